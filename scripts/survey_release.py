@@ -1,0 +1,113 @@
+"""Measure what a DSH release ships and which of its rows a start cannot do without.
+
+    python -m scripts.survey_release PATH/TO/dsh resources/releases/0.2.json
+
+The wheels keep their bundles inside one executable, where the profile check cannot read them, so it
+works from this table. Every entry comes from a real start: one for each row switched off, and one
+for each configuration key left out. That takes about a quarter of an hour. POSIX only.
+"""
+
+from __future__ import annotations
+
+import json
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tests.support import boot_oracle, profile_states
+
+INVENTORY = """\
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+export function apply() {
+  const root = join(dirname(process.pkg.entrypoint), 'node_modules')
+  const names = readdirSync(root).flatMap(n => n[0] === '@' ? readdirSync(join(root, n)).map(m => `${n}/${m}`) : [n])
+  const packages = {}
+  for (const name of names.filter(n => existsSync(join(root, n, 'package.json')))) {
+    const patch = JSON.parse(readFileSync(join(root, name, 'package.json'), 'utf8')).dsh?.bundle?.patch ?? []
+    packages[name] = [patch].flat().map(file => readFileSync(join(root, name, file), 'utf8'))
+  }
+  writeFileSync(new URL('./inventory.json', import.meta.url), JSON.stringify(packages))
+  process.exit(0)
+}
+"""
+
+
+def run_dsh(dsh: str, home: Path, *arguments: str) -> str:
+    environment = {"HOME": str(home), "DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1"}
+    done = subprocess.run([dsh, *arguments], env=environment, input="", capture_output=True, text=True, timeout=60)
+    return done.stdout
+
+
+def outline(patches: list[str]) -> dict[str, Any]:
+    """A bundle as the rows that it adds, and the rows that it switches off or on."""
+    rows: dict[str, str] = {}
+    disabled: dict[str, bool] = {}
+    for patch in (patch for text in patches for patch in yaml.load(text, yaml.BaseLoader)):
+        for row in patch.get("insert", [patch]):
+            if "insert" in patch and "id" in row:
+                rows[row["id"]] = row["name"]
+            if row.get("disabled") in ("true", "false"):
+                disabled[row["id"]] = row["disabled"] == "true"
+    return {"rows": rows, "disabled": disabled}
+
+
+def outcome(host: boot_oracle.Host, row_id: str, key: str, value: yaml.Node) -> str:
+    def scalar(text: str) -> yaml.Node:
+        return yaml.ScalarNode("tag:yaml.org,2002:str", text)
+
+    row = yaml.MappingNode("tag:yaml.org,2002:map", [(scalar("id"), scalar(row_id)), (scalar(key), value)])
+    text = yaml.serialize(yaml.SequenceNode("tag:yaml.org,2002:seq", [row]))
+    profile_states.CASES["survey"] = lambda case: profile_states.write(case.patch, text)
+    result: str = host.boot("survey")["outcome"]
+    print(row_id, key, result, flush=True)
+    return result
+
+
+def needed_keys(host: boot_oracle.Host, row_id: str, config: yaml.MappingNode) -> Iterator[tuple[str, str]]:
+    if outcome(host, row_id, "config", yaml.MappingNode(config.tag, [])) == "boots":
+        return
+    for pair in config.value:
+        rest = yaml.MappingNode(config.tag, [other for other in config.value if other is not pair])
+        if (result := outcome(host, row_id, "config", rest)) != "boots":
+            yield pair[0].value, result
+
+
+def survey(dsh: str, scratch: Path) -> dict[str, Any]:
+    (scratch / "inventory.mjs").write_text(INVENTORY)
+    (scratch / "inventory.yml").write_text(profile_states.insert("inventory", "./inventory.mjs"))
+    run_dsh(dsh, scratch / "home", "--profile", "sdk", "--patch", str(scratch / "inventory.yml"))
+    packages = json.loads((scratch / "inventory.json").read_text())
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    boot_oracle.PATIENCE, boot_oracle.GRACE = 15, 0.5
+    host = boot_oracle.Host(dsh, scratch, port)
+    without, keys = {}, {}
+    for node in yaml.compose(run_dsh(dsh, scratch / "home", "--profile", "web", "--dump-default-config")).value:
+        row = {key.value: value for key, value in node.value}
+        row_id = row["id"].value
+        if "disabled" in row and row["disabled"].value == "true":
+            continue
+        if (result := outcome(host, row_id, "disabled", yaml.compose("true"))) != "boots":
+            without[row_id] = result
+        if isinstance(row.get("config"), yaml.MappingNode) and (found := dict(needed_keys(host, row_id, row["config"]))):
+            keys[row_id] = found
+    return {
+        "version": run_dsh(dsh, scratch / "home", "--version").strip(),
+        "packages": sorted(packages),
+        "bundles": {name: outline(patches) for name, patches in packages.items() if patches},
+        "without_row": without,
+        "without_key": keys,
+    }
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        table = survey(str(Path(sys.argv[1]).absolute()), Path(folder).resolve())
+    Path(sys.argv[2]).write_text(json.dumps(table, indent=1) + "\n")

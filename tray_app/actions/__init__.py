@@ -1,0 +1,1 @@
+"""The only code that signals a process or writes outside Closeout's own folders."""

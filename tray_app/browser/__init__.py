@@ -1,0 +1,1 @@
+"""Reads BrowserSkill: its daemon, the start journal, and whose Agent Window is whose."""

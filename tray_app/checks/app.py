@@ -1,0 +1,61 @@
+"""The check before quit."""
+
+import time
+from pathlib import Path
+
+from tray_app.checks import agent_windows, gates, host_memory, leftovers, processes, profile, restarts, sessions, sources
+from tray_app.checks.app_facts import AppFacts
+from tray_app.checks.sources import attempt
+from tray_app.dsh.process_table import memory_kb
+from tray_app.report import Report, Scope
+from tray_app.system.desktop_programs import display_name
+from tray_app.text import Message, msg
+
+CHECKS = [
+    ("settings", msg("Closeout's settings (the defaults are in use)"), processes.check_settings),
+    ("processes", msg("DSH's processes"), processes.check),
+    ("profile", msg("Whether DSH would start again"), profile.check),
+    ("last-restart", msg("The last restart"), restarts.check_last),
+    ("windows", msg("Agent Windows"), agent_windows.check),
+    ("leftovers", msg("Leftover processes"), leftovers.check),
+    ("host-memory", msg("Jobs, terminals and approvals"), host_memory.check),
+    ("sessions", msg("Sessions"), sessions.check),
+    ("pending-restart", msg("Changes that wait for a restart"), restarts.check_pending),
+    ("gates", msg("Workspace gates"), lambda facts: gates.check(facts.options.local)),
+]
+
+
+def _about(facts: AppFacts) -> Message:
+    hosts = attempt(lambda: facts.hosts, None)
+    if not hosts:
+        if attempt(lambda: any(home.is_dir() for home in facts.homes), True):
+            return msg("DSH is not running") if hosts == [] else msg("DSH")
+        return msg("No DSH was found at {home}", home=facts.home)
+    versions = {found.release.version for found in attempt(lambda: facts.profiles, [])} - {None}
+    name = " ".join(["DSH", *sorted(map(str, versions))])
+    profiles = tuple(dict.fromkeys(host.launch.profile or f"PID {host.pid}" for host in hosts))
+    return msg("{dsh} · {profiles}", dsh=name, profiles=profiles)
+
+
+def _data(facts: AppFacts) -> dict[str, object]:
+    last = attempt(lambda: facts.last_restart, None)
+    return {
+        "scope": "app",
+        "cwd": str(facts.options.cwd or attempt(Path.cwd, Path())),
+        "processes": [
+            {"name": display_name(record.process, record.name), "pid": record.pid, "memKB": memory_kb(record)}
+            for record in attempt(lambda: processes.dsh_processes(facts), [])
+        ],
+        "profile": profile.as_json(facts),
+        "sessions": attempt(lambda: sessions.counts(facts), dict.fromkeys(("total", "recent", "open", "scanned"), 0)),
+        "pendingRestart": attempt(lambda: restarts.waiting_restart(facts) is not None, False),
+        "lastRestart": {"ok": last and last.ok is True, "phase": last and last.phase},
+        "agentWindows": attempt(lambda: agent_windows.as_json(facts), []),
+        "leftovers": attempt(lambda: leftovers.as_json(facts), []),
+    }
+
+
+def check_app(facts: AppFacts) -> Report:
+    facts.start("sessions", "windows", "profiles")  # the slow ones, side by side
+    findings = sources.run(CHECKS, facts)
+    return Report(Scope.APP, findings, time.time() * 1000, _about(facts), _data(facts))

@@ -1,0 +1,1 @@
+"""Reads DeepSeek Harness: its homes, session logs, processes and profiles."""

@@ -1,0 +1,155 @@
+"""The events of a session log, and the fold that every digest of a log is built on."""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tray_app.dsh.frames import Damage, Damaged
+
+NEWEST_FORMAT = 4
+NESTED_STARTS = ("tool/ptc-dispatch-start", "tool/code-dispatch-start")
+NESTED_RESULTS = ("tool/ptc-dispatch", "tool/code-dispatch")
+NEVER_RAN = ("ABORTED_BEFORE_DISPATCH", "TOOL_NOT_STARTED", "UNKNOWN_TOOL")
+OUTCOME_UNKNOWN = "TOOL_OUTCOME_UNKNOWN"  # written after a crash, with the time of the event before
+
+
+class Header(Struct, frozen=True, rename="camel"):
+    type: str
+    id: str = ""
+    version: int = 0
+    created_at: float = 0
+    cwd: str | None = None
+    delegation_depth: int = 0
+    parent_session: str | None = None
+    origin: str | None = None
+    seed_length: int = 0
+    is_seeded: bool = False
+
+    @property
+    def is_child(self) -> bool:
+        """A fork that the user made has a parent too, but is a session in its own right."""
+        forked = self.is_seeded or self.seed_length > 0
+        return self.origin == "subagent" or self.delegation_depth > 0 or (bool(self.parent_session) and not forked)
+
+
+class Event(Struct, gc=False):
+    type: str
+    time: float = 0
+    seq: int = -1
+    data: Raw = Raw(b"{}")
+
+
+class Call(Struct, rename="camel", gc=False):
+    name: str = ""
+    call_id: str = ""
+    sub_call_id: str = ""
+    arguments: Raw = Raw(b"{}")
+
+    @property
+    def id(self) -> str:
+        return self.sub_call_id or self.call_id
+
+    def parsed_arguments(self) -> dict[str, Any]:
+        """A model wrote them, so they may be anything."""
+        try:
+            value = msgspec.json.decode(self.arguments)
+            if isinstance(value, str):
+                value = msgspec.json.decode(_mend(value.encode()))
+        except (ValueError, RecursionError):
+            return {}
+        return value if isinstance(value, dict) else {}
+
+
+decode_call = msgspec.json.Decoder(Call).decode
+
+
+class Result(Struct):
+    """A tool's result, whichever format or kind of call it came from."""
+
+    call_id: str
+    failed: bool
+    code: str
+    text: str  # only ever matched against, never kept
+    path: str | None
+
+
+def _dig(value: Any, *keys: str | int) -> Any:
+    for key in keys:
+        try:
+            value = value[key]
+        except (LookupError, TypeError):
+            return None
+    return value
+
+
+def decode_result(event: Event) -> Result:
+    data = msgspec.json.decode(event.data)
+    body = _dig(data, "message") or data
+    call_id = _dig(data, "subCallId") or _dig(body, "source", "callId") or _dig(body, "toolCallId")
+    if _dig(body, "content", 0, "type") == "tool-result":
+        body = body["content"][0]
+    code, text, path = _dig(data, "error", "code"), _dig(body, "content", 0, "text"), _dig(data, "meta", "path")
+    failed = bool(_dig(body, "isError") or code)
+    return Result(str(call_id), failed, str(code or ""), str(text or ""), path if isinstance(path, str) else None)
+
+
+_decode_events = msgspec.json.Decoder(Event).decode_lines
+_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
+
+
+def _mend(lines: bytes) -> bytes:
+    """JavaScript writes half an emoji when it cuts a string; strict JSON readers refuse that."""
+    return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], lines)
+
+
+class Digest(Struct):
+    """What is kept of a log. A subclass maps event types to the methods that take them in."""
+
+    handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {}
+
+    header: Header | None = None
+
+    def feed(self, lines: bytes | memoryview) -> None:
+        try:
+            if self.header is None:
+                self._take_header(bytes(lines))
+                return
+            try:
+                events = _decode_events(lines)
+            except msgspec.DecodeError:
+                events = _decode_events(_mend(bytes(lines)))
+            self.take(events)
+        except RecursionError:
+            raise Damaged(Damage.NESTING) from None
+        except ValueError:
+            raise Damaged(Damage.LINE if self.header else Damage.HEADER) from None
+
+    def _take_header(self, line: bytes) -> None:
+        header = msgspec.json.decode(_mend(line), type=Header)
+        if header.type != "session":
+            raise Damaged(Damage.HEADER)
+        self.header = header
+
+    def take(self, events: list[Event]) -> None:
+        assert self.header
+        handlers = self.handlers
+        if seed_length := self.header.seed_length:
+            events = [event for event in events if event.seq >= seed_length or event.type == "session/title"]
+        for event in [event for event in events if event.type in handlers]:
+            try:
+                handlers[event.type](self, event)
+            except msgspec.ValidationError:
+                if self.header.version <= NEWEST_FORMAT:
+                    raise
+
+    def forget_inherited(self, event: Event, *kept: str) -> bool:
+        """A fork starts with a copy of its parent's events, which are not its own work."""
+        if _dig(msgspec.json.decode(event.data), "inherited") is not True:
+            return False
+        blank: Self = type(self)()
+        for name in set(self.__struct_fields__) - {"header", *kept}:
+            setattr(self, name, getattr(blank, name))
+        return True

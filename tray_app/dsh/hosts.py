@@ -1,0 +1,80 @@
+"""Running hosts: the processes that run DSH's agents."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+import psutil
+from msgspec import Struct
+
+from tray_app.dsh.home import as_folder, default_home
+from tray_app.dsh.launches import Kind, Launch
+from tray_app.dsh.logs import LogFile, session_id
+from tray_app.dsh.process_table import Record, parent_of
+from tray_app.system.files import canonical, within
+
+
+class Host(Struct, frozen=True):
+    pid: int
+    started_at: float
+    launch: Launch
+    home: Path
+    home_is_known: bool
+    cwd: Path | None
+    loaded: frozenset[str] | None  # session ids; None where that cannot be seen from outside
+
+    @property
+    def profile_dir(self) -> Path | None:
+        if self.launch.profile_dir:
+            return Path(self.launch.profile_dir)
+        return self.home / "profiles" / self.launch.profile if self.launch.profile else None
+
+    def holds(self, log: LogFile, turn_started_at: float | None = None) -> bool:
+        """Whether this host has the session loaded. Without lock files, whether it can have written it."""
+        if self.loaded is not None and log.has_lock_file:
+            return log.id in self.loaded
+        if (turn_started_at or log.written_at) < self.started_at:
+            return False
+        return not self.home_is_known or within(canonical(log.path), canonical(self.home))
+
+
+def _loaded_sessions(process: psutil.Process) -> frozenset[str] | None:
+    """Seen from the host's open files. Opening the lock itself would shut DSH out of the session."""
+    if sys.platform == "win32":
+        return None
+    try:
+        locks = [file.path for file in process.open_files() if file.path.endswith("/session.lock")]
+    except (psutil.Error, OSError):
+        return None
+    return frozenset(session_id(os.path.basename(os.path.dirname(lock))) for lock in locks)
+
+
+def _host(record: Record, launch: Launch, fallback_home: Path) -> Host:
+    cwd = None
+    with contextlib.suppress(psutil.Error, OSError):
+        cwd = Path(record.process.cwd())
+    named = (record.marker("DSH_HOME") or "").strip()
+    known = bool(named or (record.launch and record.markers is not None))
+    home = as_folder(named, cwd) if named else default_home() if known else fallback_home
+    loaded = _loaded_sessions(record.process) if record.launch else None
+    return Host(record.pid, record.started_at, launch, home, known, cwd, loaded)
+
+
+def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:
+    hosts, apps_with_a_host = [], set()
+    for record in records.values():
+        if launch := record.launch:
+            above = parent_of(record, records)
+            if above and above.is_app and not above.launch and launch.kind is Kind.TERMINAL:
+                launch = Launch(Kind.APP, launch.profile, launch.command, launch.patches)
+            hosts.append(_host(record, launch, fallback_home))
+            while above:
+                apps_with_a_host.add(above.pid)
+                above = parent_of(above, records)
+    for record in records.values():  # some apps hide their host; the app then stands for it
+        if record.is_app and not record.launch and not record.inheritance() and record.pid not in apps_with_a_host:
+            parent = parent_of(record, records)
+            if not (parent and parent.is_app):
+                hosts.append(_host(record, Launch(Kind.APP), fallback_home))
+    return sorted(hosts, key=lambda host: host.started_at)

@@ -1,0 +1,83 @@
+"""Tells a DSH host from other processes by its command line. Names prove nothing: many are `MainThread`."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+_WHEEL = re.compile(r"deepseek-harness-sdk-runtime-(linux|macos|win)-(x64|arm64)")
+_NODE = re.compile(r"node(js)?\d*|deepseek harness( helper.*)?|dsh desktop( helper.*)?")
+_CLI_ENTRY = re.compile(r"(@deepseek-ai/dsh|apps/cli)/lib/bin\.js$|dsh-desktop-host/lib/(?!index\.js)[\w-]+\.js$")
+_DESKTOP_ENTRY = "dsh-desktop-host/lib/index.js"
+_NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "-C", "--conditions")
+_SHORT_COMMANDS = ("--version", "-V", "--help", "-h")
+DESKTOP_APPS = ("deepseek harness", "dsh desktop", "dsh tauri")
+
+
+class Kind(StrEnum):
+    TERMINAL = "terminal"  # started from a command line
+    DESKTOP = "desktop"  # the official desktop app's host
+    APP = "app"  # run by some other app, which decides when it ends
+
+
+class Launch(Struct, frozen=True):
+    kind: Kind
+    profile: str | None = None
+    command: tuple[str, ...] = ()  # starts the same DSH again; empty where only its app can
+    patches: tuple[str, ...] = ()
+    profile_dir: str | None = None
+
+
+def image_name(path: str) -> str:
+    return re.split(r"[\\/]", path)[-1].lower().removesuffix(".exe")
+
+
+def is_runtime(name: str) -> bool:
+    """Whether a process of this name could be a host. Linux cuts names at 15 characters."""
+    name = image_name(name)
+    return bool(_NODE.fullmatch(name)) or name == "mainthread" or name.startswith("deepseek-harnes")
+
+
+def _values(arguments: Sequence[str], option: str) -> list[str]:
+    separate = [value for name, value in zip(arguments, arguments[1:], strict=False) if name == option]
+    return separate + [word.partition("=")[2] for word in arguments if word.startswith(f"{option}=")]
+
+
+def _from_arguments(kind: Kind, command: Sequence[str], arguments: Sequence[str]) -> Launch | None:
+    first = arguments[0] if arguments else "--"
+    if first in ("plugin", "--") or first.endswith((".js", ".mjs", ".cjs")):  # a short command, or a runner
+        return None
+    if any(word in _SHORT_COMMANDS or word.startswith("--dump-") for word in arguments):
+        return None
+    profile = next(iter(_values(arguments, "--profile")), None if first.startswith("-") else first)
+    return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")))
+
+
+def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | None:
+    """`absolute` resolves a path against the process's own working directory."""
+    if not argv:
+        return None
+    name = image_name(argv[0])
+    if _WHEEL.fullmatch(name):
+        return _from_arguments(Kind.TERMINAL, [absolute(argv[0])], argv[1:])
+    if not _NODE.fullmatch(name):
+        return None
+    first = 1
+    while first < len(argv) and argv[first].startswith("-"):
+        if argv[first] in ("-e", "-p", "--eval", "--print", "-c", "--check"):
+            return None
+        first += 2 if argv[first] in _NODE_OPTIONS_WITH_VALUE else 1
+    wrapped = "--expose-internals" in argv[:first]  # a community desktop puts its own entry before DSH's
+    for position in range(first, min(len(argv), first + 1 + wrapped)):
+        script = argv[position]
+        if image_name(script) in ("dsh", "bin.js"):
+            script = os.path.realpath(absolute(script))
+        rest = argv[position + 1 :]
+        if script.replace("\\", "/").endswith(_DESKTOP_ENTRY):
+            return Launch(Kind.DESKTOP, "desktop", profile_dir=rest[1] if len(rest) > 1 else None)
+        if _CLI_ENTRY.search(script.replace("\\", "/")):
+            runnable = [argv[0], script] if name.startswith("node") else []  # Electron would open its window
+            return _from_arguments(Kind.APP if position > first else Kind.TERMINAL, runnable, rest)
+    return None

@@ -1,0 +1,102 @@
+"""Which session logs exist."""
+
+import os
+import re
+import threading
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh import index
+from tray_app.problems import cause_of
+from tray_app.system.files import entries
+from tray_app.text import Message
+
+_LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
+_ESCAPED = re.compile(r"~([0-9A-F]{4})")
+
+
+class LogFile(Struct, frozen=True):
+    id: str
+    path: str
+    format: int
+    size: int
+    written_at: float
+    stamp: tuple[int, ...]  # starts with the size; differs whenever the file does
+    has_lock_file: bool
+
+    @property
+    def short_id(self) -> str:
+        return self.id.removeprefix("session-")[:8]
+
+
+class Listing(Struct, frozen=True):
+    logs: tuple[LogFile, ...] = ()  # newest first
+    problems: tuple[Message, ...] = ()
+
+
+def session_id(folder_name: str) -> str:
+    """DSH writes characters that are unsafe in a name as ~XXXX."""
+    return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), folder_name)
+
+
+def _newest_format(folder: str) -> LogFile | None:
+    files = entries(folder)
+    logs = [(int(match[1] or 0), file.path) for file in files if (match := _LOG_NAME.fullmatch(file.name))]
+    if not logs:
+        return None
+    version, path = max(logs)
+    # Not the entry's own stat(): on Windows a folder's listing lags behind a file that is being written.
+    status = os.stat(path)
+    stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    locked = any(file.name == "session.lock" for file in files)
+    name = session_id(os.path.basename(folder))
+    return LogFile(name, path, version, status.st_size, status.st_mtime * 1000, stamp, locked)
+
+
+class LogFolder:
+    """A home's `sessions` folder. After the first look, only what was touched is looked at again."""
+
+    def __init__(self, root: Path, prunes_index: bool = True) -> None:
+        self.root = root
+        self._lock = threading.Lock()
+        self._logs: dict[str, LogFile] = {}
+        self._problems: dict[str, Message] = {}
+        self._touched: set[str] = {str(root)}
+        self._pruned = not prunes_index
+
+    def touch(self, path: str | None = None) -> None:
+        parts = Path(path).parts[len(self.root.parts) :] if path else ()
+        self._touched.add(os.path.join(self.root, *parts[:2]) if len(parts) >= 2 else str(self.root))
+
+    def listing(self) -> Listing:
+        with self._lock:
+            before = set(self._logs)
+            folders = {self._touched.pop() for _ in range(len(self._touched))}
+            if str(self.root) in folders:
+                self._logs, self._problems = {}, {}
+                folders = {folder for key in self._folders_in(str(self.root)) for folder in self._folders_in(key)}
+            for folder in folders:
+                self._look_at(folder)
+            if not self._problems and (not self._pruned or before - set(self._logs)):
+                self._pruned = True
+                index.drop_all_but(str(self.root), (log.path for log in self._logs.values()))
+            return Listing(tuple(self._logs.values()), tuple(self._problems.values()))
+
+    def _folders_in(self, folder: str) -> list[str]:
+        try:
+            return [entry.path for entry in entries(folder) if entry.is_dir()]
+        except OSError as error:
+            self._problems[folder] = cause_of(error)
+            return []
+
+    def _look_at(self, folder: str) -> None:
+        self._logs.pop(folder, None)
+        self._problems.pop(folder, None)
+        try:
+            if log := _newest_format(folder):
+                self._logs[folder] = log
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self._problems[folder] = cause_of(error)

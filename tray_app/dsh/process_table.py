@@ -1,0 +1,222 @@
+"""The user's processes that have to do with DSH. Each process is inspected once and then remembered."""
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+from msgspec import Struct
+
+from tray_app import folders, stored
+from tray_app.dsh import launches
+from tray_app.dsh.launches import Launch
+
+# The environment holds API keys: these names are all that is kept of it.
+_MARKERS = ("DSH_HOME", "DSH_SESSION_ID", "DSH_SHELL", "DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE")
+REHEARSAL_MARKER = "CLOSEOUT_REHEARSAL"
+_SETTLED_AFTER = 10  # seconds; until then a launcher may still become the program that it launches
+
+
+class Origin(Struct, frozen=True):
+    """What a process owes to its ancestors, remembered since it loses them when they exit."""
+
+    home: str | None
+    session: str | None = None
+    from_users_terminal: bool = False
+
+
+class _Ancestry(stored.Versioned, frozen=True):
+    origins: dict[int, tuple[float, Origin]]
+
+
+def _ancestry_file() -> Path:
+    return folders.cache() / "ancestry.json"
+
+
+class Record(Struct):
+    process: psutil.Process
+    name: str
+    started_at: float
+    launch: Launch | None = None
+    markers: dict[str, str] | None = None  # None where the environment cannot be read
+    is_app: bool = False
+    is_closeout: bool = False
+    hidden: bool = False  # could be a host, but its command line cannot be read
+    origin: Origin | None = None
+
+    @property
+    def pid(self) -> int:
+        return self.process.pid
+
+    def marker(self, name: str) -> str | None:
+        return (self.markers or {}).get(name) or None
+
+    @property
+    def matters(self) -> bool:
+        return bool(self.launch or self.is_app or self.hidden or self.origin or self.marker("DSH_SESSION_ID"))
+
+    def inheritance(self) -> Origin | None:
+        """The origin of this process's children, and its own unless it is a host."""
+        if self.launch:
+            return Origin(self.marker("DSH_HOME"))
+        if session := self.marker("DSH_SESSION_ID"):
+            home = self.marker("DSH_HOME") or (self.origin and self.origin.home)
+            users = not self.marker("DSH_SHELL") or bool(self.origin and self.origin.from_users_terminal)
+            return Origin(home, session, users)
+        return self.origin
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and (sys.platform == "win32" or process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.AccessDenied:
+        return True
+
+
+def is_gone(pid: int, known_alive_at: float) -> bool:
+    """Whether the process that had this pid at that time has ended. In doubt it has not."""
+    try:
+        process = psutil.Process(pid)
+        return process.create_time() * 1000 > known_alive_at + 1000 or not is_alive(process)
+    except psutil.NoSuchProcess:
+        return True
+    except (psutil.Error, ValueError, OverflowError):
+        return False
+
+
+def is_same(started_at: float, seen_started_at: float) -> bool:
+    """Start times are derived from the boot time, which is only known to the second."""
+    return abs(started_at - seen_started_at) <= 1000
+
+
+def _is_closeout(argv: list[str]) -> bool:
+    names = [launches.image_name(word) for word in argv[:3]]
+    return any(name in ("closeout", "closeout-tray", "dsh-closeout") or name.startswith("tray_app.") for name in names)
+
+
+def _inspect(pid: int, app_name: str) -> Record | None:
+    process = psutil.Process(pid)
+    with process.oneshot():
+        if sys.platform != "win32" and process.uids().real != os.getuid():
+            return None
+        record = Record(process, process.name(), process.create_time() * 1000)
+        try:
+            argv = process.cmdline()
+        except psutil.AccessDenied:
+            argv, record.hidden = [], launches.is_runtime(record.name)
+    if not argv and sys.platform == "linux" and not record.hidden:
+        return None  # a kernel thread or a zombie
+    image = launches.image_name(record.name)
+    record.is_app = image.startswith(launches.DESKTOP_APPS) or bool(app_name and app_name in record.name.lower())
+    record.is_closeout = _is_closeout(argv)
+    record.is_app &= not record.is_closeout
+    with contextlib.suppress(psutil.AccessDenied, OSError):
+        environment = process.environ()
+        if REHEARSAL_MARKER in environment:
+            return None
+        record.markers = {name: environment[name] for name in _MARKERS if name in environment}
+
+    def absolute(path: str) -> str:
+        with contextlib.suppress(psutil.AccessDenied):
+            return path if os.path.isabs(path) else os.path.join(process.cwd(), path)
+        return path
+
+    if not (record.marker("DSH_SUBPROCESS_RUNNER") or record.marker("DSH_PTC_RUNTIME_NODE")):
+        record.launch = launches.recognise(argv, absolute)
+    return record
+
+
+class ProcessTable:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._seen: set[int] = set()
+        self._young: set[int] = set()
+        self._records: dict[int, Record] = {}
+        self._app_name = ""
+        self._stale = False
+        self._saved: dict[int, tuple[float, Origin]] | None = None
+        self.shares_ancestry = False
+
+    def _save_ancestry(self) -> None:
+        """Only the tray is there to see who starts whom; the command reads what it saw."""
+        unmarked = (record for record in self._records.values() if not record.marker("DSH_SESSION_ID"))
+        ancestry = {record.pid: (record.started_at, record.origin) for record in unmarked if record.origin}
+        if self.shares_ancestry and ancestry != self._saved:
+            self._saved = ancestry
+            with contextlib.suppress(OSError):
+                stored.save(_ancestry_file(), _Ancestry(ancestry))
+
+    def _recall_ancestry(self, fresh: list[Record]) -> None:
+        remembered = stored.load_or_none(_ancestry_file(), _Ancestry)
+        self._saved = remembered.origins if remembered else {}
+        for record in (record for record in fresh if record.pid in self._saved):
+            started_at, origin = self._saved[record.pid]
+            record.origin = origin if is_same(record.started_at, started_at) else None
+
+    def distrust(self) -> None:
+        """Have the next scan inspect everything, in case a pid was reused between two scans."""
+        self._stale = True
+
+    def scan(self, app_name: str = "") -> dict[int, Record]:
+        with self._lock:
+            app_name = launches.image_name(app_name.strip())
+            if self._stale or app_name != self._app_name:
+                self._seen, self._app_name, self._stale = set(), app_name, False
+            pids = set(psutil.pids())
+            self._records = {pid: r for pid, r in self._records.items() if pid in pids and is_alive(r.process)}
+            fresh = self._inspect_all((pids - self._seen) | (self._young & pids))
+            if self._saved is None:
+                self._recall_ancestry(fresh)
+            self._trace_ancestry(fresh, everything=not self._seen)
+            self._records |= {record.pid: record for record in fresh if record.matters}
+            self._seen = pids
+            self._save_ancestry()
+            return dict(self._records)
+
+    def _inspect_all(self, pids: Iterable[int]) -> list[Record]:
+        fresh = []
+        for pid in pids:
+            with contextlib.suppress(psutil.Error):
+                record = _inspect(pid, self._app_name)
+                earlier = self._records.pop(pid, None)
+                if record:
+                    record.origin = earlier and earlier.origin
+                    fresh.append(record)
+        self._young = {record.pid for record in fresh if time.time() - record.started_at / 1000 < _SETTLED_AFTER}
+        return sorted(fresh, key=lambda record: (record.started_at, record.pid))
+
+    def _trace_ancestry(self, fresh: list[Record], everything: bool) -> None:
+        known = self._records | {record.pid: record for record in fresh}
+        sources = [record for record in known.values() if record.inheritance()]
+        if everything and sys.platform == "win32":  # where asking for one parent costs as much as asking for all
+            below = set()
+            for source in (record for record in sources if record.launch):
+                with contextlib.suppress(psutil.Error):
+                    below |= {child.pid for child in source.process.children(recursive=True)}
+            fresh = [record for record in fresh if record.pid in below]
+        for record in fresh if sources else ():
+            parent = parent_of(record, known)
+            if parent and not parent.is_closeout:
+                record.origin = record.origin or parent.inheritance()
+
+
+def parent_of(record: Record, among: dict[int, Record]) -> Record | None:
+    try:
+        parent = among.get(record.process.ppid())
+    except psutil.Error:
+        return None
+    # Windows keeps the pid of a parent that has exited, and may have given it out again.
+    return parent if parent and parent is not record and parent.started_at <= record.started_at else None
+
+
+def memory_kb(record: Record) -> int | None:
+    try:
+        return int(record.process.memory_info().rss >> 10)
+    except psutil.Error:
+        return None

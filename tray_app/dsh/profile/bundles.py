@@ -1,0 +1,181 @@
+"""The profile's manifest and its list of bundles."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from tray_app.dsh.profile.documents import Mapping, dig, line_of, names_in, read_object, read_patch
+from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.packages import OWN_SCOPE, Packages
+from tray_app.dsh.profile.release import OwnBundle, Release
+from tray_app.text import Message, msg
+
+BASE = f"{OWN_SCOPE}dsh-base"
+WEB_APP = f"{OWN_SCOPE}dsh-web-app"
+TEMPLATES = {
+    "web": (BASE, WEB_APP),
+    "acp": (BASE, f"{OWN_SCOPE}dsh-acp-app"),
+    "headless": (BASE, f"{OWN_SCOPE}dsh-headless"),
+    "sdk": (BASE, f"{OWN_SCOPE}dsh-sdk-app"),
+    "sdk-minimal": (f"{OWN_SCOPE}dsh-sdk-minimal",),
+}
+_RETIRED = f"{OWN_SCOPE}dsh-experimental-schedule-bundle"  # 0.2 drops it from the list by itself
+
+
+class Layer(Struct, frozen=True):
+    file: Path
+    bundle: str | None = None
+    rows: list[Mapping] = []
+    own: OwnBundle | None = None
+
+
+class Bundles(Struct):
+    listed: list[str] = []
+    dependencies: list[str] = []
+    layers: list[Layer] = []
+    faults: list[Fault] = []
+    unverified: list[str] = []  # in DSH's own scope, where the release's contents are not known
+
+
+def plugin_failure(release: Release) -> Outcome:
+    return Outcome.FAILS if release.is_strict else Outcome.DEGRADED
+
+
+def file_fault(kind: str, error: Rejected, outcome: Outcome = Outcome.FAILS, fix: Message | None = None) -> Fault:
+    fix = fix or msg("Correct the file, or restore an earlier state.")
+    return Fault(kind, outcome, error.file, error.cause, fix, error.line)
+
+
+def unmet_requirement(package: Path, packages: Packages) -> Message | None:
+    """From 0.2 on, a plugin that asks for another release is left out, unless the user exempted it."""
+    manifest, version = packages.manifest(package), packages.release.version
+    if packages.release.is_strict or version is None:
+        return None
+    peers = manifest.get("peerDependencies")
+    ranges = [peers[name] for name in names_in(peers) if f"{name}-".startswith(f"{OWN_SCOPE}dsh-")]
+    if "dsh" in names_in(manifest.get("engines")):
+        ranges = [manifest["engines"]["dsh"]]
+    unmet = next((str(wanted) for wanted in ranges if not _satisfies(version, wanted)), None)
+    if unmet is None:
+        return None
+    try:
+        exemptions = read_object(packages.target.dir / "compatibility.json")
+    except Rejected:
+        exemptions = None
+    exempt = dig(exemptions, f"{manifest.get('name')}@{manifest.get('version')}")
+    if isinstance(exempt, list) and version in exempt:
+        return None
+    return msg("it asks for DSH {wanted}, and this is {version}", wanted=unmet, version=version)
+
+
+def _satisfies(version: str, wanted: object) -> bool:
+    import nodesemver
+
+    if not isinstance(wanted, str) or not wanted.strip():
+        return False
+    if wanted in ("workspace:^", "workspace:~", "workspace:*"):
+        return True
+    # npm ends ^0.1.0 below 0.2.0-0, and the library below 0.2.0, which would let 0.2.0-rc.1 in.
+    for alternative in wanted.split("||"):
+        bounds = nodesemver.valid_range(alternative.strip() or "*", False)
+        if bounds and not re.search(r"<\s*\d+\.\d+\.\d", alternative):
+            bounds = re.sub(r"<(\d+\.\d+\.\d+)(?![\d-])", r"<\1-0", bounds)
+        if bounds and nodesemver.satisfies(version, bounds, include_prerelease=True):
+            return True
+    return False
+
+
+def _bundle_layers(name: str, package: Path, packages: Packages) -> Iterator[Layer]:
+    manifest_file = package / "package.json"
+    declared: Any = dig(packages.manifest(package), "dsh", "bundle", "patch")
+    if declared is None:
+        raise Rejected(manifest_file, msg("it declares no dsh.bundle, so it is not a bundle"))
+    if unmet := unmet_requirement(package, packages):
+        raise Rejected(manifest_file, unmet)
+    files = declared if isinstance(declared, list) and not packages.release.is_strict else [declared]
+    if not all(isinstance(file, str) for file in files):
+        raise Rejected(manifest_file, msg("its dsh.bundle.patch has a form that this release does not read"))
+    for file in (Path(os.path.normpath(f"{package}/{file}")) for file in files):
+        if (rows := read_patch(file)) is None:
+            raise Rejected(manifest_file, msg("it names the file {path}, which does not exist", path=file))
+        yield Layer(file, name, rows)
+
+
+def _not_installed(name: str, found: Bundles, packages: Packages) -> Fault:
+    manifest, link = packages.target.manifest, packages.target.dir / "node_modules" / name
+    command: tuple[str, ...] = ()
+    if os.path.lexists(link) and not link.exists():
+        cause = msg("{name} is a link to a folder that no longer exists", name=name)
+        fix = msg("Put the folder back, or switch the plugin off.")
+    elif name in found.dependencies:
+        cause, command = msg("{name} is listed as a bundle but is not installed", name=name), ("install",)
+        fix = msg("Install the profile's packages again, or switch the plugin off.")
+    else:
+        cause = msg("{name} is listed as a bundle but is not installed", name=name)
+        fix = msg("Take it out of dsh.profile.bundles.")
+    outcome = plugin_failure(packages.release)
+    return Fault("bundle-missing", outcome, manifest, cause, fix, line_of(manifest, name), name, command)
+
+
+def _add_bundle(name: str, found: Bundles, packages: Packages) -> None:
+    release, target = packages.release, packages.target
+    if own := release.survey.bundles.get(name):
+        found.layers.append(Layer(target.manifest, name, own=own))
+        return
+    package = packages.in_installation(name) or packages.find(name, target.dir)
+    if package is None:
+        if packages.host_may_have(name) and not packages.host_has(name) and name not in found.dependencies:
+            found.unverified.append(name)
+        else:
+            found.faults.append(_not_installed(name, found, packages))
+        return
+    try:
+        found.layers += list(_bundle_layers(name, package, packages))
+    except Rejected as error:
+        fix = msg("Update or reinstall {name}, or switch it off.", name=name)
+        found.faults.append(Fault("bundle", plugin_failure(release), error.file, error.cause, fix, error.line, name))
+        return
+    try:
+        packages.read_dependencies(package)
+    except Rejected as error:
+        fix = msg("Install the profile's packages again, or switch the plugin off.")
+        command = ("install", "--force")
+        found.faults.append(Fault("dependency", Outcome.FAILS, error.file, error.cause, fix, error.line, name, command))
+
+
+def _without_manifest(target: Target, packages: Packages) -> Bundles:
+    template = TEMPLATES.get(target.dir.name)
+    fix = msg("Restore an earlier state, or add the plugins again.")
+    if template is None:
+        return Bundles(faults=[Fault("manifest-missing", Outcome.FAILS, target.manifest, msg("it is missing"), fix)])
+    found = Bundles(list(template))
+    if (target.dir / "node_modules").is_dir():
+        cause = msg("it is missing, so DSH would start afresh, without the installed plugins")
+        found.faults.append(Fault("manifest-missing", Outcome.DEGRADED, target.manifest, cause, fix))
+    for name in template:
+        _add_bundle(name, found, packages)
+    return found
+
+
+def read_bundles(target: Target, packages: Packages) -> Bundles:
+    try:
+        if (manifest := read_object(target.manifest)) is None:
+            return _without_manifest(target, packages)
+        listed = dig(manifest, "dsh", "profile", "bundles")
+        if not listed or not isinstance(listed, list):
+            raise Rejected(target.manifest, msg("it lists no bundles, so nothing would be started"))
+        reload = dig(manifest, "dsh", "profile", "patchReload")
+        if packages.release.is_strict and reload not in (None, "live", "startup"):
+            line = line_of(target.manifest, "patchReload")
+            raise Rejected(target.manifest, msg("patchReload must be live or startup"), line)
+    except Rejected as error:
+        return Bundles(faults=[file_fault("manifest", error)])
+    found = Bundles([str(name) for name in listed], names_in(manifest.get("dependencies")))
+    for name in found.listed:
+        if name != _RETIRED or packages.release.is_strict:
+            _add_bundle(name, found, packages)
+    return found

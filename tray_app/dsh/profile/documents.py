@@ -1,0 +1,171 @@
+"""JSON and YAML, accepted and refused as DSH's parsers do."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from tray_app.dsh.profile.faults import Rejected
+from tray_app.problems import Unreadable
+from tray_app.system.files import read_bytes
+from tray_app.text import msg
+
+MAX_SIZE = 8 << 20
+MAX_DEPTH = 100
+_CORE = "tag:yaml.org,2002:"
+_TAGS = {None, "!", *(_CORE + name for name in ("str", "seq", "map", "null", "bool", "int", "float", "js"))}
+_CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False, "0": 0}
+_BLANK_INDENT = re.compile(r"^[ \t]+(?=#|\r?$)", re.MULTILINE)  # libyaml minds a tab there; DSH's parser does not
+
+
+class Mapping(dict[str, Any]):
+    line = 0
+
+
+class Script(str):
+    """The text of a `!!js` expression."""
+
+    line = 0
+
+
+def read_text(path: Path) -> str | None:
+    try:
+        content = read_bytes(path, MAX_SIZE)
+    except IsADirectoryError:
+        raise Rejected(path, msg("it is a folder, not a file")) from None
+    if content is not None and content[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        raise Rejected(path, msg("it is saved as UTF-16, and DSH reads only UTF-8"))
+    return None if content is None else content.decode(errors="replace")
+
+
+def read_object(path: Path) -> dict[str, Any] | None:
+    """A file that must hold one object in strict JSON."""
+
+    def not_a_number(_: str) -> NoReturn:
+        raise Rejected(path, msg("it is not strict JSON"))
+
+    if (text := read_text(path)) is None:
+        return None
+    if text.startswith("\ufeff"):
+        raise Rejected(path, msg("it starts with a byte order mark, which DSH's JSON parser refuses"), 1)
+    try:
+        value = json.loads(text, parse_constant=not_a_number)
+    except json.JSONDecodeError as error:
+        raise Rejected(path, msg("it is not strict JSON"), error.lineno) from None
+    except (RecursionError, ValueError):
+        raise Unreadable(msg("{path} is nested too deeply", path=path)) from None
+    if not isinstance(value, dict):
+        raise Rejected(path, msg("it does not hold a JSON object"), 1)
+    return value
+
+
+def line_of(path: Path, word: str) -> int | None:
+    """The last line that has this JSON string."""
+    text = read_text(path) or ""
+    at = text.rfind(json.dumps(word, ensure_ascii=False))
+    return text.count("\n", 0, at) + 1 if at >= 0 else None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def names_in(value: Any) -> list[str]:
+    return list(value) if isinstance(value, dict) else []
+
+
+class _Builder:
+    """Builds values from the parser's events, which keeps line numbers and bounds the depth."""
+
+    def __init__(self, path: Path, events: Iterator[Any], strict_tags: bool) -> None:
+        self.path, self.events, self.strict_tags = path, events, strict_tags
+        self.anchors: dict[str, Any] = {}
+
+    def value(self, event: Any, depth: int = 0) -> Any:
+        line = event.start_mark.line + 1
+        if depth > MAX_DEPTH:
+            raise Unreadable(msg("{path} is nested too deeply", path=self.path))
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise Rejected(self.path, msg("a value starts with * but names no anchor"), line)
+            return self.anchors[event.anchor]
+        is_scalar = isinstance(event, yaml.ScalarEvent)
+        if self.strict_tags and (event.tag not in _TAGS or (event.tag == _CORE + "js" and not is_scalar)):
+            raise Rejected(self.path, msg("it uses a tag that DSH does not know; expressions are written !!js"), line)
+        value: Any
+        if is_scalar:
+            value = self.scalar(event, line)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
+        else:
+            value = self.mapping(line, depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = value
+        return value
+
+    def scalar(self, event: Any, line: int) -> Any:
+        if event.tag == _CORE + "js":
+            script = Script(event.value)
+            script.line = line
+            return script
+        if event.style or event.tag == _CORE + "str":
+            return event.value
+        return _CONSTANTS.get(event.value.lower(), event.value)
+
+    def mapping(self, line: int, depth: int) -> Mapping:
+        mapping = Mapping()
+        mapping.line = line
+        for event in self.until(yaml.MappingEndEvent):
+            key = self.value(event, depth)
+            key = f"complex key {len(mapping)}" if isinstance(key, list | dict) else str(key)
+            if key in mapping:
+                raise Rejected(self.path, msg("the same key is given twice"), event.start_mark.line + 1)
+            mapping[key] = self.value(next(self.events), depth)
+        return mapping
+
+    def until(self, end: type) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), end):
+            yield event
+
+
+def parse_yaml(path: Path, text: str, strict_tags: bool = True) -> Any:
+    events = yaml.parse(_BLANK_INDENT.sub("", text), yaml.CBaseLoader)
+    documents: list[Any] = []
+    try:
+        for event in events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                if documents:
+                    line = event.start_mark.line + 1 if event.start_mark else None
+                    raise Rejected(path, msg("it holds more than one YAML document"), line)
+                documents.append(_Builder(path, events, strict_tags).value(next(events)))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        if documents == [[]]:
+            raise Rejected(path, msg("there are rows after the empty list []"), mark and mark.line + 1) from None
+        raise Rejected(path, msg("it is not valid YAML"), mark and mark.line + 1) from None
+    return documents[0] if documents else None
+
+
+def parse_patch(path: Path, text: str) -> list[Mapping]:
+    rows = parse_yaml(path, text)
+    if rows is None:
+        raise Rejected(path, msg("it is empty; a patch with no rows must hold []"), 1)
+    if not isinstance(rows, list):
+        raise Rejected(path, msg("it is not a list; each row starts with a dash"), getattr(rows, "line", 1))
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, Mapping):
+            raise Rejected(path, msg("row {number} is not a set of keys and values", number=number))
+        inserted = row.get("insert")
+        if inserted is not None and not (isinstance(inserted, list) and None not in inserted):
+            raise Rejected(path, msg("insert must be followed by a list of rows"), row.line)
+    return rows
+
+
+def read_patch(path: Path) -> list[Mapping] | None:
+    text = read_text(path)
+    return None if text is None else parse_patch(path, text)

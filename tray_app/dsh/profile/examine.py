@@ -1,0 +1,91 @@
+"""The whole file check of one profile."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from tray_app.dsh.profile import home_files
+from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
+from tray_app.dsh.profile.documents import dig, read_patch
+from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.packages import Packages, split_specifier
+from tray_app.dsh.profile.release import FAMILIES, Release, identify
+from tray_app.dsh.profile.rows import Tree, row_faults
+from tray_app.text import msg
+
+
+class Examination(Struct, frozen=True):
+    target: Target
+    release: Release
+    faults: tuple[Fault, ...]
+    bundles: tuple[str, ...]
+    not_loaded: tuple[str, ...]
+    unverified: tuple[str, ...]
+    releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
+
+    @property
+    def outcome(self) -> Outcome:
+        return max((fault.outcome for fault in self.faults), default=Outcome.BOOTS)
+
+
+def _missing_foundation(target: Target, bundles: Bundles) -> Iterator[Fault]:
+    """A profile needs the base, and an app on top of it."""
+    if not bundles.listed or bundles.unverified:
+        return
+    apps = {template[-1]: template for template in TEMPLATES.values()}
+    wanted = next((apps[name] for name in bundles.listed if name in apps), TEMPLATES.get(target.dir.name))
+    if wanted is None and bundles.listed == [BASE]:  # any other bundle might be an app of the user's own
+        wanted = TEMPLATES["web"]
+    if missing := tuple(name for name in wanted or () if name not in bundles.listed):
+        cause = msg("{names} is missing from the list of bundles", names=missing)
+        yield Fault("foundation", Outcome.FAILS, target.manifest, cause, msg("Put it back into dsh.profile.bundles."))
+    elif wanted and BASE in wanted and bundles.listed.index(BASE) > bundles.listed.index(wanted[-1]):
+        cause = msg("{name} comes after the app that builds on it", name=BASE)
+        yield Fault("foundation", Outcome.DEGRADED, target.manifest, cause, msg("Make it the first bundle."))
+
+
+def _user_layers(target: Target, faults: list[Fault]) -> Iterator[Layer]:
+    for file in (target.own_patch, target.home_patch, *target.patches):
+        try:
+            rows = read_patch(file)
+            if rows is None and file in target.patches:
+                raise Rejected(file, msg("it is missing"))
+            yield Layer(file, rows=rows or [])
+        except Rejected as error:
+            faults.append(file_fault("patch", error))
+
+
+def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[str]:
+    named = {split_specifier(row.name.value)[0] for row in tree.rows if isinstance(row.name.value, str)}
+    for name in bundles.dependencies:
+        if name not in bundles.listed and name not in named:
+            package = packages.find(name, packages.target.dir)
+            try:
+                manifest = packages.manifest(package) if package else {}
+            except Rejected:
+                manifest = {}
+            declares = dig(manifest, "dsh") is not None or dig(manifest, "peerDependencies", "@deepseek-ai/cordis")
+            if declares or "dsh" in name or package is None:  # other dependencies are plain libraries
+                yield name
+
+
+def _examine(target: Target, release: Release) -> Examination:
+    packages = Packages(target, release)
+    bundles = read_bundles(target, packages)
+    faults = [*bundles.faults, *_missing_foundation(target, bundles)]
+    tree = Tree([*bundles.layers, *_user_layers(target, faults)])
+    faults += row_faults(tree, packages)
+    faults += home_files.faults(target, release, {row.id for row in tree.mounted() if row.id})
+    distinct = {(fault.kind, fault.file, fault.line, fault.cause): fault for fault in faults}
+    worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
+    not_loaded = tuple(_not_loaded(bundles, tree, packages))
+    return Examination(target, release, worst_first, tuple(bundles.listed), not_loaded, tuple(bundles.unverified))
+
+
+def examine(target: Target) -> Examination:
+    if release := identify(target.dsh):
+        return _examine(target, release)
+    newest_first = [_examine(target, Release(family)) for family in reversed(FAMILIES)]
+    worst = max(newest_first, key=lambda found: found.outcome)
+    differ = len({found.outcome for found in newest_first}) > 1
+    return Examination(target, worst.release, worst.faults, worst.bundles, worst.not_loaded, worst.unverified, differ)

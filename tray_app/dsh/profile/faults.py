@@ -1,0 +1,59 @@
+"""What can be wrong with a profile, and what it does to a start."""
+
+from enum import IntEnum
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.text import Message
+
+
+class Outcome(IntEnum):
+    BOOTS = 0
+    DEGRADED = 1
+    NO_TOOLS = 2  # it starts, but every tool call fails
+    FAILS = 3
+
+    @property
+    def label(self) -> str:
+        return ("boots", "degraded", "degraded", "fails")[self]
+
+
+class Fault(Struct, frozen=True):
+    kind: str
+    outcome: Outcome
+    file: Path
+    cause: Message
+    fix: Message
+    line: int | None = None
+    plugin: str | None = None  # a bundle's name or a row's id that could be switched off instead
+    command: tuple[str, ...] = ()  # arguments to `dsh plugin --profile NAME` that mend it
+
+
+class Rejected(Exception):
+    """DSH would refuse this file. The cause never quotes it, since these files hold secrets."""
+
+    def __init__(self, file: Path, cause: Message, line: int | None = None) -> None:
+        self.file, self.cause, self.line = file, cause, line
+
+
+class Target(Struct, frozen=True):
+    """One way of starting DSH."""
+
+    home: Path
+    dir: Path
+    cwd: Path | None = None
+    patches: tuple[Path, ...] = ()
+    dsh: tuple[str, ...] = ()
+
+    @property
+    def manifest(self) -> Path:
+        return self.dir / "package.json"
+
+    @property
+    def own_patch(self) -> Path:
+        return self.dir / "cordis.patch.yml"
+
+    @property
+    def home_patch(self) -> Path:
+        return self.home / "cordis.patch.yml"

@@ -1,0 +1,237 @@
+"""Layers the patches into rows as DSH does, and finds the rows that would not work."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from tray_app.dsh.profile.bundles import WEB_APP, Layer, plugin_failure, unmet_requirement
+from tray_app.dsh.profile.documents import Mapping, Script
+from tray_app.dsh.profile.faults import Fault, Outcome, Rejected
+from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, local_file, split_specifier
+from tray_app.problems import Unreadable
+from tray_app.text import Message, msg
+
+_MAX_ROWS = 20_000  # aliases can multiply a small file
+_OUTCOMES = {"fails": Outcome.FAILS, "degraded": Outcome.DEGRADED}
+_FIRST_NAME = re.compile(r"[\s!(]*([A-Za-z_$][\w$]*)")
+# What an expression can begin with: JavaScript's own words and globals, and what every DSH context has.
+_KNOWN_NAME = re.compile(
+    r"[A-Z][a-z]\w*|JSON|URL\w*|true|false|null|undefined|typeof|void|new|this|function|async|await|import|if|try|var"
+    r"|let|const|switch|global(This)?|process|console|crypto|performance|navigator|fetch|structuredClone|atob|btoa"
+    r"|parse(Int|Float)|is(NaN|Finite)|(en|de)codeURI(Component)?|eval|ctx|root|get|fiber|loader|logger|baseUrl"
+    r"|dshHomePath|profileContext|cmdlineArgs|launchEnvironment"
+)
+
+
+class Setting(Struct, frozen=True):
+    """A value and the place that last set it."""
+
+    value: Any
+    layer: Layer
+    line: int | None = None
+
+
+class Row(Struct):
+    id: str | None
+    name: Setting
+    fields: dict[str, Setting] = {}
+    group: "Row | None" = None
+
+    @property
+    def is_own(self) -> bool:
+        return self.name.layer.own is not None
+
+    def get(self, key: str) -> Any:
+        return self.fields[key].value if key in self.fields else None
+
+    @property
+    def is_off(self) -> bool:
+        """An expression may well be true, so its row gets the benefit of the doubt."""
+        return bool(self.get("disabled")) or bool(self.group and self.group.is_off)
+
+    def fault(self, kind: str, outcome: Outcome, where: Setting, cause: Message, fix: Message) -> Fault:
+        plugin = where.layer.bundle if where.layer.own is None else None
+        return Fault(kind, outcome, where.layer.file, cause, fix, where.line, plugin or (None if self.is_own else self.id))
+
+
+class Tree:
+    def __init__(self, layers: list[Layer]) -> None:
+        self.rows: list[Row] = []
+        self.by_id: dict[str, Row] = {}
+        self.repeated: list[tuple[Row, Row]] = []
+        for layer in layers:
+            if layer.own:
+                self._apply_own(layer)
+            for patch in layer.rows:
+                self._apply(patch, layer)
+
+    def _add(self, row: Row) -> None:
+        if len(self.rows) > _MAX_ROWS:
+            raise Unreadable(msg("the patches add more than {count} rows", count=_MAX_ROWS))
+        self.rows.append(row)
+        if row.id:
+            if (earlier := self.by_id.get(row.id)) and earlier.group is row.group:
+                self.repeated.append((earlier, row))
+            self.by_id[row.id] = row
+
+    def _apply_own(self, layer: Layer) -> None:
+        assert layer.own
+        for row_id, name in layer.own.rows.items():
+            self._add(Row(row_id, Setting(name, layer)))
+        for row_id, disabled in layer.own.disabled.items():
+            if row_id in self.by_id:
+                self.by_id[row_id].fields["disabled"] = Setting(disabled, layer)
+
+    def _insert(self, entries: list[Any], layer: Layer, line: int, group: Row | None) -> None:
+        for entry in entries:
+            entry = entry if isinstance(entry, Mapping) else Mapping()
+            fields = {key: Setting(value, layer, entry.line) for key, value in entry.items()}
+            name = Setting(entry.get("name"), layer, entry.line or line)
+            row = Row(str(entry["id"]) if entry.get("id") else None, name, fields, group)
+            self._add(row)
+            if entry.get("group") and isinstance(entry.get("config"), list):
+                self._insert(entry["config"], layer, line, row)
+
+    def _apply(self, patch: Mapping, layer: Layer) -> None:
+        """A patch that finds no row, or names another package, is ignored with a warning."""
+        row = self.by_id.get(str(patch["id"])) if patch.get("id") else None
+        if patch.get("insert") is not None:
+            if not patch.get("id") or (row and row.get("group")):
+                self._insert(patch["insert"], layer, patch.line, row)
+        elif row and (not patch.get("name") or patch["name"] == row.name.value):
+            row.fields |= {key: Setting(value, layer, patch.line) for key, value in patch.items()}
+
+    def mounted(self) -> list[Row]:
+        replaced = {id(earlier) for earlier, _ in self.repeated}
+        return [row for row in self.rows if not row.is_off and id(row) not in replaced]
+
+
+def _loss_of(row: Row, packages: Packages) -> Outcome:
+    """What a start loses with one of DSH's own rows. That was measured on the web profile."""
+    return _OUTCOMES.get(packages.release.survey.without_row.get(row.id or "", ""), Outcome.BOOTS)
+
+
+def _repeated_ids(tree: Tree, packages: Packages) -> Iterator[Fault]:
+    for earlier, later in tree.repeated:
+        if packages.release.is_strict:
+            outcome = Outcome.FAILS
+        elif earlier.is_own and earlier.name.value == later.name.value:
+            continue
+        elif earlier.is_own:
+            outcome = max(_loss_of(earlier, packages), Outcome.DEGRADED)
+        elif earlier.name.value != later.name.value and not earlier.is_off:
+            outcome = Outcome.DEGRADED
+        else:
+            continue
+        cause = msg("the row id {id} is already taken by {name}", id=later.id, name=earlier.name.value)
+        fix = msg("Remove the second row, or give it an id of its own.")
+        if earlier.name.layer.bundle and earlier.name.layer.bundle == later.name.layer.bundle:
+            fix = msg("List the bundle {name} only once.", name=later.name.layer.bundle)
+        fault = later.fault("row-id", outcome, later.name, cause, fix)
+        yield Fault(fault.kind, outcome, fault.file, cause, fix, fault.line)  # switching it off would not free the id
+
+
+def _changed_own_row(row: Row, packages: Packages, is_web: bool) -> Iterator[Fault]:
+    disabled, config = row.fields.get("disabled"), row.fields.get("config")
+    if row.is_off:
+        loss = _loss_of(row, packages)
+        if disabled and disabled.layer.own is None and not isinstance(disabled.value, Script) and loss:
+            cause = msg("it switches off {id}, which other parts of DSH need", id=row.id)
+            outcome = loss if is_web else Outcome.DEGRADED
+            yield row.fault("core-row-off", outcome, disabled, cause, msg("Remove that row from the patch."))
+    elif config and not isinstance(config.value, Script):
+        needed = packages.release.survey.without_key.get(row.id or "", {})
+        if missing := [key for key in needed if not isinstance(config.value, dict) or key not in config.value]:
+            cause = msg("it replaces the whole config of {id} and leaves out {keys}", id=row.id, keys=tuple(missing))
+            fix = msg("Repeat the row's other settings; `dsh --dump-default-config` prints them.")
+            yield row.fault("core-config", max(_OUTCOMES[needed[key]] for key in missing), config, cause, fix)
+
+
+def _scripts(value: Any, seen: set[int]) -> Iterator[Script]:
+    if isinstance(value, Script):
+        yield value
+    elif isinstance(value, list | dict) and id(value) not in seen:
+        seen.add(id(value))
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _scripts(item, seen)
+
+
+def _undefined_names(row: Row, packages: Packages) -> Iterator[Fault]:
+    injected = row.get("inject") if isinstance(row.get("inject"), list | dict) else ()
+    for key in ("disabled",) if row.is_off or row.get("group") else ("disabled", "config"):
+        for script in _scripts(row.get(key), set()):
+            first = _FIRST_NAME.match(script)
+            if first and "=>" not in script and not _KNOWN_NAME.fullmatch(first[1]) and first[1] not in injected:
+                if row.is_own and "." in script and first[1].endswith("Startup"):
+                    continue  # DSH's own rows inject these
+                outcome = max(plugin_failure(packages.release), _loss_of(row, packages) if row.is_own else Outcome.BOOTS)
+                where = Setting(script, row.fields[key].layer, script.line)
+                cause = msg("a !!js expression starts with a name that is not defined")
+                yield row.fault("expression", outcome, where, cause, msg("Correct the expression."))
+
+
+def _unloadable(row: Row, packages: Packages, is_web: bool) -> Iterator[Fault]:
+    specifier, layer, failure = row.name.value, row.name.layer, plugin_failure(packages.release)
+    if not isinstance(specifier, str):
+        yield row.fault("row-name", failure, row.name, msg("a row has no name"), msg("Give the row a name."))
+        return
+    plugin = layer.bundle or row.id
+    fix = msg("Update or reinstall {name}, or switch it off.", name=plugin or specifier)
+    base: Path = layer.file.parent if local_file(specifier, layer.file.parent) else packages.target.dir
+    try:
+        if layer.bundle and base == packages.target.dir and not packages.find(split_specifier(specifier)[0], base):
+            base = layer.file.parent  # a linked bundle brings its dependencies along
+        if entry := packages.resolve(specifier, layer.file, base):
+            packages.follow_imports(entry)
+        if package := packages.package_of(specifier):
+            if unmet := unmet_requirement(package, packages):
+                raise Rejected(package / "package.json", unmet)
+            if is_web and packages.missing_browser_half(package):
+                cause = msg("it declares a browser half, and that file does not exist")
+                yield Fault("browser-half", Outcome.FAILS, package / "package.json", cause, fix, plugin=plugin)
+    except Rejected as error:
+        line = row.name.line if error.file == layer.file else error.line
+        yield Fault("plugin", failure, error.file, error.cause, fix, line, plugin)
+
+
+def _second_copy(row: Row, packages: Packages) -> Iterator[Fault]:
+    """Rows are loaded from the profile first, so a copy there takes the place of DSH's own."""
+    name = split_specifier(row.name.value)[0]
+    copy = packages.target.dir / "node_modules" / name
+    if not name.startswith(OWN_SCOPE) or not copy.exists():
+        return
+    package = packages.find(name, packages.target.dir)
+    if package is None or package == packages.in_installation(name):
+        return
+    if not packages.release.installed_at and not package.is_relative_to(packages.target.dir.resolve()):
+        if not packages.release.is_fully_known:
+            return  # a link out of the profile, perhaps to the very installation
+    try:
+        refused = unmet_requirement(package, packages) is not None
+    except Rejected:
+        refused = True
+    breaks_tools = name == f"{OWN_SCOPE}dsh-tools"
+    outcome = Outcome.NO_TOOLS if breaks_tools else Outcome.DEGRADED
+    if refused:
+        outcome = max(_loss_of(row, packages), outcome)
+    cause = msg("a second copy of {name} hides DSH's own", name=name)
+    fix = msg("Remove the plugin that depends on it; switching that plugin off is not enough.")
+    yield Fault("second-copy", outcome, copy, cause, fix, command=("why", name))
+
+
+def row_faults(tree: Tree, packages: Packages) -> Iterator[Fault]:
+    is_web = any(row.name.layer.bundle == WEB_APP for row in tree.rows)
+    yield from _repeated_ids(tree, packages)
+    for row in tree.rows:
+        yield from _undefined_names(row, packages)
+        if row.is_own:
+            yield from _changed_own_row(row, packages, is_web)
+    has_copies = (packages.target.dir / "node_modules" / OWN_SCOPE).is_dir()
+    for row in tree.mounted():
+        if not row.is_own:
+            yield from _unloadable(row, packages, is_web)
+        elif has_copies:
+            yield from _second_copy(row, packages)

@@ -1,0 +1,73 @@
+"""Which profiles to judge, and by which DSH."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh.home import as_folder
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.launches import Kind
+from tray_app.dsh.profile.faults import Target
+from tray_app.settings import Settings
+from tray_app.system import programs
+from tray_app.system.files import canonical, subfolders
+
+TRIAL_PREFIX = "closeout-trial-"
+
+
+class ProfileChoice(Struct, frozen=True):
+    """What the user said on the command line. The rest is taken from a running host."""
+
+    profile: str = ""  # a folder, or a name under the home's profiles
+    dsh: Path | None = None
+    patches: tuple[Path, ...] = ()
+    cwd: Path | None = None
+    fallback_cwd: Path | None = None
+
+
+def _named(choice: ProfileChoice, home: Path) -> Path:
+    folder = as_folder(choice.profile, choice.cwd)
+    is_name = os.path.basename(choice.profile) == choice.profile and choice.profile not in (".", "..")
+    if is_name and ((home / "profiles" / choice.profile).is_dir() or not (folder / "package.json").exists()):
+        return home / "profiles" / choice.profile
+    return folder
+
+
+def _changed_last(homes: list[Path]) -> list[Path]:
+    changed = {}
+    for folder in (folder for home in homes for folder in subfolders(home / "profiles")):
+        files = [file for name in ("package.json", "cordis.patch.yml") if (file := folder / name).exists()]
+        if files and not folder.name.startswith((TRIAL_PREFIX, ".")):
+            changed[folder] = max(file.stat().st_mtime for file in files)
+    return [max(changed, key=lambda folder: changed[folder])] if changed else []
+
+
+def _command(choice: ProfileChoice, host: Host | None, folder: Path, settings: Settings) -> tuple[str, ...]:
+    named = choice.dsh or (as_folder(settings.dsh_command) if settings.dsh_command and not host else None)
+    if named:
+        return (programs.find("node") or "node", str(named)) if named.suffix == ".js" else (str(named),)
+    if host and (host.launch.command or host.launch.kind is not Kind.TERMINAL):
+        return host.launch.command
+    found = folder.name != "desktop" and programs.find("dsh")  # only the desktop app starts its own profile
+    return (found,) if found else ()
+
+
+def choose_targets(choice: ProfileChoice, homes: list[Path], hosts: list[Host], settings: Settings) -> list[Target]:
+    running = {canonical(host.profile_dir): host for host in hosts if host.profile_dir}
+    if choice.profile:
+        folders = [_named(choice, hosts[-1].home if hosts else homes[0])]
+    else:
+        folders = [host.profile_dir for host in running.values() if host.profile_dir] or _changed_last(homes)
+    targets = []
+    for folder in folders:
+        host = running.get(canonical(folder))
+        cwd = choice.cwd or (host.cwd if host else choice.fallback_cwd)
+        patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches) if host else ()
+        if host and host.launch.kind is not Kind.TERMINAL:  # an app writes its patches anew for each start
+            patches = tuple(patch for patch in patches if patch.exists())
+        patches = choice.patches or patches or tuple(map(as_folder, settings.rehearsal_patches))
+        home = folder.parent.parent if folder.parent.name == "profiles" else homes[0]
+        same_dsh = host or next((other for other in reversed(hosts) if other.launch.command), None)
+        targets.append(Target(home, folder, cwd, patches, _command(choice, same_dsh, folder, settings)))
+    return targets

@@ -1,0 +1,71 @@
+"""Sessions: a log together with its summary."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh.digests import Digests
+from tray_app.dsh.events import NEWEST_FORMAT, Header
+from tray_app.dsh.logs import Listing, LogFile, LogFolder
+from tray_app.dsh.summary import Summary
+from tray_app.problems import Unreadable
+from tray_app.system.files import within
+from tray_app.text import Message, msg, verbatim
+
+
+class Session(Struct, frozen=True):
+    log: LogFile
+    header: Header
+    summary: Summary
+
+    @property
+    def id(self) -> str:
+        return self.header.id or self.log.id
+
+    @property
+    def name(self) -> Message:
+        return msg("“{title}”", title=self.summary.title) if self.summary.title else verbatim(self.log.short_id)
+
+    @property
+    def is_newer_format(self) -> bool:
+        return max(self.header.version, self.log.format) > NEWEST_FORMAT
+
+    def is_unfinished(self, held_by_a_host: bool) -> bool:
+        """Whether its last turn did not complete. A turn that is still running has not failed to."""
+        if self.summary.turn_open:
+            return not held_by_a_host
+        return self.summary.last_turn_end not in (None, "completed")
+
+
+class Reading(Struct, frozen=True):
+    sessions: tuple[Session, ...] = ()
+    unreadable: tuple[tuple[LogFile, Message], ...] = ()
+
+
+class SessionStore:
+    """Lives as long as the program, so that nothing is read twice."""
+
+    def __init__(self) -> None:
+        self.summaries = Digests(Summary)
+        self._folders: dict[Path, LogFolder] = {}
+
+    def touch(self, path: str | None = None) -> None:
+        """Note that something changed at `path`, or anywhere."""
+        for folder in list(self._folders.values()):
+            if path is None or within(path, str(folder.root)):
+                folder.touch(path)
+
+    def listing(self, roots: Iterable[Path]) -> Listing:
+        listings = [self._folders.setdefault(root, LogFolder(root)).listing() for root in roots]
+        logs = sorted((log for listing in listings for log in listing.logs), key=lambda log: -log.written_at)
+        return Listing(tuple(logs), tuple(problem for listing in listings for problem in listing.problems))
+
+    def read(self, logs: Sequence[LogFile]) -> Reading:
+        sessions, unreadable = [], []
+        for log, summary in zip(logs, self.summaries.read(logs), strict=True):
+            if isinstance(summary, Unreadable):
+                unreadable.append((log, summary.cause))
+            elif summary.header:
+                sessions.append(Session(log, summary.header, summary))
+        return Reading(tuple(sessions), tuple(unreadable))

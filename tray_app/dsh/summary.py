@@ -1,0 +1,206 @@
+"""The digest of a log that every check needs: counts, times, the title, and what is still open."""
+
+import re
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from tray_app.dsh import events as log
+from tray_app.dsh.events import Digest, Event
+
+_MAX_TITLE = 200
+_BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
+_STARTED = re.compile(r"started browser session ([a-z]{4})\b")
+_INTERRUPTED = ("ABORTED", "TOOL_TIMEOUT", log.OUTCOME_UNKNOWN)
+
+
+class BrowserStart(Struct):
+    """A call that may have opened an Agent Window. Without a window id, it was interrupted or still runs."""
+
+    called_at: float
+    answered: bool = False
+    ended_at: float | None = None
+    window_id: str | None = None
+
+
+class _Usage(Struct, rename="camel", gc=False):
+    total_tokens: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class _Reply(Struct, gc=False):
+    usage: _Usage | None = None
+
+
+class _Part(Struct, gc=False):
+    id: str = ""
+    kind: str = ""
+    phase: str = ""
+    status: str = ""
+
+
+class _Data(Struct, rename="camel", gc=False):
+    """The few fields that are read from the rarer events."""
+
+    id: str = ""
+    title: str | None = None
+    operation: str = ""
+    goal: _Part | None = None
+    schedule: _Part | None = None
+    todos: list[_Part] = []
+    target: str = ""
+    removed_count: int = 0
+    inserted: list[Raw] = []
+
+
+class _TurnEnd(Struct, gc=False):
+    reason: _Part | None = None
+
+
+_decode = Decoder(_Data).decode
+_decode_reply = Decoder(_Reply).decode
+_decode_turn_end = Decoder(_TurnEnd).decode
+
+
+class Summary(Digest):
+    title: str | None = None
+    calls: int = 0
+    nested_calls: int = 0
+    replies: int = 0
+    turns: int = 0
+    turn_open: bool = False
+    last_turn_end: str | None = None
+    first_turn_at: float | None = None
+    last_turn_at: float | None = None
+    last_event_at: float = 0
+    goal: str | None = None
+    max_tokens: int = 0
+    last_tokens: int = 0
+    open_todos: int = 0
+    open_approvals: set[str] = set()
+    open_questions: set[str] = set()
+    reminders: set[str] = set()
+    queued: dict[str, int] = {}
+    browser_starts: dict[str, BrowserStart] = {}
+    starts_in_flight: int = 0
+    event_types: set[str] = set()
+
+    def take(self, events: list[Event]) -> None:
+        Digest.take(self, events)
+        self.event_types |= {event.type for event in events}
+        self.last_event_at = next((event.time for event in reversed(events) if event.time), self.last_event_at)
+
+    def _turn_start(self, event: Event) -> None:
+        self.turns += 1
+        self.turn_open = True
+        self.last_turn_at = event.time
+        self.first_turn_at = min(self.first_turn_at or event.time, event.time)
+
+    def _turn_end(self, event: Event) -> None:
+        reason = _decode_turn_end(event.data).reason
+        self.turn_open = False
+        self.last_turn_end = (reason and reason.kind) or "unknown"
+        self.open_questions.clear()
+
+    def _reply(self, event: Event) -> None:
+        self.replies += 1
+        if usage := _decode_reply(event.data).usage:
+            tokens = usage.total_tokens
+            if tokens is None:
+                parts = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
+                tokens = sum(filter(None, parts))
+            self.last_tokens = tokens
+            if tokens > self.max_tokens:
+                self.max_tokens = tokens
+
+    def _call(self, event: Event) -> None:
+        call = log.decode_call(event.data)
+        if event.type == "tool/call":
+            self.calls += 1
+        else:
+            self.nested_calls += 1
+        if call.name == "ask_user_question":
+            self.open_questions.add(call.id)
+        elif call.name in _BROWSER_TOOLS and (
+            call.name == "browser_session_start" or call.parsed_arguments().get("action") == "start"
+        ):
+            if (earlier := self.browser_starts.get(call.id)) is not None:  # some models reuse call ids
+                self.browser_starts[f"{call.id}@{earlier.called_at}"] = earlier
+            self.browser_starts[call.id] = BrowserStart(event.time)
+            self.starts_in_flight += 1
+
+    def _result(self, event: Event) -> None:
+        if not (self.open_questions or self.starts_in_flight):
+            return  # results are the bulk of a log, and most need not be decoded
+        result = log.decode_result(event)
+        self.open_questions.discard(result.call_id)
+        if (start := self.browser_starts.get(result.call_id)) is None or start.answered:
+            return
+        self.starts_in_flight -= 1
+        start.answered = True
+        start.ended_at = None if result.code == log.OUTCOME_UNKNOWN else event.time
+        if not result.failed and (match := _STARTED.match(result.text)):
+            start.window_id = match[1]
+        elif not _was_interrupted(result):
+            del self.browser_starts[result.call_id]
+
+    def _title(self, event: Event) -> None:
+        self.title = (_decode(event.data).title or "")[:_MAX_TITLE] or None
+
+    def _goal(self, event: Event) -> None:
+        goal = _decode(event.data).goal
+        self.goal = goal.phase if goal else None
+
+    def _todos(self, event: Event) -> None:
+        self.open_todos = sum(todo.status != "completed" for todo in _decode(event.data).todos)
+
+    def _approval_asked(self, event: Event) -> None:
+        self.open_approvals.add(_decode(event.data).id)
+
+    def _approval_decided(self, event: Event) -> None:
+        self.open_approvals.discard(_decode(event.data).id)
+
+    def _inbox(self, event: Event) -> None:
+        splice = _decode(event.data)
+        length = self.queued.get(splice.target, 0)
+        self.queued[splice.target] = max(0, length - splice.removed_count) + len(splice.inserted)
+
+    def _schedule(self, event: Event) -> None:
+        change = _decode(event.data)
+        if change.operation == "create" and change.schedule:
+            self.reminders.add(change.schedule.id)
+        elif change.operation == "delete" or b'"acceptedAt"' not in bytes(event.data):  # which repeating ones have
+            self.reminders.discard(change.id)
+
+    def _end_of_seed(self, event: Event) -> None:
+        self.forget_inherited(event, "title", "event_types")
+
+    handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {
+        "turn/start": _turn_start,
+        "turn/end": _turn_end,
+        "assistant/message": _reply,
+        **dict.fromkeys(("tool/call", *log.NESTED_STARTS), _call),
+        **dict.fromkeys(("tool/result", *log.NESTED_RESULTS), _result),
+        "session/title": _title,
+        "goal/change": _goal,
+        "todo/write": _todos,
+        "approval/asked": _approval_asked,
+        "approval/decided": _approval_decided,
+        "agent/inbox/spliced": _inbox,
+        "schedule/change": _schedule,
+        "session/end-seed": _end_of_seed,
+    }
+
+
+def _was_interrupted(result: log.Result) -> bool:
+    """Whether a failed start may still have left a window. Calls made from code have only text to go by."""
+    if not result.failed or result.code in log.NEVER_RAN:
+        return False
+    text = result.text.lower()
+    aborted = not result.code and "tool call aborted" in text and "before dispatch" not in text
+    return result.code in _INTERRUPTED or "timed out" in text or aborted

@@ -1,0 +1,78 @@
+"""One JSON object per line, over a Unix socket or a Windows named pipe."""
+
+import socket
+import sys
+import time
+from typing import Any, Protocol, Self
+
+import msgspec
+
+MAX_LINE = 4 << 20
+
+
+class _Stream(Protocol):
+    def settimeout(self, timeout: float | None, /) -> None: ...
+    def sendall(self, data: bytes, /) -> None: ...
+    def recv(self, size: int, /) -> bytes: ...
+    def close(self) -> None: ...
+
+
+class Absent(OSError):
+    """Nobody listens at the address."""
+
+
+def _connect(address: str, timeout: float) -> _Stream:
+    if sys.platform == "win32":
+        from tray_app.system.windows import Pipe
+
+        if not address.startswith("\\\\.\\pipe\\"):  # anything else would be a file or another machine
+            raise OSError("not a local pipe")
+        return Pipe(address, timeout)
+    stream = socket.socket(socket.AF_UNIX)
+    try:
+        stream.settimeout(timeout)
+        stream.connect(address)
+    except OSError:
+        stream.close()
+        raise
+    return stream
+
+
+class Channel:
+    """Every failure, a garbled line included, is an OSError."""
+
+    def __init__(self, address: str, timeout: float) -> None:
+        try:
+            self._stream = _connect(address, timeout)
+        except (FileNotFoundError, ConnectionRefusedError):
+            raise Absent from None
+        self._buffer = b""
+
+    def send(self, message: object) -> None:
+        self._stream.sendall(msgspec.json.encode(message) + b"\n")
+
+    def receive(self, timeout: float | None) -> dict[str, Any]:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while b"\n" not in self._buffer:
+            if len(self._buffer) > MAX_LINE:
+                raise OSError("the answer is too long")
+            if deadline and time.monotonic() > deadline:
+                raise TimeoutError
+            self._stream.settimeout(deadline and max(0.001, deadline - time.monotonic()))
+            if not (piece := self._stream.recv(1 << 16)):
+                raise ConnectionError("the connection was closed")
+            self._buffer += piece
+        line, self._buffer = self._buffer.split(b"\n", 1)
+        try:
+            return msgspec.json.decode(line, type=dict[str, Any])
+        except (ValueError, RecursionError):
+            raise OSError("the answer is not a JSON object") from None
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

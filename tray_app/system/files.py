@@ -1,0 +1,114 @@
+"""Reading other programs' files without getting in their way, and replacing files whole."""
+
+import contextlib
+import os
+import stat
+import sys
+import time
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from tray_app.problems import Unreadable
+from tray_app.text import msg
+
+T = TypeVar("T")
+MAX_FILE = 32 << 20
+
+
+def open_shared(path: Path) -> BinaryIO:
+    if sys.platform == "win32":
+        from tray_app.system import windows
+
+        return windows.open_shared(path)
+    # Opening a named pipe would otherwise wait for a writer.
+    return open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE) -> bytes | None:
+    """The whole file, or None if there is none."""
+    try:
+        with open_shared(path) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise Unreadable(msg("{path} is not an ordinary file", path=path))
+            if status.st_size > limit:
+                raise Unreadable(msg("{path} is larger than the limit of {size} MB", path=path, size=limit >> 20))
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def read_json(path: Path, shape: type[T]) -> T | None:
+    """A JSON file as `shape`, or None if there is none. Errors never quote the content."""
+    import json
+
+    if (content := read_bytes(path)) is None:
+        return None
+    try:
+        return msgspec.convert(json.loads(content), shape)
+    except json.JSONDecodeError as error:
+        raise Unreadable(msg("{path} is not valid JSON (line {line})", path=path, line=error.lineno)) from None
+    except msgspec.ValidationError as error:
+        raise Unreadable(msg("{path} has an unexpected value: {error}", path=path, error=str(error))) from None
+    except RecursionError:
+        raise Unreadable(msg("{path} is nested too deeply", path=path)) from None
+    except ValueError:
+        raise Unreadable(msg("{path} is not UTF-8 text", path=path)) from None
+
+
+def entries(folder: Path | str) -> list[os.DirEntry[str]]:
+    """A folder's entries; none if it does not exist."""
+    try:
+        with os.scandir(folder) as found:
+            return list(found)
+    except FileNotFoundError:
+        return []
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(Path(entry.path) for entry in entries(folder) if entry.is_dir())
+
+
+def write_atomically(path: Path, content: bytes, *, private: bool = True) -> None:
+    """Readers see the old file or the new one. A link stays a link, and permissions are kept."""
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
+    draft = path.with_name(f".closeout-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            draft.chmod(stat.S_IMODE(path.stat().st_mode))
+        _replace(draft, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    # Windows refuses while a reader or a virus scanner has the target open, which is never for long.
+    for _ in range(20 if sys.platform == "win32" else 0):
+        with contextlib.suppress(PermissionError):
+            return os.replace(draft, path)
+        time.sleep(0.05)
+    return os.replace(draft, path)
+
+
+def canonical(path: Path | str) -> str:
+    """One spelling for each place: links resolved, and letter case folded where it does not count."""
+    return fold_case(os.path.realpath(path))
+
+
+def fold_case(path: str) -> str:
+    return path.lower() if sys.platform == "darwin" else os.path.normcase(path)
+
+
+def within(path: str, folder: str) -> bool:
+    """For two canonical paths."""
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)

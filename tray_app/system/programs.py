@@ -1,0 +1,115 @@
+"""Finding and running other programs with the user's own environment, and with no console window."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+from msgspec import Struct
+
+from tray_app.problems import Unreadable, cause_of
+from tray_app.text import msg
+
+# Where installers put git, Node and dsh. A login item's PATH often has none of them.
+_USUAL_PLACES = {
+    "win32": (
+        r"%ProgramFiles%\Git\cmd",
+        r"%LOCALAPPDATA%\Programs\Git\cmd",
+        r"%ProgramFiles%\nodejs",
+        r"%APPDATA%\npm",
+        r"%LOCALAPPDATA%\pnpm",
+        r"~\scoop\shims",
+        r"~\.local\bin",
+    ),
+    "darwin": ("/opt/homebrew/bin", "/usr/local/bin", "~/.local/bin", "~/.volta/bin", "~/Library/pnpm"),
+    "linux": ("/usr/local/bin", "~/.local/bin", "~/.volta/bin", "~/.local/share/pnpm", "~/.npm-global/bin"),
+}
+
+
+def restore_users_environment() -> None:
+    """Undo what PyInstaller's loader set, so that git and Node do not load Closeout's libraries."""
+    if not getattr(sys, "frozen", False):
+        return
+    bundle = getattr(sys, "_MEIPASS", "\0")
+    if "LD_LIBRARY_PATH_ORIG" in os.environ:
+        os.environ["LD_LIBRARY_PATH"] = os.environ.pop("LD_LIBRARY_PATH_ORIG")
+    for name, value in list(os.environ.items()):
+        if name.startswith("_PYI_"):
+            del os.environ[name]
+        elif bundle in value and name in ("LD_LIBRARY_PATH", "PATH", "QT_PLUGIN_PATH", "QML2_IMPORT_PATH"):
+            os.environ[name] = os.pathsep.join(part for part in value.split(os.pathsep) if not part.startswith(bundle))
+            if not os.environ[name]:
+                del os.environ[name]
+    if sys.platform == "win32":
+        import ctypes
+
+        ctypes.WinDLL("kernel32").SetDllDirectoryW(None)
+
+
+def widen_path() -> None:
+    """For the tray, which starts at login: add what the user's terminal would find."""
+    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    if sys.platform != "win32" and (shell := os.environ.get("SHELL")) and "TERM" not in os.environ:
+        with contextlib.suppress(Unreadable):  # version managers such as nvm exist only in the shell's start-up files
+            lines = run([shell, "-ilc", "/usr/bin/env"], timeout=5).output.splitlines()
+            folders = next((line[5:].split(os.pathsep) for line in lines if line.startswith("PATH=")), []) + folders
+    usual = (os.path.expandvars(os.path.expanduser(place)) for place in _USUAL_PLACES.get(sys.platform, ()))
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*folders, *filter(os.path.isdir, usual)]))
+
+
+def find(name: str) -> str | None:
+    """Only on PATH. Windows would look in the working directory first, which may be anyone's repository."""
+    for folder in filter(os.path.isabs, os.environ.get("PATH", os.defpath).split(os.pathsep)):
+        for ending in (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",):
+            if found := shutil.which(os.path.join(folder, name + ending)):
+                return found
+    return None
+
+
+def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
+    """In a process group of its own, so that `end` reaches its children and Ctrl+C does not."""
+    if sys.platform == "win32":
+        options.setdefault("creationflags", subprocess.CREATE_NO_WINDOW)
+    options.setdefault("stdin", subprocess.DEVNULL)
+    try:
+        return subprocess.Popen(command, start_new_session=True, **options)
+    except OSError as error:
+        raise Unreadable(msg("{name} could not be started: {cause}", name=command[0], cause=cause_of(error))) from None
+
+
+def end(child: "subprocess.Popen[bytes]") -> None:
+    """Kill a program that Closeout itself started, with all that it started in turn."""
+    if child.poll() is None:
+        with contextlib.suppress(psutil.Error):
+            for process in psutil.Process(child.pid).children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+        child.kill()
+    with contextlib.suppress(subprocess.TimeoutExpired):  # one that is stuck on a hung mount cannot die
+        child.wait(2)
+
+
+class Finished(Struct, frozen=True):
+    code: int
+    output: str
+    errors: str
+
+
+def finish(child: "subprocess.Popen[bytes]", name: str, timeout: float) -> Finished:
+    try:
+        output, errors = child.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired:
+        raise Unreadable(msg("{name} did not finish within {seconds} s", name=name, seconds=round(timeout))) from None
+    finally:
+        end(child)
+    return Finished(child.returncode, output.decode(errors="surrogateescape"), errors.decode(errors="replace"))
+
+
+def run(command: Sequence[str], timeout: float, cwd: Path | None = None, env: Mapping[str, str] = {}) -> Finished:
+    child = start(command, cwd=cwd, env={**os.environ, **env}, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    return finish(child, os.path.basename(command[0]), timeout)

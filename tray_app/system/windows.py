@@ -1,0 +1,103 @@
+"""Windows' own calls."""
+
+import sys
+
+assert sys.platform == "win32"
+
+import _winapi
+import ctypes
+import msvcrt
+import os
+import time
+from ctypes import wintypes
+from pathlib import Path
+from typing import BinaryIO
+
+_SHARE_ALL = 7  # read, write and delete
+_BACKUP_SEMANTICS = 0x02000000  # lets a folder be opened, so that it can be told from a denial
+_PIPE_BUSY, _BROKEN_PIPE, _MORE_DATA, _NOT_CONNECTED = 231, 109, 234, 233
+
+
+def open_shared(path: Path) -> BinaryIO:
+    """Python's open() would stop the file's owner from renaming or deleting it meanwhile."""
+    try:
+        handle = _winapi.CreateFile(
+            str(path), _winapi.GENERIC_READ, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _BACKUP_SEMANTICS, 0
+        )
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    descriptor = msvcrt.open_osfhandle(handle, os.O_RDONLY | os.O_NOINHERIT)
+    try:
+        return open(descriptor, "rb", buffering=0)
+    except OSError as error:
+        os.close(descriptor)
+        error.filename = str(path)
+        raise
+
+
+class Pipe:
+    """The client's end of a named pipe, with the few methods of a socket that Closeout uses."""
+
+    def __init__(self, name: str, timeout: float) -> None:
+        self._timeout: float | None = timeout
+        self._closed = False
+        started = time.monotonic()
+        while True:
+            try:
+                access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+                self._handle = _winapi.CreateFile(
+                    name, access, 0, 0, _winapi.OPEN_EXISTING, _winapi.FILE_FLAG_OVERLAPPED, 0
+                )
+                return
+            except OSError as error:
+                # Servers leave short gaps between one pipe instance and the next.
+                patience = {_PIPE_BUSY: min(timeout, 5), 2: 0.2}.get(error.winerror, 0)
+                if time.monotonic() - started >= patience:
+                    raise
+                time.sleep(0.02)
+
+    def settimeout(self, timeout: float | None) -> None:
+        self._timeout = timeout
+
+    def _finish(self, operation: "_winapi.Overlapped") -> int:
+        wait = _winapi.INFINITE if self._timeout is None else int(self._timeout * 1000)
+        if _winapi.WaitForSingleObject(operation.event, wait) == _winapi.WAIT_TIMEOUT:
+            operation.cancel()
+            if not operation.GetOverlappedResult(True)[0]:
+                raise TimeoutError
+        return operation.GetOverlappedResult(True)[0]
+
+    def sendall(self, data: bytes) -> None:
+        while data:
+            data = data[self._finish(_winapi.WriteFile(self._handle, data, overlapped=True)[0]) :]
+
+    def recv(self, size: int) -> bytes:
+        try:
+            operation = _winapi.ReadFile(self._handle, size, overlapped=True)[0]
+            self._finish(operation)
+        except OSError as error:
+            if error.winerror in (_BROKEN_PIPE, _NOT_CONNECTED):
+                return b""
+            raise
+        return operation.getbuffer() or b""
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            _winapi.CloseHandle(self._handle)
+
+
+def owners_of_visible_windows() -> set[int]:
+    user32 = ctypes.WinDLL("user32")
+    owners = set()
+
+    def visit(window: int, _: int) -> bool:
+        if user32.IsWindowVisible(wintypes.HWND(window)):
+            pid = wintypes.DWORD()
+            user32.GetWindowThreadProcessId(wintypes.HWND(window), ctypes.byref(pid))
+            owners.add(pid.value)
+        return True
+
+    user32.EnumWindows(ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.HWND, wintypes.LPARAM)(visit), 0)
+    return owners

@@ -1,0 +1,1 @@
+"""Reads a workspace: its repositories, scratch files and ledger."""
