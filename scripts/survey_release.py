@@ -26,12 +26,15 @@ INVENTORY = """\
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 export function apply() {
-  const root = join(dirname(process.pkg.entrypoint), 'node_modules')
-  const names = readdirSync(root).flatMap(n => n[0] === '@' ? readdirSync(join(root, n)).map(m => `${n}/${m}`) : [n])
+  const roots = [join(dirname(process.pkg.entrypoint), 'node_modules')]
   const packages = {}
-  for (const name of names.filter(n => existsSync(join(root, n, 'package.json')))) {
-    const patch = JSON.parse(readFileSync(join(root, name, 'package.json'), 'utf8')).dsh?.bundle?.patch ?? []
-    packages[name] = [patch].flat().map(file => readFileSync(join(root, name, file), 'utf8'))
+  for (const root of roots) {
+    const names = readdirSync(root).flatMap(n => n[0] === '@' ? readdirSync(join(root, n)).map(m => `${n}/${m}`) : [n])
+    for (const name of names.filter(n => existsSync(join(root, n, 'package.json')))) {
+      const patch = JSON.parse(readFileSync(join(root, name, 'package.json'), 'utf8')).dsh?.bundle?.patch ?? []
+      packages[name] ??= [patch].flat().map(file => readFileSync(join(root, name, file), 'utf8'))
+      if (existsSync(join(root, name, 'node_modules'))) roots.push(join(root, name, 'node_modules'))
+    }
   }
   writeFileSync(new URL('./inventory.json', import.meta.url), JSON.stringify(packages))
   process.exit(0)
@@ -79,11 +82,19 @@ def needed_keys(host: boot_oracle.Host, row_id: str, config: yaml.MappingNode) -
             yield pair[0].value, result
 
 
-def survey(dsh: str, scratch: Path) -> dict[str, Any]:
+def inventory(dsh: str, scratch: Path) -> dict[str, Any]:
     (scratch / "inventory.mjs").write_text(INVENTORY)
     (scratch / "inventory.yml").write_text(profile_states.insert("inventory", "./inventory.mjs"))
     run_dsh(dsh, scratch / "home", "--profile", "sdk", "--patch", str(scratch / "inventory.yml"))
     packages = json.loads((scratch / "inventory.json").read_text())
+    return {
+        "version": run_dsh(dsh, scratch / "home", "--version").strip(),
+        "packages": sorted(packages),
+        "bundles": {name: outline(patches) for name, patches in packages.items() if patches},
+    }
+
+
+def trials(dsh: str, scratch: Path) -> dict[str, Any]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     boot_oracle.PATIENCE, boot_oracle.GRACE = 15, 0.5
@@ -98,16 +109,11 @@ def survey(dsh: str, scratch: Path) -> dict[str, Any]:
             without[row_id] = result
         if isinstance(row.get("config"), yaml.MappingNode) and (found := dict(needed_keys(host, row_id, row["config"]))):
             keys[row_id] = found
-    return {
-        "version": run_dsh(dsh, scratch / "home", "--version").strip(),
-        "packages": sorted(packages),
-        "bundles": {name: outline(patches) for name, patches in packages.items() if patches},
-        "without_row": without,
-        "without_key": keys,
-    }
+    return {"without_row": without, "without_key": keys}
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        table = survey(str(Path(sys.argv[1]).absolute()), Path(folder).resolve())
+        program, scratch = str(Path(sys.argv[1]).absolute()), Path(folder).resolve()
+        table = inventory(program, scratch) | trials(program, scratch)
     Path(sys.argv[2]).write_text(json.dumps(table, indent=1) + "\n")

@@ -1,6 +1,7 @@
 """What a check found: frozen data that the tray and the command both show."""
 
 import zlib
+from collections.abc import Set
 from enum import Enum, StrEnum, auto
 
 from msgspec import Struct
@@ -64,6 +65,7 @@ class Finding(Struct, frozen=True):
     subject: str = ""  # tells findings with one id apart
     state: str = ""  # "Seen" lapses when this changes
     details: tuple[Message, ...] = ()
+    host: int | None = None  # the one host that it concerns
 
     @property
     def key(self) -> str:
@@ -105,6 +107,22 @@ class Report(Struct, frozen=True):
     @property
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.weight is Weight.FAULT]
+
+    def needing_attention(self, seen: Set[str]) -> list[Finding]:
+        """What lights the badge. A `must` cannot be dismissed."""
+        return self._unseen(seen, Weight.NEEDS_YOU)
+
+    def unseen_faults(self, seen: Set[str]) -> list[Finding]:
+        return self._unseen(seen, Weight.FAULT)
+
+    def reasons_to_ask(self, seen: Set[str], host: int | None = None) -> list[Finding]:
+        """Why a quit of this host, or of every host, should wait for the user."""
+        at_stake = self._unseen(seen, Weight.NEEDS_YOU, Weight.WORK)
+        return [finding for finding in at_stake if host is None or finding.host in (None, host)]
+
+    def _unseen(self, seen: Set[str], *weights: Weight) -> list[Finding]:
+        weighty = (finding for finding in self.findings if finding.weight in weights)
+        return [finding for finding in weighty if finding.group is Group.MUST or finding.mark not in seen]
 
     @property
     def verdict(self) -> Verdict:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tray_app import settings as settings_file
+from tray_app.background import Task
 from tray_app.checks.sources import Facts, attempt, source
 from tray_app.dsh import companion
 from tray_app.dsh.companion import HostMemory
@@ -13,7 +14,7 @@ from tray_app.dsh.process_table import ProcessTable, Record
 from tray_app.dsh.sessions import Session, SessionStore
 from tray_app.problems import Unreadable
 from tray_app.settings import Settings
-from tray_app.system.files import canonical
+from tray_app.system.files import canonical, fold_case
 
 
 class Readers:
@@ -23,6 +24,13 @@ class Readers:
         self.store = SessionStore()
         self.table = ProcessTable()
         self.homes_seen: dict[str, Path] = {}  # a host's home still matters after the host has gone
+        self._resolved: dict[str, Task[str]] = {}
+
+    def resolve(self, workspace: str) -> str:
+        """A workspace's canonical path, or its spelling if it lies on a mount that hangs."""
+        if workspace not in self._resolved:
+            self._resolved[workspace] = Task(lambda: canonical(workspace), limit=1)
+        return attempt(self._resolved[workspace].result, fold_case(workspace))
 
 
 class DshFacts(Facts):

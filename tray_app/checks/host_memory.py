@@ -24,7 +24,7 @@ def _by_session(items: list[Item] | None) -> dict[str | None, list[Item]]:
 
 def _at_stake(kind: str, host: Host, session: str | None, text: Message, state: object) -> Finding:
     step = check_step(session) if session else _QUIT
-    return Finding(kind, Group.GLANCE, text, step, Weight.WORK, f"{host.pid}/{session}", str(state))
+    return Finding(kind, Group.GLANCE, text, step, Weight.WORK, f"{host.pid}/{session}", str(state), host=host.pid)
 
 
 def _work(facts: AppFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from tray_app.checks.sources import attempt
 from tray_app.dsh.profile.examine import Examination
 from tray_app.dsh.profile.faults import Fault, Outcome, Target
 from tray_app.report import Action, Finding, Group, Step, Weight
+from tray_app.system.files import canonical
 from tray_app.system.shell import show_file
 from tray_app.text import Message, msg
 
@@ -43,8 +44,17 @@ def _describe(fault: Fault, found: Examination) -> Finding:
     return _finding(fault.outcome, text, step, f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}", tuple(details))
 
 
+def is_being_installed(facts: AppFacts, target: Target) -> bool:
+    folders = (record.installs_in for record in attempt(lambda: facts.processes, {}).values() if record.installs_in)
+    return any(canonical(folder) == canonical(target.dir) for folder in folders)
+
+
 def _check_profile(facts: AppFacts, found: Examination) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
+    if is_being_installed(facts, target):  # half-way, the files say nothing about the result
+        text = msg("Packages are being installed in profile {name}; it is checked when that is done", name=name)
+        yield Finding("profile-installing", Group.GLANCE, text, Step(("closeout", "profile", "check")), Weight.WORK, name)
+        return
     yield from (_describe(fault, found) for fault in found.faults)
     if found.unverified:
         text = msg("Whether this release of DSH has {names} could not be read", names=found.unverified)
@@ -68,7 +78,7 @@ def check(facts: AppFacts) -> Iterator[Finding]:
 
 def as_json(facts: AppFacts) -> dict[str, object]:
     found = max(attempt(lambda: facts.profiles, []), key=lambda found: found.outcome, default=None)
-    if found is None:
+    if found is None or is_being_installed(facts, found.target):
         return {"dir": attempt(lambda: str(facts.targets[0].dir), None), "ok": None}
     ok = found.outcome < Outcome.NO_TOOLS
     return {

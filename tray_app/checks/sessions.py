@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.sources import attempt, guarded, not_checked
+from tray_app.dsh.hosts import Host
 from tray_app.dsh.sessions import Session
 from tray_app.report import Action, Finding, Group, Step, Weight
 from tray_app.text import Ago, Message, msg, plural
@@ -29,12 +32,12 @@ def how_it_ended(session: Session) -> Message:
     }.get(session.summary.last_turn_end or "", msg("its last turn did not complete"))
 
 
-def _running(session: Session) -> Finding:
+def _running(session: Session, host: Host | None) -> Finding:
     if session.summary.open_approvals or session.summary.open_questions:
         text = msg("{session} is waiting for your answer", session=session.name)
     else:
         text = msg("{session} is in the middle of a turn", session=session.name)
-    return _glance("turn-running", session, text, Weight.WORK)
+    return replace(_glance("turn-running", session, text, Weight.WORK), host=host.pid if host else None)
 
 
 def unfinished_sessions(facts: AppFacts) -> list[Session]:
@@ -63,7 +66,7 @@ def _notable(facts: AppFacts) -> Iterator[Finding]:
         return session
 
     for session in filter(facts.is_running, sessions):
-        yield _running(top(session))
+        yield _running(top(session), facts.holder_of(session.log, session.summary.last_turn_at))
     for session in unfinished_sessions(facts):
         text = msg(
             "{session} is unfinished: {how}, after {calls} calls",

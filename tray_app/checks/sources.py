@@ -61,13 +61,20 @@ class Facts:
             already_late = name in self._late
             if already_late or not task.done.wait(self.patience):
                 self._late.add(name)
-                if name in self._previous and not task.overdue and not task.done.is_set():
+                if task.done.is_set():
+                    self._late.discard(name)
+                elif name in self._previous and not task.overdue:
                     return self._previous[name].result()
         return task.result()
 
-    @property
-    def is_settled(self) -> bool:
-        return not self._late
+    def is_current(self, *names: str) -> bool:
+        return self._late.isdisjoint(names)
+
+    def latest(self, name: str) -> Any:
+        """The last answer, without reading or waiting; None if there is none, or it was a failure."""
+        task = self._tasks.get(name)
+        task = task if task and task.done.is_set() else self._previous.get(name)
+        return attempt(task.result, None) if task else None
 
 
 class Source(Generic[T]):

@@ -122,6 +122,16 @@ def _pieces(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[bytes]
     cursor.fingerprint = _fingerprint(file, cursor.offset)
 
 
+def first_line(file: BinaryIO, compressed: bool) -> bytes:
+    import zstandard
+
+    try:
+        start = zstandard.ZstdDecompressor().stream_reader(file, read_size=4096) if compressed else file
+        return start.read(1 << 16).partition(b"\n")[0]
+    except zstandard.ZstdError:
+        raise Damaged(Damage.FRAME) from None
+
+
 def new_lines(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[bytes | memoryview]:
     """Yield what follows the cursor in runs of whole lines, and move the cursor past it."""
     partial: list[bytes] = []

@@ -18,6 +18,7 @@ from tray_app.dsh.launches import Launch
 # The environment holds API keys: these names are all that is kept of it.
 _MARKERS = ("DSH_HOME", "DSH_SESSION_ID", "DSH_SHELL", "DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE")
 REHEARSAL_MARKER = "CLOSEOUT_REHEARSAL"
+_INSTALLS = {"add", "install", "i", "remove", "rm", "uninstall", "update", "up"}
 _SETTLED_AFTER = 10  # seconds; until then a launcher may still become the program that it launches
 
 
@@ -47,6 +48,7 @@ class Record(Struct):
     is_closeout: bool = False
     hidden: bool = False  # could be a host, but its command line cannot be read
     origin: Origin | None = None
+    installs_in: str | None = None  # the folder of a pnpm that is changing packages
 
     @property
     def pid(self) -> int:
@@ -57,7 +59,7 @@ class Record(Struct):
 
     @property
     def matters(self) -> bool:
-        return bool(self.launch or self.is_app or self.hidden or self.origin or self.marker("DSH_SESSION_ID"))
+        return bool(self.is_app or self.hidden or self.installs_in or self.inheritance())
 
     def inheritance(self) -> Origin | None:
         """The origin of this process's children, and its own unless it is a host."""
@@ -127,6 +129,8 @@ def _inspect(pid: int, app_name: str) -> Record | None:
             return path if os.path.isabs(path) else os.path.join(process.cwd(), path)
         return path
 
+    if _INSTALLS.intersection(argv[1:]) and any(launches.image_name(word).startswith("pnpm") for word in argv[:3]):
+        record.installs_in = os.path.normpath(absolute("."))
     if not (record.marker("DSH_SUBPROCESS_RUNNER") or record.marker("DSH_PTC_RUNTIME_NODE")):
         record.launch = launches.recognise(argv, absolute)
     return record

@@ -1,16 +1,19 @@
 """Sessions: a log together with its summary."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.dsh.activity import Activity
 from tray_app.dsh.digests import Digests
-from tray_app.dsh.events import NEWEST_FORMAT, Header
+from tray_app.dsh.events import NEWEST_FORMAT, Digest, Header
+from tray_app.dsh.frames import Damaged, first_line
 from tray_app.dsh.logs import Listing, LogFile, LogFolder
 from tray_app.dsh.summary import Summary
 from tray_app.problems import Unreadable
-from tray_app.system.files import within
+from tray_app.system.files import open_shared, within
 from tray_app.text import Message, msg, verbatim
 
 
@@ -48,7 +51,23 @@ class SessionStore:
 
     def __init__(self) -> None:
         self.summaries = Digests(Summary)
+        self.activities = Digests(Activity)
         self._folders: dict[Path, LogFolder] = {}
+        self._headers: dict[str, Header] = {}
+
+    def header(self, log: LogFile) -> Header | None:
+        """Reads no further than the first line. None if that cannot be read."""
+        if log.path not in self._headers:
+            digest = Digest()
+            with contextlib.suppress(Damaged, OSError), open_shared(Path(log.path)) as file:
+                digest.feed(first_line(file, log.path.endswith(".zstd")))
+            if digest.header:
+                self._headers[log.path] = digest.header
+        return self._headers.get(log.path)
+
+    def save(self) -> None:
+        self.summaries.save()
+        self.activities.save()
 
     def touch(self, path: str | None = None) -> None:
         """Note that something changed at `path`, or anywhere."""

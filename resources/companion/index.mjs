@@ -1,0 +1,307 @@
+// Closeout's companion inside a DSH host. It announces itself in <DSH_HOME>/closeout/hosts/<pid>.json
+// and speaks one JSON object per line on a local socket (a named pipe on Windows).
+//
+// It is one file, so that it is either there or not. It touches no signal unless a tray is connected,
+// and every doubt resolves to "let DSH go on". Only ids, kinds and counts leave the host.
+
+import { randomUUID } from 'node:crypto'
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+
+export const name = 'closeout-companion'
+
+const PROTOCOL = 1
+const HOLD_MS = 60_000 // the longest that a quit waits for the user
+const SILENCE_MS = 3000 // the longest that it waits for a sign of life from the tray
+const ARCHIVE_MS = 5000
+const ECHO_MS = 100 // npm relays a Ctrl+C that the terminal has already delivered
+const MAX_LINE = 65_536
+
+/** @typedef {any} Context DSH's plugin context, which differs between releases. */
+/** @typedef {import('node:net').Socket} Socket */
+/** @typedef {(message: object) => void} Notify */
+
+/**
+ * What lives only in the host's memory. A section that this DSH cannot give is null, never empty.
+ * @param {Context} ctx
+ */
+function watchMemory(ctx) {
+  const waiting = new Set()
+  for (const [event, kind] of [
+    ['approval/request', 'approval'],
+    ['user-questions/request', 'question'],
+  ]) {
+    const observe = async (/** @type {any} */ request, /** @type {() => unknown} */ next) => {
+      const entry = { id: randomUUID(), kind, session: request?.agent?.id }
+      const forget = () => waiting.delete(entry)
+      waiting.add(entry)
+      request?.signal?.addEventListener('abort', forget, { once: true })
+      try {
+        return await next()
+      } finally {
+        forget()
+        request?.signal?.removeEventListener('abort', forget)
+      }
+    }
+    ctx.on(event, observe, { global: true, prepend: true })
+  }
+
+  /** @returns {any[]} */
+  const agents = () => ctx.get('agents').list()
+  const sections = {
+    sessions: () =>
+      agents().map(({ id, status, inbox }) => ({ id, status, queued: inbox.nextTurn.length + inbox.nextStep.length })),
+    jobs() {
+      // DSH 0.1 knows a job's caller by agent and 0.2 by session id; the wrong one silently lists nothing.
+      const callers = [undefined, ...agents().flatMap(agent => [agent.id, agent])]
+      const jobs = new Map(callers.flatMap(caller => ctx.get('jobs').list(caller)).map(job => [job.id, job]))
+      return [...jobs.values()]
+        .filter(job => job.status === 'running' || job.status === 'stopping')
+        .map(job => ({ id: job.id, kind: job.kind, session: job.owner ?? job.ownerSession }))
+    },
+    waiting: () => [...waiting],
+    terminalPids: () => [...ctx.get('subprocess').terminals].map(terminal => terminal.pid),
+    schedules: async () =>
+      /** @type {any[]} */ (await ctx.get('schedule').catalog())
+        .filter(task => task.status === 'active')
+        .map(task => ({ id: task.id, session: task.sessionId })),
+  }
+
+  return async () => {
+    /** @type {Record<string, unknown>} */
+    const memory = {}
+    for (const [section, read] of Object.entries(sections)) {
+      try {
+        memory[section] = await read()
+      } catch {
+        memory[section] = null
+      }
+    }
+    return memory
+  }
+}
+
+/**
+ * Stands in front of DSH's own Ctrl+C listeners, so that a quit can wait for the tray.
+ * @param {Notify} notify
+ * @param {number} holdMs
+ */
+function quitGuard(notify, holdMs) {
+  /** @type {Function[] | null} */
+  let displaced = null
+  /** @type {{ id: string, limit: NodeJS.Timeout, silence: NodeJS.Timeout, explained: boolean } | null} */
+  let held = null
+  let leaving = false
+  let lastAt = -Infinity
+
+  function release() {
+    if (!held) return
+    clearTimeout(held.limit)
+    clearTimeout(held.silence)
+    notify({ event: 'quit-released', id: held.id })
+    held = null
+  }
+
+  function leave() {
+    release()
+    leaving = true
+    for (const listener of displaced ?? []) listener.call(process, 'SIGINT')
+  }
+
+  function onInterrupt() {
+    if (performance.now() - lastAt < ECHO_MS) return
+    lastAt = performance.now()
+    if (held || leaving) return leave()
+    const [limit, silence] = [setTimeout(leave, holdMs), setTimeout(leave, SILENCE_MS)]
+    held = { id: randomUUID(), limit, silence, explained: false }
+    notify({ event: 'quit-held', id: held.id, holdMs })
+  }
+
+  // DSH has no listener for a closed terminal, so it would die at once and orphan its jobs.
+  function onHangup() {
+    if (leaving) return
+    release()
+    leaving = true
+    if (!process.emit('SIGTERM')) process.exit(129)
+  }
+
+  return {
+    // Listeners are added before others are removed: a signal that finds none kills the process.
+    engage() {
+      if (displaced || process.listenerCount('SIGINT') === 0) return
+      displaced = process.listeners('SIGINT')
+      process.on('SIGINT', onInterrupt).on('SIGHUP', onHangup)
+      for (const listener of displaced) process.off('SIGINT', /** @type {() => void} */ (listener))
+    },
+    withdraw() {
+      if (held) leave()
+      if (!displaced || leaving) return // on the way out, echoes must still be absorbed
+      for (const listener of displaced) process.on('SIGINT', /** @type {() => void} */ (listener))
+      process.off('SIGINT', onInterrupt).off('SIGHUP', onHangup)
+      displaced = null
+    },
+    /** @param {unknown} id @param {unknown} why */
+    keep(id, why) {
+      if (!held || held.id !== id) return
+      held.silence.refresh()
+      if (typeof why !== 'string' || held.explained) return
+      held.explained = true
+      process.stderr.write(`\n${why.replace(/\p{Cc}/gu, ' ').slice(0, 300)}\n`, () => {})
+    },
+    /** @param {unknown} id @param {boolean} proceed */
+    answer(id, proceed) {
+      if (held?.id === id) (proceed ? leave : release)()
+    },
+  }
+}
+
+/**
+ * The two guards that the user has to opt in to.
+ * @param {Context} ctx
+ * @param {Notify} notify
+ * @param {(guard: string) => boolean} wanted
+ */
+function optionalGuards(ctx, notify, wanted) {
+  /** @type {Map<unknown, (proceed: boolean) => void>} */
+  const archives = new Map()
+  let inspectedAt = -Infinity
+
+  // DSH 0.2 asks this before it archives, and also when the desktop app is about to quit.
+  ctx.on('workspace/session-activity', async (/** @type {any} */ request, /** @type {() => any} */ next) => {
+    const activity = await next()
+    if (!wanted('archive') || performance.now() - inspectedAt < 2000) return activity
+    const id = randomUUID()
+    const proceed = await new Promise(resolve => {
+      archives.set(id, resolve)
+      setTimeout(resolve, ARCHIVE_MS, true).unref()
+      notify({ event: 'archive-intent', id, session: request.sessionId })
+    })
+    archives.delete(id)
+    return proceed ? activity : [...activity, { kind: 'closeout', items: [{ id: request.sessionId }] }]
+  })
+
+  // The official desktop app takes the first answer that it gets, and then asks the user itself.
+  function onShellMessage(/** @type {any} */ message) {
+    if (message?.type !== 'quit-inspection') return
+    inspectedAt = performance.now()
+    if (!wanted('desktop') || !Number.isSafeInteger(message.requestId)) return
+    notify({ event: 'desktop-quit' })
+    const { type, requestId } = message
+    process.send?.({ type, requestId, activeTasks: true, scheduledTasks: false }, () => {})
+  }
+  if (process.send) process.prependListener('message', onShellMessage)
+
+  return {
+    answer: (/** @type {unknown} */ id, /** @type {boolean} */ proceed) => archives.get(id)?.(proceed),
+    dispose: () => process.off('message', onShellMessage),
+  }
+}
+
+/** A killed host leaves its card behind. @param {string} folder */
+function sweepCards(folder) {
+  for (const file of readdirSync(folder)) {
+    try {
+      process.kill(Number.parseInt(file, 10), 0)
+    } catch (error) {
+      if (/** @type {any} */ (error).code === 'ESRCH') rmSync(join(folder, file), { force: true })
+    }
+  }
+}
+
+/** @param {Context} ctx @param {{ holdMs?: number } | undefined} config */
+function start(ctx, config) {
+  const token = randomUUID()
+  /** @type {Map<Socket, unknown[]>} the clients that showed the token, each with what it guards */
+  const clients = new Map()
+  const send = (/** @type {Socket} */ socket, /** @type {object} */ message) =>
+    socket.writable && socket.write(`${JSON.stringify(message)}\n`)
+  const wanted = (/** @type {string} */ guard) => [...clients.values()].some(guards => guards.includes(guard))
+  /** @type {Notify} */
+  const notify = message => {
+    for (const [socket, guards] of clients) if (guards.length > 0) send(socket, message)
+  }
+  const memory = watchMemory(ctx)
+  const quit = quitGuard(notify, config?.holdMs ?? HOLD_MS)
+  const optional = optionalGuards(ctx, notify, wanted)
+  const adjust = () => (wanted('SIGINT') ? quit.engage() : quit.withdraw())
+
+  /** @type {Record<string, (request: any, socket: Socket) => unknown>} */
+  const operations = {
+    status: memory,
+    guard({ guards }, socket) {
+      clients.set(socket, [...guards])
+      adjust()
+    },
+    keep: ({ id, why }) => quit.keep(id, why),
+    answer({ id, proceed }) {
+      quit.answer(id, proceed !== false)
+      optional.answer(id, proceed !== false)
+    },
+    quit() {
+      // A desktop app reports its host's exit as a crash.
+      if (ctx.get('profileContext')?.name === 'desktop' || process.listenerCount('SIGTERM') === 0) return 'unsupported'
+      setImmediate(() => process.emit('SIGTERM'))
+    },
+  }
+
+  // DSH exits on any unhandled rejection, so nothing may escape from here.
+  async function handle(/** @type {Socket} */ socket, /** @type {string} */ line) {
+    try {
+      const request = JSON.parse(line)
+      if (request.token !== token) return void socket.destroy()
+      if (!clients.has(socket)) clients.set(socket, [])
+      if (!Object.hasOwn(operations, request.op)) return void send(socket, { error: 'unknown-op' })
+      send(socket, { result: (await operations[request.op](request, socket)) ?? 'done' })
+    } catch {
+      send(socket, { error: 'bad-request' })
+    }
+  }
+
+  function serve(/** @type {Socket} */ socket) {
+    let pending = ''
+    socket.unref().setEncoding('utf8')
+    socket.on('error', () => {})
+    socket.on('close', () => clients.delete(socket) && adjust())
+    socket.on('data', text => {
+      const lines = (pending + text).split('\n')
+      pending = lines.pop() ?? ''
+      if (pending.length > MAX_LINE) socket.destroy()
+      for (const line of lines) handle(socket, line)
+    })
+  }
+
+  const cards = ctx.get('dshHomePath')('closeout', 'hosts')
+  const card = join(cards, `${process.pid}.json`)
+  mkdirSync(cards, { recursive: true, mode: 0o700 })
+  sweepCards(cards)
+  // In a private folder outside DSH's home, since a socket's path may not exceed about 100 bytes.
+  const base = tmpdir().length < 70 ? tmpdir() : '/tmp'
+  const folder = process.platform === 'win32' ? null : mkdtempSync(join(base, 'closeout-'))
+  const address = folder ? join(folder, 'host.sock') : `\\\\.\\pipe\\closeout-${randomUUID()}`
+  writeFileSync(`${card}.tmp`, JSON.stringify({ protocol: PROTOCOL, pid: process.pid, address, token }), { mode: 0o600 })
+  const server = createServer(serve).unref()
+  server.on('error', () => {}).listen(address)
+  renameSync(`${card}.tmp`, card)
+
+  return () => {
+    optional.dispose()
+    quit.withdraw()
+    for (const socket of clients.keys()) socket.end()
+    server.close()
+    for (const path of [card, folder]) if (path) rmSync(path, { recursive: true, force: true })
+  }
+}
+
+/** @param {Context} ctx @param {{ holdMs?: number }} [config] */
+export function apply(ctx, config) {
+  // DSH 0.1 refuses to start when any plugin throws. Without a card, the tray reports "not checked".
+  ctx.effect(() => {
+    try {
+      return start(ctx, config)
+    } catch {
+      return () => {}
+    }
+  })
+}

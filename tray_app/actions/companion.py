@@ -1,0 +1,71 @@
+"""Installs the companion plugin for every profile, through one row in the home's patch file."""
+
+import contextlib
+from pathlib import Path
+
+from tray_app.actions import patch_text
+from tray_app.assets import RESOURCES
+from tray_app.problems import Refused
+from tray_app.system.files import entries, read_bytes, write_atomically
+from tray_app.text import msg
+
+ROW_ID = "closeout-companion"
+
+
+def plugin_file(home: Path) -> Path:
+    return home / "closeout" / "companion.mjs"
+
+
+def _patch(home: Path) -> Path:
+    return home / "cordis.patch.yml"
+
+
+def _shipped() -> bytes:
+    return (RESOURCES / "companion" / "index.mjs").read_bytes()
+
+
+def _row(home: Path) -> str:
+    url = plugin_file(home).as_uri()
+    # Without this, a deleted plugin file would stop DSH 0.1 from starting.
+    is_missing = f"!process.getBuiltinModule('fs').existsSync(new URL('{url}'))"
+    return f'{{insert: [{{id: {ROW_ID}, name: "{url}", disabled: !!js "{is_missing}"}}]}}'
+
+
+def status(home: Path) -> dict[str, object]:
+    text, content = patch_text.read(_patch(home)), read_bytes(plugin_file(home))
+    installed = content is not None and plugin_file(home).as_uri() in (text or "")
+    return {"installed": installed, "current": installed and content == _shipped(), "path": str(_patch(home))}
+
+
+def _refuse_unmarked_row(path: Path, text: str | None) -> None:
+    """The same id twice stops DSH 0.1 from starting."""
+    for row in patch_text.rows_of(path, text) if text and ROW_ID in text else ():
+        inserted = row.get("insert")
+        if isinstance(inserted, list) and any(isinstance(item, dict) and item.get("id") == ROW_ID for item in inserted):
+            raise Refused(msg("{path} has a {id} row without Closeout's markers; remove it by hand", path=path, id=ROW_ID))
+
+
+def install(home: Path) -> None:
+    if not home.is_dir():
+        raise Refused(msg("No DSH was found at {home}", home=home))
+    path = _patch(home)
+    old = patch_text.read(path)
+    bare = old and patch_text.without_row(path, old, ROW_ID)
+    _refuse_unmarked_row(path, bare)
+    new = patch_text.with_row(path, bare, ROW_ID, _row(home))
+    write_atomically(plugin_file(home), _shipped())
+    patch_text.replace(path, old, new)
+
+
+def remove(home: Path) -> None:
+    path = _patch(home)
+    if (old := patch_text.read(path)) is not None:
+        patch_text.replace(path, old, patch_text.without_row(path, old, ROW_ID))
+    folder = plugin_file(home).parent
+    plugin_file(home).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        for card in entries(folder / "hosts"):
+            Path(card.path).unlink(missing_ok=True)
+        (folder / "hosts").rmdir()
+    with contextlib.suppress(OSError):
+        folder.rmdir()

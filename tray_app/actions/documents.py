@@ -1,0 +1,144 @@
+"""The handoff and the report: Closeout fills in what it knows and leaves the rest to the author."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from tray_app.checks.session_facts import SessionFacts
+from tray_app.checks.sources import attempt
+from tray_app.problems import Refused
+from tray_app.report import MISSING_HANDOFF, Group, Report
+from tray_app.system.files import write_atomically
+from tray_app.text import clock, msg, printable, tr
+from tray_app.workspace import ledger
+from tray_app.workspace.ledger import Workspace
+
+_TOKENS = re.compile(
+    r"\b(?:sk-|ghp_|gho_|ghs_|ghu_|github_pat_|glpat-|npm_|hf_|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{12,}"
+    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+    r"|(?P<name>(?i:token|secret|password|passwd|api[_-]?key)[=:] ?|Bearer )[^\s,;&]{6,}",
+    re.ASCII,
+)
+
+
+class Document(Struct, frozen=True):
+    kind: str  # "handoff" or "report"
+    text: str
+    path: Path | None
+    workspace: Workspace
+
+
+class _Writer:
+    def __init__(self, facts: SessionFacts, report: Report) -> None:
+        self.facts, self.report, self.root = facts, report, facts.workspace.root
+        home = str(Path.home())
+        roots = {str(self.root), os.path.realpath(self.root)}
+        roots |= {"~" + root[len(home) :] for root in roots if root.startswith(home + os.sep)}
+        short = dict.fromkeys(roots, ".") | ({home: "~"} if home not in roots else {})
+        self._short = sorted(((old, new) for old, new in short.items() if os.path.basename(old)), key=lambda p: -len(p[0]))
+
+    def text(self, value: object) -> str:
+        """Documents get shared: no private paths, no tokens, and nothing that Markdown or the ledger acts on."""
+        text = printable(str(value))
+        for old, new in self._short:
+            text = re.sub(rf"(?<![\w.~/\\]){re.escape(old)}(?![\w-]|\.\w)", new, text, flags=re.ASCII)
+        text = _TOKENS.sub(lambda match: (match["name"] or "") + "***", text)
+        for word in (ledger.SESSION_LABEL, ledger.NOT_A_HANDOFF):
+            text = text.replace(word, f"{word[0]} {word[1:]}")
+        return re.sub(r"[\\`*_\[\]<>|#&]|~(?=~)", r"\\\g<0>", text)
+
+    def hint(self, text: str) -> str:
+        return f"<!-- {text} -->"
+
+    def state(self) -> Iterator[str]:
+        session = self.facts.readable_session
+        yield f"`closeout{f' --session {session.log.short_id}' if session and session.log.short_id.isalnum() else ''}`"
+        yield ""
+        for group in (Group.MUST, Group.GLANCE, Group.FINE, Group.SKIPPED):
+            for finding in (finding for finding in self.report.group(group) if finding.id != MISSING_HANDOFF):
+                yield f"- {group.heading} · {self.text(finding.text)}"
+
+    def key_files(self) -> Iterator[str]:
+        data: dict[str, Any] = self.report.data
+        paths = [os.path.join(repo["dir"], file) for repo in data["repos"] if repo["touchedBySession"] for file in repo["files"]]
+        paths += [file["path"] for folder in data["temp"] for file in folder["files"]]
+        yield self.hint(tr("Key files: keep those that matter, and say why."))
+        yield from dict.fromkeys(f"- {self.text(os.path.normpath(path))}" for path in paths)
+
+    def open_items(self) -> Iterator[str]:
+        yield self.hint(tr("Open items: the first thing that whoever takes over should do."))
+        yield from (f"- [ ] {self.text(f.text)}" for f in self.report.group(Group.MUST) if f.id != MISSING_HANDOFF)
+
+    def sync(self) -> Iterator[str]:
+        scripts = sorted(self.root.glob("tools/dsh-sync.*"))
+        yield from (f"- {tr('Run {script} to sync. Closeout has not run it.', script=self.text(s))}" for s in scripts)
+        yield self.hint(tr("Sync: what was pushed, published or copied elsewhere."))
+
+    def compose(self, opening: list[str], sections: dict[str, list[str]]) -> str:
+        body = (line for heading, lines in sections.items() for line in ("", f"## {heading}", "", *lines))
+        return "\n".join([*opening, *body, ""])
+
+    def common(self) -> dict[str, list[str]]:
+        return {
+            "做了什么": [self.hint(tr("What was done: a line for each, with the command or file that shows it."))],
+            "当前状态（可复跑验证）": list(self.state()),
+        }
+
+    def rollback(self) -> dict[str, list[str]]:
+        return {"回滚点": [self.hint(tr("Rollback: how to undo this work, or none."))]}
+
+
+def _handoff_path(facts: SessionFacts, task: str) -> Path:
+    name = ledger.safe_name(task or facts.cwd.name, 60) or "session"
+    path = facts.workspace.ledger / f"（进行中）{clock(facts.now, '%Y%m%d')}-{name}.md"
+    if not task and path.exists() and attempt(lambda: facts.handoffs.handoff_of(facts.session.id), None) != path:
+        return path.with_stem(f"{path.stem}-{ledger.safe_name(facts.session.log.short_id, 8)}")  # that one is another session's
+    return path
+
+
+def handoff(facts: SessionFacts, report: Report, task: str = "") -> Document:
+    session, writer = facts.session, _Writer(facts, report)
+    opening = [
+        f"> {ledger.SESSION_LABEL}：{printable(session.id)}",
+        "",
+        f"# {writer.text(task or session.summary.title or facts.cwd.name)}",
+        "",
+        f"{clock(facts.now)} · {writer.text(report.about)}",
+    ]
+    sections = {
+        "目标": [writer.hint(tr("Goal: in one line, what this session set out to do."))],
+        **writer.common(),
+        "关键文件": list(writer.key_files()),
+        "未决 / 下一步": list(writer.open_items()),
+        "开放问题": [writer.hint(tr("Open questions: what is undecided or unverified."))],
+        **writer.rollback(),
+    }
+    return Document("handoff", writer.compose(opening, sections), _handoff_path(facts, task), facts.workspace)
+
+
+def closing_report(facts: SessionFacts, report: Report, out: str = "", task: str = "") -> Document:
+    session, writer = facts.readable_session, _Writer(facts, report)
+    title = task or (session and session.summary.title) or facts.cwd.name
+    sections = {
+        "结论": [writer.text(report.verdict_text)],
+        **writer.common(),
+        "未决 / 下一步": list(writer.open_items()),
+        "收尾·同步": list(writer.sync()),
+        **writer.rollback(),
+    }
+    text = writer.compose([f"# {writer.text(title)}", "", f"{clock(facts.now)} · {writer.text(report.about)}"], sections)
+    return Document("report", text, facts.workspace.root / os.path.expanduser(out) if out else None, facts.workspace)
+
+
+def write(document: Document, force: bool = False) -> None:
+    assert document.path
+    if os.path.lexists(document.path) and not force:
+        raise Refused(msg("{path} exists and was not overwritten; --force does that", path=document.path))
+    workspace = document.workspace
+    if document.kind == "handoff" and workspace.needs_stamp:  # first, or the folder would be nobody's after a crash
+        write_atomically(workspace.ledger / ledger.STAMP, os.fsencode(workspace.root) + b"\n", private=False)
+    write_atomically(document.path, document.text.encode(), private=False)

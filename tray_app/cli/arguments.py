@@ -1,0 +1,83 @@
+"""What the subcommands' parsers share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from tray_app.checks.app_facts import AppOptions
+from tray_app.dsh.home import as_folder
+from tray_app.dsh.profile.targets import ProfileChoice
+from tray_app.problems import Problem
+from tray_app.text import msg, tr
+
+
+class BadArguments(Problem):
+    pass
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, description: str, **options: Any) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(f"closeout {name}".strip(), None, description, formatter_class=formatter, allow_abbrev=False, **options)
+        self.flag("--json", help=tr("print one JSON document"))
+        self.flag("--zh", "--cn", help=tr("answer in Chinese"))
+        self.add_argument("--cwd", type=as_folder, metavar="DIR", help=tr("the folder to check, or that DSH is started in"))
+        self.add_argument("--sessions-dir", metavar="DIR", help=tr("the session logs (default: in DSH's home)"))
+        self.add_argument("--app-name", default="", metavar="NAME", help=tr("another process name that counts as DSH"))
+
+    def flag(self, *names: str, help: str) -> None:
+        self.add_argument(*names, action="store_true", help=help)
+
+    def add_profile_options(self) -> None:
+        self.add_argument("--profile", default="", metavar="DIR", help=tr("a profile's folder or name"))
+        self.add_argument("--dsh", metavar="PATH", help=tr("the dsh that will be started"))
+        self.add_argument("--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with"))
+
+    def error(self, message: str) -> NoReturn:
+        raise BadArguments(msg("{error} (see {command} --help)", error=message, command=self.prog))
+
+
+def number(kind: type[int] | type[float], above_zero: bool = False) -> Callable[[str], float]:
+    def parse(word: str) -> float:
+        try:
+            value = float(word)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value) or value < 0 or (above_zero and value == 0):
+            problem = tr("must be a number above 0") if above_zero else tr("must be a number, 0 or more")
+            raise argparse.ArgumentTypeError(problem)
+        return kind(value)
+
+    return parse
+
+
+def path_of(arguments: argparse.Namespace, name: str) -> Path | None:
+    """Relative paths start from --cwd, as they do for dsh-closeout."""
+    word = getattr(arguments, name, None)
+    return as_folder(word, arguments.cwd) if word else None
+
+
+def _dsh(word: str | None) -> Path | None:
+    from tray_app.system import programs
+
+    if not word:
+        return None
+    path = as_folder(word) if as_folder(word).is_file() else Path(programs.find(word) or as_folder(word))
+    if not path.is_file():
+        raise BadArguments(msg("--dsh names {path}, which does not exist", path=path))
+    return path
+
+
+def app_options(arguments: argparse.Namespace, fallback_cwd: Path | None = None) -> AppOptions:
+    given = vars(arguments)
+    patches = tuple(map(as_folder, given.get("patch", ())))
+    return AppOptions(
+        cwd=arguments.cwd,
+        sessions_dir=path_of(arguments, "sessions_dir"),
+        restart_dir=path_of(arguments, "restart_dir"),
+        local=path_of(arguments, "local"),
+        profile=ProfileChoice(given.get("profile", ""), _dsh(given.get("dsh")), patches, arguments.cwd, fallback_cwd),
+        **{name: given[name] for name in ("app_name", "recent_minutes", "max_sessions", "min_calls") if name in given},
+    )
