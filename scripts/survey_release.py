@@ -107,7 +107,9 @@ def trials(dsh: str, scratch: Path) -> dict[str, Any]:
             continue
         if (result := outcome(host, row_id, "disabled", yaml.compose("true"))) != "boots":
             without[row_id] = result
-        if isinstance(row.get("config"), yaml.MappingNode) and (found := dict(needed_keys(host, row_id, row["config"]))):
+        if isinstance(row.get("config"), yaml.MappingNode) and (
+            found := dict(needed_keys(host, row_id, row["config"]))
+        ):
             keys[row_id] = found
     return {"without_row": without, "without_key": keys}
 

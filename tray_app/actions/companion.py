@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from tray_app.actions import patch_text
+from tray_app.actions import homes_used, patch_text
 from tray_app.assets import RESOURCES
 from tray_app.problems import Refused
 from tray_app.system.files import entries, read_bytes, write_atomically
@@ -42,7 +42,9 @@ def _refuse_unmarked_row(path: Path, text: str | None) -> None:
     for row in patch_text.rows_of(path, text) if text and ROW_ID in text else ():
         inserted = row.get("insert")
         if isinstance(inserted, list) and any(isinstance(item, dict) and item.get("id") == ROW_ID for item in inserted):
-            raise Refused(msg("{path} has a {id} row without Closeout's markers; remove it by hand", path=path, id=ROW_ID))
+            raise Refused(
+                msg("{path} has a {id} row without Closeout's markers; remove it by hand", path=path, id=ROW_ID)
+            )
 
 
 def install(home: Path) -> None:
@@ -53,6 +55,7 @@ def install(home: Path) -> None:
     bare = old and patch_text.without_row(path, old, ROW_ID)
     _refuse_unmarked_row(path, bare)
     new = patch_text.with_row(path, bare, ROW_ID, _row(home))
+    homes_used.remember(home)
     write_atomically(plugin_file(home), _shipped())
     patch_text.replace(path, old, new)
 

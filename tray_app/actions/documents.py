@@ -39,7 +39,9 @@ class _Writer:
         roots = {str(self.root), os.path.realpath(self.root)}
         roots |= {"~" + root[len(home) :] for root in roots if root.startswith(home + os.sep)}
         short = dict.fromkeys(roots, ".") | ({home: "~"} if home not in roots else {})
-        self._short = sorted(((old, new) for old, new in short.items() if os.path.basename(old)), key=lambda p: -len(p[0]))
+        self._short = sorted(
+            ((old, new) for old, new in short.items() if os.path.basename(old)), key=lambda p: -len(p[0])
+        )
 
     def text(self, value: object) -> str:
         """Documents get shared: no private paths, no tokens, and nothing that Markdown or the ledger acts on."""
@@ -64,7 +66,12 @@ class _Writer:
 
     def key_files(self) -> Iterator[str]:
         data: dict[str, Any] = self.report.data
-        paths = [os.path.join(repo["dir"], file) for repo in data["repos"] if repo["touchedBySession"] for file in repo["files"]]
+        paths = [
+            os.path.join(repo["dir"], file)
+            for repo in data["repos"]
+            if repo["touchedBySession"]
+            for file in repo["files"]
+        ]
         paths += [file["path"] for folder in data["temp"] for file in folder["files"]]
         yield self.hint(tr("Key files: keep those that matter, and say why."))
         yield from dict.fromkeys(f"- {self.text(os.path.normpath(path))}" for path in paths)
@@ -96,7 +103,9 @@ def _handoff_path(facts: SessionFacts, task: str) -> Path:
     name = ledger.safe_name(task or facts.cwd.name, 60) or "session"
     path = facts.workspace.ledger / f"（进行中）{clock(facts.now, '%Y%m%d')}-{name}.md"
     if not task and path.exists() and attempt(lambda: facts.handoffs.handoff_of(facts.session.id), None) != path:
-        return path.with_stem(f"{path.stem}-{ledger.safe_name(facts.session.log.short_id, 8)}")  # that one is another session's
+        return path.with_stem(
+            f"{path.stem}-{ledger.safe_name(facts.session.log.short_id, 8)}"
+        )  # that one is another session's
     return path
 
 
@@ -130,7 +139,9 @@ def closing_report(facts: SessionFacts, report: Report, out: str = "", task: str
         "收尾·同步": list(writer.sync()),
         **writer.rollback(),
     }
-    text = writer.compose([f"# {writer.text(title)}", "", f"{clock(facts.now)} · {writer.text(report.about)}"], sections)
+    text = writer.compose(
+        [f"# {writer.text(title)}", "", f"{clock(facts.now)} · {writer.text(report.about)}"], sections
+    )
     return Document("report", text, facts.workspace.root / os.path.expanduser(out) if out else None, facts.workspace)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 from pathlib import Path
 
+from tray_app.actions import homes_used
 from tray_app.assets import RESOURCES
 from tray_app.problems import Refused
 from tray_app.system.files import read_bytes, write_atomically
@@ -36,6 +37,7 @@ def _keep_edits(home: Path) -> None:
 
 
 def install(home: Path) -> None:
+    homes_used.remember(home)
     _refuse_if_foreign(home)
     _keep_edits(home)
     write_atomically(path(home), _shipped(), private=False)

@@ -63,7 +63,9 @@ def _send(window: Window) -> Message:
     """Returns what to say if the window turns out to be still there."""
     try:
         if token := window.attribution.token:  # the daemon then checks the identity itself
-            start = window.daemon.call("session.request", bsk.Start, bsk.STOP_TIMEOUT, request_id=token, action="cancel")
+            start = window.daemon.call(
+                "session.request", bsk.Start, bsk.STOP_TIMEOUT, request_id=token, action="cancel"
+            )
             return msg("BrowserSkill could not close it: {why}", why=(start.cleanup_error or start.state)[:200])
         reply = window.daemon.call("session.stop", dict[str, Any], bsk.STOP_TIMEOUT, session_id=window.id)
     except bsk.Refusal:

@@ -88,7 +88,9 @@ def _start_calls(polled: Poll, dsh: DshFacts) -> Iterator[StartCall]:
         for call_id, start in session.summary.browser_starts.items():
             older = {host.pid for host in dsh.hosts or () if host.started_at <= start.called_at + attribution.SLACK_MS}
             keeps_journal = bool(older & polled.journals.pids)
-            yield StartCall(f"{session.id}/{call_id}", start, conversation, dsh.hosts is None or bool(older), keeps_journal)
+            yield StartCall(
+                f"{session.id}/{call_id}", start, conversation, dsh.hosts is None or bool(older), keeps_journal
+            )
 
 
 class _Remembered(stored.Versioned, frozen=True):
@@ -125,7 +127,9 @@ def classify(polled: Poll, dsh_facts: Callable[[float, set[str]], DshFacts]) -> 
     since = min(window.created_at_ms for window in polled.open) - attribution.CALL_TIMEOUT_MS
     dsh = dsh_facts(since, {owner for _, request in polled.journals.requests for owner in request.owners})
     complete = dsh.is_complete and not polled.journals.problems
-    evidence = Evidence(time.time() * 1000, dict(_journal_proofs(polled, dsh)), list(_start_calls(polled, dsh)), complete)
+    evidence = Evidence(
+        time.time() * 1000, dict(_journal_proofs(polled, dsh)), list(_start_calls(polled, dsh)), complete
+    )
     with remembering(polled.daemon) as memory:
         states = attribution.attribute(polled.open, evidence, memory)
     windows = [Window(polled.daemon, identity, found) for identity, found in states.items()]

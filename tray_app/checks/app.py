@@ -3,7 +3,17 @@
 import time
 from pathlib import Path
 
-from tray_app.checks import agent_windows, gates, host_memory, leftovers, processes, profile, restarts, sessions, sources
+from tray_app.checks import (
+    agent_windows,
+    gates,
+    host_memory,
+    leftovers,
+    processes,
+    profile,
+    restarts,
+    sessions,
+    sources,
+)
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.sources import attempt
 from tray_app.dsh.process_table import memory_kb

@@ -17,6 +17,7 @@ from tray_app.dsh.profile.examine import Examination, examine
 from tray_app.dsh.profile.faults import Target
 from tray_app.dsh.profile.targets import ProfileChoice, choose_targets
 from tray_app.dsh.sessions import Reading
+from tray_app.problems import Unreadable
 from tray_app.system.files import canonical
 from tray_app.text import Message, msg
 
@@ -59,6 +60,15 @@ class AppFacts(DshFacts):
         known = (s.name for s in attempt(lambda: self.sessions.sessions, ()) if s.id == session_id)
         return next(known, msg("session {id}", id=(session_id or "?").removeprefix("session-")[:8]))
 
+    def folder_of(self, session_id: str) -> Path:
+        headers = (self.readers.store.header(log) for log in self.listing.logs if log.id == session_id)
+        for header in headers:
+            if header and header.cwd:
+                return Path(header.cwd)
+        raise Unreadable(
+            msg("{wanted} was not found in {places}", wanted=session_id, places=tuple(self.session_folders))
+        )
+
     @source()
     def workspace_stores(self) -> list[home_files.WorkspaceStore]:
         return [home_files.workspace_store(folder.parent) for folder in self.session_folders]
@@ -69,8 +79,7 @@ class AppFacts(DshFacts):
 
     @property
     def restart_folder(self) -> Path:
-        hosts = attempt(lambda: self.hosts, [])
-        return self.options.restart_dir or (hosts[-1].home if hosts else self.home) / home_files.RESTART_FOLDER
+        return self.options.restart_dir or self.active_home / home_files.RESTART_FOLDER
 
     @source()
     def pending_restart(self) -> home_files.PendingRestart | None:

@@ -75,6 +75,12 @@ class DshFacts(Facts):
         return [self.home, *(home for home in others if home.is_dir())]
 
     @property
+    def active_home(self) -> Path:
+        """That of the newest running host, if there is one."""
+        hosts = attempt(lambda: self.hosts, [])
+        return hosts[-1].home if hosts else self.home
+
+    @property
     def session_folders(self) -> list[Path]:
         return [self._sessions_dir] if self._sessions_dir else [home / "sessions" for home in self.homes]
 

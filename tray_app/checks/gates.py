@@ -13,7 +13,9 @@ from tray_app.workspace import gate_results
 TIME_LIMIT = 60
 
 
-def _gate(folder: Path, script: str, arguments: list[str], judge: Callable[[Finished], Message | None]) -> Iterator[Finding]:
+def _gate(
+    folder: Path, script: str, arguments: list[str], judge: Callable[[Finished], Message | None]
+) -> Iterator[Finding]:
     path, node = folder / "tools" / script, programs.find("node")
     if not path.is_file():
         yield Finding("gate-missing", Group.SKIPPED, msg("The gate {path} does not exist", path=path), subject=script)
@@ -35,4 +37,6 @@ def check(folder: Path | None) -> Iterator[Finding]:
         ("hygiene-structure.mjs", [str(folder), "--depth", "1", "--json"], gate_results.misplaced_files),
         ("rules-audit.js", [], gate_results.failed_audit),
     ):
-        yield from guarded("gate", msg("The gate {script}", script=script), _gate(folder, script, arguments, judge), script)
+        yield from guarded(
+            "gate", msg("The gate {script}", script=script), _gate(folder, script, arguments, judge), script
+        )

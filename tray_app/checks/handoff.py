@@ -14,7 +14,9 @@ from tray_app.text import Message, msg
 def calendar_days(session: Session) -> int:
     first, last = session.summary.first_turn_at or session.header.created_at, session.summary.last_event_at
     try:
-        return max(1, (datetime.fromtimestamp(last / 1000).date() - datetime.fromtimestamp(first / 1000).date()).days + 1)
+        return max(
+            1, (datetime.fromtimestamp(last / 1000).date() - datetime.fromtimestamp(first / 1000).date()).days + 1
+        )
     except (ValueError, OverflowError, OSError):
         return 1
 
@@ -34,12 +36,18 @@ def reasons(facts: SessionFacts) -> Iterator[Message]:
     if summary.goal == "blocked":
         yield msg("its goal is blocked")
     if 0 < options.token_threshold < summary.max_tokens:
-        yield msg("its context reached {tokens} tokens, more than {limit}", tokens=summary.max_tokens, limit=options.token_threshold)
+        yield msg(
+            "its context reached {tokens} tokens, more than {limit}",
+            tokens=summary.max_tokens,
+            limit=options.token_threshold,
+        )
 
 
 def check(facts: SessionFacts) -> Iterator[Finding]:
     if (session := facts.readable_session) is None:
-        yield Finding("handoff-unknown", Group.SKIPPED, msg("Whether a handoff is needed cannot be told without the session"))
+        yield Finding(
+            "handoff-unknown", Group.SKIPPED, msg("Whether a handoff is needed cannot be told without the session")
+        )
         return
     if not (why := tuple(reasons(facts))):
         yield Finding("handoff-not-needed", Group.FINE, msg("No handoff is needed"))

@@ -11,7 +11,9 @@ from tray_app.text import Message, msg, plural
 def label(leftover: Leftover) -> Message:
     values = {"name": leftover.name, "pid": leftover.pid, "ports": leftover.ports}
     if leftover.ports:
-        return plural("{name} (PID {pid}, port {ports})", "{name} (PID {pid}, ports {ports})", len(leftover.ports), **values)
+        return plural(
+            "{name} (PID {pid}, port {ports})", "{name} (PID {pid}, ports {ports})", len(leftover.ports), **values
+        )
     return msg("{name} (PID {pid})", **values)
 
 
@@ -29,7 +31,9 @@ def check(facts: AppFacts) -> Iterator[Finding]:
             yield Finding("leftover-users-own", Group.GLANCE, text, step, subject=subject)
         else:
             text = msg("{process} was left running by {session} · {size} MB", **values)
-            yield Finding("leftover", Group.GLANCE, text, Step(command, Action.STOP, leftover), Weight.NEEDS_YOU, subject)
+            yield Finding(
+                "leftover", Group.GLANCE, text, Step(command, Action.STOP, leftover), Weight.NEEDS_YOU, subject
+            )
     if not facts.leftovers:
         yield Finding("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 

@@ -127,7 +127,9 @@ class FolderView:
         reason = self._above.at(modified) or self._above.at(changed)
         return None if reason is None or self.ownership.was_a_rivals(path, modified) else reason
 
-    def split(self, parent: str, files: list[File], since: float, reasons: dict[int, Message]) -> tuple[list[File], int]:
+    def split(
+        self, parent: str, files: list[File], since: float, reasons: dict[int, Message]
+    ) -> tuple[list[File], int]:
         """The session's files among these, and how many new ones are others'. Collects the reasons."""
         own, others, prefix = [], 0, os.path.join(parent, "")
         is_named = parent in self.ownership.folders_written

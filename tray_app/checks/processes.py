@@ -19,7 +19,11 @@ def check(facts: AppFacts) -> Iterator[Finding]:
         pids = tuple(sorted(record.pid for record in running))
         size = sum(memory_kb(record) or 0 for record in running) >> 10
         text = plural(
-            "DSH is running: PID {pids}, {size} MB", "DSH is running: PIDs {pids}, {size} MB", len(pids), pids=pids, size=size
+            "DSH is running: PID {pids}, {size} MB",
+            "DSH is running: PIDs {pids}, {size} MB",
+            len(pids),
+            pids=pids,
+            size=size,
         )
         yield Finding("processes", Group.FINE, text)
     elif not hidden:

@@ -33,7 +33,9 @@ def _finding(outcome: Outcome, text: Message, step: Step, subject: str, details:
 
 def _describe(fault: Fault, found: Examination) -> Finding:
     place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
-    text = msg("{consequence}. {place}: {cause}", consequence=_consequence(fault.outcome), place=place, cause=fault.cause)
+    text = msg(
+        "{consequence}. {place}: {cause}", consequence=_consequence(fault.outcome), place=place, cause=fault.cause
+    )
     details = [fault.fix]
     if found.releases_differ:
         details.append(msg("Releases differ here and yours is unknown, so this is the worse case (--dsh names it)."))
@@ -53,7 +55,9 @@ def _check_profile(facts: AppFacts, found: Examination) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
     if is_being_installed(facts, target):  # half-way, the files say nothing about the result
         text = msg("Packages are being installed in profile {name}; it is checked when that is done", name=name)
-        yield Finding("profile-installing", Group.GLANCE, text, Step(("closeout", "profile", "check")), Weight.WORK, name)
+        yield Finding(
+            "profile-installing", Group.GLANCE, text, Step(("closeout", "profile", "check")), Weight.WORK, name
+        )
         return
     yield from (_describe(fault, found) for fault in found.faults)
     if found.unverified:

@@ -83,13 +83,17 @@ def _uncommitted(repository: Repository, view: FolderView, ledger: str | None) -
         text = msg("{dir}: {counts}, left by someone else, not counted", dir=folder, counts=_counts(others))
         yield Finding("uncommitted-others", Group.FINE, text, subject=subject)
     if handoffs:
-        text = plural("{dir}: {n} handoff is not committed yet", "{dir}: {n} handoffs are not committed yet", handoffs, dir=folder)
+        text = plural(
+            "{dir}: {n} handoff is not committed yet", "{dir}: {n} handoffs are not committed yet", handoffs, dir=folder
+        )
         yield Finding("uncommitted-handoffs", Group.FINE, text, subject=subject)
     if not repository.changes:
         yield Finding("clean", Group.FINE, msg("{dir} has no uncommitted changes", dir=folder), subject=subject)
 
 
-def _own_commits(commits: list[Commit], repository: Repository, view: FolderView, since: float) -> dict[Commit, Message]:
+def _own_commits(
+    commits: list[Commit], repository: Repository, view: FolderView, since: float
+) -> dict[Commit, Message]:
     own = {commit: reason for commit in commits if (reason := view.why_event(commit.made_at, _WHOLE_SECONDS))}
     if view.ownership.wrote_in(view.folder):  # someone else may have committed what the session wrote
         later = [commit for commit in commits if commit not in own and commit.made_at + _WHOLE_SECONDS >= since]
@@ -109,9 +113,17 @@ def _unpushed(repository: Repository, view: FolderView, since: float) -> Iterato
         own, subject = _own_commits(commits, repository, view, since), f"{folder}:{ref}"
         where = msg("a detached HEAD") if ref == "HEAD" else ref
         if own:
-            text = plural("{dir} has {n} unpushed commit on {ref}", "{dir} has {n} unpushed commits on {ref}", len(own), dir=folder, ref=where)
+            text = plural(
+                "{dir} has {n} unpushed commit on {ref}",
+                "{dir} has {n} unpushed commits on {ref}",
+                len(own),
+                dir=folder,
+                ref=where,
+            )
             step = _git(repository, "push") if ref == repository.branch and repository.ahead else None
-            step = step or _git(repository, "log", "--oneline", "HEAD" if ref == "HEAD" else f"refs/heads/{ref}", "--not", "--remotes")
+            step = step or _git(
+                repository, "log", "--oneline", "HEAD" if ref == "HEAD" else f"refs/heads/{ref}", "--not", "--remotes"
+            )
             yield Finding("unpushed", Group.MUST, text, step, subject=subject, details=because(own.values()))
         if others := len(commits) - len(own):
             text = plural(
@@ -131,7 +143,12 @@ def _stashed(repository: Repository, view: FolderView, since: float) -> Iterator
         step = _git(repository, "stash", "list")
         yield Finding("stashed", Group.MUST, text, step, subject=str(folder), details=because(own.values()))
     if others := len(repository.stashes) - len(own):
-        text = plural("{dir}: {n} stash, left by someone else, not counted", "{dir}: {n} stashes, left by someone else, not counted", others, dir=folder)
+        text = plural(
+            "{dir}: {n} stash, left by someone else, not counted",
+            "{dir}: {n} stashes, left by someone else, not counted",
+            others,
+            dir=folder,
+        )
         yield Finding("stashed-others", Group.FINE, text, subject=str(folder))
 
 
@@ -151,7 +168,12 @@ def _half_done(repository: Repository, view: FolderView, has_own_changes: bool) 
 def _upstream(repository: Repository) -> Iterator[Finding]:
     folder, subject = repository.dir, str(repository.dir)
     if repository.behind:
-        text = plural("{dir} is {n} commit behind its upstream", "{dir} is {n} commits behind its upstream", repository.behind, dir=folder)
+        text = plural(
+            "{dir} is {n} commit behind its upstream",
+            "{dir} is {n} commits behind its upstream",
+            repository.behind,
+            dir=folder,
+        )
         yield Finding("behind", Group.GLANCE, text, _git(repository, "pull", "--rebase"), subject=subject)
     elif repository.ahead is None:
         if not repository.has_commits:
@@ -159,7 +181,11 @@ def _upstream(repository: Repository) -> Iterator[Finding]:
         elif repository.branch is None:
             why = msg("its HEAD is detached")
         else:
-            why = msg("its upstream {name} is gone", name=repository.upstream) if repository.upstream else msg("it has no upstream")
+            why = (
+                msg("its upstream {name} is gone", name=repository.upstream)
+                if repository.upstream
+                else msg("it has no upstream")
+            )
         text = msg("Whether {dir} is pushed cannot be told: {why}", dir=folder, why=why)
         yield Finding("no-upstream", Group.SKIPPED, text, subject=subject)
 
@@ -210,7 +236,9 @@ def _folders(facts: SessionFacts, queue: dict[Path, bool]) -> Iterator[Finding]:
     known = set(map(canonical, queue))
     queue |= {folder: False for folder in facts.other_repositories if canonical(folder) not in known}
     if not facts.main_repositories and not queue:
-        yield Finding("no-repository", Group.SKIPPED, msg("There is no git repository in or around {dir}", dir=facts.cwd))
+        yield Finding(
+            "no-repository", Group.SKIPPED, msg("There is no git repository in or around {dir}", dir=facts.cwd)
+        )
 
 
 def check(facts: SessionFacts) -> Iterator[Finding]:

@@ -32,14 +32,23 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path) -> Iterator[Fin
         own, rest = view.split(fold_case(parent), files, since, reasons)
         total, others = total + len(own), others + rest
         newest = heapq.nlargest(LISTED, [*newest, *((file, parent) for file in heapq.nlargest(LISTED, own))])
-    listed = [(os.path.join(folder, os.path.relpath(os.path.join(parent, file[3]), real)), file) for file, parent in newest]
+    listed = [
+        (os.path.join(folder, os.path.relpath(os.path.join(parent, file[3]), real)), file) for file, parent in newest
+    ]
     files_json = [{"path": path, "mtime": file[0] * 1000, "size": file[2]} for path, file in listed]
     facts.temp_json.append({"dir": subject, "files": files_json, "total": total, "otherTotal": others})
     if total:
-        text = plural("{dir} has {n} scratch file from this session", "{dir} has {n} scratch files from this session", total, dir=folder)
+        text = plural(
+            "{dir} has {n} scratch file from this session",
+            "{dir} has {n} scratch files from this session",
+            total,
+            dir=folder,
+        )
         more = [msg("… and {count} more", count=total - LISTED)] if total > LISTED else []
         details = (*(_line(path, folder) for path, _ in listed), *more, *because(reasons.values()))
-        yield Finding("scratch", Group.MUST, text, Step(show_file(folder), Action.OPEN, folder), subject=subject, details=details)
+        yield Finding(
+            "scratch", Group.MUST, text, Step(show_file(folder), Action.OPEN, folder), subject=subject, details=details
+        )
     if others:
         text = plural(
             "{dir}: {n} new file, left by someone else, not counted",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tray_app.checks import gates, handoff, repositories, scratch_files, sources
+from tray_app.checks.ownership import SLACK_MS
 from tray_app.checks.session_facts import SessionFacts, same_tree
 from tray_app.checks.sources import attempt, not_checked
 from tray_app.report import Finding, Group, Report, Scope, Step
@@ -15,7 +16,9 @@ def _check_identity(facts: SessionFacts) -> Iterator[Finding]:
     recorded, resolve = session.header.cwd, facts.readers.resolve
     if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
         text = msg("This session worked in {recorded}, not in {cwd}", recorded=Path(recorded), cwd=facts.cwd)
-        yield Finding("other-directory", Group.GLANCE, text, Step(("closeout", "--session", session.id, "--cwd-from-session")))
+        yield Finding(
+            "other-directory", Group.GLANCE, text, Step(("closeout", "--session", session.id, "--cwd-from-session"))
+        )
     if session.is_newer_format:
         cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
         yield not_checked("session-format", msg("The session"), cause)
@@ -48,7 +51,9 @@ def _about(facts: SessionFacts) -> Message:
 
 def _session_json(facts: SessionFacts) -> dict[str, object]:
     if (session := facts.readable_session) is None:
-        unknown = dict.fromkeys(("calls", "turns", "span", "first", "last", "segStart", "cwd", "title", "maxTotalTokens"))
+        unknown = dict.fromkeys(
+            ("calls", "turns", "span", "first", "last", "segStart", "cwd", "title", "maxTotalTokens")
+        )
         return {"sessionInfo": {"id": facts.options.session, "guessed": facts.is_guessed, **unknown}, "session": None}
     summary, header = session.summary, session.header
     cut_off = summary.turn_open and not facts.is_running(session)
@@ -79,7 +84,7 @@ def _session_json(facts: SessionFacts) -> dict[str, object]:
 
 def _start_scanning(facts: SessionFacts) -> None:
     for real in filter(None, facts.scratch_folders.values()):
-        facts.disk.scratch(real, facts.since - scratch_files.SLACK_MS)
+        facts.disk.scratch(real, facts.since - SLACK_MS)
 
 
 def check_session(facts: SessionFacts) -> Report:
@@ -95,6 +100,7 @@ def check_session(facts: SessionFacts) -> Report:
         "temp": facts.temp_json,
         **_session_json(facts),
         "handoff": handoff.as_json(facts),
-        "workspace": workspace and {"root": str(workspace.root), "ledger": str(workspace.ledger), "shape": workspace.shape},
+        "workspace": workspace
+        and {"root": str(workspace.root), "ledger": str(workspace.ledger), "shape": workspace.shape},
     }
     return Report(Scope.SESSION, findings, facts.now, _about(facts), data)

@@ -101,7 +101,9 @@ class SessionFacts(DshFacts):
             ids = tuple(log.id for log in matches[:4])
             raise Unreadable(msg("{wanted} matches several sessions, such as {ids}", wanted=wanted, ids=ids))
         if not matches:
-            raise Unreadable(msg("{wanted} was not found in {places}", wanted=wanted, places=tuple(self.session_folders)))
+            raise Unreadable(
+                msg("{wanted} was not found in {places}", wanted=wanted, places=tuple(self.session_folders))
+            )
         return matches[0]
 
     @source(INDEXING_LIMIT)
@@ -109,7 +111,9 @@ class SessionFacts(DshFacts):
         if not self.listing.logs and (self.listing.problems or self.is_guessed):
             nothing = msg("No sessions were found. Looked in {places}", places=tuple(self.session_folders))
             raise Unreadable(next(iter(self.listing.problems), nothing))
-        reading = self.readers.store.read([self._newest_here() if self.is_guessed else self._named(self.options.session)])
+        reading = self.readers.store.read(
+            [self._newest_here() if self.is_guessed else self._named(self.options.session)]
+        )
         if reading.unreadable:
             raise Unreadable(reading.unreadable[0][1])
         return reading.sessions[0]
@@ -157,7 +161,9 @@ class SessionFacts(DshFacts):
             if (header := store.header(log)) and header.is_child:
                 children.setdefault(header.parent_session, []).append(log)
             elif header is None and not log.id.startswith("session-"):  # which is how DSH names top-level ones
-                family.problems.append(msg("{path}: {reason}", path=Path(log.path), reason=msg("it has no valid header")))
+                family.problems.append(
+                    msg("{path}: {reason}", path=Path(log.path), reason=msg("it has no valid header"))
+                )
         logs = [self.session.log]
         for log in logs:
             family.ids.add(log.id)
@@ -195,7 +201,9 @@ class SessionFacts(DshFacts):
     @source()
     def other_repositories(self) -> list[Path]:
         """Those that the session wrote into or ran a command in."""
-        ownership = attempt(lambda: Ownership(self.family.actors), Ownership()) if self.options.hours else self.ownership
+        ownership = (
+            attempt(lambda: Ownership(self.family.actors), Ownership()) if self.options.hours else self.ownership
+        )
         folders = {os.path.dirname(path) for path in ownership.written} | ownership.places()
         around = {repositories.repository_around(Path(os.path.realpath(folder))) for folder in folders}
         return sorted(folder for folder in around if folder)

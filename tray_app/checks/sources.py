@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, overload
 
 from tray_app.background import Task
 from tray_app.report import Finding, Group, Weight
@@ -90,7 +90,11 @@ def source(limit: float = 20) -> Callable[[Callable[[Any], T]], Source[T]]:
     return lambda read: Source(read, limit)
 
 
-def attempt(read: Callable[[], T], fallback: T) -> T:
+@overload
+def attempt(read: Callable[[], T], fallback: None) -> T | None: ...
+@overload
+def attempt(read: Callable[[], T], fallback: object) -> T: ...
+def attempt(read: Callable[[], T], fallback: object) -> object:
     """For a second use of a source, whose failure its own check reports."""
     try:
         return read()

@@ -34,7 +34,9 @@ class WorkspaceEntry(Struct, frozen=True):
 
 def known_workspaces(facts: AppFacts) -> list[WorkspaceEntry]:
     """Most recent first. Paths are compared by spelling, so that no workspace's disk is touched."""
-    stored = [entry for store in attempt(lambda: facts.workspace_stores, []) for entry in store.tables.workspaces.values()]
+    stored = [
+        entry for store in attempt(lambda: facts.workspace_stores, []) for entry in store.tables.workspaces.values()
+    ]
     titles = {fold_case(entry.path): entry.title for entry in stored}
     found: dict[str, WorkspaceEntry] = {}
 
@@ -58,7 +60,11 @@ def session_entries(facts: AppFacts, logs: list[LogFile]) -> list[SessionEntry]:
     for log in logs:
         if session := read.get(log.path):
             is_open = session.summary.turn_open or session.is_unfinished(False) or session.summary.goal == "blocked"
-            entries.append(SessionEntry(log.id, session.name, log.written_at, is_open and log.id not in archived, log.id in archived))
+            entries.append(
+                SessionEntry(
+                    log.id, session.name, log.written_at, is_open and log.id not in archived, log.id in archived
+                )
+            )
         else:
             entries.append(SessionEntry(log.id, verbatim(log.short_id), log.written_at, True))
     return entries
@@ -69,13 +75,17 @@ def sessions_in(folder: Path, readers: Readers, sessions_dir: Path | None = None
     facts = AppFacts(AppOptions(sessions_dir=sessions_dir), readers)
     here = readers.resolve(str(folder))
     workspaces = [(readers.resolve(str(entry.path)), entry) for entry in known_workspaces(facts) if entry.logs]
-    wanted = [entry for path, entry in workspaces if path == here] or [e for path, e in workspaces if within(path, here)]
+    wanted = [entry for path, entry in workspaces if path == here] or [
+        e for path, e in workspaces if within(path, here)
+    ]
     above = sorted(((path, entry) for path, entry in workspaces if within(here, path)), key=lambda pair: -len(pair[0]))
     logs = [log for entry in wanted or [entry for _, entry in above[:1]] for log in entry.logs]
     return session_entries(facts, sorted(logs, key=lambda log: -log.written_at))
 
 
-def check_each(sessions: list[SessionEntry], options: SessionOptions, readers: Readers) -> Iterator[tuple[SessionEntry, Report]]:
+def check_each(
+    sessions: list[SessionEntry], options: SessionOptions, readers: Readers
+) -> Iterator[tuple[SessionEntry, Report]]:
     """Oldest first, so that the first scan of the scratch folder serves the others."""
     disk = Disk()
     for entry in reversed(sessions):

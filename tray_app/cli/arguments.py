@@ -20,10 +20,14 @@ class BadArguments(Problem):
 class Parser(argparse.ArgumentParser):
     def __init__(self, name: str, description: str, **options: Any) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(f"closeout {name}".strip(), None, description, formatter_class=formatter, allow_abbrev=False, **options)
+        super().__init__(
+            f"closeout {name}".strip(), None, description, formatter_class=formatter, allow_abbrev=False, **options
+        )
         self.flag("--json", help=tr("print one JSON document"))
         self.flag("--zh", "--cn", help=tr("answer in Chinese"))
-        self.add_argument("--cwd", type=as_folder, metavar="DIR", help=tr("the folder to check, or that DSH is started in"))
+        self.add_argument(
+            "--cwd", type=as_folder, metavar="DIR", help=tr("the folder to check, or that DSH is started in")
+        )
         self.add_argument("--sessions-dir", metavar="DIR", help=tr("the session logs (default: in DSH's home)"))
         self.add_argument("--app-name", default="", metavar="NAME", help=tr("another process name that counts as DSH"))
 
@@ -33,7 +37,9 @@ class Parser(argparse.ArgumentParser):
     def add_profile_options(self) -> None:
         self.add_argument("--profile", default="", metavar="DIR", help=tr("a profile's folder or name"))
         self.add_argument("--dsh", metavar="PATH", help=tr("the dsh that will be started"))
-        self.add_argument("--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with"))
+        self.add_argument(
+            "--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with")
+        )
 
     def error(self, message: str) -> NoReturn:
         raise BadArguments(msg("{error} (see {command} --help)", error=message, command=self.prog))

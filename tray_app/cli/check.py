@@ -71,7 +71,9 @@ def _app(arguments: argparse.Namespace) -> int:
     facts.readers.store.save()
     notes, extra = [], dict[str, object]()
     if arguments.handoff or arguments.report or arguments.report_out:
-        extra["note"] = note = tr("Handoffs and reports are about one session: run `closeout handoff` or `closeout report`.")
+        extra["note"] = note = tr(
+            "Handoffs and reports are about one session: run `closeout handoff` or `closeout report`."
+        )
         notes.append(note)
     if arguments.explain:
         from tray_app.cli import explain

@@ -15,7 +15,10 @@ def _numbered(*lines: str) -> list[str]:
 def app(facts: AppFacts) -> list[str]:
     options = facts.options
     return _numbered(
-        tr("Home: {homes} ($DSH_HOME, else the settings, else ~/.dsh and the homes of running hosts).", homes=tuple(facts.homes)),
+        tr(
+            "Home: {homes} ($DSH_HOME, else the settings, else ~/.dsh and the homes of running hosts).",
+            homes=tuple(facts.homes),
+        ),
         tr("Processes: hosts are known by their command line; --app-name adds a process name."),
         tr(
             "Profile: {dirs} (--profile, else the running hosts', else the one changed last), for --dsh if given.",
@@ -38,8 +41,14 @@ def app(facts: AppFacts) -> list[str]:
 def session(facts: SessionFacts) -> list[str]:
     options, workspace = facts.options, attempt(lambda: facts.workspace, None)
     return _numbered(
-        tr("Session: --session, else $DSH_SESSION_ID, else the newest in {dirs} (--sessions-dir).", dirs=tuple(facts.session_folders)),
-        tr("Repositories: --repo, else the one around {cwd}, else its children; and any that the session wrote into.", cwd=facts.cwd),
+        tr(
+            "Session: --session, else $DSH_SESSION_ID, else the newest in {dirs} (--sessions-dir).",
+            dirs=tuple(facts.session_folders),
+        ),
+        tr(
+            "Repositories: --repo, else the one around {cwd}, else its children; and any that the session wrote into.",
+            cwd=facts.cwd,
+        ),
         tr(
             "Scratch files: {dirs} (--temp), without the folders {skipped}.",
             dirs=attempt(lambda: tuple(facts.scratch_folders), ()),
@@ -51,7 +60,8 @@ def session(facts: SessionFacts) -> list[str]:
             hours=f"{facts.hours:g}",
         ),
         tr(
-            "A handoff is needed above {threshold} calls (--threshold); from {calls} calls (--min-calls) if unfinished; "
+            "A handoff is needed above {threshold} calls (--threshold); from {calls} calls (--min-calls) if "
+            "unfinished; "
             "if the goal is blocked; or above {tokens} tokens (--token-threshold; 0 is off).",
             threshold=options.threshold,
             calls=options.min_calls,

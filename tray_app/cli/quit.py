@@ -39,7 +39,9 @@ def run(name: str, words: list[str]) -> int:
     agreed = not facts.hosts or arguments.yes or output.confirm(tr("Quit DSH?"))
     if facts.hosts and arguments.yes and report.verdict is Verdict.NO_EXIT and not arguments.force:
         agreed = False
-        output.say(tr("DSH was left running, because it would not start again. --force quits all the same."), arguments.json)
+        output.say(
+            tr("DSH was left running, because it would not start again. --force quits all the same."), arguments.json
+        )
     if agreed and (targets := bulk_targets(report)):
         question = plural("Stop {n} orphan or leftover too?", "Stop {n} orphans and leftovers too?", len(targets))
         if arguments.yes or output.confirm(str(question)):

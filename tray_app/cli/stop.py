@@ -83,7 +83,9 @@ def _list(name: str, facts: AppFacts, as_json: bool) -> int:
 
 def run(name: str, words: list[str]) -> int:
     is_windows = name == "windows"
-    about = tr("List or stop BrowserSkill's Agent Windows.") if is_windows else tr("List or stop what DSH left running.")
+    about = (
+        tr("List or stop BrowserSkill's Agent Windows.") if is_windows else tr("List or stop what DSH left running.")
+    )
     parser = Parser(name, about)
     parser.add_argument("verb", nargs="?", choices=("list", "stop"), default="list")
     parser.add_argument("targets", nargs="*", type=str if is_windows else int, metavar="ID" if is_windows else "PID")

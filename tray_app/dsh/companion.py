@@ -70,7 +70,7 @@ def host_memory(host: Host) -> HostMemory | None:
     """None where the companion does not run. A card alone proves nothing: a killed host leaves its own."""
     try:
         card = card_of(host)
-        return card and msgspec.convert(card.ask("status"), HostMemory)
+        return msgspec.convert(card.ask("status"), HostMemory) if card else None
     except Absent:
         return None
     except TimeoutError:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -149,7 +149,7 @@ class Digest(Struct):
         """A fork starts with a copy of its parent's events, which are not its own work."""
         if _dig(msgspec.json.decode(event.data), "inherited") is not True:
             return False
-        blank: Self = type(self)()
+        blank = type(self)()
         for name in set(self.__struct_fields__) - {"header", *kept}:
             setattr(self, name, getattr(blank, name))
         return True

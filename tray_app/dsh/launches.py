@@ -1,5 +1,6 @@
 """Tells a DSH host from other processes by its command line. Names prove nothing: many are `MainThread`."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -41,7 +42,7 @@ def is_runtime(name: str) -> bool:
 
 
 def _values(arguments: Sequence[str], option: str) -> list[str]:
-    separate = [value for name, value in zip(arguments, arguments[1:], strict=False) if name == option]
+    separate = [value for name, value in itertools.pairwise(arguments) if name == option]
     return separate + [word.partition("=")[2] for word in arguments if word.startswith(f"{option}=")]
 
 

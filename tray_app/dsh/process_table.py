@@ -66,7 +66,7 @@ class Record(Struct):
         if self.launch:
             return Origin(self.marker("DSH_HOME"))
         if session := self.marker("DSH_SESSION_ID"):
-            home = self.marker("DSH_HOME") or (self.origin and self.origin.home)
+            home = self.marker("DSH_HOME") or (self.origin.home if self.origin else None)
             users = not self.marker("DSH_SHELL") or bool(self.origin and self.origin.from_users_terminal)
             return Origin(home, session, users)
         return self.origin
@@ -190,7 +190,7 @@ class ProcessTable:
                 record = _inspect(pid, self._app_name)
                 earlier = self._records.pop(pid, None)
                 if record:
-                    record.origin = earlier and earlier.origin
+                    record.origin = earlier.origin if earlier else None
                     fresh.append(record)
         self._young = {record.pid for record in fresh if time.time() - record.started_at / 1000 < _SETTLED_AFTER}
         return sorted(fresh, key=lambda record: (record.started_at, record.pid))

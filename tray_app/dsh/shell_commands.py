@@ -84,7 +84,9 @@ def effects_of(command: str, directory: str) -> Effects:
         elif redirects or (words and not _only_reads(program, arguments)):
             effects.only_reads = False
             effects.detaches |= separator == "&" or program in ("nohup", "setsid", "start-process", "start-job")
-            written = [absolute(w, directory) for w in redirects + _written_operands(program, arguments) if _is_literal(w)]
+            written = [
+                absolute(w, directory) for w in redirects + _written_operands(program, arguments) if _is_literal(w)
+            ]
             effects.targets += written
             elsewhere = (word.partition("=")[2] if word.startswith("--") else word for word in arguments)
             # Other words could be anything, a secret included, and lie below the directory anyway.

@@ -17,11 +17,10 @@ def has_window(process: psutil.Process) -> bool:
             from tray_app.system import windows
 
             return process.pid in windows.owners_of_visible_windows()
-        elif sys.platform == "darwin":
+        if sys.platform == "darwin":
             return ".app/Contents/" in process.exe() and "/Python.app/" not in process.exe()
-        else:
-            with open(f"/proc/{process.pid}/maps", "rb") as libraries:
-                return bool(_TOOLKITS.search(libraries.read()))
+        with open(f"/proc/{process.pid}/maps", "rb") as libraries:
+            return bool(_TOOLKITS.search(libraries.read()))
     return False
 
 

@@ -58,8 +58,19 @@ class Guards:
         if state.report.group(Group.MUST):
             why = tr("DSH would not start again")
         else:
-            why = str(plural("{n} thing would be interrupted or left behind", "{n} things would be interrupted or left behind", len(reasons)))
-        hold.keep(tr("Closeout is holding this quit: {why}. Answer in its window, or press Ctrl+C again to quit now.", why=why))
+            why = str(
+                plural(
+                    "{n} thing would be interrupted or left behind",
+                    "{n} things would be interrupted or left behind",
+                    len(reasons),
+                )
+            )
+        hold.keep(
+            tr(
+                "Closeout is holding this quit: {why}. Answer in its window, or press Ctrl+C again to quit now.",
+                why=why,
+            )
+        )
         self._listener.ask_about_quit(hold)
 
     def _archive_held(self, guard: Guard, event: dict[str, Any]) -> None:

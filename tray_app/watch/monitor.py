@@ -9,7 +9,6 @@ from collections.abc import Callable
 import psutil
 
 from tray_app.background import Task
-
 from tray_app.checks.app import check_app
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.sources import attempt
@@ -34,7 +33,6 @@ FULL_PROCESS_SCAN = 1800.0
 DAEMON_POLLS = (5.0, 15.0, 900.0)  # with windows, with only a browser, with neither: polling keeps a daemon alive
 
 
-
 class Monitor:
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
@@ -43,6 +41,7 @@ class Monitor:
         self.facts.readers.table.shares_ancestry = True
         self.after_refresh: list[Callable[[State], None]] = []
         self.is_on_screen = False
+        self.offered_now: set[str] = set()  # until the marks that say so have been saved and published
         self._guards = Guards(self.facts, listener, self.check_now)
         self._wake, self._refreshing = threading.Condition(), threading.RLock()
         self._pending: set[str] = {EVERYTHING}
@@ -197,7 +196,6 @@ class Monitor:
                 self._listener.notify(notice)
         if archived := self.notices.newly_archived(self.facts):
             Task(lambda: check_archived(archived), limit=600)
-
 
     def _await_exit(self, host: Host) -> None:
         def wait() -> None:

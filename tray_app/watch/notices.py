@@ -54,7 +54,9 @@ class Notices:
         self._memory = {pid: findings for pid, findings in self._memory.items() if pid in running}
         for pid, memory in attempt(lambda: facts.host_memory, {}).items():
             if isinstance(memory, HostMemory):
-                self._memory[pid] = [finding for finding in work if finding.host == pid and finding.id != "turn-running"]
+                self._memory[pid] = [
+                    finding for finding in work if finding.host == pid and finding.id != "turn-running"
+                ]
 
     def _after_quit(self, gone: set[int], state: State, facts: AppFacts) -> Notice | None:
         unasked, report = gone - self.quit_knowingly, state.report
@@ -70,7 +72,9 @@ class Notices:
             return None
         starts = any(finding.id == "profile" for finding in report.findings)
         outlook = msg("Nothing was found that would stop it from starting again.") if starts else None
-        return Notice(msg("DSH has quit"), (*_shortened(lines), outlook or msg("Its next start could not be vouched for.")))
+        return Notice(
+            msg("DSH has quit"), (*_shortened(lines), outlook or msg("Its next start could not be vouched for."))
+        )
 
     def newly_archived(self, facts: AppFacts) -> set[str]:
         if (now := attempt(lambda: facts.archived, None)) is None:

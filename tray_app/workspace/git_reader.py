@@ -10,7 +10,12 @@ from tray_app.text import msg
 
 TIME_LIMIT = 60
 _SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "protocol.allow=never")
-_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_TERMINAL_PROMPT": "0"}
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_TERMINAL_PROMPT": "0",
+}
 # Set inside git's hooks, and would point every question at that one repository.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
@@ -37,7 +42,8 @@ class GitReader:
             self._command += ["-c", f"{name}.clean=", "-c", f"{name}.process=", "-c", f"{name}.required=false"]
 
     def ask(self, *arguments: str, may_warn: bool = False) -> str:
-        running = self._git.execute([*self._command, *arguments], as_process=True, env=self._environment)  # type: ignore[call-overload]
+        running = self._git.execute([*self._command, *arguments], as_process=True, env=self._environment)
+        assert running.proc
         done = programs.finish(running.proc, "git", TIME_LIMIT)
         unread = re.search(r"^(warning: could not open|error:).*|.*Permission denied", done.errors, re.MULTILINE)
         if done.code or (unread and not may_warn):

@@ -104,15 +104,21 @@ def _read_commits(repository: Repository) -> None:
     if worktrees.pop("refs/stash", None) is not None:
         repository.stashes = list(_log(repository, "%gd", "--walk-reflogs", "refs/stash"))
     if repository.ahead:
-        repository.unpushed += _log(repository, repository.branch.replace("%", "%%") if repository.branch else "HEAD", "@{upstream}..HEAD")
+        repository.unpushed += _log(
+            repository, repository.branch.replace("%", "%%") if repository.branch else "HEAD", "@{upstream}..HEAD"
+        )
     if repository.branch is None:
         repository.unpushed += _log(repository, "HEAD", "HEAD", "--not", "--remotes", "--branches", "--tags")
     # A branch that another worktree has checked out is that worktree's business.
     current = f"refs/heads/{repository.branch}"
-    left_out = {ref for ref, worktree in worktrees.items() if worktree and (ref != current or repository.ahead is not None)}
+    left_out = {
+        ref for ref, worktree in worktrees.items() if worktree and (ref != current or repository.ahead is not None)
+    }
     if repository.git.has_remotes and set(worktrees) - left_out:
         excluded = [f"--exclude={ref.removeprefix('refs/heads/')}" for ref in left_out]
-        repository.unpushed += _log(repository, "%S", "--source", *excluded, "--branches", "--not", "--remotes", *left_out)
+        repository.unpushed += _log(
+            repository, "%S", "--source", *excluded, "--branches", "--not", "--remotes", *left_out
+        )
 
 
 def _git_folder(folder: Path) -> Path:

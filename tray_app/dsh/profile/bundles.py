@@ -56,7 +56,7 @@ def unmet_requirement(package: Path, packages: Packages) -> Message | None:
     if packages.release.is_strict or version is None:
         return None
     peers = manifest.get("peerDependencies")
-    ranges = [peers[name] for name in names_in(peers) if f"{name}-".startswith(f"{OWN_SCOPE}dsh-")]
+    ranges = [dig(peers, name) for name in names_in(peers) if f"{name}-".startswith(f"{OWN_SCOPE}dsh-")]
     if "dsh" in names_in(manifest.get("engines")):
         ranges = [manifest["engines"]["dsh"]]
     unmet = next((str(wanted) for wanted in ranges if not _satisfies(version, wanted)), None)

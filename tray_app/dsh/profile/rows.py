@@ -54,7 +54,9 @@ class Row(Struct):
 
     def fault(self, kind: str, outcome: Outcome, where: Setting, cause: Message, fix: Message) -> Fault:
         plugin = where.layer.bundle if where.layer.own is None else None
-        return Fault(kind, outcome, where.layer.file, cause, fix, where.line, plugin or (None if self.is_own else self.id))
+        return Fault(
+            kind, outcome, where.layer.file, cause, fix, where.line, plugin or (None if self.is_own else self.id)
+        )
 
 
 class Tree:
@@ -167,7 +169,9 @@ def _undefined_names(row: Row, packages: Packages) -> Iterator[Fault]:
             if first and "=>" not in script and not _KNOWN_NAME.fullmatch(first[1]) and first[1] not in injected:
                 if row.is_own and "." in script and first[1].endswith("Startup"):
                     continue  # DSH's own rows inject these
-                outcome = max(plugin_failure(packages.release), _loss_of(row, packages) if row.is_own else Outcome.BOOTS)
+                outcome = max(
+                    plugin_failure(packages.release), _loss_of(row, packages) if row.is_own else Outcome.BOOTS
+                )
                 where = Setting(script, row.fields[key].layer, script.line)
                 cause = msg("a !!js expression starts with a name that is not defined")
                 yield row.fault("expression", outcome, where, cause, msg("Correct the expression."))
@@ -206,9 +210,8 @@ def _second_copy(row: Row, packages: Packages) -> Iterator[Fault]:
     package = packages.find(name, packages.target.dir)
     if package is None or package == packages.in_installation(name):
         return
-    if not packages.release.installed_at and not package.is_relative_to(packages.target.dir.resolve()):
-        if not packages.release.is_fully_known:
-            return  # a link out of the profile, perhaps to the very installation
+    if not packages.release.is_fully_known and not package.is_relative_to(packages.target.dir.resolve()):
+        return  # a link out of the profile, perhaps to the very installation
     try:
         refused = unmet_requirement(package, packages) is not None
     except Rejected:

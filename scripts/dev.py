@@ -1,0 +1,144 @@
+"""Sets up a checkout and runs it. Needs only Python 3.11 or later.
+
+python scripts/dev.py tray           run the tray
+python scripts/dev.py test [ARGS]    run the tests; ARGS go to pytest
+python scripts/dev.py slow [ARGS]    run the tests that build packages or start DSH a hundred times
+python scripts/dev.py lint           ruff, mypy for each system, import-linter, and the companion's checks
+python scripts/dev.py bench [ARGS]   run the benchmarks
+python scripts/dev.py build          build this system's installer into dist/
+python scripts/dev.py translations   bring the Chinese catalogue up to date with the source
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+VENV, TOOLS = ROOT / ".venv", ROOT / ".tools"
+BIN = "Scripts" if os.name == "nt" else "bin"
+PYTHON = VENV / BIN / "python"
+
+QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 libxcb-cursor0
+    libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libxcb-xkb1 fonts-dejavu-core
+    fonts-wqy-microhei git"""
+TEST_DESKTOP = "xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin"
+DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
+NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/node@22", "@biomejs/biome@2.2.4")
+
+
+def run(*command: object) -> None:
+    if code := subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+        sys.exit(code)
+
+
+def debian_packages(names: str) -> None:
+    if not shutil.which("apt-get"):
+        return
+    listing = subprocess.run(
+        ["dpkg-query", "-Wf", "${Status} ${Package} ${Provides}\n"], capture_output=True, text=True
+    )
+    present = {
+        word
+        for line in listing.stdout.splitlines()
+        if " ok installed" in line
+        for word in line.replace(",", "").split()
+    }
+    if missing := [name for name in names.split() if name not in present]:
+        apt = [*([] if os.geteuid() == 0 else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]
+        run(*apt, "update")
+        run(*apt, "install", "-y", "--no-install-recommends", *missing)
+
+
+def once(stamp: Path, inputs: object, *command: object) -> None:
+    """Runs the command unless it already succeeded for these inputs."""
+    digest = hashlib.sha256(repr((inputs, command)).encode()).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        run(*command)
+        stamp.write_text(digest)
+
+
+def pip_install(environment: Path, name: str, *arguments: str, inputs: object = None) -> None:
+    if not list((environment / BIN).glob("pip*")):
+        if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True).returncode:
+            debian_packages(f"python{sys.version_info.major}.{sys.version_info.minor}-venv")
+        venv.create(environment, with_pip=True)
+    once(environment / f".{name}", inputs, environment / BIN / "python", "-m", "pip", "install", "-q", *arguments)
+
+
+def project(extras: str = "") -> None:
+    debian_packages(QT_LIBRARIES)
+    inputs = [path.read_bytes() for path in (ROOT / "pyproject.toml", *ROOT.glob("resources/locale/*/*/*.po"))]
+    pip_install(VENV, f"project{extras}", "-e", f".[{extras}]" if extras else ".", inputs=inputs)
+
+
+def node_tools() -> None:
+    if not shutil.which("npm"):
+        debian_packages("nodejs npm")
+    npm = shutil.which("npm") or sys.exit("The tests need Node.js with npm.")
+    TOOLS.mkdir(exist_ok=True)
+    once(
+        TOOLS / ".node",
+        None,
+        npm,
+        "install",
+        "--prefix",
+        TOOLS,
+        "--no-audit",
+        "--no-fund",
+        "--loglevel=error",
+        *NODE_TOOLS,
+    )
+
+
+def test_tools() -> None:
+    project("dev")
+    debian_packages(TEST_DESKTOP)
+    node_tools()
+    for release in DSH_RELEASES:
+        pip_install(TOOLS / f"dsh-{release}", "dsh", f"deepseek-harness-sdk=={release}")
+
+
+def lint() -> None:
+    project("dev")
+    node_tools()
+    run(PYTHON, "-m", "ruff", "check", ".")
+    run(PYTHON, "-m", "ruff", "format", "--check", ".")
+    for platform in ("linux", "darwin", "win32"):
+        run(PYTHON, "-m", "mypy", "--platform", platform)
+    run(VENV / BIN / "lint-imports")
+    modules, companion = TOOLS / "node_modules", "resources/companion/index.mjs"
+    run("node", modules / "@biomejs/biome/bin/biome", "lint", "--error-on-warnings", companion)
+    checks = ("--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2023")
+    run("node", modules / "typescript/bin/tsc", *checks, "--typeRoots", modules / "@types", companion)
+
+
+def main(task: str = "", *arguments: str) -> None:
+    if task == "tray":
+        project()
+        run(PYTHON, "-m", "tray_app.ui", *arguments)
+    elif task in ("test", "slow"):
+        test_tools()
+        run(PYTHON, "-m", "pytest", "-n", "2", "-m", "slow" if task == "slow" else "not slow", *arguments)
+    elif task == "lint":
+        lint()
+    elif task == "bench":
+        test_tools()
+
+        run(PYTHON, "-m", "benchmarks", *arguments)
+    elif task == "build":
+        project("build")
+        debian_packages("binutils")
+        run(PYTHON, "-m", "installer", *arguments)
+    elif task == "translations":
+        project("dev")
+        run(PYTHON, "-m", "scripts.translations")
+    else:
+        sys.exit(__doc__)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,123 @@
+"""Every test gets a home of its own, so that none can touch the real ~/.dsh, ~/.bsk, settings or autostart."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import places
+from tests.support.daemon import Bsk
+from tests.support.mock_model import MockModel
+from tray_app import text
+from tray_app.cli.main import main
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("DSH_", "XDG_", "GIT_", "npm_config_"))]:
+        monkeypatch.delenv(name)
+    (tmp_path / "user").mkdir()
+    for name, folder in {"HOME": "user", "USERPROFILE": "user", "DSH_HOME": "dsh", "BSK_HOME": "bsk"}.items():
+        monkeypatch.setenv(name, str(tmp_path / folder))
+    monkeypatch.setenv("CLOSEOUT_HOME", str(tmp_path / "closeout"))
+    monkeypatch.setenv("XDG_CONFIG_DIRS", str(tmp_path / "xdg"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("PYTHONPATH", str(places.ROOT))
+    monkeypatch.chdir(tmp_path)
+    if sys.platform == "win32":
+        monkeypatch.setattr("tray_app.system.login_windows.RUN", rf"Software\CloseoutTests\{os.getpid()}\Run")
+        monkeypatch.setattr("tray_app.system.login_windows.APPROVED", rf"Software\CloseoutTests\{os.getpid()}\Approved")
+    text.use_language("en")
+    yield
+    log = tmp_path / "closeout" / "log" / "closeout.log"
+    assert not log.exists(), f"an unexpected error was logged:\n{log.read_text()}"
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "dsh").mkdir(exist_ok=True)
+    return tmp_path / "dsh"
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "ws").mkdir()
+    return (tmp_path / "ws").resolve()
+
+
+class Answer(dict):
+    code = 0
+
+    def ids(self, *groups):
+        return [finding["id"] for finding in self["findings"] if not groups or finding["group"] in groups]
+
+    def one(self, kind):
+        [found] = [finding for finding in self["findings"] if finding["id"] == kind]
+        return found
+
+
+@pytest.fixture
+def closeout(capsys):
+    """`closeout(…)` gives the JSON answer, `closeout.text(…)` the exit code and what was printed."""
+
+    def as_text(*words):
+        capsys.readouterr()
+        code = main([str(word) for word in words])
+        printed = capsys.readouterr()
+        return SimpleNamespace(code=code, out=printed.out, err=printed.err)
+
+    def as_json(*words):
+        printed = as_text(*words, "--json")
+        answer = Answer(json.loads(printed.out))
+        answer.code = printed.code
+        return answer
+
+    as_json.text = as_text
+    return as_json
+
+
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def spawn(stack):
+    """Starts a process that is killed when the test ends."""
+
+    def start(*command, env=None, **options):
+        child = subprocess.Popen([str(word) for word in command], env={**os.environ, **(env or {})}, **options)
+        stack.callback(child.wait, 10)
+        stack.callback(child.kill)
+        return child
+
+    return start
+
+
+@pytest.fixture
+def bsk(spawn):
+    return Bsk(Path(os.environ["BSK_HOME"]), spawn)
+
+
+@pytest.fixture
+def model():
+    with MockModel() as server:
+        yield server
+
+
+@pytest.fixture(params=places.RELEASES)
+def release(request):
+    return request.param

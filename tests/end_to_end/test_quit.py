@@ -1,0 +1,243 @@
+import json
+import shutil
+import signal
+import socket
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.support import places
+from tests.support.mock_model import Reply, call
+from tests.support.places import until
+from tests.support.web_host import free_port
+from tray_app import settings
+from tray_app.actions import companion
+from tray_app.dsh.companion import Card
+from tray_app.system.files import read_json
+
+
+def job(command):
+    return call("bash", command=command, description="A long job", run_in_background=True)
+
+
+def is_served(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def server(port):
+    return f"{sys.executable} -m http.server --bind 127.0.0.1 {port}"
+
+
+@pytest.fixture
+def busy(desktop, web, home):
+    """A tray, and a host with the companion and a job running."""
+
+    def start(release=places.NEWEST, **options):
+        companion.install(home)
+        screen, host = desktop(), web(release, **options)
+        screen.start_tray()
+        host.port = free_port()
+        host.session = host.turn(job(server(host.port)), Reply("Started."))
+        until(lambda: "jobs-running" in screen.screen["findings"] and is_served(host.port))
+        return screen, host
+
+    return start
+
+
+def test_ctrl_c_with_a_job_running_waits_for_the_user(release, busy, workspace):
+    screen, host = busy(release)
+    host.ctrl_c()
+    until(lambda: "DSH is waiting to quit" in screen.text() and "has 1 job running" in screen.text())
+    screen.screenshot("held")
+    time.sleep(4)  # longer than DSH waits for a tray that is silent
+    assert host.output.count("Closeout is holding this quit") == 1
+    screen.click("Not now")
+    until(lambda: not screen.text())
+    host.turn(call("bash", command="touch after", description="Write"), Reply("Done."), session=host.session)
+    assert (workspace / "after").exists() and is_served(host.port)
+
+    host.ctrl_c()
+    screen.click("Quit DSH")
+    assert host.process.wait(15) == 130
+    assert not is_served(host.port)
+    until(lambda: screen.screen["badge"] == ["dimmed", 0])
+    assert screen.notifications() == []
+
+
+def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(release, desktop, web, home):
+    companion.install(home)
+    screen, host = desktop(), web(release)
+    screen.start_tray()
+    host.turn(Reply("Done."))
+    until(lambda: {"session-recent", "host-memory"} <= set(screen.screen["findings"]))
+    host.ctrl_c()
+    assert host.process.wait(15) == 130
+    until(lambda: screen.screen["badge"] == ["dimmed", 0])
+    assert "Closeout" not in host.output and not screen.text() and screen.notifications() == []
+
+
+@pytest.mark.parametrize(
+    "mishap", ["stopped", "stopped while asking", "killed while asking", "deleted", "second Ctrl+C"]
+)
+def test_dsh_still_quits_and_starts_whatever_happens_to_the_tray(mishap, release, busy, web, home, tmp_path):
+    screen, host = busy(release)
+    if mishap == "stopped":
+        screen.tray.send_signal(signal.SIGSTOP)
+    elif mishap == "deleted":
+        screen.tray.kill()
+        shutil.rmtree(home / "closeout")
+        shutil.rmtree(tmp_path / "closeout")
+    host.ctrl_c()
+    if mishap not in ("stopped", "deleted"):
+        until(lambda: "DSH is waiting to quit" in screen.text())
+        time.sleep(0.2)
+        {"st": lambda: screen.tray.send_signal(signal.SIGSTOP), "ki": screen.tray.kill, "se": host.ctrl_c}[mishap[:2]]()
+    assert host.process.wait(20) == 130
+    if mishap in ("stopped", "deleted"):
+        assert web(release).is_running
+
+
+def test_an_unanswered_hold_times_out(busy):
+    screen, host = busy(rows=[{"id": "closeout-companion", "config": {"holdMs": 1500}}])
+    host.ctrl_c()
+    until(lambda: "DSH is waiting to quit" in screen.text())
+    assert host.process.wait(15) == 130
+    until(lambda: not screen.text())
+
+
+def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(release, busy, closeout):
+    screen, host = busy(release)
+    host.process.kill()
+    host.process.wait()
+    [notification] = until(screen.notifications)
+    assert all(
+        part in notification for part in ("DSH has quit", "1 job running", f"port {host.port}", "starting again")
+    )
+    [leftover] = closeout("leftovers")["leftovers"]
+    assert (leftover["ports"], leftover["session"]) == ([host.port], host.session)
+    screen.click_icon()
+    screen.screenshot("leftover")
+    screen.click(f"^Stop: .*port {host.port}")
+    until(lambda: ": stopped" in screen.text())
+    assert not is_served(host.port) and len(screen.notifications()) == 1
+
+
+def test_the_popup_quits_dsh_gracefully_and_a_closed_terminal_orphans_nothing(busy, web):
+    screen, host = busy()
+    screen.click_icon()
+    screen.click("Quit DSH")
+    assert host.process.wait(15) == 0
+    host, port = web(), free_port()
+    host.turn(job(server(port)), Reply("Started."))
+    until(lambda: "jobs-running" in screen.screen["findings"] and is_served(port))
+    host.close_terminal()
+    host.process.wait(15)
+    assert not is_served(port)
+
+
+def test_the_companion_is_offered_once_and_installed_only_on_a_yes(desktop, web, home):
+    screen = desktop()
+    web()
+    screen.start_tray(offers=True)
+    until(lambda: screen.text("Install the companion?"))
+    assert not (home / "cordis.patch.yml").exists()
+    screen.click("Install")
+    until(lambda: "host-memory" in screen.screen["findings"])
+    companion.remove(home)
+    screen.tray.kill()
+    screen.tray.wait()
+    screen.start_tray(offers=True)
+    until(lambda: "no-companion" in screen.screen["findings"])
+    time.sleep(0.5)
+    assert screen.screen["windows"] == []
+
+
+def test_host_memory_has_counts_and_no_conversation(release, web, home, closeout):
+    companion.install(home)
+    host = web(release)
+    host.turn(job("sleep 61 # SECRET"), Reply("Started."))
+    asking = host.turn(call("ask_user_question", questions=[{"id": "q", "question": "SECRET?"}]))
+    host.turn(session=asking, prompt="SECRET")
+    until(
+        lambda: {"jobs-running", "answers-open", "prompts-queued", "turn-running"} <= set(closeout("app").ids("glance"))
+    )
+    path = home / "closeout" / "hosts" / f"{host.pid}.json"
+    card = read_json(path, Card)
+    assert "SECRET" not in json.dumps([card.ask("status"), closeout("app")])
+    assert path.stat().st_mode & 0o077 == path.with_name(path.name).parent.stat().st_mode & 0o077 == 0
+    with pytest.raises(ConnectionError):
+        Card(1, card.address, "wrong").ask("status")
+    assert card.ask("quit") == "done" and host.process.wait(15) == 0
+
+
+def test_quit_ends_several_hosts_and_what_would_outlive_them(web, closeout):
+    hosts, port = [web(), web()], free_port()
+    hosts[0].turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
+    hosts[1].turn(job("sleep 62"), Reply("Started."))
+    until(lambda: is_served(port))
+    answer = closeout("quit", "--yes")
+    assert [leftover["ports"] for leftover in answer["leftovers"]] == [[port]]
+    assert (answer.code, [result["outcome"] for result in answer["results"]]) == (0, ["stopped"] * 3)
+    assert [host.process.wait(5) for host in hosts] == [0, 0] and not is_served(port)
+
+
+def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, home, closeout, monkeypatch):
+    host = web()
+    (home / "cordis.patch.yml").write_text("")
+    assert closeout("quit", "--yes").code == 1 and host.is_running
+    (home / "cordis.patch.yml").unlink()
+    monkeypatch.setattr("tray_app.actions.quit.GRACE", 0.5)
+    psutil.Process(host.pid).suspend()
+    assert closeout("quit", "--yes")["results"][0]["outcome"] == "failed" and host.is_running
+    assert closeout("quit", "--yes", "--force")["results"][0]["outcome"] == "killed"
+
+
+def test_the_desktop_guard_answers_a_stand_in_shell_only_when_opted_in(busy):
+    screen, host = busy(ipc=True)
+    host.shell.settimeout(1)
+    host.shell.sendall(b'{"type":"quit-inspection","requestId":1}\n')
+    with pytest.raises(TimeoutError):
+        host.shell.recv(4096)
+    settings.change(guard_desktop_quit=True)
+    time.sleep(2)
+    host.shell.sendall(b'{"type":"quit-inspection","requestId":2}\n')
+    assert json.loads(host.shell.recv(4096))["activeTasks"]
+    until(screen.text)
+
+
+ARCHIVER = """
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+export const inject = ['workspaceRegistry']
+export function apply(ctx) {
+  setInterval(async () => {
+    if (!existsSync('archive')) return
+    const id = readFileSync('archive', 'utf8')
+    rmSync('archive')
+    writeFileSync('archived', await ctx.workspaceRegistry.archiveSession(id).then(() => 'yes', () => 'no'))
+  }, 100).unref()
+}
+"""
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_archiving_a_session_with_a_must_is_told_once_or_held(guarded, desktop, web, home, workspace, tmp_path):
+    companion.install(home)
+    settings.change(guard_archive=guarded)
+    (tmp_path / "archiver.mjs").write_text(ARCHIVER)
+    screen = desktop()
+    host = web(rows=[{"insert": [{"id": "archiver", "name": str(tmp_path / "archiver.mjs")}]}])
+    screen.start_tray()
+    session = host.turn(call("write", file_path="tmp/probe.py", content="1"), Reply("Done."))
+    until(lambda: "session-recent" in screen.screen["findings"])
+    (tmp_path / "archive").write_text(session)
+    (tmp_path / "archive").rename(workspace / "archive")
+    assert until(lambda: (workspace / "archived").exists() and (workspace / "archived").read_text()) == (
+        "no" if guarded else "yes"
+    )
+    until(screen.notifications)
+    time.sleep(1.5)
+    [notification] = screen.notifications()
+    assert "still" in notification and "1 scratch file" in notification

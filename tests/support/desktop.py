@@ -1,0 +1,93 @@
+"""A throw-away X11 desktop with a real tray, real clicks and real notifications."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import places
+from tests.support.places import until
+
+POPUP = "Check before quit"
+
+
+class Desktop:
+    def __init__(self, kind, folder, stack):
+        if sys.platform != "linux":
+            pytest.skip("the test desktop is X11")
+        places.program("Xvfb")
+        self.folder, self._stack = folder, stack
+        script = Path(__file__).with_name("desktop.sh")
+        command = ["timeout", "900", "bash", script, kind, "sh", "-c", "env; echo ready; cat"]
+        session = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        stack.callback(session.wait, 30)
+        stack.callback(session.stdin.close)
+        self.env = {}
+        while (line := session.stdout.readline()) != "ready\n":
+            assert line, "the desktop did not start"
+            self.env.update([line.rstrip("\n").partition("=")[::2]])
+        self._bus = folder / "notifications.txt"
+        self.start("dbus-monitor", "member=Notify", stdout=stack.enter_context(self._bus.open("w")))
+
+    def start(self, *command, env=None, **options):
+        child = subprocess.Popen([str(word) for word in command], env=self.env | (env or {}), **options)
+        self._stack.callback(child.wait, 10)
+        self._stack.callback(child.kill)
+        return child
+
+    def run(self, *command):
+        words = [str(word) for word in command]
+        return subprocess.run(words, env=self.env, check=True, timeout=60, capture_output=True, text=True).stdout
+
+    def start_tray(self, *arguments, offers=False, **env):
+        if not offers:
+            seen = Path(os.environ["CLOSEOUT_HOME"], "data", "seen.json")
+            seen.parent.mkdir(parents=True, exist_ok=True)
+            seen.write_text('{"version": 1, "offered": ["companion"]}')
+        (self.folder / "screen.json").unlink(missing_ok=True)
+        env["TRAY_SCREEN"] = str(self.folder / "screen.json")
+        self.tray = self.start(sys.executable, "-m", "tests.support.observed_tray", *arguments, env=env)
+        until(lambda: self.screen["badge"])
+
+    @property
+    def screen(self):
+        path = self.folder / "screen.json"
+        return json.loads(path.read_text()) if path.exists() else {"badge": None, "findings": [], "windows": []}
+
+    def text(self, title=POPUP):
+        return next((window["text"] for window in self.screen["windows"] if title in window["title"]), "")
+
+    def click_at(self, x, y, button=1):
+        self.run("xdotool", "mousemove", x, y, "sleep", 0.1, "click", button)
+
+    def click_icon(self, button=1):
+        time.sleep(0.7)  # the panel places the icon a moment after it is registered
+        self.click_at(self.env["TRAY_X"], self.env["TRAY_Y"], button)
+
+    def find(self, name):
+        targets = (target for window in self.screen["windows"] for target in window["targets"].items())
+        return next((place for label, place in targets if re.search(name, label)), None)
+
+    def click(self, name):
+        until(lambda: self.find(name))
+        time.sleep(0.3)  # until the window manager has placed the window
+        self.click_at(*self.find(name))
+
+    def rest_pointer(self):
+        self.run("xdotool", "mousemove", 1270, 790)
+
+    def notifications(self):
+        """Each as its title and body."""
+        calls = self._bus.read_text().split("member=Notify")[1:]
+        return ["\n".join(re.findall(r'^   string "(.*?)"$', call, re.DOTALL | re.MULTILINE)[2:4]) for call in calls]
+
+    def screenshot(self, name):
+        """Kept where $CLOSEOUT_SCREENSHOTS names a folder."""
+        if folder := os.environ.get("CLOSEOUT_SCREENSHOTS"):
+            time.sleep(0.4)
+            self.run("import", "-window", "root", Path(folder, f"{name}.png"))

@@ -1,0 +1,61 @@
+"""Where the tests find real programs and recorded logs, and how they wait."""
+
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+TOOLS = ROOT / ".tools"
+CORPUS = ROOT.parent / "shared" / "corpus"
+NEWEST, OLDER = RELEASES = ("0.2.1rc2", "0.1.5rc1")
+CLOSEOUT = (sys.executable, "-m", "tray_app.cli")
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, links or terminals")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+windows_only = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
+
+
+def need(is_there, what):
+    """Skips where something is missing, except in a CI run on Linux, which installs it all."""
+    if not is_there:
+        (pytest.fail if os.environ.get("CI") and sys.platform == "linux" else pytest.skip)(f"{what} is missing")
+
+
+def corpus():
+    if not CORPUS.is_dir():  # it is kept outside the repository, so hosted runners never have it
+        is_due = os.environ.get("CI") and not os.environ.get("GITHUB_ACTIONS")
+        (pytest.fail if is_due else pytest.skip)("the recorded logs in ../shared/corpus are missing")
+    return CORPUS
+
+
+def dsh(release=NEWEST):
+    if sys.platform == "win32":
+        pytest.skip("the rig that drives DSH needs POSIX")
+    program = TOOLS / f"dsh-{release}" / "bin" / "dsh"
+    need(program.exists(), f"DSH {release} (scripts/dev.py test installs it)")
+    return program
+
+
+def program(name):
+    need(shutil.which(name), name)
+    return shutil.which(name)
+
+
+def until(probe, timeout=30):
+    deadline = time.monotonic() + timeout
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout} s"
+        time.sleep(0.02)
+    return value
+
+
+def tree(folder):
+    """Every name and byte below a folder."""
+    return {
+        str(path.relative_to(folder)): os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+        for path in folder.rglob("*")
+    }

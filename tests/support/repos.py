@@ -1,0 +1,40 @@
+"""Real git repositories."""
+
+import os
+import subprocess
+import time
+
+from tests.support import places
+
+
+def git(folder, *arguments, hours_ago=0, check=True):
+    settings = (
+        "user.name=Test",
+        "user.email=test@example.invalid",
+        "init.defaultBranch=main",
+        "protocol.file.allow=always",
+    )
+    command = [places.program("git"), "-C", folder, *(word for setting in settings for word in ("-c", setting))]
+    date = {"GIT_COMMITTER_DATE": f"{int(time.time() - hours_ago * 3600)} +0000"}
+    return subprocess.run(
+        [*command, *map(str, arguments)], env=os.environ | date, check=check, capture_output=True
+    ).stdout
+
+
+def commit(folder, name="change.txt", content="changed", **options):
+    (folder / name).write_text(content)
+    git(folder, "add", "--", name)
+    git(folder, "commit", "-m", "A change", **options)
+
+
+def make(folder, remote=True):
+    """With a day-old commit, pushed to a remote."""
+    folder.mkdir(parents=True, exist_ok=True)
+    git(folder, "init")
+    commit(folder, "main.py", "old\n", hours_ago=24)
+    if remote:
+        bare = folder.parent / f".{folder.name}.git"
+        git(folder, "init", "--bare", bare)
+        git(folder, "remote", "add", "origin", bare)
+        git(folder, "push", "-u", "origin", "main")
+    return folder

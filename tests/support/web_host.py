@@ -1,0 +1,176 @@
+"""A real `dsh web` on a pseudo-terminal, against the scripted model. POSIX only."""
+
+import contextlib
+import http.cookiejar
+import json
+import os
+import re
+import select
+import shutil
+import socket
+import subprocess
+import threading
+import urllib.request
+import uuid
+
+import psutil
+
+from tests.support import places
+from tests.support.places import until
+
+PROGRAMS = ("bash", "sh", "sleep", "setsid", "nohup", "env", "ps", "node", "git", "sed", "touch")
+
+# The 0.1.5rc1 wheel can only make sessions from a copy of its presets on disk.
+COPY_PRESETS = """\
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+function copy(from, to) {
+  if (!statSync(from).isDirectory()) return writeFileSync(to, readFileSync(from))
+  mkdirSync(to, { recursive: true })
+  for (const name of readdirSync(from)) copy(join(from, name), join(to, name))
+}
+export function apply() {
+  copy(join(dirname(process.pkg.entrypoint), 'node_modules/@deepseek-ai/dsh-agent-presets/presets'), process.env.PRESETS)
+  process.exit(0)
+}
+"""
+
+
+def _presets(root):
+    presets = places.TOOLS / f"presets-{places.OLDER}"
+    if not presets.exists():
+        (root / "presets.mjs").write_text(COPY_PRESETS)
+        (root / "presets.yml").write_text(json.dumps([{"insert": [{"id": "presets", "name": "./presets.mjs"}]}]))
+        draft = presets.with_name(f"presets-{os.getpid()}")
+        environment = {"HOME": str(root), "DSH_HOME": str(root / "presets-home"), "PRESETS": str(draft)}
+        command = [places.dsh(places.OLDER), "--profile", "sdk", "--patch", root / "presets.yml"]
+        subprocess.run(command, env=environment | {"DSH_TELEMETRY_DISABLED": "1"}, timeout=60, check=True, input=b"")
+        with contextlib.suppress(OSError):  # another worker was faster
+            draft.rename(presets)
+    return presets
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def end_marked(home):
+    """Kills what the agents of this one home left running."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            environment = process.environ()
+            if environment.get("DSH_HOME") == str(home) and "DSH_SESSION_ID" in environment:
+                process.kill()
+
+
+class WebHost:
+    """With `ipc`, DSH also gets a Node IPC channel like the one that the official desktop gives its host."""
+
+    def __init__(self, release, home, cwd, model, rows=(), ipc=False, profile="web", **variables):
+        import fcntl
+        import pty
+        import termios
+
+        self.home, self.cwd, self.model, self.output = home, cwd, model, ""
+        root, port = home.parent / "host", free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        (root / "bin").mkdir(parents=True, exist_ok=True)
+        for name in PROGRAMS:  # a PATH on which DSH finds no service manager
+            if (found := shutil.which(name)) and not (root / "bin" / name).exists():
+                (root / "bin" / name).symlink_to(found)
+        rows = [*({"id": row, "disabled": True} for row in ("session-title-llm", "session-log-deepseek")), *rows]
+        if release == places.OLDER:
+            config = {
+                "default": "standard",
+                "includeShippedRoot": False,
+                "roots": [{"path": str(_presets(root)), "trust": "system"}],
+            }
+            rows.append({"id": "agent-presets", "config": config})
+        overlay = root / f"overlay-{port}.yml"
+        overlay.write_text(json.dumps(rows))
+        environment = {
+            "PATH": str(root / "bin"),
+            "HOME": str(root),
+            "TMPDIR": str(root),
+            "DSH_HOME": str(home),
+            "DSH_TELEMETRY_DISABLED": "1",
+            "DEEPSEEK_BASE_URL": model.url,
+            "DEEPSEEK_API_KEY": "mock",
+            "DSH_PERMISSION_MODE": "danger-full-access",
+            **variables,
+        }
+        self._terminal, their_end = pty.openpty()
+        self.shell, channel = socket.socketpair()
+        self.process = subprocess.Popen(
+            [places.dsh(release), "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)],
+            cwd=cwd,
+            env=environment | ({"NODE_CHANNEL_FD": str(channel.fileno())} if ipc else {}),
+            pass_fds=[channel.fileno()] if ipc else [],
+            stdin=their_end,
+            stdout=their_end,
+            stderr=their_end,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(their_end)
+        channel.close()
+        self.pid, self._closed = self.process.pid, threading.Event()
+        threading.Thread(target=self._read, daemon=True).start()
+        cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
+        self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
+        try:  # the documented way in: open the URL that DSH prints
+            login = until(lambda: re.search(r"(http://\S+token=[\w-]+)\s", self.output) or not self.is_running, 60)
+            assert login is not True, f"DSH did not start: {self.output}"
+            self._browser.open(login[1]).close()
+        except BaseException:
+            self.__exit__()
+            raise
+
+    @property
+    def is_running(self):
+        return self.process.poll() is None
+
+    def _read(self):
+        try:
+            while not self._closed.is_set():
+                if select.select([self._terminal], [], [], 0.02)[0]:
+                    self.output += os.read(self._terminal, 65536).decode(errors="replace")
+        except OSError:
+            self._closed.wait()
+        os.close(self._terminal)
+
+    def ctrl_c(self):
+        os.write(self._terminal, b"\x03")
+
+    def close_terminal(self):
+        self._closed.set()
+
+    def rpc(self, method, **args):
+        body = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method, "payload": {"args": args}}
+        request = urllib.request.Request(
+            f"{self.url}/api/{method}", json.dumps(body).encode(), {"content-type": "application/json"}
+        )
+        with self._browser.open(request, timeout=60) as response:
+            result = json.load(response)["result"]
+        assert result["ok"], result
+        return result.get("value")
+
+    def turn(self, *replies, session=None, prompt="Fix login"):
+        """Starts a scripted turn, and returns its session once the model has played every reply."""
+        session = session or self.rpc("session/create", request={"cwd": str(self.cwd)})["sessionId"]
+        self.model.queue(session, *replies)
+        content = {"requestId": str(uuid.uuid4()), "mode": "queue", "content": [{"type": "text", "text": prompt}]}
+        self.rpc("session/prompt", request={"sessionId": session, **content})
+        until(lambda: not self.model.queues[session])
+        return session
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait(10)
+        self.close_terminal()
+        self.shell.close()
+        end_marked(self.home)

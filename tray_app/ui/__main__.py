@@ -1,0 +1,3 @@
+from tray_app.ui.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,66 @@
+"""The icon, its tooltip and its notifications, on a desktop that may have no tray yet."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, QRect, QTimer, Signal
+from PySide6.QtWidgets import QMenu, QSystemTrayIcon
+
+from tray_app.text import tr
+from tray_app.ui import badge
+from tray_app.ui.widgets import for_notification, shortened
+from tray_app.watch.state import Badge, State
+
+
+class Tray(QObject):
+    clicked = Signal()
+    appeared = Signal()
+
+    def __init__(self, menu: QMenu) -> None:
+        super().__init__()
+        self.icon: QSystemTrayIcon | None = None
+        self.badge = Badge.DIMMED, 0
+        self._menu, self._tooltip = menu, tr("Checking…")
+        self._on_message_click: Callable[[], object] = self.clicked.emit
+        self._waiting = QTimer(self, interval=2000)
+        self._waiting.timeout.connect(self._show_if_possible)
+        self._waiting.start()
+        self._show_if_possible()
+
+    @property
+    def is_available(self) -> bool:
+        return self.icon is not None and QSystemTrayIcon.isSystemTrayAvailable()
+
+    @property
+    def place(self) -> QRect:
+        return self.icon.geometry() if self.icon else QRect()
+
+    def _show_if_possible(self) -> None:
+        """Qt picks the tray's protocol as the icon is made, so it must not be made before the panel is up."""
+        if not QSystemTrayIcon.isSystemTrayAvailable():
+            return
+        self._waiting.stop()
+        self.icon = QSystemTrayIcon(badge.tray_icon(*self.badge), self)
+        self.icon.setToolTip(self._tooltip)
+        self.icon.setContextMenu(self._menu)
+        self.icon.activated.connect(self._activated)
+        self.icon.messageClicked.connect(lambda: self._on_message_click())
+        self.icon.show()
+        self.appeared.emit()
+
+    def _activated(self, reason: QSystemTrayIcon.ActivationReason) -> None:
+        if reason == QSystemTrayIcon.ActivationReason.Trigger:
+            self.clicked.emit()
+
+    def display(self, state: State) -> None:
+        shown, self.badge = self.badge, state.badge
+        tooltip, self._tooltip = self._tooltip, str(state.report.verdict_text)
+        if self.icon and shown != self.badge:
+            self.icon.setIcon(badge.tray_icon(*self.badge))
+        if self.icon and tooltip != self._tooltip:
+            self.icon.setToolTip(self._tooltip)
+
+    def notify(self, title: str, lines: list[str], clicked: Callable[[], object] | None = None) -> None:
+        if self.icon:
+            self._on_message_click = clicked or self.clicked.emit
+            body = "\n".join(shortened(line, 160) for line in lines)
+            self.icon.showMessage(for_notification(shortened(title, 90)), for_notification(body), badge.app_icon())
