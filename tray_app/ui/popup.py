@@ -38,8 +38,8 @@ class Popup(Window):
         for widget in (self.headline, self.banner, self.findings, self.no_tray, self.status, self.also_stop):
             self.column.addWidget(widget, stretch=widget is self.findings)
         self.column.addLayout(row(self.copy, self.more, None, self.not_now, self.quit))
-        for widget in (self.banner, self.no_tray, self.status, self.also_stop, self.more):
-            widget.hide()
+        for optional in (self.banner, self.no_tray, self.status, self.also_stop, self.more):
+            optional.hide()
         self.copy.setEnabled(False)
         self.quit.setEnabled(False)
         self.setMinimumWidth(self.width() * 3 // 4)

@@ -124,7 +124,8 @@ class Section(QWidget):
         font.setBold(True)
         self.toggle.setFont(font)
         self.is_open = not kind.starts_folded
-        self.toggle.clicked.connect(lambda: (setattr(self, "is_open", not self.is_open), redraw()))
+        self.toggle.clicked.connect(self._fold_or_unfold)
+        self.toggle.clicked.connect(lambda: redraw())
         self.stop_all = button(str(kind.stop_all or ""), lambda: commands.stop_all(self._shown_orphans()))
         head = QHBoxLayout()
         head.addWidget(self.toggle)
@@ -138,6 +139,9 @@ class Section(QWidget):
         layout.addLayout(head)
         layout.addLayout(self._list)
         layout.addWidget(self._more)
+
+    def _fold_or_unfold(self) -> None:
+        self.is_open = not self.is_open
 
     def _shown_orphans(self) -> list[Finding]:
         findings = (row.finding for row in self.rows.values() if row.isEnabled())

@@ -48,7 +48,8 @@ class SessionWindow(Window):
         self._readers = controller.monitor.facts.readers
         self._session, self._superseded = ALL, threading.Event()
         self.checked: tuple[SessionFacts, Report] | None = None
-        self.picker, self.progress = QComboBox(), QProgressBar(textVisible=False, maximumHeight=6)
+        self.picker, self.progress = QComboBox(), QProgressBar(textVisible=False)
+        self.progress.setMaximumHeight(6)
         self.picker.setAccessibleName(tr("Session"))
         self.picker.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.picker.activated.connect(lambda: self.choose(self.picker.currentData()))
@@ -57,7 +58,9 @@ class SessionWindow(Window):
         self.progress.setSizePolicy(policy)
         self.headline, self.findings, self.status = Headline(), FindingList(self), Label()
         self.overview = Table[Checked](tr("Answer"), tr("Session"), tr("Last active"), tr("Why"))
-        self.overview.itemActivated.connect(lambda: (pair := self.overview.selected) and self.choose(pair[0].id))
+        self.overview.itemActivated.connect(
+            lambda: self.choose(pair[0].id) if (pair := self.overview.selected) else None
+        )
         self.gates = QCheckBox(tr("Run this workspace's own &gate scripts"))
         self.gates.clicked.connect(self._opt_in)
         self.copy, self.write = button(tr("&Copy next command"), self._copy), button(tr("&Write handoff…"), self._write)
