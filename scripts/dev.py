@@ -110,10 +110,10 @@ def lint() -> None:
     for platform in ("linux", "darwin", "win32"):
         run(PYTHON, "-m", "mypy", "--platform", platform)
     run(VENV / BIN / "lint-imports")
-    modules, companion = TOOLS / "node_modules", "resources/companion/index.mjs"
-    run("node", modules / "@biomejs/biome/bin/biome", "lint", "--error-on-warnings", companion)
+    modules, plugins = TOOLS / "node_modules", sorted(ROOT.glob("resources/*/*.mjs"))
+    run("node", modules / "@biomejs/biome/bin/biome", "lint", "--error-on-warnings", *plugins)
     checks = ("--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2023")
-    run("node", modules / "typescript/bin/tsc", *checks, "--typeRoots", modules / "@types", companion)
+    run("node", modules / "typescript/bin/tsc", *checks, "--typeRoots", modules / "@types", *plugins)
 
 
 def main(task: str = "", *arguments: str) -> None:

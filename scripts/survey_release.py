@@ -111,7 +111,8 @@ def trials(dsh: str, scratch: Path) -> dict[str, Any]:
             found := dict(needed_keys(host, row_id, row["config"]))
         ):
             keys[row_id] = found
-    return {"without_row": without, "without_key": keys}
+    inactive = sorted(line.split()[0] for line in host.stock_trouble)
+    return {"without_row": without, "without_key": keys, "inactive": inactive}
 
 
 if __name__ == "__main__":

@@ -79,6 +79,7 @@ class Finding(Struct, frozen=True):
 
 class Scope(StrEnum):
     APP = "app"
+    PROFILE = "profile"  # one row of the app scope, with the same verdicts
     SESSION = "session"
 
 
@@ -127,7 +128,7 @@ class Report(Struct, frozen=True):
     @property
     def verdict(self) -> Verdict:
         must = self.group(Group.MUST)
-        if self.scope is Scope.APP:
+        if self.scope is not Scope.SESSION:
             return Verdict.NO_EXIT if must else Verdict.CHECK_FIRST if self.group(Group.GLANCE) else Verdict.SAFE_EXIT
         if not must:
             return Verdict.SAFE
@@ -145,6 +146,15 @@ class Report(Struct, frozen=True):
                 "Nothing found, but {n} check could not be made",
                 "Nothing found, but {n} checks could not be made",
                 len(self.faults),
+            )
+        if self.scope is Scope.PROFILE and not must:
+            kinds = {finding.id for finding in self.findings}
+            if "profile-degraded" in kinds:
+                return msg("DSH would start with something missing")
+            return (
+                msg("DSH should start again")
+                if "profile" in kinds
+                else msg("Whether DSH would start again is not known")
             )
         match self.verdict:
             case Verdict.SAFE_EXIT:

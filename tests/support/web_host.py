@@ -30,7 +30,8 @@ function copy(from, to) {
   for (const name of readdirSync(from)) copy(join(from, name), join(to, name))
 }
 export function apply() {
-  copy(join(dirname(process.pkg.entrypoint), 'node_modules/@deepseek-ai/dsh-agent-presets/presets'), process.env.PRESETS)
+  const presets = join(dirname(process.pkg.entrypoint), 'node_modules/@deepseek-ai/dsh-agent-presets/presets')
+  copy(presets, process.env.PRESETS)
   process.exit(0)
 }
 """

@@ -13,6 +13,7 @@ from tray_app.checks import (
     restarts,
     sessions,
     sources,
+    trials,
 )
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.sources import attempt
@@ -30,6 +31,7 @@ CHECKS = [
     ("leftovers", msg("Leftover processes"), leftovers.check),
     ("host-memory", msg("Jobs, terminals and approvals"), host_memory.check),
     ("sessions", msg("Sessions"), sessions.check),
+    ("trials", msg("Trial plugins"), trials.check),
     ("pending-restart", msg("Changes that wait for a restart"), restarts.check_pending),
     ("gates", msg("Workspace gates"), lambda facts: gates.check(facts.options.local)),
 ]
@@ -61,8 +63,20 @@ def _data(facts: AppFacts) -> dict[str, object]:
         "pendingRestart": attempt(lambda: restarts.waiting_restart(facts) is not None, False),
         "lastRestart": {"ok": last and last.ok is True, "phase": last and last.phase},
         "agentWindows": attempt(lambda: agent_windows.as_json(facts), []),
+        "trials": attempt(lambda: trials.as_json(facts), []),
         "leftovers": attempt(lambda: leftovers.as_json(facts), []),
     }
+
+
+def check_profile(facts: AppFacts) -> Report:
+    findings = sources.run([row for row in CHECKS if row[0] == "profile"], facts)
+    data = dict[str, object](scope="profile", cwd=str(facts.options.cwd or Path.cwd()), profile=profile.as_json(facts))
+    dirs = attempt(lambda: tuple(target.dir for target in facts.targets), ())
+    versions = [
+        f"DSH {found.release.version}" for found in attempt(lambda: facts.profiles, []) if found.release.version
+    ]
+    about = msg("{dsh} · {profiles}", dsh=versions[0] if versions else msg("release unknown"), profiles=dirs or "-")
+    return Report(Scope.PROFILE, findings, time.time() * 1000, about, data)
 
 
 def check_app(facts: AppFacts) -> Report:

@@ -13,6 +13,7 @@ from tray_app.dsh import home as home_files
 from tray_app.dsh.home import chosen_home
 from tray_app.dsh.leftovers import Leftover, find_leftovers
 from tray_app.dsh.process_table import Origin
+from tray_app.dsh.profile import history
 from tray_app.dsh.profile.examine import Examination, examine
 from tray_app.dsh.profile.faults import Target
 from tray_app.dsh.profile.targets import ProfileChoice, choose_targets
@@ -96,6 +97,10 @@ class AppFacts(DshFacts):
     @source()
     def profiles(self) -> list[Examination]:
         return [examine(target) for target in self.targets]
+
+    @source()
+    def rehearsals(self) -> dict[str, history.Rehearsal]:
+        return history.rehearsals()
 
     @source(30)
     def daemon(self) -> agent_windows.Poll:

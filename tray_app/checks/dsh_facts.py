@@ -5,7 +5,7 @@ from pathlib import Path
 from tray_app import settings as settings_file
 from tray_app.background import Task
 from tray_app.checks.sources import Facts, attempt, source
-from tray_app.dsh import companion
+from tray_app.dsh import companion, trials
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import chosen_home, main_home
 from tray_app.dsh.hosts import Host, find_hosts
@@ -97,6 +97,10 @@ class DshFacts(Facts):
             except Unreadable as error:
                 answers[host.pid] = error
         return answers
+
+    @source()
+    def trials(self) -> trials.Trials:
+        return trials.read_trials(self.homes if chosen_home(self.settings) else [])
 
     def holder_of(self, log: LogFile, turn_started_at: float | None = None) -> Host | None:
         for host in attempt(lambda: self.hosts, []):

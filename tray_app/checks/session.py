@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tray_app.checks import gates, handoff, repositories, scratch_files, sources
+from tray_app.checks import gates, handoff, repositories, scratch_files, sources, trials
 from tray_app.checks.ownership import SLACK_MS
 from tray_app.checks.session_facts import SessionFacts, same_tree
 from tray_app.checks.sources import attempt, not_checked
@@ -31,6 +31,11 @@ CHECKS = [
     ("repositories", msg("Repositories"), repositories.check),
     ("scratch", msg("Scratch files"), scratch_files.check),
     ("handoff", msg("The handoff"), handoff.check),
+    (
+        "trials",
+        msg("Trial plugins"),
+        lambda facts: trials.check(facts, facts.session.id) if facts.readable_session else iter(()),
+    ),
     ("gates", msg("Workspace gates"), lambda facts: gates.check(facts.gate_folder)),
 ]
 

@@ -112,3 +112,38 @@ def fold_case(path: str) -> str:
 def within(path: str, folder: str) -> bool:
     """For two canonical paths."""
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_link(entry: os.DirEntry[str]) -> bool:
+    """A symbolic link, or one of the junctions that stand in for them on Windows."""
+    is_junction = (
+        sys.platform == "win32" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == 0xA0000003
+    )
+    return is_junction or entry.is_symlink()
+
+
+def link_folder(link: Path, target: Path) -> None:
+    if sys.platform == "win32":  # where a symbolic link needs a privilege
+        import _winapi
+
+        if target.is_dir():
+            _winapi.CreateJunction(str(target), str(link))
+    else:
+        link.symlink_to(os.path.relpath(target, os.path.realpath(link.parent)))
+
+
+def remove_tree(folder: Path) -> None:
+    """Also read-only files, and those that a process which has just ended still holds."""
+    import shutil
+
+    for pause in (0, 0.1, 0.5, 1):
+        time.sleep(pause)
+        shutil.rmtree(folder, ignore_errors=True)
+        if not os.path.lexists(folder):
+            return
+        for parent, folders, files in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in folders + files):
+                with contextlib.suppress(OSError):
+                    if os.path.realpath(path).startswith(os.path.realpath(folder)):
+                        os.chmod(path, 0o700)
+    shutil.rmtree(folder)

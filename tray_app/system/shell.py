@@ -33,6 +33,14 @@ def command_line(command: Sequence[str]) -> str:
     return powershell_line(command) if sys.platform == "win32" else " ".join(map(posix_word, command))
 
 
+def with_variable(name: str, value: str, command: Sequence[str]) -> str:
+    if sys.platform == "win32":
+        quoted = powershell_word(value)
+        literal = quoted if quoted != value else f"'{value}'"
+        return f"$env:{name}={literal}; {powershell_line(command)}"
+    return f"{name}={posix_word(value)} {command_line(command)}"
+
+
 def show_file(path: os.PathLike[str]) -> tuple[str, ...]:
     """The command that opens a file or folder for the user."""
     opener = {"win32": "Invoke-Item", "darwin": "open"}.get(sys.platform, "xdg-open")

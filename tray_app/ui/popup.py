@@ -21,7 +21,7 @@ class Popup(Window):
     dismissed = Signal()
 
     def __init__(self, commands: Commands, menu: QMenu) -> None:
-        super().__init__(tr("Check before quit"), 38, 20, reusable=True)
+        super().__init__(tr("Check before quit"), 42, 20, reusable=True)
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # a held quit is asked from under a terminal
         self.state: State | None = None
         self.outcomes: list[str] = []
@@ -79,7 +79,7 @@ class Popup(Window):
             self.column.activate()
             rest = self.column.totalHeightForWidth(self.width()) - self.findings.sizeHint().height()
             lines = self.fontMetrics().height()
-            wanted = max(self.findings.wanted_height(self.width() - 36) + 2 * lines, 9 * lines)
+            wanted = max(self.findings.wanted_height(self.width() - 36) + 2 * lines, 14 * lines)
             self.resize(self.width(), min(rest + wanted, room.height() * 5 // 6))
             centre = anchor.center() if anchor.isValid() else room.center()
             x = min(max(centre.x() - self.width() // 2, room.left()), room.right() - self.width())

@@ -26,8 +26,11 @@ from tray_app.ui.widgets import Label, button
 MAX_ROWS = 60  # in each section; "Copy report" has them all
 
 
-class Commands(Protocol):
+class Performer(Protocol):
     def perform(self, finding: Finding) -> None: ...
+
+
+class Commands(Performer, Protocol):
     def stop_all(self, findings: list[Finding]) -> None: ...
     def set_seen(self, finding: Finding, is_seen: bool) -> None: ...
 
@@ -72,17 +75,15 @@ _KINDS = (
 
 
 class Row(QWidget):
-    def __init__(self, finding: Finding, commands: Commands) -> None:
+    def __init__(self, finding: Finding, commands: Commands, performer: Performer) -> None:
         super().__init__()
         self.finding = finding
         self.text, self.details = Label(), Label(faint=True)
-        self.act = button("", lambda: commands.perform(self.finding))
-        self.seen = QToolButton()
-        self.seen.setText(tr("Seen"))
+        self.act = button("", lambda: performer.perform(self.finding))
+        self.seen = button(tr("Seen"), lambda: commands.set_seen(self.finding, self.seen.isChecked()))
         self.seen.setToolTip(tr("Take it off the badge until it changes"))
         self.seen.setCheckable(True)
-        self.seen.setAutoRaise(True)
-        self.seen.clicked.connect(lambda: commands.set_seen(self.finding, self.seen.isChecked()))
+        self.seen.setMaximumWidth(self.fontMetrics().horizontalAdvance(self.seen.text()) + 28)
         layout = QGridLayout(self)
         layout.setContentsMargins(22, 2, 0, 2)
         layout.setVerticalSpacing(2)
@@ -111,9 +112,9 @@ class Row(QWidget):
 
 
 class Section(QWidget):
-    def __init__(self, kind: _Kind, commands: Commands, redraw: Callable[[], None]) -> None:
+    def __init__(self, kind: _Kind, commands: Commands, performer: Performer, redraw: Callable[[], None]) -> None:
         super().__init__()
-        self.kind, self._commands = kind, commands
+        self.kind, self._commands, self._performer = kind, commands, performer
         self.rows: dict[str, Row] = {}
         self._had_faults = False
         self.toggle = QToolButton()
@@ -161,7 +162,7 @@ class Section(QWidget):
             gone.deleteLater()
         for position, (key, finding) in enumerate(shown.items()):
             if key not in self.rows:
-                self.rows[key] = Row(finding, self._commands)
+                self.rows[key] = Row(finding, self._commands, self._performer)
             if self._list.indexOf(self.rows[key]) != position:
                 self._list.insertWidget(position, self.rows[key])
             self.rows[key].display(finding, seen, stopping)
@@ -192,13 +193,14 @@ class Headline(QWidget):
 
 
 class FindingList(QScrollArea):
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: Commands, performer: Performer | None = None) -> None:
+        """A window that has its own way with the rows' buttons passes itself as `performer`."""
         super().__init__()
         self.setAccessibleName(tr("Findings"))
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.sections = [Section(kind, commands, self._draw) for kind in _KINDS]
+        self.sections = [Section(kind, commands, performer or commands, self._draw) for kind in _KINDS]
         self._body = QWidget()
         layout = QVBoxLayout(self._body)
         layout.setContentsMargins(0, 0, 4, 0)
@@ -222,6 +224,10 @@ class FindingList(QScrollArea):
         """Without `seen`, findings cannot be marked as seen."""
         self._findings, self._seen, self._stopping = report.findings, seen, stopping
         self._draw_unless_pointed_at()
+
+    def unfold(self) -> None:
+        for section in self.sections:
+            section.is_open = True
 
     def is_pointed_at(self) -> bool:
         pointer = QCursor.pos()

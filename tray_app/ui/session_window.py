@@ -56,7 +56,7 @@ class SessionWindow(Window):
         self.progress.setAccessibleName(tr("Checking…"))
         (policy := self.progress.sizePolicy()).setRetainSizeWhenHidden(True)
         self.progress.setSizePolicy(policy)
-        self.headline, self.findings, self.status = Headline(), FindingList(self), Label()
+        self.headline, self.findings, self.status = Headline(), FindingList(controller, self), Label()
         self.overview = Table[Checked](tr("Answer"), tr("Session"), tr("Last active"), tr("Why"))
         self.overview.itemActivated.connect(
             lambda: self.choose(pair[0].id) if (pair := self.overview.selected) else None
@@ -211,12 +211,6 @@ class SessionWindow(Window):
             self._copy_step(finding)
         else:
             self._controller.perform(finding)
-
-    def stop_all(self, findings: list[Finding]) -> None:
-        self._controller.stop_all(findings)
-
-    def set_seen(self, finding: Finding, is_seen: bool) -> None:
-        self._controller.set_seen(finding, is_seen)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._superseded.set()

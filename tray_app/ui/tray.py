@@ -63,4 +63,5 @@ class Tray(QObject):
         if self.icon:
             self._on_message_click = clicked or self.clicked.emit
             body = "\n".join(shortened(line, 160) for line in lines)
-            self.icon.showMessage(for_notification(shortened(title, 90)), for_notification(body), badge.app_icon())
+            # With the badge as its picture: a Linux panel shows that in the icon's place for a while.
+            self.icon.showMessage(for_notification(shortened(title, 90)), for_notification(body), self.icon.icon())

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import threading
 import time
-from collections.abc import Callable
 
 import psutil
 
@@ -22,6 +21,7 @@ from tray_app.watch.notices import Notices, archive_notice
 from tray_app.watch.recent_workspaces import RecentWorkspaces
 from tray_app.watch.state import Listener, State
 from tray_app.watch.topics import BROWSER, EVERYTHING, LIVE, SESSIONS
+from tray_app.watch.upkeep import Upkeep
 
 # Seconds.
 DEBOUNCE = 0.1
@@ -39,7 +39,7 @@ class Monitor:
         self.facts = AppFacts()
         self.facts.patience, self.facts.on_late = PATIENCE, self.request
         self.facts.readers.table.shares_ancestry = True
-        self.after_refresh: list[Callable[[State], None]] = []
+        self._upkeep = Upkeep(self.facts, lambda: self.request(topics.PROFILE))
         self.is_on_screen = False
         self.offered_now: set[str] = set()  # until the marks that say so have been saved and published
         self._guards = Guards(self.facts, listener, self.check_now)
@@ -62,6 +62,7 @@ class Monitor:
             self._is_stopped = True
             self._wake.notify()
         self._guards.release()
+        self._upkeep.stop()
         self._thread.join(1)
 
     def request(self, topic: str = LIVE, path: str | None = None, urgent: bool = False) -> None:
@@ -179,8 +180,7 @@ class Monitor:
             self._announce(state)
             for host in hosts:
                 self._await_exit(host)
-            for follow_up in self.after_refresh:
-                follow_up(state)
+            self._upkeep.after_refresh(state)
             self._cost = time.process_time() - began
             if self._cost > 0.1:
                 memory.give_back()

@@ -8,6 +8,7 @@ from tray_app.browser.daemon import bsk_home
 from tray_app.browser.journal import journal_root
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.sources import attempt
+from tray_app.dsh import trials
 from tray_app.dsh.companion import cards_folder
 from tray_app.watch.files import Interest
 
@@ -19,9 +20,9 @@ MAX_WATCHED_SESSIONS = 2500
 # These are cheap, or read only what changed, so every refresh has them read again.
 ALWAYS = ("processes", "all_hosts", "hosts", "homes", "host_memory", "leftovers", "listing", "sessions", "windows")
 SOURCES = {
-    PROFILE: ("targets", "profiles"),
+    PROFILE: ("targets", "profiles", "rehearsals"),
     BROWSER: ("daemon",),
-    HOME: ("workspace_stores", "pending_restart", "last_restart"),
+    HOME: ("workspace_stores", "pending_restart", "last_restart", "trials"),
 }
 
 
@@ -31,6 +32,8 @@ def has_too_many_sessions(facts: AppFacts) -> bool:
 
 def interests(facts: AppFacts) -> Iterator[Interest]:
     yield Interest(EVERYTHING, folders.config(), names=("settings.json",))
+    yield Interest(PROFILE, folders.data(), names=("rehearsals.json",))
+    yield Interest(HOME, trials.folder())
     yield Interest(BROWSER, bsk_home(), names=("daemon.json",))
     yield Interest(BROWSER, journal_root(), recursive=True)
     yield Interest(HOME, facts.restart_folder, names=("pending-restart.json", "restart-result.json"))

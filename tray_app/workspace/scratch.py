@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.problems import cause_of
+from tray_app.system.files import is_link
 from tray_app.text import Message
 
 SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
@@ -31,7 +32,7 @@ def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
             for entry in entries:
                 try:
                     if entry.is_dir(follow_symlinks=False):
-                        if entry.name[0] != "_" and entry.name not in SKIPPED_FOLDERS and not _is_junction(entry):
+                        if entry.name[0] != "_" and entry.name not in SKIPPED_FOLDERS and not is_link(entry):
                             waiting.append(os.path.join(folder, entry.name))
                         continue
                     status = entry.stat(follow_symlinks=False)
@@ -43,10 +44,6 @@ def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
         if isinstance(handle, int):
             os.close(handle)
     return files
-
-
-def _is_junction(entry: os.DirEntry[str]) -> bool:
-    return getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == 0xA0000003
 
 
 def scan(folder: Path, since_ms: float) -> Scratch:

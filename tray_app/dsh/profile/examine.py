@@ -1,16 +1,20 @@
 """The whole file check of one profile."""
 
+import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh.profile import home_files
 from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
 from tray_app.dsh.profile.documents import dig, read_patch
 from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
-from tray_app.dsh.profile.packages import Packages, split_specifier
+from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, split_specifier
 from tray_app.dsh.profile.release import FAMILIES, Release, identify
 from tray_app.dsh.profile.rows import Tree, row_faults
+from tray_app.system.files import read_bytes
 from tray_app.text import msg
 
 
@@ -21,6 +25,9 @@ class Examination(Struct, frozen=True):
     bundles: tuple[str, ...]
     not_loaded: tuple[str, ...]
     unverified: tuple[str, ...]
+    fingerprint: str  # differs whenever anything that the start depends on does
+    owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
+    code: frozenset[Path]
     releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
 
     @property
@@ -69,17 +76,58 @@ def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[st
                 yield name
 
 
+def _fingerprint(target: Target, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> str:
+    """The user's files go in by content, so that a restored state is known again; packages by size and time."""
+    import hashlib
+
+    def stamp(file: Path) -> object:
+        with contextlib.suppress(OSError):
+            return str(file), (status := file.stat()).st_size, status.st_mtime_ns
+        return None
+
+    edited = [read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)]
+    known = [(fault.kind, str(fault.file), fault.line) for fault in faults]
+    state = str(target.dir), release.version, edited, known, [stamp(file) for file in sorted(package_files)]
+    return hashlib.sha256(ascii(state).encode()).hexdigest()
+
+
+def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
+    owners = {name: name for name in bundles.listed if not name.startswith(OWN_SCOPE)}
+    for row in (row for row in tree.rows if not row.is_own):
+        if plugin := row.name.layer.bundle or row.id:
+            owners |= {name: plugin for name in (row.id, row.name.value) if isinstance(name, str)}
+    return owners
+
+
 def _examine(target: Target, release: Release) -> Examination:
     packages = Packages(target, release)
     bundles = read_bundles(target, packages)
     faults = [*bundles.faults, *_missing_foundation(target, bundles)]
-    tree = Tree([*bundles.layers, *_user_layers(target, faults)])
+    layers = [*bundles.layers, *_user_layers(target, faults)]
+    tree = Tree(layers)
     faults += row_faults(tree, packages)
     faults += home_files.faults(target, release, {row.id for row in tree.mounted() if row.id})
     distinct = {(fault.kind, fault.file, fault.line, fault.cause): fault for fault in faults}
     worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
     not_loaded = tuple(_not_loaded(bundles, tree, packages))
-    return Examination(target, release, worst_first, tuple(bundles.listed), not_loaded, tuple(bundles.unverified))
+    fingerprint = _fingerprint(
+        target,
+        release,
+        worst_first,
+        packages.files_read | {layer.file for layer in layers if layer.bundle and not layer.own},
+    )
+    listed, unverified = tuple(bundles.listed), tuple(bundles.unverified)
+    return Examination(
+        target,
+        release,
+        worst_first,
+        listed,
+        not_loaded,
+        unverified,
+        fingerprint,
+        _owners(bundles, tree),
+        frozenset(packages.code),
+    )
 
 
 def examine(target: Target) -> Examination:
@@ -88,4 +136,4 @@ def examine(target: Target) -> Examination:
     newest_first = [_examine(target, Release(family)) for family in reversed(FAMILIES)]
     worst = max(newest_first, key=lambda found: found.outcome)
     differ = len({found.outcome for found in newest_first}) > 1
-    return Examination(target, worst.release, worst.faults, worst.bundles, worst.not_loaded, worst.unverified, differ)
+    return replace(worst, releases_differ=differ)

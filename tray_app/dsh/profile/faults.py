@@ -55,5 +55,12 @@ class Target(Struct, frozen=True):
         return self.dir / "cordis.patch.yml"
 
     @property
+    def state_files(self) -> dict[str, Path]:
+        """What a snapshot holds. The key store and .env are left out on purpose."""
+        names = ("package.json", "cordis.patch.yml", "pnpm-lock.yaml", "pnpm-workspace.yaml", "compatibility.json")
+        in_home = {f"home/{name}": self.home / name for name in ("cordis.patch.yml", "settings.yaml")}
+        return {name: self.dir / name for name in names} | in_home
+
+    @property
     def home_patch(self) -> Path:
         return self.home / "cordis.patch.yml"

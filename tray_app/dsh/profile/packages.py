@@ -71,6 +71,7 @@ class Packages:
         self._manifests: dict[Path, dict[str, Any]] = {}
         self._found: dict[tuple[str, str], Path | None] = {}
         self._followed: set[Path] = set()
+        self.code: set[Path] = set()  # every file that an import was traced to
         # DSH 0.1 fills this folder with stand-ins for its own packages at every start.
         self._hosts_own = str(target.home / "profiles")
 
@@ -118,7 +119,12 @@ class Packages:
             importer, file = package / "package.json", self._entry(package, subpath)
         if not file.is_file() and not Path(re.split(r"[?#]", str(file))[0]).is_file():
             raise Rejected(importer, msg("it names the file {path}, which does not exist", path=file))
+        self.code.add(file)
         return file
+
+    @property
+    def files_read(self) -> set[Path]:
+        return self.code | {package / "package.json" for package in self._manifests}
 
     def _itself(self, name: str, base: Path) -> Path | None:
         package = next((folder for folder in (base, *base.parents) if (folder / "package.json").is_file()), None)

@@ -31,6 +31,7 @@ class Survey(Struct, frozen=True):
     bundles: dict[str, OwnBundle]
     without_row: dict[str, str]
     without_key: dict[str, dict[str, str]]
+    inactive: frozenset[str]  # rows that fail in the wheel's own stock profile
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.dsh import trials
 from tray_app.dsh.home import as_folder
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import Kind
@@ -12,8 +13,6 @@ from tray_app.dsh.profile.faults import Target
 from tray_app.settings import Settings
 from tray_app.system import programs
 from tray_app.system.files import canonical, subfolders
-
-TRIAL_PREFIX = "closeout-trial-"
 
 
 class ProfileChoice(Struct, frozen=True):
@@ -38,7 +37,7 @@ def _changed_last(homes: list[Path]) -> list[Path]:
     changed = {}
     for folder in (folder for home in homes for folder in subfolders(home / "profiles")):
         files = [file for name in ("package.json", "cordis.patch.yml") if (file := folder / name).exists()]
-        if files and not folder.name.startswith((TRIAL_PREFIX, ".")):
+        if files and not folder.name.startswith((trials.PREFIX, ".")):
             changed[folder] = max(file.stat().st_mtime for file in files)
     return [max(changed, key=lambda folder: changed[folder])] if changed else []
 
