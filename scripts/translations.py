@@ -1,7 +1,8 @@
 """Brings the Chinese catalogue up to date with the source, and lists what is still to translate."""
 
+import ast
+
 from babel.messages.catalog import Catalog
-from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po, write_po
 
 from tray_app.assets import RESOURCES
@@ -10,8 +11,15 @@ CATALOGUE = RESOURCES / "locale" / "zh_CN" / "LC_MESSAGES" / "closeout.po"
 
 
 def in_source() -> list[str | tuple[str, str]]:
-    found = extract_from_dir(RESOURCES.parent / "tray_app", keywords={"msg": (1,), "tr": (1,), "plural": (1, 2)})
-    return list(dict.fromkeys(message for _, _, message, *_ in found))
+    """From the syntax tree, since Babel's own extractor misses calls inside f-strings."""
+    found = []
+    for path in sorted((RESOURCES.parent / "tray_app").rglob("*.py")):
+        calls = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)]
+        for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset)):
+            if (name := getattr(call.func, "id", "")) in ("msg", "tr", "plural"):
+                texts = tuple(map(ast.literal_eval, call.args[: 2 if name == "plural" else 1]))
+                found.append(texts if name == "plural" else texts[0])
+    return list(dict.fromkeys(found))
 
 
 def translated() -> Catalog:
