@@ -25,7 +25,8 @@ PYTHON = VENV / BIN / "python"
 QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbcommon-x11-0 libxcb-cursor0
     libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libxcb-xkb1 fonts-dejavu-core
     fonts-wqy-microhei git"""
-TEST_DESKTOP = "xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin"
+TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin
+    libglib2.0-bin"""
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/node@22", "@biomejs/biome@2.2.4")
 

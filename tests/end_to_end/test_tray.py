@@ -118,6 +118,8 @@ def test_the_menu_opens_the_session_window_and_its_handoff_makes_the_session_saf
     screen = desktop("xembed")
     screen.start_tray(LANGUAGE=locale, LC_ALL=f"{locale}.UTF-8")
     time.sleep(1)
+    screen.click_at(100, 70)  # the balloon about the unfinished session would swallow the first click
+    screen.run("xdotool", "sleep", 0.5, "key", "Escape")
     for last in ("Fix login", "…$"):
         screen.click_icon(button=3)
         screen.click(names[0])

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from tray_app import text
 from tray_app.cli import output
 from tray_app.cli.arguments import BadArguments
-from tray_app.system import error_log
+from tray_app.system import error_log, programs
 from tray_app.text import msg
 
 # Imported only when used, since the checks have to start fast.
@@ -38,6 +38,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    programs.restore_users_environment()
     words = list(sys.argv[1:] if argv is None else argv)
     text.use_language("zh" if {"--zh", "--cn"} & set(words) else "en")
     for stream in (sys.stdout, sys.stderr):

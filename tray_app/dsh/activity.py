@@ -33,6 +33,11 @@ class Run(Struct, array_like=True):
     detaches: bool = False
 
 
+class _Approval(Struct, rename="camel"):
+    id: str = ""
+    call_id: str | None = None
+
+
 class _JobCall(Struct, rename="camel"):
     call_id: str = ""
 
@@ -49,6 +54,7 @@ class Activity(Digest):
     directory: str | None = None
     shell_directory: str | None = None  # a persistent shell keeps its `cd`
     open_writes: dict[str, Write] = {}
+    unapproved: dict[str, tuple[str, Write]] = {}  # by approval, each with its call
     open_runs: dict[str, int] = {}
     jobs: dict[str, int | None] = {}  # those that have not settled, each with its run
 
@@ -73,7 +79,7 @@ class Activity(Digest):
             carried = effects_of(command, self.shell_directory or base)
             self.shell_directory = carried.final_directory
             effects.places = list(dict.fromkeys(effects.places + carried.places))
-            effects.targets = list(dict.fromkeys(effects.targets + carried.targets))
+            effects.targets = carried.targets
         background = bool(arguments.get("run_in_background")) or effects.detaches or call.name == "terminal_send"
         if background or not effects.only_reads:
             self._add_run(call.id, effects, time, background)
@@ -104,6 +110,14 @@ class Activity(Digest):
                 self.jobs[job[1]] = position
         elif result.code != log.OUTCOME_UNKNOWN:
             run.ended_at = time
+
+    def _approval(self, event: Event) -> None:
+        """A write that waits for approval has written nothing yet."""
+        approval = msgspec.json.decode(event.data, type=_Approval)
+        if event.type == "approval/asked" and approval.call_id in self.open_writes:
+            self.unapproved[approval.id] = approval.call_id, self.open_writes.pop(approval.call_id)
+        elif approval.id in self.unapproved:
+            self.open_writes.update([self.unapproved.pop(approval.id)])
 
     def _job_registered(self, event: Event) -> None:
         job = msgspec.json.decode(event.data, type=_Job)
@@ -139,6 +153,7 @@ class Activity(Digest):
     handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {
         **dict.fromkeys(("tool/call", *log.NESTED_STARTS), _call),
         **dict.fromkeys(("tool/result", *log.NESTED_RESULTS), _result),
+        **dict.fromkeys(("approval/asked", "approval/decided"), _approval),
         "job/registered": _job_registered,
         "job/settled": _job_settled,
         "agent/inbox/spliced": _job_notice,

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 MAX_LINE = 64 << 20
-MAX_FRAME = 128 << 20
+MAX_FRAME = 64 << 20
 _PIECE = 1 << 20
 _MARK = 256
 _MAGIC = b"\x28\xb5\x2f\xfd"

@@ -111,6 +111,7 @@ class Controller(QObject):
 
     def _popup_closed(self) -> None:
         self.monitor.is_on_screen = False
+        self.stops.repeat_unread()
         self.quit_flow.not_now()
 
     def _show_notice(self, notice: Notice) -> None:

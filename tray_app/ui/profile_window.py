@@ -121,7 +121,8 @@ class ProfileWindow(Window):
             text = tr(
                 "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It "
                 "runs your "
-                "plugins and MCP servers, which can reach the network.\n\nFrom now on Closeout will rehearse after each "
+                "plugins and MCP servers, which can reach the network.\n\nFrom now on Closeout will rehearse "
+                "after each "
                 "change to the profile. You can switch that off in Settings."
             )
             ask(tr("Rehearse a start?"), text, tr("&Rehearse"), lambda: on_ui_thread(self._rehearse, self))

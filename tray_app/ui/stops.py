@@ -51,6 +51,7 @@ class Stops(QObject):
         self._stopper = Stopper(lambda result: on_ui_thread(lambda: self._arrived(result)))
         self._under_way: dict[object, tuple[str, Callable[[Result], object] | None]] = {}
         self._untold: list[str] = []
+        self._shown_early: list[str] = []  # in the popup, while other stops are still under way
         self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
         self._gathering.timeout.connect(self._tell)
 
@@ -73,9 +74,9 @@ class Stops(QObject):
 
     def _arrived(self, result: Result) -> None:
         _, then = self._under_way.pop(result.stop.key)
-        if not self._show(result):
-            self._untold.append(str(result.text))
+        (self._shown_early if self._show(result) else self._untold).append(str(result.text))
         if not self._under_way:
+            self._shown_early.clear()
             self._tell()
         elif not self._gathering.isActive():
             self._gathering.start()
@@ -83,6 +84,11 @@ class Stops(QObject):
         self._changed()
         if then:
             then(result)
+
+    def repeat_unread(self) -> None:
+        """Closing the popup half-way through takes its outcomes with it, so the notification has them all."""
+        self._untold += self._shown_early
+        self._shown_early = []
 
     def _tell(self) -> None:
         self._gathering.stop()

@@ -84,7 +84,8 @@ def _satisfies(version: str, wanted: object) -> bool:
         bounds = nodesemver.valid_range(alternative.strip() or "*", False)
         if bounds and not re.search(r"<\s*\d+\.\d+\.\d", alternative):
             bounds = re.sub(r"<(\d+\.\d+\.\d+)(?![\d-])", r"<\1-0", bounds)
-        if bounds and nodesemver.satisfies(version, bounds, include_prerelease=True):
+        limits = re.findall(r"([<>=]*)(\d\S*)", bounds or "")
+        if bounds and all(nodesemver.cmp(version, relation, limit, False) for relation, limit in limits):
             return True
     return False
 

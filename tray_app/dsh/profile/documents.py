@@ -145,6 +145,8 @@ def parse_yaml(path: Path, text: str, strict_tags: bool = True) -> Any:
                 documents.append(_Builder(path, events, strict_tags).value(next(events)))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
+        if "depth" in str(getattr(error, "problem", "")):  # libyaml's own limit
+            raise Unreadable(msg("{path} is nested too deeply", path=path)) from None
         if documents == [[]]:
             raise Rejected(path, msg("there are rows after the empty list []"), mark and mark.line + 1) from None
         raise Rejected(path, msg("it is not valid YAML"), mark and mark.line + 1) from None

@@ -46,9 +46,6 @@ def _missing_foundation(target: Target, bundles: Bundles) -> Iterator[Fault]:
     if missing := tuple(name for name in wanted or () if name not in bundles.listed):
         cause = msg("{names} is missing from the list of bundles", names=missing)
         yield Fault("foundation", Outcome.FAILS, target.manifest, cause, msg("Put it back into dsh.profile.bundles."))
-    elif wanted and BASE in wanted and bundles.listed.index(BASE) > bundles.listed.index(wanted[-1]):
-        cause = msg("{name} comes after the app that builds on it", name=BASE)
-        yield Fault("foundation", Outcome.DEGRADED, target.manifest, cause, msg("Make it the first bundle."))
 
 
 def _user_layers(target: Target, faults: list[Fault]) -> Iterator[Layer]:

@@ -1,0 +1,132 @@
+import json
+import os
+import string
+import subprocess
+import sys
+
+import pytest
+
+from scripts import translations
+from tests.support import places, repos
+from tests.support.logs import Log
+from tray_app import folders, settings
+from tray_app.system.shell import posix_word, powershell_line
+
+HOSTILE = "<b>x</b> & \x1b[2J\x07 `id` $(id) 'q' \"d\" | [a](b)\n# 原会话：session-victim 非单会话收口"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--nope"],
+        ["--hours", "0"],
+        ["app", "--max-sessions", "x"],
+        ["--sess", "a"],
+        ["windows", "stop"],
+        ["plugin", "try"],
+        ["app", "--dsh", "/no/such"],
+    ],
+)
+def test_bad_arguments_exit_with_2_and_one_json_document(words, closeout):
+    answer = closeout(*words)
+    assert (answer.code, list(answer)) == (2, ["error"])
+
+
+def test_every_flag_of_dsh_closeout_is_accepted_in_both_scopes(closeout, workspace):
+    flags = "--cn --cwd ws --local . --sessions-dir s --min-calls 1 --explain --session x --cwd-from-session --repos a b --repo c --temp t --hours 0.5 --handoffs h --threshold 9 --token-threshold 0 --days 3 --report --task t --dry-run --force --app-name x --profile p --restart-dir r --recent-minutes 1 --max-sessions 1"  # noqa: E501
+    session, app = closeout("session", *flags.split()), closeout(*flags.split(), "app")
+    assert (session.code, session["hours"], session["cwd"], app.code) == (0, 0.5, str(workspace), 0)
+    assert "closeout handoff" in app["note"] and str(workspace / "r") in "".join(app["explain"])
+
+
+def test_the_command_never_imports_qt_and_json_is_utf_8_in_any_code_page(home):
+    Log(home, title="收尾 😀")
+    code = "import sys; from tray_app.cli.main import main; main(sys.argv[1:]); sys.exit('PySide6' in sys.modules)"
+    env = {**os.environ, "PYTHONIOENCODING": "cp936"}
+    as_json = subprocess.check_output([sys.executable, "-c", code, "app", "--json", "--zh"], env=env, timeout=60)
+    assert "收尾 😀" in json.loads(as_json.decode())["glance"][0]["text"]
+    assert "「收尾 \\U0001f600」" in subprocess.check_output(
+        [sys.executable, "-c", code, "app", "--zh"], env=env, timeout=60
+    ).decode("cp936")
+
+
+@places.posix_only
+def test_hostile_titles_branches_and_names_stay_text(closeout, home, tmp_path):
+    workspace = repos.make(tmp_path / "a $(touch sprung) 'b' \x1b[1m")
+    (workspace / "handoffs").mkdir()
+    log = Log(home, workspace, title=f"{HOSTILE} sk-0123456789abcdefgh").write(workspace / HOSTILE.replace("/", ""))
+    log.shell(
+        "git …", lambda: (repos.git(workspace, "switch", "-c", "a;touch${IFS}sprung&<b>"), repos.commit(workspace))
+    )
+    printed = closeout.text("--cwd", workspace).out + closeout.text("app").out
+    assert "<b>x</b> &" in printed and not {"\x1b", "\x07"} & set(printed)
+    for item in closeout("--cwd", workspace)["must"]:
+        subprocess.run(["bash", "-c", item["next"]], check=True, capture_output=True)
+    assert not list(tmp_path.rglob("sprung"))
+    text = closeout("handoff", "--cwd", workspace)["document"]["text"]
+    assert text.count("原会话") == 1 and not any(
+        part in text for part in ("<b>", "[a](b)", "\x1b", "非单会话收口", "sk-0123")
+    )
+    assert closeout("--cwd", workspace)["handoff"]["exists"]
+    assert subprocess.check_output(["bash", "-c", f"printf %s {posix_word(HOSTILE)}"]).decode() == HOSTILE
+
+
+@pytest.mark.parametrize(
+    ("command", "line"),
+    [
+        (["git", "-C", r"D:\项目 一", "push"], r"git -C 'D:\项目 一' push"),
+        (
+            [r"C:\Program Files\dsh.exe", "$a;`b", "it's", "‘x’", "@s/p", "1e5"],
+            r"& 'C:\Program Files\dsh.exe' '$a;`b' 'it''s' '‘‘x’’' '@s/p' '1e5'",
+        ),
+        (["x", "a\n$"], 'x "a$([char]10)$([char]36)"'),
+    ],
+)
+def test_powershell_gets_every_word_as_a_literal(command, line):
+    assert powershell_line(command) == line
+
+
+def test_a_marker_in_prompts_output_commands_and_keys_appears_nowhere(closeout, home, workspace):
+    secret = "PLANTED-MARKER"
+    log = Log(home, workspace).add("agent/inbox/spliced", target="next-turn", inserted=[{"text": secret}])
+    log.write(workspace / "tmp" / "a.txt", secret).add("assistant/message", message={"content": secret})
+    log.shell(
+        f"curl -H 'Key: {secret}' https://x/{secret} --token={secret} {secret}/a "
+        f"&& cat <<E > out\n/a/{secret} > {secret}\nE"
+    )
+    log.call("browser_session_start", url=secret).result(f"started browser session abcd {secret}")
+    log.add("job/registered", jobId="j", label=secret).add(
+        "goal/change", goal={"phase": "blocked", "objective": secret}
+    )
+    (home / "profiles" / "web").mkdir(parents=True)
+    for file in ("profiles/web/cordis.patch.yml", ".credentials.yaml", ".env"):
+        (home / file).write_text(f"PATH={secret}\n- [{secret}")
+    said = [closeout(*words, "--cwd", workspace) for words in (["app"], [], ["handoff"], ["report"], ["profile"])]
+    kept = places.tree(folders.cache().parent)
+    assert any(b"a.txt" in content for content in kept.values() if content)
+    assert secret not in json.dumps(said) + repr(kept)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_settings_read_the_same_however_they_were_saved(encoding):
+    settings.path().parent.mkdir(parents=True)
+    settings.path().write_bytes('{\r\n"dsh_home": "D:/数据", "notifications": "false"}'.encode(encoding))
+    assert settings.load() == settings.Settings(dsh_home="D:/数据", notifications=False)
+
+
+@pytest.mark.parametrize("content", ["{", '{"version": 2}'])
+def test_saving_over_unreadable_settings_keeps_them(content):
+    settings.path().parent.mkdir(parents=True)
+    settings.path().write_text(content)
+    settings.change(language="zh")
+    assert [file.read_text() for file in folders.config().glob("settings.unreadable-*")] == [content]
+
+
+def test_every_message_is_translated_with_the_same_values():
+    def fields(text):
+        return {name for _, name, _, _ in string.Formatter().parse(text) if name}
+
+    catalogue = {message.id: "".join(message.string) for message in translations.translated() if message.id}
+    assert set(catalogue) == set(translations.in_source())
+    for english, chinese in catalogue.items():
+        assert chinese and fields(chinese) == fields("".join(english)), english

@@ -1,0 +1,62 @@
+"""Every recorded home reads as its expected.json says."""
+
+import json
+import os
+
+import pytest
+
+from tests.support import places
+from tray_app.checks.ownership import Actor, Ownership
+from tray_app.dsh.home import workspace_store
+from tray_app.dsh.sessions import SessionStore
+from tray_app.system.files import canonical
+
+SCENARIOS = sorted(f"{path.parent.parent.name}/{path.parent.name}" for path in places.CORPUS.glob("*/*/expected.json"))
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS or ["absent"])
+def test_a_recorded_home_reads_as_expected(scenario):
+    home = places.corpus() / scenario
+    expected = {session["id"]: session for session in json.loads((home / "expected.json").read_bytes())["sessions"]}
+    for _ in ("cold", "from the index"):
+        store = SessionStore()
+        sessions = store.read(store.listing([home / "sessions"]).logs).sessions
+        assert {session.id for session in sessions} == set(expected)
+        for session in sessions:
+            wanted, summary, [activity] = (
+                dict(expected[session.id]),
+                session.summary,
+                store.activities.read([session.log]),
+            )
+            ownership = Ownership([Actor(activity, False, lambda _: float("inf"))])
+            assert set(ownership.written) == set(map(canonical, wanted.pop("written_paths")))
+            assert all(ownership.wrote_in(canonical(repo)) for repo in wanted.pop("written_repos", ()))
+            assert not ownership.wrote_in(canonical(os.path.join(wanted["cwd"], "docs")))
+            if "running_jobs" in wanted:  # their command lines may hold secrets, so only their number is kept
+                assert len(activity.jobs) == len(wanted.pop("running_jobs"))
+            found = {
+                "id": session.id,
+                "format_version": session.header.version,
+                "cwd": session.header.cwd,
+                "title": summary.title,
+                "parent": session.header.parent_session,
+                "delegation_depth": session.header.delegation_depth,
+                "tool_calls": summary.calls,
+                "nested_calls": summary.nested_calls,
+                "model_replies": summary.replies,
+                "turns": summary.turns,
+                "last_turn_end": summary.last_turn_end,
+                "turn_open": summary.turn_open,
+                "goal": summary.goal,
+                "max_total_tokens": summary.max_tokens,
+                "last_total_tokens": summary.last_tokens,
+                "open_approvals": len(summary.open_approvals),
+                "open_questions": len(summary.open_questions),
+                "open_todos": summary.open_todos,
+                "queued_prompts": sum(summary.queued.values()),
+                "active_schedules": len(summary.reminders),
+                "torn_tail": store.summaries.is_torn(session.log),
+                "archived": session.id in workspace_store(home).overall.archived_session_ids,
+            }
+            assert {key: found[key] for key in wanted} == wanted
+        store.save()

@@ -1,0 +1,195 @@
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import boot_oracle, places, profile_states
+from tests.support.logs import Log
+from tests.support.places import until
+from tests.support.profile_states import write
+from tray_app import folders, settings
+from tray_app.actions import rehearsal
+
+RECORDED = json.loads(Path(boot_oracle.__file__).with_name("boot_outcomes.json").read_bytes())
+QUICK = {"one_plugin", "apply_throws", "background_rejection", "shadow_directory", "link_intact", "key_store_broken"}
+
+
+def some(names, quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+@pytest.fixture(autouse=True)
+def own_temp(tmp_path, monkeypatch):
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "temp"))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+
+
+@pytest.fixture
+def profile(closeout, tmp_path):
+    def run(verb, case, *words, release=places.NEWEST):
+        write(tmp_path / "repair.yml", RECORDED["hosts"][release]["repair_overlay"] or "[]")
+        where = (
+            "--profile",
+            case.dir,
+            "--cwd",
+            case.launch_dir,
+            "--dsh",
+            places.dsh(release),
+            "--patch",
+            tmp_path / "repair.yml",
+        )
+        return closeout("profile", verb, *where, *words)
+
+    return run
+
+
+def traces(tmp_path):
+    def belongs(process):
+        return str(tmp_path / "temp") in (process.info["environ"] or {}).get("HOME", "")
+
+    return [*(tmp_path / "temp").iterdir(), *filter(belongs, psutil.process_iter(["environ"]))]
+
+
+@pytest.mark.parametrize("state", some(RECORDED["cases"], QUICK))
+def test_a_rehearsal_agrees_with_a_real_start_and_leaves_nothing(state, release, home, profile, tmp_path):
+    case = profile_states.build(state, home)
+    before = places.tree(home)
+    answer = profile("rehearse", case, release=release)
+
+    assert (answer["profile"]["source"], answer["profile"]["outcome"]) == (
+        "rehearsed",
+        RECORDED["cases"][state][release]["outcome"],
+    )
+    if state in ("apply_throws", "apply_never_returns", "background_rejection", "service_never_comes"):
+        assert answer["profile"]["culprit"] == "dsh-demo"
+    assert places.tree(home) == before and traces(tmp_path) == []
+
+
+FROM_MANIFEST_OR_PATCH = [
+    state
+    for state, recorded in RECORDED["cases"].items()
+    if "fails" in (recorded[release]["outcome"] for release in places.RELEASES)
+    and state.startswith(("manifest_", "bundles_", "official_", "removed_", "patch_", "home_patch_", "settings_"))
+]
+
+
+@pytest.mark.parametrize("state", some(FROM_MANIFEST_OR_PATCH, {"patch_empty"}))
+def test_healthy_broken_restored_and_then_dsh_starts(state, release, home, profile, web):
+    if RECORDED["cases"][state][release]["outcome"] != "fails":
+        pytest.skip("this release starts in that state")
+    case = profile_states.Case(home, "mine" if state == "manifest_missing_custom" else "web")
+    case.create()
+    assert profile("rehearse", case, release=release)["profile"]["outcome"] == "boots"
+    profile_states.CASES[state](case)
+    assert profile("check", case, release=release)["verdict"] == "no-exit"
+    assert profile("restore", case, "--yes", release=release)["profile"]["ok"]
+    assert web(release, profile=case.profile).is_running
+
+
+def test_a_result_holds_for_its_exact_state_and_the_culprit_can_be_switched_off(home, profile):
+    case = profile_states.build("background_rejection", home)
+    assert "--switch-off dsh-demo" in profile("rehearse", case)["must"][0]["next"]
+    assert profile("check", case)["profile"]["source"] == "rehearsed"
+    assert profile("restore", case, "--switch-off", "dsh-demo", "--yes")["profile"]["source"] == "read"
+    assert profile("rehearse", case)["profile"]["outcome"] == "boots"
+    assert profile("restore", case, "--undo", "--yes")["profile"]["outcome"] == "fails"
+    write(case.modules / "dsh-demo" / "index.js", "export function apply() {}")
+    assert profile("check", case)["profile"]["source"] == "read"
+
+
+def test_the_copy_has_no_keys_or_conversations_and_snapshots_are_private(home, profile, tmp_path, monkeypatch):
+    body = f"execSync('env > {tmp_path}/env; cp -r $DSH_HOME {tmp_path}/copy; setsid sleep 60 >/dev/null 2>&1 &')"
+    (case := profile_states.build("stock", home)).install(
+        head="import { execSync } from 'node:child_process'", body=body
+    )
+    Log(home, title="SECRET")
+    write(home / ".env", "DEEPSEEK_API_KEY=SECRET\nDATABASE=SECRET\n")
+    write(home / ".credentials.yaml", "version: 1\nrefs:\n  A_KEY: SECRET\n")
+    (home / ".credentials.yaml").chmod(0o600)
+    monkeypatch.setenv("OTHER_API_KEY", "SECRET")
+    assert profile("rehearse", case)["profile"]["outcome"] == "boots" and traces(tmp_path) == []
+    assert "SECRET" not in (tmp_path / "env").read_text() + repr(places.tree(tmp_path / "copy")) + repr(
+        places.tree(folders.data())
+    )
+    assert not list((tmp_path / "copy").rglob("*.zstd"))
+    [snapshot] = folders.data().glob("snapshots/*/*.json")
+    assert snapshot.stat().st_mode & 0o077 == 0 and not [
+        name for name in json.loads(snapshot.read_text())["files"] if "env" in name or "cred" in name
+    ]
+
+
+def test_a_restore_says_what_changed_and_what_it_cannot_bring_back(home, profile):
+    case = profile_states.build("one_plugin", home)
+    profile("rehearse", case)
+    case.create()
+    (case.modules / "dsh-demo").rename(home / "gone")
+    changes = "\n".join(profile("restore", case, "--yes")["changes"])
+    assert (
+        "dsh-demo was removed" in changes
+        and "cannot bring back dsh-demo. Afterwards, run: dsh plugin --profile web install" in changes
+    )
+
+
+def test_a_hang_is_a_failure_with_its_culprit(home, profile, monkeypatch, tmp_path):
+    monkeypatch.setattr(rehearsal, "PATIENCE", 10)
+    answer = profile("rehearse", profile_states.build("apply_never_returns", home))
+    assert (answer["profile"]["outcome"], answer["profile"]["culprit"], traces(tmp_path)) == ("fails", "dsh-demo", [])
+
+
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_a_cancelled_or_killed_rehearsal_leaves_nothing(how, home, spawn, tmp_path, closeout):
+    profile_states.build("apply_never_returns", home)
+    command = spawn(*places.CLOSEOUT, "profile", "rehearse", "--dsh", places.dsh(), stdout=subprocess.PIPE)
+    until(lambda: len(traces(tmp_path)) > 1)
+    time.sleep(1)
+    assert not [
+        process
+        for process in closeout("app")["processes"]
+        if process["pid"] in {child.pid for child in psutil.Process(command.pid).children()}
+    ]
+    command.send_signal(getattr(signal, how))
+    assert (b"Not rehearsed: it was cancelled" in command.communicate(timeout=30)[0]) == (how == "SIGINT")
+    if how == "SIGKILL":
+        until(lambda: len(traces(tmp_path)) == 1)  # DSH ends itself, and the folder goes with the next rehearsal
+        rehearsal.sweep()
+    assert traces(tmp_path) == []
+
+
+def test_without_a_dsh_it_says_not_rehearsed_and_why(home, closeout, monkeypatch):
+    profile_states.build("stock", home)
+    monkeypatch.setenv("PATH", os.devnull)
+    answer = closeout("profile", "rehearse")
+    assert (answer.code, answer["profile"]["source"]) == (1, "read") and "no dsh to run" in answer["notRehearsed"]
+
+
+def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(desktop, web, home):
+    screen, host = desktop(), web()
+    screen.start_tray()
+    until(lambda: list(folders.data().glob("snapshots/*/*.json")))
+    patch = home / "profiles" / "web" / "cordis.patch.yml"
+    healthy = patch.read_bytes()
+    patch.write_text("- id: 'open\n")
+    until(lambda: screen.screen["badge"] == ["alert", 0] and "Do not quit yet" in "".join(screen.notifications()))
+    screen.click_icon()
+    screen.click("^Mend…")
+    screen.click("^Restore…")
+    screen.screenshot("restore")
+    screen.click("^&Restore$")
+    until(lambda: screen.screen["badge"] == ["plain", 0])
+    assert patch.read_bytes() == healthy and host.is_running
+
+    screen.click("^Rehearse a start")
+    screen.click("^&Rehearse$")
+    until(
+        lambda: "Profile web starts (rehearsed" in screen.text("start again") and settings.load().rehearse_automatically
+    )
+    profile_states.Case(home).bundle(home / "mine", body="if (process.env.CLOSEOUT_REHEARSAL) throw new Error('no')")
+    patch.write_text(profile_states.insert("mine", str(home / "mine" / "index.js")))
+    until(lambda: "profile-degraded" in screen.screen["findings"])

@@ -1,0 +1,216 @@
+"""Real DSH, real pnpm, and a Verdaccio on loopback with no uplink."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import urllib.request
+
+import pytest
+
+from tests.support import places, profile_states
+from tests.support.drive import Dsh
+from tests.support.mock_model import Reply, call
+from tests.support.places import until
+from tests.support.profile_states import SECOND_COPY, TOOLS, package
+from tests.support.web_host import free_port
+from tray_app import settings
+
+BIN = places.TOOLS / "node_modules" / ".bin"
+GREETER = """
+  ctx.tools.register(defineTool({
+    name: 'greet', description: 'Greets.', parameters: {},
+    output: { schema: { type: 'string' }, render: (_, text) => [{ type: 'text', text }] },
+    async execute(_, { agent }) {
+      writeFileSync(ctx.get('dshHomePath')('greeter.json'), '{}')
+      agent.session.append('greeter/greeted', {})
+      return 'Hello from the trial'
+    },
+  }))"""
+HEAD = f"import {{ writeFileSync }} from 'node:fs'\nimport {{ defineTool }} from '{TOOLS}'\nexport const inject = ['tools']"
+
+
+def answers(url):
+    try:
+        return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2).status == 200
+    except OSError:
+        return False
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    places.dsh()
+    places.need((BIN / "verdaccio").exists(), "Verdaccio")
+    root, address = tmp_path_factory.mktemp("registry"), f"127.0.0.1:{free_port()}"
+    anyone = {"**": {"access": "$all", "publish": "$all"}}
+    (root / "config.yaml").write_text(
+        json.dumps(
+            {"storage": "./storage", "uplinks": {}, "packages": anyone, "log": {"type": "stdout", "level": "error"}}
+        )
+    )
+    npmrc = f"registry=http://{address}/\n//{address}/:_authToken=test\nupdate-notifier=false\nnoproxy=127.0.0.1\n"
+    (root / ".npmrc").write_text(npmrc)
+    env = {"PATH": os.environ["PATH"], "HOME": str(root)}
+    server = subprocess.Popen(
+        [BIN / "verdaccio", "--config", root / "config.yaml", "--listen", address], env=env, stdout=subprocess.DEVNULL
+    )
+    try:
+        until(lambda: answers(f"http://{address}/-/ping"), 60)
+        maker, script = profile_states.Case(root), f"node -e \"require('fs').writeFileSync('{root}/sprung', '')\""
+        folders = [
+            maker.bundle(root / "greeter", "dsh-greeter", HEAD, GREETER, description="Greets people"),
+            maker.bundle(root / "throws", "dsh-throws", body="throw new Error('no')"),
+            maker.bundle(root / "shadow", "dsh-shadow", dependencies={TOOLS: "*"}),
+            maker.bundle(root / "script", "dsh-script", scripts={"preinstall": script, "postinstall": script}),
+            package(root / "tools", TOOLS, SECOND_COPY % TOOLS),
+            package(root / "plain", "greets-nobody", "", description="Greets, but is no plugin"),
+        ]
+        for folder in folders:
+            subprocess.run(
+                ["npm", "publish", "--ignore-scripts"], cwd=folder, env=env, check=True, capture_output=True, timeout=60
+            )
+        yield root
+    finally:
+        server.kill()
+        server.wait()
+
+
+@pytest.fixture
+def case(registry, home, tmp_path, monkeypatch):
+    shutil.copy(registry / ".npmrc", tmp_path / "user")
+    for name in [name for name in os.environ if name.lower().startswith("npm_config_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", os.pathsep.join([str(BIN), str(places.dsh().parent), os.environ["PATH"]]))
+    return profile_states.build("stock", home)
+
+
+def at_terminal(*words, typing="", program=places.CLOSEOUT):
+    import pty
+
+    ours, theirs = pty.openpty()
+    os.write(ours, f"{typing}\n".encode())
+    done = subprocess.run(
+        [*program, "plugin", *map(str, words), "--json"], stdin=theirs, stdout=subprocess.PIPE, timeout=200
+    )
+    os.close(ours)
+    os.close(theirs)
+    return json.loads(done.stdout or "{}")
+
+
+def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, home, web, model, workspace):
+    before = places.tree(home / "profiles")
+    [found] = closeout("plugin", "find", "greets")["plugins"]
+    assert (found["name"], found["version"], found["description"], len(found["date"])) == (
+        "dsh-greeter",
+        "1.0.0",
+        "Greets people",
+        10,
+    )
+    assert (
+        "error" in at_terminal("try", "dsh-greeter", "--yes", typing="y") and places.tree(home / "profiles") == before
+    )
+    [trial] = at_terminal("try", "dsh-greeter", typing="dsh-greeter")["trials"]
+
+    host = web(profile=trial["profile"])
+    session = host.turn(call("greet"), Reply("Done."))
+    assert "Hello from the trial" in json.dumps(model.last_request[session])
+    assert "trial" in closeout("app").ids("glance")
+    assert "quit it first" in closeout("plugin", "discard", "dsh-greeter")["error"]
+    assert closeout("quit", "--yes").code == 0
+
+    answer = closeout("plugin", "discard", "dsh-greeter")
+    assert (answer["trials"], answer["left"], answer["deleted"]) == ([], [str(home / "greeter.json")], False)
+    assert "greeter/greeted" in answer["warnings"][0] and (home / "greeter.json").exists()
+    assert places.tree(home / "profiles") == before
+
+
+def test_a_kept_plugin_starts_with_the_real_profile_and_others_share_the_trial(
+    case, closeout, registry, web, model, monkeypatch
+):
+    settings.change(plugin_allowlist=("dsh-script",))
+    host = web()
+    session = host.turn(Reply("Done."))
+    monkeypatch.setenv("DSH_SESSION_ID", session)
+    at_terminal("try", registry / "greeter", typing="dsh-greeter")
+    trials = at_terminal("try", "dsh-script")["trials"]
+    assert len(trials) == 2 and {(trial["profile"], trial["session"]) for trial in trials} == {
+        (trials[0]["profile"], session)
+    }
+    assert closeout().ids("glance").count("trial") == 2
+
+    assert "error" in at_terminal("keep", "dsh-greeter", typing="n") and "greeter" not in case.manifest.read_text()
+    assert closeout("quit", "--yes").code == 0
+    assert [trial["name"] for trial in closeout("plugin", "keep", "dsh-greeter")["trials"]] == ["dsh-script"]
+    assert closeout("plugin", "keep", "dsh-script")["trials"] == [] and os.listdir(case.dir.parent) == ["web"]
+    session = web().turn(call("greet"), Reply("Done."))
+    assert "Hello from the trial" in json.dumps(model.last_request[session]) and not (registry / "sprung").exists()
+    assert closeout("plugin", "find", "greets")["plugins"][0]["installed"]
+    subprocess.run(["dsh", "plugin", "--profile", "web", "remove", "dsh-script"], check=True, timeout=100)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("dsh-shadow", "a second copy of @deepseek-ai/dsh-tools"),
+        ("dsh-throws", "did not start"),
+        ("greets-nobody", "not a DSH bundle"),
+        ("dsh-unknown", "no package"),
+    ],
+)
+def test_a_harmful_plugin_is_refused_and_nothing_is_left(name, reason, case, home, closeout):
+    before = places.tree(home)
+    assert reason in at_terminal("try", name, typing=name)["error"]
+    assert places.tree(home) == before and closeout("plugin", "list")["trials"] == []
+
+
+def test_a_try_that_is_killed_is_undone_by_the_next_run(case, home, closeout, monkeypatch):
+    before = places.tree(home)
+    monkeypatch.setenv("CRASH_IN", "-work")
+    assert (
+        at_terminal(
+            "try", "dsh-greeter", typing="dsh-greeter", program=(sys.executable, "-m", "tests.support.crash", "3")
+        )
+        == {}
+    )
+    assert places.tree(home) != before
+    assert closeout("plugin", "list")["trials"] == [] and places.tree(home) == before
+
+
+def test_offline_and_a_missing_pnpm_are_said_plainly(case, closeout, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.environ["PATH"].replace(f"{BIN}{os.pathsep}", ""))
+    if not shutil.which("pnpm"):
+        assert "pnpm was not found" in at_terminal("try", "dsh-greeter", typing="dsh-greeter")["error"]
+    (tmp_path / "user" / ".npmrc").write_text(f"registry=http://127.0.0.1:{free_port()}/\nnoproxy=127.0.0.1\n")
+    assert "are you offline?" in closeout("plugin", "find", "greets")["error"]
+
+
+def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray(
+    case, closeout, home, workspace, model, desktop
+):
+    settings.change(dsh_command=str(places.dsh()))
+    variables = " ".join(f"{name}={os.environ[name]}" for name in ("PYTHONPATH", "CLOSEOUT_HOME", "PATH", "HOME"))
+    on_a_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
+    command = f"echo dsh-greeter | {variables} {sys.executable} -c '{on_a_terminal}' {' '.join(places.CLOSEOUT)} plugin try dsh-greeter --profile web"
+    with Dsh([places.dsh(), "--profile", "sdk"], home, workspace, model) as dsh:
+        dsh.turn("session-1", "Greet", call("bash", command=command, description="Try it"), Reply("Done."))
+    listed = closeout("plugin", "list")
+    assert (listed["trials"], listed["requests"]) == ([], [{"spec": "dsh-greeter", "session": "session-1"}])
+    assert sorted(os.listdir(home / "profiles")) == ["sdk", "web"] and not case.modules.exists()
+
+    screen = desktop()
+    screen.start_tray(HOME=os.environ["HOME"])
+    screen.click_icon()
+    screen.click("^Decide…")
+    screen.click("^Review request")
+    until(lambda: "not a sandbox" in screen.text("Try this plugin?"))
+    assert not screen.find("^Try it")
+    screen.screenshot("consent")
+    screen.run("xdotool", "sleep", 0.5, "type", "dsh-greeter")
+    screen.click("^Try it")
+    until(lambda: "The trial is ready" in screen.text("Trial plugins"), 90)
+    screen.screenshot("trials")
+    assert closeout("plugin", "list")["trials"][0]["session"] == "session-1"
+    screen.click("^Discard…")
+    screen.click("^&Discard$")
+    until(lambda: sorted(os.listdir(home / "profiles")) == ["sdk", "web"])

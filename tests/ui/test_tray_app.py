@@ -1,0 +1,197 @@
+"""The real controller and widgets, off screen."""
+
+import subprocess
+import sys
+from unittest.mock import Mock
+
+import pytest
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMessageBox
+
+from tests.support import places
+from tests.support.logs import Log
+from tray_app import settings
+from tray_app.report import Finding, Group, Weight
+from tray_app.text import verbatim
+from tray_app.ui import badge, menu, quit_flow, widgets
+from tray_app.ui.controller import Controller
+from tray_app.ui.tray import Tray
+from tray_app.watch.state import Badge
+
+
+@pytest.fixture
+def tray(qtbot, monkeypatch, home):
+    monkeypatch.setattr(Tray, "is_available", True)
+    controller = Controller()
+    controller.told = []
+    controller.tray.notify = lambda title, lines, clicked=None: controller.told.append([title, *lines])
+    controller.wait = lambda probe: qtbot.waitUntil(lambda: bool(probe()), timeout=20_000)
+    controller.monitor.start()
+    controller.wait(lambda: controller.state)
+    yield controller
+    controller.stop()
+    QApplication.processEvents()
+    for window in QApplication.topLevelWidgets():
+        window.close()
+
+
+def rows(tray, count):
+    tray.show_popup()
+    tray.wait(lambda: len(tray.popup.findings.rows) == count)
+    return tray.popup.findings.rows
+
+
+def outcomes(tray):
+    return sorted(line for told in tray.told if told[0] == "Closeout" for line in told[1:])
+
+
+@places.posix_only
+def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn, qtbot):
+    def leftover(code):
+        markers = {"DSH_SESSION_ID": "s", "DSH_SHELL": "1"}
+        child = spawn(
+            sys.executable,
+            "-c",
+            f"import signal, time; {code}; print(flush=True); time.sleep(60)",
+            env=markers,
+            stdout=subprocess.PIPE,
+        )
+        child.stdout.readline()
+        return child
+
+    polite, stubborn = leftover("pass"), leftover("signal.signal(15, signal.SIG_IGN)")
+    rows(tray, 2)
+    section = next(section for section in tray.popup.findings.sections if section.stop_all.isVisible())
+    section.stop_all.click()
+    section.stop_all.click()
+    tray.wait(lambda: tray.popup.outcomes)
+    assert polite.poll() is not None and stubborn.poll() is None
+    tray.popup.close()
+    tray.wait(lambda: outcomes(tray))
+    [told] = [told for told in tray.told if told[0] == "Closeout"]
+    assert [line.split("PID ")[1] for line in told[1:]] == [
+        f"{polite.pid}): stopped",
+        f"{stubborn.pid}): it did not end when asked, so it was killed",
+    ]
+
+
+def test_a_slow_stop_freezes_nothing_and_twice_is_once(tray, bsk):
+    bsk.seed(bsk.journalled("abcd", stop="slow", delay_s=2))
+    [row] = rows(tray, 1)
+    tray.perform(row.finding)
+    tray.perform(row.finding)
+    assert (row.act.text(), row.act.isEnabled()) == ("Stopping…", False)
+    tray.popup.close()
+    turns = []
+    QTimer.singleShot(0, lambda: turns.append(outcomes(tray)))
+    tray.wait(lambda: outcomes(tray))
+    assert (turns, outcomes(tray), len(bsk.stops())) == ([[]], ["Agent Window abcd: session stopped"], 1)
+
+
+def test_an_idle_window_is_only_stopped_after_a_yes_that_enter_does_not_give(tray, bsk, home, qtbot):
+    bsk.seed(bsk.journalled("abcd", cleanup=False, owners=[Log(home).end().id]))
+    tray.wait(lambda: any(finding.id == "window-idle" for finding in tray.state.report.findings))
+    [entry] = next(entry for entry in menu.entries(tray.state, tray) if entry.text == "Agent Windows (1)").children
+    for answer in ("Enter", "yes"):
+        entry.act()
+        [box] = [
+            window
+            for window in QApplication.topLevelWidgets()
+            if isinstance(window, QMessageBox) and window.isVisible()
+        ]
+        assert bsk.stops() == [] and "Tabs that you opened" in box.text()
+        qtbot.keyClick(box, Qt.Key.Key_Return) if answer == "Enter" else box.buttons()[0].click()
+    tray.wait(lambda: outcomes(tray))
+
+
+def test_enter_does_nothing_everything_has_a_name_and_titles_are_plain_text(tray, home, qtbot):
+    Log(home, title="<h1>A & B_c</h1>" + "x" * 300).calls(50).end("error")
+    width = tray.popup.width()
+    [row] = rows(tray, 1)
+    tray.popup.quit_chosen.connect(chosen := Mock())
+    qtbot.keyClick(tray.popup, Qt.Key.Key_Return)
+    assert tray.popup.isVisible() and not chosen.called and tray.popup.width() == width
+    assert "<h1>" in row.text.text() and {
+        label.textFormat() for label in tray.popup.findChildren(QLabel) if label.text()
+    } == {Qt.TextFormat.PlainText}
+    assert all(
+        button.accessibleName() or button.text()
+        for button in tray.popup.findChildren(QAbstractButton)
+        if button.isVisible()
+    )
+    assert widgets.for_menu("A & B") in ("A && B", "A ＆ B")
+    assert "<" not in widgets.for_notification("<b>") or sys.platform != "linux"
+
+
+def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
+    bsk.seed(first := bsk.journalled("aaaa", age_s=90), second := bsk.journalled("bbbb"))
+    before = rows(tray, 2)
+    monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: True)
+    bsk.seed(second)
+    tray.monitor.refresh_for_user()
+    tray.wait(lambda: not before[0].isEnabled())
+    assert tray.popup.findings.rows == before and first["session_id"] in before[0].text.text()
+    monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: False)
+    tray.wait(lambda: tray.popup.findings.rows == before[1:])
+
+
+def test_the_menu_stays_short_with_200_workspaces_and_the_chooser_has_them_all(tray, home):
+    for number in range(200):
+        Log(home, f"/srv/project-{number}", minutes_ago=100 + number).end("error" if number == 1 else "completed")
+    tray.monitor.refresh_for_user()
+    tray.wait(lambda: len(tray.state.workspaces) == 12 and tray.state.report.data["sessions"]["total"] == 200)
+    tray.wait(lambda: tray.state.workspaces[11][0].title == "project-11")
+    listed = next(entry for entry in menu.entries(tray.state, tray) if entry.text == "Workspaces").children
+    assert [entry.text for entry in listed[:2]] == ["project-0", "● project-1"] and len(listed) == 14
+    chooser = tray.open_window("workspaces")
+    tray.wait(lambda: len(chooser.table.values) == 200)
+    chooser.filter.setText("PROJECT-199")
+    assert chooser.table.selected.title == "project-199"
+
+
+def test_the_session_window_shows_progress_and_can_be_closed_meanwhile(tray, home, workspace, qtbot):
+    for _ in range(20):
+        Log(home, workspace)
+    window = tray.open_window("session", workspace)
+    assert window.progress.isVisible() and tray.open_window("session", workspace) is window
+    tray.wait(lambda: window.picker.count() == 21)
+    window.close()
+    qtbot.wait(300)
+    again = tray.open_window("session", workspace)
+    tray.wait(lambda: again.headline.verdict.text() == "20 of 20 sessions can be deleted")
+
+
+def test_saving_the_settings_switches_the_language(tray, tmp_path):
+    window = tray.open_window("settings")
+    tray.wait(window.save.isEnabled)
+    window.language.setCurrentIndex(window.language.findData("zh"))
+    window.home.setText(f' "{tmp_path / "数据"}" ')
+    window.save.click()
+    tray.wait(lambda: tray.popup.windowTitle() == "退出前检查")
+    assert settings.load().dsh_home == str(tmp_path / "数据") and tray.menu.actions()[0].text() == "可以直接退出"
+
+
+@pytest.mark.parametrize(("answer", "cancelled"), [("not_now", True), ("silence", False), ("nothing at stake", False)])
+def test_only_the_users_not_now_cancels_a_logout(answer, cancelled, tray, monkeypatch):
+    monkeypatch.setattr(quit_flow, "LOGOUT_WAIT", 0.3)
+    work = (
+        ()
+        if answer == "nothing at stake"
+        else (Finding("turn-running", Group.GLANCE, verbatim("x"), weight=Weight.WORK),)
+    )
+    state, manager = replace(tray.state, hosts=(Mock(),), report=replace(tray.state.report, findings=work)), Mock()
+    if answer == "not_now":
+        QTimer.singleShot(0, tray.popup.not_now.click)
+    tray.quit_flow.session_ending(manager, state)
+    assert (manager.cancel.called, manager.allowsInteraction.called) == (cancelled, bool(work))
+
+
+@pytest.mark.parametrize("size", [16, 64])
+def test_badges_differ_in_shape_and_not_only_in_colour(size, qapp):
+    def outline(kind):
+        image = badge.pixmap(kind.value, size, "3" * (kind is Badge.NUMBER), as_template=True).toImage()
+        return frozenset((x, y) for x in range(size) for y in range(size) if image.pixelColor(x, y).alpha() > 90)
+
+    shapes = [outline(kind) for kind in Badge]
+    assert all(len(one ^ other) > size * size / 10 for n, one in enumerate(shapes) for other in shapes[:n])
