@@ -123,12 +123,17 @@ def main(task: str = "", *arguments: str) -> None:
         run(PYTHON, "-m", "tray_app.ui", *arguments)
     elif task in ("test", "slow"):
         test_tools()
-        run(PYTHON, "-m", "pytest", "-n", "2", "-m", "slow" if task == "slow" else "not slow", *arguments)
+        if task == "slow":
+            project("build")
+            debian_packages("binutils xfce4-session")
+        selection = ("-m", "slow" if task == "slow" else "not slow")
+        run(PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadgroup", *selection, *arguments)
     elif task == "lint":
         lint()
     elif task == "bench":
         test_tools()
 
+        debian_packages("time")
         run(PYTHON, "-m", "benchmarks", *arguments)
     elif task == "build":
         project("build")

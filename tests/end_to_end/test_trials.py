@@ -28,7 +28,9 @@ GREETER = """
       return 'Hello from the trial'
     },
   }))"""
-HEAD = f"import {{ writeFileSync }} from 'node:fs'\nimport {{ defineTool }} from '{TOOLS}'\nexport const inject = ['tools']"
+HEAD = f"""import {{ writeFileSync }} from 'node:fs'
+import {{ defineTool }} from '{TOOLS}'
+export const inject = ['tools']"""
 
 
 def answers(url):
@@ -191,7 +193,8 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
     settings.change(dsh_command=str(places.dsh()))
     variables = " ".join(f"{name}={os.environ[name]}" for name in ("PYTHONPATH", "CLOSEOUT_HOME", "PATH", "HOME"))
     on_a_terminal = "import pty, sys; pty.spawn(sys.argv[1:])"
-    command = f"echo dsh-greeter | {variables} {sys.executable} -c '{on_a_terminal}' {' '.join(places.CLOSEOUT)} plugin try dsh-greeter --profile web"
+    attempt = f"{' '.join(places.CLOSEOUT)} plugin try dsh-greeter --profile web"
+    command = f"echo dsh-greeter | {variables} {sys.executable} -c '{on_a_terminal}' {attempt}"
     with Dsh([places.dsh(), "--profile", "sdk"], home, workspace, model) as dsh:
         dsh.turn("session-1", "Greet", call("bash", command=command, description="Try it"), Reply("Done."))
     listed = closeout("plugin", "list")

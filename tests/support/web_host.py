@@ -161,10 +161,13 @@ class WebHost:
         """Starts a scripted turn, and returns its session once the model has played every reply."""
         session = session or self.rpc("session/create", request={"cwd": str(self.cwd)})["sessionId"]
         self.model.queue(session, *replies)
-        content = {"requestId": str(uuid.uuid4()), "mode": "queue", "content": [{"type": "text", "text": prompt}]}
-        self.rpc("session/prompt", request={"sessionId": session, **content})
+        self.prompt(session, prompt)
         until(lambda: not self.model.queues[session])
         return session
+
+    def prompt(self, session, text):
+        content = {"requestId": str(uuid.uuid4()), "mode": "queue", "content": [{"type": "text", "text": text}]}
+        self.rpc("session/prompt", request={"sessionId": session, **content})
 
     def __enter__(self):
         return self

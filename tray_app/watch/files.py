@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Interest(Struct, frozen=True):
     folder: Path
     recursive: bool = False
     names: tuple[str, ...] = ()  # of the entries that matter; all, if empty
+    is_home: bool = False
 
 
 class FileWatcher(events.FileSystemEventHandler):
@@ -50,11 +52,14 @@ class FileWatcher(events.FileSystemEventHandler):
         self.needs_update = False
         self._interests = [(interest, os.path.realpath(interest.folder)) for interest in interests]
         wanted: dict[tuple[str, bool, int], set[str]] = {}
+        homes = [real for interest, real in self._interests if interest.is_home]
         for interest, real in self._interests:
             # What does not exist yet is awaited in the nearest folder that does.
             place = next((str(up) for up in (Path(real), *Path(real).parents) if os.path.isdir(up)), real)
             with contextlib.suppress(OSError):
-                key = place, interest.recursive and place == real, os.stat(place).st_ino
+                # On Windows a watch is an open handle, which stops the folders above it from being renamed.
+                home = next((home for home in homes if within(place, home)), None) if sys.platform == "win32" else None
+                key = home or place, bool(home) or (interest.recursive and place == real), os.stat(home or place).st_ino
                 wanted.setdefault(key, set()).add(interest.topic)
         for key in set(self._watches) - set(wanted):
             self._drop(key)

@@ -34,11 +34,13 @@ def interests(facts: AppFacts) -> Iterator[Interest]:
     yield Interest(EVERYTHING, folders.config(), names=("settings.json",))
     yield Interest(PROFILE, folders.data(), names=("rehearsals.json",))
     yield Interest(HOME, trials.folder())
-    yield Interest(BROWSER, bsk_home(), names=("daemon.json",))
+    yield Interest(BROWSER, bsk_home(), names=("daemon.json",), is_home=True)
     yield Interest(BROWSER, journal_root(), recursive=True)
     yield Interest(HOME, facts.restart_folder, names=("pending-restart.json", "restart-result.json"))
     for home in attempt(lambda: facts.homes, [facts.home]):
-        yield Interest(PROFILE, home, names=("cordis.patch.yml", "settings.yaml", ".credentials.yaml", ".env"))
+        yield Interest(
+            PROFILE, home, names=("cordis.patch.yml", "settings.yaml", ".credentials.yaml", ".env"), is_home=True
+        )
         yield Interest(PROFILE, home / "profiles")
         yield Interest(HOME, home / "storages", names=("workspace.json",))
         yield Interest(PROFILE, home / "storages", names=("workspace.json",))

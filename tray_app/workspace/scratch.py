@@ -26,7 +26,9 @@ class Scratch(Struct):
 def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
     files: list[File] = []
     # Through a descriptor, each stat() need not walk the whole path again.
-    handle = folder if sys.platform == "win32" else os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    handle: str | int = folder
+    if sys.platform != "win32":
+        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         with os.scandir(handle) as entries:
             for entry in entries:

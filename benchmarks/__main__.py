@@ -1,0 +1,35 @@
+"""python -m benchmarks [index] [session] [profile] [tray] [quit] [--node PATH] [--template HOME]"""
+
+import argparse
+import contextlib
+import importlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from benchmarks import big_store
+from tests.support import places
+
+PARTS = ("index", "session", "profile", "tray", "quit")
+
+parser = argparse.ArgumentParser(usage=__doc__)
+parser.add_argument("parts", nargs="*", default=PARTS)
+parser.add_argument("--node", default=shutil.which("node"), help="Node 22.15 or later, for the baseline")
+parser.add_argument(
+    "--template", type=Path, default=places.CORPUS / places.NEWEST / "files", help="a home with one session"
+)
+arguments = parser.parse_args()
+arguments.store = places.TOOLS / "big-store"
+if {"index", "tray"} & set(arguments.parts) and not arguments.store.exists():
+    big_store.build(arguments.template, draft := arguments.store.with_suffix(".draft"))
+    draft.rename(arguments.store)
+
+print("| what | measured | target | |\n|---|---|---|---|")
+for part in arguments.parts:
+    with tempfile.TemporaryDirectory(dir=places.TOOLS) as folder, contextlib.ExitStack() as stack:
+        for name in [name for name in os.environ if name.startswith("DSH_")]:
+            del os.environ[name]
+        os.environ.update({name: f"{folder}/{name.lower()}" for name in ("DSH_HOME", "BSK_HOME", "CLOSEOUT_HOME")})
+        os.environ["PYTHONPATH"] = str(places.ROOT)
+        importlib.import_module(f"benchmarks.{part}").measure(Path(folder), arguments, stack)

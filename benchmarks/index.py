@@ -1,0 +1,73 @@
+"""`closeout app` on the heavy store, against the plain Node reader."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+
+from benchmarks import medians, seconds, show
+from tests.support.logs import frame
+from tray_app import folders
+from tray_app.dsh.sessions import SessionStore
+
+CLOSEOUT = Path(sys.executable).with_name("closeout")
+
+
+def app(home, sessions=200, cold=False):
+    """Returns the peak memory in MB."""
+    if cold:
+        shutil.rmtree(folders.cache(), ignore_errors=True)
+    command = ["/usr/bin/time", "-f", "%M", CLOSEOUT, "app", "--max-sessions", str(sessions)]
+    done = subprocess.run(command, env=os.environ | {"DSH_HOME": str(home)}, capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("You can quit"), done.stdout
+    return int(done.stderr) / 1024
+
+
+def measure(folder, arguments, _):
+    store = arguments.store
+    baseline = [arguments.node, Path(__file__).with_name("baseline.mjs"), store]
+    node, cold, warm = medians(
+        lambda: subprocess.check_output(baseline), lambda: app(store, cold=True), lambda: app(store)
+    )
+    show(
+        "cold `closeout app --max-sessions 200`",
+        f"{cold:.2f} s, {node / cold:.1f}× Node's {node:.2f} s",
+        "5×",
+        node / cold >= 5,
+    )
+    show("the same, warm", f"{warm:.3f} s, {node / warm:.1f}×", "30×", node / warm >= 30)
+    peak = app(store, cold=True)
+    show("its peak memory, cold", f"{peak:.0f} MB", "150 MB", peak < 150)
+
+    largest = max(store.glob("sessions/*/*/*"), key=os.path.getsize)
+    (copy := folder / "one" / "key" / "id" / largest.name).parent.mkdir(parents=True)
+    shutil.copy(largest, copy)
+    (sessions := SessionStore()).read(sessions.listing([folder / "one"]).logs)
+    with copy.open("ab") as log:
+        appended = log.write(frame({"type": "turn/start", "data": {}}))
+    sessions.touch()
+    logs, before = sessions.listing([folder / "one"]).logs, psutil.Process().io_counters().read_chars
+    sessions.read(logs)
+    read = psutil.Process().io_counters().read_chars - before
+    show(
+        f"after appending {appended} bytes to the largest log ({copy.stat().st_size >> 20} MB)",
+        f"{read} bytes read",
+        "only new frames",
+        read < 4096,
+    )
+
+    for number in range(10):
+        shutil.copytree(store / "sessions", folder / "copy", copy_function=os.link)
+        for session in (folder / "copy").glob("*/*"):
+            (target := folder / "tenfold" / "sessions" / f"{number}" / f"{session.name}-{number}").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            session.rename(target)
+        shutil.rmtree(folder / "copy")
+    peaks = []
+    tenfold = seconds(lambda: peaks.append(app(folder / "tenfold", 2000, cold=True)))
+    measured = f"{tenfold / cold:.1f}× the time, {peaks[0] / peak:.2f}× the memory"
+    show("ten times the store, cold", measured, "10×, 2×", tenfold / cold <= 10 and peaks[0] / peak <= 2)

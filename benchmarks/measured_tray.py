@@ -1,0 +1,80 @@
+"""The real tray, which prints when things happen and takes orders on standard input. It adds no timer of its own."""
+
+import sys
+import threading
+import time
+
+from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtWidgets import QApplication
+
+from tray_app.ui import main
+from tray_app.ui.controller import Controller
+from tray_app.ui.threads import on_ui_thread
+
+
+def say(*words):
+    print(*words, time.time(), flush=True)
+
+
+class Measured(Controller):
+    def start(self, at_login):
+        self._badge, self._is_painted, self._longest, self._last = None, False, 0, time.perf_counter()
+        self._pulse = QTimer(self, interval=1)
+        self._pulse.timeout.connect(self._beat)
+        self.popup.installEventFilter(self)
+        self.tray.clicked.connect(lambda: say("clicked"))
+        threading.Thread(target=self._obey, daemon=True).start()
+        super().start(at_login)
+        if "--pulse" in sys.argv:
+            self._pulse.start()
+
+    def _beat(self):
+        now = time.perf_counter()
+        self._longest, self._last = max(self._longest, now - self._last), now
+
+    def _obey(self):
+        for order in map(str.strip, sys.stdin):
+            if order == "refresh":
+                for number in range(10_000):
+                    self.monitor.check_now() if number % 10 == 0 else self.monitor._refresh(set())
+                say("refreshed")
+            else:
+                on_ui_thread(getattr(self, f"do_{order}"))
+
+    def do_stall(self):
+        self._pulse.stop()
+        say("stall", self._longest)
+
+    def do_cpu(self):
+        say("cpu", time.process_time())
+
+    def do_close(self):
+        self.popup.close()
+        say("closed")
+
+    def do_popups(self, left=1000):
+        self.popup.close()
+        if not left:
+            return say("popped")
+        self.show_popup()
+        QApplication.processEvents()
+        return QTimer.singleShot(5, lambda: self.do_popups(left - 1))
+
+    def eventFilter(self, _, event):
+        if event.type() == QEvent.Type.Hide:
+            self._is_painted = False
+        elif event.type() == QEvent.Type.Paint and not self._is_painted:
+            self._is_painted = True
+            QTimer.singleShot(0, lambda: say("painted"))  # once the whole window is drawn
+        return False
+
+    def display(self, state):
+        super().display(state)
+        if self._badge != self.tray.badge:
+            self._badge = self.tray.badge
+            say("badge")
+
+
+if __name__ == "__main__":
+    main.Controller = Measured
+    sys.exit(main.main())

@@ -1,0 +1,45 @@
+"""The file check of a profile with 30 plugins, and its rehearsal against a plain start."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from benchmarks import medians, show
+from tests.support import places, profile_states
+from tests.support.web_host import free_port
+from tray_app.actions.rehearsal import GRACE, rehearse
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Target
+
+
+def measure(folder, *_):
+    case = profile_states.build("stock", Path(os.environ["DSH_HOME"]))
+    for number in range(30):
+        helper, peers = f"helper-{number}", {profile_states.TOOLS: ">=0.1.0-0"}
+        case.install(
+            f"dsh-plugin-{number}", head=f"import '{helper}'", dependencies={helper: "1"}, peerDependencies=peers
+        )
+        profile_states.package(case.modules / helper, helper, "")
+    target = Target(case.home, case.dir, dsh=(str(places.dsh()),))
+    assert not examine(target).faults
+    [read] = medians(lambda: examine(target), runs=21)
+    show("file check, 30 plugins", f"{read * 1000:.0f} ms", "50 ms", read < 0.05)
+
+    def plain_start():
+        command = ["timeout", "60", places.dsh(), "web", "--no-open", "--port", str(free_port())]
+        environment = {
+            "PATH": os.defpath,
+            "HOME": str(folder),
+            "DSH_HOME": str(case.home),
+            "DSH_TELEMETRY_DISABLED": "1",
+        }
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as dsh:
+            assert any(line.startswith(b"dsh web: http") for line in dsh.stdout)
+            for process in psutil.Process(dsh.pid).children():
+                process.kill()
+
+    plain, rehearsed = medians(plain_start, lambda: rehearse(target))
+    measured = f"{rehearsed:.2f} s, {rehearsed / (plain + GRACE):.2f}× a start of {plain:.2f} s plus {GRACE} s"
+    show("rehearsal, 30 plugins", measured, "1.5×", rehearsed <= 1.5 * (plain + GRACE))

@@ -1,0 +1,5 @@
+"""The frozen `closeout-tray`."""
+
+from tray_app.ui.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,210 @@
+"""Builds each package, installs it and uses it. Slow: `python scripts/dev.py slow`."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import places
+from tests.support.desktop import Desktop
+from tests.support.places import ROOT, until
+from tests.support.web_host import WebHost
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("packages"), places.linux_only]
+OUTSIDE = dict(os.environ)  # pip and the builds need the user's own settings
+
+
+def run(*command, env=OUTSIDE, **options):
+    done = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True, timeout=1200, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def icon_colours(screen):
+    """The badge's colours where the panel shows its first icon."""
+    return screen.run("import", "-window", "root", "-crop", "32x32+0+0", "-depth", "8", "txt:-").upper()
+
+
+def window_appears(screen, title):
+    return until(
+        lambda: subprocess.run(["xdotool", "search", "--onlyvisible", "--name", title], env=screen.env).returncode == 0,
+        90,
+    )
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_a_pip_install_outside_the_checkout_has_its_icons_and_translations(source, tmp_path, stack):
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    programs = tmp_path / "env" / "bin"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--outdir", tmp_path / "built", ROOT)
+    run(
+        programs / "pip",
+        "install",
+        next((tmp_path / "built").glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}",
+    )
+    os.environ.pop("PYTHONPATH")
+    assert "可以直接退出" in run(programs / "dsh-closeout", "app", "--zh", env=os.environ)
+    assert json.loads(run(programs / "closeout", "autostart", "install", "--json", env=os.environ))["enabled"]
+    assert str(programs / "closeout-tray") in Path.home().joinpath(".config/autostart/closeout.desktop").read_text()
+    screen = Desktop("sni", tmp_path, stack)
+    screen.start(programs / "closeout-tray", env={"LANGUAGE": "zh_CN"})
+    until(lambda: "#8B9096" in icon_colours(screen))
+    screen.click_icon()
+    window_appears(screen, "退出前检查")
+
+
+@pytest.fixture(scope="module")
+def linux_packages():
+    run(sys.executable, "-m", "installer", cwd=ROOT)
+    return ROOT / "dist"
+
+
+def use_installed(screen, user, inside, closeout, workspace, model, stack):
+    """Logs in to a real session, checks a real DSH, and logs out while it is at work."""
+    from tests.support.mock_model import Reply
+
+    env = {
+        name: value
+        for name, value in screen.env.items()
+        if not re.match("XDG_(CONFIG|DATA|CACHE|STATE)|CLOSEOUT|DSH_|PYTHON", name)
+    }
+    screen.env = env | {"HOME": str(user), "PATH": "/usr/bin:/bin"}
+    (home := user / ".dsh").mkdir()
+    for part in ("companion", "skill"):
+        screen.run(*inside, closeout, part, "install")
+    session = screen.start(*inside, "xfce4-session", stderr=subprocess.DEVNULL)
+    host = stack.enter_context(WebHost(places.NEWEST, home, workspace, model))
+    until(lambda: "#1F9D6B" in icon_colours(screen), 60)
+    host.turn(Reply(hang=True))
+    until(lambda: "turn-running" in screen.run(*inside, closeout, "app", "--json"))
+    time.sleep(1.5)
+    screen.run("xfce4-session-logout", "--logout")
+    window_appears(screen, "Check before quit")
+    screen.screenshot(f"logout-{len(inside)}")
+    screen.run("xdotool", "sleep", 0.5, "key", "Escape", "sleep", 2)
+    assert session.poll() is None and host.is_running
+    return home
+
+
+def is_clean(user, home):
+    ours = [path for path in user.rglob("*") if "closeout" in str(path.relative_to(user)).lower() and path.is_file()]
+    return (
+        all(path.is_relative_to(user / ".local/share/Closeout") for path in ours)
+        and not (home / "cordis.patch.yml").exists()
+    )
+
+
+def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
+    linux_packages, tmp_path, workspace, model, stack
+):
+    places.need(shutil.which("xfce4-session"), "xfce4-session")
+    if os.geteuid():
+        pytest.skip("installing the .deb in a private mount namespace needs root")
+    user, script = tmp_path / "login", ""
+    user.mkdir()
+    for folder in ("usr", "etc", "opt", "var"):  # a copy-on-write system, so that the real one stays as it is
+        upper, work = tmp_path / "upper" / folder, tmp_path / "work" / folder
+        layers = f"lowerdir=/{folder},upperdir={upper},workdir={work}"
+        script += f"mkdir -p {upper} {work}; mount -t overlay overlay -o {layers} /{folder};"
+    script += f"echo root:x:0:0::{user}:/bin/sh > /etc/passwd; echo; cat"  # the one user whom the package can find
+    system = subprocess.Popen(
+        ["unshare", "--mount", "sh", "-ec", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
+    stack.callback(system.stdin.close)
+    assert system.stdout.readline()
+    inside = ("nsenter", "--mount", "--target", system.pid)
+    run(*inside, "dpkg", "--install", next(linux_packages.glob("*.deb")))
+    screen = Desktop("sni", tmp_path, stack)
+    home = use_installed(screen, user, inside, "closeout", workspace, model, stack)
+    run(*inside, "dpkg", "--remove", "closeout")
+    until(lambda: "#1F9D6B" not in icon_colours(screen))
+    assert is_clean(user, home) and not [
+        path for path in (tmp_path / "upper").rglob("*closeout*") if path.is_file() or path.is_symlink()
+    ]
+
+
+def test_the_tarball_does_the_same_for_one_user(linux_packages, tmp_path, workspace, model, stack):
+    places.need(shutil.which("xfce4-session"), "xfce4-session")
+    (user := tmp_path / "收尾 100%").mkdir()
+    run("tar", "-xf", next(linux_packages.glob("*.tar.gz")), "-C", tmp_path)
+    own = {"HOME": str(user), "PATH": "/usr/bin:/bin"}
+    run(next(tmp_path.glob("closeout-*/install.sh")), env=own)
+    screen = Desktop("sni", tmp_path, stack)
+    home = use_installed(screen, user, (), user / ".local/bin/closeout", workspace, model, stack)
+    screen.run("gio", "launch", user / ".local/share/applications/closeout.desktop")
+    window_appears(screen, "Check before quit")
+    run(user / ".local/lib/closeout/install.sh", "--uninstall", "--purge", env=own)
+    assert is_clean(user, home) and not (user / ".local/share/Closeout").exists()
+
+
+def test_the_windows_installer_under_wine(tmp_path, stack):
+    if not (folder := OUTSIDE.get("CLOSEOUT_WINE")):
+        pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
+    run(
+        "bash",
+        ROOT / "tests/support/wine.sh",
+        folder,
+        "python",
+        "-m",
+        "installer",
+        "freeze",
+        cwd=ROOT,
+        env=OUTSIDE | {"WINE_TIMEOUT": "900"},
+    )
+    run(sys.executable, "-m", "installer", "windows", cwd=ROOT)
+    setup = next((ROOT / "dist").glob("*-setup.exe"))
+    assert setup.stat().st_size <= 40e6
+
+    screen = Desktop("xembed", tmp_path, stack)
+    shutil.copytree(places.corpus() / places.NEWEST / "error", home := tmp_path / "dsh")
+    screen.env |= {
+        "WINEPREFIX": f"{folder}/prefix",
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
+    }
+    screen.env |= {
+        name: f"Z:{tmp_path / place}"
+        for name, place in (("DSH_HOME", "dsh"), ("BSK_HOME", "bsk"), ("CLOSEOUT_HOME", "closeout"))
+    }
+    stack.callback(subprocess.run, ["wineserver", "--kill"], env=screen.env, timeout=30)  # of this prefix alone
+
+    def wine(*command):
+        """Python under Wine needs pipes, and Wine's services keep them open after the program has ended."""
+        child = screen.start("/usr/lib/wine/wine64", *command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        child.wait(200)
+        os.set_blocking(child.stdout.fileno(), False)
+        return (child.stdout.read() or b"").decode(errors="replace")
+
+    def registry(key):
+        return wine("reg", "query", rf"HKCU\{key}")
+
+    run_key = r"Software\Microsoft\Windows\CurrentVersion\Run"
+    wine(setup, "/S")
+    [installed] = Path(folder).glob("prefix/drive_c/users/*/AppData/Local/Programs/Closeout")
+    assert 'closeout-tray.exe" --login' in registry(run_key) and r"Programs\Closeout" in registry("Environment")
+    assert list(
+        Path(folder).glob("prefix/drive_c/users/*/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Closeout.lnk")
+    )
+    answer = json.loads(wine(installed / "closeout.exe", "app", "--json", "--zh"))
+    assert answer["sessions"]["open"] == 1 and "没收口" in answer["glance"][0]["text"] and answer["complete"]
+    assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
+
+    tray = screen.start("/usr/lib/wine/wine64", installed / "closeout-tray.exe", "--login", stdin=subprocess.DEVNULL)
+    until(lambda: "#F5A623" in icon_colours(screen), 60)
+    wine(setup, "/S")  # an upgrade over the running copy
+    assert tray.wait(30) == 0
+    wine(installed / "closeout-tray.exe")
+    window_appears(screen, "Check before quit")
+    time.sleep(3)
+    screen.screenshot("wine")
+
+    wine(installed / "Uninstall Closeout.exe", "/S")
+    until(lambda: not installed.exists(), 90)
+    assert "Closeout" not in registry(run_key) + registry("Environment") and not (home / "cordis.patch.yml").exists()
