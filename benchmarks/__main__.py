@@ -20,14 +20,14 @@ parser.add_argument(
     "--template", type=Path, default=places.CORPUS / places.NEWEST / "files", help="a home with one session"
 )
 arguments = parser.parse_args()
-arguments.store = places.TOOLS / "big-store"
+arguments.store = Path(tempfile.gettempdir(), "closeout-big-store")
 if {"index", "tray"} & set(arguments.parts) and not arguments.store.exists():
     big_store.build(arguments.template, draft := arguments.store.with_suffix(".draft"))
     draft.rename(arguments.store)
 
 print("| what | measured | target | |\n|---|---|---|---|")
 for part in arguments.parts:
-    with tempfile.TemporaryDirectory(dir=places.TOOLS) as folder, contextlib.ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         for name in [name for name in os.environ if name.startswith("DSH_")]:
             del os.environ[name]
         os.environ.update({name: f"{folder}/{name.lower()}" for name in ("DSH_HOME", "BSK_HOME", "CLOSEOUT_HOME")})

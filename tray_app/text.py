@@ -33,6 +33,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
+def shortened(text: object, length: int = 60) -> str:
+    text = str(text)
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 class Message(Struct, frozen=True):
     template: str
     values: tuple[tuple[str, object], ...] = ()

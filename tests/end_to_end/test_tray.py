@@ -46,7 +46,7 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     if kind == "sni":
         assert [text.split("\n")[0] for text in screen.notifications()] == [
             "DSH has quit",
-            "You can quit; check 2 things first",
+            "Worth a look",
         ]
 
 
@@ -86,7 +86,7 @@ def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(d
         time.sleep(1.5)
         screen.click_icon()
         until(screen.text)
-        screen.click("Not now")
+        screen.click("Close")
         until(lambda: not screen.text())
         panel.kill()
     screen.run(sys.executable, "-m", "tray_app.ui")

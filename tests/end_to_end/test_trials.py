@@ -102,7 +102,7 @@ def at_terminal(*words, typing="", program=places.CLOSEOUT):
 
 def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, home, web, model, workspace):
     before = places.tree(home / "profiles")
-    [found] = closeout("plugin", "find", "greets")["plugins"]
+    [found] = closeout("plugin", "find", "greet")["plugins"]
     assert (found["name"], found["version"], found["description"], len(found["date"])) == (
         "dsh-greeter",
         "1.0.0",
@@ -147,7 +147,7 @@ def test_a_kept_plugin_starts_with_the_real_profile_and_others_share_the_trial(
     assert closeout("plugin", "keep", "dsh-script")["trials"] == [] and os.listdir(case.dir.parent) == ["web"]
     session = web().turn(call("greet"), Reply("Done."))
     assert "Hello from the trial" in json.dumps(model.last_request[session]) and not (registry / "sprung").exists()
-    assert closeout("plugin", "find", "greets")["plugins"][0]["installed"]
+    assert closeout("plugin", "find", "greet")["plugins"][0]["installed"]
     subprocess.run(["dsh", "plugin", "--profile", "web", "remove", "dsh-script"], check=True, timeout=100)
 
 
@@ -184,7 +184,7 @@ def test_offline_and_a_missing_pnpm_are_said_plainly(case, closeout, tmp_path, m
     if not shutil.which("pnpm"):
         assert "pnpm was not found" in at_terminal("try", "dsh-greeter", typing="dsh-greeter")["error"]
     (tmp_path / "user" / ".npmrc").write_text(f"registry=http://127.0.0.1:{free_port()}/\nnoproxy=127.0.0.1\n")
-    assert "are you offline?" in closeout("plugin", "find", "greets")["error"]
+    assert "are you offline?" in closeout("plugin", "find", "greet")["error"]
 
 
 def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray(

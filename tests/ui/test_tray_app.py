@@ -38,8 +38,12 @@ def tray(qtbot, monkeypatch, home):
 
 def rows(tray, count):
     tray.show_popup()
-    tray.wait(lambda: len(tray.popup.findings.rows) == count)
-    return tray.popup.findings.rows
+
+    def with_buttons():
+        return [row for row in tray.popup.findings.rows if row.finding.next]
+
+    tray.wait(lambda: len(with_buttons()) == count)
+    return with_buttons()
 
 
 def outcomes(tray):
@@ -131,9 +135,9 @@ def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
     bsk.seed(second)
     tray.monitor.refresh_for_user()
     tray.wait(lambda: not before[0].isEnabled())
-    assert tray.popup.findings.rows == before and first["session_id"] in before[0].text.text()
+    assert tray.popup.findings.rows[:2] == before and first["session_id"] in before[0].text.text()
     monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: False)
-    tray.wait(lambda: tray.popup.findings.rows == before[1:])
+    tray.wait(lambda: tray.popup.findings.rows[0] is before[1])
 
 
 def test_the_menu_stays_short_with_200_workspaces_and_the_chooser_has_them_all(tray, home):

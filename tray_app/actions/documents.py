@@ -53,6 +53,19 @@ class _Writer:
             text = text.replace(word, f"{word[0]} {word[1:]}")
         return re.sub(r"[\\`*_\[\]<>|#&]|~(?=~)", r"\\\g<0>", text)
 
+    def byline(self) -> str:
+        if (session := self.facts.readable_session) is None:
+            return clock(self.facts.now)
+        summary = session.summary
+        return tr(
+            "{written} · calls: {calls} · turns: {turns} · peak tokens: {tokens} · last active {when}",
+            written=clock(self.facts.now),
+            calls=summary.calls,
+            turns=summary.turns,
+            tokens=summary.max_tokens,
+            when=clock(summary.last_event_at),
+        )
+
     def hint(self, text: str) -> str:
         return f"<!-- {text} -->"
 
@@ -116,7 +129,7 @@ def handoff(facts: SessionFacts, report: Report, task: str = "") -> Document:
         "",
         f"# {writer.text(task or session.summary.title or facts.cwd.name)}",
         "",
-        f"{clock(facts.now)} · {writer.text(report.about)}",
+        writer.byline(),
     ]
     sections = {
         "目标": [writer.hint(tr("Goal: in one line, what this session set out to do."))],
@@ -139,9 +152,7 @@ def closing_report(facts: SessionFacts, report: Report, out: str = "", task: str
         "收尾·同步": list(writer.sync()),
         **writer.rollback(),
     }
-    text = writer.compose(
-        [f"# {writer.text(title)}", "", f"{clock(facts.now)} · {writer.text(report.about)}"], sections
-    )
+    text = writer.compose([f"# {writer.text(title)}", "", writer.byline()], sections)
     return Document("report", text, facts.workspace.root / os.path.expanduser(out) if out else None, facts.workspace)
 
 

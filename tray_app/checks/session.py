@@ -43,7 +43,7 @@ CHECKS = [
 def _about(facts: SessionFacts) -> Message:
     if (session := facts.readable_session) is None:
         return msg("No session could be read")
-    name = msg("{name} {id}", name=session.name, id=session.log.short_id) if session.summary.title else session.name
+    name = msg("{name} · {id}", name=session.name, id=session.log.short_id) if session.summary.title else session.name
     return plural(
         "{name} · {n} call · {tokens}k tokens · last active {when}",
         "{name} · {n} calls · {tokens}k tokens · last active {when}",

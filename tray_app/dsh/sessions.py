@@ -14,7 +14,7 @@ from tray_app.dsh.logs import Listing, LogFile, LogFolder
 from tray_app.dsh.summary import Summary
 from tray_app.problems import Unreadable
 from tray_app.system.files import open_shared, within
-from tray_app.text import Message, msg, verbatim
+from tray_app.text import Message, msg, shortened, verbatim
 
 
 class Session(Struct, frozen=True):
@@ -28,7 +28,8 @@ class Session(Struct, frozen=True):
 
     @property
     def name(self) -> Message:
-        return msg("“{title}”", title=self.summary.title) if self.summary.title else verbatim(self.log.short_id)
+        title = self.summary.title
+        return msg("“{title}”", title=shortened(title)) if title else verbatim(self.log.short_id)
 
     @property
     def is_newer_format(self) -> bool:

@@ -12,9 +12,9 @@ from tray_app.browser.windows import Window
 from tray_app.checks import leftovers
 from tray_app.dsh.leftovers import Leftover
 from tray_app.report import Action, Finding
-from tray_app.text import tr
+from tray_app.text import shortened, tr
 from tray_app.ui.report_view import Commands
-from tray_app.ui.widgets import for_menu, shortened
+from tray_app.ui.widgets import for_menu
 from tray_app.watch.state import State
 
 _LISTED = 20

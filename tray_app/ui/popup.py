@@ -55,6 +55,8 @@ class Popup(Window):
         )
         self.also_stop.setVisible(bool(count and state.hosts))
         self.copy.setEnabled(True)
+        self.not_now.setText(tr("&Not now") if state.hosts or self.banner.text() else tr("Clos&e"))
+        self.not_now.setAccessibleName(self.not_now.text().replace("&", ""))
         self.quit.setEnabled(bool(state.hosts or self.banner.text()))
 
     def say_no_tray(self, is_missing: bool) -> None:

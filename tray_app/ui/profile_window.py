@@ -68,7 +68,7 @@ class ProfileWindow(Window):
         self._look: _Look | None = None
         self._cancel: threading.Event | None = None
         self.headline, self.findings, self.status = Headline(), FindingList(controller, self), Label()
-        self.findings.unfold()
+        self.findings.keeps_unfolded = True
         self.progress, self.ways = QProgressBar(textVisible=False, maximum=0), QComboBox()
         self.progress.setAccessibleName(tr("Rehearsal"))
         self.ways.setAccessibleName(tr("Ways back"))

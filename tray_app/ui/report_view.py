@@ -210,6 +210,7 @@ class FindingList(QScrollArea):
             section.hide()
         layout.addStretch()
         self.setWidget(self._body)
+        self.keeps_unfolded = False
         self._findings: tuple[Finding, ...] = ()
         self._seen: Set[str] | None = None
         self._stopping: Set[object] = frozenset()
@@ -222,12 +223,15 @@ class FindingList(QScrollArea):
 
     def display(self, report: Report, seen: Set[str] | None = None, stopping: Set[object] = frozenset()) -> None:
         """Without `seen`, findings cannot be marked as seen."""
+        if not self._findings or not self.isVisible():  # with nothing to act on, show what was checked
+            for section in (section for section in self.sections if section.kind.starts_folded):
+                section.is_open = (
+                    report.is_safe
+                    or self.keeps_unfolded
+                    or (section.kind is _KINDS[-1] and bool(report.unseen_faults(seen or set())))
+                )
         self._findings, self._seen, self._stopping = report.findings, seen, stopping
         self._draw_unless_pointed_at()
-
-    def unfold(self) -> None:
-        for section in self.sections:
-            section.is_open = True
 
     def is_pointed_at(self) -> bool:
         pointer = QCursor.pos()

@@ -16,13 +16,13 @@ from tray_app.checks.session_facts import SessionFacts, SessionOptions
 from tray_app.checks.sources import attempt
 from tray_app.checks.workspaces import SessionEntry, check_each, sessions_in
 from tray_app.report import Action, Finding, Report, Verdict
-from tray_app.text import Ago, Message, plural, printable, tr
+from tray_app.text import Ago, Message, plural, printable, shortened, tr
 from tray_app.ui import badge
 from tray_app.ui.document_preview import preview_document
 from tray_app.ui.report_view import FindingList, Headline
 from tray_app.ui.table import Table
 from tray_app.ui.threads import in_background, on_ui_thread
-from tray_app.ui.widgets import Label, Window, button, row, shortened
+from tray_app.ui.widgets import Label, Window, button, row
 
 if TYPE_CHECKING:
     from tray_app.ui.controller import Controller
@@ -75,6 +75,7 @@ class SessionWindow(Window):
 
     def choose(self, session: str | None) -> None:
         self._session = session or ALL
+        self.status.show_text("")
         self.refresh()
 
     def refresh(self) -> None:
@@ -158,7 +159,8 @@ class SessionWindow(Window):
         self.headline.display(checked[0][1], verdict, tr("Any of them can be archived. Open one to see why."))
 
         def why(report: Report) -> object:
-            return "" if _can_go(report) else (report.faults if report.is_safe else report.findings)[0].text
+            first = "" if _can_go(report) else (report.faults if report.is_safe else report.findings)[0].text
+            return str(first).replace(tr("{value}", value=self.folder), tr("{value}", value=self.folder.name))
 
         self.overview.fill(
             ((e, report), (_answer(report), e.name, Ago(e.written_at), why(report))) for e, report in checked

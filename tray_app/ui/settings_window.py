@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 class SettingsWindow(Window):
     def __init__(self, controller: "Controller") -> None:
-        super().__init__(tr("Closeout settings"), 34)
+        super().__init__(tr("Closeout settings"), 34, 24)
         self._monitor = controller.monitor
         self._home, self._was_set_up = default_home(), dict[str, bool]()
         self.language = QComboBox()

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QRect, QTimer, Signal
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
-from tray_app.text import tr
+from tray_app.text import shortened, tr
 from tray_app.ui import badge
-from tray_app.ui.widgets import for_notification, shortened
+from tray_app.ui.widgets import for_notification
 from tray_app.watch.state import Badge, State
 
 

@@ -31,7 +31,7 @@ class ConsentWindow(Window):
     """Typing the name shows that the user read which package this is."""
 
     def __init__(self, plugin: Plugin, agreed: Callable[[], object]) -> None:
-        super().__init__(tr("Try this plugin?"), 34)
+        super().__init__(tr("Try this plugin?"), 34, 13)
         self.name, self.go = QLineEdit(), button(tr("&Try it"), lambda: (self.close(), agreed()))
         self.name.setAccessibleName(tr("Type its name to go on:"))
         self.name.textChanged.connect(lambda typed: self.go.setEnabled(typed.strip() == plugin.name))
@@ -158,10 +158,10 @@ class TrialsWindow(Window):
                 request.record.unlink(missing_ok=True)
 
         def begin(plugin: Plugin) -> None:
-            ready = tr("The trial is ready. Quit DSH, then start it on the trial, where your session can go on:")
+            ready = tr("The trial is ready. Quit DSH, then choose “Start DSH on it”. Your session can go on there.")
             self._work(
                 partial(install, plugin),
-                lambda _: self.status.show_text(f"{ready} {self.start.accessibleName()}"),
+                lambda _: self.status.show_text(ready),
                 profile,
             )
 

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QPalette, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QMessageBox, QPushButton, QVBoxLayout, QWidget
 
-from tray_app.text import tr
+from tray_app.text import shortened, tr
 
 _LONG_WORD = re.compile(r"[!-~]{28,}")
 # Linux panels and notification daemons read these as markup or as a mnemonic, and differ in how to escape them.
@@ -22,11 +22,6 @@ def breakable(text: str) -> str:
         return re.sub(r"[/\\]|[^/\\]{24}", "\\g<0>\u200b", word[0])
 
     return _LONG_WORD.sub(with_breaks, text)
-
-
-def shortened(text: object, length: int = 60) -> str:
-    text = str(text)
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def for_menu(text: object) -> str:
@@ -103,7 +98,7 @@ def _keep_until_closed(window: QWidget) -> None:
 class Window(QWidget):
     """Closes on Esc."""
 
-    def __init__(self, title: str, width: int, height: int = 0, reusable: bool = False) -> None:
+    def __init__(self, title: str, width: int, height: int, reusable: bool = False) -> None:
         super().__init__()
         self.setWindowTitle(title)
         self.setAccessibleName(title)
@@ -112,6 +107,7 @@ class Window(QWidget):
         self.column.setSpacing(9)
         unit = self.fontMetrics().height()  # sizes are in lines of text, so that they follow the user's font
         self.resize(width * unit, height * unit)
+        self.move(self.screen().availableGeometry().center() - self.rect().center())
         QShortcut(QKeySequence(Qt.Key.Key_Escape), self).activated.connect(self.close)
         if not reusable:
             _keep_until_closed(self)
@@ -120,6 +116,7 @@ class Window(QWidget):
 def _box(title: str, text: object, icon: QMessageBox.Icon, dismiss: str) -> QMessageBox:
     box = QMessageBox(icon, title, breakable(str(text)))
     box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # or it would open behind the popup
     box.setModal(False)  # a held quit must be able to come to the front
     harmless = box.addButton(dismiss, QMessageBox.ButtonRole.RejectRole)
     box.setDefaultButton(harmless)

@@ -39,7 +39,8 @@ class Notices:
             if notice := self._after_quit(gone, state, facts):
                 yield notice
         elif new := [finding for finding in needing if finding.mark not in self._marks["announced"]]:
-            yield Notice(state.report.verdict_text, _shortened([finding.text for finding in new]))
+            title = state.report.verdict_text if state.report.group(Group.MUST) else Group.GLANCE.heading
+            yield Notice(title, _shortened([finding.text for finding in new]))
         # A fault may only hide a finding, which must not be announced again when it comes back.
         lapsed = () if state.report.faults else self._marks["announced"] - {finding.mark for finding in needing}
         self._marks.change("announced", add=[finding.mark for finding in needing], remove=lapsed)
