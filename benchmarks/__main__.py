@@ -1,6 +1,7 @@
 """python -m benchmarks [index] [session] [profile] [tray] [quit] [--node PATH] [--template HOME]"""
 
 import argparse
+import compileall
 import contextlib
 import importlib
 import os
@@ -25,6 +26,7 @@ if {"index", "tray"} & set(arguments.parts) and not arguments.store.exists():
     big_store.build(arguments.template, draft := arguments.store.with_suffix(".draft"))
     draft.rename(arguments.store)
 
+compileall.compile_dir(places.ROOT / "tray_app", quiet=1)  # as an installation has it
 print("| what | measured | target | |\n|---|---|---|---|")
 for part in arguments.parts:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:

@@ -2,11 +2,14 @@
 
 import sys
 
-from tray_app.cli.main import main
+from tray_app.cli.__main__ import run
+from tray_app.dsh import fold
 
-if sys.platform == "win32" and sys.argv[1:] in (["--add-to-path"], ["--remove-from-path"]):
+if sys.argv[1:] == [fold.HELPER_FLAG]:
+    fold.serve()
+elif sys.platform == "win32" and sys.argv[1:] in (["--add-to-path"], ["--remove-from-path"]):
     from installer.windows import user_path
 
     user_path.change(add=sys.argv[1] == "--add-to-path")
 else:
-    raise SystemExit(main())
+    raise SystemExit(run())

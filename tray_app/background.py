@@ -2,14 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from tray_app.problems import Unreadable
 from tray_app.text import msg
 
 T = TypeVar("T")
-Item = TypeVar("Item")
 
 
 class Task(Generic[T]):
@@ -41,18 +40,3 @@ class Task(Generic[T]):
         if self._error:
             raise self._error.with_traceback(None) if isinstance(self._error, Unreadable) else self._error
         return self._value
-
-
-def in_parallel(work: Callable[[Item], T], items: Sequence[Item], threads: int) -> list[T]:
-    results: dict[int, T] = {}
-    queue = iter(list(enumerate(items)))
-
-    def drain() -> None:
-        for position, item in queue:
-            results[position] = work(item)
-
-    helpers = [Task(drain, limit=3600) for _ in range(min(threads, len(items)) - 1)]
-    drain()
-    for helper in helpers:
-        helper.result()
-    return [results[position] for position in range(len(items))]

@@ -1,9 +1,12 @@
 import io
 import json
+import random
+import re
 import sqlite3
 import subprocess
 import sys
 
+import msgspec
 import pytest
 import zstandard
 from hypothesis import given, settings
@@ -12,7 +15,7 @@ from hypothesis import strategies as st
 from tests.support import places
 from tests.support.logs import Log, frame
 from tray_app import folders
-from tray_app.dsh import digests, frames
+from tray_app.dsh import digests, fold, frames
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.sessions import SessionStore
 from tray_app.dsh.summary import Summary
@@ -29,6 +32,8 @@ EVENTS = st.sampled_from(
         ("tool/result", {"message": {"toolCallId": "b", "content": [{"text": "started browser session abcd"}]}}),
         ("session/end-seed", {"inherited": True}),
         ("plugin/own", [1, None]),
+        ("assistant/message", {"usage": {"totalTokens": 9}}),
+        ("assistant/message", {"usage": {"inputTokens": 2, "outputTokens": 3}}),
     ]
 )
 
@@ -54,13 +59,15 @@ def test_a_log_cut_at_any_byte_and_continued_reads_as_in_one_go(batches, compres
         for stage in stages:
             assert cursor.still_fits(io.BytesIO(stage))
             for lines in frames.new_lines(io.BytesIO(stage), cursor, compressed):
-                digest.feed(lines)
-        return cursor, digest
+                digest.feed(digest.skim(lines) if len(stages) > 1 else lines)
+        return cursor, {**msgspec.structs.asdict(digest), "event_types": None}  # which bulk types are noted varies
 
     rows = [[HEADER], *([{"type": t, "time": n + 1, "data": d} for t, d in batch] for n, batch in enumerate(batches))]
-    plain = "".join(json.dumps(row, ensure_ascii=False) + "\n" for batch in rows for row in batch).encode()
+    plain = "".join(
+        json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n" for batch in rows for row in batch
+    ).encode()
     whole = b"".join(frame(*batch) for batch in rows) if compressed else plain
-    cuts = sorted(data.draw(st.lists(st.integers(0, len(whole)), max_size=4)))
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(whole)), min_size=1, max_size=4)))
     assert fold(*(whole[:cut] for cut in cuts), whole) == fold(whole)
 
 
@@ -76,18 +83,49 @@ def test_no_flipped_byte_makes_a_failed_session_look_finished(home):
 def test_after_an_append_only_the_new_frames_are_read_even_by_another_process(home, monkeypatch):
     log = Log(home).calls(300)
     read(home)
-    size, opened, real = log.path.stat().st_size, [], digests.open_shared
+    size, opened, real = log.path.stat().st_size, [], fold.open_shared
 
     class Counting(io.BytesIO):
         def read(self, amount=-1):
             opened.append(len(piece := super().read(amount)))
             return piece
 
-    monkeypatch.setattr(digests, "open_shared", lambda path: Counting(real(path).read()))
+    monkeypatch.setattr(fold, "open_shared", lambda path: Counting(real(path).read()))
     assert read(home).sessions[0].summary.calls == 300 and opened == []
     log.calls(1)
     assert read(home).sessions[0].summary.calls == 301
     assert sum(opened) <= log.path.stat().st_size - size + 512  # and the two fingerprints
+
+
+@pytest.mark.parametrize("helpers", ["work", "die"])
+def test_helper_processes_give_the_same_answers(helpers, home, monkeypatch):
+    for count in range(6):
+        Log(home).calls(count)
+    Log(home).path.write_bytes(b"damaged")
+    alone = read(home)
+    (folders.cache() / "sessions-1.sqlite").unlink()
+    monkeypatch.setattr(digests, "HEAVY", 0)
+    if helpers == "work":
+        monkeypatch.setattr(frames, "new_lines", None)  # so that only a helper can read
+    else:
+        monkeypatch.setenv("PYTHONHOME", str(home))
+    (store := SessionStore()).summaries.leaves_heavy_work_to_helpers = True
+    assert read(home, store) == alone
+
+
+def test_damage_anywhere_in_a_long_log_is_found_and_a_torn_end_is_not_damage(home):
+    log, noise = Log(home), random.Random(1)
+    for _ in range(150):
+        log.call("read").result(noise.randbytes(3000).hex())
+    sound = log.path.read_bytes()
+    log.path.write_bytes(sound[:-9])
+    assert read(home).sessions[0].summary.calls == 150
+    starts = [match.start() for match in re.finditer(re.escape(sound[:4]), sound)]
+    for start in starts[3:-3:9]:
+        at = start + zstandard.frame_header_size(sound[start:]) + 2  # the top byte of its block's length
+        log.path.write_bytes(sound[:at] + b"\x0f" + sound[at + 1 :])
+        (folders.cache() / "sessions-1.sqlite").unlink()
+        assert read(home).sessions == (), start
 
 
 def test_a_rewritten_tail_is_read_again(home):

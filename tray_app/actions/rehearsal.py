@@ -19,8 +19,8 @@ from tray_app.assets import RESOURCES
 from tray_app.dsh.process_table import REHEARSAL_MARKER, is_gone
 from tray_app.dsh.profile import history, start_output
 from tray_app.dsh.profile.bundles import TEMPLATES, WEB_APP
-from tray_app.dsh.profile.examine import Examination, examine
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Examination, Outcome, Target
 from tray_app.dsh.profile.history import Rehearsal
 from tray_app.problems import Refused
 from tray_app.system import programs

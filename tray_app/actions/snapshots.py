@@ -15,8 +15,7 @@ from tray_app.checks.profile import plugin_command
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile import history
 from tray_app.dsh.profile.documents import dig, names_in
-from tray_app.dsh.profile.examine import Examination
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.faults import Examination, Outcome, Target
 from tray_app.dsh.profile.history import Restoring, Snapshot
 from tray_app.problems import Refused
 from tray_app.system.files import canonical, read_bytes, write_atomically

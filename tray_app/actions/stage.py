@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from tray_app.dsh.profile.examine import Examination
+from tray_app.dsh.profile.faults import Examination
 from tray_app.dsh.profile.home_files import KEY_STORE, assigned_names
 from tray_app.system.files import entries, is_link, link_folder, read_bytes
 

@@ -14,8 +14,7 @@ from tray_app.dsh.home import chosen_home
 from tray_app.dsh.leftovers import Leftover, find_leftovers
 from tray_app.dsh.process_table import Origin
 from tray_app.dsh.profile import history
-from tray_app.dsh.profile.examine import Examination, examine
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import Examination, Target
 from tray_app.dsh.profile.targets import ProfileChoice, choose_targets
 from tray_app.dsh.sessions import Reading
 from tray_app.problems import Unreadable
@@ -96,6 +95,10 @@ class AppFacts(DshFacts):
 
     @source()
     def profiles(self) -> list[Examination]:
+        if not self.targets:
+            return []
+        from tray_app.dsh.profile.examine import examine  # with YAML, a tenth of the start-up
+
         return [examine(target) for target in self.targets]
 
     @source()

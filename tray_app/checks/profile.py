@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.sources import attempt
 from tray_app.dsh.profile import history
-from tray_app.dsh.profile.examine import Examination
-from tray_app.dsh.profile.faults import Fault, Outcome, Target
+from tray_app.dsh.profile.faults import Examination, Fault, Outcome, Target
 from tray_app.dsh.profile.history import Rehearsal
 from tray_app.report import Action, Finding, Group, Step, Weight
 from tray_app.system.files import canonical

@@ -13,7 +13,7 @@ from tray_app.checks.sources import attempt
 from tray_app.cli import output
 from tray_app.cli.arguments import Parser, app_options
 from tray_app.dsh.profile import history
-from tray_app.dsh.profile.examine import Examination
+from tray_app.dsh.profile.faults import Examination
 from tray_app.problems import Problem, Refused, cause_of
 from tray_app.report import Group
 from tray_app.system.shell import command_line

@@ -4,33 +4,25 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
 
-from tray_app.background import in_parallel
+from tray_app.background import Task
 from tray_app.dsh import frames, index
 from tray_app.dsh.events import Digest
-from tray_app.dsh.frames import Cursor, Damage, Damaged
+from tray_app.dsh.fold import Entry, Helper, Job, fold
+from tray_app.dsh.frames import Damage
 from tray_app.dsh.logs import LogFile
 from tray_app.problems import Unreadable, cause_of
-from tray_app.system.files import open_shared
 from tray_app.text import Message, msg
 
 D = TypeVar("D", bound=Digest)
 _SAVE_EVERY = 30  # seconds; a busy log changes five times a second
-# Decompression runs outside the interpreter's lock, so a spare thread keeps every core busy.
-_THREADS = min(4, (os.cpu_count() or 1) + 1)
-
-
-class _Entry(Struct):
-    stamp: tuple[int, ...]
-    cursor: Cursor
-    damage: Damage | None
-    digest: Raw
+HEAVY = 24 << 20  # unread bytes from which a helper process saves more than it takes to start
+_CORES = min(4, os.cpu_count() or 1)
 
 
 def _describe(damage: Damage) -> Message:
@@ -48,18 +40,18 @@ class Digests(Generic[D]):
     """A digest that was handed out never changes: an update works on a copy."""
 
     def __init__(self, shape: type[D]) -> None:
-        self._shape = shape
+        self._kind = shape.__name__
         self._decode = msgspec.msgpack.Decoder(shape).decode
         self._lock = threading.Lock()
-        self._known: dict[str, tuple[_Entry, D]] = {}
+        self._known: dict[str, tuple[Entry, D]] = {}
         self._unsaved: set[str] = set()
         self._saved_at = -float("inf")
+        self.leaves_heavy_work_to_helpers = False  # for the tray, whose UI thread must not compete with it
 
     def read(self, logs: Sequence[LogFile]) -> list[D | Unreadable]:
         self._load([log.path for log in logs if log.path not in self._known])
         stale = [log for log in logs if log.path not in self._known or self._known[log.path][0].stamp != log.stamp]
-        stale.sort(key=lambda log: -log.size)
-        failures = dict(zip((log.path for log in stale), in_parallel(self._update, stale, _THREADS), strict=True))
+        failures = self._update(sorted(stale, key=lambda log: -log.size))
         if len(self._unsaved) > 10 or time.monotonic() - self._saved_at > _SAVE_EVERY:
             self.save()
         return [failures.get(log.path) or self._outcome(log) for log in logs]
@@ -71,9 +63,9 @@ class Digests(Generic[D]):
         return digest
 
     def _load(self, paths: list[str]) -> None:
-        for path, body in index.load(self._shape.__name__, paths).items() if paths else ():
+        for path, body in index.load(self._kind, paths).items() if paths else ():
             with contextlib.suppress(msgspec.DecodeError):
-                entry = msgspec.msgpack.decode(body, type=_Entry)
+                entry = msgspec.msgpack.decode(body, type=Entry)
                 self._known.setdefault(path, (entry, self._decode(entry.digest)))
 
     def save(self) -> None:
@@ -81,28 +73,39 @@ class Digests(Generic[D]):
             unsaved, self._unsaved = self._unsaved, set()
         if unsaved:
             self._saved_at = time.monotonic()
-            index.save(self._shape.__name__, {path: msgspec.msgpack.encode(self._known[path][0]) for path in unsaved})
+            index.save(self._kind, {path: msgspec.msgpack.encode(self._known[path][0]) for path in unsaved})
 
-    def _update(self, log: LogFile) -> Unreadable | None:
-        cursor, digest, damage = Cursor(), self._shape(), None
-        try:
-            with open_shared(Path(log.path)) as file:
-                entry = self._known[log.path][0] if log.path in self._known else None
-                # A log that changed without growing was rewritten somewhere.
-                if entry and not entry.damage and log.size > entry.stamp[0] and entry.cursor.still_fits(file):
-                    cursor, digest = msgspec.structs.replace(entry.cursor), self._decode(entry.digest)
-                for lines in frames.new_lines(file, cursor, log.path.endswith(".zstd")):
-                    digest.feed(lines)
-            if digest.header is None:
-                raise Damaged(Damage.HEADER)
-        except Damaged as error:
-            digest, damage = self._shape(), error.kind
-        except OSError as error:
-            return Unreadable(cause_of(error))
-        with self._lock:
-            self._known[log.path] = _Entry(log.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest))), digest
-            self._unsaved.add(log.path)
-        return None
+    def _earlier(self, log: LogFile) -> Entry | None:
+        return self._known[log.path][0] if log.path in self._known else None
+
+    def _work_off(
+        self, queue: Iterator[LogFile], work: Callable[[Job], Entry], failures: dict[str, Unreadable]
+    ) -> None:
+        for log in queue:
+            try:
+                entry = work(Job(self._kind, os.fsencode(log.path), log.stamp, self._earlier(log)))
+            except OSError as error:
+                failures[log.path] = Unreadable(cause_of(error))
+                continue
+            with self._lock:
+                self._known[log.path] = entry, self._decode(entry.digest)
+                self._unsaved.add(log.path)
+
+    def _update(self, stale: list[LogFile]) -> dict[str, Unreadable]:
+        def in_a_helper() -> None:
+            with contextlib.suppress(Unreadable), contextlib.closing(Helper()) as helper:
+                self._work_off(queue, helper.fold, failures)
+
+        queue, failures = iter(stale), dict[str, Unreadable]()
+        unread = sum(log.size - (earlier.stamp[0] if (earlier := self._earlier(log)) else 0) for log in stale)
+        count = min(_CORES, len(stale)) - (not self.leaves_heavy_work_to_helpers) if unread > HEAVY else 0
+        helpers = [Task(in_a_helper, limit=3600) for _ in range(count)]
+        if not self.leaves_heavy_work_to_helpers:
+            self._work_off(queue, fold, failures)
+        for helper in helpers:
+            helper.result()
+        self._work_off(queue, fold, failures)
+        return failures
 
     def is_torn(self, log: LogFile) -> bool:
         return self._known[log.path][0].cursor.torn

@@ -1,7 +1,9 @@
 """The events of a session log, and the fold that every digest of a log is built on."""
 
+import itertools
+import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import msgspec
@@ -97,6 +99,7 @@ def decode_result(event: Event) -> Result:
 
 
 _decode_events = msgspec.json.Decoder(Event).decode_lines
+_TYPE = operator.attrgetter("type")
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 
 
@@ -115,17 +118,21 @@ class Digest(Struct):
     def feed(self, lines: bytes | memoryview) -> None:
         try:
             if self.header is None:
-                self._take_header(bytes(lines))
-                return
+                header, _, lines = bytes(lines).partition(b"\n")
+                self._take_header(header)
             try:
                 events = _decode_events(lines)
             except msgspec.DecodeError:
                 events = _decode_events(_mend(bytes(lines)))
-            self.take(events)
+            self.take(events, list(map(_TYPE, events)))
         except RecursionError:
             raise Damaged(Damage.NESTING) from None
         except ValueError:
             raise Damaged(Damage.LINE if self.header else Damage.HEADER) from None
+
+    def skim(self, lines: memoryview) -> bytes | memoryview:
+        """For lines that a checksum has vouched for: may take in the routine ones at once, and returns the others."""
+        return lines
 
     def _take_header(self, line: bytes) -> None:
         header = msgspec.json.decode(_mend(line), type=Header)
@@ -133,12 +140,13 @@ class Digest(Struct):
             raise Damaged(Damage.HEADER)
         self.header = header
 
-    def take(self, events: list[Event]) -> None:
+    def take(self, events: list[Event], types: list[str]) -> None:
         assert self.header
         handlers = self.handlers
+        wanted: Iterator[Event] = itertools.compress(events, map(handlers.__contains__, types))
         if seed_length := self.header.seed_length:
-            events = [event for event in events if event.seq >= seed_length or event.type == "session/title"]
-        for event in [event for event in events if event.type in handlers]:
+            wanted = (event for event in wanted if event.seq >= seed_length or event.type == "session/title")
+        for event in wanted:
             try:
                 handlers[event.type](self, event)
             except msgspec.ValidationError:

@@ -4,16 +4,21 @@ A log is plain JSON lines or a run of Zstandard frames. Its end may be cut off, 
 anything else that does not fit is damage.
 """
 
+import contextlib
+import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from msgspec import Struct
 
 MAX_LINE = 64 << 20
 MAX_FRAME = 64 << 20
-_PIECE = 1 << 20
+_PIECE = 1 << 16
+_LONGEST_BLOCK = 129 << 10
+_WINDOW = 32 << 10
+_BUFFER = 1 << 18
 _MARK = 256
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _SKIPPABLE = b"\x2a\x4d\x18"
@@ -84,42 +89,57 @@ def _whole_frames(data: bytes, start: int = 0) -> int:
         return start
 
 
-def _decompressed(frames: memoryview) -> Iterator[bytes]:
-    import zstandard
-
-    try:
-        reader = zstandard.ZstdDecompressor().stream_reader(frames, read_size=_PIECE, read_across_frames=True)
-        while piece := reader.read(_PIECE):
-            yield piece
-    except zstandard.ZstdError:
-        raise Damaged(Damage.FRAME) from None
-
-
 def _hides_a_frame(tail: bytes) -> bool:
     """A damaged length makes a frame look cut off, although whole ones follow it."""
     start = tail.find(_MAGIC, 1)
     return start > 0 and _whole_frames(tail, start) > start
 
 
-def _pieces(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[bytes]:
-    file.seek(cursor.offset)
-    tail = b""
-    while more := file.read(max(_PIECE, len(tail))):
-        data = tail + more
-        if compressed:
-            end = _whole_frames(data)
-            yield from _decompressed(memoryview(data)[:end])
-        else:
-            end = data.rfind(b"\n") + 1
-            yield data[:end]
-        cursor.offset += end
-        tail = data[end:]
-        if len(tail) >= (MAX_FRAME if compressed else MAX_LINE):
-            raise Damaged(Damage.LONG_FRAME if compressed else Damage.LONG_LINE)
-    if compressed and _hides_a_frame(tail):
-        raise Damaged(Damage.FRAME)
-    cursor.torn = bool(tail)
-    cursor.fingerprint = _fingerprint(file, cursor.offset)
+def _late_frame(file: BinaryIO, after: int) -> int:
+    """The start of a frame near the end. Before it the decoder finds any damage itself, so headers need no reading.
+
+    Only within a block's length of the end can a damaged length pass for a log that was cut off.
+    """
+    start = file.seek(0, io.SEEK_END) - _LONGEST_BLOCK - _WINDOW
+    if start <= after:
+        return after
+    file.seek(start)
+    window = file.read(_WINDOW)
+    with contextlib.suppress(Damaged):  # the magic number can also occur by chance
+        if 0 <= (found := window.find(_MAGIC)) < _whole_frames(window, found):
+            return start + found
+    return after
+
+
+class _WholeUnits:
+    """Reads like a file that ends after the last whole frame, or line, and keeps the cursor at that point."""
+
+    def __init__(self, file: BinaryIO, cursor: Cursor, compressed: bool) -> None:
+        self._file, self._cursor, self._compressed = file, cursor, compressed
+        self._ready = memoryview(b"")
+        self.tail = b""
+        self._unwalked = _late_frame(file, cursor.offset) if compressed else 0
+        file.seek(cursor.offset)
+
+    def read(self, size: int) -> bytes | memoryview:
+        if self._cursor.offset < self._unwalked:
+            data = self._file.read(min(size, self._unwalked - self._cursor.offset))
+            self._cursor.offset += len(data)
+            return data
+        while not self._ready and (more := self._file.read(max(_PIECE, len(self.tail)))):
+            data = self.tail + more
+            end = _whole_frames(data) if self._compressed else data.rfind(b"\n") + 1
+            self._cursor.offset += end
+            self._ready, self.tail = memoryview(data)[:end], data[end:]
+            if len(self.tail) >= (MAX_FRAME if self._compressed else MAX_LINE):
+                raise Damaged(Damage.LONG_FRAME if self._compressed else Damage.LONG_LINE)
+        piece, self._ready = self._ready[:size], self._ready[size:]
+        return piece
+
+    def readinto(self, buffer: memoryview) -> int:
+        piece = self.read(len(buffer))
+        buffer[: len(piece)] = piece
+        return len(piece)
 
 
 def first_line(file: BinaryIO, compressed: bool) -> bytes:
@@ -132,18 +152,37 @@ def first_line(file: BinaryIO, compressed: bool) -> bytes:
         raise Damaged(Damage.FRAME) from None
 
 
-def new_lines(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[bytes | memoryview]:
-    """Yield what follows the cursor in runs of whole lines, and move the cursor past it."""
-    partial: list[bytes] = []
-    for piece in _pieces(file, cursor, compressed):
-        first, last = piece.find(b"\n") + 1, piece.rfind(b"\n") + 1
-        if sum(map(len, partial)) + (first or len(piece)) > MAX_LINE:
+def _in_whole_lines(read_into: Callable[[memoryview], int]) -> Iterator[memoryview]:
+    """All through one buffer, which spares a page fault for every 4 KB. So each run lasts only until the next."""
+    buffer, filled = bytearray(_BUFFER), 0
+    while count := read_into(memoryview(buffer)[filled:]):
+        end = buffer.rfind(b"\n", filled, filled + count) + 1
+        filled += count
+        if end:
+            yield memoryview(buffer)[:end]
+            buffer[: filled - end] = buffer[end:filled]
+            filled -= end
+        elif filled >= MAX_LINE:
             raise Damaged(Damage.LONG_LINE)
-        if not first:
-            partial.append(piece)
-            continue
-        yield b"".join([*partial, piece[:first]])
-        yield memoryview(piece)[first:last]
-        partial = [piece[last:]]
-    if any(partial):
-        yield b"".join(partial)
+        elif filled == len(buffer):
+            buffer = buffer * 2
+    if filled:
+        yield memoryview(buffer)[:filled]
+
+
+def new_lines(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[memoryview]:
+    """Yield what follows the cursor in runs of whole lines, and move the cursor past it."""
+    import zstandard
+
+    whole = _WholeUnits(file, cursor, compressed)
+    source: Any = whole
+    try:
+        if compressed:
+            source = zstandard.ZstdDecompressor().stream_reader(source, _PIECE, read_across_frames=True, closefd=False)
+        yield from _in_whole_lines(source.readinto)
+    except zstandard.ZstdError:
+        raise Damaged(Damage.FRAME) from None
+    if compressed and _hides_a_frame(whole.tail):
+        raise Damaged(Damage.FRAME)
+    cursor.torn = bool(whole.tail)
+    cursor.fingerprint = _fingerprint(file, cursor.offset)

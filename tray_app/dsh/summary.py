@@ -1,5 +1,7 @@
 """The digest of a log that every check needs: counts, times, the title, and what is still open."""
 
+import io
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -11,6 +13,12 @@ from tray_app.dsh import events as log
 from tray_app.dsh.events import Digest, Event
 
 _MAX_TITLE = 200
+# Most of a log's bytes. A result only matters after a call that asks a question or starts a browser.
+_BULK = ("tool/result", "step/", "job/", "session-log-deepseek/", "assistant/chunk", "request/", "user/message")
+_IS_BULK = re.compile(b'{"type":"(?:%s)' % "|".join(_BULK).encode()).match
+_IS_CALL, _IS_REPLY = re.compile(b'{"type":"tool/call"').match, re.compile(b'{"type":"assistant/message"').match
+_IS_CALL_OR_REPLY = re.compile(b'{"type":"(?:tool/call|assistant/message)"').match
+_NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed")
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
 _STARTED = re.compile(r"started browser session ([a-z]{4})\b")
 _INTERRUPTED = ("ABORTED", "TOOL_TIMEOUT", log.OUTCOME_UNKNOWN)
@@ -32,9 +40,18 @@ class _Usage(Struct, rename="camel", gc=False):
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
 
+    def summed(self) -> int:
+        return sum(
+            filter(None, (self.input_tokens, self.output_tokens, self.cache_read_tokens, self.cache_write_tokens))
+        )
+
 
 class _Reply(Struct, gc=False):
     usage: _Usage | None = None
+
+
+class _ReplyEvent(Struct, gc=False):
+    data: _Reply
 
 
 class _Part(Struct, gc=False):
@@ -64,6 +81,7 @@ class _TurnEnd(Struct, gc=False):
 
 _decode = Decoder(_Data).decode
 _decode_reply = Decoder(_Reply).decode
+_decode_replies = Decoder(_ReplyEvent).decode_lines
 _decode_turn_end = Decoder(_TurnEnd).decode
 
 
@@ -88,11 +106,30 @@ class Summary(Digest):
     queued: dict[str, int] = {}
     browser_starts: dict[str, BrowserStart] = {}
     starts_in_flight: int = 0
-    event_types: set[str] = set()
+    event_types: set[str] = set()  # all but the bulk, for knowing which plugins wrote here
 
-    def take(self, events: list[Event]) -> None:
-        Digest.take(self, events)
-        self.event_types |= {event.type for event in events}
+    def skim(self, lines: memoryview) -> bytes | memoryview:
+        """Nine lines in ten are bulk, plain calls or replies, and need no handling one by one."""
+        if not self.header or self.header.seed_length or self.open_questions or self.starts_in_flight:
+            return lines
+        rows = io.BytesIO(lines).readlines()
+        last = rows.pop()  # left whole, for its time
+        rows = list(itertools.filterfalse(_IS_BULK, rows))
+        calls, rest = list(filter(_IS_CALL, rows)), b"".join([*itertools.filterfalse(_IS_CALL_OR_REPLY, rows), last])
+        searched = b"".join([*calls, rest])
+        if any(word in searched for word in _NEEDS_ORDER):
+            return lines
+        try:
+            replies = _decode_replies(b"".join(filter(_IS_REPLY, rows)))
+        except (ValueError, RecursionError):
+            return lines
+        self.calls += len(calls)
+        self._count([reply.data for reply in replies])
+        return rest
+
+    def take(self, events: list[Event], types: list[str]) -> None:
+        Digest.take(self, events, types)
+        self.event_types.update(types)
         self.last_event_at = next((event.time for event in reversed(events) if event.time), self.last_event_at)
 
     def _turn_start(self, event: Event) -> None:
@@ -107,16 +144,13 @@ class Summary(Digest):
         self.last_turn_end = (reason and reason.kind) or "unknown"
         self.open_questions.clear()
 
+    def _count(self, replies: list[_Reply]) -> None:
+        self.replies += len(replies)
+        if tokens := [usage.total_tokens or usage.summed() for reply in replies if (usage := reply.usage)]:
+            self.last_tokens, self.max_tokens = tokens[-1], max(self.max_tokens, *tokens)
+
     def _reply(self, event: Event) -> None:
-        self.replies += 1
-        if usage := _decode_reply(event.data).usage:
-            tokens = usage.total_tokens
-            if tokens is None:
-                parts = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens)
-                tokens = sum(filter(None, parts))
-            self.last_tokens = tokens
-            if tokens > self.max_tokens:
-                self.max_tokens = tokens
+        self._count([_decode_reply(event.data)])
 
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)

@@ -18,7 +18,7 @@ from tray_app.checks.app import check_profile
 from tray_app.checks.app_facts import AppFacts, AppOptions
 from tray_app.checks.sources import attempt
 from tray_app.dsh.profile import history
-from tray_app.dsh.profile.examine import Examination
+from tray_app.dsh.profile.faults import Examination
 from tray_app.dsh.profile.targets import ProfileChoice
 from tray_app.report import Finding, Report, Step
 from tray_app.text import Message, clock, msg, tr

@@ -40,6 +40,8 @@ class Monitor:
         self.facts.patience, self.facts.on_late = PATIENCE, self.request
         self.facts.readers.table.shares_ancestry = True
         self._upkeep = Upkeep(self.facts, lambda: self.request(topics.PROFILE))
+        for digests in (self.facts.readers.store.summaries, self.facts.readers.store.activities):
+            digests.leaves_heavy_work_to_helpers = True
         self.is_on_screen = False
         self.offered_now: set[str] = set()  # until the marks that say so have been saved and published
         self._guards = Guards(self.facts, listener, self.check_now)

@@ -8,7 +8,7 @@ from tray_app.background import Task
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.profile import is_being_installed, rehearsal_of
 from tray_app.checks.sources import attempt
-from tray_app.dsh.profile.examine import Examination
+from tray_app.dsh.profile.faults import Examination
 from tray_app.system import error_log
 from tray_app.watch.state import State
 

@@ -4,35 +4,17 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.profile import home_files
 from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
 from tray_app.dsh.profile.documents import dig, read_patch
-from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.faults import Examination, Fault, Outcome, Rejected, Target
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, split_specifier
 from tray_app.dsh.profile.release import FAMILIES, Release, identify
 from tray_app.dsh.profile.rows import Tree, row_faults
 from tray_app.system.files import read_bytes
 from tray_app.text import msg
-
-
-class Examination(Struct, frozen=True):
-    target: Target
-    release: Release
-    faults: tuple[Fault, ...]
-    bundles: tuple[str, ...]
-    not_loaded: tuple[str, ...]
-    unverified: tuple[str, ...]
-    fingerprint: str  # differs whenever anything that the start depends on does
-    owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
-    code: frozenset[Path]
-    releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
-
-    @property
-    def outcome(self) -> Outcome:
-        return max((fault.outcome for fault in self.faults), default=Outcome.BOOTS)
 
 
 def _missing_foundation(target: Target, bundles: Bundles) -> Iterator[Fault]:

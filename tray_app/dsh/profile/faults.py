@@ -2,10 +2,14 @@
 
 from enum import IntEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from tray_app.text import Message
+
+if TYPE_CHECKING:
+    from tray_app.dsh.profile.release import Release
 
 
 class Outcome(IntEnum):
@@ -64,3 +68,20 @@ class Target(Struct, frozen=True):
     @property
     def home_patch(self) -> Path:
         return self.home / "cordis.patch.yml"
+
+
+class Examination(Struct, frozen=True):
+    target: Target
+    release: "Release"
+    faults: tuple[Fault, ...]
+    bundles: tuple[str, ...]
+    not_loaded: tuple[str, ...]
+    unverified: tuple[str, ...]
+    fingerprint: str  # differs whenever anything that the start depends on does
+    owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
+    code: frozenset[Path]
+    releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
+
+    @property
+    def outcome(self) -> Outcome:
+        return max((fault.outcome for fault in self.faults), default=Outcome.BOOTS)

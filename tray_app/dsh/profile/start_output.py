@@ -2,8 +2,7 @@
 
 import re
 
-from tray_app.dsh.profile.examine import Examination
-from tray_app.dsh.profile.faults import Outcome
+from tray_app.dsh.profile.faults import Examination, Outcome
 
 _ADDRESS = re.compile(r"^dsh web: (https?)://[^\s/]*:(\d+)", re.MULTILINE)
 _READY = re.compile(r"^closeout-probe ready (\S+)", re.MULTILINE)

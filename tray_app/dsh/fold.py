@@ -1,0 +1,104 @@
+"""Brings one log's digest up to date, here or in a helper process.
+
+Threads would not do for a heavy store: the decompressor takes the interpreter's lock back after every frame.
+"""
+
+import contextlib
+import gc
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tray_app.dsh import frames
+from tray_app.dsh.activity import Activity
+from tray_app.dsh.events import Digest
+from tray_app.dsh.frames import Cursor, Damage, Damaged
+from tray_app.dsh.summary import Summary
+from tray_app.system.files import open_shared
+
+HELPER_FLAG = "--index-helper"
+_SHAPES: dict[str, type[Digest]] = {"Summary": Summary, "Activity": Activity}
+
+
+class Entry(Struct):
+    stamp: tuple[int, ...]  # starts with the log's size
+    cursor: Cursor
+    damage: Damage | None
+    digest: Raw
+
+
+class Job(Struct):
+    shape: str
+    path: bytes
+    stamp: tuple[int, ...]
+    earlier: Entry | None
+
+
+def fold(job: Job) -> Entry:
+    shape, earlier = _SHAPES[job.shape], job.earlier
+    cursor, digest, damage = Cursor(), shape(), None
+    try:
+        with open_shared(Path(os.fsdecode(job.path))) as file:
+            # A log that changed without growing was rewritten somewhere.
+            if earlier and not earlier.damage and job.stamp[0] > earlier.stamp[0] and earlier.cursor.still_fits(file):
+                cursor = msgspec.structs.replace(earlier.cursor)
+                digest = msgspec.msgpack.decode(earlier.digest, type=shape)
+            compressed = job.path.endswith(b".zstd")
+            for lines in frames.new_lines(file, cursor, compressed):
+                digest.feed(digest.skim(lines) if compressed else lines)
+        if digest.header is None:
+            raise Damaged(Damage.HEADER)
+    except Damaged as error:
+        digest, damage = shape(), error.kind
+    return Entry(job.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))
+
+
+def _send(pipe: IO[bytes], value: object) -> None:
+    body = msgspec.msgpack.encode(value)
+    pipe.write(len(body).to_bytes(4) + body)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> bytes:
+    return pipe.read(int.from_bytes(pipe.read(4)))
+
+
+class Helper:
+    """Whatever goes wrong in it, the job is simply done here instead."""
+
+    def __init__(self) -> None:
+        from tray_app.system import programs
+
+        command = [sys.executable, "-P", "-m", __name__]  # -P: the working directory may be anyone's repository
+        if getattr(sys, "frozen", False):
+            command = [str(Path(sys.executable).with_stem("closeout")), HELPER_FLAG]
+        self._child = programs.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+
+    def fold(self, job: Job) -> Entry:
+        assert self._child.stdin and self._child.stdout
+        with contextlib.suppress(OSError, ValueError):
+            _send(self._child.stdin, job)
+            return msgspec.msgpack.decode(_receive(self._child.stdout), type=Entry)
+        return fold(job)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError), self._child:
+            self._child.kill()
+
+
+def serve() -> None:
+    while request := _receive(sys.stdin.buffer):
+        try:
+            _send(sys.stdout.buffer, fold(msgspec.msgpack.decode(request, type=Job)))
+        except OSError:
+            _send(sys.stdout.buffer, None)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    serve()
