@@ -253,7 +253,12 @@ def test_scratch_files_have_their_true_total_and_the_newest_twelve(workspace, lo
         pause()
         (workspace / "tmp" / "last.py").touch()
 
-    answer = check(log.shell("python fill.py", fill))
+    log.shell("python fill.py", fill)
+    pause()
+    for number in range(40):
+        (workspace / "tmp" / "a" / f"theirs-{number}.txt").touch()
+    answer = check(log)
+    assert answer["temp"][0]["otherTotal"] == 40
     assert (answer["temp"][0]["total"], len(answer["temp"][0]["files"])) == (3001, 12)
     assert answer.one("scratch")["details"][0] == "last.py (script)"
 

@@ -3,7 +3,7 @@
 import functools
 import os
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -14,6 +14,7 @@ from tray_app.workspace.scratch import File
 
 # File times come from a coarser clock than the log's.
 SLACK_MS = 50
+_FEW = 16
 
 
 class Actor(Struct, frozen=True):
@@ -50,6 +51,12 @@ class Spans:
         position = bisect_right(self.starts, time + precision) - 1
         return self.reasons[position] if position >= 0 and time <= self.ends[position] else None
 
+    def touch(self, start: float, end: float) -> bool:
+        return self.at(start, end - start) is not None
+
+    def cover(self, start: float, end: float) -> Message | None:
+        return self.at(end, start - end)
+
 
 class Ownership:
     """With `since`, time alone decides: that is all there is without a readable session."""
@@ -81,8 +88,7 @@ class Ownership:
         return set(map(os.path.dirname, self.written))
 
     def rival_wrote_in(self, folder: str) -> bool:
-        """Rivals' logs are only read once a doubtful change has come up."""
-        return bool(self._rival_writes.cache_info().currsize) and folder in self._rival_folders
+        return folder in self._rival_folders
 
     @functools.cached_property
     def _rival_folders(self) -> set[str]:
@@ -127,27 +133,26 @@ class FolderView:
         reason = self._above.at(modified) or self._above.at(changed)
         return None if reason is None or self.ownership.was_a_rivals(path, modified) else reason
 
-    def split(
-        self, parent: str, files: list[File], since: float, reasons: dict[int, Message]
-    ) -> tuple[list[File], int]:
-        """The session's files among these, and how many new ones are others'. Collects the reasons."""
-        own, others, prefix = [], 0, os.path.join(parent, "")
-        is_named = parent in self.ownership.folders_written
-        # Files that were written together share their times, and so their answer.
-        last_modified = last_changed = -1.0
-        reason = None
+    def owned(self, parent: str, files: list[File]) -> Iterator[tuple[list[File], Message | None]]:
+        """Runs of files, each with its reason, or None if they are others'. Those from one span are decided at once."""
+        times = [time * 1000 for column in list(zip(*files, strict=True))[:2] for time in (min(column), max(column))]
+        if len(files) > 1 and parent not in self.ownership.folders_written:
+            if not any(spans.touch(min(times), max(times)) for spans in (self._inside, self._above)):
+                yield files, None
+                return
+            reason = self._inside.cover(*times[:2])
+            if not reason and not self.ownership.rival_wrote_in(parent):
+                reason = self._above.cover(*times[:2])
+            if reason:
+                yield files, reason
+                return
+            if len(files) > _FEW:
+                files = sorted(files)
+                yield from self.owned(parent, files[: len(files) // 2])
+                yield from self.owned(parent, files[len(files) // 2 :])
+                return
         for file in files:
-            modified, changed = file[0], file[1]
-            if is_named or modified != last_modified or changed != last_changed:
-                last_modified, last_changed = modified, changed
-                if reason := self.why_file(prefix + fold_case(file[3]), modified * 1000, changed * 1000):
-                    reasons[id(reason)] = reason
-                is_named = is_named or self.ownership.rival_wrote_in(parent)
-            if reason and (modified * 1000 >= since or changed * 1000 >= since):
-                own.append(file)
-            elif modified * 1000 >= since:
-                others += 1
-        return own, others
+            yield [file], self.why_file(os.path.join(parent, fold_case(file[3])), file[0] * 1000, file[1] * 1000)
 
     def why_event(self, time: float, precision: float = 0) -> Message | None:
         return self._inside.at(time, precision) or self._above.at(time, precision)

@@ -26,12 +26,19 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path) -> Iterator[Fin
     scratch = facts.disk.scratch(real, since).result()
     view, subject = facts.ownership.view(real), str(folder)
     newest: list[tuple[File, str]] = []
-    reasons: dict[int, Message] = {}
+    reasons, seconds = set[Message](), since / 1000
     total = others = 0
     for parent, files in scratch.files.items():
-        own, rest = view.split(fold_case(parent), files, since, reasons)
-        total, others = total + len(own), others + rest
-        newest = heapq.nlargest(LISTED, [*newest, *((file, parent) for file in heapq.nlargest(LISTED, own))])
+        own: list[File] = []
+        for run, reason in view.owned(fold_case(parent), files):
+            if reason:
+                reasons.add(reason)
+                # The scan may reach further back, when it serves older sessions too.
+                own += run if min(run)[0] >= seconds else [file for file in run if max(file[:2]) >= seconds]
+            else:
+                others += sum(file[0] >= seconds for file in run)
+        total += len(own)
+        newest = heapq.nlargest(LISTED, [*newest, *((file, parent) for file in sorted(own)[-LISTED:])])
     listed = [
         (os.path.join(folder, os.path.relpath(os.path.join(parent, file[3]), real)), file) for file, parent in newest
     ]
@@ -45,7 +52,7 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path) -> Iterator[Fin
             dir=folder,
         )
         more = [msg("… and {count} more", count=total - LISTED)] if total > LISTED else []
-        details = (*(_line(path, folder) for path, _ in listed), *more, *because(reasons.values()))
+        details = (*(_line(path, folder) for path, _ in listed), *more, *because(sorted(reasons, key=str)))
         yield Finding(
             "scratch", Group.MUST, text, Step(show_file(folder), Action.OPEN, folder), subject=subject, details=details
         )
