@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
-
 from tray_app import stored
 from tray_app.actions import patch_text
 from tray_app.checks.profile import plugin_command
@@ -19,6 +17,7 @@ from tray_app.dsh.profile.faults import Examination, Outcome, Target
 from tray_app.dsh.profile.history import Restoring, Snapshot
 from tray_app.problems import Refused
 from tray_app.system.files import canonical, read_bytes, write_atomically
+from tray_app.system.lock import Busy, locked
 from tray_app.system.shell import command_line
 from tray_app.text import Message, clock, msg
 
@@ -30,11 +29,10 @@ _SETTINGS = "home/settings.yaml"
 
 @contextlib.contextmanager
 def exclusively(target: Target) -> Iterator[None]:
-    history.folder_of(target).mkdir(parents=True, exist_ok=True, mode=0o700)
     try:
-        with FileLock(history.folder_of(target) / "lock", timeout=5, is_singleton=True):
+        with locked(history.folder_of(target) / "lock", patience=5):
             yield
-    except Timeout:
+    except Busy:
         raise Refused(msg("another Closeout is changing this profile")) from None
 
 

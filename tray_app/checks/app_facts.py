@@ -47,12 +47,14 @@ class AppFacts(DshFacts):
 
     @source(INDEXING_LIMIT)
     def sessions(self) -> Reading:
-        """The newest, the recent, and whichever a host has loaded."""
-        since = self.recent_since
+        """The newest, the recent, and whichever a host has loaded or can have written."""
+        hosts = attempt(lambda: self.hosts, [])
+        loaded = {session for host in hosts for session in host.loaded or ()}
+        since = min([self.recent_since, *(host.started_at for host in hosts)])
         wanted = [
             log
             for rank, log in enumerate(self.listing.logs)
-            if rank < self.options.max_sessions or log.written_at >= since or self.holder_of(log)
+            if rank < self.options.max_sessions or log.written_at >= since or log.id in loaded
         ]
         return self.readers.store.read(wanted)
 

@@ -2,21 +2,16 @@
 
 import contextlib
 import os
+import socket
 import sys
 import threading
 import time
 import zlib
-from collections.abc import Callable
-from multiprocessing.connection import Client, Listener
-
-from filelock import FileLock, Timeout
+from collections.abc import Callable, Iterator
 
 from tray_app import folders
-
-
-def _lock() -> FileLock:
-    folders.data().mkdir(parents=True, exist_ok=True, mode=0o700)
-    return FileLock(folders.data() / "tray.lock", thread_local=False)
+from tray_app.system.channel import Channel
+from tray_app.system.lock import Busy, locked
 
 
 def _address() -> str:
@@ -27,38 +22,47 @@ def _address() -> str:
     return path if len(os.fsencode(path)) < 100 else f"/tmp/{name}-{os.getuid()}.sock"  # the limit of an address
 
 
-class Claim:
-    def __init__(self, lock: FileLock) -> None:
-        self._lock = lock
+def _remove_socket() -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.unlink(_address())
 
-    def listen(self, on_request: Callable[[str], None]) -> None:
-        def serve(listener: Listener) -> None:
+
+def _requests() -> Iterator[bytes]:
+    if sys.platform == "win32":
+        from multiprocessing.connection import Listener
+
+        with Listener(_address()) as pipe:
             while True:
-                with contextlib.suppress(OSError, EOFError), listener.accept() as client:
-                    if client.poll(1):
-                        on_request(client.recv_bytes(16).decode(errors="replace"))
+                with contextlib.suppress(OSError, EOFError), pipe.accept() as client:
+                    yield client.recv_bytes(64) if client.poll(1) else b""
+    else:
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(_address())
+            os.chmod(_address(), 0o600)
+            server.listen()
+            while True:
+                with contextlib.suppress(OSError), server.accept()[0] as client:
+                    client.settimeout(1)
+                    yield client.recv(64)
 
+
+def listen(on_request: Callable[[str], None]) -> None:
+    def serve() -> None:
         with contextlib.suppress(OSError):  # the tray is still of use without it
-            self._remove_socket()
-            threading.Thread(target=serve, args=(Listener(_address()),), daemon=True).start()
+            for request in _requests():
+                on_request(request.decode(errors="replace").strip('"\n'))
 
-    def _remove_socket(self) -> None:
-        if sys.platform != "win32":
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(_address())
-
-    def release(self) -> None:
-        self._remove_socket()
-        self._lock.release()
+    _remove_socket()
+    threading.Thread(target=serve, daemon=True).start()
 
 
-def claim() -> Claim | None:
-    """None if another tray runs."""
-    try:
-        (lock := _lock()).acquire(timeout=0)
-    except Timeout:
-        return None
-    return Claim(lock)
+@contextlib.contextmanager
+def sole_tray(patience: float = 0) -> Iterator[None]:
+    """Raises Busy if another tray runs."""
+    with locked(folders.data() / "tray.lock", patience):
+        yield
+        _remove_socket()
 
 
 def tell(request: str, patience: float = 5) -> bool:
@@ -69,8 +73,10 @@ def tell(request: str, patience: float = 5) -> bool:
         ctypes.WinDLL("user32").AllowSetForegroundWindow(-1)  # or its window would only flash in the taskbar
     deadline = time.monotonic() + patience
     while True:
-        with contextlib.suppress(OSError), Client(_address()) as client:
-            client.send_bytes(request.encode())
+        with contextlib.suppress(OSError), Channel(_address(), 1) as channel:
+            channel.send(request)
+            with contextlib.suppress(OSError):  # a pipe that is closed first loses what was not read yet
+                channel.receive(1)
             return True
         if time.monotonic() > deadline:
             return False
@@ -80,10 +86,9 @@ def tell(request: str, patience: float = 5) -> bool:
 def quit_running_tray() -> bool:
     if not (folders.data() / "tray.lock").exists():
         return True
-    if (free := claim()) is not None:
-        free.release()
+    with contextlib.suppress(Busy), sole_tray():
         return True
     tell("quit")
-    with contextlib.suppress(Timeout), _lock().acquire(timeout=10):
+    with contextlib.suppress(Busy), sole_tray(patience=10):
         return True
     return False

@@ -90,7 +90,7 @@ class Controller(QObject):
             self.popup = self._make_popup()
         self.tray.display(state)
         self.menu.display(state)
-        if self.popup.isVisible() or before is None:
+        if self.popup.isVisible():
             self._draw_popup()
         offers.make(state, self.monitor)
 

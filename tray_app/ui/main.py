@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from tray_app import __version__, settings
 from tray_app.system import error_log, instance, memory, programs
+from tray_app.system.lock import Busy
 from tray_app.ui import badge, language
 from tray_app.ui.controller import Controller
 from tray_app.ui.threads import on_ui_thread
@@ -43,8 +44,15 @@ def main() -> int:
     arguments = parser.parse_known_args()[0]  # a session manager adds its own
     if arguments.quit:
         return int(not instance.quit_running_tray())
-    if (claim := instance.claim()) is None:
+    try:
+        with instance.sole_tray():
+            code = _run(arguments.login)
+    except Busy:
         return int(not (arguments.login or instance.tell("show")))
+    os._exit(code)  # readers may be stuck on a hung mount, and Qt's objects must not be torn down under them
+
+
+def _run(at_login: bool) -> int:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
         sys.exit("closeout-tray: there is no desktop to show the tray on. `closeout app` works without one.")
 
@@ -61,10 +69,9 @@ def main() -> int:
 
     controller = Controller()
     requests = {"show": controller.show_popup, "quit": app.exit}
-    claim.listen(lambda request: on_ui_thread(requests.get(request, lambda: None)))
+    instance.listen(lambda request: on_ui_thread(requests.get(request, lambda: None)))
     _kept = _quit_on_signals(app)
-    controller.start(at_login=arguments.login)
+    controller.start(at_login)
     code = app.exec()
     controller.stop()
-    claim.release()
-    os._exit(code)  # readers may be stuck on a hung mount, and Qt's objects must not be torn down under them
+    return code

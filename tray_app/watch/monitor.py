@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import threading
 import time
 
@@ -25,10 +26,10 @@ from tray_app.watch.upkeep import Upkeep
 
 # Seconds.
 DEBOUNCE = 0.1
-PACE = 0.75  # between refreshes while changes keep coming
+PACE = 0.85  # between refreshes while changes keep coming
 PATIENCE = 0.2  # with a slow source, before its previous answer is used for now
-PROCESS_TICK = 5.0
-FULL_REFRESH = 120.0
+PROCESS_TICK = 8.0
+FULL_REFRESH = 180.0
 FULL_PROCESS_SCAN = 1800.0
 DAEMON_POLLS = (5.0, 15.0, 900.0)  # with windows, with only a browser, with neither: polling keeps a daemon alive
 
@@ -49,7 +50,7 @@ class Monitor:
         self._pending: set[str] = {EVERYTHING}
         self._is_urgent, self._is_stopped = True, False
         self._done_at = dict.fromkeys((LIVE, EVERYTHING, BROWSER, "tick", "scan"), time.monotonic())
-        self._cost = 0.0
+        self._cost, self._has_moved = 0.0, False
         self._awaited: set[tuple[int, float]] = set()
         self._browser_calls: set[tuple[str, bool]] = set()
         self._menu = RecentWorkspaces(self.facts, self.request)
@@ -108,10 +109,11 @@ class Monitor:
         self._files = FileWatcher(self.request)
         while (due := self._wait()) is not None:
             try:
-                if due or self._processes_changed():
+                if due or self._menu.is_stale or self._processes_changed():
                     self._refresh(due)
                     self._files.needs_update |= EVERYTHING in due
-                    self._files.update(topics.interests(self.facts))
+                    if due != {SESSIONS} or self._files.needs_update or self._has_moved:
+                        self._files.update(topics.interests(self.facts))
             except Exception as error:
                 error_log.record(error)
         self._files.stop()
@@ -139,7 +141,9 @@ class Monitor:
             now = time.monotonic()
             due = self._pending | {name for name, period in periods.items() if now >= self._done_at[name] + period}
             self._pending, self._is_urgent = set(), False
-        self._done_at |= dict.fromkeys((due & set(self._done_at)) | {"tick"}, now)
+        self._done_at |= dict.fromkeys(due & set(self._done_at), now)
+        if "tick" in due and due != {"tick"}:
+            due.add(LIVE)
         if "scan" in due:
             self.facts.readers.table.distrust()
         return None if self._is_stopped else due - {"tick", "scan"}
@@ -149,6 +153,16 @@ class Monitor:
         self.facts.forget("processes")
         return set(attempt(lambda: self.facts.processes, {})) != before
 
+    def _is_only_an_agent_at_work(self) -> bool:
+        """Then the processes can wait for their own timer: a known host has written to a session that it holds."""
+        logs, since = (
+            attempt(lambda: self.facts.listing.logs, ()),
+            (self._state.report.checked_at if self._state else 0) - 1000,
+        )
+        return bool(logs) and all(
+            map(self.facts.holder_of, itertools.takewhile(lambda log: log.written_at >= since, logs))
+        )
+
     def _forget(self, due: set[str]) -> None:
         facts = self.facts
         if EVERYTHING in due:
@@ -157,7 +171,10 @@ class Monitor:
         homes, hosts = facts.latest("homes"), [host.pid for host in facts.latest("hosts") or ()]
         was_installing = any(record.installs_in for record in (facts.latest("processes") or {}).values())
         facts.forget(*topics.ALWAYS)
+        if due != {SESSIONS} or not self._is_only_an_agent_at_work():
+            facts.forget(*topics.PROCESSES)
         moved = attempt(lambda: (facts.homes, [host.pid for host in facts.hosts]) != (homes, hosts), True)
+        self._has_moved = moved
         if EVERYTHING in due or moved or was_installing:
             due |= set(topics.SOURCES) - {BROWSER}
         sessions = attempt(lambda: facts.sessions.sessions, ())
@@ -175,7 +192,9 @@ class Monitor:
             self._forget(set(due))
             report = check_app(facts)
             hosts = tuple(attempt(lambda: facts.hosts, []))
-            menu = self._menu.current(may_have_changed=bool(due - {LIVE, BROWSER}))
+            menu = self._menu.current(
+                may_have_changed=bool(due - {LIVE, BROWSER}), can_wait=due == {SESSIONS} and bool(hosts)
+            )
             state = self._state = State(report, facts.settings, self.marks["seen"], self.marks["offered"], hosts, menu)
             self._listener.publish(state)
             self._guards.update(state)

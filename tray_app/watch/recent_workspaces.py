@@ -19,6 +19,10 @@ class RecentWorkspaces:
         self._shown: Recent = ()
         self._is_stale, self._is_late = True, False
 
+    @property
+    def is_stale(self) -> bool:
+        return self._is_stale
+
     def _read(self) -> Recent:
         recent = known_workspaces(self._facts)[:WORKSPACES]
         return tuple((entry, session_entries(self._facts, entry.logs[:SESSIONS])) for entry in recent)
@@ -28,9 +32,10 @@ class RecentWorkspaces:
             memory.give_back()
             self._on_late()
 
-    def current(self, may_have_changed: bool) -> Recent:
+    def current(self, may_have_changed: bool, can_wait: bool) -> Recent:
+        """While an agent keeps writing, the list waits for the next refresh that has another cause."""
         self._is_stale |= may_have_changed
-        if self._task is None or (self._is_stale and self._task.done.is_set()):
+        if self._task is None or (self._is_stale and not can_wait and self._task.done.is_set()):
             self._is_stale = self._is_late = False
             self._task = Task(self._read, INDEXING_LIMIT, self._arrived)
             self._is_late = not self._task.done.wait(0.05)

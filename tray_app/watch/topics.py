@@ -17,8 +17,9 @@ EVERYTHING, LIVE, SESSIONS, PROFILE, BROWSER, HOME = "everything", "live", "sess
 # Linux needs a watch for each session, from a budget that DSH draws on too. Its oldest default is 8,192.
 MAX_WATCHED_SESSIONS = 2500
 
-# These are cheap, or read only what changed, so every refresh has them read again.
-ALWAYS = ("processes", "all_hosts", "hosts", "homes", "host_memory", "leftovers", "listing", "sessions", "windows")
+# These read only what changed, so every refresh has them read again.
+ALWAYS = ("listing", "sessions", "host_memory", "windows")
+PROCESSES = ("processes", "all_hosts", "hosts", "homes", "leftovers")
 SOURCES = {
     PROFILE: ("targets", "profiles", "rehearsals"),
     BROWSER: ("daemon",),
@@ -48,6 +49,7 @@ def interests(facts: AppFacts) -> Iterator[Interest]:
         yield Interest(SESSIONS, home / "sessions", recursive=not has_too_many_sessions(facts))
     for target in attempt(lambda: facts.targets, []):
         yield Interest(PROFILE, target.dir, names=("package.json", "cordis.patch.yml", "compatibility.json"))
+        yield Interest(LIVE, target.dir, names=("cordis.yml",))  # which every start rewrites
         yield Interest(PROFILE, target.dir / "node_modules")
         if target.cwd:
             yield Interest(PROFILE, target.cwd, names=(".env",))

@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from tray_app import folders, stored
@@ -23,6 +22,7 @@ from tray_app.dsh.trials import Plugin, Step, Trial
 from tray_app.problems import Refused
 from tray_app.system import programs
 from tray_app.system.files import canonical, remove_tree
+from tray_app.system.lock import Busy, locked
 from tray_app.text import msg
 
 
@@ -82,14 +82,13 @@ def _settle(trial: Trial, facts: AppFacts) -> Trial:
 
 @contextlib.contextmanager
 def _exclusively(facts: AppFacts) -> Iterator[list[Trial]]:
-    folders.data().mkdir(parents=True, exist_ok=True, mode=0o700)
     try:
-        with FileLock(folders.data() / "trials.lock", timeout=1):
+        with locked(folders.data() / "trials.lock", patience=1):
             facts.forget("trials")
             settled = [_settle(trial, facts) for trial in facts.trials.trials]
             facts.forget("trials")
             yield [trial for trial in settled if trial.record.exists()]
-    except Timeout:
+    except Busy:
         raise Refused(msg("another Closeout is changing this profile")) from None
 
 

@@ -1,6 +1,7 @@
 """The whole file check of one profile."""
 
 import contextlib
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -57,7 +58,6 @@ def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[st
 
 def _fingerprint(target: Target, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> str:
     """The user's files go in by content, so that a restored state is known again; packages by size and time."""
-    import hashlib
 
     def stamp(file: Path) -> object:
         with contextlib.suppress(OSError):
@@ -67,7 +67,8 @@ def _fingerprint(target: Target, release: Release, faults: tuple[Fault, ...], pa
     edited = [read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)]
     known = [(fault.kind, str(fault.file), fault.line) for fault in faults]
     state = str(target.dir), release.version, edited, known, [stamp(file) for file in sorted(package_files)]
-    return hashlib.sha256(ascii(state).encode()).hexdigest()
+    # Two checksums are enough to tell a few dozen states apart, and hashlib would load OpenSSL into the tray.
+    return f"{zlib.crc32(text := ascii(state).encode()):08x}{zlib.adler32(text):08x}"
 
 
 def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
