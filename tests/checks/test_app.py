@@ -185,3 +185,21 @@ def test_a_profile_is_not_judged_while_pnpm_is_at_work_in_it(closeout, home, spa
     pnpm.kill()
     pnpm.wait()
     assert closeout("app")["verdict"] == "no-exit"
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="there the real desktop app would be asked to quit")
+def test_a_desktop_apps_host_is_never_signalled_and_the_user_is_told_what_to_do(closeout, home, spawn, tmp_path):
+    profile_states.write(
+        script := tmp_path / "dsh-desktop-host/lib/index.js", "console.log(1); setTimeout(() => {}, 60000)"
+    )
+    child = spawn(
+        places.program("node"),
+        "--expose-internals",
+        script,
+        "runtime",
+        home / "profiles/desktop",
+        stdout=subprocess.PIPE,
+    )
+    child.stdout.readline()
+    [result] = closeout("quit", "--yes", "--force")["results"]
+    assert result["outcome"] == "refused" and "own menu" in result["text"] and child.poll() is None

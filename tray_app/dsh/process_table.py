@@ -5,8 +5,9 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 from msgspec import Struct
@@ -14,6 +15,8 @@ from msgspec import Struct
 from tray_app import folders, stored
 from tray_app.dsh import launches
 from tray_app.dsh.launches import Launch
+
+T = TypeVar("T")
 
 # The environment holds API keys: these names are all that is kept of it.
 _MARKERS = ("DSH_HOME", "DSH_SESSION_ID", "DSH_SHELL", "DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE")
@@ -102,16 +105,23 @@ def _is_closeout(argv: list[str]) -> bool:
     return any(name in ("closeout", "closeout-tray", "dsh-closeout") or name.startswith("tray_app.") for name in names)
 
 
+def _unless_refused(read: Callable[[], T]) -> T | None:
+    """Windows refuses single questions about single processes, in more ways than one."""
+    try:
+        return read()
+    except (psutil.AccessDenied, OSError):
+        return None
+
+
 def _inspect(pid: int, app_name: str) -> Record | None:
     process = psutil.Process(pid)
     with process.oneshot():
         if sys.platform != "win32" and process.uids().real != os.getuid():
             return None
-        record = Record(process, process.name(), process.create_time() * 1000)
-        try:
-            argv = process.cmdline()
-        except psutil.AccessDenied:
-            argv, record.hidden = [], launches.is_runtime(record.name)
+        readable, name = _unless_refused(process.cmdline), _unless_refused(process.name)
+        argv, started_at = readable or [], (_unless_refused(process.create_time) or 0) * 1000
+        record = Record(process, name or os.path.basename(argv[0] if argv else ""), started_at)
+        record.hidden = readable is None and launches.is_runtime(record.name)
     if not argv and sys.platform == "linux" and not record.hidden:
         return None  # a kernel thread or a zombie
     image = launches.image_name(record.name)
@@ -125,7 +135,7 @@ def _inspect(pid: int, app_name: str) -> Record | None:
         record.markers = {name: environment[name] for name in _MARKERS if name in environment}
 
     def absolute(path: str) -> str:
-        with contextlib.suppress(psutil.AccessDenied):
+        with contextlib.suppress(psutil.AccessDenied, OSError):
             return path if os.path.isabs(path) else os.path.join(process.cwd(), path)
         return path
 

@@ -1,0 +1,33 @@
+"""Files as version 1 wrote them. These samples never change: a later release has to go on reading them."""
+
+import json
+
+import pytest
+
+from tray_app import stored
+from tray_app.dsh.profile.history import Restoring, Snapshot
+from tray_app.dsh.trials import Request, Trial
+from tray_app.problems import Unreadable
+from tray_app.settings import Settings
+
+SAMPLES = {
+    Settings: """{"version": 1, "language": "zh", "dsh_home": "D:/dsh", "dsh_command": "dsh", "app_name": "a",
+        "notifications": false, "hold_ctrl_c": false, "guard_desktop_quit": true, "guard_archive": true,
+        "rehearse_automatically": true, "rehearsal_patches": ["p"], "gate_folders": ["g"], "plugin_allowlist": ["x"]}""",
+    Snapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"package.json": "e30=", "x": null}}',
+    Restoring: '{"version": 1, "before": {"cordis.patch.yml": null}, "after": {"cordis.patch.yml": "W10="}}',
+    Request: '{"version": 1, "id": "1", "home": "/h", "spec": "dsh-a", "session": null, "profile": "web"}',
+    Trial: """{"version": 1, "id": "1", "home": "/h", "base": "web", "session": "s", "started_at": 1.5,
+        "home_before": ["a"], "plugins": [{"name": "a", "version": "1.0.0", "spec": "a@1.0.0", "digest": ""}],
+        "step": {"kind": "committing", "plugin": "a"}}""",
+}
+
+
+@pytest.mark.parametrize("shape", SAMPLES)
+def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
+    (path := tmp_path / "file.json").write_text(SAMPLES[shape])
+    stored.save(path, stored.load(path, shape))
+    assert json.loads(SAMPLES[shape]).items() <= json.loads(path.read_text()).items()
+    path.write_text(SAMPLES[shape].replace('"version": 1,', '"version": 99,', 1))
+    with pytest.raises(Unreadable, match="newer Closeout"):
+        stored.load(path, shape)
