@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
 from tray_app.ui.threads import on_ui_thread
+from tray_app.watch.topics import SESSIONS
 
 
 def say(*words):
@@ -36,7 +37,7 @@ class Measured(Controller):
         for order in map(str.strip, sys.stdin):
             if order == "refresh":
                 for number in range(10_000):
-                    self.monitor.check_now() if number % 10 == 0 else self.monitor._refresh(set())
+                    self.monitor.check_now() if number % 100 == 0 else self.monitor._refresh({SESSIONS})
                 say("refreshed")
             else:
                 on_ui_thread(getattr(self, f"do_{order}"))

@@ -124,6 +124,7 @@ def measure(folder, arguments, stack):
     responsiveness(tray, desktop, home)
     before = tray.holdings()
     tray.wait("refreshed", "refresh"), tray.wait("popped", "popups")
+    tray.wait("closed", "close")
     grown = [after - earlier for after, earlier in zip(tray.holdings(), before, strict=True)]
     measured = "{:+.1f} MB, {:+} threads, {:+} handles, {:+} watches".format(*grown)
     show("10,000 refreshes and 1,000 popups", measured, "5 MB, none", grown[0] < 5 and max(grown[1:]) <= 0)

@@ -73,6 +73,16 @@ class FileWatcher(events.FileSystemEventHandler):
                 for topic in wanted[key]:  # whatever happened before the watch began
                     self._changed(topic, None)
 
+    def look_for_lost_folders(self) -> None:
+        """Not every system reports it when a watched folder itself goes."""
+        for key in list(self._watches):
+            try:
+                is_lost = os.stat(key[0]).st_ino != key[2]
+            except OSError:
+                is_lost = True
+            if is_lost:
+                self.on_any_event(events.DirDeletedEvent(key[0]))
+
     def _drop(self, key: tuple[str, bool, int]) -> None:
         with contextlib.suppress(KeyError, OSError):
             self._observer.unschedule(self._watches.pop(key))

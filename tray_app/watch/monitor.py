@@ -109,6 +109,7 @@ class Monitor:
         self._files = FileWatcher(self.request)
         while (due := self._wait()) is not None:
             try:
+                self._files.look_for_lost_folders()
                 if due or self._menu.is_stale or self._processes_changed():
                     self._refresh(due)
                     self._files.needs_update |= EVERYTHING in due

@@ -48,6 +48,6 @@ def judge(output: str, is_up: bool, found: Examination) -> tuple[Outcome, str | 
     ]
     if "no-tools" in _READY.findall(output):
         return Outcome.NO_TOOLS, None
-    # DSH says nothing when it makes a missing manifest anew, without the user's plugins.
-    is_afresh = any(fault.kind == "manifest-missing" for fault in found.faults)
-    return Outcome.DEGRADED if trouble or is_afresh else Outcome.BOOTS, _culprit(trouble, found)
+    # DSH says nothing when it makes a missing manifest anew, or when one row takes another's place.
+    is_silently_lost = any(fault.kind in ("manifest-missing", "row-id") for fault in found.faults)
+    return Outcome.DEGRADED if trouble or is_silently_lost else Outcome.BOOTS, _culprit(trouble, found)
