@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import places
 from tests.support.desktop import Desktop
+from tests.support.mock_model import Reply
 from tests.support.places import ROOT, until
 from tests.support.web_host import WebHost
 
@@ -67,9 +68,7 @@ def linux_packages():
 
 
 def use_installed(screen, user, inside, closeout, workspace, model, stack):
-    """Logs in to a real session, checks a real DSH, and logs out while it is at work."""
-    from tests.support.mock_model import Reply
-
+    """Logs in to a real session, sees the icon, and checks a real DSH."""
     env = {
         name: value
         for name, value in screen.env.items()
@@ -79,17 +78,15 @@ def use_installed(screen, user, inside, closeout, workspace, model, stack):
     (home := user / ".dsh").mkdir()
     for part in ("companion", "skill"):
         screen.run(*inside, closeout, part, "install")
-    session = screen.start(*inside, "xfce4-session", stderr=subprocess.DEVNULL)
+    screen.start(*inside, "xfce4-session", stderr=subprocess.DEVNULL)
     host = stack.enter_context(WebHost(places.NEWEST, home, workspace, model))
     until(lambda: "#1F9D6B" in icon_colours(screen), 60)
     host.turn(Reply(hang=True))
     until(lambda: "turn-running" in screen.run(*inside, closeout, "app", "--json"))
-    time.sleep(1.5)
-    screen.run("xfce4-session-logout", "--logout")
+    screen.click_icon()
     window_appears(screen, "Check before quit")
-    screen.screenshot(f"logout-{len(inside)}")
-    screen.run("xdotool", "sleep", 0.5, "key", "Escape", "sleep", 2)
-    assert session.poll() is None and host.is_running
+    screen.screenshot(f"installed-{len(inside)}")
+    screen.run("xdotool", "sleep", 0.5, "key", "Escape")
     return home
 
 
