@@ -76,7 +76,8 @@ Section "Closeout"
       StrCpy $WasRunning 1
     ${EndIf}
     FileClose $0
-    ExecWait '"$INSTDIR\closeout-tray.exe" --quit'
+    nsExec::Exec /TIMEOUT=30000 '"$INSTDIR\closeout-tray.exe" --quit'
+    Pop $0
     !insertmacro DeletePrograms
   ${EndIf}
   SetOutPath "$INSTDIR"
@@ -106,7 +107,7 @@ Section "-Finish"
   ${EndIf}
   ${If} $WasRunning == 1
   ${AndIf} ${Silent}
-    Exec '"$INSTDIR\closeout-tray.exe" --login'
+    ExecShell "" "$INSTDIR\closeout-tray.exe" "--login"
   ${EndIf}
 SectionEnd
 

@@ -91,7 +91,8 @@ def use_installed(screen, user, inside, closeout, workspace, model, stack):
 
 
 def is_clean(user, home):
-    ours = [path for path in user.rglob("*") if "closeout" in str(path.relative_to(user)).lower() and path.is_file()]
+    files = (path for top in user.glob(".*") for path in top.rglob("*"))  # beside them, the rig keeps its own
+    ours = [path for path in files if "closeout" in str(path.relative_to(user)).lower() and path.is_file()]
     return (
         all(path.is_relative_to(user / ".local/share/Closeout") for path in ours)
         and not (home / "cordis.patch.yml").exists()
@@ -172,9 +173,11 @@ def test_the_windows_installer_under_wine(tmp_path, stack):
     }
     stack.callback(subprocess.run, ["wineserver", "--kill"], env=screen.env, timeout=30)  # of this prefix alone
 
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+
     def wine(*command):
         """Python under Wine needs pipes, and Wine's services keep them open after the program has ended."""
-        child = screen.start("/usr/lib/wine/wine64", *command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        child = screen.start("/usr/lib/wine/wine64", *command, **pipes)
         child.wait(200)
         os.set_blocking(child.stdout.fileno(), False)
         return (child.stdout.read() or b"").decode(errors="replace")
@@ -193,7 +196,7 @@ def test_the_windows_installer_under_wine(tmp_path, stack):
     assert answer["sessions"]["open"] == 1 and "没收口" in answer["glance"][0]["text"] and answer["complete"]
     assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
 
-    tray = screen.start("/usr/lib/wine/wine64", installed / "closeout-tray.exe", "--login", stdin=subprocess.DEVNULL)
+    tray = screen.start("/usr/lib/wine/wine64", installed / "closeout-tray.exe", "--login", **pipes)
     until(lambda: "#F5A623" in icon_colours(screen), 60)
     wine(setup, "/S")  # an upgrade over the running copy
     assert tray.wait(30) == 0
