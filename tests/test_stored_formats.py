@@ -13,8 +13,9 @@ from tray_app.settings import Settings
 SAMPLES = {
     Settings: """{"version": 1, "language": "zh", "dsh_home": "D:/dsh", "dsh_command": "dsh", "app_name": "a",
         "notifications": false, "hold_ctrl_c": false, "guard_desktop_quit": true, "guard_archive": true,
-        "rehearse_automatically": true, "rehearsal_patches": ["p"], "gate_folders": ["g"], "plugin_allowlist": ["x"]}""",
-    Snapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"package.json": "e30=", "x": null}}',
+        "rehearse_automatically": true, "rehearsal_patches": ["p"], "gate_folders": ["g"],
+        "plugin_allowlist": ["x"]}""",
+    Snapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"a": "e30=", "b": null}}',
     Restoring: '{"version": 1, "before": {"cordis.patch.yml": null}, "after": {"cordis.patch.yml": "W10="}}',
     Request: '{"version": 1, "id": "1", "home": "/h", "spec": "dsh-a", "session": null, "profile": "web"}',
     Trial: """{"version": 1, "id": "1", "home": "/h", "base": "web", "session": "s", "started_at": 1.5,

@@ -122,3 +122,16 @@ def test_uninstalling_leaves_every_home_as_it_was_found(purge, closeout, home, t
     assert closeout("uninstall", *purge).code == 0
     assert (places.tree(home), places.tree(other), autostart.is_enabled()) == (before, {}, False)
     assert (tmp_path / "closeout" / "data").exists() == (not purge)
+
+
+def test_a_second_tray_is_refused_and_reaches_the_first(spawn):
+    from tray_app.system import instance
+    from tray_app.system.lock import Busy
+
+    tray = spawn(
+        sys.executable, "-m", "tray_app.ui", "--login", **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    )
+    assert instance.tell("nothing", patience=60)
+    with pytest.raises(Busy), instance.sole_tray():
+        pass
+    assert instance.quit_running_tray() and tray.wait(30) == 0

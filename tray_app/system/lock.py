@@ -25,8 +25,10 @@ def _try_lock(descriptor: int) -> bool:
             import fcntl
 
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
+    except OSError as error:
+        if sys.platform == "win32" or isinstance(error, BlockingIOError):  # C runtimes differ in the error number
+            return False
+        raise
     return True
 
 
