@@ -42,7 +42,7 @@ class FileWatcher(events.FileSystemEventHandler):
         self._observer.start()
         self._interests: list[tuple[Interest, str]] = []
         self._watches: dict[tuple[str, bool, int], ObservedWatch] = {}
-        self.needs_update = True
+        self.needs_update, self._saw_deletion = True, False
         self.unwatched: set[str] = set()  # topics that have to be polled instead
 
     def update(self, interests: Iterable[Interest]) -> None:
@@ -75,12 +75,16 @@ class FileWatcher(events.FileSystemEventHandler):
 
     def look_for_lost_folders(self) -> None:
         """Not every system reports it when a watched folder itself goes."""
+        saw_deletion, self._saw_deletion = self._saw_deletion, False
         for key in list(self._watches):
             try:
                 is_lost = os.stat(key[0]).st_ino != key[2]
+                # On Windows a deleted folder lingers, empty, for as long as a watch holds it.
+                is_lost |= sys.platform == "win32" and saw_deletion and not os.listdir(key[0])
             except OSError:
                 is_lost = True
             if is_lost:
+                self._drop(key)
                 self.on_any_event(events.DirDeletedEvent(key[0]))
 
     def _drop(self, key: tuple[str, bool, int]) -> None:
@@ -88,6 +92,7 @@ class FileWatcher(events.FileSystemEventHandler):
             self._observer.unschedule(self._watches.pop(key))
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
+        self._saw_deletion |= event.event_type == events.EVENT_TYPE_DELETED
         for path in filter(None, map(os.fsdecode, (event.src_path, event.dest_path))):
             for interest, real in self._interests:
                 if within(real, path):  # the folder itself, or one above it, came or went
