@@ -51,6 +51,7 @@ def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch,
         watched.shows("number", 1)
         shutil.rmtree(home)
         watched.shows("dimmed")
+        until(lambda: not home.exists(), 20)  # on Windows, once the watch has let go of it
     unfinished(tmp_path / "other"), unfinished(tmp_path / "other")
     (tmp_path / "other").rename(home)
     watched.shows("number", 2)

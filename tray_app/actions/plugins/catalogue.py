@@ -84,10 +84,10 @@ def find(query: str, profile: Path) -> tuple[list[Suggestion], Refused | None]:
                 if _IS_FOR_DSH.search(text) and any(word.casefold() in text.casefold() for word in words):
                     maintainer = next(iter(dig(hit, "maintainers") or ()), None)
                     who = dig(hit, "publisher", "username") or dig(maintainer, "username") or dig(maintainer, "name")
-                    date = str(dig(hit, "date") or "")[:10]
-                    found.setdefault(
-                        name, Suggestion(name, str(dig(hit, "version")), description[:300], str(who or ""), date)
-                    )
+                    # Private registries answer with the package's whole record instead.
+                    date = str(dig(hit, "date") or dig(hit, "time", "modified") or "")[:10]
+                    version = str(dig(hit, "version") or dig(hit, "dist-tags", "latest") or "?")
+                    found.setdefault(name, Suggestion(name, version, description[:300], str(who or ""), date))
     except Refused as error:
         return list(found.values()), error
     return list(found.values()), None
