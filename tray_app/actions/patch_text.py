@@ -34,10 +34,6 @@ def rows_of(path: Path, text: str) -> list[dict[str, object]]:
         raise Refused(msg("{path} was left as it is, because {cause}", path=path, cause=error.cause)) from None
 
 
-def has_row(text: str | None, name: str) -> bool:
-    return bool(text and _block(name).search(text))
-
-
 def with_row(path: Path, text: str | None, name: str, row: str, last: bool = False) -> str:
     """`row` is one YAML flow mapping, which is valid in either style of list."""
     before = rows_of(path, text) if text is not None else []

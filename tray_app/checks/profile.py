@@ -133,12 +133,15 @@ def _check_profile(facts: AppFacts, found: Examination) -> Iterator[Finding]:
         )
 
 
+def none_found(facts: AppFacts) -> Message:
+    return msg("No profile was found. Looked in {places}", places=tuple(home / "profiles" for home in facts.homes))
+
+
 def check(facts: AppFacts) -> Iterator[Finding]:
     for found in facts.profiles:
         yield from _check_profile(facts, found)
     if not facts.profiles:
-        places = tuple(home / "profiles" for home in facts.homes)
-        yield Finding("no-profile", Group.SKIPPED, msg("No profile was found. Looked in {places}", places=places))
+        yield Finding("no-profile", Group.SKIPPED, none_found(facts))
 
 
 def as_json(facts: AppFacts) -> dict[str, object]:

@@ -31,9 +31,7 @@ def _answer(facts: AppFacts, arguments: argparse.Namespace, extra: dict[str, obj
 
 def _the_profile(facts: AppFacts) -> Examination:
     if not facts.profiles:
-        raise Refused(
-            msg("No profile was found. Looked in {places}", places=tuple(home / "profiles" for home in facts.homes))
-        )
+        raise Refused(profile.none_found(facts))
     return max(facts.profiles, key=lambda found: found.outcome)
 
 

@@ -120,13 +120,16 @@ class Monitor:
         self._files.stop()
         self.facts.readers.store.save()
 
+    def _saw_an_install(self) -> bool:
+        return any(record.installs_in for record in (self.facts.latest("processes") or {}).values())
+
     def _periods(self) -> dict[str, float]:
         poll = self.facts.latest("daemon")
         periods = {EVERYTHING: FULL_REFRESH, "tick": PROCESS_TICK, "scan": FULL_PROCESS_SCAN}
         periods[BROWSER] = DAEMON_POLLS[0 if poll and poll.open else 1 if poll is None or poll.has_browser else 2]
         if self._files.unwatched or (self._state and topics.has_too_many_sessions(self.facts)):
             periods[EVERYTHING] = min(FULL_REFRESH, max(2.0, self._cost * 100))
-        if self.is_on_screen or any(record.installs_in for record in (self.facts.latest("processes") or {}).values()):
+        if self.is_on_screen or self._saw_an_install():
             periods[LIVE] = 2.0
         return periods
 
@@ -170,7 +173,7 @@ class Monitor:
             facts.readers.store.touch()
             facts.forget("stored_settings")
         homes, hosts = facts.latest("homes"), [host.pid for host in facts.latest("hosts") or ()]
-        was_installing = any(record.installs_in for record in (facts.latest("processes") or {}).values())
+        was_installing = self._saw_an_install()
         facts.forget(*topics.ALWAYS)
         if due != {SESSIONS} or not self._is_only_an_agent_at_work():
             facts.forget(*topics.PROCESSES)

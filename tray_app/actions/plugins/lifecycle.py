@@ -15,6 +15,7 @@ from tray_app.actions import snapshots
 from tray_app.actions.plugins import commit, traces, workbench
 from tray_app.actions.plugins.workbench import Progress
 from tray_app.checks.app_facts import AppFacts, AppOptions
+from tray_app.checks.profile import none_found
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Target
@@ -44,9 +45,7 @@ def target_for(facts: AppFacts, folder: Path) -> Target:
 def base_target(facts: AppFacts) -> Target:
     """The user's own profile, also while DSH runs on a trial of it."""
     if not facts.targets or not facts.targets[-1].manifest.is_file():
-        raise Refused(
-            msg("No profile was found. Looked in {places}", places=tuple(home / "profiles" for home in facts.homes))
-        )
+        raise Refused(none_found(facts))
     target = facts.targets[-1]
     bases = (trial.base for trial in facts.trials.trials if trial.profile == target.dir.name)
     return replace(target, dir=target.dir.with_name(next(bases, target.dir.name)))
