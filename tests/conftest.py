@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import places
+from tests.support import namespace, places
 from tests.support.daemon import Bsk
 from tests.support.mock_model import MockModel
+from tests.support.watched import Watched
 from tray_app import text
 from tray_app.cli.main import main
 
@@ -22,6 +23,13 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_pyfunc_call(pyfuncitem):
+    if pyfuncitem.get_closest_marker("own_namespace") and not os.environ.get(namespace.INSIDE):
+        namespace.rerun_inside(pyfuncitem)
+        return True
+    return None
 
 
 @pytest.fixture(autouse=True)
@@ -103,6 +111,15 @@ def spawn(stack):
         stack.callback(child.wait, 10)
         stack.callback(child.kill)
         return child
+
+    return start
+
+
+@pytest.fixture
+def watch(stack):
+    def start():
+        stack.callback((watched := Watched()).monitor.stop)
+        return watched
 
     return start
 

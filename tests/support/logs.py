@@ -78,6 +78,10 @@ class Log:
         return self.result()
 
 
+def unfinished(home):
+    return Log(home).calls(50).end("error")
+
+
 def archive(home, *session_ids):
     (home / "storages").mkdir(exist_ok=True)
     store = {"unit": {"name": "workspace", "version": 2}, "global": {"archivedSessionIds": session_ids}}

@@ -1,47 +1,15 @@
-import errno
 import shutil
 import sys
 
 import pytest
-from watchdog.observers.api import BaseObserver
 
 from tests.support import profile_states
-from tests.support.logs import Log, archive
+from tests.support.logs import Log, archive, unfinished
 from tests.support.places import until
 from tray_app import settings
+from tray_app.report import Group
 from tray_app.system import error_log
 from tray_app.watch import monitor as monitor_module
-from tray_app.watch.monitor import Monitor
-
-
-class Watched:
-    def __init__(self):
-        self.state, self.notices = None, []
-        self.monitor = Monitor(self)
-        self.monitor.start()
-        until(lambda: self.state and not self.monitor._files.needs_update)
-
-    def publish(self, state):
-        self.state = state
-
-    def notify(self, notice):
-        self.notices.append(notice)
-
-    def shows(self, badge, count=0):
-        return until(lambda: self.state.badge == (badge, count), 15)
-
-
-@pytest.fixture
-def watch(stack):
-    def start():
-        stack.callback((watched := Watched()).monitor.stop)
-        return watched
-
-    return start
-
-
-def unfinished(home):
-    return Log(home).calls(50).end("error")
 
 
 def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch, tmp_path):
@@ -93,16 +61,6 @@ def test_archiving_is_told_only_for_a_session_with_a_must(watch, home, workspace
     assert [notice.session for notice in until(lambda: watched.notices)] == [writer.id]
 
 
-def test_when_the_system_has_no_watches_left_it_polls(watch, home, monkeypatch):
-    def exhausted(*_, **__):
-        raise OSError(errno.ENOSPC, "inotify watch limit reached")
-
-    monkeypatch.setattr(BaseObserver, "schedule", exhausted)
-    watched = watch()
-    unfinished(home)
-    watched.shows("number", 1)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs a watch for each folder")
 def test_past_a_number_of_sessions_they_are_polled_to_spare_the_systems_watches(watch, home, monkeypatch):
     monkeypatch.setattr("tray_app.watch.topics.MAX_WATCHED_SESSIONS", 1)
@@ -119,6 +77,8 @@ def test_an_unexpected_error_is_logged_without_its_text_and_the_monitor_lives_on
         patch.setattr(monitor_module, "check_app", lambda _: {}["SECRET"])
         watched.monitor.refresh_for_user()
         until(lambda: error_log.path().exists() and "KeyError" in error_log.path().read_text())
+        watched.shows("unknown")
+        assert not watched.state.report.group(Group.FINE) and "KeyError" in str(watched.state.report.faults[0].text)
     unfinished(home)
     watched.shows("number", 1)
     assert "SECRET" not in error_log.path().read_text()

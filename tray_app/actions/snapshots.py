@@ -22,7 +22,6 @@ from tray_app.system.shell import command_line
 from tray_app.text import Message, clock, msg
 
 KEPT = 5  # of the states that started, and as many of those to undo to
-UP_FOR = 10.0  # seconds after which a host counts as having started
 Files = dict[str, bytes | None]
 _SETTINGS = "home/settings.yaml"
 
@@ -60,7 +59,7 @@ def save_if_started(found: Examination, hosts: list[Host]) -> bool:
     target = found.target
     mine = [host for host in hosts if host.profile_dir and canonical(host.profile_dir) == canonical(target.dir)]
     started = max(
-        (host.started_at / 1000 for host in mine if time.time() - host.started_at / 1000 >= UP_FOR), default=0
+        (host.started_at / 1000 for host in mine if time.time() - host.started_at / 1000 >= history.UP_FOR), default=0
     )
     if not started or found.outcome >= Outcome.NO_TOOLS:
         return False

@@ -3,6 +3,8 @@
 import time
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.checks import (
     agent_windows,
     gates,
@@ -16,9 +18,9 @@ from tray_app.checks import (
     trials,
 )
 from tray_app.checks.app_facts import AppFacts
-from tray_app.checks.sources import attempt
+from tray_app.checks.sources import attempt, not_checked
 from tray_app.dsh.process_table import memory_kb
-from tray_app.report import Report, Scope
+from tray_app.report import Group, Report, Scope
 from tray_app.system.desktop_programs import display_name
 from tray_app.text import Message, msg
 
@@ -40,7 +42,7 @@ CHECKS = [
 def _about(facts: AppFacts) -> Message:
     hosts = attempt(lambda: facts.hosts, None)
     if not hosts:
-        if attempt(lambda: any(home.is_dir() for home in facts.homes), True):
+        if attempt(lambda: facts.has_a_home, True):
             return msg("DSH is not running") if hosts == [] else msg("DSH")
         return msg("No DSH was found at {home}", home=facts.home)
     versions = {found.release.version for found in attempt(lambda: facts.profiles, [])} - {None}
@@ -80,6 +82,15 @@ def check_profile(facts: AppFacts) -> Report:
 
 
 def check_app(facts: AppFacts) -> Report:
-    facts.start("sessions", "windows", "profiles")  # the slow ones, side by side
+    # Side by side: the slow ones, and those whose time limits would add up on a home that hangs.
+    facts.start("sessions", "windows", "profiles", "has_a_home", "workspace_stores", "pending_restart", "last_restart")
     findings = sources.run(CHECKS, facts)
     return Report(Scope.APP, findings, time.time() * 1000, _about(facts), _data(facts))
+
+
+def outdated(last: Report | None, cause: Message) -> Report:
+    """For when a check failed as a whole. The last one's warnings still stand, but not what it found fine."""
+    last = last or Report(Scope.APP, (), time.time() * 1000, msg("DSH"), {})
+    kept = (finding for finding in last.findings if finding.group is not Group.FINE)
+    failure = not_checked("refresh", msg("What has changed since the last check"), cause)
+    return replace(last, findings=(*kept, failure))

@@ -72,6 +72,10 @@ class AppFacts(DshFacts):
         )
 
     @source()
+    def has_a_home(self) -> bool:
+        return any(home.is_dir() for home in self.homes)
+
+    @source()
     def workspace_stores(self) -> list[home_files.WorkspaceStore]:
         return [home_files.workspace_store(folder.parent) for folder in self.session_folders]
 

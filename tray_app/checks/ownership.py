@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
+from tray_app.background import Task
 from tray_app.dsh.activity import Activity, Run, Write
 from tray_app.system.files import canonical, fold_case, within
 from tray_app.text import Message, msg
@@ -15,6 +16,7 @@ from tray_app.workspace.scratch import File
 # File times come from a coarser clock than the log's.
 SLACK_MS = 50
 _FEW = 16
+RIVALS_LIMIT = 120  # seconds; another session may have written on a mount that hangs
 
 
 class Actor(Struct, frozen=True):
@@ -69,7 +71,7 @@ class Ownership:
     ) -> None:
         self.since = since
         self._real = functools.cache(canonical)
-        self._rival_writes = functools.cache(lambda: {self.place(write.path): write for write in rivals()})
+        self._rivals = rivals
         self.written: dict[str, tuple[float, Message]] = {}  # each path, and from when a change to it counts
         self.runs: list[tuple[list[str], tuple[float, float, Message]]] = []
         for actor in actors:
@@ -89,6 +91,13 @@ class Ownership:
 
     def rival_wrote_in(self, folder: str) -> bool:
         return folder in self._rival_folders
+
+    @functools.cached_property
+    def _tracing_rivals(self) -> Task[dict[str, Write]]:
+        return Task(lambda: {self.place(write.path): write for write in self._rivals()}, RIVALS_LIMIT)
+
+    def _rival_writes(self) -> dict[str, Write]:
+        return self._tracing_rivals.result()
 
     @functools.cached_property
     def _rival_folders(self) -> set[str]:

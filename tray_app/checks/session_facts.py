@@ -106,14 +106,16 @@ class SessionFacts(DshFacts):
             )
         return matches[0]
 
-    @source(INDEXING_LIMIT)
-    def session(self) -> Session:
+    @source()
+    def chosen_log(self) -> LogFile:
         if not self.listing.logs and (self.listing.problems or self.is_guessed):
             nothing = msg("No sessions were found. Looked in {places}", places=tuple(self.session_folders))
             raise Unreadable(next(iter(self.listing.problems), nothing))
-        reading = self.readers.store.read(
-            [self._newest_here() if self.is_guessed else self._named(self.options.session)]
-        )
+        return self._newest_here() if self.is_guessed else self._named(self.options.session)
+
+    @source(INDEXING_LIMIT)
+    def session(self) -> Session:
+        reading = self.readers.store.read([self.chosen_log])
         if reading.unreadable:
             raise Unreadable(reading.unreadable[0][1])
         return reading.sessions[0]
@@ -186,6 +188,11 @@ class SessionFacts(DshFacts):
     def ownership(self) -> Ownership:
         if self.readable_session is None or self.options.hours:
             return Ownership(since=hours_window(self.now, self.hours, bool(self.options.hours)))
+        _ = self.family  # indexing may take long, but following paths only does on a mount that hangs
+        return self.traced_ownership
+
+    @source()
+    def traced_ownership(self) -> Ownership:
         doubt = None
         if self.family.problems or self.session.is_newer_format:
             doubt = self.since, msg("changed since the session began, and not all of its logs could be read")

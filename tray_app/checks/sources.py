@@ -23,6 +23,7 @@ class Facts:
         self._previous: dict[str, Task[Any]] = {}
         self._stale: set[str] = set()
         self._late: set[str] = set()
+        self._leaned_on: set[str] = set()
         self._reading = threading.local()
 
     def forget(self, *names: str) -> None:
@@ -51,6 +52,7 @@ class Facts:
         return source.read(self)
 
     def _arrived(self, name: str) -> None:
+        self._leaned_on.discard(name)
         if name in self._late:
             self._late.discard(name)
             self.on_late()
@@ -64,8 +66,16 @@ class Facts:
                 if task.done.is_set():
                     self._late.discard(name)
                 elif name in self._previous and not task.overdue:
+                    self._leaned_on.add(name)
                     return self._previous[name].result()
+        if task.done.is_set() or task.overdue:
+            self._leaned_on.discard(name)
         return task.result()
+
+    @property
+    def leans_on_old_answers(self) -> bool:
+        """Then they must be asked for again, to learn when the new ones are overdue."""
+        return bool(self._leaned_on)
 
     def is_current(self, *names: str) -> bool:
         return self._late.isdisjoint(names)

@@ -1,4 +1,4 @@
-"""Which files matter, and which facts a change to each puts in doubt."""
+"""Which files matter, each for which topic."""
 
 import sys
 from collections.abc import Iterator
@@ -17,18 +17,10 @@ EVERYTHING, LIVE, SESSIONS, PROFILE, BROWSER, HOME = "everything", "live", "sess
 # Linux needs a watch for each session, from a budget that DSH draws on too. Its oldest default is 8,192.
 MAX_WATCHED_SESSIONS = 2500
 
-# These read only what changed, so every refresh has them read again.
-ALWAYS = ("listing", "sessions", "host_memory", "windows")
-PROCESSES = ("processes", "all_hosts", "hosts", "homes", "leftovers")
-SOURCES = {
-    PROFILE: ("targets", "profiles", "rehearsals"),
-    BROWSER: ("daemon",),
-    HOME: ("workspace_stores", "pending_restart", "last_restart", "trials"),
-}
-
 
 def has_too_many_sessions(facts: AppFacts) -> bool:
-    return sys.platform == "linux" and attempt(lambda: len(facts.listing.logs), 0) > MAX_WATCHED_SESSIONS
+    listing = facts.latest("listing")
+    return sys.platform == "linux" and bool(listing) and len(listing.logs) > MAX_WATCHED_SESSIONS
 
 
 def interests(facts: AppFacts) -> Iterator[Interest]:

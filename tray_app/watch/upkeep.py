@@ -9,11 +9,11 @@ from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.profile import is_being_installed, rehearsal_of
 from tray_app.checks.sources import attempt
 from tray_app.dsh.profile.faults import Examination
+from tray_app.dsh.profile.history import UP_FOR
 from tray_app.system import error_log
 from tray_app.watch.state import State
 
 SETTLE = 3.0  # seconds without a change before a rehearsal
-_UP_FOR = 11.0
 
 
 class Upkeep:
@@ -26,7 +26,8 @@ class Upkeep:
     def after_refresh(self, state: State) -> None:
         hosts = {(host.pid, host.started_at) for host in state.hosts}
         if new := hosts - self._hosts:
-            delay = min(_UP_FOR, max(0, max(started for _, started in new) / 1000 + _UP_FOR - time.time()))
+            age = max(0, time.time() - max(started for _, started in new) / 1000)
+            delay = max(0, UP_FOR + 1 - age)
             Task(lambda: self._note_started(delay), limit=60)
         self._hosts = hosts
         profiles = attempt(lambda: self._facts.profiles, []) if state.settings.rehearse_automatically else []

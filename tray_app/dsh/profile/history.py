@@ -14,6 +14,7 @@ from tray_app.problems import Unreadable, cause_of
 from tray_app.system.files import canonical, entries
 from tray_app.text import Message
 
+UP_FOR = 10.0  # seconds after which a host counts as having started
 _REHEARSALS_KEPT = 30
 
 

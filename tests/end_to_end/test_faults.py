@@ -1,0 +1,105 @@
+"""A mount that really hangs, a disk that is really full, and a kernel that really has no watches left."""
+
+import pytest
+
+from tests.support import namespace, profile_states, repos
+from tests.support.logs import Log, unfinished
+from tests.support.places import until
+from tray_app import folders
+from tray_app.checks import app_facts, dsh_facts, session_facts
+from tray_app.checks.sources import Source
+
+pytestmark = pytest.mark.own_namespace
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Cuts the short limits further. The longer ones stay, so that a wait for one of them fails the test."""
+    for facts in (dsh_facts.DshFacts, app_facts.AppFacts, session_facts.SessionFacts):
+        for source in vars(facts).values():
+            if isinstance(source, Source) and source.limit == 20:
+                monkeypatch.setattr(source, "limit", 2)
+    monkeypatch.setattr("tray_app.watch.monitor.REFRESH_LIMIT", 5)
+
+
+def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspace, closeout):
+    repos.make(workspace)
+    log = Log(home, workspace).write(workspace / "notes.txt").shell("make", workdir=str(workspace)).end()
+    assert closeout("--session", log.id, "--cwd-from-session")["verdict"] == "no-delete"
+    with namespace.hanging(workspace):
+        answer = closeout("--session", log.id, "--cwd-from-session")
+        assert not answer["complete"] and "could not be made" in answer["verdictText"]
+        assert "no answer" in answer.one("repositories-unchecked")["text"]
+        assert not closeout("--cwd", workspace)["complete"]
+        assert closeout("app")["complete"]
+
+
+def test_the_badge_keeps_following_dsh_while_its_workspace_hangs(impatient, web, watch, home, workspace):
+    web()
+    watched = watch()
+    watched.finds("profile")
+    with namespace.hanging(workspace):
+        watched.monitor.refresh_for_user()
+        assert "no answer" in str(watched.finds("profile-unchecked")[0].text)
+        for count in (1, 2):
+            unfinished(home)
+            watched.shows("number", count)
+    watched.monitor.refresh_for_user()
+    watched.finds("profile")
+
+
+def test_a_home_that_hangs_is_not_checked_until_it_is_back(impatient, watch, home, closeout):
+    profile_states.build("stock", home)
+    watched = watch()
+    watched.shows("dimmed")
+    with namespace.hanging(home):
+        assert not closeout("app")["complete"] and not closeout("profile")["complete"]
+        watched.monitor.refresh_for_user()
+        watched.shows("unknown")
+    watched.shows("dimmed")
+    unfinished(home)
+    watched.shows("number", 1)
+
+
+@pytest.mark.parametrize("what", ["instances", "watches"])
+def test_without_inotify_the_badge_still_follows(what, watch, home):
+    log = Log(home).calls(50).end()
+    namespace.limit_inotify(what, 0)
+    watched = watch()
+    log.add("turn/start").end("error")
+    watched.shows("number", 1)
+
+
+def test_when_watches_run_out_later_the_badge_follows_and_dsh_gets_them_back(watch, home):
+    for _ in range(50):
+        Log(home).end()
+    watched = watch()
+    namespace.limit_inotify("watches", until(lambda: namespace.inotify_watches() > 50 and namespace.inotify_watches()))
+    log = Log(home).calls(50).end()
+    until(lambda: watched.state.report.data["sessions"]["total"] == 51)
+    until(lambda: namespace.inotify_watches() < 20)
+    log.add("turn/start").end("error")
+    watched.shows("number", 1)
+
+
+def test_on_a_full_disk_the_answers_are_right_and_no_file_is_harmed(watch, home, workspace, closeout, stack):
+    for folder in (home, folders.data().parent):
+        stack.enter_context(namespace.small_disk(folder))
+    Log(home, workspace).calls(50).end("error")
+    (patch := home / "cordis.patch.yml").write_bytes(b"[]\n")
+    fillers = [namespace.fill(home), namespace.fill(folders.data().parent)]
+
+    assert (answer := closeout("app"))["sessions"]["open"] == 1 and answer["complete"]
+    assert "No space" in closeout("companion", "install")["error"] and patch.read_bytes() == b"[]\n"
+    handoff = closeout("handoff", "--cwd", workspace)
+    assert (handoff.code, handoff["verdict"], list(home.rglob("*.md"))) == (1, "write-handoff", [])
+    watched = watch()
+    watched.shows("number", 1)
+    watched.monitor.mark("seen", watched.state.report.findings[0].mark)
+    watched.shows("dimmed")
+    assert not [*home.rglob("*.tmp"), *folders.data().parent.rglob("*.tmp")]
+
+    for filler in fillers:
+        filler.unlink()
+    assert closeout("handoff", "--cwd", workspace)["verdict"] == "safe"
+    assert closeout("companion", "install")["installed"]
