@@ -19,5 +19,5 @@ def medians(*works: Callable[[], object], runs: int = 5) -> list[float]:
     ]
 
 
-def show(what: str, measured: str, target: str, is_met: bool) -> None:
-    print(f"| {what} | {measured} | {target} | {'met' if is_met else 'MISSED'} |", flush=True)
+def show(what: str, measured: str, target: str = "", is_met: bool = False) -> None:
+    print(f"| {what} | {measured} | {target or 'none'} | {target and ('met' if is_met else 'MISSED')} |", flush=True)

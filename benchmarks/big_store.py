@@ -70,3 +70,11 @@ def build(scenario: Path, home: Path, sessions: int = 200, megabytes: int = 500)
         size = int(megabytes * 1e6 * weight / sum(weights))
         chunks = grow({**header, "id": session_id}, template, size, filler, rng)
         target.write_bytes(b"".join(compressor.compress(chunk) for chunk in chunks))
+
+
+def tenfold(store: Path, home: Path) -> None:
+    """Ten of each session, as hard links."""
+    for number in range(10):
+        for log in store.glob("sessions/*/*/*"):
+            (folder := home / "sessions" / str(number) / f"{log.parent.name}-{number}").mkdir(parents=True)
+            (folder / log.name).hardlink_to(log)

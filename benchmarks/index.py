@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import medians, seconds, show
+from benchmarks import big_store, medians, show
 from tests.support.logs import frame
 from tray_app import folders
 from tray_app.dsh.sessions import SessionStore
@@ -59,15 +59,10 @@ def measure(folder, arguments, _):
         read < 4096,
     )
 
-    for number in range(10):
-        shutil.copytree(store / "sessions", folder / "copy", copy_function=os.link)
-        for session in (folder / "copy").glob("*/*"):
-            (target := folder / "tenfold" / "sessions" / f"{number}" / f"{session.name}-{number}").parent.mkdir(
-                parents=True, exist_ok=True
-            )
-            session.rename(target)
-        shutil.rmtree(folder / "copy")
+    big_store.tenfold(store, folder / "tenfold")
     peaks = []
-    tenfold = seconds(lambda: peaks.append(app(folder / "tenfold", 2000, cold=True)))
-    measured = f"{tenfold / cold:.1f}× the time, {peaks[0] / peak:.2f}× the memory"
-    show("ten times the store, cold", measured, "10×, 2×", tenfold / cold <= 10 and peaks[0] / peak <= 2)
+    cold, tenfold = medians(
+        lambda: app(store, cold=True), lambda: peaks.append(app(folder / "tenfold", 2000, cold=True)), runs=3
+    )
+    measured = f"{tenfold / cold:.1f}× the time, {max(peaks) / peak:.2f}× the memory"
+    show("ten times the store, cold", measured, "10×, 2×", tenfold / cold <= 10 and max(peaks) / peak <= 2)

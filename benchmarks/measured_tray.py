@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+from functools import partial
 
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication
@@ -40,7 +41,15 @@ class Measured(Controller):
                     self.monitor.check_now() if number % 100 == 0 else self.monitor._refresh({SESSIONS})
                 say("refreshed")
             else:
-                on_ui_thread(getattr(self, f"do_{order}"))
+                verb, *arguments = order.split()
+                on_ui_thread(partial(getattr(self, f"do_{verb}"), *arguments))
+
+    def do_pulse(self):
+        self._longest, self._last = 0, time.perf_counter()
+        self._pulse.start()
+
+    def do_open(self, name):
+        self.open_workspace(self.state.workspaces[-1][0].path) if name == "session" else self.open_window(name)
 
     def do_stall(self):
         self._pulse.stop()
@@ -50,7 +59,8 @@ class Measured(Controller):
         say("cpu", time.process_time())
 
     def do_close(self):
-        self.popup.close()
+        for window in QApplication.topLevelWidgets():
+            window.close()
         say("closed")
 
     def do_popups(self, left=1000):

@@ -1,19 +1,21 @@
 """The tray on a real desktop, with the heavy store, a real DSH and 500 other processes."""
 
+import itertools
 import os
 import shutil
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import psutil
 
-from benchmarks import show
+from benchmarks import big_store, show
 from tests.support import places
 from tests.support.desktop import Desktop
-from tests.support.logs import Log
+from tests.support.logs import Log, unfinished
 from tests.support.mock_model import MockModel, Reply, call
 from tests.support.web_host import WebHost
 from tray_app.actions import companion
@@ -28,16 +30,19 @@ icon.setContextMenu(menu); icon.show(); app.exec()
 
 
 class Tray:
-    def __init__(self, desktop, *words):
+    def __init__(self, desktop, *words, env=None):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        self.child = desktop.start(sys.executable, "-m", "benchmarks.measured_tray", *words, **pipes)
+        self.child = desktop.start(sys.executable, "-m", "benchmarks.measured_tray", *words, env=env, **pipes)
         self.process = psutil.Process(self.child.pid)
         self.wait("badge")
+
+    def order(self, words):
+        print(words, file=self.child.stdin)
 
     def wait(self, event, order=None):
         """The event's numbers, of which the last is its time."""
         if order:
-            print(order, file=self.child.stdin)
+            self.order(order)
         return next(
             [float(word) for word in words[1:]] for words in map(str.split, self.child.stdout) if words[0] == event
         )
@@ -60,72 +65,136 @@ def spread(times):
     return f"median {statistics.median(times) * 1000:.0f} ms, worst {max(times) * 1000:.0f} ms"
 
 
-def responsiveness(tray, desktop, home):
-    clicks, badges = [], []
+def age_logs(home, seconds):
+    for log in home.glob("sessions/--srv*/*/*"):
+        os.utime(log, (time.time() - seconds,) * 2)
+
+
+def bare_memory(desktop):
+    bare = desktop.start(sys.executable, "-c", BARE)
+    time.sleep(3)
+    memory = psutil.Process(bare.pid).memory_info().rss / 2**20
+    bare.kill()
+    return memory
+
+
+def show_stall(what, tray):
+    stall = tray.wait("stall", "stall")[0]
+    show(f"longest stall of the UI thread {what}", f"{stall * 1000:.0f} ms", "50 ms", stall < 0.05)
+
+
+def against_bare(tray, bare):
+    memory = tray.holdings()[0]
+    return f"{memory:.0f} MB, {memory / bare:.2f}× a bare tray's {bare:.0f} MB", memory / bare
+
+
+def clicks(tray, desktop):
+    times = []
     desktop.run("xdotool", "mousemove", desktop.env["TRAY_X"], desktop.env["TRAY_Y"])
     for _ in range(10):
         time.sleep(1)
         began = time.time()
         desktop.run("xdotool", "click", 1)
-        clicks.append(tray.wait("painted")[-1] - began)
+        times.append(tray.wait("painted")[-1] - began)
+        time.sleep(0.7)
         tray.wait("closed", "close")
-    show("click to painted popup", spread(clicks), "100 ms", max(clicks) <= 0.1)
-    for pause in (2, 0, 0, 2, 0.3, 0):
+    show("click to painted popup, with 200 recent sessions", spread(times), "100 ms", max(times) <= 0.1)
+
+
+def changes_to_badge(what, tray, home):
+    times = []
+    for pause in (2, 0, 0, 2, 0.3, 0, 0.6, 0.7):
         time.sleep(pause)
-        Log(home).calls(50).end("error")
+        unfinished(home)
         began = time.time()
-        badges.append(tray.wait("badge")[-1] - began)
-    show("a change on disk to the badge", spread(badges), "1 s", max(badges) <= 1)
+        times.append(tray.wait("badge")[-1] - began)
+    show(what, spread(times), "1 s", max(times) <= 1)
 
 
-def measure(folder, arguments, stack):
-    home, desktop = Path(os.environ["DSH_HOME"]), Desktop("sni", folder, stack)
-    shutil.copytree(arguments.store, home, copy_function=os.link)
-    companion.install(home)
-    bare = desktop.start(sys.executable, "-c", BARE)
-    time.sleep(3)
-    baseline = psutil.Process(bare.pid).memory_info().rss / 2**20
-    bare.kill()
-    for _ in range(500):
-        desktop.start("sleep", "1800")
-    model = stack.enter_context(MockModel())
-    host = stack.enter_context(WebHost(places.NEWEST, home, folder, model))
-    session = host.turn(Reply("Done."))
-    for log in home.glob("sessions/--srv*/*/*"):  # recent, so that the tray has to index them all
-        os.utime(log, (time.time() - 840,) * 2)
-
-    tray = Tray(desktop, "--pulse")
-    time.sleep(3)
-    stall = tray.wait("stall", "stall")[0]
-    show("longest stall of the UI thread while indexing 200 logs", f"{stall * 1000:.0f} ms", "50 ms", stall < 0.05)
-    memory = tray.holdings()[0]
-    show(
-        "resident memory after indexing",
-        f"{memory:.0f} MB, {memory / baseline:.2f}× a bare tray's {baseline:.0f} MB",
-        "1.5×",
-        memory <= 1.5 * baseline,
-    )
-    for log in home.glob("sessions/--srv*/*/*"):
-        os.utime(log, (time.time() - 86400,) * 2)
-    time.sleep(20)
-    idle = tray.share_of_a_core(FULL_REFRESH)
-    show(
-        f"idle for {FULL_REFRESH:.0f} s, with DSH and 500 other processes", f"{idle:.3f}% of a core", "0.1%", idle < 0.1
-    )
-
-    model.queue(session, *(call("glob", pattern=f"{number}") for number in range(100_000)))
+def real_agent(tray, host, session, home):
+    queue = host.model.queues[session]
+    host.model.queue(session, *(call("glob", pattern=f"{number}") for number in range(100_000)))
     host.prompt(session, "Go on")
     time.sleep(3)
-    left = len(model.queues[session])
-    busy, calls = tray.share_of_a_core(30), left - len(model.queues[session])
-    model.queues[session].clear()
+    left = len(queue)
+    busy, calls = tray.share_of_a_core(30), left - len(queue)
     show(f"while a real agent makes {calls / 30:.0f} calls a second", f"{busy:.2f}% of a core", "2%", busy < 2)
+    changes_to_badge("a change on disk to the badge, meanwhile", tray, home)
+    queue.clear()
 
-    responsiveness(tray, desktop, home)
+
+def flood(tray, home):
+    """Far faster than DSH, and in sessions that it does not hold, so that every refresh also scans the processes."""
+    logs, done, appends = [Log(home) for _ in range(2)], threading.Event(), itertools.count()
+
+    def write():
+        while not done.wait(0.004):
+            logs[next(appends) % 2].calls(1)
+
+    (writer := threading.Thread(target=write)).start()
+    busy = tray.share_of_a_core(30)
+    done.set()
+    writer.join()
+    show(f"while two logs get {next(appends) / 30:.0f} appends a second", f"{busy:.2f}% of a core", "2%", busy < 2)
+
+
+def endurance(tray):
     before = tray.holdings()
     tray.wait("refreshed", "refresh"), tray.wait("popped", "popups")
     tray.wait("closed", "close")
     grown = [after - earlier for after, earlier in zip(tray.holdings(), before, strict=True)]
     measured = "{:+.1f} MB, {:+} threads, {:+} handles, {:+} watches".format(*grown)
     show("10,000 refreshes and 1,000 popups", measured, "5 MB, none", grown[0] < 5 and max(grown[1:]) <= 0)
-    show("watches for 200 sessions", f"{before[3]}", "well under 8,192 at ten times", before[3] * 10 < 4096)
+
+
+def other_windows(tray, bare):
+    tray.order("pulse")
+    for name, seconds in {"settings": 2, "workspaces": 2, "profile": 2, "trials": 2, "session": 20}.items():
+        tray.order(f"open {name}")
+        time.sleep(seconds)
+        tray.wait("closed", "close")
+    show_stall("while each other window opens, and 200 sessions are checked", tray)
+    show("resident memory after that", against_bare(tray, bare)[0])
+
+
+def tenfold_watches(desktop, folder, store):
+    big_store.tenfold(store, home := folder / "tenfold")
+    tray = Tray(desktop, env={"DSH_HOME": str(home), "CLOSEOUT_HOME": str(folder / "second")})
+    watches = tray.holdings()[3]
+    show("watches for ten times the store", f"{watches:,}", "well under 8,192", 0 < watches < 4096)
+
+
+def measure(folder, arguments, stack):
+    home, desktop = Path(os.environ["DSH_HOME"]), Desktop("sni", folder, stack)
+    shutil.copytree(arguments.store, home, copy_function=os.link)
+    companion.install(home)
+    bare = bare_memory(desktop)
+    for _ in range(500):
+        desktop.start("sleep", "1800")
+    host = stack.enter_context(WebHost(places.NEWEST, home, folder, stack.enter_context(MockModel())))
+    session = host.turn(Reply("Done."))
+    age_logs(home, 600)  # recent, so that the tray has to index and list them all
+
+    tray = Tray(desktop, "--pulse")
+    time.sleep(3)
+    show_stall("while indexing 200 logs", tray)
+    measured, ratio = against_bare(tray, bare)
+    show("resident memory after indexing", measured, "1.5×", ratio <= 1.5)
+    tray.order("pulse")
+    clicks(tray, desktop)
+    show_stall("during those clicks", tray)
+    show("resident memory once the popup has been drawn", against_bare(tray, bare)[0])
+
+    age_logs(home, 86400)
+    time.sleep(20)
+    idle = tray.share_of_a_core(FULL_REFRESH)
+    show(
+        f"idle for {FULL_REFRESH:.0f} s, with DSH and 500 other processes", f"{idle:.3f}% of a core", "0.1%", idle < 0.1
+    )
+    real_agent(tray, host, session, home)
+    flood(tray, home)
+    changes_to_badge("a change on disk to the badge, with no agent at work", tray, home)
+    endurance(tray)
+    other_windows(tray, bare)
+    tray.child.kill()
+    tenfold_watches(desktop, folder, arguments.store)

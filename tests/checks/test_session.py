@@ -11,7 +11,8 @@ from tests.support.logs import Log
 from tests.support.repos import git
 from tray_app.checks import session_facts
 from tray_app.checks.dsh_facts import Readers
-from tray_app.checks.workspaces import check_each, sessions_in
+from tray_app.checks.session import check_each
+from tray_app.checks.workspaces import sessions_in
 from tray_app.workspace import scratch
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import places
 from tray_app.checks.ownership import Actor, Ownership
+from tray_app.dsh.activity import Activity
+from tray_app.dsh.digests import Digests
 from tray_app.dsh.home import workspace_store
 from tray_app.dsh.sessions import SessionStore
 from tray_app.system.files import canonical
@@ -26,7 +28,7 @@ def test_a_recorded_home_reads_as_expected(scenario):
             wanted, summary, [activity] = (
                 dict(expected[session.id]),
                 session.summary,
-                store.activities.read([session.log]),
+                Digests(Activity).read([session.log]),
             )
             ownership = Ownership([Actor(activity, False, lambda _: float("inf"))])
             assert set(ownership.written) == set(map(canonical, wanted.pop("written_paths")))

@@ -23,7 +23,7 @@ class Desktop:
         places.program("Xvfb")
         self.folder, self._stack = folder, stack
         script = Path(__file__).with_name("desktop.sh")
-        command = ["timeout", "900", "bash", script, kind, "sh", "-c", "env; echo ready; cat"]
+        command = ["timeout", "1500", "bash", script, kind, "sh", "-c", "env; echo ready; cat"]
         session = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         stack.callback(session.wait, 30)
         stack.callback(session.stdin.close)

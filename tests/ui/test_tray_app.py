@@ -199,3 +199,18 @@ def test_badges_differ_in_shape_and_not_only_in_colour(size, qapp):
 
     shapes = [outline(kind) for kind in Badge]
     assert all(len(one ^ other) > size * size / 10 for n, one in enumerate(shapes) for other in shapes[:n])
+
+
+def test_the_idle_tray_holds_neither_its_own_source_nor_what_only_its_windows_need():
+    script = "import linecache, sys, tray_app.ui.main; print(*linecache.cache); print(*sys.modules)"
+    sources, modules = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).splitlines()
+    assert "tray_app" not in sources and "tray_app.watch.monitor" in modules.split()
+    assert not {"git", "rich", "ssl", "_hashlib", "tray_app.checks.session"} & set(modules.split())
+
+
+def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
+    findings = tuple(Finding("thing", Group.GLANCE, verbatim(number), subject=str(number)) for number in range(50))
+    listing = tray.popup.findings
+    listing.display(replace(tray.state.report, findings=findings))
+    assert [row.finding for row in listing.rows] == list(findings[:20])
+    tray.wait(lambda: [row.finding for row in listing.rows] == list(findings))

@@ -25,15 +25,15 @@ class Actor(Struct, frozen=True):
     open_until: Callable[[Run], float]  # when a command with no recorded end must have ended
 
 
-def _reason(actor: Actor, run: Run | None) -> Message:
-    who = msg("a subagent of this session") if actor.is_subagent else msg("this session")
-    if run is None:
-        return msg("written with a file tool by {who}", who=who)
-    if run.ended_at is None:
-        return msg("changed after {who} started a command there that has no recorded end", who=who)
-    if run.in_background:
-        return msg("changed while a background job of {who} ran there", who=who)
-    return msg("changed while a shell command of {who} ran there", who=who)
+@functools.cache
+def _reason(is_subagent: bool, how: str) -> Message:
+    who = msg("a subagent of this session") if is_subagent else msg("this session")
+    return {
+        "tool": msg("written with a file tool by {who}", who=who),
+        "open": msg("changed after {who} started a command there that has no recorded end", who=who),
+        "job": msg("changed while a background job of {who} ran there", who=who),
+        "command": msg("changed while a shell command of {who} ran there", who=who),
+    }[how]
 
 
 class Spans:
@@ -76,12 +76,13 @@ class Ownership:
         self.runs: list[tuple[list[str], tuple[float, float, Message]]] = []
         for actor in actors:
             for run in actor.activity.runs:
-                start, reason = run.started_at - SLACK_MS, _reason(actor, run)
+                how = "open" if run.ended_at is None else "job" if run.in_background else "command"
+                start, reason = run.started_at - SLACK_MS, _reason(actor.is_subagent, how)
                 span = start, (run.ended_at or actor.open_until(run)) + SLACK_MS, reason
                 self.runs.append(([self._real(place) for place in run.places], span))
                 for target in run.targets:
                     self.written.setdefault(self.place(target), (start, reason))
-            by_tool = (0, _reason(actor, None))
+            by_tool = (0, _reason(actor.is_subagent, "tool"))
             for write in (*actor.activity.writes.values(), *actor.activity.open_writes.values()):
                 self.written[self.place(write.path)] = self.written[self._real(write.path)] = by_tool
 

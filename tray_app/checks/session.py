@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.checks import gates, handoff, repositories, scratch_files, sources, trials
+from tray_app.checks.dsh_facts import Readers
 from tray_app.checks.ownership import SLACK_MS
-from tray_app.checks.session_facts import SessionFacts, same_tree
+from tray_app.checks.session_facts import Disk, SessionFacts, SessionOptions, same_tree
 from tray_app.checks.sources import attempt, not_checked
+from tray_app.checks.workspaces import SessionEntry
 from tray_app.report import Finding, Group, Report, Scope, Step
 from tray_app.text import Ago, Message, msg, plural
 
@@ -96,6 +100,7 @@ def check_session(facts: SessionFacts) -> Report:
     facts.start("main_repositories", "ownership")
     attempt(lambda: _start_scanning(facts), None)
     findings = sources.run(CHECKS, facts)
+    facts.disk.activities.save()
     workspace = attempt(lambda: facts.workspace, None)
     data = {
         "scope": "session",
@@ -109,3 +114,13 @@ def check_session(facts: SessionFacts) -> Report:
         and {"root": str(workspace.root), "ledger": str(workspace.ledger), "shape": workspace.shape},
     }
     return Report(Scope.SESSION, findings, facts.now, _about(facts), data)
+
+
+def check_each(
+    sessions: list[SessionEntry], options: SessionOptions, readers: Readers
+) -> Iterator[tuple[SessionEntry, Report]]:
+    """Oldest first, so that the first scan of the scratch folder serves the others."""
+    disk = Disk()
+    for entry in reversed(sessions):
+        facts = SessionFacts(replace(options, session=entry.id, cwd_from_session=True), readers, disk)
+        yield entry, check_session(facts)

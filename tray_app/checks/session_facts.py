@@ -13,7 +13,8 @@ from tray_app.checks.app_facts import INDEXING_LIMIT
 from tray_app.checks.dsh_facts import DshFacts, Readers
 from tray_app.checks.ownership import Actor, Ownership, hours_window
 from tray_app.checks.sources import attempt, source
-from tray_app.dsh.activity import Run, Write
+from tray_app.dsh.activity import Activity, Run, Write
+from tray_app.dsh.digests import Digests
 from tray_app.dsh.home import as_folder
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.sessions import Session
@@ -43,9 +44,10 @@ class SessionOptions(Struct, frozen=True):
 
 
 class Disk:
-    """Reads each repository and scratch folder once, however many sessions are checked against them."""
+    """Reads each log, repository and scratch folder once, however many sessions are checked against them."""
 
     def __init__(self) -> None:
+        self.activities = Digests(Activity)  # too large for the tray to keep between checks
         self._repositories: dict[Path, Task[repositories.Repository]] = {}
         self._scratch: dict[Path, tuple[float, Task[scratch.Scratch]]] = {}
 
@@ -170,7 +172,7 @@ class SessionFacts(DshFacts):
         for log in logs:
             family.ids.add(log.id)
             logs += children.pop(log.id, [])
-        for log, activity in zip(logs, store.activities.read(logs), strict=True):
+        for log, activity in zip(logs, self.disk.activities.read(logs), strict=True):
             if isinstance(activity, Unreadable):
                 family.problems.append(activity.cause)
             else:
@@ -181,7 +183,7 @@ class SessionFacts(DshFacts):
         store, ours = self.readers.store, self.session.header.cwd or ""
         others = ((log, store.header(log)) for log in self._later_logs() if log.id not in self.family.ids)
         logs = [log for log, header in others if header and header.cwd and same_tree(header.cwd, ours)]
-        activities = (found for found in store.activities.read(logs) if not isinstance(found, Unreadable))
+        activities = (found for found in self.disk.activities.read(logs) if not isinstance(found, Unreadable))
         yield from sorted((w for found in activities for w in found.writes.values()), key=lambda w: w.started_at)
 
     @source(INDEXING_LIMIT)

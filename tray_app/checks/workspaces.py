@@ -1,19 +1,14 @@
-"""The workspaces that DSH knows, and the check of all the sessions in one."""
+"""The workspaces that DSH knows, and the sessions in each."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from tray_app.checks.app_facts import AppFacts, AppOptions
 from tray_app.checks.dsh_facts import Readers
-from tray_app.checks.session import check_session
-from tray_app.checks.session_facts import Disk, SessionFacts, SessionOptions
 from tray_app.checks.sources import attempt
 from tray_app.dsh.logs import LogFile
-from tray_app.report import Report
 from tray_app.system.files import fold_case, within
 from tray_app.text import Message, verbatim
 
@@ -81,13 +76,3 @@ def sessions_in(folder: Path, readers: Readers, sessions_dir: Path | None = None
     above = sorted(((path, entry) for path, entry in workspaces if within(here, path)), key=lambda pair: -len(pair[0]))
     logs = [log for entry in wanted or [entry for _, entry in above[:1]] for log in entry.logs]
     return session_entries(facts, sorted(logs, key=lambda log: -log.written_at))
-
-
-def check_each(
-    sessions: list[SessionEntry], options: SessionOptions, readers: Readers
-) -> Iterator[tuple[SessionEntry, Report]]:
-    """Oldest first, so that the first scan of the scratch folder serves the others."""
-    disk = Disk()
-    for entry in reversed(sessions):
-        facts = SessionFacts(replace(options, session=entry.id, cwd_from_session=True), readers, disk)
-        yield entry, check_session(facts)

@@ -18,15 +18,16 @@ _JOB_STARTED = re.compile(r"background job ([\w-]+)")
 _JOB_FINISHED = re.compile(rb'"text":"background job ([\w-]+) ')
 
 
-class Write(Struct, array_like=True):
+# A workspace has these by the hundred thousand. Tracked by the cycle collector, they would stall the tray.
+class Write(Struct, array_like=True, gc=False):
     path: str
     started_at: float
     ended_at: float | None = None
 
 
-class Run(Struct, array_like=True):
-    places: list[str]
-    targets: list[str]
+class Run(Struct, array_like=True, gc=False):
+    places: tuple[str, ...]
+    targets: tuple[str, ...]
     started_at: float
     ended_at: float | None = None
     in_background: bool = False
@@ -86,7 +87,8 @@ class Activity(Digest):
 
     def _add_run(self, call_id: str, effects: Effects, time: float, in_background: bool) -> None:
         self.open_runs[call_id] = len(self.runs)
-        self.runs.append(Run(effects.places, effects.targets, time, None, in_background, effects.detaches))
+        places, targets = tuple(effects.places), tuple(effects.targets)
+        self.runs.append(Run(places, targets, time, None, in_background, effects.detaches))
 
     def _result(self, event: Event) -> None:
         if not (self.open_writes or self.open_runs):
@@ -102,7 +104,7 @@ class Activity(Digest):
     def _run_answered(self, position: int, result: log.Result, time: float) -> None:
         run = self.runs[position]
         if result.code in log.NEVER_RAN:
-            self.runs[position] = Run([], [], time, time)
+            self.runs[position] = Run((), (), time, time)
         elif position in self.jobs.values():  # also a slow command that DSH moved to the background
             run.in_background = True
         elif run.in_background and not result.failed:

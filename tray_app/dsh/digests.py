@@ -39,6 +39,8 @@ def _describe(damage: Damage) -> Message:
 class Digests(Generic[D]):
     """A digest that was handed out never changes: an update works on a copy."""
 
+    leaves_heavy_work_to_helpers = False  # set by the tray, whose UI thread must not compete with it
+
     def __init__(self, shape: type[D]) -> None:
         self._kind = shape.__name__
         self._decode = msgspec.msgpack.Decoder(shape).decode
@@ -46,7 +48,6 @@ class Digests(Generic[D]):
         self._known: dict[str, tuple[Entry, D]] = {}
         self._unsaved: set[str] = set()
         self._saved_at = -float("inf")
-        self.leaves_heavy_work_to_helpers = False  # for the tray, whose UI thread must not compete with it
 
     def read(self, logs: Sequence[LogFile]) -> list[D | Unreadable]:
         self._load([log.path for log in logs if log.path not in self._known])

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.dsh.activity import Activity
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.events import NEWEST_FORMAT, Digest, Header
 from tray_app.dsh.frames import Damaged, first_line
@@ -52,7 +51,6 @@ class SessionStore:
 
     def __init__(self) -> None:
         self.summaries = Digests(Summary)
-        self.activities = Digests(Activity)
         self._folders: dict[Path, LogFolder] = {}
         self._headers: dict[str, Header] = {}
 
@@ -68,7 +66,6 @@ class SessionStore:
 
     def save(self) -> None:
         self.summaries.save()
-        self.activities.save()
 
     def touch(self, path: str | None = None) -> None:
         """Note that something changed at `path`, or anywhere."""

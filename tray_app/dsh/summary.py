@@ -3,6 +3,7 @@
 import io
 import itertools
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -107,6 +108,9 @@ class Summary(Digest):
     browser_starts: dict[str, BrowserStart] = {}
     starts_in_flight: int = 0
     event_types: set[str] = set()  # all but the bulk, for knowing which plugins wrote here
+
+    def __post_init__(self) -> None:
+        self.event_types = set(map(sys.intern, self.event_types))  # every log has the same few dozen
 
     def skim(self, lines: memoryview) -> bytes | memoryview:
         """Nine lines in ten are bulk, plain calls or replies, and need no handling one by one."""

@@ -1,6 +1,7 @@
 """Hands memory back to the system after heavy work."""
 
 import contextlib
+import gc
 import sys
 
 
@@ -14,6 +15,7 @@ def use_one_arena() -> None:
 
 
 def give_back() -> None:
+    gc.collect()
     if sys.platform == "linux":
         import ctypes
 

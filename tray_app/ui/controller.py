@@ -10,13 +10,13 @@ from PySide6.QtWidgets import QWidget
 
 from tray_app.actions.stopping import Result
 from tray_app.report import Action, Finding
-from tray_app.system import error_log, programs
-from tray_app.system.shell import command_line
+from tray_app.system import error_log, memory, programs
 from tray_app.text import tr
 from tray_app.ui import language, offers
 from tray_app.ui.menu import TrayMenu
 from tray_app.ui.popup import Popup
 from tray_app.ui.quit_flow import QuitFlow
+from tray_app.ui.report_view import copy_command
 from tray_app.ui.stops import Stops
 from tray_app.ui.threads import in_background, on_ui_thread
 from tray_app.ui.tray import Tray
@@ -146,9 +146,9 @@ class Controller(QObject):
         elif step.action is Action.DECIDE_TRIAL:
             self.open_window("trials")
         else:
-            QGuiApplication.clipboard().setText(command_line(step.command))
+            copied = copy_command(finding)
             if self.popup.isVisible():
-                self.popup.add_outcome(tr("Copied: {command}", command=command_line(step.command)))
+                self.popup.add_outcome(copied)
 
     def stop_all(self, findings: list[Finding]) -> None:
         for finding in findings:
@@ -159,18 +159,26 @@ class Controller(QObject):
 
     def open_window(self, name: str, *arguments: object) -> QWidget:
         """Opens it, or raises and refreshes the one that is open."""
-        self.windows = {
-            key: window for key, window in self.windows.items() if shiboken6.isValid(window) and window.isVisible()
-        }
+        self._forget_closed_windows()
         if (window := self.windows.get((name, *arguments))) is None:
             module, kind = _WINDOWS[name]
             window = getattr(importlib.import_module(f"tray_app.ui.{module}"), kind)(self, *arguments)
             self.windows[name, *arguments] = window
+            window.destroyed.connect(lambda: QTimer.singleShot(0, self._tidy_up))
         if not self.popup.banner.text():  # it would stay on top of the window
             self.popup.close()
         window.refresh()  # type: ignore[union-attr]
         present(window)
         return window
+
+    def _forget_closed_windows(self) -> None:
+        self.windows = {
+            key: window for key, window in self.windows.items() if shiboken6.isValid(window) and window.isVisible()
+        }
+
+    def _tidy_up(self) -> None:
+        self._forget_closed_windows()
+        memory.give_back()
 
     def open_workspace(self, folder: Path | None, session: str | None = None) -> None:
         """One window for each workspace. Without a folder, that of the session."""

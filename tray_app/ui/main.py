@@ -1,6 +1,7 @@
 """`closeout-tray`."""
 
 import argparse
+import gc
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ from PySide6.QtCore import QSocketNotifier
 from PySide6.QtWidgets import QApplication
 
 from tray_app import __version__, settings
+from tray_app.dsh.digests import Digests
 from tray_app.system import error_log, instance, memory, programs
 from tray_app.system.lock import Busy
 from tray_app.ui import badge, language
@@ -58,6 +60,7 @@ def _run(at_login: bool) -> int:
 
     memory.use_one_arena()
     sys.setswitchinterval(0.001)  # the UI thread must not queue behind threads that index logs
+    Digests.leaves_heavy_work_to_helpers = True
     _log_unexpected_errors()
     app = QApplication(sys.argv)
     app.setApplicationName("Closeout")
@@ -71,6 +74,7 @@ def _run(at_login: bool) -> int:
     requests = {"show": controller.show_popup, "quit": app.exit}
     instance.listen(lambda request: on_ui_thread(requests.get(request, lambda: None)))
     _kept = _quit_on_signals(app)
+    gc.freeze()  # or each full collection would stall the UI thread to walk all that was imported
     controller.start(at_login)
     code = app.exec()
     controller.stop()

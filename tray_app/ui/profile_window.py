@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
-from PySide6.QtGui import QCloseEvent, QGuiApplication
+from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QComboBox, QProgressBar
 
 from tray_app import settings
 from tray_app.actions import rehearsal, snapshots
 from tray_app.actions.snapshots import Files
-from tray_app.checks import profile, rendering
+from tray_app.checks import profile
 from tray_app.checks.app import check_profile
 from tray_app.checks.app_facts import AppFacts, AppOptions
 from tray_app.checks.sources import attempt
@@ -22,7 +22,7 @@ from tray_app.dsh.profile.faults import Examination
 from tray_app.dsh.profile.targets import ProfileChoice
 from tray_app.report import Finding, Report, Step
 from tray_app.text import Message, clock, msg, tr
-from tray_app.ui.report_view import FindingList, Headline
+from tray_app.ui.report_view import FindingList, Headline, copy_command
 from tray_app.ui.threads import in_background, on_ui_thread
 from tray_app.ui.widgets import Label, Window, ask, button, row
 
@@ -174,8 +174,7 @@ class ProfileWindow(Window):
         )
 
     def perform(self, finding: Finding) -> None:
-        QGuiApplication.clipboard().setText(command := rendering.next_text(finding) or "")
-        self.status.show_text(tr("Copied: {command}", command=command))
+        self.status.show_text(copy_command(finding))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._cancel:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QCursor
+from PySide6.QtGui import QCursor, QGuiApplication
 from PySide6.QtWidgets import (
     QAbstractButton,
     QFrame,
@@ -18,12 +18,14 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from tray_app.checks import rendering
 from tray_app.report import Action, Finding, Group, Report, Weight
 from tray_app.text import Message, msg, tr
 from tray_app.ui import badge
 from tray_app.ui.widgets import Label, button
 
 MAX_ROWS = 60  # in each section; "Copy report" has them all
+_NEW_ROWS_AT_ONCE = 20  # a screenful; making more in one go would stall the UI thread
 
 
 class Performer(Protocol):
@@ -47,6 +49,12 @@ def action_label(action: Action) -> str:
         Action.RESTORE: tr("Mend…"),
         Action.DECIDE_TRIAL: tr("Decide…"),
     }[action]
+
+
+def copy_command(finding: Finding) -> str:
+    """Returns what to tell the user."""
+    QGuiApplication.clipboard().setText(command := rendering.next_text(finding) or "")
+    return tr("Copied: {command}", command=command)
 
 
 class _Kind(Struct, frozen=True):
@@ -116,7 +124,7 @@ class Section(QWidget):
         super().__init__()
         self.kind, self._commands, self._performer = kind, commands, performer
         self.rows: dict[str, Row] = {}
-        self._had_faults = False
+        self._had_faults = self.has_rows_to_come = False
         self.toggle = QToolButton()
         self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.toggle.setAutoRaise(True)
@@ -155,7 +163,9 @@ class Section(QWidget):
         self.setVisible(bool(findings))
         self.toggle.setText(f"{self.kind.heading} · {len(findings)}")
         self.toggle.setArrowType(Qt.ArrowType.DownArrow if self.is_open else Qt.ArrowType.RightArrow)
-        shown = {finding.key: finding for finding in findings[:MAX_ROWS]} if self.is_open else {}
+        wanted = {finding.key: finding for finding in findings[:MAX_ROWS]} if self.is_open else {}
+        later = [key for key in wanted if key not in self.rows][_NEW_ROWS_AT_ONCE:]
+        shown, self.has_rows_to_come = {key: wanted[key] for key in wanted if key not in later}, bool(later)
         for key in set(self.rows) - set(shown):
             self._list.removeWidget(gone := self.rows.pop(key))
             gone.hide()
@@ -258,6 +268,8 @@ class FindingList(QScrollArea):
             section.display(findings, self._seen, self._stopping)
         if self.rows != before:
             self._order_tabs()
+        if any(section.has_rows_to_come for section in self.sections):
+            self._retry.start()
 
     def _order_tabs(self) -> None:
         previous: QWidget = self

@@ -6,20 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QCloseEvent, QGuiApplication
+from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QProgressBar
 
 from tray_app import settings
-from tray_app.checks import rendering
-from tray_app.checks.session import check_session
+from tray_app.checks.session import check_each, check_session
 from tray_app.checks.session_facts import SessionFacts, SessionOptions
 from tray_app.checks.sources import attempt
-from tray_app.checks.workspaces import SessionEntry, check_each, sessions_in
+from tray_app.checks.workspaces import SessionEntry, sessions_in
 from tray_app.report import Action, Finding, Report, Verdict
 from tray_app.text import Ago, Message, plural, printable, shortened, tr
 from tray_app.ui import badge
 from tray_app.ui.document_preview import preview_document
-from tray_app.ui.report_view import FindingList, Headline
+from tray_app.ui.report_view import FindingList, Headline, copy_command
 from tray_app.ui.table import Table
 from tray_app.ui.threads import in_background, on_ui_thread
 from tray_app.ui.widgets import Label, Window, button, row
@@ -190,11 +189,7 @@ class SessionWindow(Window):
 
     def _copy(self) -> None:
         if self.checked and (finding := next((finding for finding in self.checked[1].findings if finding.next), None)):
-            self._copy_step(finding)
-
-    def _copy_step(self, finding: Finding) -> None:
-        QGuiApplication.clipboard().setText(command := rendering.next_text(finding) or "")
-        self.status.show_text(tr("Copied: {command}", command=command))
+            self.status.show_text(copy_command(finding))
 
     def _opt_in(self, is_wanted: bool) -> None:
         def save(facts: SessionFacts) -> None:
@@ -210,7 +205,7 @@ class SessionWindow(Window):
         if finding.next.action is Action.WRITE_HANDOFF:
             self._write()
         elif finding.next.action is Action.COPY:
-            self._copy_step(finding)
+            self.status.show_text(copy_command(finding))
         else:
             self._controller.perform(finding)
 

@@ -45,8 +45,6 @@ class Monitor:
         self.facts = AppFacts()
         self.facts.patience, self.facts.on_late = PATIENCE, self.request
         self.facts.readers.table.shares_ancestry = True
-        for digests in (self.facts.readers.store.summaries, self.facts.readers.store.activities):
-            digests.leaves_heavy_work_to_helpers = True
         self.is_on_screen = False
         self.offered_now: set[str] = set()  # until the marks that say so have been saved and published
         self._schedule, self._doubts, self._files = Schedule(), Doubts(self.facts), FileWatcher(self.request)

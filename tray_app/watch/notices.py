@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from tray_app.checks.app_facts import AppFacts
 from tray_app.checks.dsh_facts import Readers
-from tray_app.checks.session import check_session
-from tray_app.checks.session_facts import SessionFacts, SessionOptions
 from tray_app.checks.sources import attempt
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import default_home
@@ -85,7 +83,10 @@ class Notices:
 
 
 def archive_notice(session_id: str, readers: Readers, is_done: bool) -> Notice | None:
-    """Runs the session check, so it takes a while."""
+    """Runs the session check, so it takes a while. An idle tray does not load that."""
+    from tray_app.checks.session import check_session
+    from tray_app.checks.session_facts import SessionFacts, SessionOptions
+
     facts = SessionFacts(SessionOptions(default_home(), session_id, cwd_from_session=True), readers)
     if (session := facts.readable_session) is None:
         return None
