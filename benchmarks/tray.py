@@ -142,6 +142,7 @@ def endurance(tray):
     before = tray.holdings()
     tray.wait("refreshed", "refresh"), tray.wait("popped", "popups")
     tray.wait("closed", "close")
+    time.sleep(30)  # Qt keeps its painting threads that long, and they had ended before as well
     grown = [after - earlier for after, earlier in zip(tray.holdings(), before, strict=True)]
     measured = "{:+.1f} MB, {:+} threads, {:+} handles, {:+} watches".format(*grown)
     show("10,000 refreshes and 1,000 popups", measured, "5 MB, none", grown[0] < 5 and max(grown[1:]) <= 0)
