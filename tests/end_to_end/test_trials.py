@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import urllib.request
@@ -217,3 +218,25 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
     screen.click("^Discard…")
     screen.click("^&Discard$")
     until(lambda: sorted(os.listdir(home / "profiles")) == ["sdk", "web"])
+
+
+def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeout, tmp_path, desktop, stack):
+    port, overlay = free_port(), tmp_path / "overlay.yml"
+    rows = {"webserver": {"host": "127.0.0.1", "port": port}, "web-runtime": {"openBrowser": False}}
+    overlay.write_text(json.dumps([{"id": row, "config": config} for row, config in rows.items()]))
+    assert at_terminal("try", "dsh-greeter", typing="dsh-greeter")["trials"]
+    settings.change(rehearsal_patches=[str(overlay)])
+    screen = desktop()
+    stack.callback(closeout, "quit", "--yes", "--force")
+    screen.start_tray(HOME=os.environ["HOME"], DSH_TELEMETRY_DISABLED="1")
+    screen.click_icon()
+    screen.click("^Decide…")
+    with socket.create_server(("127.0.0.1", port)):
+        screen.click("^Start DSH on it")
+        until(lambda: "ended as soon as it started" in screen.text("Trial plugins"), 30)
+    screen.screenshot("trial-not-started")
+    screen.click("^Start DSH on it")
+    until(lambda: "DSH is running on the trial" in screen.text("Trial plugins"), 30)
+    screen.tray.kill()
+    socket.create_connection(("127.0.0.1", port), timeout=5).close()
+    assert "quit it first" in closeout("plugin", "discard", "dsh-greeter")["error"]

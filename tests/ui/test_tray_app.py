@@ -7,9 +7,9 @@ from unittest.mock import Mock
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMessageBox
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QMessageBox
 
-from tests.support import places
+from tests.support import places, repos
 from tests.support.logs import Log
 from tray_app import settings
 from tray_app.report import Finding, Group, Weight
@@ -152,6 +152,20 @@ def test_the_menu_stays_short_with_200_workspaces_and_the_chooser_has_them_all(t
     tray.wait(lambda: len(chooser.table.values) == 200)
     chooser.filter.setText("PROJECT-199")
     assert chooser.table.selected.title == "project-199"
+
+
+def test_a_folder_that_dsh_does_not_know_can_be_checked(tray, workspace):
+    def choose():
+        dialog = QApplication.activeModalWidget()
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(workspace))
+        dialog.accept()
+
+    (repos.make(workspace) / "draft.txt").write_text("x")
+    chooser = tray.open_window("workspaces")
+    QTimer.singleShot(0, choose)
+    next(button for button in chooser.findChildren(QAbstractButton) if "Another folder" in button.text()).click()
+    window = tray.windows["session", workspace]
+    tray.wait(lambda: "uncommitted" in [row.finding.id for row in window.findings.rows])
 
 
 def test_the_session_window_shows_progress_and_can_be_closed_meanwhile(tray, home, workspace, qtbot):

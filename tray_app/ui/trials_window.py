@@ -180,9 +180,10 @@ class TrialsWindow(Window):
 
     def _start(self) -> None:
         if isinstance(chosen := self.waiting.selected, tuple):
+            self.status.show_text(tr("DSH is starting on the trial."))
             self._work(
                 partial(lifecycle.start_dsh, chosen[0]),
-                lambda _: self.status.show_text(tr("DSH is starting on the trial.")),
+                lambda _: self.status.show_text(tr("DSH is running on the trial. To end it, choose “Quit DSH”.")),
             )
 
     def _keep(self) -> None:

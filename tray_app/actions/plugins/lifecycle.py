@@ -17,6 +17,7 @@ from tray_app.actions.plugins.workbench import Progress
 from tray_app.checks.app_facts import AppFacts, AppOptions
 from tray_app.checks.profile import none_found
 from tray_app.dsh.hosts import Host
+from tray_app.dsh.profile import history
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Target
 from tray_app.dsh.trials import Plugin, Step, Trial
@@ -208,5 +209,10 @@ def start_dsh(trial: Trial, facts: AppFacts) -> None:
     """Two hosts in one home would contend for the port and the session."""
     if running := [host for host in facts.all_hosts if canonical(host.home) == canonical(trial.home)]:
         raise Refused(msg("DSH (PID {pid}) cannot switch profile while it runs; quit it first", pid=running[0].pid))
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    programs.start(start_command(trial, facts), env={**os.environ, "DSH_HOME": trial.home}, cwd=Path.home(), **quiet)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}  # a pipe would break when the tray quits
+    command = start_command(trial, facts)
+    child = programs.start(command, env={**os.environ, "DSH_HOME": trial.home}, cwd=Path.home(), **quiet)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        child.wait(history.UP_FOR)
+        flag = f"--profile {trial.profile}"
+        raise Refused(msg("DSH ended as soon as it started. To see why, start it in a terminal with {flag}", flag=flag))
