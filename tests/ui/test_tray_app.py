@@ -226,5 +226,5 @@ def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(
     findings = tuple(Finding("thing", Group.GLANCE, verbatim(number), subject=str(number)) for number in range(50))
     listing = tray.popup.findings
     listing.display(replace(tray.state.report, findings=findings))
-    assert [row.finding for row in listing.rows] == list(findings[:20])
+    assert [row.finding for row in listing.rows] == list(findings[:14])
     tray.wait(lambda: [row.finding for row in listing.rows] == list(findings))

@@ -123,4 +123,7 @@ def check_each(
     disk = Disk()
     for entry in reversed(sessions):
         facts = SessionFacts(replace(options, session=entry.id, cwd_from_session=True), readers, disk)
-        yield entry, check_session(facts)
+        report = check_session(facts)
+        facts.release()
+        yield entry, report
+    disk.activities.release()

@@ -31,6 +31,11 @@ class Facts:
         with self._lock:
             self._stale.update(names or self._tasks)
 
+    def release(self) -> None:
+        """Answers refer back to these facts. Left to the cycle collector, many at once would stall the UI thread."""
+        with self._lock:
+            self._tasks, self._previous = {}, {}
+
     def start(self, *names: str) -> None:
         for name in names:
             self._task(name)

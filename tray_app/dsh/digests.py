@@ -76,6 +76,12 @@ class Digests(Generic[D]):
             self._saved_at = time.monotonic()
             index.save(self._kind, {path: msgspec.msgpack.encode(self._known[path][0]) for path in unsaved})
 
+    def release(self) -> None:
+        """One by one: freeing them all in one step would keep every other thread waiting."""
+        self.save()
+        for path in list(self._known):
+            del self._known[path]
+
     def _earlier(self, log: LogFile) -> Entry | None:
         return self._known[log.path][0] if log.path in self._known else None
 

@@ -25,7 +25,8 @@ from tray_app.ui import badge
 from tray_app.ui.widgets import Label, button
 
 MAX_ROWS = 60  # in each section; "Copy report" has them all
-_NEW_ROWS_AT_ONCE = 20  # a screenful; making more in one go would stall the UI thread
+# Making more rows in one go would stall the UI thread. On screen each costs more, and competes with a refresh.
+_FIRST_ROWS, _FURTHER_ROWS = 14, 6
 
 
 class Performer(Protocol):
@@ -164,7 +165,7 @@ class Section(QWidget):
         self.toggle.setText(f"{self.kind.heading} · {len(findings)}")
         self.toggle.setArrowType(Qt.ArrowType.DownArrow if self.is_open else Qt.ArrowType.RightArrow)
         wanted = {finding.key: finding for finding in findings[:MAX_ROWS]} if self.is_open else {}
-        later = [key for key in wanted if key not in self.rows][_NEW_ROWS_AT_ONCE:]
+        later = [key for key in wanted if key not in self.rows][_FURTHER_ROWS if self.isVisible() else _FIRST_ROWS :]
         shown, self.has_rows_to_come = {key: wanted[key] for key in wanted if key not in later}, bool(later)
         for key in set(self.rows) - set(shown):
             self._list.removeWidget(gone := self.rows.pop(key))
@@ -224,7 +225,7 @@ class FindingList(QScrollArea):
         self._findings: tuple[Finding, ...] = ()
         self._seen: Set[str] | None = None
         self._stopping: Set[object] = frozenset()
-        self._retry = QTimer(self, singleShot=True, interval=200)
+        self._retry = QTimer(self, singleShot=True)
         self._retry.timeout.connect(self._draw_unless_pointed_at)
 
     @property
@@ -257,7 +258,7 @@ class FindingList(QScrollArea):
         for row in self.rows:  # what is no longer true is greyed out until the pointer leaves
             row.setEnabled(row.finding.key in current)
             row.act.setEnabled(row.finding.key not in self._stopping)
-        self._retry.start()
+        self._retry.start(200)
 
     def _draw(self) -> None:
         sorted_out: list[list[Finding]] = [[] for _ in self.sections]
@@ -269,7 +270,7 @@ class FindingList(QScrollArea):
         if self.rows != before:
             self._order_tabs()
         if any(section.has_rows_to_come for section in self.sections):
-            self._retry.start()
+            self._retry.start(40)
 
     def _order_tabs(self) -> None:
         previous: QWidget = self

@@ -56,7 +56,9 @@ class SessionWindow(Window):
         (policy := self.progress.sizePolicy()).setRetainSizeWhenHidden(True)
         self.progress.setSizePolicy(policy)
         self.headline, self.findings, self.status = Headline(), FindingList(controller, self), Label()
-        self.overview = Table[Checked](tr("Answer"), tr("Session"), tr("Last active"), tr("Why"))
+        self.overview = Table[Checked](
+            tr("Answer"), tr("Session"), tr("Last active"), tr("Why"), icon_of=lambda pair: badge.verdict_icon(pair[1])
+        )
         self.overview.itemActivated.connect(
             lambda: self.choose(pair[0].id) if (pair := self.overview.selected) else None
         )
@@ -164,10 +166,6 @@ class SessionWindow(Window):
         self.overview.fill(
             ((e, report), (_answer(report), e.name, Ago(e.written_at), why(report))) for e, report in checked
         )
-        for position, (_, report) in enumerate(checked):
-            if item := self.overview.topLevelItem(position):
-                item.setIcon(0, badge.verdict_icon(report))
-        self.overview.resizeColumnToContents(0)
 
     def _failed(self, cause: Message) -> None:
         self.progress.hide()
