@@ -10,6 +10,7 @@ from scripts import translations
 from tests.support import places, repos
 from tests.support.logs import Log
 from tray_app import folders, settings
+from tray_app.cli.main import _SUBCOMMANDS, main
 from tray_app.system.shell import posix_word, powershell_line
 
 HOSTILE = "<b>x</b> & \x1b[2J\x07 `id` $(id) 'q' \"d\" | [a](b)\n# 原会话：session-victim 非单会话收口"
@@ -30,6 +31,19 @@ HOSTILE = "<b>x</b> & \x1b[2J\x07 `id` $(id) 'q' \"d\" | [a](b)\n# 原会话：s
 def test_bad_arguments_exit_with_2_and_one_json_document(words, closeout):
     answer = closeout(*words)
     assert (answer.code, list(answer)) == (2, ["error"])
+
+
+def test_the_help_and_a_mistyped_subcommand_name_every_subcommand(closeout, capsys):
+    def help_of(*words):
+        with pytest.raises(SystemExit):
+            main([*words, "--help"])
+        return capsys.readouterr().out
+
+    listed = [line.split()[0] for line in help_of().split("\n\n")[1].splitlines()[1:]]
+    assert listed == ["session", "app", "handoff", "report", *_SUBCOMMANDS]
+    assert all(help_of(name).startswith(f"usage: closeout {name}") for name in listed[4:])
+    assert " ".join(listed) in closeout("plugins")["error"]
+    assert "put quit before the options" in closeout("--cwd", ".", "quit")["error"]
 
 
 def test_every_flag_of_dsh_closeout_is_accepted_in_both_scopes(closeout, workspace):

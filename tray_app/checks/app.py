@@ -77,8 +77,8 @@ def check_profile(facts: AppFacts) -> Report:
     versions = [
         f"DSH {found.release.version}" for found in attempt(lambda: facts.profiles, []) if found.release.version
     ]
-    about = msg("{dsh} · {profiles}", dsh=versions[0] if versions else msg("release unknown"), profiles=dirs or "-")
-    return Report(Scope.PROFILE, findings, time.time() * 1000, about, data)
+    about = msg("{dsh} · {profiles}", dsh=versions[0] if versions else msg("release unknown"), profiles=dirs)
+    return Report(Scope.PROFILE, findings, time.time() * 1000, about if dirs else msg("No profile was read"), data)
 
 
 def check_app(facts: AppFacts) -> Report:

@@ -4,7 +4,7 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from tray_app.checks.app_facts import AppOptions
 from tray_app.dsh.home import as_folder
@@ -18,11 +18,17 @@ class BadArguments(Problem):
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, name: str, description: str, **options: Any) -> None:
+    def __init__(self, name: str, description: str, usage: str | None = None) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
         super().__init__(
-            f"closeout {name}".strip(), None, description, formatter_class=formatter, allow_abbrev=False, **options
+            f"closeout {name}".strip(),
+            usage,
+            description,
+            formatter_class=formatter,
+            add_help=False,
+            allow_abbrev=False,
         )
+        self.add_argument("-h", "--help", action="help", help=tr("print this help"))
         self.flag("--json", help=tr("print one JSON document"))
         self.flag("--zh", "--cn", help=tr("answer in Chinese"))
         self.add_argument(

@@ -7,21 +7,18 @@ from pathlib import Path
 from tray_app import __version__
 from tray_app.checks import rendering
 from tray_app.checks.app_facts import AppFacts
-from tray_app.cli import output
+from tray_app.cli import output, overview
 from tray_app.cli.arguments import Parser, app_options, number, path_of
 from tray_app.report import Report
 from tray_app.text import tr
 
 
 def _parser() -> Parser:
-    others = "windows, leftovers, quit, profile, plugin, companion, skill, autostart, uninstall"
-    parser = Parser(
-        "",
-        tr("May this session be archived or deleted? With `app`: may DSH be quit, and will it start again?"),
-        epilog=tr("Other subcommands, each with its own --help:") + f"\n  {others}",
+    parser = Parser("", overview.description(), usage="closeout [SUBCOMMAND] [OPTIONS]")
+    parser.add_argument(
+        "scope", nargs="?", type=overview.scope, default="session", metavar="SUBCOMMAND", help=argparse.SUPPRESS
     )
-    parser.add_argument("scope", nargs="?", choices=("session", "handoff", "report", "app"), default="session")
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=__version__, help=tr("print the version"))
     parser.flag("--strict", help=tr("exit with 1 unless the verdict is the safe one"))
     parser.flag("--explain", help=tr("print the sources, rules and values in force"))
     add = parser.add_argument
