@@ -69,6 +69,7 @@ class WebHost:
     """With `ipc`, DSH also gets a Node IPC channel like the one that the official desktop gives its host."""
 
     def __init__(self, release, home, cwd, model, rows=(), ipc=False, profile="web", **variables):
+        program = places.dsh(release)  # first, since it skips the test on Windows
         import fcntl
         import pty
         import termios
@@ -104,7 +105,7 @@ class WebHost:
         self._terminal, their_end = pty.openpty()
         self.shell, channel = socket.socketpair()
         self.process = subprocess.Popen(
-            [places.dsh(release), "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)],
+            [program, "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)],
             cwd=cwd,
             env=environment | ({"NODE_CHANNEL_FD": str(channel.fileno())} if ipc else {}),
             pass_fds=[channel.fileno()] if ipc else [],
