@@ -1,7 +1,9 @@
 import pytest
 
-from tray_app.actions import patch_text
+from tests.support import profile_states
+from tray_app.actions import patch_text, snapshots
 from tray_app.dsh.profile.documents import read_patch
+from tray_app.dsh.profile.faults import Target
 
 ROW = b"- id: mine\n  disabled: !!js process.env.X === '1'\n"
 PATCHES = [
@@ -33,6 +35,28 @@ def test_removing_the_companion_leaves_the_patch_byte_for_byte(content, home, cl
     assert {file.name: file.read_bytes() for file in home.iterdir()} == (
         {} if content is None else {path.name: content}
     )
+
+
+@pytest.mark.parametrize("content", [None, b"[]\n", ROW])
+@pytest.mark.parametrize(("before", "after"), [("remove", "install"), ("install", "remove")])
+def test_a_restore_neither_removes_the_companion_nor_brings_it_back(before, after, content, home, closeout):
+    case = profile_states.build("stock", home)
+    if content:
+        (home / "cordis.patch.yml").write_bytes(content)
+    closeout("companion", before)
+    snapshots.save(target := Target(home, case.dir), "started")
+    closeout("companion", after)
+    healthy = snapshots.present_state(target)
+    case.patch.write_text("{")
+    assert closeout("profile", "restore", "--yes").code == 0 and snapshots.present_state(target) == healthy
+
+
+def test_a_restore_brings_back_the_row_that_an_overwritten_patch_lost(home, closeout):
+    case = profile_states.build("stock", home)
+    closeout("companion", "install")
+    snapshots.save(Target(home, case.dir), "started")
+    (home / "cordis.patch.yml").write_text("{")
+    assert closeout("profile", "restore", "--yes").code == 0 and closeout("companion")["installed"]
 
 
 @pytest.mark.parametrize("content", PATCHES)

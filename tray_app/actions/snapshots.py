@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from tray_app import stored
-from tray_app.actions import patch_text
+from tray_app.actions import companion, patch_text
 from tray_app.checks.profile import plugin_command
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile import history
@@ -23,7 +23,7 @@ from tray_app.text import Message, clock, msg
 
 KEPT = 5  # of the states that started, and as many of those to undo to
 Files = dict[str, bytes | None]
-_SETTINGS = "home/settings.yaml"
+_SETTINGS, _HOME_PATCH = "home/settings.yaml", "home/cordis.patch.yml"
 
 
 @contextlib.contextmanager
@@ -81,9 +81,10 @@ def wanted_state(found: Examination, snapshot: Snapshot) -> Files:
     files = present_state(found.target)
     is_broken = any(fault.file == found.target.state_files[_SETTINGS] for fault in found.faults)
     with_settings = is_broken or snapshot.reason == "undo"
-    return files | {
+    files |= {
         name: body for name, body in snapshot.files.items() if name in files and (with_settings or name != _SETTINGS)
     }
+    return files | {_HOME_PATCH: companion.carried_into(files[_HOME_PATCH], found.target.home)}
 
 
 def last_good(found: Examination) -> Snapshot | None:
@@ -190,7 +191,7 @@ def restore(target: Target, files: Files, seen: Files) -> None:
 def _holder_of_row(target: Target, row_id: str) -> tuple[str, Path]:
     """A row can only be switched off in its own layer or a later one."""
     is_in_home = row_id in (patch_text.read(target.home_patch) or "")
-    return ("home/cordis.patch.yml", target.home_patch) if is_in_home else ("cordis.patch.yml", target.own_patch)
+    return (_HOME_PATCH, target.home_patch) if is_in_home else ("cordis.patch.yml", target.own_patch)
 
 
 def without_plugin(found: Examination, plugin: str) -> Files:
