@@ -66,6 +66,7 @@ def pip_install(environment: Path, name: str, *arguments: str, inputs: object = 
     if not list((environment / BIN).glob("pip*")):
         if subprocess.run([sys.executable, "-c", "import ensurepip"], capture_output=True).returncode:
             debian_packages(f"python{sys.version_info.major}.{sys.version_info.minor}-venv")
+        print(f"Setting up {environment.relative_to(ROOT)}, which takes a minute the first time.", flush=True)
         venv.create(environment, with_pip=True)
     once(environment / f".{name}", inputs, environment / BIN / "python", "-m", "pip", "install", "-q", *arguments)
 
@@ -147,4 +148,7 @@ def main(task: str = "", *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(130)

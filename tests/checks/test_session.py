@@ -373,6 +373,7 @@ def test_a_report_is_printed_or_lands_under_the_root_and_never_runs_the_sync(rep
         log.write(repo / file, "exit 1")
     printed = closeout.text("report", "--cwd", repo / "tmp" / "deep").out
     assert "原会话" not in printed and "dsh-sync.sh" in printed and printed.count("\n## ") == 6
+    assert "- [ ] ./ has uncommitted changes" in printed
     assert (
         closeout("report", "--cwd", repo / "tmp" / "deep", "--report-out", "out.md").code == 0
         and (repo / "out.md").exists()

@@ -153,6 +153,15 @@ def test_the_companion_is_offered_once_and_installed_only_on_a_yes(desktop, web,
     until(lambda: "no-companion" in screen.screen["findings"])
     time.sleep(0.5)
     assert screen.screen["windows"] == []
+    assert sum(told.startswith("Closeout is watching DSH") for told in screen.notifications()) == 1
+
+
+def test_a_session_in_the_middle_of_a_turn_says_so_to_all_but_its_own_agent(web, closeout, monkeypatch):
+    session = web().turn(call("bash", command="sleep 60", description="Wait"))
+    answer = until(lambda: (found := closeout("--session", session, "--cwd-from-session"))["glance"] and found)
+    assert (answer["verdict"], answer.ids("glance")) == ("safe", ["still-running"])
+    monkeypatch.setenv("DSH_SESSION_ID", session)
+    assert closeout("--cwd-from-session")["glance"] == []
 
 
 def test_host_memory_has_counts_and_no_conversation(release, web, home, closeout):

@@ -48,7 +48,7 @@ class Desktop:
         if not offers:
             seen = Path(os.environ["CLOSEOUT_HOME"], "data", "seen.json")
             seen.parent.mkdir(parents=True, exist_ok=True)
-            seen.write_text('{"version": 1, "offered": ["companion"]}')
+            seen.write_text('{"version": 1, "offered": ["companion", "welcome"]}')
         (self.folder / "screen.json").unlink(missing_ok=True)
         env["TRAY_SCREEN"] = str(self.folder / "screen.json")
         self.tray = self.start(sys.executable, "-m", "tests.support.observed_tray", *arguments, env=env)

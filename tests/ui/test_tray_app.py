@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -9,9 +10,10 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QMessageBox
 
-from tests.support import places, repos
+from tests.support import places, profile_states, repos
 from tests.support.logs import Log
 from tray_app import settings
+from tray_app.checks.dsh_facts import DshFacts
 from tray_app.report import Finding, Group, Weight
 from tray_app.text import verbatim
 from tray_app.ui import badge, menu, quit_flow, widgets
@@ -178,6 +180,25 @@ def test_the_session_window_shows_progress_and_can_be_closed_meanwhile(tray, hom
     qtbot.wait(300)
     again = tray.open_window("session", workspace)
     tray.wait(lambda: again.headline.verdict.text() == "20 of 20 sessions can be deleted")
+
+
+def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, workspace, monkeypatch):
+    Log(home, workspace, title="Done").end()
+    Log(home, workspace, title="Busy").calls(1)
+    monkeypatch.setattr(DshFacts, "holder_of", lambda *_: Mock(pid=1))
+    window = tray.open_window("session", workspace)
+    tray.wait(lambda: window.headline.verdict.text() == "1 of 2 sessions can be deleted")
+    assert [window.overview.topLevelItem(0).text(column) for column in (0, 1)] == ["Still running", "“Busy”"]
+
+
+def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, monkeypatch):
+    (patch := profile_states.build("stock", home).patch).write_text("{")
+    monkeypatch.setattr("tray_app.ui.controller.QDesktopServices", desktop := Mock())
+    window = tray.open_window("profile")
+    tray.wait(window.open.isVisible)
+    window.open.click()
+    tray.wait(lambda: desktop.openUrl.called)
+    assert Path(desktop.openUrl.call_args[0][0].toLocalFile()) == patch
 
 
 def test_saving_the_settings_switches_the_language(tray, tmp_path):

@@ -48,6 +48,7 @@ class _Writer:
         text = printable(str(value))
         for old, new in self._short:
             text = re.sub(rf"(?<![\w.~/\\]){re.escape(old)}(?![\w-]|\.\w)", new, text, flags=re.ASCII)
+        text = re.sub(r"^\.(?= )", "./", text)  # the root itself, which would read as a stray full stop
         text = _TOKENS.sub(lambda match: (match["name"] or "") + "***", text)
         for word in (ledger.SESSION_LABEL, ledger.NOT_A_HANDOFF):
             text = text.replace(word, f"{word[0]} {word[1:]}")

@@ -1,5 +1,6 @@
 """The check of one session: may it be archived or deleted?"""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,15 +15,19 @@ from tray_app.checks.workspaces import SessionEntry
 from tray_app.report import Finding, Group, Report, Scope, Step
 from tray_app.text import Ago, Message, msg, plural
 
+STILL_RUNNING = "still-running"
+
 
 def _check_identity(facts: SessionFacts) -> Iterator[Finding]:
     session = facts.session
     recorded, resolve = session.header.cwd, facts.readers.resolve
+    again = Step(("closeout", "--session", session.id, "--cwd-from-session"))
     if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
         text = msg("This session worked in {recorded}, not in {cwd}", recorded=Path(recorded), cwd=facts.cwd)
-        yield Finding(
-            "other-directory", Group.GLANCE, text, Step(("closeout", "--session", session.id, "--cwd-from-session"))
-        )
+        yield Finding("other-directory", Group.GLANCE, text, again)
+    # An agent that checks its own session is always in the middle of a turn.
+    if session.id != os.environ.get("DSH_SESSION_ID") and facts.is_running(session):
+        yield Finding(STILL_RUNNING, Group.GLANCE, msg("Its turn is still running, so it may change more"), again)
     if session.is_newer_format:
         cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
         yield not_checked("session-format", msg("The session"), cause)

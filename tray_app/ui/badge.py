@@ -70,7 +70,11 @@ def tray_icon(badge: Badge, count: int = 0) -> QIcon:
 def verdict_icon(report: Report) -> QIcon:
     if report.group(Group.MUST):
         return _icon(Badge.ALERT.value)
-    return _icon("look" if not report.is_safe else Badge.UNKNOWN.value if report.faults else Badge.PLAIN.value)
+    return _icon(Badge.UNKNOWN.value if report.faults else Badge.PLAIN.value) if report.is_safe else look_icon()
+
+
+def look_icon() -> QIcon:
+    return _icon("look")
 
 
 def app_icon() -> QIcon:

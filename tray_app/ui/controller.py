@@ -38,6 +38,7 @@ class Controller(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.state: State | None = None
+        self._was_started_by_hand = False
         self.monitor = Monitor(self)
         self.menu = TrayMenu(self)
         self.tray = Tray(self.menu)
@@ -54,6 +55,7 @@ class Controller(QObject):
         direct = Qt.ConnectionType.DirectConnection
         app.commitDataRequest.connect(lambda manager: self.quit_flow.session_ending(manager, self.state), direct)
         in_background(programs.widen_path, lambda _: self.monitor.refresh_for_user(), lambda _: None)
+        self._was_started_by_hand = not at_login
         self.monitor.start()
         if not at_login and not self.tray.is_available:
             QTimer.singleShot(300, self.show_popup)
@@ -93,6 +95,14 @@ class Controller(QObject):
         if self.popup.isVisible():
             self._draw_popup()
         offers.make(state, self.monitor)
+        # Windows hides a new icon behind an arrow, so nothing else would show that it started.
+        if (
+            not before
+            and self._was_started_by_hand
+            and self.tray.is_available
+            and offers.is_first_start(state, self.monitor)
+        ):
+            self.tray.notify(tr("Closeout is watching DSH"), [tr("Click its icon in the tray before you quit DSH.")])
 
     def _draw_popup(self) -> None:
         if self.state:

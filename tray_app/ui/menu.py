@@ -84,7 +84,7 @@ def entries(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
         yield from _stoppable(tr("Leftover processes"), tr("Stop leftovers"), Leftover, state, commands)
     trials = sum(finding.id.startswith("trial") for finding in state.report.findings) if state else 0
     yield Entry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open_window, "trials"))
-    yield Entry(tr("Will DSH start again?…"), partial(commands.open_window, "profile"))
+    yield Entry(tr("Will DSH start again?"), partial(commands.open_window, "profile"))
     yield Entry()
     yield Entry(tr("Quit DSH…"), commands.show_popup if state and state.hosts else None)
     yield Entry(tr("Settings…"), partial(commands.open_window, "settings"))

@@ -43,6 +43,10 @@ def _offer_autostart() -> None:
     in_background(autostart.is_enabled, offer, lambda _: None)
 
 
+def is_first_start(state: State, monitor: Monitor) -> bool:
+    return _is_due("welcome", state, monitor)
+
+
 def make(state: State, monitor: Monitor) -> None:
     if any(finding.id == "no-companion" for finding in state.report.findings) and _is_due("companion", state, monitor):
         _offer_companion(state, monitor)

@@ -81,9 +81,10 @@ class ProfileWindow(Window):
             self.column.addWidget(widget, stretch=widget is self.findings)
         self.column.addLayout(ways := row(self.ways, self.restore))
         ways.setStretch(0, 1)
-        self.column.addLayout(row(self.rehearse, None, button(tr("C&lose"), self.close)))
-        self.status.hide()
-        self.progress.hide()
+        self.open = button(tr("&Open the file"), self._open_file)
+        self.column.addLayout(row(self.rehearse, self.open, None, button(tr("C&lose"), self.close)))
+        for optional in (self.status, self.progress, self.open):
+            optional.hide()
 
     def refresh(self) -> None:
         def read() -> _Look:
@@ -107,6 +108,11 @@ class ProfileWindow(Window):
         self.ways.setEnabled(bool(look.ways))
         self.restore.setEnabled(bool(look.ways) or self._was_interrupted())
         self.rehearse.setEnabled(look.found is not None)
+        self.open.setVisible(bool(look.found and look.found.faults))
+
+    def _open_file(self) -> None:
+        if self._look and self._look.found:
+            self._controller.open_path(self._look.found.faults[0].file)
 
     def _was_interrupted(self) -> bool:
         return bool(self._look and any(finding.id == "restore-interrupted" for finding in self._look.report.findings))
@@ -119,11 +125,9 @@ class ProfileWindow(Window):
             self._rehearse()
         else:
             text = tr(
-                "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It "
-                "runs your "
-                "plugins and MCP servers, which can reach the network.\n\nFrom now on Closeout will rehearse "
-                "after each "
-                "change to the profile. You can switch that off in Settings."
+                "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It runs your "
+                "plugins and MCP servers, which can reach the network.\n\nFrom now on Closeout will rehearse after "
+                "each change to the profile. You can switch that off in Settings."
             )
             ask(tr("Rehearse a start?"), text, tr("&Rehearse"), lambda: on_ui_thread(self._rehearse, self))
 

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QCloseEvent
+from PySide6.QtGui import QCloseEvent, QIcon
 from PySide6.QtWidgets import QCheckBox, QComboBox, QProgressBar
 
 from tray_app import settings
-from tray_app.checks.session import check_each, check_session
+from tray_app.checks.session import STILL_RUNNING, check_each, check_session
 from tray_app.checks.session_facts import SessionFacts, SessionOptions
 from tray_app.checks.sources import attempt
 from tray_app.checks.workspaces import SessionEntry, sessions_in
-from tray_app.report import Action, Finding, Report, Verdict
+from tray_app.report import Action, Finding, Group, Report, Verdict
 from tray_app.text import Ago, Message, plural, printable, shortened, tr
 from tray_app.ui import badge
 from tray_app.ui.document_preview import preview_document
@@ -30,13 +30,26 @@ ALL = ""
 Checked = tuple[SessionEntry, Report]
 
 
+def _obstacle(report: Report) -> Finding | None:
+    """The first reason not to delete the session now."""
+    running = (finding for finding in report.findings if finding.id == STILL_RUNNING)
+    return next(iter([*report.group(Group.MUST), *report.faults, *running]), None)
+
+
 def _can_go(report: Report) -> bool:
-    return report.is_safe and not report.faults
+    return _obstacle(report) is None
+
+
+def _icon(checked: Checked) -> QIcon:
+    report = checked[1]
+    return (
+        badge.look_icon() if report.is_safe and not report.faults and _obstacle(report) else badge.verdict_icon(report)
+    )
 
 
 def _answer(report: Report) -> str:
     if report.is_safe:
-        return tr("Can go") if _can_go(report) else tr("Not fully checked")
+        return tr("Can go") if _can_go(report) else tr("Not fully checked") if report.faults else tr("Still running")
     return tr("Needs a handoff") if report.verdict is Verdict.WRITE_HANDOFF else tr("Do not delete")
 
 
@@ -56,9 +69,7 @@ class SessionWindow(Window):
         (policy := self.progress.sizePolicy()).setRetainSizeWhenHidden(True)
         self.progress.setSizePolicy(policy)
         self.headline, self.findings, self.status = Headline(), FindingList(controller, self), Label()
-        self.overview = Table[Checked](
-            tr("Answer"), tr("Session"), tr("Last active"), tr("Why"), icon_of=lambda pair: badge.verdict_icon(pair[1])
-        )
+        self.overview = Table[Checked](tr("Answer"), tr("Session"), tr("Last active"), tr("Why"), icon_of=_icon)
         self.overview.itemActivated.connect(
             lambda: self.choose(pair[0].id) if (pair := self.overview.selected) else None
         )
@@ -152,7 +163,7 @@ class SessionWindow(Window):
 
     def _show_all(self, checked: list[Checked]) -> None:
         self._settle(is_overview=True)
-        checked.sort(key=lambda pair: _can_go(pair[1]))
+        checked.sort(key=lambda pair: (_can_go(pair[1]), pair[1].is_safe))
         free = sum(_can_go(report) for _, report in checked)
         verdict = plural(
             "{free} of {n} session can be deleted", "{free} of {n} sessions can be deleted", len(checked), free=free
@@ -160,7 +171,7 @@ class SessionWindow(Window):
         self.headline.display(checked[0][1], verdict, tr("Any of them can be archived. Open one to see why."))
 
         def why(report: Report) -> object:
-            first = "" if _can_go(report) else (report.faults if report.is_safe else report.findings)[0].text
+            first = obstacle.text if (obstacle := _obstacle(report)) else ""
             return str(first).replace(tr("{value}", value=self.folder), tr("{value}", value=self.folder.name))
 
         self.overview.fill(
