@@ -11,6 +11,8 @@ from tests.support.logs import Log
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 
+AMBER = "f5a623"  # of a badge with a number
+
 
 @pytest.mark.parametrize("kind", ["sni", "xembed"])
 def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, home, workspace, model, bsk, stack):
@@ -55,6 +57,7 @@ def test_the_panels_own_menu_stops_an_orphan_and_the_outcome_is_a_notification(d
     bsk.seed(orphan, {"session_id": "wxyz"})
     screen = desktop("sni")
     screen.start_tray()
+    until(lambda: AMBER in screen.icon_colours())
     screen.click_icon(button=3)
     time.sleep(1)
     screen.run("xdotool", "key", "--delay", 250, "Down", "Down", "Right")
@@ -62,6 +65,8 @@ def test_the_panels_own_menu_stops_an_orphan_and_the_outcome_is_a_notification(d
     screen.run("xdotool", "key", "Return")
     until(lambda: any("abcd: session stopped" in text for text in screen.notifications()))
     assert bsk.stops() == [orphan["request_id"]]
+    until(lambda: screen.screen["badge"] != ["number", 1])
+    until(lambda: AMBER not in screen.icon_colours(), 6)  # while the notification is still up
 
 
 def test_without_a_tray_or_dsh_a_window_says_so_and_both_may_come_later(desktop, tmp_path):

@@ -1,5 +1,7 @@
 """`closeout companion`, `skill` and `autostart`, and `closeout uninstall`, which undoes all three."""
 
+from pathlib import Path
+
 from tray_app.actions import autostart, companion, skill
 from tray_app.actions.uninstall import uninstall
 from tray_app.checks.app_facts import AppFacts
@@ -26,7 +28,7 @@ def _in_dsh(name: str, verb: str, facts: AppFacts) -> tuple[dict[str, object], s
         return status, tr("It is not installed in {home}.", home=home)
     if not status["current"]:
         return status, tr("Another version is installed; `closeout {name} install` updates it.", name=name)
-    return status, tr("It is installed: {path}", path=status["path"])
+    return status, tr("It is installed: {path}", path=Path(str(status["path"])))
 
 
 def _uninstall(words: list[str]) -> int:

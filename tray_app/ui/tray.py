@@ -1,8 +1,10 @@
 """The icon, its tooltip and its notifications, on a desktop that may have no tray yet."""
 
+import sys
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QRect, QTimer, Signal
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
 from tray_app.text import shortened, tr
@@ -63,5 +65,6 @@ class Tray(QObject):
         if self.icon:
             self._on_message_click = clicked or self.clicked.emit
             body = "\n".join(shortened(line, 160) for line in lines)
-            # With the badge as its picture: a Linux panel shows that in the icon's place for a while.
-            self.icon.showMessage(for_notification(shortened(title, 90)), for_notification(body), self.icon.icon())
+            # A Linux panel would show the picture in the badge's place for ten seconds, whatever happens meanwhile.
+            picture = QIcon() if sys.platform == "linux" else self.icon.icon()
+            self.icon.showMessage(for_notification(shortened(title, 90)), for_notification(body), picture)
