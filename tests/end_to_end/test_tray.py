@@ -11,7 +11,7 @@ from tests.support.logs import Log
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 
-AMBER = "f5a623"  # of a badge with a number
+AMBER = "#F5A623"  # of a badge with a number
 
 
 @pytest.mark.parametrize("kind", ["sni", "xembed"])

@@ -27,11 +27,6 @@ def run(*command, env=OUTSIDE, **options):
     return done.stdout
 
 
-def icon_colours(screen):
-    """The badge's colours where the panel shows its first icon."""
-    return screen.run("import", "-window", "root", "-crop", "32x32+0+0", "-depth", "8", "txt:-").upper()
-
-
 def window_appears(screen, title):
     return until(
         lambda: subprocess.run(["xdotool", "search", "--onlyvisible", "--name", title], env=screen.env).returncode == 0,
@@ -56,7 +51,7 @@ def test_a_pip_install_outside_the_checkout_has_its_icons_and_translations(sourc
     assert str(programs / "closeout-tray") in Path.home().joinpath(".config/autostart/closeout.desktop").read_text()
     screen = Desktop("sni", tmp_path, stack)
     screen.start(programs / "closeout-tray", env={"LANGUAGE": "zh_CN"})
-    until(lambda: "#8B9096" in icon_colours(screen))
+    until(lambda: "#8B9096" in screen.icon_colours())
     screen.click_icon()
     window_appears(screen, "退出前检查")
 
@@ -80,7 +75,7 @@ def use_installed(screen, user, inside, closeout, workspace, model, stack):
         screen.run(*inside, closeout, part, "install")
     screen.start(*inside, "xfce4-session", stderr=subprocess.DEVNULL)
     host = stack.enter_context(WebHost(places.NEWEST, home, workspace, model))
-    until(lambda: "#1F9D6B" in icon_colours(screen), 60)
+    until(lambda: "#1F9D6B" in screen.icon_colours(), 60)
     host.turn(Reply(hang=True))
     until(lambda: "turn-running" in screen.run(*inside, closeout, "app", "--json"))
     screen.click_icon()
@@ -122,7 +117,7 @@ def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
     screen = Desktop("sni", tmp_path, stack)
     home = use_installed(screen, user, inside, "closeout", workspace, model, stack)
     run(*inside, "dpkg", "--remove", "closeout")
-    until(lambda: "#1F9D6B" not in icon_colours(screen))
+    until(lambda: "#1F9D6B" not in screen.icon_colours())
     assert is_clean(user, home) and not [
         path for path in (tmp_path / "upper").rglob("*closeout*") if path.is_file() or path.is_symlink()
     ]
@@ -197,9 +192,10 @@ def test_the_windows_installer_under_wine(tmp_path, stack):
     assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
 
     tray = screen.start("/usr/lib/wine/wine64", installed / "closeout-tray.exe", "--login", **pipes)
-    until(lambda: "#F5A623" in icon_colours(screen), 60)
+    until(lambda: "#F5A623" in screen.icon_colours(), 60)
     wine(setup, "/S")  # an upgrade over the running copy
     assert tray.wait(30) == 0
+    until(lambda: "#F5A623" in screen.icon_colours(), 90)  # the installer starts it again
     wine(installed / "closeout-tray.exe")
     window_appears(screen, "Check before quit")
     time.sleep(3)

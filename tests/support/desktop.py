@@ -79,10 +79,9 @@ class Desktop:
         self.click_at(*self.find(name))
 
     def icon_colours(self):
-        """As the panel really draws them, in six hex digits each."""
-        area = f"16x16+{int(self.env['TRAY_X']) - 8}+{int(self.env['TRAY_Y']) - 8}"
-        pixels = self.run("import", "-window", "root", "-crop", area, "-depth", 8, "txt:-")
-        return set(re.findall(r"#([0-9a-f]{6})", pixels.lower()))
+        """The colours where the panel shows its first icon."""
+        pixels = self.run("import", "-window", "root", "-crop", "32x32+0+0", "-depth", 8, "txt:-")
+        return set(re.findall(r"#[0-9A-F]{6}", pixels.upper()))
 
     def rest_pointer(self):
         self.run("xdotool", "mousemove", 1270, 790)
