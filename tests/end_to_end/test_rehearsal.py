@@ -58,6 +58,7 @@ def traces(tmp_path):
 
 
 @pytest.mark.parametrize("state", some(RECORDED["cases"], QUICK))
+@places.posix_only
 def test_a_rehearsal_agrees_with_a_real_start_and_leaves_nothing(state, release, home, profile, tmp_path):
     case = profile_states.build(state, home)
     before = places.tree(home)
