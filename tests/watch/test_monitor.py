@@ -1,7 +1,9 @@
+import errno
 import shutil
 import sys
 
 import pytest
+from watchdog.observers.api import BaseObserver
 
 from tests.support import profile_states
 from tests.support.logs import Log, archive, unfinished
@@ -59,6 +61,16 @@ def test_archiving_is_told_only_for_a_session_with_a_must(watch, home, workspace
     watched = watch()
     archive(home, reader.id, writer.id)
     assert [notice.session for notice in until(lambda: watched.notices)] == [writer.id]
+
+
+def test_when_the_system_has_no_watches_left_it_polls(watch, home, monkeypatch):
+    def exhausted(*_, **__):
+        raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    monkeypatch.setattr(BaseObserver, "schedule", exhausted)
+    watched = watch()
+    unfinished(home)
+    watched.shows("number", 1)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs a watch for each folder")
