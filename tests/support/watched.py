@@ -6,14 +6,13 @@ from tray_app.watch.monitor import Monitor
 
 class Watched:
     def __init__(self):
-        self.state, self.notices, self.refreshes = None, [], 0
+        self.state, self.notices = None, []
         self.monitor = Monitor(self)
         self.monitor.start()
         until(lambda: self.state and self.monitor._files._upkeep and self.monitor._files._upkeep.done.is_set())
 
     def publish(self, state):
         self.state = state
-        self.refreshes += 1
 
     def notify(self, notice):
         self.notices.append(notice)

@@ -62,13 +62,13 @@ def install(home: Path) -> None:
 
 def carried_into(earlier: bytes | None, home: Path) -> bytes | None:
     """An earlier home patch, changed so that going back to it neither removes the companion nor brings it back."""
-    path, text = _patch(home), None if earlier is None else earlier.decode(errors="surrogateescape")
+    path, text = _patch(home), patch_text.decode(earlier)
     if not plugin_file(home).exists():
         text = text and patch_text.without_row(path, text, ROW_ID)
     elif ROW_ID not in (text or "") and status(home)["installed"]:
         with contextlib.suppress(Refused):  # a start matters more than the companion
             text = patch_text.with_row(path, text, ROW_ID, _row(home))
-    return None if text is None else text.encode(errors="surrogateescape")
+    return None if text is None else patch_text.encode(text)
 
 
 def remove(home: Path) -> None:

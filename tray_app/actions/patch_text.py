@@ -18,13 +18,21 @@ def _block(name: str) -> re.Pattern[str]:
     return re.compile(rf"(\r?\n)?# {marker}: begin \((\w+)\).*?# {marker}: end(\r?\n)?", re.DOTALL)
 
 
-def read(path: Path) -> str | None:
-    content = read_bytes(path)
+def decode(content: bytes | None) -> str | None:
+    """Bytes that are not UTF-8 come back from `encode` as they were."""
     return None if content is None else content.decode(errors="surrogateescape")
 
 
+def encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def read(path: Path) -> str | None:
+    return decode(read_bytes(path))
+
+
 def _readable(text: str) -> str:
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+    return encode(text).decode(errors="replace")
 
 
 def rows_of(path: Path, text: str) -> list[dict[str, object]]:
@@ -88,4 +96,4 @@ def replace(path: Path, old: str | None, new: str | None) -> None:
     if new is None:
         path.unlink(missing_ok=True)
     elif new != old:
-        write_atomically(path, new.encode(errors="surrogateescape"))
+        write_atomically(path, encode(new))

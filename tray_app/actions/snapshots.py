@@ -204,4 +204,4 @@ def without_plugin(found: Examination, plugin: str) -> Files:
     name, path = _holder_of_row(found.target, plugin)
     row = f"{{id: {json.dumps(plugin)}, disabled: true}}"
     text = patch_text.with_row(path, patch_text.read(path), "switched off by Closeout", row, last=True)
-    return files | {name: text.encode(errors="surrogateescape")}
+    return files | {name: patch_text.encode(text)}

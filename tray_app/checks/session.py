@@ -10,6 +10,7 @@ from tray_app.checks import gates, handoff, repositories, scratch_files, sources
 from tray_app.checks.dsh_facts import Readers
 from tray_app.checks.ownership import SLACK_MS
 from tray_app.checks.session_facts import Disk, SessionFacts, SessionOptions, same_tree
+from tray_app.checks.sessions import check_step
 from tray_app.checks.sources import attempt, not_checked
 from tray_app.checks.workspaces import SessionEntry
 from tray_app.report import Finding, Group, Report, Scope, Step
@@ -21,7 +22,7 @@ STILL_RUNNING = "still-running"
 def _check_identity(facts: SessionFacts) -> Iterator[Finding]:
     session = facts.session
     recorded, resolve = session.header.cwd, facts.readers.resolve
-    again = Step(("closeout", "--session", session.id, "--cwd-from-session"))
+    again = Step(check_step(session.id).command)  # only to copy: this is the check that its button opens
     if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
         text = msg("This session worked in {recorded}, not in {cwd}", recorded=Path(recorded), cwd=facts.cwd)
         yield Finding("other-directory", Group.GLANCE, text, again)

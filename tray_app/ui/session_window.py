@@ -40,16 +40,21 @@ def _can_go(report: Report) -> bool:
     return _obstacle(report) is None
 
 
+def _is_only_running(report: Report) -> bool:
+    obstacle = _obstacle(report)
+    return obstacle is not None and obstacle.id == STILL_RUNNING
+
+
 def _icon(checked: Checked) -> QIcon:
-    report = checked[1]
-    return (
-        badge.look_icon() if report.is_safe and not report.faults and _obstacle(report) else badge.verdict_icon(report)
-    )
+    _, report = checked
+    return badge.look_icon() if _is_only_running(report) else badge.verdict_icon(report)
 
 
 def _answer(report: Report) -> str:
+    if _is_only_running(report):
+        return tr("Still running")
     if report.is_safe:
-        return tr("Can go") if _can_go(report) else tr("Not fully checked") if report.faults else tr("Still running")
+        return tr("Can go") if _can_go(report) else tr("Not fully checked")
     return tr("Needs a handoff") if report.verdict is Verdict.WRITE_HANDOFF else tr("Do not delete")
 
 

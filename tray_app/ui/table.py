@@ -30,12 +30,14 @@ class Table(QTreeWidget, Generic[T]):
         self._more.timeout.connect(self._add_lines)
 
     def _add_lines(self) -> None:
-        for value, cells in islice(self._lines, _LINES_AT_ONCE):
+        lines = list(islice(self._lines, _LINES_AT_ONCE))
+        for value, cells in lines:
             item = QTreeWidgetItem([str(verbatim(cell)) for cell in cells])
             if self._icon_of:
                 item.setIcon(0, self._icon_of(value))
             self.values.append(value)
             self.addTopLevelItem(item)
+        if len(lines) == _LINES_AT_ONCE:
             self._more.start()
 
     def fill(self, lines: Iterable[tuple[T, Sequence[object]]]) -> None:

@@ -56,7 +56,9 @@ class Doubts:
         before = facts.latest("homes"), [host.pid for host in facts.latest("hosts") or ()]
         facts.forget(*_ALWAYS)
         if due != {SESSIONS} or not self._is_only_an_agent_at_work():
-            facts.forget(*_FROM_PROCESSES, *["processes"] * bool(due))
+            if due:
+                facts.forget("processes")
+            facts.forget(*_FROM_PROCESSES)
         self.hosts_have_changed = attempt(lambda: (facts.homes, [host.pid for host in facts.hosts]) != before, True)
         if EVERYTHING in due or self.hosts_have_changed or self._was_installing:
             due |= {PROFILE, HOME}
