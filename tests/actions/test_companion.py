@@ -94,3 +94,32 @@ def test_someone_elses_skill_is_never_overwritten_or_removed(home, closeout):
     theirs.write_text("mine")
     assert [closeout("skill", verb).code for verb in ("install", "remove", "status")] == [1, 1, 0]
     assert theirs.read_text() == "mine"
+
+
+def alias_bomb(key):
+    levels = "".join(f"  l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]\n" for n in range(1, 11))
+    return f"- l0: &l0 x\n{levels}  {key}: *l10\n"
+
+
+def deep_aliases():
+    nested = (f"  l{n}: &l{n} {'[' * 90}*l{n - 1}{']' * 90}\n" for n in range(1, 30))
+    return f"- l0: &l0 x\n{''.join(nested)}"
+
+
+@pytest.mark.parametrize(
+    ("patch", "cause"),
+    [
+        (lambda: alias_bomb("config"), "limit of 100000 values"),
+        (lambda: alias_bomb("id"), "limit of 100000 values"),
+        (lambda: f"- a: &a {'x' * 10**6}\n  id: [{'*a, ' * 2000}]\n", "or 8 MB"),
+        (deep_aliases, "nested too deeply"),
+        (lambda: "- id: a\n" * 1_000_000, "limit of 100000 values"),
+        (lambda: "- id: a\n" * 1_500_000, "larger than the limit of 8 MB"),
+    ],
+)
+def test_a_patch_past_a_limit_is_refused_by_all_that_read_it(patch, cause, home, closeout):
+    profile_states.build("stock", home)
+    (home / "cordis.patch.yml").write_text(text := patch())
+    assert cause in closeout("companion", "install")["error"]
+    assert cause in closeout("profile", "check").one("profile-unchecked")["text"]
+    assert (home / "cordis.patch.yml").read_text() == text

@@ -3,13 +3,13 @@
 import re
 from pathlib import Path
 
-from tray_app.dsh.profile.documents import parse_patch, parse_yaml
+from tray_app.dsh.profile.documents import MAX_SIZE, parse_patch, parse_yaml
 from tray_app.dsh.profile.faults import Rejected
 from tray_app.problems import Refused
 from tray_app.system.files import read_bytes, write_atomically
 from tray_app.text import msg
 
-_PREAMBLE = re.compile(r"\ufeff?(?:(?:[ \t]*|%.*|---[ \t]*)(?:#.*)?\r?\n)*")
+_PREAMBLE = re.compile(r"\ufeff?(?:(?:%.*+|(?:---)?[ \t]*+(?:#.*+)?)\r?\n)*+")
 _EMPTY_LIST = re.compile(r"[ \t]*\[[ \t]*\]")
 
 
@@ -28,7 +28,7 @@ def encode(text: str) -> bytes:
 
 
 def read(path: Path) -> str | None:
-    return decode(read_bytes(path))
+    return decode(read_bytes(path, MAX_SIZE))
 
 
 def _readable(text: str) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import yaml
 
@@ -15,6 +15,7 @@ from tray_app.text import msg
 
 MAX_SIZE = 8 << 20
 MAX_DEPTH = 100
+MAX_VALUES = 100_000
 _CORE = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_CORE + name for name in ("str", "seq", "map", "null", "bool", "int", "float", "js"))}
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False, "0": 0}
@@ -79,34 +80,65 @@ def names_in(value: Any) -> list[str]:
     return list(value) if isinstance(value, dict) else []
 
 
+class _Anchor(NamedTuple):
+    value: Any
+    values: int
+    characters: int
+    height: int
+
+
 class _Builder:
-    """Builds values from the parser's events, which keeps line numbers and bounds the depth."""
+    """Builds values from the parser's events, which keeps line numbers.
+
+    The limits count an alias as all that it stands for, since whoever compares or prints the result pays for that.
+    """
 
     def __init__(self, path: Path, events: Iterator[Any], strict_tags: bool) -> None:
         self.path, self.events, self.strict_tags = path, events, strict_tags
-        self.anchors: dict[str, Any] = {}
+        self.anchors: dict[str, _Anchor] = {}
+        self.values = self.characters = self.deepest = 0
+
+    def count(self, values: int, characters: int, depth: int) -> None:
+        self.values += values
+        self.characters += characters
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise Unreadable(msg("{path} is nested too deeply", path=self.path))
+        if self.values > MAX_VALUES or self.characters > MAX_SIZE:
+            raise Unreadable(
+                msg(
+                    "{path} holds more than the limit of {count} values or {size} MB, with its aliases written out",
+                    path=self.path,
+                    count=MAX_VALUES,
+                    size=MAX_SIZE >> 20,
+                )
+            )
 
     def value(self, event: Any, depth: int = 0) -> Any:
         line = event.start_mark.line + 1
-        if depth > MAX_DEPTH:
-            raise Unreadable(msg("{path} is nested too deeply", path=self.path))
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
+            if (anchor := self.anchors.get(str(event.anchor))) is None:
                 raise Rejected(self.path, msg("a value starts with * but names no anchor"), line)
-            return self.anchors[event.anchor]
+            self.count(anchor.values, anchor.characters, depth + anchor.height)
+            return anchor.value
+        values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, depth
+        value = self.plain_value(event, line, depth)
+        if event.anchor:
+            size = self.values - values, self.characters - characters, self.deepest - depth
+            self.anchors[event.anchor] = _Anchor(value, *size)
+        self.deepest = max(self.deepest, deepest)
+        return value
+
+    def plain_value(self, event: Any, line: int, depth: int) -> Any:
         is_scalar = isinstance(event, yaml.ScalarEvent)
         if self.strict_tags and (event.tag not in _TAGS or (event.tag == _CORE + "js" and not is_scalar)):
             raise Rejected(self.path, msg("it uses a tag that DSH does not know; expressions are written !!js"), line)
-        value: Any
+        self.count(1, len(event.value) if is_scalar else 0, depth)
         if is_scalar:
-            value = self.scalar(event, line)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
-        else:
-            value = self.mapping(line, depth + 1)
-        if event.anchor:
-            self.anchors[event.anchor] = value
-        return value
+            return self.scalar(event, line)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return [self.value(item, depth + 1) for item in self.until(yaml.SequenceEndEvent)]
+        return self.mapping(line, depth + 1)
 
     def scalar(self, event: Any, line: int) -> Any:
         if event.tag == _CORE + "js":

@@ -14,7 +14,7 @@ from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, local_file, split
 from tray_app.problems import Unreadable
 from tray_app.text import Message, msg
 
-_MAX_ROWS = 20_000  # aliases can multiply a small file
+_MAX_ROWS = 20_000
 _OUTCOMES = {"fails": Outcome.FAILS, "degraded": Outcome.DEGRADED}
 _FIRST_NAME = re.compile(r"[\s!(]*([A-Za-z_$][\w$]*)")
 # What an expression can begin with: JavaScript's own words and globals, and what every DSH context has.
