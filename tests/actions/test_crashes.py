@@ -1,6 +1,7 @@
 """Closeout is killed, or the disk fills up, at each of its writes in turn."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,7 @@ def each_crash(request, tmp_path):
                 assert step > 1
                 return
             assert done.returncode in (0, KILLED) or b"No space" in done.stderr + done.stdout, done
+            assert sys.platform == "win32" or not [*tmp_path.glob("dsh/**/*.tmp"), *tmp_path.glob("ws/**/*.tmp")]
             yield
             for name in ("dsh", "closeout", "ws"):
                 shutil.rmtree(tmp_path / name, ignore_errors=True)
@@ -117,3 +119,12 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(recovery, tmp_path, mon
         files = {name: content for name, content in places.tree(real.dir).items() if content is not False}
         assert files == {name: c for name, c in (after if recovery == "forward" else before).items() if c is not False}
     assert step > 6
+
+
+def test_drafts_that_a_killed_closeout_left_go_with_the_next_write_there(home, closeout, spawn):
+    (gone := spawn(sys.executable, "-c", "")).wait()
+    names = [f".closeout-{writer}0123456789ab.tmp" for writer in ("", f"{gone.pid}-", f"{os.getpid()}-")]
+    for name in (*names, ".closeout-mine.tmp"):
+        (home / name).touch()
+    closeout("companion", "install")
+    assert {path.name for path in home.glob("*.tmp")} == {names[2], ".closeout-mine.tmp"}

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import stat
 import sys
 import time
@@ -10,11 +11,13 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from tray_app import folders
 from tray_app.problems import Unreadable
 from tray_app.text import msg
 
 T = TypeVar("T")
 MAX_FILE = 32 << 20
+_DRAFT = re.compile(r"\.closeout-(?:(\d{1,9})-)?[0-9a-f]{12}\.tmp")
 
 
 def open_shared(path: Path) -> BinaryIO:
@@ -58,6 +61,15 @@ def read_json(path: Path, shape: type[T]) -> T | None:
         raise Unreadable(msg("{path} is not UTF-8 text", path=path)) from None
 
 
+def refuse_dangling_link(path: Path | str) -> None:
+    """For a path that was not found: behind a link that leads nowhere, there may be anything."""
+    for place in (Path(path), *Path(path).parents):
+        if os.path.lexists(place):
+            if not os.path.exists(place):
+                raise Unreadable(msg("{path} is a link to something that is not there", path=place))
+            return
+
+
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
     """A folder's entries; none if it does not exist."""
     try:
@@ -71,11 +83,19 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted(Path(entry.path) for entry in entries(folder) if entry.is_dir())
 
 
-def write_atomically(path: Path, content: bytes, *, private: bool = True) -> None:
-    """Readers see the old file or the new one. A link stays a link, and permissions are kept."""
-    path = Path(os.path.realpath(path))
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
-    draft = path.with_name(f".closeout-{os.urandom(6).hex()}.tmp")
+def sweep_drafts(folder: Path) -> None:
+    """Removes what a Closeout that was killed in the middle of a write has left."""
+    with contextlib.suppress(OSError):
+        for entry in entries(folder):
+            if draft := _DRAFT.fullmatch(entry.name):
+                import psutil
+
+                if not (draft[1] and psutil.pid_exists(int(draft[1]))) or time.time() - entry.stat().st_mtime > 3600:
+                    os.unlink(entry.path)
+
+
+def _write_through(folder: Path, path: Path, content: bytes, private: bool) -> None:
+    draft = folder / f".closeout-{os.getpid()}-{os.urandom(6).hex()}.tmp"
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
             file.write(content)
@@ -84,11 +104,32 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
         _replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, *, private: bool = True) -> None:
+    """Readers see the old file or the new one. A link stays a link, and permissions are kept.
+
+    The draft is made in Closeout's own folder where it can be, so that a kill leaves nothing among the user's files.
+    """
+    path, drafts = Path(os.path.realpath(path)), folders.cache() / "drafts"
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
+    sweep_drafts(path.parent)
+    if sys.platform != "win32":  # where a file would keep the access rights of the folder that it was made in
+        with contextlib.suppress(OSError):
+            folders.cache().mkdir(parents=True, exist_ok=True, mode=0o700)
+            drafts.mkdir(exist_ok=True)
+            sweep_drafts(drafts)
+            ours, theirs = drafts.stat(), path.parent.stat()
+            if (ours.st_dev, ours.st_gid) == (theirs.st_dev, theirs.st_gid):
+                _write_through(drafts, path, content, private)
+                return
+    try:
+        _write_through(path.parent, path, content, private)
     except OSError as error:
         error.filename = str(path)
         raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _replace(draft: Path, path: Path) -> None:
@@ -141,8 +182,8 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         if not os.path.lexists(folder):
             return
-        for parent, folders, files in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in folders + files):
+        for parent, inner, files in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in inner + files):
                 with contextlib.suppress(OSError):
                     if os.path.realpath(path).startswith(os.path.realpath(folder)):
                         os.chmod(path, 0o700)
