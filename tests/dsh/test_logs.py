@@ -196,6 +196,11 @@ def endless(file, piece):
             lambda file: file.write(zstandard.compress(b'{"type":"x","data":' + b"[" * 10**6 + b"\n")),
             "nested too deeply",
         ),
+        (lambda file: file.write(zstandard.compress(b"\n" * 10**8)), "unpacks to more than the limit"),
+        (
+            lambda file: file.write(zstandard.compress(b'{"type":"x","data":"%s"}\n' % (b"x" * 10**6)) * 2000),
+            "unpacks to more than the limit",
+        ),
     ],
 )
 def test_input_past_a_limit_is_refused_within_a_memory_cap(append, cause, home):
@@ -206,3 +211,39 @@ def test_input_past_a_limit_is_refused_within_a_memory_cap(append, cause, home):
     *report, megabytes = subprocess.check_output([sys.executable, "-c", measured], text=True, timeout=60).splitlines()
     assert cause in "".join(report) and report[0].startswith("Nothing found, but")
     assert int(megabytes) < 300
+
+
+def test_any_bad_byte_in_the_index_costs_only_a_rebuild(home):
+    Log(home).calls(3)
+    before, path = read(home), folders.cache() / "sessions-1.sqlite"
+    sound = path.read_bytes()
+    schema = sound.index(b"CREATE TABLE")
+    for position in [*range(0, 120, 3), *range(schema - 30, schema + 70, 2)]:
+        path.write_bytes(sound[:position] + b"\xff" + sound[position + 1 :])
+        assert read(home) == before, position
+    path.write_bytes(sound[: schema + 3] + b"\xff" + sound[schema + 4 :])
+    read(home)
+    assert b"CREATE TABLE" in path.read_bytes() and b"Fix login" in path.read_bytes()
+
+
+def test_a_refresh_under_way_does_not_write_a_deleted_sessions_title_back(home):
+    log, slow = Log(home, title="Private plans"), SessionStore()
+    read(home, slow)
+    log.calls(1)
+    slow.touch()
+    slow.read(slow.listing([home / "sessions"]).logs)
+    log.path.unlink()
+    read(home)
+    slow.save()
+    assert b"Private plans" not in (folders.cache() / "sessions-1.sqlite").read_bytes()
+
+
+@places.posix_only
+@pytest.mark.parametrize("level", range(5), ids=["log", "session", "workspace", "sessions", "home"])
+def test_a_dangling_link_counts_as_unread(level, home, closeout, tmp_path):
+    log = Log(home)
+    link = [log.path, *log.path.parents][level]
+    link.rename(tmp_path / "moved")
+    link.symlink_to(tmp_path / "unmounted")
+    for answer in (closeout("app"), closeout(), closeout("--session", log.id)):
+        assert not answer["complete"] and "is a link to something that is not there" in " ".join(answer["skipped"])

@@ -33,6 +33,7 @@ def _describe(damage: Damage) -> Message:
         Damage.LONG_FRAME: msg("it has a frame over the limit of {size} MB", size=frames.MAX_FRAME >> 20),
         Damage.LONG_LINE: msg("it has a line over the limit of {size} MB", size=frames.MAX_LINE >> 20),
         Damage.NESTING: msg("it has an event that is nested too deeply"),
+        Damage.INFLATION: msg("it unpacks to more than the limit for a file of its size"),
     }[damage]
 
 
@@ -71,10 +72,10 @@ class Digests(Generic[D]):
 
     def save(self) -> None:
         with self._lock:
-            unsaved, self._unsaved = self._unsaved, set()
+            unsaved, self._unsaved = {path: self._known[path][0] for path in self._unsaved}, set()
         if unsaved:
             self._saved_at = time.monotonic()
-            index.save(self._kind, {path: msgspec.msgpack.encode(self._known[path][0]) for path in unsaved})
+            index.save(self._kind, {path: msgspec.msgpack.encode(entry) for path, entry in unsaved.items()})
 
     def release(self) -> None:
         """One by one: freeing them all in one step would keep every other thread waiting."""

@@ -15,6 +15,10 @@ from msgspec import Struct
 
 MAX_LINE = 64 << 20
 MAX_FRAME = 64 << 20
+# What a log may unpack to: bytes, and lines, each as an allowance and a multiple of the file's size.
+MAX_UNPACKED, MAX_RATIO = 128 << 20, 100
+MAX_LINES = 100_000
+_USUAL_RATIO = 20  # up to here the lines are not worth counting
 _PIECE = 1 << 16
 _LONGEST_BLOCK = 129 << 10
 _WINDOW = 32 << 10
@@ -39,6 +43,7 @@ class Damage(StrEnum):
     LONG_FRAME = "long-frame"
     LONG_LINE = "long-line"
     NESTING = "nesting"
+    INFLATION = "inflation"
 
 
 class Damaged(Exception):
@@ -155,7 +160,7 @@ def first_line(file: BinaryIO, compressed: bool) -> bytes:
 def _in_whole_lines(read_into: Callable[[memoryview], int]) -> Iterator[memoryview]:
     """All through one buffer, which spares a page fault for every 4 KB. So each run lasts only until the next."""
     buffer, filled = bytearray(_BUFFER), 0
-    while count := read_into(memoryview(buffer)[filled:]):
+    while count := read_into(memoryview(buffer)[filled : filled + _BUFFER]):
         end = buffer.rfind(b"\n", filled, filled + count) + 1
         filled += count
         if end:
@@ -170,16 +175,28 @@ def _in_whole_lines(read_into: Callable[[memoryview], int]) -> Iterator[memoryvi
         yield memoryview(buffer)[:filled]
 
 
+def _within_limits(runs: Iterator[memoryview], file_size: int) -> Iterator[memoryview]:
+    unpacked = lines = 0
+    for run in runs:
+        unpacked += len(run)
+        if unpacked > _USUAL_RATIO * file_size:
+            lines += bytes(run).count(b"\n")
+        if unpacked > MAX_UNPACKED + MAX_RATIO * file_size or lines > MAX_LINES + file_size:
+            raise Damaged(Damage.INFLATION)
+        yield run
+
+
 def new_lines(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[memoryview]:
     """Yield what follows the cursor in runs of whole lines, and move the cursor past it."""
     import zstandard
 
+    file_size = file.seek(0, io.SEEK_END)
     whole = _WholeUnits(file, cursor, compressed)
     source: Any = whole
     try:
         if compressed:
             source = zstandard.ZstdDecompressor().stream_reader(source, _PIECE, read_across_frames=True, closefd=False)
-        yield from _in_whole_lines(source.readinto)
+        yield from _within_limits(_in_whole_lines(source.readinto), file_size)
     except zstandard.ZstdError:
         raise Damaged(Damage.FRAME) from None
     if compressed and _hides_a_frame(whole.tail):

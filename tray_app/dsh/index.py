@@ -8,7 +8,8 @@ import contextlib
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 
 from tray_app import folders
 
@@ -16,43 +17,54 @@ from tray_app import folders
 VERSION = 1
 
 
-@contextlib.contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
-    path = folders.cache() / f"sessions-{VERSION}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+def path() -> Path:
+    return folders.cache() / f"sessions-{VERSION}.sqlite"
+
+
+def _use(work: Callable[[sqlite3.Connection], None]) -> None:
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=1)) as database, database:
+        path().parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with contextlib.closing(sqlite3.connect(path(), timeout=1)) as database, database:
             database.execute("PRAGMA synchronous = OFF")
+            database.execute("PRAGMA secure_delete = ON")  # a replaced row holds a title too
             database.execute("CREATE TABLE IF NOT EXISTS digests (kind, log, checksum, body, PRIMARY KEY (kind, log))")
-            yield database
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
-            path.unlink(missing_ok=True)
-        raise
+            work(database)
+    except Exception as error:  # damage shows as more than sqlite3.Error: its message may not even be text
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
+            with contextlib.suppress(OSError):
+                path().unlink()
 
 
 def load(kind: str, logs: Iterable[str]) -> dict[str, bytes]:
-    found = {}
-    with contextlib.suppress(sqlite3.Error, OSError), _database() as database:
+    def select(database: sqlite3.Connection) -> None:
         for log in logs:
             query = "SELECT checksum, body FROM digests WHERE kind = ? AND log = ?"
             row = database.execute(query, (kind, os.fsencode(log))).fetchone()
             if row and isinstance(row[1], bytes) and zlib.crc32(row[1]) == row[0]:
                 found[log] = row[1]
+
+    found: dict[str, bytes] = {}
+    _use(select)
     return found
 
 
 def save(kind: str, bodies: Mapping[str, bytes]) -> None:
-    rows = [(kind, os.fsencode(log), zlib.crc32(body), body) for log, body in bodies.items()]
-    with contextlib.suppress(sqlite3.Error, OSError), _database() as database:
+    def insert(database: sqlite3.Connection) -> None:
+        # Under the write lock, a log either has gone already, or is dropped after this by whoever notices.
+        database.execute("BEGIN IMMEDIATE")
+        rows = [(kind, os.fsencode(log), zlib.crc32(body), body) for log, body in bodies.items() if os.path.exists(log)]
         database.executemany("INSERT OR REPLACE INTO digests VALUES (?, ?, ?, ?)", rows)
+
+    _use(insert)
 
 
 def drop_all_but(root: str, logs: Iterable[str]) -> None:
     """A deleted session's title and paths must not live on here."""
-    prefix, kept = os.fsencode(os.path.join(root, "")), set(map(os.fsencode, logs))
-    with contextlib.suppress(sqlite3.Error, OSError), _database() as database:
+
+    def delete(database: sqlite3.Connection) -> None:
+        database.execute("BEGIN IMMEDIATE")
         known = database.execute("SELECT DISTINCT log FROM digests WHERE substr(log, 1, ?) = ?", (len(prefix), prefix))
-        if stale := [row for row in known if row[0] not in kept]:
-            database.execute("PRAGMA secure_delete = ON")
-            database.executemany("DELETE FROM digests WHERE log = ?", stale)
+        database.executemany("DELETE FROM digests WHERE log = ?", [row for row in known if row[0] not in kept])
+
+    prefix, kept = os.fsencode(os.path.join(root, "")), set(map(os.fsencode, logs))
+    _use(delete)

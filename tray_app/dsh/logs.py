@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.dsh import index
-from tray_app.problems import cause_of
-from tray_app.system.files import entries
+from tray_app.problems import Unreadable, cause_of
+from tray_app.system.files import entries, refuse_dangling_link
 from tray_app.text import Message
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
@@ -44,10 +44,15 @@ def _newest_format(folder: str) -> LogFile | None:
     files = entries(folder)
     logs = [(int(match[1] or 0), file.path) for file in files if (match := _LOG_NAME.fullmatch(file.name))]
     if not logs:
+        refuse_dangling_link(folder)
         return None
     version, path = max(logs)
     # Not the entry's own stat(): on Windows a folder's listing lags behind a file that is being written.
-    status = os.stat(path)
+    try:
+        status = os.stat(path)
+    except FileNotFoundError:
+        refuse_dangling_link(path)
+        raise
     stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     locked = any(file.name == "session.lock" for file in files)
     name = session_id(os.path.basename(folder))
@@ -63,7 +68,7 @@ class LogFolder:
         self._logs: dict[str, LogFile] = {}
         self._problems: dict[str, Message] = {}
         self._touched: set[str] = {str(root)}
-        self._pruned = not prunes_index
+        self._prunes_index, self._pruned = prunes_index, False
 
     def touch(self, path: str | None = None) -> None:
         parts = Path(path).parts[len(self.root.parts) :] if path else ()
@@ -78,15 +83,20 @@ class LogFolder:
                 folders = {folder for key in self._folders_in(str(self.root)) for folder in self._folders_in(key)}
             for folder in folders:
                 self._look_at(folder)
-            if not self._problems and (not self._pruned or before - set(self._logs)):
+            if before - set(self._logs):
+                self._pruned = False
+            if self._prunes_index and not self._pruned:
                 self._pruned = True
                 index.drop_all_but(str(self.root), (log.path for log in self._logs.values()))
             return Listing(tuple(self._logs.values()), tuple(self._problems.values()))
 
     def _folders_in(self, folder: str) -> list[str]:
+        """With links, also those that lead nowhere: the look inside reports them."""
         try:
-            return [entry.path for entry in entries(folder) if entry.is_dir()]
-        except OSError as error:
+            if not (found := entries(folder)):
+                refuse_dangling_link(folder)
+            return [entry.path for entry in found if entry.is_dir() or not os.path.exists(entry.path)]
+        except (Unreadable, OSError) as error:
             self._problems[folder] = cause_of(error)
             return []
 
@@ -98,5 +108,5 @@ class LogFolder:
                 self._logs[folder] = log
         except (FileNotFoundError, NotADirectoryError):
             pass
-        except OSError as error:
+        except (Unreadable, OSError) as error:
             self._problems[folder] = cause_of(error)
