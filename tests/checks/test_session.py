@@ -1,5 +1,6 @@
 import hashlib
 import os
+import re
 import shutil
 import threading
 import time
@@ -7,7 +8,7 @@ import time
 import pytest
 
 from tests.support import places, repos
-from tests.support.logs import Log
+from tests.support.logs import Log, frame
 from tests.support.repos import git
 from tray_app.checks import session_facts
 from tray_app.checks.dsh_facts import Readers
@@ -410,3 +411,18 @@ def test_a_whole_workspace_is_answered_session_by_session(workspace, home, log):
     }
     shutil.rmtree(workspace)
     assert len(sessions_in(workspace, readers)) == 2
+
+
+@places.posix_only
+@pytest.mark.parametrize("session", ["agent:main:42", "team/a b+c", "会话-1"])
+def test_a_handoff_is_recognised_whatever_is_in_the_id(session, home, workspace, closeout):
+    def log_of(name):
+        log = Log(home, workspace, id="placeholder").calls(50).end("error")
+        body = log.path.read_bytes()
+        header = {"type": "session", "version": 4, "id": name, "createdAt": log.time, "cwd": str(workspace)}
+        log.path.write_bytes(frame(header) + body[body.index(body[:4], 1) :])
+        log.path.parent.rename(log.path.parent.with_name(re.sub(r"[^a-z0-9]", lambda c: f"~{ord(c[0]):04X}", name)))
+        return lambda *words: closeout(*words, "--session", name, "--cwd", workspace)["verdict"]
+
+    own, shorter, longer = log_of(session), log_of(session[:-1]), log_of(f"{session}:2")
+    assert (own("handoff"), own(), shorter(), longer()) == ("safe", "safe", "write-handoff", "write-handoff")

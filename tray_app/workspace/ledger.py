@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tray_app.problems import Unreadable, cause_of
 from tray_app.system.files import canonical, entries, read_bytes
-from tray_app.text import Message, msg
+from tray_app.text import Message, msg, printable
 
 FOLDER = "handoffs"
 STAMP = ".workspace"
@@ -69,21 +69,26 @@ def locate(cwd: Path, home: Path, named_ledger: Path | None) -> Workspace:
 
 
 class Ledger(Struct):
-    covered: dict[str, Path] = {}
+    named: dict[Path, str] = {}  # each handoff, with the lines in it that name sessions
     problems: list[Message] = []
 
     def handoff_of(self, session_id: str) -> Path | None:
-        return self.covered.get(session_id.lower())
+        """An id may hold any character, so it is searched for as a whole, and must not be part of a longer one."""
+        wanted = re.escape(_as_typed(printable(session_id)))
+        whole = re.compile(rf"(?<![a-z0-9])(?<![a-z0-9][_.:-]){wanted}(?![_.:-]*[a-z0-9])")
+        return next((path for path, lines in reversed(self.named.items()) if whole.search(lines)), None)
 
 
-def _session_ids(text: str) -> list[str]:
+def _as_typed(text: str) -> str:
+    """NFKC undoes what a Chinese keyboard types in full width; the backslashes are a Markdown editor's."""
+    return unicodedata.normalize("NFKC", text).replace("\\", "").lower()
+
+
+def _session_lines(text: str) -> str:
     lines = re.split(r"\r\n|\r|\n", text)
     if any(NOT_A_HANDOFF in line for line in lines[:15]):
-        return []
-    # NFKC undoes what a Chinese keyboard types in full width; the backslashes are a Markdown editor's.
-    named = (unicodedata.normalize("NFKC", line).replace("\\", "") for line in lines if SESSION_LABEL in line)
-    words = (word for line in named for word in re.findall(r"[A-Za-z0-9][\w.-]*", line, re.ASCII))
-    return [word.rstrip("._").lower() for word in words]
+        return ""
+    return "\n".join(_as_typed(line) for line in lines if SESSION_LABEL in line)
 
 
 def read_ledger(folder: Path) -> Ledger:
@@ -91,7 +96,7 @@ def read_ledger(folder: Path) -> Ledger:
     for entry in sorted(entries(folder), key=lambda entry: entry.name):
         if entry.name.lower().endswith(".md") and not entry.is_dir():
             try:
-                ledger.covered |= dict.fromkeys(_session_ids(read_document(Path(entry.path))), Path(entry.path))
+                ledger.named[Path(entry.path)] = _session_lines(read_document(Path(entry.path)))
             except (Unreadable, OSError) as error:
                 ledger.problems.append(cause_of(error))
     return ledger
