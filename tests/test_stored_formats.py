@@ -4,8 +4,12 @@ import json
 
 import pytest
 
+from tests.support import profile_states
 from tray_app import stored
-from tray_app.dsh.profile.history import Restoring, Snapshot
+from tray_app.dsh.profile import history
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.history import Rehearsal, Restoring, Snapshot
 from tray_app.dsh.trials import Request, Trial
 from tray_app.problems import Unreadable
 from tray_app.settings import Settings
@@ -32,3 +36,15 @@ def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
     path.write_text(SAMPLES[shape].replace('"version": 1,', '"version": 99,', 1))
     with pytest.raises(Unreadable, match="newer Closeout"):
         stored.load(path, shape)
+
+
+def test_rehearsals_of_version_1_are_migrated_and_still_found(home, closeout):
+    found = examine(Target(home, profile_states.build("stock", home).dir))
+    earlier = {f"{found.checksum}0badcafe": {"outcome": 3, "at": 1.5, "culprit": "dsh-a", "hung": True}}
+    profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": earlier})
+    assert history.rehearsals().of(found) == Rehearsal(Outcome.FAILS, 1.5, "dsh-a", True)
+    history.remember_rehearsal("another state", Rehearsal(Outcome.BOOTS, 2))
+    assert json.loads(history.rehearsals_file().read_bytes())["version"] == 2
+    assert history.rehearsals().of(found).culprit == "dsh-a"
+    history.remember_rehearsal(found.fingerprint, Rehearsal(Outcome.BOOTS, 3))
+    assert history.rehearsals().of(found).outcome is Outcome.BOOTS

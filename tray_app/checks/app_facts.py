@@ -108,7 +108,7 @@ class AppFacts(DshFacts):
         return [examine(target) for target in self.targets]
 
     @source()
-    def rehearsals(self) -> dict[str, history.Rehearsal]:
+    def rehearsals(self) -> history.Rehearsals:
         return history.rehearsals()
 
     @source(30)

@@ -77,7 +77,7 @@ def is_being_installed(facts: AppFacts, target: Target) -> bool:
 
 
 def rehearsal_of(facts: AppFacts, found: Examination) -> Rehearsal | None:
-    return attempt(lambda: facts.rehearsals, {}).get(found.fingerprint)
+    return attempt(lambda: facts.rehearsals.of(found), None)
 
 
 def culprits(facts: AppFacts, found: Examination) -> list[str]:

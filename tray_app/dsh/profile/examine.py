@@ -1,6 +1,7 @@
 """The whole file check of one profile."""
 
 import contextlib
+import hashlib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,7 +57,7 @@ def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[st
                 yield name
 
 
-def _fingerprint(target: Target, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> str:
+def _state(target: Target, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> bytes:
     """The user's files go in by content, so that a restored state is known again; packages by size and time."""
 
     def stamp(file: Path) -> object:
@@ -67,8 +68,7 @@ def _fingerprint(target: Target, release: Release, faults: tuple[Fault, ...], pa
     edited = [read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)]
     known = [(fault.kind, str(fault.file), fault.line) for fault in faults]
     state = str(target.dir), release.version, edited, known, [stamp(file) for file in sorted(package_files)]
-    # Two checksums are enough to tell a few dozen states apart, and hashlib would load OpenSSL into the tray.
-    return f"{zlib.crc32(text := ascii(state).encode()):08x}{zlib.adler32(text):08x}"
+    return ascii(state).encode()
 
 
 def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
@@ -90,7 +90,7 @@ def _examine(target: Target, release: Release) -> Examination:
     distinct = {(fault.kind, fault.file, fault.line, fault.cause): fault for fault in faults}
     worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
     not_loaded = tuple(_not_loaded(bundles, tree, packages))
-    fingerprint = _fingerprint(
+    state = _state(
         target,
         release,
         worst_first,
@@ -104,7 +104,8 @@ def _examine(target: Target, release: Release) -> Examination:
         listed,
         not_loaded,
         unverified,
-        fingerprint,
+        hashlib.sha256(state).hexdigest(),
+        f"{zlib.crc32(state):08x}",
         _owners(bundles, tree),
         frozenset(packages.code),
     )

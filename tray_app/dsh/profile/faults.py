@@ -78,6 +78,7 @@ class Examination(Struct, frozen=True):
     not_loaded: tuple[str, ...]
     unverified: tuple[str, ...]
     fingerprint: str  # differs whenever anything that the start depends on does
+    checksum: str  # by which version 1 of the stored rehearsals knows the same state
     owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
     code: frozenset[Path]
     releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers

@@ -6,10 +6,12 @@ import zlib
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app import folders, stored
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.faults import Examination, Outcome, Target
 from tray_app.problems import Unreadable, cause_of
 from tray_app.system.files import canonical, entries
 from tray_app.text import Message
@@ -25,22 +27,36 @@ class Rehearsal(Struct, frozen=True):
     hung: bool = False
 
 
-class _Rehearsals(stored.Versioned, frozen=True):
+def _set_checksums_apart(content: stored.Content) -> stored.Content:
+    """Version 1 knew a state by two checksums, from which its hash cannot be had. The first still finds it."""
+    earlier = msgspec.convert(content.get("by_state", {}), stored.Content)
+    return {"by_checksum": {state[:8]: rehearsal for state, rehearsal in earlier.items()}}
+
+
+class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
+    migrations = (_set_checksums_apart,)
+    version: int = 2
     by_state: dict[str, Rehearsal] = {}
+    by_checksum: dict[str, Rehearsal] = {}
+
+    def of(self, found: Examination) -> Rehearsal | None:
+        return self.by_state.get(found.fingerprint) or self.by_checksum.get(found.checksum)
 
 
-def _rehearsals_file() -> Path:
+def rehearsals_file() -> Path:
     return folders.data() / "rehearsals.json"
 
 
-def rehearsals() -> dict[str, Rehearsal]:
-    return (stored.load_or_none(_rehearsals_file(), _Rehearsals) or _Rehearsals()).by_state
+def rehearsals() -> Rehearsals:
+    return stored.load_or_none(rehearsals_file(), Rehearsals) or Rehearsals()
 
 
 def remember_rehearsal(fingerprint: str, rehearsal: Rehearsal) -> None:
-    earlier = [(state, found) for state, found in rehearsals().items() if state != fingerprint]
+    known = rehearsals()
+    earlier = [(state, found) for state, found in known.by_state.items() if state != fingerprint]
+    by_state = dict([*earlier[-_REHEARSALS_KEPT:], (fingerprint, rehearsal)])
     with contextlib.suppress(OSError):
-        stored.save(_rehearsals_file(), _Rehearsals(dict([*earlier[-_REHEARSALS_KEPT:], (fingerprint, rehearsal)])))
+        stored.save(rehearsals_file(), replace(known, by_state=by_state))
 
 
 class Snapshot(stored.Versioned, frozen=True):
