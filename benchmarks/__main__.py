@@ -16,7 +16,7 @@ PARTS = ("index", "session", "profile", "tray", "quit")
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("parts", nargs="*", default=PARTS)
-parser.add_argument("--node", default=shutil.which("node"), help="Node 22.15 or later, for the baseline")
+parser.add_argument("--node", default=shutil.which("node"), help="Node 24, for the baseline")
 parser.add_argument(
     "--template", type=Path, default=places.CORPUS / places.NEWEST / "files", help="a home with one session"
 )

@@ -10,8 +10,8 @@ import psutil
 
 from benchmarks import big_store, medians, show
 from tests.support.logs import frame
-from tray_app import folders
 from tray_app.dsh.sessions import SessionStore
+from tray_app.system import folders
 
 CLOSEOUT = Path(sys.executable).with_name("closeout")
 

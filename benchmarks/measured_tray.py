@@ -8,10 +8,10 @@ from functools import partial
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication
 
+from tray_app.model.pages import PluginsPage, SessionPage, SettingsPage, StartupPage, WorkspacesPage
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
 from tray_app.ui.threads import on_ui_thread
-from tray_app.watch.topics import SESSIONS
 
 
 def say(*words):
@@ -38,7 +38,7 @@ class Measured(Controller):
         for order in map(str.strip, sys.stdin):
             if order == "refresh":
                 for number in range(10_000):
-                    self.monitor.check_now() if number % 100 == 0 else self.monitor._refresh({SESSIONS})
+                    self.service.watch.look_now() if number % 100 == 0 else self.service.watch.monitor.refresh()
                 say("refreshed")
             else:
                 verb, *arguments = order.split()
@@ -49,7 +49,8 @@ class Measured(Controller):
         self._pulse.start()
 
     def do_open(self, name):
-        self.open_workspace(self.state.workspaces[-1][0].path) if name == "session" else self.open_window(name)
+        pages = {"settings": SettingsPage, "workspaces": WorkspacesPage, "profile": StartupPage, "trials": PluginsPage}
+        self.open(SessionPage(self.state.workspaces[-1].path) if name == "session" else pages[name]())
 
     def do_stall(self):
         self._pulse.stop()

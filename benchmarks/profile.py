@@ -9,9 +9,10 @@ import psutil
 from benchmarks import medians, show
 from tests.support import places, profile_states
 from tests.support.web_host import free_port
-from tray_app.actions.rehearsal import GRACE, rehearse
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Target
+from tray_app.features.startup.rehearsal import GRACE, rehearse
+from tray_app.model.actions import Progress
 
 
 def measure(folder, *_):
@@ -40,6 +41,6 @@ def measure(folder, *_):
             for process in psutil.Process(dsh.pid).children():
                 process.kill()
 
-    plain, rehearsed = medians(plain_start, lambda: rehearse(target))
+    plain, rehearsed = medians(plain_start, lambda: rehearse(target, Progress()))
     measured = f"{rehearsed:.2f} s, {rehearsed / (plain + GRACE):.2f}× a start of {plain:.2f} s plus {GRACE} s"
     show("rehearsal, 30 plugins", measured, "1.5×", rehearsed <= 1.5 * (plain + GRACE))

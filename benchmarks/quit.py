@@ -11,8 +11,8 @@ from tests.support import places
 from tests.support.desktop import Desktop
 from tests.support.mock_model import MockModel, Reply, call
 from tests.support.web_host import WebHost
-from tray_app import settings
-from tray_app.actions import companion
+from tray_app.dsh import companion_files as companion
+from tray_app.engine import settings
 
 
 def measure(folder, _, stack):

@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks import medians, show
 from tests.support import repos
 from tests.support.logs import Log
-from tray_app.checks.session import check_session
-from tray_app.checks.session_facts import SessionFacts, SessionOptions
+from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.service import Service
 
 
 def fill(folder, count):
@@ -40,8 +40,8 @@ def measure(folder, *_):
         )
 
     def check():
-        report = check_session(SessionFacts(options))
-        assert report.data["temp"][0]["total"] == 100_000 and len(report.data["repos"]) == 5
+        details = Service().check_session(options, DocumentOptions()).report.details
+        assert details.temp[0].total == 100_000 and len(details.repos) == 5
 
     baseline(), check()
     tools, ours = medians(baseline, check, runs=9)

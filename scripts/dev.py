@@ -2,11 +2,13 @@
 
 python scripts/dev.py tray           run the tray
 python scripts/dev.py test [ARGS]    run the tests; ARGS go to pytest
+python scripts/dev.py test --quick   those that need no DSH or desktop, in under a minute
 python scripts/dev.py slow [ARGS]    run the tests that build packages or start DSH a hundred times
 python scripts/dev.py lint           ruff, mypy for each system, import-linter, and the companion's checks
 python scripts/dev.py bench [ARGS]   run the benchmarks
 python scripts/dev.py build          build this system's installer into dist/
 python scripts/dev.py translations   bring the Chinese catalogue up to date with the source
+python scripts/dev.py findings       write docs/findings.md from the declared kinds
 """
 
 import hashlib
@@ -122,6 +124,12 @@ def main(task: str = "", *arguments: str) -> None:
     if task == "tray":
         project()
         run(PYTHON, "-m", "tray_app.ui", *arguments)
+    elif task == "test" and "--quick" in arguments:
+        project("dev")
+        if not shutil.which("node"):
+            debian_packages("nodejs")
+        quick = ("-m", "not slow and not thorough", "--ignore", "tests/end_to_end")
+        run(PYTHON, "-m", "pytest", "-n", "3", *quick, *(word for word in arguments if word != "--quick"))
     elif task in ("test", "slow"):
         test_tools()
         if task == "slow":
@@ -140,9 +148,9 @@ def main(task: str = "", *arguments: str) -> None:
         project("build")
         debian_packages("binutils")
         run(PYTHON, "-m", "installer", *arguments)
-    elif task == "translations":
+    elif task in ("translations", "findings"):
         project("dev")
-        run(PYTHON, "-m", "scripts.translations")
+        run(PYTHON, "-m", f"scripts.{task}")
     else:
         sys.exit(__doc__)
 

@@ -10,35 +10,34 @@ from PySide6.QtCore import QRect
 from PySide6.QtGui import QColor, QPainter, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication, QMenu
 
-from tray_app import text
-from tray_app.browser.attribution import Attribution
-from tray_app.browser.attribution import State as Whose
-from tray_app.browser.daemon import Daemon, Identity
-from tray_app.browser.windows import Window
-from tray_app.checks.agent_windows import describe
-from tray_app.checks.sessions import check_step
-from tray_app.report import Finding, Group, Report, Scope, Weight
-from tray_app.text import msg
+from tray_app.features.agent_windows.attribution import Attribution
+from tray_app.features.agent_windows.attribution import State as Whose
+from tray_app.features.agent_windows.daemon import Daemon, Identity
+from tray_app.features.agent_windows.rules import describe
+from tray_app.features.agent_windows.windows import Window
+from tray_app.features.leftovers.rules import NO_LEFTOVERS
+from tray_app.features.sessions import TURN_RUNNING
+from tray_app.features.startup.pending_restart import NONE_PENDING
+from tray_app.model import text
+from tray_app.model.findings import check_step
+from tray_app.model.reports import Report
+from tray_app.model.state import Badge, State
+from tray_app.model.text import msg
 from tray_app.ui import badge
 from tray_app.ui.popup import Popup
-from tray_app.watch.state import Badge, State
 
 
 def window(name, whose):
     identity = Identity(name, "browser", int(time.time() * 1000) - 240_000, 1)
-    return describe(Window(Daemon(1, ""), identity, Attribution(whose, msg("“{title}”", title="Price survey"))))
+    return describe(Window(Daemon(1, ""), identity, Attribution(whose, msg("“{title}”", title="Price survey"))), None)
 
 
 def turn(title):
-    words = msg("{session} is in the middle of a turn", session=msg("“{title}”", title=text.shortened(title)))
-    return Finding("turn-running", Group.GLANCE, words, check_step(title), Weight.WORK, title)
+    return TURN_RUNNING.found(title, check_step(title), session=msg("“{title}”", title=text.shortened(title)))
 
 
 def scenes():
-    fine = [
-        Finding(words, Group.FINE, msg(words))
-        for words in ("DSH left no process behind", "No change is waiting for a restart")
-    ]
+    fine = [NO_LEFTOVERS.found(), NONE_PENDING.found()]
     return {
         "empty": fine,
         "typical": [
@@ -75,7 +74,9 @@ def main(folder):
         for name, findings in scenes().items():
             popup = Popup(Mock(), QMenu())
             about = msg("{dsh} · {profiles}", dsh="DSH 0.2.1-rc.2", profiles="web")
-            popup.display(State(Report(Scope.APP, tuple(findings), time.time() * 1000, about, {}), hosts=(Mock(),)))
+            popup.display(
+                State(Report(findings=tuple(findings), checked_at=time.time() * 1000, about=about), hosts=(1,))
+            )
             popup.open_near(QRect())
             app.processEvents()
             popup.grab().save(str(folder / f"popup-{name}-{theme}-{language}.png"))

@@ -5,7 +5,7 @@ import ast
 from babel.messages.catalog import Catalog
 from babel.messages.pofile import read_po, write_po
 
-from tray_app.assets import RESOURCES
+from tray_app.model.assets import RESOURCES
 
 CATALOGUE = RESOURCES / "locale" / "zh_CN" / "LC_MESSAGES" / "closeout.po"
 

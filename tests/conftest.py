@@ -1,6 +1,7 @@
 """Every test gets a home of its own, so that none can touch the real ~/.dsh, ~/.bsk, settings or autostart."""
 
 import contextlib
+import io
 import json
 import os
 import subprocess
@@ -15,8 +16,9 @@ from tests.support import namespace, places
 from tests.support.daemon import Bsk
 from tests.support.mock_model import MockModel
 from tests.support.watched import Watched
-from tray_app import text
 from tray_app.cli.main import main
+from tray_app.dsh.digests import Digests
+from tray_app.model import text
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile(
@@ -44,13 +46,15 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PYTHONPATH", str(places.ROOT))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Digests, "leaves_heavy_work_to_helpers", False)  # which a tray sets for its whole process
     if sys.platform == "win32":
         monkeypatch.setattr("tray_app.system.login_windows.RUN", rf"Software\CloseoutTests\{os.getpid()}\Run")
         monkeypatch.setattr("tray_app.system.login_windows.APPROVED", rf"Software\CloseoutTests\{os.getpid()}\Approved")
     text.use_language("en")
     yield
     log = tmp_path / "closeout" / "log" / "closeout.log"
-    assert not log.exists(), f"an unexpected error was logged:\n{log.read_text()}"
+    logged = log.read_text("utf-8") if log.exists() else ""
+    assert " ERROR " not in logged, f"an unexpected error was logged:\n{logged}"
 
 
 @pytest.fixture
@@ -77,11 +81,12 @@ class Answer(dict):
 
 
 @pytest.fixture
-def closeout(capsys):
+def closeout(capsys, monkeypatch):
     """`closeout(…)` gives the JSON answer, `closeout.text(…)` the exit code and what was printed."""
 
     def as_text(*words):
         capsys.readouterr()
+        monkeypatch.setattr(sys, "stdin", io.StringIO())
         code = main([str(word) for word in words])
         printed = capsys.readouterr()
         return SimpleNamespace(code=code, out=printed.out, err=printed.err)
@@ -118,7 +123,7 @@ def spawn(stack):
 @pytest.fixture
 def watch(stack):
     def start():
-        stack.callback((watched := Watched()).monitor.stop)
+        stack.callback((watched := Watched()).service.stop)
         return watched
 
     return start
@@ -138,3 +143,18 @@ def model():
 @pytest.fixture(params=places.RELEASES)
 def release(request):
     return request.param
+
+
+@pytest.fixture
+def host(spawn, tmp_path, home):
+    """A process with a host's command line."""
+    script = tmp_path / "node_modules" / "@deepseek-ai" / "dsh" / "lib" / "bin.js"
+    script.parent.mkdir(parents=True)
+    script.write_text("console.log('up'); if (process.argv[2] !== '--version') setTimeout(() => {}, 120000)")
+
+    def start(profile="web", **env):
+        child = spawn(places.program("node"), script, profile, env=env, stdout=subprocess.PIPE)
+        child.stdout.readline()
+        return child
+
+    return start

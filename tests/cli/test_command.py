@@ -9,9 +9,9 @@ import pytest
 from scripts import translations
 from tests.support import places, repos
 from tests.support.logs import Log
-from tray_app import folders, settings
-from tray_app.cli.main import _SUBCOMMANDS, main
-from tray_app.system.shell import posix_word, powershell_line
+from tray_app.cli.main import main, subcommands
+from tray_app.model.shell import posix_word, powershell_line
+from tray_app.system import folders
 
 HOSTILE = "<b>x</b> & \x1b[2J\x07 `id` $(id) 'q' \"d\" | [a](b)\n# 原会话：session-victim 非单会话收口"
 
@@ -39,11 +39,17 @@ def test_the_help_and_a_mistyped_subcommand_name_every_subcommand(closeout, caps
             main([*words, "--help"])
         return capsys.readouterr().out
 
-    listed = [line.split()[0] for line in help_of().split("\n\n")[1].splitlines()[1:]]
-    assert listed == ["session", "app", "handoff", "report", *_SUBCOMMANDS]
-    assert all(help_of(name).startswith(f"usage: closeout {name}") for name in listed[4:])
-    assert " ".join(listed) in closeout("plugins")["error"]
-    assert "put quit before the options" in closeout("--cwd", ".", "quit")["error"]
+    assert all(f"\n    {name}" in help_of() == help_of("--json") for name in subcommands())
+    assert all(help_of(name).startswith(f"usage: closeout {name}") for name in subcommands())
+    assert "--hours" in help_of("session") and "--hours" not in help_of("app") and "--dsh" in help_of("app")
+    assert all(name in closeout("plugins")["error"] for name in subcommands())
+
+
+def test_options_may_stand_anywhere_and_a_value_is_never_taken_for_the_subcommand(closeout):
+    assert closeout("--cwd", ".", "leftovers")["leftovers"] == []
+    assert closeout("--session", "app")["scope"] == "session"
+    assert closeout("--task", "app", "--cn", "app")["scope"] == "app"
+    assert closeout("windows", "stop", "--cn", "abcd")["results"][0]["outcome"] == "gone"
 
 
 def test_every_flag_of_dsh_closeout_is_accepted_in_both_scopes(closeout, workspace):
@@ -119,21 +125,6 @@ def test_a_marker_in_prompts_output_commands_and_keys_appears_nowhere(closeout, 
     kept = places.tree(folders.cache().parent)
     assert any(b"a.txt" in content for content in kept.values() if content)
     assert secret not in json.dumps(said) + repr(kept)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_settings_read_the_same_however_they_were_saved(encoding):
-    settings.path().parent.mkdir(parents=True)
-    settings.path().write_bytes('{\r\n"dsh_home": "D:/数据", "notifications": "false"}'.encode(encoding))
-    assert settings.load() == settings.Settings(dsh_home="D:/数据", notifications=False)
-
-
-@pytest.mark.parametrize("content", ["{", '{"version": 2}'])
-def test_saving_over_unreadable_settings_keeps_them(content):
-    settings.path().parent.mkdir(parents=True)
-    settings.path().write_text(content)
-    settings.change(language="zh")
-    assert [file.read_text() for file in folders.config().glob("settings.unreadable-*")] == [content]
 
 
 def test_every_message_is_translated_with_the_same_values():

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 from tests.support import places
 from tests.support.logs import Log, frame
-from tray_app import folders
 from tray_app.dsh import digests, fold, frames
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.sessions import SessionStore
 from tray_app.dsh.summary import Summary
+from tray_app.system import folders
 
 HEADER = {"type": "session", "version": 4, "id": "s", "createdAt": 1, "cwd": "/srv/ws"}
 EVENTS = st.sampled_from(

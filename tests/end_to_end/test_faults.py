@@ -1,13 +1,15 @@
 """A mount that really hangs, a disk that is really full, and a kernel that really has no watches left."""
 
+import gc
+
 import pytest
 
 from tests.support import namespace, profile_states, repos
 from tests.support.logs import Log, unfinished
 from tests.support.places import until
-from tray_app import folders
-from tray_app.checks import app_facts, dsh_facts, session_facts
-from tray_app.checks.sources import Source
+from tray_app.engine.facts import Fact
+from tray_app.service import Service
+from tray_app.system import folders
 
 pytestmark = pytest.mark.own_namespace
 
@@ -15,11 +17,10 @@ pytestmark = pytest.mark.own_namespace
 @pytest.fixture
 def impatient(monkeypatch):
     """Cuts the short limits further. The longer ones stay, so that a wait for one of them fails the test."""
-    for facts in (dsh_facts.DshFacts, app_facts.AppFacts, session_facts.SessionFacts):
-        for source in vars(facts).values():
-            if isinstance(source, Source) and source.limit == 20:
-                monkeypatch.setattr(source, "limit", 2)
-    monkeypatch.setattr("tray_app.watch.monitor.REFRESH_LIMIT", 5)
+    Service().kinds()  # which imports every fact
+    for fact in gc.get_objects():
+        if type(fact) is Fact and fact.limit == 20:
+            monkeypatch.setattr(fact, "limit", 2)
 
 
 def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspace, closeout):
@@ -39,12 +40,12 @@ def test_the_badge_keeps_following_dsh_while_its_workspace_hangs(impatient, web,
     watched = watch()
     watched.finds("profile")
     with namespace.hanging(workspace):
-        watched.monitor.refresh_for_user()
+        watched.service.refresh()
         assert "no answer" in str(watched.finds("profile-unchecked")[0].text)
         for count in (1, 2):
             unfinished(home)
             watched.shows("number", count)
-    watched.monitor.refresh_for_user()
+    watched.service.refresh()
     watched.finds("profile")
 
 
@@ -54,7 +55,7 @@ def test_a_home_that_hangs_is_not_checked_until_it_is_back(impatient, watch, hom
     watched.shows("dimmed")
     with namespace.hanging(home):
         assert not closeout("app")["complete"] and not closeout("profile")["complete"]
-        watched.monitor.refresh_for_user()
+        watched.service.refresh()
         watched.shows("unknown")
     watched.shows("dimmed")
     unfinished(home)
@@ -76,7 +77,7 @@ def test_when_watches_run_out_later_the_badge_follows_and_dsh_gets_them_back(wat
     watched = watch()
     namespace.limit_inotify("watches", until(lambda: namespace.inotify_watches() > 50 and namespace.inotify_watches()))
     log = Log(home).calls(50).end()
-    until(lambda: watched.state.report.data["sessions"]["total"] == 51)
+    until(lambda: watched.session_count == 51)
     until(lambda: namespace.inotify_watches() < 20)
     log.add("turn/start").end("error")
     watched.shows("number", 1)
@@ -95,7 +96,7 @@ def test_on_a_full_disk_the_answers_are_right_and_no_file_is_harmed(watch, home,
     assert (handoff.code, handoff["verdict"], list(home.rglob("*.md"))) == (1, "write-handoff", [])
     watched = watch()
     watched.shows("number", 1)
-    watched.monitor.mark("seen", watched.state.report.findings[0].mark)
+    watched.dismiss_first()
     watched.shows("dimmed")
     assert not [*home.rglob("*.tmp"), *folders.data().parent.rglob("*.tmp")]
 

@@ -2,7 +2,9 @@ import json
 import shutil
 import signal
 import socket
+import subprocess
 import sys
+import threading
 import time
 
 import psutil
@@ -12,9 +14,10 @@ from tests.support import places
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.web_host import free_port
-from tray_app import settings
-from tray_app.actions import companion
+from tray_app.dsh import companion as companion_socket
+from tray_app.dsh import companion_files as companion
 from tray_app.dsh.companion import Card
+from tray_app.engine import settings
 from tray_app.system.files import read_json
 
 
@@ -144,7 +147,7 @@ def test_the_companion_is_offered_once_and_installed_only_on_a_yes(desktop, web,
     screen.start_tray(offers=True)
     until(lambda: screen.text("Install the companion?"))
     assert not (home / "cordis.patch.yml").exists()
-    screen.click("Install")
+    screen.click("^Install$")
     until(lambda: "host-memory" in screen.screen["findings"])
     companion.remove(home)
     screen.tray.kill()
@@ -198,7 +201,7 @@ def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, ho
     (home / "cordis.patch.yml").write_text("")
     assert closeout("quit", "--yes").code == 1 and host.is_running
     (home / "cordis.patch.yml").unlink()
-    monkeypatch.setattr("tray_app.actions.quit.GRACE", 0.5)
+    monkeypatch.setattr("tray_app.features.quit.actions.GRACE", 0.5)
     psutil.Process(host.pid).suspend()
     assert closeout("quit", "--yes")["results"][0]["outcome"] == "failed" and host.is_running
     assert closeout("quit", "--yes", "--force")["results"][0]["outcome"] == "killed"
@@ -250,3 +253,45 @@ def test_archiving_a_session_with_a_must_is_told_once_or_held(guarded, desktop, 
     time.sleep(1.5)
     [notification] = screen.notifications()
     assert "still" in notification and "1 scratch file" in notification
+
+
+@pytest.mark.parametrize("has_a_job", [True, False])
+def test_a_slow_look_neither_lets_dsh_quit_unasked_nor_keeps_it_from_a_safe_quit(
+    has_a_job, web, watch, home, monkeypatch
+):
+    def slowly(host):
+        gate.wait(60)
+        return real(host)
+
+    companion.install(home)
+    host, gate, real = web(), threading.Event(), companion_socket.host_memory
+    watched = watch()
+    watched.finds("host-memory")
+    time.sleep(1)  # until the guard is in place
+    monkeypatch.setattr(companion_socket, "host_memory", slowly)
+    host.turn(*[job("sleep 63")] * has_a_job, Reply("Done."))
+    host.ctrl_c()
+    [hold] = until(lambda: watched.holds)
+    for _ in range(8):  # as the UI thread does, for longer than DSH waits in silence
+        hold.keep()
+        time.sleep(0.5)
+    assert host.is_running and "not everything could be checked" in host.output
+    gate.set()
+    if has_a_job:
+        until(lambda: hold.keep() or "jobs-running" in [finding.id for finding in watched.state.report.findings])
+        assert host.is_running and not hold.is_over
+        hold.answer(True)
+    until(lambda: hold.keep() or not host.is_running)
+
+
+def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, home, spawn):
+    host, port = web(), free_port()
+    host.turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
+    watched = watch()
+    until(lambda: watched.notices)
+    quiet = {"env": {"DSH_TELEMETRY_DISABLED": "1"}, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    second = spawn(places.dsh(), "web", "--no-open", "--port", host.url.rpartition(":")[2], **quiet)
+    until(lambda: len(watched.service.watch.look_now().hosts) == 2)
+    second.wait(120)
+    until(lambda: len(watched.service.watch.look_now().hosts) == 1)
+    assert [str(notice.title) for notice in watched.notices] == ["Worth a look"]

@@ -19,7 +19,7 @@ from tests.support import places
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.web_host import free_port
-from tray_app.browser import daemon
+from tray_app.features.agent_windows import daemon
 
 BUILD = Path(os.environ.get("CLOSEOUT_BSK_BUILD", ""))
 pytestmark = [

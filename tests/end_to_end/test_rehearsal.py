@@ -13,8 +13,9 @@ from tests.support import boot_oracle, places, profile_states
 from tests.support.logs import Log
 from tests.support.places import until
 from tests.support.profile_states import write
-from tray_app import folders, settings
-from tray_app.actions import rehearsal
+from tray_app.engine import settings
+from tray_app.features.startup import rehearsal
+from tray_app.system import folders
 
 RECORDED = json.loads(Path(boot_oracle.__file__).with_name("boot_outcomes.json").read_bytes())
 QUICK = {"one_plugin", "apply_throws", "background_rejection", "shadow_directory", "link_intact", "key_store_broken"}
@@ -182,12 +183,12 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     screen.click("^Mend…")
     screen.click("^Restore…")
     screen.screenshot("restore")
-    screen.click("^&Restore$")
+    screen.click("^Restore$")
     until(lambda: screen.screen["badge"] == ["plain", 0])
     assert patch.read_bytes() == healthy and host.is_running
 
     screen.click("^Rehearse a start")
-    screen.click("^&Rehearse$")
+    screen.click("^Rehearse$")
     until(
         lambda: "Profile web starts (rehearsed" in screen.text("start again") and settings.load().rehearse_automatically
     )

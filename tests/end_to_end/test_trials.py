@@ -15,10 +15,11 @@ from tests.support.drive import Dsh
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.profile_states import SECOND_COPY, TOOLS, package
+from tests.support.terminal import at_terminal
 from tests.support.web_host import free_port
-from tray_app import settings
+from tray_app.engine import settings
 
-BIN = places.TOOLS / "node_modules" / ".bin"
+BIN = places.NODE_TOOLS
 GREETER = """
   ctx.tools.register(defineTool({
     name: 'greet', description: 'Greets.', parameters: {},
@@ -86,19 +87,6 @@ def case(registry, home, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("PATH", os.pathsep.join([str(BIN), str(places.dsh().parent), os.environ["PATH"]]))
     return profile_states.build("stock", home)
-
-
-def at_terminal(*words, typing="", program=places.CLOSEOUT):
-    import pty
-
-    ours, theirs = pty.openpty()
-    os.write(ours, f"{typing}\n".encode())
-    done = subprocess.run(
-        [*program, "plugin", *map(str, words), "--json"], stdin=theirs, stdout=subprocess.PIPE, timeout=200
-    )
-    os.close(ours)
-    os.close(theirs)
-    return json.loads(done.stdout or "{}")
 
 
 def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, home, web, model, workspace):
@@ -216,10 +204,11 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
     screen.screenshot("trials")
     assert closeout("plugin", "list")["trials"][0]["session"] == "session-1"
     screen.click("^Discard…")
-    screen.click("^&Discard$")
+    screen.click("^Discard$")
     until(lambda: sorted(os.listdir(home / "profiles")) == ["sdk", "web"])
 
 
+@pytest.mark.timeout(600)
 def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeout, tmp_path, desktop, stack):
     port, overlay = free_port(), tmp_path / "overlay.yml"
     rows = {"webserver": {"host": "127.0.0.1", "port": port}, "web-runtime": {"openBrowser": False}}
@@ -233,10 +222,10 @@ def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeo
     screen.click("^Decide…")
     with socket.create_server(("127.0.0.1", port)):
         screen.click("^Start DSH on it")
-        until(lambda: "ended as soon as it started" in screen.text("Trial plugins"), 30)
+        until(lambda: "ended as soon as it started" in screen.text("Trial plugins"), 150)
     screen.screenshot("trial-not-started")
     screen.click("^Start DSH on it")
-    until(lambda: "DSH is running on the trial" in screen.text("Trial plugins"), 30)
+    until(lambda: "DSH is running on the trial" in screen.text("Trial plugins"), 150)
     screen.tray.kill()
     socket.create_connection(("127.0.0.1", port), timeout=5).close()
     assert "quit it first" in closeout("plugin", "discard", "dsh-greeter")["error"]

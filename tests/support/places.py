@@ -10,6 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
+NODE_TOOLS = TOOLS / "node_modules" / ".bin"
 CORPUS = ROOT.parent / "shared" / "corpus"
 NEWEST, OLDER = RELEASES = ("0.2.1rc2", "0.1.5rc1")
 CLOSEOUT = (sys.executable, "-m", "tray_app.cli")

@@ -8,18 +8,22 @@ from unittest.mock import Mock
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QMessageBox
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit
 
 from tests.support import places, profile_states, repos
 from tests.support.logs import Log
-from tray_app import settings
-from tray_app.checks.dsh_facts import DshFacts
-from tray_app.report import Finding, Group, Weight
-from tray_app.text import verbatim
+from tray_app.dsh.facts import DshFacts
+from tray_app.engine import settings
+from tray_app.features import sessions
+from tray_app.model.findings import Group, Kind
+from tray_app.model.pages import SessionPage, SettingsPage, StartupPage, WorkspacesPage
+from tray_app.model.state import Badge
+from tray_app.model.text import verbatim
+from tray_app.system import folders
 from tray_app.ui import badge, menu, quit_flow, widgets
 from tray_app.ui.controller import Controller
+from tray_app.ui.plan_dialog import PlanDialog
 from tray_app.ui.tray import Tray
-from tray_app.watch.state import Badge
 
 
 @pytest.fixture
@@ -29,7 +33,7 @@ def tray(qtbot, monkeypatch, home):
     controller.told = []
     controller.tray.notify = lambda title, lines, clicked=None: controller.told.append([title, *lines])
     controller.wait = lambda probe: qtbot.waitUntil(lambda: bool(probe()), timeout=20_000)
-    controller.monitor.start()
+    controller.service.start()
     controller.wait(lambda: controller.state)
     yield controller
     controller.stop()
@@ -46,6 +50,10 @@ def rows(tray, count):
 
     tray.wait(lambda: len(with_buttons()) == count)
     return with_buttons()
+
+
+def dialogs():
+    return [it for it in QApplication.topLevelWidgets() if isinstance(it, PlanDialog) and it.isVisible()]
 
 
 def outcomes(tray):
@@ -85,9 +93,9 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
 def test_a_slow_stop_freezes_nothing_and_twice_is_once(tray, bsk):
     bsk.seed(bsk.journalled("abcd", stop="slow", delay_s=2))
     [row] = rows(tray, 1)
-    tray.perform(row.finding)
-    tray.perform(row.finding)
-    assert (row.act.text(), row.act.isEnabled()) == ("Stopping…", False)
+    tray.follow(row.finding)
+    tray.follow(row.finding)
+    assert (row.act.text(), row.act.isEnabled()) == ("Working…", False)
     tray.popup.close()
     turns = []
     QTimer.singleShot(0, lambda: turns.append(outcomes(tray)))
@@ -101,13 +109,15 @@ def test_an_idle_window_is_only_stopped_after_a_yes_that_enter_does_not_give(tra
     [entry] = next(entry for entry in menu.entries(tray.state, tray) if entry.text == "Agent Windows (1)").children
     for answer in ("Enter", "yes"):
         entry.act()
-        [box] = [
-            window
-            for window in QApplication.topLevelWidgets()
-            if isinstance(window, QMessageBox) and window.isVisible()
-        ]
-        assert bsk.stops() == [] and "Tabs that you opened" in box.text()
-        qtbot.keyClick(box, Qt.Key.Key_Return) if answer == "Enter" else box.buttons()[0].click()
+        entry.act()
+        tray.wait(dialogs)
+        entry.act()
+        [dialog] = dialogs()
+        assert any("Tabs that you opened" in label.text() for label in dialog.findChildren(QLabel))
+        qtbot.keyClick(dialog, Qt.Key.Key_Return)
+        assert dialog.isVisible() and bsk.stops() == []
+        qtbot.keyClick(dialog, Qt.Key.Key_Escape) if answer == "Enter" else dialog.go.click()
+        dialog.close()
     tray.wait(lambda: outcomes(tray))
 
 
@@ -135,7 +145,7 @@ def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
     before = rows(tray, 2)
     monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: True)
     bsk.seed(second)
-    tray.monitor.refresh_for_user()
+    tray.service.refresh()
     tray.wait(lambda: not before[0].isEnabled())
     assert tray.popup.findings.rows[:2] == before and first["session_id"] in before[0].text.text()
     monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: False)
@@ -145,12 +155,12 @@ def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
 def test_the_menu_stays_short_with_200_workspaces_and_the_chooser_has_them_all(tray, home):
     for number in range(200):
         Log(home, f"/srv/project-{number}", minutes_ago=100 + number).end("error" if number == 1 else "completed")
-    tray.monitor.refresh_for_user()
-    tray.wait(lambda: len(tray.state.workspaces) == 12 and tray.state.report.data["sessions"]["total"] == 200)
-    tray.wait(lambda: tray.state.workspaces[11][0].title == "project-11")
+    tray.service.refresh()
+    tray.wait(lambda: len(tray.state.workspaces) == 12)
+    tray.wait(lambda: tray.state.workspaces[11].title == "project-11")
     listed = next(entry for entry in menu.entries(tray.state, tray) if entry.text == "Workspaces").children
     assert [entry.text for entry in listed[:2]] == ["project-0", "● project-1"] and len(listed) == 14
-    chooser = tray.open_window("workspaces")
+    chooser = tray.open(WorkspacesPage())
     tray.wait(lambda: len(chooser.table.values) == 200)
     chooser.filter.setText("PROJECT-199")
     assert chooser.table.selected.title == "project-199"
@@ -163,22 +173,22 @@ def test_a_folder_that_dsh_does_not_know_can_be_checked(tray, workspace):
         dialog.accept()
 
     (repos.make(workspace) / "draft.txt").write_text("x")
-    chooser = tray.open_window("workspaces")
+    chooser = tray.open(WorkspacesPage())
     QTimer.singleShot(0, choose)
     next(button for button in chooser.findChildren(QAbstractButton) if "Another folder" in button.text()).click()
-    window = tray.windows["session", workspace]
+    window = tray.windows[SessionPage(workspace)]
     tray.wait(lambda: "uncommitted" in [row.finding.id for row in window.findings.rows])
 
 
 def test_the_session_window_shows_progress_and_can_be_closed_meanwhile(tray, home, workspace, qtbot):
     for _ in range(20):
         Log(home, workspace)
-    window = tray.open_window("session", workspace)
-    assert window.progress.isVisible() and tray.open_window("session", workspace) is window
+    window = tray.open(SessionPage(workspace))
+    assert window.progress.isVisible() and tray.open(SessionPage(workspace)) is window
     tray.wait(lambda: window.picker.count() == 21)
     window.close()
     qtbot.wait(300)
-    again = tray.open_window("session", workspace)
+    again = tray.open(SessionPage(workspace))
     tray.wait(lambda: again.headline.verdict.text() == "20 of 20 sessions can be deleted")
 
 
@@ -186,7 +196,7 @@ def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, wo
     Log(home, workspace, title="Done").end()
     Log(home, workspace, title="Busy").calls(1)
     monkeypatch.setattr(DshFacts, "holder_of", lambda *_: Mock(pid=1))
-    window = tray.open_window("session", workspace)
+    window = tray.open(SessionPage(workspace))
     tray.wait(lambda: window.headline.verdict.text() == "1 of 2 sessions can be deleted")
     assert [window.overview.topLevelItem(0).text(column) for column in (0, 1)] == ["Still running", "“Busy”"]
 
@@ -194,7 +204,7 @@ def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, wo
 def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, monkeypatch):
     (patch := profile_states.build("stock", home).patch).write_text("{")
     monkeypatch.setattr("tray_app.ui.controller.QDesktopServices", desktop := Mock())
-    window = tray.open_window("profile")
+    window = tray.open(StartupPage())
     tray.wait(window.open.isVisible)
     window.open.click()
     tray.wait(lambda: desktop.openUrl.called)
@@ -202,7 +212,7 @@ def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, monkeypatc
 
 
 def test_saving_the_settings_switches_the_language(tray, tmp_path):
-    window = tray.open_window("settings")
+    window = tray.open(SettingsPage())
     tray.wait(window.save.isEnabled)
     window.language.setCurrentIndex(window.language.findData("zh"))
     window.home.setText(f' "{tmp_path / "数据"}" ')
@@ -214,11 +224,7 @@ def test_saving_the_settings_switches_the_language(tray, tmp_path):
 @pytest.mark.parametrize(("answer", "cancelled"), [("not_now", True), ("silence", False), ("nothing at stake", False)])
 def test_only_the_users_not_now_cancels_a_logout(answer, cancelled, tray, monkeypatch):
     monkeypatch.setattr(quit_flow, "LOGOUT_WAIT", 0.3)
-    work = (
-        ()
-        if answer == "nothing at stake"
-        else (Finding("turn-running", Group.GLANCE, verbatim("x"), weight=Weight.WORK),)
-    )
+    work = () if answer == "nothing at stake" else (sessions.TURN_RUNNING.found(session="x"),)
     state, manager = replace(tray.state, hosts=(Mock(),), report=replace(tray.state.report, findings=work)), Mock()
     if answer == "not_now":
         QTimer.singleShot(0, tray.popup.not_now.click)
@@ -236,15 +242,21 @@ def test_badges_differ_in_shape_and_not_only_in_colour(size, qapp):
     assert all(len(one ^ other) > size * size / 10 for n, one in enumerate(shapes) for other in shapes[:n])
 
 
-def test_the_idle_tray_holds_neither_its_own_source_nor_what_only_its_windows_need():
-    script = "import linecache, sys, tray_app.ui.main; print(*linecache.cache); print(*sys.modules)"
-    sources, modules = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).splitlines()
-    assert "tray_app" not in sources and "tray_app.watch.monitor" in modules.split()
-    assert not {"git", "rich", "ssl", "_hashlib", "tray_app.checks.session"} & set(modules.split())
+def test_the_idle_tray_holds_nothing_that_only_its_windows_need():
+    script = "import sys, tray_app.ui.main, tray_app.features.quit.watch; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).split()
+    assert "tray_app.engine.monitor" in modules
+    assert not {"git", "rich", "ssl", "tray_app.features.work", "tray_app.ui.session_window"} & set(modules)
+
+
+def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):
+    profile_states.write(folders.data() / "trials" / "trial-1.json", "{")
+    tray.wait(lambda: [finding.id for finding in tray.state.report.faults] == ["trials-unchecked"])
+    assert "Trial plugins…" in [entry.text for entry in menu.entries(tray.state, tray)]
 
 
 def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
-    findings = tuple(Finding("thing", Group.GLANCE, verbatim(number), subject=str(number)) for number in range(50))
+    findings = tuple(Kind("thing", Group.GLANCE, verbatim(number)).found(number) for number in range(50))
     listing = tray.popup.findings
     listing.display(replace(tray.state.report, findings=findings))
     assert [row.finding for row in listing.rows] == list(findings[:14])

@@ -4,13 +4,12 @@ import argparse
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from tray_app.checks.app_facts import AppOptions
-from tray_app.dsh.home import as_folder
-from tray_app.dsh.profile.targets import ProfileChoice
-from tray_app.problems import Problem
-from tray_app.text import msg, tr
+from tray_app.model.options import Options, ProfileChoice, as_folder
+from tray_app.model.problems import Problem
+from tray_app.model.text import msg, tr
+from tray_app.service import find_program
 
 
 class BadArguments(Problem):
@@ -18,17 +17,13 @@ class BadArguments(Problem):
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, name: str, description: str, usage: str | None = None) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(
-            f"closeout {name}".strip(),
-            usage,
-            description,
-            formatter_class=formatter,
-            add_help=False,
-            allow_abbrev=False,
-        )
+    def __init__(self, **options: Any) -> None:
+        super().__init__(add_help=False, allow_abbrev=False, **options)
+
+    def add_help_option(self) -> None:
         self.add_argument("-h", "--help", action="help", help=tr("print this help"))
+
+    def add_common_options(self) -> None:
         self.flag("--json", help=tr("print one JSON document"))
         self.flag("--zh", "--cn", help=tr("answer in Chinese"))
         self.add_argument(
@@ -40,12 +35,20 @@ class Parser(argparse.ArgumentParser):
     def flag(self, *names: str, help: str) -> None:
         self.add_argument(*names, action="store_true", help=help)
 
-    def add_profile_options(self) -> None:
-        self.add_argument("--profile", default="", metavar="DIR", help=tr("a profile's folder or name"))
-        self.add_argument("--dsh", metavar="PATH", help=tr("the dsh that will be started"))
-        self.add_argument(
-            "--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with")
-        )
+    def add_action_options(self, yes: str = "") -> None:
+        self.flag("--yes", "-y", help=yes or tr("go ahead without asking"))
+        self.flag("--dry-run", help=tr("say what would be done, and do nothing"))
+
+    def add_profile_options(self, is_listed: bool = True) -> None:
+        add = self.group(tr("which DSH"), is_listed)
+        add("--profile", default="", metavar="DIR", help=tr("a profile's folder or name"))
+        add("--dsh", metavar="PATH", help=tr("the dsh that will be started"))
+        add("--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with"))
+
+    def group(self, title: str, is_listed: bool = True) -> Callable[..., object]:
+        """Adds options under a heading, or accepts them without listing them."""
+        add = self.add_argument_group(title).add_argument
+        return lambda *names, help, **rest: add(*names, help=help if is_listed else argparse.SUPPRESS, **rest)
 
     def error(self, message: str) -> NoReturn:
         raise BadArguments(msg("{error} (see {command} --help)", error=message, command=self.prog))
@@ -65,31 +68,33 @@ def number(kind: type[int] | type[float], above_zero: bool = False) -> Callable[
     return parse
 
 
-def path_of(arguments: argparse.Namespace, name: str) -> Path | None:
+def _path_of(arguments: argparse.Namespace, name: str) -> Path | None:
     """Relative paths start from --cwd, as they do for dsh-closeout."""
     word = getattr(arguments, name, None)
     return as_folder(word, arguments.cwd) if word else None
 
 
 def _dsh(word: str | None) -> Path | None:
-    from tray_app.system import programs
-
     if not word:
         return None
-    path = as_folder(word) if as_folder(word).is_file() else Path(programs.find(word) or as_folder(word))
+    path = as_folder(word) if as_folder(word).is_file() else Path(find_program(word) or as_folder(word))
     if not path.is_file():
         raise BadArguments(msg("--dsh names {path}, which does not exist", path=path))
     return path
 
 
-def app_options(arguments: argparse.Namespace, fallback_cwd: Path | None = None) -> AppOptions:
+def options_of(arguments: argparse.Namespace, fallback_cwd: Path | None = None) -> Options:
     given = vars(arguments)
     patches = tuple(map(as_folder, given.get("patch", ())))
-    return AppOptions(
+    return Options(
         cwd=arguments.cwd,
-        sessions_dir=path_of(arguments, "sessions_dir"),
-        restart_dir=path_of(arguments, "restart_dir"),
-        local=path_of(arguments, "local"),
+        sessions_dir=_path_of(arguments, "sessions_dir"),
+        restart_dir=_path_of(arguments, "restart_dir"),
+        local=_path_of(arguments, "local"),
         profile=ProfileChoice(given.get("profile", ""), _dsh(given.get("dsh")), patches, arguments.cwd, fallback_cwd),
-        **{name: given[name] for name in ("app_name", "recent_minutes", "max_sessions", "min_calls") if name in given},
+        **{
+            name: given[name]
+            for name in ("app_name", "recent_minutes", "max_sessions", "min_calls", "explain")
+            if name in given
+        },
     )

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Iterable
 
-from tray_app.text import Message, tr
+from tray_app.model.rendering import plain
+from tray_app.model.text import Message, tr
 
 _STYLES = {"must": "bold red", "glance": "bold yellow", "fine": "bold green", "skipped": "bold", "detail": "dim"}
 _STYLES |= {"verdict": "bold", "command": "cyan"}
@@ -13,7 +14,7 @@ def document(value: object) -> None:
     """JSON is UTF-8 whatever the console's code page."""
     import json
 
-    text = json.dumps(value, ensure_ascii=False, indent=2, default=str)
+    text = json.dumps(plain(value), ensure_ascii=False, indent=2)
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
 

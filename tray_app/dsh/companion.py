@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct
 
 from tray_app.dsh.hosts import Host
-from tray_app.problems import Unreadable, cause_of
+from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.text import msg
 from tray_app.system.channel import Absent, Channel
 from tray_app.system.files import read_json
-from tray_app.text import msg
 
 PROTOCOL = 1
 TIMEOUT = 2.0

@@ -10,14 +10,14 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from tray_app.background import Task
 from tray_app.dsh import frames, index
 from tray_app.dsh.events import Digest
-from tray_app.dsh.fold import Entry, Helper, Job, fold
+from tray_app.dsh.fold import Entry, Helper, Request, fold
 from tray_app.dsh.frames import Damage
 from tray_app.dsh.logs import LogFile
-from tray_app.problems import Unreadable, cause_of
-from tray_app.text import Message, msg
+from tray_app.engine.jobs import Job
+from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.text import Message, msg
 
 D = TypeVar("D", bound=Digest)
 _SAVE_EVERY = 30  # seconds; a busy log changes five times a second
@@ -87,11 +87,11 @@ class Digests(Generic[D]):
         return self._known[log.path][0] if log.path in self._known else None
 
     def _work_off(
-        self, queue: Iterator[LogFile], work: Callable[[Job], Entry], failures: dict[str, Unreadable]
+        self, queue: Iterator[LogFile], work: Callable[[Request], Entry], failures: dict[str, Unreadable]
     ) -> None:
         for log in queue:
             try:
-                entry = work(Job(self._kind, os.fsencode(log.path), log.stamp, self._earlier(log)))
+                entry = work(Request(self._kind, os.fsencode(log.path), log.stamp, self._earlier(log)))
             except OSError as error:
                 failures[log.path] = Unreadable(cause_of(error))
                 continue
@@ -107,7 +107,7 @@ class Digests(Generic[D]):
         queue, failures = iter(stale), dict[str, Unreadable]()
         unread = sum(log.size - (earlier.stamp[0] if (earlier := self._earlier(log)) else 0) for log in stale)
         count = min(_CORES, len(stale)) - (not self.leaves_heavy_work_to_helpers) if unread > HEAVY else 0
-        helpers = [Task(in_a_helper, limit=3600) for _ in range(count)]
+        helpers = [Job("index-helper", in_a_helper, limit=3600) for _ in range(count)]
         if not self.leaves_heavy_work_to_helpers:
             self._work_off(queue, fold, failures)
         for helper in helpers:

@@ -32,30 +32,35 @@ class Entry(Struct):
     digest: Raw
 
 
-class Job(Struct):
+class Request(Struct):
     shape: str
     path: bytes
     stamp: tuple[int, ...]
     earlier: Entry | None
 
 
-def fold(job: Job) -> Entry:
-    shape, earlier = _SHAPES[job.shape], job.earlier
+def fold(request: Request) -> Entry:
+    shape, earlier = _SHAPES[request.shape], request.earlier
     cursor, digest, damage = Cursor(), shape(), None
     try:
-        with open_shared(Path(os.fsdecode(job.path))) as file:
+        with open_shared(Path(os.fsdecode(request.path))) as file:
             # A log that changed without growing was rewritten somewhere.
-            if earlier and not earlier.damage and job.stamp[0] > earlier.stamp[0] and earlier.cursor.still_fits(file):
+            if (
+                earlier
+                and not earlier.damage
+                and request.stamp[0] > earlier.stamp[0]
+                and earlier.cursor.still_fits(file)
+            ):
                 cursor = msgspec.structs.replace(earlier.cursor)
                 digest = msgspec.msgpack.decode(earlier.digest, type=shape)
-            compressed = job.path.endswith(b".zstd")
+            compressed = request.path.endswith(b".zstd")
             for lines in frames.new_lines(file, cursor, compressed):
                 digest.feed(digest.skim(lines) if compressed else lines)
         if digest.header is None:
             raise Damaged(Damage.HEADER)
     except Damaged as error:
         digest, damage = shape(), error.kind
-    return Entry(job.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))
+    return Entry(request.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))
 
 
 def _send(pipe: IO[bytes], value: object) -> None:
@@ -69,7 +74,7 @@ def _receive(pipe: IO[bytes]) -> bytes:
 
 
 class Helper:
-    """Whatever goes wrong in it, the job is simply done here instead."""
+    """Whatever goes wrong in it, the request is simply done here instead."""
 
     def __init__(self) -> None:
         from tray_app.system import programs
@@ -79,12 +84,12 @@ class Helper:
             command = [str(Path(sys.executable).with_stem("closeout")), HELPER_FLAG]
         self._child = programs.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
-    def fold(self, job: Job) -> Entry:
+    def fold(self, request: Request) -> Entry:
         assert self._child.stdin and self._child.stdout
         with contextlib.suppress(OSError, ValueError):
-            _send(self._child.stdin, job)
+            _send(self._child.stdin, request)
             return msgspec.msgpack.decode(_receive(self._child.stdout), type=Entry)
-        return fold(job)
+        return fold(request)
 
     def close(self) -> None:
         with contextlib.suppress(OSError), self._child:
@@ -92,9 +97,9 @@ class Helper:
 
 
 def serve() -> None:
-    while request := _receive(sys.stdin.buffer):
+    while body := _receive(sys.stdin.buffer):
         try:
-            _send(sys.stdout.buffer, fold(msgspec.msgpack.decode(request, type=Job)))
+            _send(sys.stdout.buffer, fold(msgspec.msgpack.decode(body, type=Request)))
         except OSError:
             _send(sys.stdout.buffer, None)
 

@@ -1,18 +1,18 @@
 """DSH's home and the small files in it."""
 
 import os
+import zlib
+from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from tray_app.settings import Settings
-from tray_app.system.files import read_json
-
-
-def as_folder(text: str, base: Path | None = None) -> Path:
-    """A path as people type or paste it: maybe with `~`, maybe in Explorer's quotes."""
-    return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(text.strip().strip('"')))))
+from tray_app.model.options import as_folder
+from tray_app.model.settings import Settings
+from tray_app.system import folders
+from tray_app.system.files import canonical, read_json
+from tray_app.system.lock import locked
 
 
 def default_home() -> Path:
@@ -29,7 +29,12 @@ def main_home(settings: Settings) -> Path:
     return chosen_home(settings) or default_home()
 
 
-class WorkspaceEntry(Struct, frozen=True):
+def exclusively(home: Path) -> AbstractContextManager[None]:
+    """The one lock for whatever changes a home's patch or a profile's files. Raises Busy."""
+    return locked(folders.data() / "locks" / f"{zlib.crc32(os.fsencode(canonical(home))):08x}", patience=5)
+
+
+class StoredWorkspace(Struct, frozen=True):
     path: str
     title: str = ""
 
@@ -39,7 +44,7 @@ class _Global(Struct, frozen=True, rename="camel"):
 
 
 class _Tables(Struct, frozen=True):
-    workspaces: dict[str, WorkspaceEntry] = {}
+    workspaces: dict[str, StoredWorkspace] = {}
 
 
 class WorkspaceStore(Struct, frozen=True):

@@ -8,10 +8,11 @@ from pathlib import Path
 import psutil
 from msgspec import Struct
 
-from tray_app.dsh.home import as_folder, default_home
+from tray_app.dsh.home import default_home
 from tray_app.dsh.launches import Kind, Launch
 from tray_app.dsh.logs import LogFile, session_id
 from tray_app.dsh.process_table import Record, parent_of
+from tray_app.model.options import as_folder
 from tray_app.system.files import canonical, within
 
 

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from tray_app import folders
+from tray_app.system import folders
 
 # Raise it whenever a digest gains a field or reads an event differently.
 VERSION = 1

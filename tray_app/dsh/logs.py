@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.dsh import index
-from tray_app.problems import Unreadable, cause_of
+from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.text import Message
 from tray_app.system.files import entries, refuse_dangling_link
-from tray_app.text import Message
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
 _ESCAPED = re.compile(r"~([0-9A-F]{4})")

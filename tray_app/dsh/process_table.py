@@ -12,9 +12,11 @@ from typing import TypeVar
 import psutil
 from msgspec import Struct
 
-from tray_app import folders, stored
 from tray_app.dsh import launches
 from tray_app.dsh.launches import Launch
+from tray_app.engine import stored
+from tray_app.system import folders
+from tray_app.system.processes import is_alive, is_same
 
 T = TypeVar("T")
 
@@ -22,6 +24,7 @@ T = TypeVar("T")
 _MARKERS = ("DSH_HOME", "DSH_SESSION_ID", "DSH_SHELL", "DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE")
 REHEARSAL_MARKER = "CLOSEOUT_REHEARSAL"
 _INSTALLS = {"add", "install", "i", "remove", "rm", "uninstall", "update", "up"}
+_FULL_SCAN = 1800  # seconds between looks at every process, in case a pid was reused between two scans
 _SETTLED_AFTER = 10  # seconds; until then a launcher may still become the program that it launches
 
 
@@ -73,31 +76,6 @@ class Record(Struct):
             users = not self.marker("DSH_SHELL") or bool(self.origin and self.origin.from_users_terminal)
             return Origin(home, session, users)
         return self.origin
-
-
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and (sys.platform == "win32" or process.status() != psutil.STATUS_ZOMBIE)
-    except psutil.NoSuchProcess:
-        return False
-    except psutil.AccessDenied:
-        return True
-
-
-def is_gone(pid: int, known_alive_at: float) -> bool:
-    """Whether the process that had this pid at that time has ended. In doubt it has not."""
-    try:
-        process = psutil.Process(pid)
-        return process.create_time() * 1000 > known_alive_at + 1000 or not is_alive(process)
-    except psutil.NoSuchProcess:
-        return True
-    except (psutil.Error, ValueError, OverflowError):
-        return False
-
-
-def is_same(started_at: float, seen_started_at: float) -> bool:
-    """Start times are derived from the boot time, which is only known to the second."""
-    return abs(started_at - seen_started_at) <= 1000
 
 
 def _is_closeout(argv: list[str]) -> bool:
@@ -153,7 +131,7 @@ class ProcessTable:
         self._young: set[int] = set()
         self._records: dict[int, Record] = {}
         self._app_name = ""
-        self._stale = False
+        self._scanned_all_at = time.monotonic()
         self._saved: dict[int, tuple[float, Origin]] | None = None
         self.shares_ancestry = False
 
@@ -173,15 +151,11 @@ class ProcessTable:
             started_at, origin = self._saved[record.pid]
             record.origin = origin if is_same(record.started_at, started_at) else None
 
-    def distrust(self) -> None:
-        """Have the next scan inspect everything, in case a pid was reused between two scans."""
-        self._stale = True
-
     def scan(self, app_name: str = "") -> dict[int, Record]:
         with self._lock:
             app_name = launches.image_name(app_name.strip())
-            if self._stale or app_name != self._app_name:
-                self._seen, self._app_name, self._stale = set(), app_name, False
+            if app_name != self._app_name or time.monotonic() - self._scanned_all_at > _FULL_SCAN:
+                self._seen, self._app_name, self._scanned_all_at = set(), app_name, time.monotonic()
             pids = set(psutil.pids())
             self._records = {pid: r for pid, r in self._records.items() if pid in pids and is_alive(r.process)}
             fresh = self._inspect_all((pids - self._seen) | (self._young & pids))

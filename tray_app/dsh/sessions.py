@@ -11,9 +11,9 @@ from tray_app.dsh.events import NEWEST_FORMAT, Digest, Header
 from tray_app.dsh.frames import Damaged, first_line
 from tray_app.dsh.logs import Listing, LogFile, LogFolder
 from tray_app.dsh.summary import Summary
-from tray_app.problems import Unreadable
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import Message, msg, shortened, verbatim
 from tray_app.system.files import open_shared, within
-from tray_app.text import Message, msg, shortened, verbatim
 
 
 class Session(Struct, frozen=True):
@@ -33,6 +33,16 @@ class Session(Struct, frozen=True):
     @property
     def is_newer_format(self) -> bool:
         return max(self.header.version, self.log.format) > NEWEST_FORMAT
+
+    @property
+    def how_it_ended(self) -> Message:
+        if self.summary.turn_open:
+            return msg("its last turn was cut off")
+        return {
+            "aborted": msg("its last turn was stopped"),
+            "error": msg("its last turn ended in an error"),
+            "interrupted": msg("its last turn was cut off"),
+        }.get(self.summary.last_turn_end or "", msg("its last turn did not complete"))
 
     def is_unfinished(self, held_by_a_host: bool) -> bool:
         """Whether its last turn did not complete. A turn that is still running has not failed to."""

@@ -1,39 +1,31 @@
-"""Where unexpected errors go: their kind and place, never their text, which may quote a conversation."""
+"""Where errors go: their kind and place, never their text, which may quote a conversation."""
 
-import contextlib
-import threading
 from pathlib import Path
 
-from tray_app import __version__, folders
-from tray_app.problems import Problem, cause_of
-from tray_app.text import Message
+from tray_app.model.problems import Problem, cause_of
+from tray_app.model.text import Message
+from tray_app.system import folders
 
-MAX_BYTES = 256 << 10
-_lock = threading.Lock()
-
-
-def path() -> Path:
-    return folders.log() / "closeout.log"
+_foreseen: set[tuple[Path, str, str]] = set()
 
 
-def record(error: BaseException) -> None:
-    import logging.handlers
-    import time
-    import traceback
+def record(error: BaseException, area: str) -> None:
+    """An error that nobody foresaw is logged with its stack. A foreseen one is a warning, once for each kind."""
+    if vars(error).get("is_logged"):  # it has come up through another job
+        return
+    vars(error)["is_logged"] = True
+    from tray_app.system import log_file  # `logging` is a tenth of a warm check
 
-    stack = traceback.extract_tb(error.__traceback__, limit=-20)
-    lines = [f"{time.strftime('%Y-%m-%d %H:%M:%S')} Closeout {__version__}: {type(error).__name__}"]
-    lines += [f"    {frame.filename}:{frame.lineno} in {frame.name}" for frame in stack]
-    logging.raiseExceptions = False  # a full disk must not turn one error into two
-    with _lock, contextlib.suppress(OSError):
-        path().parent.mkdir(parents=True, exist_ok=True)
-        handler = logging.handlers.RotatingFileHandler(path(), maxBytes=MAX_BYTES, backupCount=2, encoding="utf-8")
-        with contextlib.closing(handler):
-            handler.emit(logging.makeLogRecord({"msg": "\n".join(lines)}))
-
-
-def explain(error: BaseException) -> Message:
-    """The cause to show. An error that nobody foresaw is logged on the way."""
     if not isinstance(error, Problem | OSError):
-        record(error)
+        log_file.logger(area).error("%s\n%s", type(error).__name__, log_file.stack_of(error))
+        return
+    kind = error.cause.template if isinstance(error, Problem) else f"{type(error).__name__} {error.errno}"
+    if (folders.log_file(), area, kind) not in _foreseen:
+        _foreseen.add((folders.log_file(), area, kind))
+        log_file.logger(area).warning("%s", kind)
+
+
+def explain(error: BaseException, area: str) -> Message:
+    """The cause to show. The error is logged on the way."""
+    record(error, area)
     return cause_of(error)

@@ -6,14 +6,15 @@ import re
 import stat
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from tray_app import folders
-from tray_app.problems import Unreadable
-from tray_app.text import msg
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+from tray_app.system import folders
 
 T = TypeVar("T")
 MAX_FILE = 32 << 20
@@ -188,3 +189,28 @@ def remove_tree(folder: Path) -> None:
                     if os.path.realpath(path).startswith(os.path.realpath(folder)):
                         os.chmod(path, 0o700)
     shutil.rmtree(folder)
+
+
+def copy_tree(
+    source: Path,
+    copy: Path,
+    relink: Callable[[Path], Path],
+    tick: Callable[[], None] = lambda: None,
+    skip: tuple[str, ...] = (),
+) -> None:
+    """Real copies, since a plugin may write beside its own code. `relink` says where a link's copy should point."""
+    import shutil
+
+    copy.mkdir(parents=True, exist_ok=True)
+    for entry in (entry for entry in entries(source) if entry.name not in skip):
+        tick()
+        if is_link(entry):
+            real = Path(os.path.realpath(entry.path))
+            if real.is_file():
+                shutil.copy2(real, copy / entry.name)
+            elif not os.path.lexists(copy / entry.name):
+                link_folder(copy / entry.name, relink(real))
+        elif entry.is_dir():
+            copy_tree(Path(entry.path), copy / entry.name, relink, tick, skip)
+        elif entry.is_file():
+            shutil.copy2(entry.path, copy / entry.name)

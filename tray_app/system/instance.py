@@ -4,12 +4,11 @@ import contextlib
 import os
 import socket
 import sys
-import threading
 import time
 import zlib
 from collections.abc import Callable, Iterator
 
-from tray_app import folders
+from tray_app.system import folders
 from tray_app.system.channel import Channel
 from tray_app.system.lock import Busy, locked
 
@@ -47,14 +46,11 @@ def _requests() -> Iterator[bytes]:
                     yield client.recv(64)
 
 
-def listen(on_request: Callable[[str], None]) -> None:
-    def serve() -> None:
-        with contextlib.suppress(OSError):  # the tray is still of use without it
-            for request in _requests():
-                on_request(request.decode(errors="replace").strip('"\n'))
-
+def serve(on_request: Callable[[str], None]) -> None:
+    """Never returns."""
     _remove_socket()
-    threading.Thread(target=serve, daemon=True).start()
+    for request in _requests():
+        on_request(request.decode(errors="replace").strip('"\n'))
 
 
 @contextlib.contextmanager

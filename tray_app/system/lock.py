@@ -1,4 +1,4 @@
-"""A lock between processes that dies with its holder. The libraries for this load OpenSSL, 4 MB of a tray."""
+"""A lock between processes that dies with its holder."""
 
 import contextlib
 import os
@@ -8,11 +8,15 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from tray_app.model.problems import Refused
+from tray_app.model.text import msg
+
 _held = threading.local()
 
 
-class Busy(Exception):
-    pass
+class Busy(Refused):
+    def __init__(self) -> None:
+        super().__init__(msg("another Closeout is at work on this; try again"))
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -6,9 +6,9 @@ import os
 import re
 from pathlib import Path
 
-from tray_app.problems import Unreadable
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
 from tray_app.system.files import read_bytes, write_atomically
-from tray_app.text import msg
 
 _NAME = Path("autostart", "closeout.desktop")
 _GROUP = "Desktop Entry"

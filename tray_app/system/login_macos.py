@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from tray_app.problems import Unreadable
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
 from tray_app.system import programs
 from tray_app.system.files import read_bytes, write_atomically
-from tray_app.text import msg
 
 LABEL = "app.closeout.tray"
 

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,8 @@ from typing import Any
 import psutil
 from msgspec import Struct
 
-from tray_app.problems import Unreadable, cause_of
-from tray_app.text import msg
+from tray_app.model.problems import Cancelled, Unreadable, cause_of
+from tray_app.model.text import msg
 
 # Where installers put git, Node and dsh. A login item's PATH often has none of them.
 _USUAL_PLACES = {
@@ -100,16 +102,28 @@ class Finished(Struct, frozen=True):
     errors: str
 
 
-def finish(child: "subprocess.Popen[bytes]", name: str, timeout: float) -> Finished:
+def finish(
+    child: "subprocess.Popen[bytes]", name: str, timeout: float, cancel: threading.Event | None = None
+) -> Finished:
+    deadline = time.monotonic() + timeout
     try:
-        output, errors = child.communicate(timeout=timeout)
-    except subprocess.TimeoutExpired:
-        raise Unreadable(msg("{name} did not finish within {seconds} s", name=name, seconds=round(timeout))) from None
+        while (left := deadline - time.monotonic()) > 0:
+            if cancel and cancel.is_set():
+                raise Cancelled
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                out, errors = child.communicate(timeout=min(left, 0.2) if cancel else left)
+                return Finished(child.returncode, out.decode(errors="surrogateescape"), errors.decode(errors="replace"))
     finally:
         end(child)
-    return Finished(child.returncode, output.decode(errors="surrogateescape"), errors.decode(errors="replace"))
+    raise Unreadable(msg("{name} did not finish within {seconds} s", name=name, seconds=round(timeout)))
 
 
-def run(command: Sequence[str], timeout: float, cwd: Path | None = None, env: Mapping[str, str] = {}) -> Finished:
+def run(
+    command: Sequence[str],
+    timeout: float,
+    cwd: Path | None = None,
+    env: Mapping[str, str] = {},
+    cancel: threading.Event | None = None,
+) -> Finished:
     child = start(command, cwd=cwd, env={**os.environ, **env}, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-    return finish(child, os.path.basename(command[0]), timeout)
+    return finish(child, os.path.basename(command[0]), timeout, cancel)

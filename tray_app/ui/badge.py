@@ -7,9 +7,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPainterPath, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from tray_app.assets import RESOURCES
-from tray_app.report import Group, Report
-from tray_app.watch.state import Badge
+from tray_app.model.assets import RESOURCES
+from tray_app.model.findings import Group
+from tray_app.model.reports import Report, SessionReport, Standing
+from tray_app.model.state import Badge
 
 SIZES = (16, 20, 22, 24, 32, 44, 48, 64)
 _GRID = 16  # of the drawings
@@ -68,13 +69,11 @@ def tray_icon(badge: Badge, count: int = 0) -> QIcon:
 
 
 def verdict_icon(report: Report) -> QIcon:
+    if isinstance(report, SessionReport) and report.standing is Standing.RUNNING:
+        return _icon("look")
     if report.group(Group.MUST):
         return _icon(Badge.ALERT.value)
-    return _icon(Badge.UNKNOWN.value if report.faults else Badge.PLAIN.value) if report.is_safe else look_icon()
-
-
-def look_icon() -> QIcon:
-    return _icon("look")
+    return _icon(Badge.UNKNOWN.value if report.faults else Badge.PLAIN.value) if report.is_safe else _icon("look")
 
 
 def app_icon() -> QIcon:

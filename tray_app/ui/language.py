@@ -2,8 +2,8 @@
 
 from PySide6.QtCore import QLocale
 
-from tray_app import text
-from tray_app.settings import Settings
+from tray_app.model import text
+from tray_app.model.settings import Settings
 
 
 def apply(settings: Settings) -> None:

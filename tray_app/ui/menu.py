@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 from PySide6.QtWidgets import QMenu
 
-from tray_app.browser.windows import Window
-from tray_app.checks import leftovers
-from tray_app.dsh.leftovers import Leftover
-from tray_app.report import Action, Finding
-from tray_app.text import shortened, tr
+from tray_app.model.findings import Finding, Topic, bulk_actions
+from tray_app.model.pages import Page, PluginsPage, SessionPage, SettingsPage, StartupPage, WorkspacesPage
+from tray_app.model.state import State
+from tray_app.model.text import msg, shortened, tr
 from tray_app.ui.report_view import Commands
 from tray_app.ui.widgets import for_menu
-from tray_app.watch.state import State
 
 _LISTED = 20
 _OPEN_MARK = "● "
@@ -23,8 +20,7 @@ _OPEN_MARK = "● "
 
 class MenuCommands(Commands, Protocol):
     def show_popup(self) -> None: ...
-    def open_workspace(self, folder: Path, session: str | None = None) -> None: ...
-    def open_window(self, name: str) -> object: ...
+    def open(self, page: Page) -> object: ...
     def open_log(self) -> None: ...
     def quit_closeout(self) -> None: ...
 
@@ -42,52 +38,50 @@ class Entry(Struct, frozen=True):
 
 
 def _stop_entry(finding: Finding, commands: MenuCommands) -> Entry:
-    assert finding.next
-    target, action = finding.next.target, finding.next.action
-    name = target.id if isinstance(target, Window) else leftovers.label(target) if isinstance(target, Leftover) else ""
-    texts = {Action.STOP: tr("Stop {name}", name=name), Action.CONFIRM_STOP: tr("Stop {name}…", name=name)}
-    text = texts.get(action) or tr("Copy the command that stops {name}", name=name)
-    return Entry(text, partial(commands.perform, finding), key=finding.key)
+    text = msg("Copy the command that stops {name}")
+    if finding.action:
+        text = msg("Stop {name}") if finding.action.is_bulk else msg("Stop {name}…")
+    return Entry(str(text.filled(name=finding.label)), partial(commands.follow, finding), key=finding.key)
 
 
-def _stoppable(title: str, stop_all: str, kind: type, state: State, commands: MenuCommands) -> Iterator[Entry]:
-    findings = [finding for finding in state.report.findings if finding.next and isinstance(finding.next.target, kind)]
+def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[Entry]:
+    findings = [finding for finding in state.report.topic(topic) if finding.next]
     entries = [_stop_entry(finding, commands) for finding in findings[:_LISTED]]
-    if bulk := [finding for finding in findings[:_LISTED] if finding.next and finding.next.action is Action.STOP]:
-        entries += [Entry(), Entry(stop_all, partial(commands.stop_all, bulk))]
+    if bulk := bulk_actions(findings[:_LISTED]):
+        entries += [Entry(), Entry(stop_all, partial(commands.perform_all, bulk))]
     if findings:
         yield Entry(f"{title} ({len(findings)})", children=entries)
 
 
 def _workspaces(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
-    for workspace, sessions in state.workspaces if state else ():
-        entries = [
-            Entry(tr("Check workspace…"), partial(commands.open_workspace, workspace.path), key=str(workspace.path))
-        ]
-        entries += [Entry()] if sessions else []
-        for session in sessions:
+    for workspace in state.workspaces if state else ():
+        whole = Entry(
+            tr("Check workspace…"), partial(commands.open, SessionPage(workspace.path)), key=str(workspace.path)
+        )
+        entries = [whole, Entry()] if workspace.newest else [whole]
+        for session in workspace.newest:
             text = _OPEN_MARK * session.is_open + shortened(session.name, 44)
-            entries.append(Entry(text, partial(commands.open_workspace, workspace.path, session.id), key=session.id))
-        mark = _OPEN_MARK * any(session.is_open for session in sessions)
+            entries.append(Entry(text, partial(commands.open, SessionPage(workspace.path, session.id)), key=session.id))
+        mark = _OPEN_MARK * any(session.is_open for session in workspace.newest)
         yield Entry(mark + shortened(tr("{value}", value=workspace.title), 40), children=entries)
     yield Entry()
-    yield Entry(tr("All workspaces, or another folder…"), partial(commands.open_window, "workspaces"))
+    yield Entry(tr("All workspaces, or another folder…"), partial(commands.open, WorkspacesPage()))
 
 
 def entries(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
     yield Entry(str(state.report.verdict_text) if state else tr("Checking…"))
     yield Entry(tr("Check before quit…"), commands.show_popup)
     if state:
-        yield from _stoppable(tr("Agent Windows"), tr("Stop orphans"), Window, state, commands)
+        yield from _stoppable(tr("Agent Windows"), tr("Stop orphans"), Topic.WINDOWS, state, commands)
     yield Entry(tr("Workspaces"), children=list(_workspaces(state, commands)))
     if state:
-        yield from _stoppable(tr("Leftover processes"), tr("Stop leftovers"), Leftover, state, commands)
-    trials = sum(finding.id.startswith("trial") for finding in state.report.findings) if state else 0
-    yield Entry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open_window, "trials"))
-    yield Entry(tr("Will DSH start again?"), partial(commands.open_window, "profile"))
+        yield from _stoppable(tr("Leftover processes"), tr("Stop leftovers"), Topic.LEFTOVERS, state, commands)
+    trials = len(state.report.topic(Topic.TRIALS)) if state else 0
+    yield Entry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open, PluginsPage()))
+    yield Entry(tr("Will DSH start again?"), partial(commands.open, StartupPage()))
     yield Entry()
     yield Entry(tr("Quit DSH…"), commands.show_popup if state and state.hosts else None)
-    yield Entry(tr("Settings…"), partial(commands.open_window, "settings"))
+    yield Entry(tr("Settings…"), partial(commands.open, SettingsPage()))
     yield Entry(tr("Open the error log"), commands.open_log)
     yield Entry(tr("Quit Closeout"), commands.quit_closeout)
 

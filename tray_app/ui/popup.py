@@ -6,12 +6,12 @@ from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QGuiApplication
 from PySide6.QtWidgets import QCheckBox, QFrame, QMenu, QPushButton
 
-from tray_app.actions.stops import bulk_targets
-from tray_app.checks import rendering
-from tray_app.text import Ago, msg, plural, tr
+from tray_app.model import rendering
+from tray_app.model.findings import bulk_actions
+from tray_app.model.state import State
+from tray_app.model.text import Ago, msg, plural, tr
 from tray_app.ui.report_view import Commands, FindingList, Headline
 from tray_app.ui.widgets import Label, Window, button, present, row
-from tray_app.watch.state import State
 
 _OUTCOMES_SHOWN = 4
 
@@ -44,12 +44,12 @@ class Popup(Window):
         self.quit.setEnabled(False)
         self.setMinimumWidth(self.width() * 3 // 4)
 
-    def display(self, state: State, stopping: Set[object] = frozenset()) -> None:
+    def display(self, state: State, under_way: Set[str] = frozenset()) -> None:
         self.state, report = state, state.report
         about = msg("{about} · checked {when}", about=report.about, when=Ago(report.checked_at))
         self.headline.display(report, report.verdict_text, about)
-        self.findings.display(report, state.seen, stopping)
-        count = len(bulk_targets(report))
+        self.findings.display(report, state.seen, under_way)
+        count = len(bulk_actions(report.findings))
         self.also_stop.setText(
             str(plural("&Also stop {n} orphan or leftover", "&Also stop {n} orphans and leftovers", count))
         )

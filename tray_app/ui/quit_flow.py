@@ -2,22 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEventLoop, QObject, QTimer
 from PySide6.QtGui import QSessionManager
 
-from tray_app.actions.quit import force_stop, may_force, quit_stop
-from tray_app.actions.stopping import Result
-from tray_app.dsh.hosts import Host
-from tray_app.report import Action, Verdict, Weight
-from tray_app.text import tr
+from tray_app.model.actions import AnyAction
+from tray_app.model.findings import bulk_actions
+from tray_app.model.state import Hold, State
+from tray_app.model.text import tr
+from tray_app.service import TrayService
 from tray_app.ui.popup import Popup
-from tray_app.ui.stops import Stops
-from tray_app.ui.widgets import ask
-from tray_app.watch.monitor import Monitor
-from tray_app.watch.state import Hold, State
 
 LOGOUT_WAIT = 30.0
 
@@ -43,12 +38,16 @@ class _Logout:
 
 class QuitFlow(QObject):
     def __init__(
-        self, monitor: Monitor, stops: Stops, popup: Callable[[], Popup], show_popup: Callable[[], None]
+        self,
+        service: TrayService,
+        perform_all: Callable[[Sequence[AnyAction]], None],
+        popup: Callable[[], Popup],
+        show_popup: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._monitor, self._stops, self._popup, self._show_popup = monitor, stops, popup, show_popup
+        self._service, self._perform_all, self._popup, self._show_popup = service, perform_all, popup, show_popup
         self._holds: list[Hold] = []
-        # On the UI thread on purpose: if that hangs, nobody can answer, and DSH must go on.
+        # It only notes that the UI thread is alive: if that hangs, nobody can answer, and DSH must go on.
         self._heartbeat = QTimer(self, interval=500)
         self._heartbeat.timeout.connect(self._beat)
 
@@ -92,45 +91,20 @@ class QuitFlow(QObject):
         if (state := popup.state) is None:
             return
         also_stop = popup.also_stop.isChecked()
-        if holds := self._end_holding():
-            self._tidy(state, also_stop, {hold.pid for hold in holds})
-            for hold in holds:
-                if isinstance(hold, _Logout):
-                    self._quit(state, False)
-                hold.answer(True)
+        holds = self._end_holding()
+        if not holds or any(isinstance(hold, _Logout) for hold in holds):
+            self._perform_all([self._service.quit(state, also_stop, at_once=bool(holds))])
+        elif also_stop:
+            self._perform_all(bulk_actions(state.report.findings))
+        for hold in holds:
+            self._service.let_go(hold)
+        if holds:
             popup.close()
-        elif state.report.verdict is Verdict.NO_EXIT:
-            warning = tr("DSH would not start again, and its agent could still mend that now. Quit all the same?")
-            ask(tr("Quit DSH?"), warning, tr("&Quit DSH"), lambda: self._quit(state, also_stop))
-        else:
-            self._quit(state, also_stop)
-
-    def _tidy(self, state: State, also_stop: bool, pids: set[int]) -> None:
-        self._monitor.notices.quit_knowingly |= pids
-        for finding in state.report.findings if also_stop else ():
-            if finding.next and finding.next.action is Action.STOP:
-                self._stops.stop(finding)
-
-    def _quit(self, state: State, also_stop: bool) -> None:
-        self._tidy(state, also_stop, {host.pid for host in state.hosts})
-        for host in state.hosts:
-            self._stops.begin(quit_stop(host), then=partial(self._offer_force, host))
-
-    def _offer_force(self, host: Host, result: Result) -> None:
-        if not result.outcome.succeeded:
-            self._monitor.notices.quit_knowingly -= {host.pid}
-        if may_force(host, result.outcome):
-            question = tr("DSH (PID {pid}) has not quit. Kill it? Its jobs may be left running.", pid=host.pid)
-            ask(tr("Quit DSH?"), question, tr("&Kill"), lambda: self._stops.begin(force_stop(host)))
 
     def session_ending(self, manager: QSessionManager, state: State | None) -> None:
         """Only the user's own "Not now" cancels a logout; silence lets it go on."""
         manager.setRestartHint(QSessionManager.RestartHint.RestartNever)  # starting at login is autostart's job
-        reasons = state.report.reasons_to_ask(state.seen) if state and state.hosts else []
-        is_at_stake = any(reason.weight is Weight.WORK for reason in reasons) or (
-            reasons and state and state.report.verdict is Verdict.NO_EXIT
-        )
-        if is_at_stake and manager.allowsInteraction():
+        if state and state.holds_a_logout and manager.allowsInteraction():
             self.ask_about(logout := _Logout())
             if not logout.is_over:
                 logout.loop.exec()

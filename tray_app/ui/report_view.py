@@ -1,6 +1,6 @@
 """A report's verdict and findings. It updates in place and never moves a button from under the pointer."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from typing import Protocol
 
 from msgspec import Struct
@@ -18,9 +18,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tray_app.checks import rendering
-from tray_app.report import Action, Finding, Group, Report, Weight
-from tray_app.text import Message, msg, tr
+from tray_app.model import rendering
+from tray_app.model.actions import Action, AnyAction
+from tray_app.model.findings import Finding, Group, Step, Topic, Weight, bulk_actions
+from tray_app.model.pages import HandoffForm, OpenPath, PluginsPage, QuitButton, SessionPage, StartupPage
+from tray_app.model.reports import Report
+from tray_app.model.text import Message, msg, tr
 from tray_app.ui import badge
 from tray_app.ui.widgets import Label, button
 
@@ -29,27 +32,31 @@ MAX_ROWS = 60  # in each section; "Copy report" has them all
 _FIRST_ROWS, _FURTHER_ROWS = 14, 6
 
 
-class Performer(Protocol):
-    def perform(self, finding: Finding) -> None: ...
+class Follower(Protocol):
+    def follow(self, finding: Finding) -> None: ...
 
 
-class Commands(Performer, Protocol):
-    def stop_all(self, findings: list[Finding]) -> None: ...
+class Commands(Follower, Protocol):
+    def perform_all(self, actions: Sequence[AnyAction]) -> None: ...
     def set_seen(self, finding: Finding, is_seen: bool) -> None: ...
 
 
-def action_label(action: Action) -> str:
-    return {
-        Action.COPY: tr("Copy command"),
-        Action.OPEN: tr("Open"),
-        Action.CHECK_SESSION: tr("Check"),
-        Action.STOP: tr("Stop"),
-        Action.CONFIRM_STOP: tr("Stop…"),
-        Action.QUIT: "",  # the popup's own button does that
-        Action.WRITE_HANDOFF: tr("Write…"),
-        Action.RESTORE: tr("Mend…"),
-        Action.DECIDE_TRIAL: tr("Decide…"),
-    }[action]
+def step_label(step: Step) -> str:
+    if isinstance(step.remedy, Action):
+        return str(step.remedy.label)
+    labels: dict[type, str] = {
+        OpenPath: tr("Open"),
+        SessionPage: tr("Check"),
+        QuitButton: "",  # the popup's own button does that
+        HandoffForm: tr("Write…"),
+        StartupPage: tr("Mend…"),
+        PluginsPage: tr("Decide…"),
+    }
+    return labels.get(type(step.remedy), tr("Open") if step.remedy else tr("Copy command"))
+
+
+def is_under_way(finding: Finding, under_way: Set[str]) -> bool:
+    return finding.action is not None and finding.action.key in under_way
 
 
 def copy_command(finding: Finding) -> str:
@@ -69,12 +76,12 @@ _KINDS = (
     _Kind(Group.MUST.heading, lambda f: f.group is Group.MUST),
     _Kind(
         msg("Orphaned Agent Windows"),
-        lambda f: f.group is Group.GLANCE and f.id.startswith("window-"),
+        lambda f: f.group is Group.GLANCE and f.kind.topic is Topic.WINDOWS,
         msg("Stop &orphans"),
     ),
     _Kind(
         msg("Leftover processes"),
-        lambda f: f.group is Group.GLANCE and f.id.startswith("leftover"),
+        lambda f: f.group is Group.GLANCE and f.kind.topic is Topic.LEFTOVERS,
         msg("Stop &leftovers"),
     ),
     _Kind(Group.GLANCE.heading, lambda f: f.group is Group.GLANCE),
@@ -84,11 +91,11 @@ _KINDS = (
 
 
 class Row(QWidget):
-    def __init__(self, finding: Finding, commands: Commands, performer: Performer) -> None:
+    def __init__(self, finding: Finding, commands: Commands, follower: Follower) -> None:
         super().__init__()
         self.finding = finding
         self.text, self.details = Label(), Label(faint=True)
-        self.act = button("", lambda: performer.perform(self.finding))
+        self.act = button("", lambda: follower.follow(self.finding))
         self.seen = button(tr("Seen"), lambda: commands.set_seen(self.finding, self.seen.isChecked()))
         self.seen.setToolTip(tr("Take it off the badge until it changes"))
         self.seen.setCheckable(True)
@@ -102,7 +109,7 @@ class Row(QWidget):
         layout.addWidget(self.seen, 0, 1, Qt.AlignmentFlag.AlignTop)
         layout.addWidget(self.act, 0, 2, Qt.AlignmentFlag.AlignTop)
 
-    def display(self, finding: Finding, seen: Set[str] | None, stopping: Set[object]) -> None:
+    def display(self, finding: Finding, seen: Set[str] | None, under_way: Set[str]) -> None:
         self.finding, text, step = finding, str(finding.text), finding.next
         self.setEnabled(True)
         self.text.show_text(text)
@@ -110,20 +117,20 @@ class Row(QWidget):
         self.seen.setVisible(
             seen is not None and finding.group is not Group.MUST and finding.weight is not Weight.QUIET
         )
-        self.seen.setChecked(finding.mark in (seen or ()))
+        self.seen.setChecked(finding.signature in (seen or ()))
         self.seen.setAccessibleName(f"{self.seen.text()}: {text}")
-        self.act.setText(action_label(step.action) if step else "")
+        self.act.setText(step_label(step) if step else "")
         self.act.setVisible(bool(self.act.text()))
         self.act.setAccessibleName(f"{self.act.text()}: {text}")
-        self.act.setEnabled(finding.key not in stopping)
-        if finding.key in stopping:
-            self.act.setText(tr("Stopping…"))
+        self.act.setEnabled(not is_under_way(finding, under_way))
+        if is_under_way(finding, under_way):
+            self.act.setText(tr("Working…"))
 
 
 class Section(QWidget):
-    def __init__(self, kind: _Kind, commands: Commands, performer: Performer, redraw: Callable[[], None]) -> None:
+    def __init__(self, kind: _Kind, commands: Commands, follower: Follower, redraw: Callable[[], None]) -> None:
         super().__init__()
-        self.kind, self._commands, self._performer = kind, commands, performer
+        self.kind, self._commands, self._follower = kind, commands, follower
         self.rows: dict[str, Row] = {}
         self._had_faults = self.has_rows_to_come = False
         self.toggle = QToolButton()
@@ -136,7 +143,7 @@ class Section(QWidget):
         self.is_open = not kind.starts_folded
         self.toggle.clicked.connect(self._fold_or_unfold)
         self.toggle.clicked.connect(lambda: redraw())
-        self.stop_all = button(str(kind.stop_all or ""), lambda: commands.stop_all(self._shown_orphans()))
+        self.stop_all = button(str(kind.stop_all or ""), lambda: commands.perform_all(self._shown_orphans()))
         head = QHBoxLayout()
         head.addWidget(self.toggle)
         head.addStretch()
@@ -153,12 +160,13 @@ class Section(QWidget):
     def _fold_or_unfold(self) -> None:
         self.is_open = not self.is_open
 
-    def _shown_orphans(self) -> list[Finding]:
-        findings = (row.finding for row in self.rows.values() if row.isEnabled())
-        return [finding for finding in findings if finding.next and finding.next.action is Action.STOP]
+    def _shown_orphans(self) -> list[AnyAction]:
+        return bulk_actions(row.finding for row in self.rows.values() if row.isEnabled())
 
-    def display(self, findings: list[Finding], seen: Set[str] | None, stopping: Set[object]) -> None:
-        has_faults = any(finding.weight is Weight.FAULT and finding.mark not in (seen or ()) for finding in findings)
+    def display(self, findings: list[Finding], seen: Set[str] | None, under_way: Set[str]) -> None:
+        has_faults = any(
+            finding.weight is Weight.FAULT and finding.signature not in (seen or ()) for finding in findings
+        )
         self.is_open |= has_faults and not self._had_faults
         self._had_faults = has_faults
         self.setVisible(bool(findings))
@@ -173,10 +181,10 @@ class Section(QWidget):
             gone.deleteLater()
         for position, (key, finding) in enumerate(shown.items()):
             if key not in self.rows:
-                self.rows[key] = Row(finding, self._commands, self._performer)
+                self.rows[key] = Row(finding, self._commands, self._follower)
             if self._list.indexOf(self.rows[key]) != position:
                 self._list.insertWidget(position, self.rows[key])
-            self.rows[key].display(finding, seen, stopping)
+            self.rows[key].display(finding, seen, under_way)
         self.rows = {key: self.rows[key] for key in shown}
         self.stop_all.setVisible(bool(self.kind.stop_all and self._shown_orphans()))
         left_out = len(findings) - MAX_ROWS
@@ -204,14 +212,14 @@ class Headline(QWidget):
 
 
 class FindingList(QScrollArea):
-    def __init__(self, commands: Commands, performer: Performer | None = None) -> None:
-        """A window that has its own way with the rows' buttons passes itself as `performer`."""
+    def __init__(self, commands: Commands, follower: Follower | None = None) -> None:
+        """A window that has its own way with the rows' buttons passes itself as `follower`."""
         super().__init__()
         self.setAccessibleName(tr("Findings"))
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.sections = [Section(kind, commands, performer or commands, self._draw) for kind in _KINDS]
+        self.sections = [Section(kind, commands, follower or commands, self._draw) for kind in _KINDS]
         self._body = QWidget()
         layout = QVBoxLayout(self._body)
         layout.setContentsMargins(0, 0, 4, 0)
@@ -224,7 +232,7 @@ class FindingList(QScrollArea):
         self.keeps_unfolded = False
         self._findings: tuple[Finding, ...] = ()
         self._seen: Set[str] | None = None
-        self._stopping: Set[object] = frozenset()
+        self._under_way: Set[str] = frozenset()
         self._retry = QTimer(self, singleShot=True)
         self._retry.timeout.connect(self._draw_unless_pointed_at)
 
@@ -232,7 +240,7 @@ class FindingList(QScrollArea):
     def rows(self) -> list[Row]:
         return [row for section in self.sections for row in section.rows.values()]
 
-    def display(self, report: Report, seen: Set[str] | None = None, stopping: Set[object] = frozenset()) -> None:
+    def display(self, report: Report, seen: Set[str] | None = None, under_way: Set[str] = frozenset()) -> None:
         """Without `seen`, findings cannot be marked as seen."""
         if not self._findings or not self.isVisible():  # with nothing to act on, show what was checked
             for section in (section for section in self.sections if section.kind.starts_folded):
@@ -241,7 +249,7 @@ class FindingList(QScrollArea):
                     or self.keeps_unfolded
                     or (section.kind is _KINDS[-1] and bool(report.unseen_faults(seen or set())))
                 )
-        self._findings, self._seen, self._stopping = report.findings, seen, stopping
+        self._findings, self._seen, self._under_way = report.findings, seen, under_way
         self._draw_unless_pointed_at()
 
     def is_pointed_at(self) -> bool:
@@ -257,7 +265,7 @@ class FindingList(QScrollArea):
         current = {finding.key for finding in self._findings}
         for row in self.rows:  # what is no longer true is greyed out until the pointer leaves
             row.setEnabled(row.finding.key in current)
-            row.act.setEnabled(row.finding.key not in self._stopping)
+            row.act.setEnabled(not is_under_way(row.finding, self._under_way))
         self._retry.start(200)
 
     def _draw(self) -> None:
@@ -266,7 +274,7 @@ class FindingList(QScrollArea):
             sorted_out[next(n for n, kind in enumerate(_KINDS) if kind.holds(finding))].append(finding)
         before = self.rows
         for section, findings in zip(self.sections, sorted_out, strict=True):
-            section.display(findings, self._seen, self._stopping)
+            section.display(findings, self._seen, self._under_way)
         if self.rows != before:
             self._order_tabs()
         if any(section.has_rows_to_come for section in self.sections):

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
-from tray_app.text import verbatim
+from tray_app.model.text import verbatim
 
 T = TypeVar("T")
 _LINES_AT_ONCE = 50  # more would stall the UI thread

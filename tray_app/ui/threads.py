@@ -6,9 +6,8 @@ from typing import TypeVar
 import shiboken6
 from PySide6.QtCore import QObject, Qt, Signal
 
-from tray_app.background import Task
-from tray_app.system import error_log
-from tray_app.text import Message
+from tray_app.model.text import Message
+from tray_app.service import in_job
 
 T = TypeVar("T")
 
@@ -38,13 +37,9 @@ def in_background(
     failed: Callable[[Message], object],
     owner: QObject | None = None,
 ) -> None:
-    def run() -> None:
-        try:
-            value = work()
-        except Exception as error:
-            cause = error_log.explain(error)
-            on_ui_thread(lambda: failed(cause), owner)
-        else:
-            on_ui_thread(lambda: done(value), owner)
-
-    Task(run, limit=0)
+    in_job(
+        "ui",
+        work,
+        lambda value: on_ui_thread(lambda: done(value), owner),
+        lambda cause: on_ui_thread(lambda: failed(cause), owner),
+    )

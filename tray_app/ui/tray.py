@@ -7,10 +7,10 @@ from PySide6.QtCore import QObject, QRect, QTimer, Signal
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
-from tray_app.text import shortened, tr
+from tray_app.model.state import Badge, State
+from tray_app.model.text import shortened, tr
 from tray_app.ui import badge
 from tray_app.ui.widgets import for_notification
-from tray_app.watch.state import Badge, State
 
 
 class Tray(QObject):

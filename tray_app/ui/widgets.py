@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QPalette, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QMessageBox, QPushButton, QVBoxLayout, QWidget
 
-from tray_app.text import shortened, tr
+from tray_app.model.text import shortened, tr
 
 _LONG_WORD = re.compile(r"[!-~]{28,}")
 # Linux panels and notification daemons read these as markup or as a mnemonic, and differ in how to escape them.
@@ -112,24 +112,15 @@ class Window(QWidget):
         if not reusable:
             _keep_until_closed(self)
 
-
-def _box(title: str, text: object, icon: QMessageBox.Icon, dismiss: str) -> QMessageBox:
-    box = QMessageBox(icon, title, breakable(str(text)))
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # or it would open behind the popup
-    box.setModal(False)  # a held quit must be able to come to the front
-    harmless = box.addButton(dismiss, QMessageBox.ButtonRole.RejectRole)
-    box.setDefaultButton(harmless)
-    box.setEscapeButton(harmless)
-    _keep_until_closed(box)
-    return box
-
-
-def ask(title: str, text: object, verb: str, agreed: Callable[[], object]) -> None:
-    box = _box(title, text, QMessageBox.Icon.Question, tr("&Cancel"))
-    box.addButton(verb, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: agreed())
-    present(box)
+    def refresh(self) -> None:
+        """Called whenever it is opened or raised."""
 
 
 def tell(text: object) -> None:
-    present(_box("Closeout", text, QMessageBox.Icon.Information, tr("&Close")))
+    box = QMessageBox(QMessageBox.Icon.Information, "Closeout", breakable(str(text)))
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # or it would open behind the popup
+    box.setModal(False)  # a held quit must be able to come to the front
+    box.setEscapeButton(box.addButton(tr("&Close"), QMessageBox.ButtonRole.RejectRole))
+    _keep_until_closed(box)
+    present(box)

@@ -1,24 +1,22 @@
 """Every workspace that DSH knows, with a filter, and a way to any other folder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
-from tray_app.checks.workspaces import WorkspaceEntry, known_workspaces
-from tray_app.text import Ago, tr
+from tray_app.model.pages import SessionPage
+from tray_app.model.text import Ago, tr
+from tray_app.model.views import WorkspaceEntry
+from tray_app.ui.desk import Desk
 from tray_app.ui.table import Table
 from tray_app.ui.threads import in_background
 from tray_app.ui.widgets import Window, button, row, tell
 
-if TYPE_CHECKING:
-    from tray_app.ui.controller import Controller
-
 
 class WorkspaceChooser(Window):
-    def __init__(self, controller: "Controller") -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__(tr("Workspaces"), 44, 28)
-        self._controller = controller
+        self._desk = desk
         self._workspaces: list[WorkspaceEntry] = []
         self.filter = QLineEdit(placeholderText=tr("Filter"), clearButtonEnabled=True)
         self.filter.setAccessibleName(tr("Filter"))
@@ -34,7 +32,7 @@ class WorkspaceChooser(Window):
         )
 
     def refresh(self) -> None:
-        in_background(lambda: known_workspaces(self._controller.monitor.fresh_facts()), self._display, tell, self)
+        in_background(self._desk.service.workspaces, self._display, tell, self)
 
     def _display(self, workspaces: list[WorkspaceEntry]) -> None:
         self._workspaces = workspaces
@@ -43,7 +41,7 @@ class WorkspaceChooser(Window):
     def _draw(self) -> None:
         wanted = self.filter.text().strip().casefold()
         self.table.fill(
-            (entry, (entry.title, len(entry.logs), Ago(entry.logs[0].written_at) if entry.logs else "", entry.path))
+            (entry, (entry.title, entry.count, Ago(entry.written_at) if entry.written_at else "", entry.path))
             for entry in self._workspaces
             if wanted in f"{entry.title} {entry.path}".casefold()
         )
@@ -57,5 +55,5 @@ class WorkspaceChooser(Window):
             self._open(Path(folder))
 
     def _open(self, folder: Path) -> None:
-        self._controller.open_workspace(folder)
+        self._desk.open(SessionPage(folder))
         self.close()

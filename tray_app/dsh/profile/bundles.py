@@ -12,7 +12,7 @@ from tray_app.dsh.profile.documents import Mapping, dig, line_of, names_in, read
 from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages
 from tray_app.dsh.profile.release import OwnBundle, Release
-from tray_app.text import Message, msg
+from tray_app.model.text import Message, msg
 
 BASE = f"{OWN_SCOPE}dsh-base"
 WEB_APP = f"{OWN_SCOPE}dsh-web-app"

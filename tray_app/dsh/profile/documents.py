@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, NoReturn
 import yaml
 
 from tray_app.dsh.profile.faults import Rejected
-from tray_app.problems import Unreadable
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
 from tray_app.system.files import read_bytes
-from tray_app.text import msg
 
 MAX_SIZE = 8 << 20
 MAX_DEPTH = 100

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from tray_app.dsh.profile import home_files
 from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
 from tray_app.dsh.profile.documents import dig, read_patch
-from tray_app.dsh.profile.faults import Examination, Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, split_specifier
 from tray_app.dsh.profile.release import FAMILIES, Release, identify
 from tray_app.dsh.profile.rows import Tree, row_faults
+from tray_app.model.text import msg
 from tray_app.system.files import read_bytes
-from tray_app.text import msg
 
 
 def _missing_foundation(target: Target, bundles: Bundles) -> Iterator[Fault]:

@@ -2,14 +2,10 @@
 
 from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from tray_app.text import Message
-
-if TYPE_CHECKING:
-    from tray_app.dsh.profile.release import Release
+from tray_app.model.text import Message
 
 
 class Outcome(IntEnum):
@@ -69,20 +65,8 @@ class Target(Struct, frozen=True):
     def home_patch(self) -> Path:
         return self.home / "cordis.patch.yml"
 
+    def plugin_command(self, *arguments: str) -> tuple[str, ...]:
+        return ("dsh", "plugin", "--profile", self.dir.name, *arguments)
 
-class Examination(Struct, frozen=True):
-    target: Target
-    release: "Release"
-    faults: tuple[Fault, ...]
-    bundles: tuple[str, ...]
-    not_loaded: tuple[str, ...]
-    unverified: tuple[str, ...]
-    fingerprint: str  # differs whenever anything that the start depends on does
-    checksum: str  # by which version 1 of the stored rehearsals knows the same state
-    owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
-    code: frozenset[Path]
-    releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
-
-    @property
-    def outcome(self) -> Outcome:
-        return max((fault.outcome for fault in self.faults), default=Outcome.BOOTS)
+    def restore_command(self, *arguments: str) -> tuple[str, ...]:
+        return ("closeout", "profile", "restore", "--profile", str(self.dir), *arguments)

@@ -10,8 +10,8 @@ from tray_app.dsh.profile.bundles import file_fault, plugin_failure
 from tray_app.dsh.profile.documents import dig, parse_yaml, read_object, read_text
 from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
 from tray_app.dsh.profile.release import Release
+from tray_app.model.text import msg
 from tray_app.system.files import open_shared, read_bytes
-from tray_app.text import msg
 
 KEY_STORE = ".credentials.yaml"
 _PROXIES = re.compile(r"(HTTPS?|ALL|NO)_PROXY")

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 from tray_app.dsh.profile.documents import dig, names_in, read_object
 from tray_app.dsh.profile.faults import Rejected, Target
 from tray_app.dsh.profile.release import Release
+from tray_app.model.text import msg
 from tray_app.system.files import open_shared
-from tray_app.text import msg
 
 OWN_SCOPE = "@deepseek-ai/"
 _NODE_MODULES = re.compile(

@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from tray_app.assets import RESOURCES
 from tray_app.dsh.profile.documents import dig, read_object
 from tray_app.dsh.profile.faults import Rejected
-from tray_app.problems import Problem
+from tray_app.model.assets import RESOURCES
+from tray_app.model.problems import Problem
 from tray_app.system import programs
 
 FAMILIES = ("0.1", "0.2")

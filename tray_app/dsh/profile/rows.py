@@ -11,8 +11,8 @@ from tray_app.dsh.profile.bundles import WEB_APP, Layer, plugin_failure, unmet_r
 from tray_app.dsh.profile.documents import Mapping, Script
 from tray_app.dsh.profile.faults import Fault, Outcome, Rejected
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, local_file, split_specifier
-from tray_app.problems import Unreadable
-from tray_app.text import Message, msg
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import Message, msg
 
 _MAX_ROWS = 20_000
 _OUTCOMES = {"fails": Outcome.FAILS, "degraded": Outcome.DEGRADED}

@@ -2,7 +2,8 @@
 
 import re
 
-from tray_app.dsh.profile.faults import Examination, Outcome
+from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.faults import Outcome
 
 _ADDRESS = re.compile(r"^dsh web: (https?)://[^\s/]*:(\d+)", re.MULTILINE)
 _READY = re.compile(r"^closeout-probe ready (\S+)", re.MULTILINE)

@@ -3,26 +3,15 @@
 import os
 from pathlib import Path
 
-from msgspec import Struct
-
-from tray_app.dsh import trials
-from tray_app.dsh.home import as_folder
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import Kind
 from tray_app.dsh.profile.faults import Target
-from tray_app.settings import Settings
+from tray_app.model.options import ProfileChoice, as_folder
+from tray_app.model.settings import Settings
 from tray_app.system import programs
 from tray_app.system.files import canonical, subfolders
 
-
-class ProfileChoice(Struct, frozen=True):
-    """What the user said on the command line. The rest is taken from a running host."""
-
-    profile: str = ""  # a folder, or a name under the home's profiles
-    dsh: Path | None = None
-    patches: tuple[Path, ...] = ()
-    cwd: Path | None = None
-    fallback_cwd: Path | None = None
+TRIAL_PREFIX = "closeout-trial-"
 
 
 def _named(choice: ProfileChoice, home: Path) -> Path:
@@ -37,7 +26,7 @@ def _changed_last(homes: list[Path]) -> list[Path]:
     changed = {}
     for folder in (folder for home in homes for folder in subfolders(home / "profiles")):
         files = [file for name in ("package.json", "cordis.patch.yml") if (file := folder / name).exists()]
-        if files and not folder.name.startswith((trials.PREFIX, ".")):
+        if files and not folder.name.startswith((TRIAL_PREFIX, ".")):
             changed[folder] = max(file.stat().st_mtime for file in files)
     return [max(changed, key=lambda folder: changed[folder])] if changed else []
 

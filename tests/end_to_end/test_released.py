@@ -1,0 +1,140 @@
+"""The released commit, installed from this clone's history, and then upgraded in place."""
+
+import importlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tarfile
+
+import pytest
+
+from tests.support import places, profile_states, repos
+from tests.support.logs import Log
+from tests.support.mock_model import Reply, call
+from tests.support.places import until
+from tests.support.terminal import at_terminal
+from tests.support.web_host import free_port
+from tray_app.cli.arguments import BadArguments, Parser
+from tray_app.cli.main import subcommands
+from tray_app.engine import settings
+from tray_app.service import Service
+
+RELEASED = "0046959"
+
+pytestmark = places.linux_only
+
+
+def install(source, site):
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--upgrade"]
+    subprocess.run([*pip, "--target", site, source], check=True, timeout=200, env=os.environ | {"PYTHONPATH": ""})
+
+
+@pytest.fixture
+def released(tmp_path):
+    """Runs the old command. Its `site` is where it is installed."""
+
+    def run(*words):
+        return subprocess.run([*run.program, *map(str, words)], capture_output=True, text=True, timeout=120, input="")
+
+    archive = tmp_path / "released.tar"
+    if subprocess.run(["git", "-C", places.ROOT, "archive", "-o", archive, RELEASED], capture_output=True).returncode:
+        pytest.skip(f"this clone's history does not have {RELEASED}")
+    with tarfile.open(archive) as source:
+        source.extractall(tmp_path / "released", filter="data")
+    run.site = tmp_path / "site"
+    run.program = ("env", f"PYTHONPATH={run.site}", str(run.site / "bin" / "closeout"))
+    install(tmp_path / "released", run.site)
+    assert not (run.site / "tray_app" / "service.py").exists() and "SUBCOMMAND" in run("--help").stdout
+    return run
+
+
+@pytest.mark.timeout(600)
+def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
+    released, home, workspace, tmp_path, closeout, web, desktop, monkeypatch
+):
+    monkeypatch.setenv("PATH", os.pathsep.join([str(places.NODE_TOOLS), str(places.dsh().parent), os.environ["PATH"]]))
+    (tmp_path / "user" / ".npmrc").write_text(f"registry=http://127.0.0.1:{free_port()}/\nupdate-notifier=false\n")
+    case, plugin = profile_states.build("stock", home), profile_states.Case(tmp_path).bundle(tmp_path / "p", "dsh-old")
+    log, healthy = Log(home, workspace, minutes_ago=60).calls(50).end("error"), case.patch.read_bytes()
+    save = "from tray_app import settings; settings.change(app_name='Mine', gate_folders=['g'])"
+    subprocess.run([*released.program[:2], sys.executable, "-c", save], check=True, timeout=60)
+    assert at_terminal("try", plugin, typing="dsh-old", program=released.program)["trials"]
+    for words in (
+        ["handoff", "--cwd", workspace],
+        *([part, "install"] for part in ("companion", "skill", "autostart")),
+    ):
+        assert released(*words).returncode == 0
+    assert released("profile", "rehearse").returncode == 0
+    old_companion = (home / "closeout" / "companion.mjs").read_bytes()
+
+    install(places.ROOT, released.site)
+    assert (released.site / "tray_app" / "service.py").exists()
+    assert (settings.load().app_name, settings.load().gate_folders, settings.read().ignored) == ("Mine", ("g",), [])
+    assert closeout("profile")["profile"]["source"] == "rehearsed"
+    assert closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
+    assert [closeout(part)["installed"] for part in ("companion", "skill", "autostart")] == [True] * 3
+    case.patch.write_text("{")
+    assert closeout("profile", "restore", "--yes").code == 0 and case.patch.read_bytes() == healthy
+    assert closeout("plugin", "keep", "dsh-old")["kept"] == "dsh-old" and "dsh-old" in case.manifest.read_text()
+
+    screen, host = desktop(), web()
+    with open(closeout("autostart")["path"]) as entry:
+        command = shlex.split(re.search("^Exec=(.*)", entry.read(), re.MULTILINE)[1])
+    tray = screen.start(*command, env={"PYTHONPATH": str(released.site)})
+    host.turn(call("bash", command="sleep 100", description="Wait", run_in_background=True), Reply("Started."))
+    until(lambda: screen.notifications(), 60)  # about the unfinished session, from the look that sets the guard
+    until(lambda: "jobs-running" in closeout("app").ids())
+    host.ctrl_c()
+    until(lambda: "Closeout is holding this quit" in host.output)
+    assert command[0].startswith(str(released.site)) and tray.poll() is None and host.is_running
+    assert (home / "closeout" / "companion.mjs").read_bytes() == old_companion
+
+
+def refusal_of(name, flag):
+    """Only the parsing is run, since the flag may be one that acts."""
+    parser = Parser()
+    parser.add_common_options()
+    importlib.import_module(f"tray_app.cli.{subcommands()[name][0]}").add_arguments(parser, name)
+    try:
+        parser.parse_intermixed_args([flag] * (flag not in ("-h", "--help", "--version")))
+    except BadArguments as error:
+        return str(error.cause)
+    return ""
+
+
+def keys_of(value, path=""):
+    if isinstance(value, dict):
+        return {key for name, inner in value.items() for key in (f"{path}.{name}", *keys_of(inner, f"{path}.{name}"))}
+    return {key for inner in value for key in keys_of(inner, f"{path}[]")} if isinstance(value, list) else set()
+
+
+def test_every_flag_exit_code_key_and_id_is_still_there(released, home, workspace, tmp_path, closeout, bsk, spawn):
+    for name in [name for name in subcommands() if name in released("--help").stdout.split()]:
+        for flag in set(
+            re.findall(r"(?<![\w-])--?[a-z][a-z-]*", released(name, "--help").stdout.partition("options:")[2])
+        ):
+            assert "unrecognized arguments" not in refusal_of(name, flag), (name, flag)
+
+    profile_states.build("patch_empty", home)
+    Log(home, repos.make(workspace)).write(workspace / "tmp" / "a.py").calls(50).end("error")
+    bsk.seed(bsk.journalled("abcd"))
+    spawn("sleep", "100", env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"})
+    for words in (
+        "--strict --explain", "handoff --dry-run", "report", "app --explain --report", "app --strict", "windows",
+        "leftovers", "windows stop zzzz", "leftovers stop 1", "quit", "profile --strict", "profile restore --list",
+        "profile restore --yes", "profile rehearse", "plugin", "plugin try dsh-a", "plugin keep dsh-a", "plugin list",
+        "companion", "skill", "autostart", "--nope", "uninstall",
+    ):  # fmt: skip
+        words = [*words.split(), "--cwd", workspace]
+        old, new = released(*words, "--json"), closeout(*words)
+        assert (new.code, keys_of(json.loads(old.stdout)) - keys_of(new)) == (old.returncode, set()), words
+
+    source = "".join(path.read_text() for path in (tmp_path / "released" / "tray_app" / "checks").glob("*.py"))
+    found = re.findall(r'(?:Finding|_at_stake|_glance)\(\s*"([a-z-]+)"|"(profile-[a-z-]+|still-running)"', source)
+    failed = re.findall(r'(?:not_checked|guarded|^ {4})\(\s*"([a-z-]+)",', source, re.MULTILINE)
+    windows = re.findall(r'[A-Z] = "([a-z-]+)"', (tmp_path / "released/tray_app/browser/attribution.py").read_text())
+    ids = {*map("".join, found), *(f"{name}-unchecked" for name in failed), *(f"window-{state}" for state in windows)}
+    assert len(ids) > 85 and ids | {"handoff-missing"} <= {kind.id for kind in Service().kinds()}

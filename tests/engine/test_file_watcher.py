@@ -1,0 +1,49 @@
+import shutil
+import threading
+
+import pytest
+
+from tests.support.places import until
+from tray_app.engine.facts import Files
+from tray_app.engine.file_watcher import FileWatcher
+
+
+@pytest.fixture
+def watcher(home, stack):
+    seen = []
+    stack.callback((watcher := FileWatcher(lambda _, path: seen.append(path))).stop)
+    watcher.seen, watcher.keep_up = seen, lambda: watcher.watch([("key", Files(home, recursive=True))])
+    watcher.keep_up()
+    until(lambda: not watcher.misses_changes)
+    return watcher
+
+
+def test_a_burst_loses_no_file_not_even_in_a_folder_that_is_too_new_to_be_watched(watcher, home):
+    paths = [home / f"{number % 30}" / f"{number}" for number in range(1000)]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+    until(lambda: set(map(str, paths)) <= set(watcher.seen))
+
+
+def test_only_the_update_job_touches_the_watches_while_a_folder_comes_and_goes(watcher, home):
+    class Owned(dict):
+        def __iter__(self):
+            threads.add(threading.current_thread().name)
+            return super().__iter__()
+
+        def items(self):
+            return ((key, self[key]) for key in self)
+
+    def is_followed(name):
+        watcher.keep_up()
+        home.mkdir(exist_ok=True)
+        (home / name).write_text("x")
+        return str(home / name) in watcher.seen
+
+    threads, watcher._watches = set(), Owned(watcher._watches)
+    for number in range(5):
+        shutil.rmtree(home)
+        until(lambda: watcher.keep_up() or not home.exists())
+        until(lambda: is_followed(f"{number}"))  # noqa: B023
+    assert threads == {"file-watcher"} and isinstance(watcher._watches, Owned)

@@ -1,0 +1,45 @@
+"""Files as version 1 wrote them. These samples never change: a later release has to go on reading them."""
+
+import json
+
+import pytest
+
+from tests.support import profile_states
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.engine import stored
+from tray_app.features.startup import history
+from tray_app.features.startup.history import Rehearsal, Restoring, Snapshot
+from tray_app.features.trials.records import Request, Trial
+from tray_app.model.problems import Unreadable
+
+SAMPLES = {
+    Snapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"a": "e30=", "b": null}}',
+    Restoring: '{"version": 1, "before": {"cordis.patch.yml": null}, "after": {"cordis.patch.yml": "W10="}}',
+    Request: '{"version": 1, "id": "1", "home": "/h", "spec": "dsh-a", "session": null, "profile": "web"}',
+    Trial: """{"version": 1, "id": "1", "home": "/h", "base": "web", "session": "s", "started_at": 1.5,
+        "home_before": ["a"], "plugins": [{"name": "a", "version": "1.0.0", "spec": "a@1.0.0", "digest": ""}],
+        "step": {"kind": "committing", "plugin": "a"}}""",
+}
+
+
+@pytest.mark.parametrize("shape", SAMPLES)
+def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
+    (path := tmp_path / "file.json").write_text(SAMPLES[shape])
+    stored.save(path, stored.load(path, shape))
+    assert json.loads(SAMPLES[shape]).items() <= json.loads(path.read_text()).items()
+    path.write_text(SAMPLES[shape].replace('"version": 1,', '"version": 99,', 1))
+    with pytest.raises(Unreadable, match="newer Closeout"):
+        stored.load(path, shape)
+
+
+def test_rehearsals_of_version_1_are_migrated_and_still_found(home, closeout):
+    found = examine(Target(home, profile_states.build("stock", home).dir))
+    earlier = {f"{found.checksum}0badcafe": {"outcome": 3, "at": 1.5, "culprit": "dsh-a", "hung": True}}
+    profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": earlier})
+    assert history.rehearsals().of(found) == Rehearsal(Outcome.FAILS, 1.5, "dsh-a", True)
+    history.remember_rehearsal("another state", Rehearsal(Outcome.BOOTS, 2))
+    assert json.loads(history.rehearsals_file().read_bytes())["version"] == 2
+    assert history.rehearsals().of(found).culprit == "dsh-a"
+    history.remember_rehearsal(found.fingerprint, Rehearsal(Outcome.BOOTS, 3))
+    assert history.rehearsals().of(found).outcome is Outcome.BOOTS

@@ -1,0 +1,137 @@
+import errno
+import shutil
+import sys
+import threading
+import time
+
+import pytest
+from watchdog.observers.api import BaseObserver
+
+from tests.support import profile_states
+from tests.support.logs import Log, archive, unfinished
+from tests.support.places import until
+from tray_app.dsh.sessions import SessionStore
+from tray_app.engine import monitor as monitor_module
+from tray_app.engine import settings
+from tray_app.model.findings import Group
+from tray_app.system import error_log, folders, log_file
+
+
+def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch, tmp_path):
+    watched, home = watch(), tmp_path / "dsh"
+    for _ in range(2):
+        unfinished(home)
+        watched.shows("number", 1)
+        shutil.rmtree(home)
+        watched.shows("dimmed")
+        until(lambda: not home.exists(), 20)  # on Windows, once the watch has let go of it
+    unfinished(tmp_path / "other"), unfinished(tmp_path / "other")
+    (tmp_path / "other").rename(home)
+    watched.shows("number", 2)
+    unfinished(home)
+    watched.shows("number", 3)
+
+
+def test_the_badge_follows_the_profile_and_the_settings(watch, home):
+    case, watched = profile_states.build("stock", home), watch()
+    case.patch.write_text("")
+    watched.shows("alert")
+    watched.dismiss_first()
+    until(lambda: watched.state.seen)
+    assert watched.state.badge == ("alert", 0)
+    case.patch.write_text("[]")
+    watched.shows("dimmed")
+    settings.change()
+    settings.path().write_text("{")
+    watched.shows("unknown")
+
+
+def test_a_finding_is_announced_once_and_seen_until_it_changes_also_after_a_restart(watch, home):
+    first = watch()
+    log = unfinished(home)
+    until(lambda: first.notices)
+    first.dismiss_first()
+    first.shows("dimmed")
+    first.service.stop()
+    second = watch()
+    assert (second.state.badge, len(first.notices), second.notices) == (("dimmed", 0), 1, [])
+    log.add("turn/start").end("error")
+    second.shows("number", 1)
+
+
+def test_archiving_is_told_only_for_a_session_with_a_must(watch, home, workspace):
+    writer, reader = Log(home, workspace).write(workspace / "tmp" / "a.txt").end(), Log(home, workspace).end()
+    watched = watch()
+    archive(home, reader.id, writer.id)
+    assert [notice.session for notice in until(lambda: watched.notices)] == [writer.id]
+
+
+def test_when_the_system_has_no_watches_left_it_polls(watch, home, monkeypatch):
+    def exhausted(*_, **__):
+        raise OSError(errno.ENOSPC, "inotify watch limit reached")
+
+    monkeypatch.setattr(BaseObserver, "schedule", exhausted)
+    watched = watch()
+    unfinished(home)
+    watched.shows("number", 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs a watch for each folder")
+def test_past_a_number_of_sessions_they_are_polled_to_spare_the_systems_watches(watch, home, monkeypatch):
+    monkeypatch.setattr("tray_app.dsh.facts.MAX_WATCHED_SESSIONS", 1)
+    log, _ = Log(home).calls(50).end(), Log(home).end()
+    monkeypatch.setattr("tray_app.dsh.facts.TICK", 1)
+    watched = watch()
+    assert not any(recursive for _, recursive, _ in watched.monitor.watcher._watches)
+    log.add("turn/start").end("error")
+    watched.shows("number", 1)
+
+
+def test_an_unexpected_error_is_logged_without_its_text_and_the_monitor_lives_on(watch, home, monkeypatch):
+    watched, log = watch(), folders.log_file()
+    with monkeypatch.context() as patch:
+        patch.setattr(watched.monitor.facts, "expire", lambda: {}["SECRET"])
+        watched.service.refresh()
+        watched.shows("unknown")
+        assert not watched.state.report.group(Group.FINE) and "KeyError" in str(watched.state.report.faults[0].text)
+    unfinished(home)
+    watched.shows("number", 1)
+    assert " ERROR " in log.read_text() and "KeyError" in log.read_text() and "SECRET" not in log.read_text()
+    monkeypatch.setattr(log_file, "MAX_BYTES", 100)
+    for _ in range(9):
+        error_log.record(ValueError(), "test")
+    assert len(list(folders.log().iterdir())) == 3
+    shutil.rmtree(folders.log())
+
+
+def test_a_slow_source_is_never_passed_off_as_fresh(watch, home, monkeypatch):
+    monkeypatch.setattr(monitor_module, "PATIENCE", 0.3)
+    log, gate, real = Log(home, minutes_ago=60).calls(50).end(), threading.Event(), SessionStore.read
+    watched = watch()
+    watched.finds("sessions-quiet")
+    monkeypatch.setattr(SessionStore, "read", lambda *arguments: gate.wait(60) and real(*arguments))
+    log.add("turn/start").end("error")
+    state = watched.service.watch.look_now()
+    assert "sessions-unchecked" in [reason.id for reason in state.report.reasons_to_ask(state.seen)]
+    assert state.badge == ("unknown", 0) and "You can quit" not in str(state.report.verdict_text)
+    assert "sessions-quiet" not in [finding.id for finding in state.report.findings]
+    gate.set()
+    watched.shows("number", 1)
+
+
+def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host, spawn):
+    first = host()
+    spawn(sys.executable, "-c", "import time; time.sleep(60)", env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"})
+    watched = watch()
+    until(lambda: watched.notices)
+    time.sleep(0.1)
+    second = host()
+    until(lambda: watched.service.refresh() or len(watched.state.hosts) == 2)
+    titles = []
+    for dying, left in ((second, 1), (first, 0)):
+        dying.kill()
+        dying.wait()
+        until(lambda: len(watched.state.hosts) == left)  # noqa: B023
+        watched.service.watch.look_now()
+        titles.append([str(notice.title) for notice in watched.notices])
+    assert titles == [["Worth a look"], ["Worth a look", "DSH has quit"]]

@@ -1,0 +1,152 @@
+"""Closeout is killed, or the disk fills up, at each of its writes in turn."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import places, profile_states
+from tests.support.crash import KILLED
+from tests.support.logs import Log
+from tray_app.dsh.profile.documents import read_patch
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Target
+from tray_app.features.startup import snapshots
+from tray_app.features.trials import commit
+from tray_app.system import folders
+
+
+@pytest.fixture(
+    params=[pytest.param(how, marks=pytest.mark.thorough) for how in ("", "full:")], ids=["killed", "disk full"]
+)
+def each_crash(request, tmp_path):
+    """Yields after each run that was cut short, starting every time from the same files."""
+
+    def run(*words):
+        kept = [folder for folder in (tmp_path / name for name in ("dsh", "closeout", "ws")) if folder.exists()]
+        for folder in kept:
+            shutil.copytree(folder, tmp_path / "start" / folder.name)
+        for step in itertools.count(1):
+            command = [sys.executable, "-m", "tests.support.crash", f"{request.param}{step}", *map(str, words)]
+            done = subprocess.run(command, capture_output=True, timeout=60)
+            assert b"Traceback" not in done.stderr
+            if done.returncode == 0 and (not request.param or step > 1):
+                assert step > 1
+                return
+            assert done.returncode in (0, KILLED) or b"No space" in done.stderr + done.stdout, done
+            assert sys.platform == "win32" or not [*tmp_path.glob("dsh/**/*.tmp"), *tmp_path.glob("ws/**/*.tmp")]
+            yield
+            for name in ("dsh", "closeout", "ws"):
+                shutil.rmtree(tmp_path / name, ignore_errors=True)
+            for folder in kept:
+                shutil.copytree(tmp_path / "start" / folder.name, folder)
+
+    return run
+
+
+def test_the_patch_file_is_valid_at_every_moment_of_an_install(each_crash, home, closeout):
+    (patch := home / "cordis.patch.yml").write_bytes(b"[]\n")
+    for _ in each_crash("companion", "install"):
+        assert read_patch(patch) == [] or (home / "closeout" / "companion.mjs").exists()
+        assert closeout("companion", "remove").code == 0 and patch.read_bytes() == b"[]\n"
+
+
+def test_a_handoff_is_whole_or_absent(each_crash, home, workspace, closeout):
+    Log(home, workspace).calls(50).end("error")
+    for _ in each_crash("handoff", "--cwd", workspace):
+        written = [path.read_text("utf-8") for path in home.rglob("*.md")]
+        assert all("## 回滚点" in text for text in written)
+        assert closeout("--cwd", workspace)["verdict"] == ("safe" if written else "write-handoff")
+
+
+def test_a_restore_that_is_cut_short_is_finished_by_the_next_and_can_be_undone(each_crash, home, closeout):
+    case = profile_states.build("one_plugin", home)
+    healthy = snapshots.save(target := Target(home, case.dir), "started").files
+    for file in (case.manifest, case.patch, target.home_patch):
+        file.write_text("{")
+    broken = snapshots.present_state(target)
+    for _ in each_crash("profile", "restore", "--yes"):
+        assert all(
+            content in (healthy[name], broken[name]) for name, content in snapshots.present_state(target).items()
+        )
+        if snapshots.present_state(target) != healthy or "restore-interrupted" in closeout("profile").ids():
+            assert closeout("profile", "restore", "--yes").code == 0
+        assert snapshots.present_state(target) == healthy
+        assert closeout("profile", "restore", "--undo", "--yes").code == 0 and snapshots.present_state(target) == broken
+
+
+@pytest.mark.parametrize("undo_is_killed_too", [False, True])
+def test_undo_takes_back_a_restore_that_was_killed_half_way(undo_is_killed_too, home, closeout, monkeypatch):
+    def killed_after_one_file(*words):
+        command = [sys.executable, "-m", "tests.support.crash", "1", "profile", "restore", "--yes", *words]
+        environment = os.environ | {"CRASH_IN": "package.json" if words else "cordis.patch.yml"}
+        assert subprocess.run(command, env=environment, capture_output=True, timeout=60).returncode == KILLED
+
+    case = profile_states.build("one_plugin", home)
+    healthy = snapshots.save(target := Target(home, case.dir), "started").files
+    for file in (case.manifest, case.patch):
+        file.write_text("{")
+    broken = snapshots.present_state(target)
+    killed_after_one_file()
+    if undo_is_killed_too:
+        killed_after_one_file("--undo")
+    assert snapshots.present_state(target) not in (healthy, broken)
+    assert closeout("profile", "restore", "--undo", "--yes").code == 0
+    assert snapshots.present_state(target) == broken and "restore-interrupted" not in closeout("profile").ids()
+
+
+def test_the_check_is_right_when_its_index_cannot_be_written(home, closeout, monkeypatch):
+    Log(home).calls(50).end("error")
+    for step in (1, 2, 3):
+        subprocess.run([sys.executable, "-m", "tests.support.crash", str(step), "app"], capture_output=True, timeout=60)
+        assert closeout("app")["sessions"]["open"] == 1
+    shutil.rmtree(folders.cache())
+    folders.cache().write_text("not a folder")
+    assert (answer := closeout("app"))["sessions"]["open"] == 1 and answer["complete"]
+
+
+@pytest.mark.parametrize("recovery", ["forward", "back"])
+def test_the_real_profile_starts_at_every_step_of_a_keep(recovery, tmp_path, monkeypatch):
+    class Crash(BaseException):
+        pass
+
+    def counted(real):
+        def call(*arguments):
+            if next(steps) == step:
+                raise Crash
+            return real(*arguments)
+
+        return call
+
+    for step in itertools.count(1):
+        real, work = (profile_states.build("one_plugin", tmp_path / f"{name}{step}") for name in ("real", "work"))
+        work.install("@new/dsh-plugin", head="import 'helper'")
+        profile_states.package(work.modules / "helper", "helper", "")
+        before, after, steps = places.tree(real.dir), places.tree(work.dir), itertools.count(1)
+        with monkeypatch.context() as patch:
+            patch.setattr("os.rename", counted(commit.os.rename))
+            patch.setattr("os.replace", counted(commit.os.replace))
+            try:
+                commit.forward(work.dir, real.dir, "@new/dsh-plugin")
+                break
+            except Crash:
+                pass
+        assert examine(Target(real.home, real.dir)).faults == ()
+        commit.forward(work.dir, real.dir, "@new/dsh-plugin") if recovery == "forward" else commit.back(
+            work.dir, real.dir
+        )
+        files = {name: content for name, content in places.tree(real.dir).items() if content is not False}
+        assert files == {name: c for name, c in (after if recovery == "forward" else before).items() if c is not False}
+    assert step > 6
+
+
+def test_drafts_that_a_killed_closeout_left_go_with_the_next_write_there(home, closeout, spawn):
+    (gone := spawn(sys.executable, "-c", "")).wait()
+    names = [f".closeout-{writer}0123456789ab.tmp" for writer in ("", f"{gone.pid}-", f"{os.getpid()}-")]
+    for name in (*names, ".closeout-mine.tmp"):
+        (home / name).touch()
+    closeout("companion", "install")
+    assert {path.name for path in home.glob("*.tmp")} == {names[2], ".closeout-mine.tmp"}

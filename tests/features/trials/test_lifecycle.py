@@ -1,0 +1,58 @@
+import threading
+
+import pytest
+
+from tests.support import places, profile_states
+from tray_app.dsh.home import exclusively
+from tray_app.dsh.profile.faults import Target
+from tray_app.engine import stored
+from tray_app.features.startup import snapshots
+from tray_app.features.trials.records import Plugin, Step, Trial
+from tray_app.system import folders, lock
+
+
+def make_trial(home, step=None):
+    trial = Trial("0badcafe", str(home), "web", None, 0, (), (Plugin("dsh-a", "1.0.0", "dsh-a@1.0.0"),), step)
+    profile_states.write(trial.dir / "package.json", "{}")
+    stored.save(trial.record, trial)
+    return trial
+
+
+def test_purging_removes_the_trial_profiles_of_every_home(home, tmp_path, closeout):
+    profile_states.build("stock", other := tmp_path / "other")
+    before = places.tree(other)
+    make_trial(other)
+    assert closeout("uninstall", "--purge").code == 0
+    assert places.tree(other) == before and not folders.data().exists()
+
+
+def test_a_purge_keeps_the_record_of_a_trial_that_dsh_is_running_on(home, host, closeout):
+    trial = make_trial(home)
+    host(profile=trial.profile)
+    answer = closeout("uninstall", "--purge")
+    assert answer.code == 1 and "quit it first" in answer["problems"][0]
+    assert trial.dir.exists() and trial.record.exists()
+
+
+@pytest.mark.parametrize("words", [["profile", "restore", "--yes"], ["plugin", "list"], ["companion", "install"]])
+def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, closeout, stack, monkeypatch):
+    def hold():
+        with exclusively(home):
+            held.set()
+            over.wait(60)
+
+    case, held, over = profile_states.build("stock", home), threading.Event(), threading.Event()
+    snapshots.save(Target(home, case.dir), "started")
+    case.patch.write_text("{")
+    killed_keep = make_trial(home, Step("committing", "dsh-a"))
+    profile_states.write(killed_keep.work_dir / "package.json", '{"kept": true}')
+    monkeypatch.setattr("tray_app.dsh.home.locked", lambda path, patience: lock.locked(path))
+    before, holder = places.tree(home), threading.Thread(target=hold)
+    holder.start()
+    stack.callback(over.set)
+    held.wait(30)
+    closeout(*words)
+    assert places.tree(home) == before
+    over.set()
+    holder.join()
+    assert closeout(*words).code == 0 and places.tree(home) != before

@@ -1,0 +1,23 @@
+import re
+import sys
+import types
+
+from scripts import findings
+from tests.support import places
+from tray_app.features.quit import report
+
+
+def test_the_table_of_findings_is_current():
+    assert findings.PAGE.read_text("utf-8") == findings.page(), "run scripts/dev.py findings"
+
+
+def test_the_walk_through_adds_a_finding_that_its_action_settles(home, closeout, monkeypatch):
+    [code] = re.findall(r"```python\n(.*?)```", (places.ROOT / "docs/development.md").read_text("utf-8"), re.DOTALL)
+    monkeypatch.setitem(sys.modules, "heap_dumps", module := types.ModuleType("heap_dumps"))
+    exec(code, vars(module))
+    monkeypatch.setattr(report, "CHECKS", (*report.CHECKS, module.CHECK))
+    (dump := home / "Heap.1.heapsnapshot").write_text("{}")
+    answer = closeout("app", "--explain")
+    assert answer.one("heap-dump")["next"] == "closeout settle heap-dump" and "heap-dump" in answer["explain"][-1]
+    assert closeout("settle", "heap-dump", "--dry-run").code == 0 and dump.exists()
+    assert closeout("settle", "heap-dump", "--yes").code == 0 and "heap-dump" not in closeout("app").ids()

@@ -1,1 +1,0 @@
-"""The only code that signals a process or writes outside Closeout's own folders."""

@@ -1,1 +1,0 @@
-"""Reads BrowserSkill: its daemon, the start journal, and whose Agent Window is whose."""

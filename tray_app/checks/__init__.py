@@ -1,1 +1,0 @@
-"""The rules: facts in, findings out."""

@@ -1,0 +1,21 @@
+"""`closeout settle`: a finding's button, from the terminal."""
+
+import argparse
+
+from tray_app.cli import prompt
+from tray_app.cli.arguments import Parser, options_of
+from tray_app.model.text import tr
+from tray_app.service import Service
+
+
+def add_arguments(parser: Parser, name: str) -> None:
+    parser.description = tr("Check, then do for each finding with this id what its button in the tray does.")
+    parser.add_argument("id", metavar="ID", help=tr("as `closeout app --json` gives it"))
+    parser.add_action_options()
+    parser.flag("--force", help=tr("with --yes, go ahead even against a warning"))
+    parser.add_profile_options()
+
+
+def run(arguments: argparse.Namespace) -> int:
+    door = Service(options_of(arguments))
+    return prompt.perform_each(door, door.settle(arguments.id), prompt.Answers.of(arguments))

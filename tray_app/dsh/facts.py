@@ -1,0 +1,176 @@
+"""The facts about DSH that every feature starts from."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tray_app.dsh import companion
+from tray_app.dsh.companion import HostMemory, cards_folder
+from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
+from tray_app.dsh.hosts import Host, find_hosts
+from tray_app.dsh.logs import Listing, LogFile
+from tray_app.dsh.process_table import ProcessTable, Record
+from tray_app.dsh.sessions import Reading, Session, SessionStore
+from tray_app.engine import settings as settings_file
+from tray_app.engine.facts import LIVE, SAFETY_NET, TICK, Facts, Files, fact
+from tray_app.engine.jobs import Job, attempt
+from tray_app.model.options import Options
+from tray_app.model.problems import Unreadable
+from tray_app.model.settings import Settings
+from tray_app.model.text import Message, msg
+from tray_app.system.files import canonical, fold_case
+
+INDEXING_LIMIT = 600
+# Linux needs a watch for each session, from a budget that DSH draws on too. Its oldest default is 8,192.
+MAX_WATCHED_SESSIONS = 2500
+
+
+class Readers:
+    """What remembers between looks, and itself finds out what has changed. The tray has one for all of them."""
+
+    def __init__(self) -> None:
+        self.store = SessionStore()
+        self.table = ProcessTable()
+        self.homes_seen: dict[str, Path] = {}  # a host's home still matters after the host has gone
+        self._resolved: dict[str, Job[str]] = {}
+
+    def resolve(self, workspace: str) -> str:
+        """A workspace's canonical path, or its spelling if it lies on a mount that hangs."""
+        if workspace not in self._resolved:
+            self._resolved[workspace] = Job("resolve", lambda: canonical(workspace), limit=1)
+        return attempt(self._resolved[workspace].result, fold_case(workspace))
+
+
+def _is_too_long_to_watch(listing: Listing | None) -> bool:
+    return sys.platform == "linux" and listing is not None and len(listing.logs) > MAX_WATCHED_SESSIONS
+
+
+def _log_files(dsh: "DshFacts") -> Iterator[Files]:
+    is_deep = not _is_too_long_to_watch(dsh.peek(DshFacts.listing))
+    return (Files(folder, recursive=is_deep) for folder in dsh.session_folders)
+
+
+class DshFacts(Facts):
+    def __init__(self, options: Options | None = None, readers: Readers | None = None) -> None:
+        super().__init__()
+        self.options, self.readers = options or Options(), readers or Readers()
+
+    def fresh(self, profile: Path | str | None = None) -> "DshFacts":
+        """With nothing read yet: for an action, which must not go by what was true a moment ago."""
+        self.readers.store.touch()
+        choice = replace(self.options.profile, profile=str(profile)) if profile else self.options.profile
+        return DshFacts(replace(self.options, profile=choice), self.readers)
+
+    @fact(files=lambda _: [Files(settings_file.path().parent, (settings_file.path().name,))])
+    def stored_settings(self) -> settings_file.Reading:
+        return settings_file.read()
+
+    @property
+    def settings(self) -> Settings:
+        return attempt(lambda: self.stored_settings.settings, Settings())
+
+    @property
+    def home(self) -> Path:
+        return main_home(self.settings)
+
+    @fact(max_age=LIVE)
+    def processes(self) -> dict[int, Record]:
+        return self.readers.table.scan(self.options.app_name or self.settings.app_name)
+
+    @fact(max_age=LIVE)
+    def all_hosts(self) -> list[Host]:
+        return find_hosts(self.processes, self.home)
+
+    @fact()
+    def hosts(self) -> list[Host]:
+        """Those that Closeout answers for: all of them, unless the user named one home."""
+        if chosen := chosen_home(self.settings):
+            return [host for host in self.all_hosts if canonical(host.home) == canonical(chosen)]
+        return self.all_hosts
+
+    @fact()
+    def homes(self) -> list[Path]:
+        if chosen := chosen_home(self.settings):
+            return [chosen]
+        self.readers.homes_seen |= {canonical(host.home): host.home for host in attempt(lambda: self.hosts, [])}
+        others = (home for key, home in self.readers.homes_seen.items() if key != canonical(self.home))
+        return [self.home, *(home for home in others if home.is_dir())]
+
+    @property
+    def active_home(self) -> Path:
+        """That of the newest running host, if there is one."""
+        hosts = attempt(lambda: self.hosts, [])
+        return hosts[-1].home if hosts else self.home
+
+    @fact(files=lambda dsh: [Files(home, ("profiles", "sessions"), is_home=True) for home in dsh.homes])
+    def has_a_home(self) -> bool:
+        named = self.options.sessions_dir
+        return named.is_dir() if named else any(home.is_dir() for home in self.homes)
+
+    @property
+    def session_folders(self) -> list[Path]:
+        return [named] if (named := self.options.sessions_dir) else [home / "sessions" for home in self.homes]
+
+    @fact(
+        files=_log_files,
+        max_age=lambda listing: TICK if _is_too_long_to_watch(listing) or listing.problems else SAFETY_NET,
+        touched=lambda dsh, path: dsh.readers.store.touch(path),
+    )
+    def listing(self) -> Listing:
+        return self.readers.store.listing(self.session_folders)
+
+    @property
+    def recent_since(self) -> float:
+        return (time.time() - self.options.recent_minutes * 60) * 1000
+
+    @fact(INDEXING_LIMIT)
+    def sessions(self) -> Reading:
+        """The newest, the recent, and whichever a host has loaded or can have written."""
+        hosts = attempt(lambda: self.hosts, [])
+        loaded = {session for host in hosts for session in host.loaded or ()}
+        since = min([self.recent_since, *(host.started_at for host in hosts)])
+        wanted = [
+            log
+            for rank, log in enumerate(self.listing.logs)
+            if rank < self.options.max_sessions or log.written_at >= since or log.id in loaded
+        ]
+        return self.readers.store.read(wanted)
+
+    def session_name(self, session_id: str | None) -> Message:
+        known = (s.name for s in attempt(lambda: self.sessions.sessions, ()) if s.id == session_id)
+        return next(known, msg("session {id}", id=(session_id or "?").removeprefix("session-")[:8]))
+
+    @fact(files=lambda dsh: [Files(folder.parent / "storages", ("workspace.json",)) for folder in dsh.session_folders])
+    def workspace_stores(self) -> list[WorkspaceStore]:
+        return [workspace_store(folder.parent) for folder in self.session_folders]
+
+    @fact()
+    def archived(self) -> set[str]:
+        return {session for store in self.workspace_stores for session in store.overall.archived_session_ids}
+
+    @fact(max_age=LIVE, files=lambda dsh: [Files(cards_folder(home)) for home in dsh.homes])
+    def host_memory(self) -> dict[int, HostMemory | Message | None]:
+        """For each host its answer, why there was none, or None where the companion does not run."""
+        answers: dict[int, HostMemory | Message | None] = {}
+        for host in self.hosts:
+            try:
+                answers[host.pid] = companion.host_memory(host)
+            except Unreadable as error:
+                answers[host.pid] = error.cause
+        return answers
+
+    def holder_of(self, log: LogFile, turn_started_at: float | None = None) -> Host | None:
+        for host in attempt(lambda: self.hosts, []):
+            memory = attempt(lambda: self.host_memory, {}).get(host.pid) if host.loaded is None else None
+            if isinstance(memory, HostMemory) and memory.sessions is not None:
+                if any(session.id == log.id for session in memory.sessions):
+                    return host
+            elif host.holds(log, turn_started_at):
+                return host
+        return None
+
+    def is_running(self, session: Session) -> bool:
+        return session.summary.turn_open and self.holder_of(session.log, session.summary.last_turn_at) is not None

@@ -1,0 +1,26 @@
+"""What the file check found out about one profile."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh.profile.faults import Fault, Outcome, Target
+from tray_app.dsh.profile.release import Release
+
+
+class Examination(Struct, frozen=True):
+    target: Target
+    release: Release
+    faults: tuple[Fault, ...]
+    bundles: tuple[str, ...]
+    not_loaded: tuple[str, ...]
+    unverified: tuple[str, ...]
+    fingerprint: str  # differs whenever anything that the start depends on does
+    checksum: str  # by which version 1 of the stored rehearsals knows the same state
+    owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
+    code: frozenset[Path]
+    releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
+
+    @property
+    def outcome(self) -> Outcome:
+        return max((fault.outcome for fault in self.faults), default=Outcome.BOOTS)

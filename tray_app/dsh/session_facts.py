@@ -1,0 +1,124 @@
+"""Which session is meant, and where it worked."""
+
+import os
+import time
+from pathlib import Path
+
+from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
+from tray_app.dsh.logs import LogFile
+from tray_app.dsh.sessions import Session
+from tray_app.engine.facts import Facts, fact
+from tray_app.engine.jobs import attempt
+from tray_app.model.options import NEWEST, SessionOptions
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+from tray_app.system.files import canonical, within
+
+FALLBACK_HOURS = 12
+LEDGER_FOLDER = "handoffs"
+
+
+def same_tree(one: str, other: str) -> bool:
+    return within(one, other) or within(other, one)
+
+
+def workspace_root(cwd: Path, home: Path) -> Path:
+    upward = (cwd, *cwd.parents)
+    with_ledger = (f for f in upward if (f / LEDGER_FOLDER).is_dir() and canonical(f) != canonical(home))
+    marked = (folder for folder in upward if (folder / "AGENTS.md").exists() or (folder / ".git").exists())
+    return next(with_ledger, None) or next(marked, cwd)
+
+
+@fact()
+def logs_by_id(dsh: DshFacts) -> dict[str, LogFile]:
+    return {log.id: log for log in reversed(dsh.listing.logs)}
+
+
+def named_log(dsh: DshFacts, wanted: str) -> LogFile:
+    if exact := logs_by_id(dsh).get(wanted):
+        return exact
+    matches = [log for log in dsh.listing.logs if wanted.lower() in log.id.lower()]
+    if len(matches) > 1:
+        ids = tuple(log.id for log in matches[:4])
+        raise Unreadable(msg("{wanted} matches several sessions, such as {ids}", wanted=wanted, ids=ids))
+    if not matches:
+        missing = msg("{wanted} was not found in {places}", wanted=wanted, places=tuple(dsh.session_folders))
+        raise Unreadable(next(iter(dsh.listing.problems), missing))
+    return matches[0]
+
+
+class SessionFacts(Facts):
+    """For one look. Several sessions may share one `dsh`, and then what was read of it."""
+
+    def __init__(self, options: SessionOptions, dsh: DshFacts) -> None:
+        super().__init__()
+        self.options, self.dsh = options, dsh
+        self.now = time.time() * 1000
+        self.is_guessed = options.session == NEWEST
+
+    def _newest_here(self) -> LogFile:
+        here, readers = canonical(self.options.cwd), self.dsh.readers
+        root, above = canonical(workspace_root(self.options.cwd, self.dsh.home)), None
+        for log in self.dsh.listing.logs:
+            if (header := readers.store.header(log)) and header.cwd and not header.is_child:
+                cwd = readers.resolve(header.cwd)
+                if within(cwd, root) and same_tree(cwd, here):
+                    return log
+                above = above or (log if within(here, cwd) else None)
+        return above or self.dsh.listing.logs[0]
+
+    @property
+    def has_no_sessions_yet(self) -> bool:
+        listing = self.dsh.listing
+        return self.is_guessed and not (listing.logs or listing.problems) and self.dsh.has_a_home
+
+    @fact()
+    def chosen_log(self) -> LogFile:
+        if not self.is_guessed:
+            return named_log(self.dsh, self.options.session)
+        if not self.dsh.listing.logs:
+            nothing = msg("No sessions were found. Looked in {places}", places=tuple(self.dsh.session_folders))
+            raise Unreadable(next(iter(self.dsh.listing.problems), nothing))
+        return self._newest_here()
+
+    @fact(INDEXING_LIMIT)
+    def session(self) -> Session:
+        reading = self.dsh.readers.store.read([self.chosen_log])
+        if reading.unreadable:
+            raise Unreadable(reading.unreadable[0][1])
+        return reading.sessions[0]
+
+    @property
+    def readable_session(self) -> Session | None:
+        return attempt(lambda: self.session, None)
+
+    @property
+    def cwd(self) -> Path:
+        session = self.readable_session if self.options.cwd_from_session else None
+        return Path(session.header.cwd) if session and session.header.cwd else self.options.cwd
+
+    @fact()
+    def real_cwd(self) -> Path:
+        if not self.cwd.is_dir():
+            raise Unreadable(msg("the folder {path} does not exist", path=self.cwd))
+        return Path(os.path.realpath(self.cwd))
+
+    @property
+    def home(self) -> Path:
+        session = self.readable_session
+        return next((home for home in self.dsh.homes if session and within(session.log.path, str(home))), self.dsh.home)
+
+    @fact()
+    def root(self) -> Path:
+        return workspace_root(self.cwd, self.home)
+
+    @property
+    def hours(self) -> float:
+        return self.options.hours or FALLBACK_HOURS
+
+    @property
+    def since(self) -> float:
+        session = self.readable_session
+        if session is None or self.options.hours:
+            return self.now - self.hours * 3_600_000
+        return session.summary.first_turn_at or session.header.created_at

@@ -1,0 +1,1 @@
+"""How anything is read, kept current, run and stored. It knows nothing of DSH."""

@@ -1,0 +1,176 @@
+"""File events, for folders that may not exist yet, may be replaced, or may be too many to watch."""
+
+import contextlib
+import errno
+import os
+import queue
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from watchdog import events
+from watchdog.observers.api import BaseObserver, ObservedWatch
+
+from tray_app.engine.facts import SAFETY_NET, Files
+from tray_app.engine.jobs import Job
+from tray_app.model.assets import RESOURCES
+from tray_app.system.files import within
+
+K = TypeVar("K")
+_Place = tuple[str, bool, int]  # a folder to watch, known by its path, depth and inode
+
+_SPARING = 600.0  # seconds without watches on whole trees once the system ran out, since DSH needs some too
+
+# Not opens and closes: Closeout's own reading would wake it again.
+_CHANGES: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileAttribEvent,
+    events.FileDeletedEvent,
+    events.FileMovedEvent,
+    events.DirCreatedEvent,
+    events.DirDeletedEvent,
+    events.DirMovedEvent,
+    events.EventsLostEvent,
+]
+
+
+def _start_observer() -> BaseObserver:
+    observer: BaseObserver
+    if sys.platform == "win32":
+        from watchdog.observers.read_directory_changes import WindowsApiObserver
+
+        # Names, attributes, sizes, writes and creations. Not access times, which Closeout's own reading changes.
+        observer = WindowsApiObserver(notify_filter=0x5F)
+    else:
+        from watchdog.observers import Observer
+
+        observer = Observer()
+    observer.start()
+    return observer
+
+
+class FileWatcher(events.FileSystemEventHandler, Generic[K]):
+    """Calls `changed` with the key of the files concerned, and the path where it is known.
+
+    Only the `_update` job touches the watches, and never two at once; the observer's thread leaves it notes.
+    """
+
+    def __init__(self, changed: Callable[[K, str | None], None]) -> None:
+        self._changed = changed
+        self._observer: BaseObserver | None = None
+        self._resolved: list[tuple[K, Files, str]] = []
+        self._watches: dict[_Place, ObservedWatch] = {}
+        self._notes: queue.SimpleQueue[events.FileSystemEvent] = queue.SimpleQueue()
+        self._updating: Job[None] | None = None
+        self._is_incomplete = False
+        self._sparing_until = self._updated_at = 0.0
+
+    @property
+    def misses_changes(self) -> bool:
+        """Then they have to be polled for."""
+        return self._is_incomplete or not (self._updating and self._updating.is_done)
+
+    def watch(self, wanted: list[tuple[K, Files]]) -> None:
+        """Makes the watches fit these files and the disk; in a job, since a folder's mount may hang."""
+        if self._updating is None or self._updating.is_done:
+            self._updating = Job("file-watcher", lambda: self._update(wanted))
+            self._updating.wait(0.2)
+
+    def stop(self) -> None:
+        if self._observer:
+            self._observer.stop()
+
+    def _update(self, wanted: list[tuple[K, Files]]) -> None:
+        notes = [self._notes.get() for _ in range(self._notes.qsize())]
+        has_lost = self._drop_lost([os.fsdecode(note.src_path) for note in notes if note.event_type == "deleted"])
+        known = {(key, files) for key, files, _ in self._resolved}
+        if not (notes or has_lost or known != set(wanted) or time.monotonic() - self._updated_at > SAFETY_NET):
+            return
+        self._is_incomplete, self._updated_at = True, time.monotonic()
+        self._resolved = [(key, files, os.path.realpath(files.folder)) for key, files in wanted]
+        is_whole = self._fit(whole_trees=time.monotonic() >= self._sparing_until)
+        if time.monotonic() >= self._sparing_until and self._has_run_out():
+            self._sparing_until = time.monotonic() + _SPARING
+            self._fit(whole_trees=False)
+        self._is_incomplete = not is_whole or time.monotonic() < self._sparing_until
+        for key in {key for key, _ in set(wanted) - known}:  # whatever happened before it was listened for
+            self._changed(key, None)
+
+    def _fit(self, whole_trees: bool) -> bool:
+        places = self._places(whole_trees)
+        for place in set(self._watches) - set(places):
+            self._drop(place)
+        for place in set(places) - set(self._watches):
+            with contextlib.suppress(OSError):  # such as inotify running out
+                self._observer = self._observer or _start_observer()
+                self._watches[place] = self._observer.schedule(
+                    self, place[0], recursive=place[1], event_filter=_CHANGES
+                )
+                for key in places[place]:
+                    self._changed(key, None)
+        return set(places) <= set(self._watches)
+
+    def _has_run_out(self) -> bool:
+        """watchdog goes on in silence when Linux refuses it a subfolder, so the system is asked for one more watch."""
+        try:
+            if sys.platform == "linux" and self._observer:
+                self._observer.unschedule(self._observer.schedule(self, str(RESOURCES), event_filter=_CHANGES))
+        except OSError as error:
+            return error.errno == errno.ENOSPC
+        return False
+
+    def _places(self, whole_trees: bool) -> dict[_Place, set[K]]:
+        places: dict[_Place, set[K]] = {}
+        homes = [real for _, files, real in self._resolved if files.is_home]
+        for key, files, real in self._resolved:
+            # What does not exist yet is awaited in the nearest folder that does.
+            place = next((str(up) for up in (Path(real), *Path(real).parents) if os.path.isdir(up)), real)
+            with contextlib.suppress(OSError):
+                # On Windows a watch is an open handle, which stops the folders above it from being renamed.
+                home = next((home for home in homes if within(place, home)), None) if sys.platform == "win32" else None
+                is_deep = bool(home) or (files.recursive and whole_trees and place == real)
+                places.setdefault((home or place, is_deep, os.stat(home or place).st_ino), set()).add(key)
+        return places
+
+    def _drop_lost(self, deleted: list[str]) -> bool:
+        """Not every system reports it when a watched folder itself goes, and a new one may get the same inode."""
+
+        def is_lost(path: str, inode: int) -> bool:
+            try:
+                # On Windows a deleted folder lingers, empty, for as long as a watch holds it.
+                lingers = sys.platform == "win32" and bool(deleted) and not os.listdir(path)
+                return lingers or os.stat(path).st_ino != inode or any(within(path, gone) for gone in deleted)
+            except OSError:
+                return True
+
+        lost = [place for place in self._watches if is_lost(place[0], place[2])]
+        for place in lost:
+            self._drop(place)
+            self._tell(place[0])
+        return bool(lost)
+
+    def _drop(self, place: _Place) -> None:
+        assert self._observer
+        with contextlib.suppress(KeyError, OSError):
+            self._observer.unschedule(self._watches.pop(place))
+
+    def _tell(self, path: str) -> bool:
+        is_of_interest = False
+        for key, files, real in self._resolved:
+            if within(real, path):  # the folder itself, or one above it, came or went
+                self._changed(key, None)
+                is_of_interest = True
+            elif within(path, real):
+                inner = path[len(real) :].lstrip(os.sep)
+                if (files.recursive or os.sep not in inner) and (not files.names or inner in files.names):
+                    self._changed(key, os.path.join(files.folder, inner))
+                    is_of_interest = True
+        return is_of_interest
+
+    def on_any_event(self, event: events.FileSystemEvent) -> None:
+        told = [self._tell(os.fsdecode(path)) for path in (event.src_path, event.dest_path) if path]
+        if any(told) and not isinstance(event, events.FileModifiedEvent | events.FileAttribEvent):
+            self._notes.put(event)

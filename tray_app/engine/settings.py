@@ -1,0 +1,94 @@
+"""The one settings file. People edit it by hand, so a mistake costs only the key that it is in."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, get_origin
+
+import msgspec
+from msgspec import Struct
+
+from tray_app.engine import stored
+from tray_app.engine.jobs import attempt
+from tray_app.model.problems import Unreadable
+from tray_app.model.settings import Settings
+from tray_app.model.text import Message, msg, shortened
+from tray_app.system import folders
+from tray_app.system.lock import locked
+
+MIGRATIONS: tuple[Callable[[stored.Content], stored.Content], ...] = ()
+
+
+class Ignored(Struct, frozen=True):
+    key: str
+    meant: str | None  # the known key that it is, or that it looks like
+    cause: Message
+
+
+class Reading(Struct, frozen=True):
+    settings: Settings
+    ignored: list[Ignored] = []
+
+
+def path() -> Path:
+    return folders.config() / "settings.json"
+
+
+def _known(key: str) -> str:
+    return key.strip().lower()
+
+
+def _converted(value: object, shape: Any) -> object:
+    """Paths and names keep their letter case, which is theirs; a word from a fixed set does not."""
+    if isinstance(value, str):
+        value = value.strip().lower() if shape is bool or get_origin(shape) is Literal else value.strip()
+    elif isinstance(value, list):
+        value = [item.strip() if isinstance(item, str) else item for item in value]
+    return msgspec.convert(value, shape, strict=False)
+
+
+def _expected(shape: Any) -> Message:
+    if get_origin(shape) is Literal:
+        return msg("one of {words}", words=shape.__args__)
+    return {bool: msg("true or false"), str: msg("text in quotes")}.get(shape, msg("a list of texts in quotes"))
+
+
+def _unknown(key: str) -> Ignored:
+    import difflib
+
+    for meant in difflib.get_close_matches(_known(key), Settings.__struct_fields__, 1, 0.75):
+        return Ignored(key, meant, msg("{key} is no setting; did you mean {meant}?", key=shortened(key), meant=meant))
+    return Ignored(key, None, msg("{key} is no setting", key=shortened(key)))
+
+
+def read() -> Reading:
+    """Raises Unreadable only for a file that is not a JSON object, or is from a newer Closeout."""
+    shapes = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    values, ignored = dict[str, Any](), []
+    for key, value in (stored.load_content(path(), MIGRATIONS) or {}).items():
+        if (name := _known(key)) in shapes:
+            try:
+                values[name] = _converted(value, shapes[name])
+            except msgspec.ValidationError:
+                cause = msg("{key} must be {expected}", key=name, expected=_expected(shapes[name]))
+                ignored.append(Ignored(key, name, cause))
+        elif name != "version":
+            ignored.append(_unknown(key))
+    return Reading(Settings(**values), ignored)
+
+
+def load() -> Settings:
+    """The app check reports a damaged file; everything else carries on with the defaults."""
+    return attempt(lambda: read().settings, Settings())
+
+
+def change(**changes: Any) -> None:
+    """Saves these values, and leaves every other key as it was typed. An unreadable file is kept beside the new one."""
+    with locked(folders.data() / "settings.lock", patience=5):
+        try:
+            content = stored.load_content(path(), MIGRATIONS)
+        except Unreadable:
+            path().rename(path().with_name(f"settings.unreadable-{time.time_ns()}.json"))
+            content = None
+        content = content or {"version": len(MIGRATIONS) + 1, **msgspec.structs.asdict(Settings())}
+        stored.save(path(), {key: value for key, value in content.items() if _known(key) not in changes} | changes)

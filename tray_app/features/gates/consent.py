@@ -1,0 +1,24 @@
+"""Allowing a workspace's scripts to run, or no longer."""
+
+from pathlib import Path
+
+from tray_app.engine import settings
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result
+from tray_app.model.options import as_folder
+from tray_app.model.text import msg
+from tray_app.system.files import canonical
+
+
+class RunGates(Action[Plan], frozen=True):
+    root: Path
+    is_wanted: bool
+
+    def plan(self) -> Plan:
+        return Plan(title=msg("Workspace gates"), consent=Consent.NONE)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        others = [
+            folder for folder in settings.load().gate_folders if canonical(as_folder(folder)) != canonical(self.root)
+        ]
+        settings.change(gate_folders=(*others, *[str(self.root)] * self.is_wanted))
+        return Result(Outcome.DONE, msg("Done."))

@@ -1,0 +1,70 @@
+"""The scripts run only for a folder that the user named."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine.checks import Check, guarded
+from tray_app.engine.facts import fact
+from tray_app.features.gates import results
+from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.model.options import as_folder
+from tray_app.model.text import Message, msg
+from tray_app.system import programs
+from tray_app.system.files import canonical
+from tray_app.system.programs import Finished
+
+TIME_LIMIT = 60
+
+MISSING = Kind("gate-missing", Group.SKIPPED, msg("The gate {path} does not exist"))
+FAILED = Kind("gate-failed", Group.GLANCE, msg("The gate {script} did not pass: {why}"))
+PASSED = Kind("gate-passed", Group.FINE, msg("The gate {script} passed"))
+GATE_UNCHECKED = unchecked("gate", msg("The gate {script}"))
+UNCHECKED = unchecked("gates", msg("Workspace gates"))
+
+
+def _gate(
+    folder: Path, script: str, arguments: list[str], judge: Callable[[Finished], Message | None]
+) -> Iterator[Finding]:
+    path, node = folder / "tools" / script, programs.find("node")
+    if not path.is_file():
+        yield MISSING.found(script, path=path)
+    elif node is None:
+        yield MISSING.found(script, text=msg("The gate {script} needs Node, which was not found"), script=script)
+    elif complaint := judge(programs.run([node, str(path), *arguments], TIME_LIMIT, cwd=folder)):
+        yield FAILED.found(script, Step(("node", str(path), *arguments)), script=script, why=complaint)
+    else:
+        yield PASSED.found(script, script=script)
+
+
+def _gates(folder: Path | None) -> Iterator[Finding]:
+    if folder is None:
+        return
+    for script, arguments, judge in (
+        ("rules-lock.mjs", ["status"], results.held_lock),
+        ("hygiene-structure.mjs", [str(folder), "--depth", "1", "--json"], results.misplaced_files),
+        ("rules-audit.js", [], results.failed_audit),
+    ):
+        yield from guarded(GATE_UNCHECKED, _gate(folder, script, arguments, judge), script, script=script)
+
+
+@fact()
+def gate_folder(facts: SessionFacts) -> Path | None:
+    named, opted_in = facts.dsh.options.local, facts.dsh.settings.gate_folders
+    if named or not opted_in:
+        return named
+    return facts.root if canonical(facts.root) in {canonical(as_folder(folder)) for folder in opted_in} else None
+
+
+@fact()
+def has_gates(facts: SessionFacts) -> bool:
+    return any((facts.root / "tools").glob("rules-*")) or any((facts.root / "tools").glob("hygiene-*"))
+
+
+def _explain(_: object) -> Message:
+    return msg("Gates: only for the folder that --local names.")
+
+
+APP_CHECK = Check[DshFacts](UNCHECKED, lambda dsh: _gates(dsh.options.local), _explain)
+SESSION_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: _gates(gate_folder(facts)), _explain)

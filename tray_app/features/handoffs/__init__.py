@@ -1,0 +1,7 @@
+"""Handoffs and closing reports, and the ledger that holds them."""
+
+from tray_app.features.handoffs.documents import WriteDocument
+from tray_app.features.handoffs.ledger import workspace
+from tray_app.features.handoffs.rules import CHECK, calendar_days, details
+
+__all__ = ["CHECK", "WriteDocument", "calendar_days", "details", "workspace"]

@@ -1,0 +1,94 @@
+"""Does the session need a handoff, and has it one?"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.sessions import Session
+from tray_app.engine.checks import Check
+from tray_app.engine.jobs import attempt
+from tray_app.features.handoffs.ledger import handoffs, workspace
+from tray_app.model.details import HandoffDetails
+from tray_app.model.findings import Finding, Group, Kind, Step, Topic, unchecked
+from tray_app.model.pages import HandoffForm
+from tray_app.model.text import Message, msg
+
+MISSING = Kind(
+    "handoff-missing",
+    Group.MUST,
+    msg("A handoff is needed, and {ledger} has none for this session"),
+    topic=Topic.HANDOFF,
+)
+WRITTEN = Kind("handoff", Group.FINE, msg("The handoff is written: {path}"))
+NOT_NEEDED = Kind("handoff-not-needed", Group.FINE, msg("No handoff is needed"))
+UNKNOWN = Kind("handoff-unknown", Group.SKIPPED, msg("Whether a handoff is needed cannot be told without the session"))
+LEDGER_UNCHECKED = unchecked("ledger", msg("A document in the ledger"))
+
+
+def calendar_days(session: Session) -> int:
+    first, last = session.summary.first_turn_at or session.header.created_at, session.summary.last_event_at
+    try:
+        return max(
+            1, (datetime.fromtimestamp(last / 1000).date() - datetime.fromtimestamp(first / 1000).date()).days + 1
+        )
+    except (ValueError, OverflowError, OSError):
+        return 1
+
+
+def reasons(facts: SessionFacts) -> Iterator[Message]:
+    session, options = facts.session, facts.options
+    summary = session.summary
+    if session.header.is_child or not (summary.calls or summary.turns):
+        return
+    is_substantial = summary.calls >= facts.dsh.options.min_calls
+    if summary.calls > options.threshold:
+        yield msg("{calls} tool calls, more than {limit}", calls=summary.calls, limit=options.threshold)
+    if is_substantial and session.is_unfinished(summary.turn_open and facts.dsh.is_running(session)):
+        yield session.how_it_ended
+    elif is_substantial and calendar_days(session) > 1 and (summary.turn_open or summary.last_turn_end is None):
+        yield msg("it spans {days} days and is not finished", days=calendar_days(session))
+    if summary.goal == "blocked":
+        yield msg("its goal is blocked")
+    if 0 < options.token_threshold < summary.max_tokens:
+        yield msg(
+            "its context reached {tokens} tokens, more than {limit}",
+            tokens=summary.max_tokens,
+            limit=options.token_threshold,
+        )
+
+
+def _rule(facts: SessionFacts) -> Iterator[Finding]:
+    if (session := facts.readable_session) is None:
+        yield (NOT_NEEDED if attempt(lambda: facts.has_no_sessions_yet, False) else UNKNOWN).found()
+    elif not (why := tuple(reasons(facts))):
+        yield NOT_NEEDED.found()
+    elif handoff := attempt(lambda: handoffs(facts).handoff_of(session.id), None):
+        yield WRITTEN.found(path=handoff)
+    else:
+        ledger, logs = workspace(facts).ledger, facts.dsh.options.sessions_dir
+        command = ("closeout", "handoff", "--session", session.id, "--cwd", str(facts.cwd))
+        places = ("--handoffs", str(ledger)) * bool(facts.options.handoffs) + ("--sessions-dir", str(logs)) * bool(logs)
+        yield MISSING.found(step=Step(command + places, HandoffForm()), details=why, ledger=ledger)
+        yield from LEDGER_UNCHECKED.each(handoffs(facts).problems)
+
+
+def _explain(facts: SessionFacts) -> Message:
+    return msg(
+        "A handoff is needed above {threshold} calls (--threshold); from {calls} calls (--min-calls) if unfinished; "
+        "if the goal is blocked; or above {tokens} tokens (--token-threshold; 0 is off). "
+        "Ledger: {ledger} (--handoffs, else handoffs/ in the root {root}, else in DSH's home).",
+        threshold=facts.options.threshold,
+        calls=facts.dsh.options.min_calls,
+        tokens=facts.options.token_threshold,
+        ledger=attempt(lambda: workspace(facts).ledger, "-"),
+        root=attempt(lambda: facts.root, "-"),
+    )
+
+
+CHECK = Check(unchecked("handoff", msg("The handoff")), _rule, _explain)
+
+
+def details(facts: SessionFacts) -> HandoffDetails:
+    why = attempt(lambda: list(reasons(facts)), [])
+    exists = attempt(lambda: handoffs(facts).handoff_of(facts.session.id) is not None, False)
+    return HandoffDetails(bool(why), why, exists, attempt(lambda: workspace(facts).ledger, None))

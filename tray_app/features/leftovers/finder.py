@@ -1,0 +1,149 @@
+"""Processes that DSH started and that outlive it, known by its markers or by remembered ancestry."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+
+import psutil
+from msgspec import Struct
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.home import chosen_home, default_home
+from tray_app.dsh.process_table import Origin, Record, memory_kb, parent_of
+from tray_app.engine.facts import LIVE, fact
+from tray_app.engine.jobs import attempt
+from tray_app.features import agent_windows
+from tray_app.model.text import Message, msg, plural
+from tray_app.system import desktop_programs
+from tray_app.system.files import (
+    canonical,
+)
+
+# Names only ever protect a process. They never make it a leftover.
+_EDITORS_AND_BROWSERS = re.compile(
+    r"(code|codium|cursor|zed|sublime_text|idea|pycharm|webstorm|notepad(\+\+)?|[gn]?vim?|emacs|nano|tmux|screen"
+    r"|(google[- ])?chrome|chromium|msedge|firefox|safari|brave|opera|explorer)(\W.*|64)?",
+    re.IGNORECASE,
+)
+
+
+class Leftover(Struct, frozen=True):
+    """One process, with the helpers that belong to it and are stopped with it."""
+
+    pid: int
+    started_at: float
+    name: str
+    session: str | None
+    ports: tuple[int, ...]
+    memory_kb: int
+    members: tuple[int, ...]
+    is_users_own: bool  # opened from the user's terminal, or has a window: never part of a bulk stop
+
+    @property
+    def label(self) -> Message:
+        if self.ports:
+            text = plural("{name} (PID {pid}, port {ports})", "{name} (PID {pid}, ports {ports})", len(self.ports))
+            return text.filled(name=self.name, pid=self.pid, ports=self.ports)
+        return msg("{name} (PID {pid})", name=self.name, pid=self.pid)
+
+
+def _ancestors(record: Record, records: dict[int, Record]) -> Iterator[Record]:
+    seen = {record.pid}
+    while (parent := parent_of(record, records)) and parent.pid not in seen:
+        seen.add(parent.pid)
+        yield (record := parent)
+
+
+def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
+    """A host ends each command's process group as it quits, so only what left that group lives on."""
+    chain = [record]
+    for above in _ancestors(record, records):
+        if above.launch or above.is_app:
+            if sys.platform == "win32" or len(chain) == 1:
+                return True
+            with contextlib.suppress(OSError):  # a runner may stand between the host and the command
+                command = next((link for link in reversed(chain) if link.marker("DSH_SESSION_ID")), chain[-1])
+                return os.getsid(record.pid) == os.getsid(command.pid)
+            return True
+        chain.append(above)
+    return False
+
+
+def _ports(record: Record) -> set[int]:
+    try:
+        sockets = record.process.net_connections("tcp")
+    except (psutil.Error, OSError):
+        return set()
+    return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN and socket.laddr}
+
+
+def _is_users_own(record: Record) -> bool:
+    origin = record.inheritance()
+    if origin and origin.from_users_terminal:
+        return True
+    return bool(_EDITORS_AND_BROWSERS.fullmatch(record.name)) or desktop_programs.has_window(record.process)
+
+
+def _candidates(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> dict[int, Record]:
+    """Hosts, Closeout and BrowserSkill's daemon are no leftovers, nor is what launched them or runs under them."""
+    kept = [r for r in records.values() if r.launch or r.is_closeout or r.pid in spared or r.pid == os.getpid()]
+    exempt = {record.pid for record in kept} | {above.pid for record in kept for above in _ancestors(record, records)}
+    tools = {record.pid for record in kept if not record.launch}
+    return {
+        record.pid: record
+        for record in records.values()
+        if (origin := record.inheritance())
+        and record.pid not in exempt
+        and wanted(origin)
+        and not _ends_with_its_host(record, records)
+        and not any(above.pid in tools for above in _ancestors(record, records))
+    }
+
+
+def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> list[Leftover]:
+    """`bash -c "npm run dev"` is one leftover, named after the process that listens."""
+    candidates = _candidates(records, wanted, spared)
+    ports = {pid: _ports(record) for pid, record in candidates.items()}
+    users_own = {pid for pid, record in candidates.items() if _is_users_own(record)}
+    trees: dict[int, list[Record]] = {}
+    for record in candidates.values():
+        line = [record, *_ancestors(record, candidates)]
+        root = next((link for link in reversed(line) if link.pid in users_own), line[-1])
+        trees.setdefault(root.pid, []).append(record)
+    # Stopping the shell that waits for an editor could close the editor too.
+    guardians = {above.pid for pid in users_own for above in _ancestors(candidates[pid], candidates)}
+    found = []
+    for root_pid, members in trees.items():
+        members.sort(key=lambda member: (member.pid != root_pid, member.started_at, member.pid))
+        main = next((member for member in members if ports[member.pid] and root_pid not in users_own), members[0])
+        origin = main.inheritance()
+        found.append(
+            Leftover(
+                main.pid,
+                main.started_at,
+                desktop_programs.display_name(main.process, main.name),
+                origin.session if origin else None,
+                tuple(sorted({port for member in members for port in ports[member.pid]})),
+                sum(memory_kb(member) or 0 for member in members),
+                tuple(member.pid for member in members),
+                root_pid in users_own | guardians,
+            )
+        )
+    return sorted(found, key=lambda leftover: (leftover.started_at, leftover.pid))
+
+
+@fact(max_age=LIVE)
+def leftovers(dsh: DshFacts) -> list[Leftover]:
+    chosen = chosen_home(dsh.settings)
+
+    def wanted(origin: Origin) -> bool:
+        if not chosen:
+            return True
+        if origin.home or not origin.session:
+            return canonical(origin.home or default_home()) == canonical(chosen)
+        return any(log.id == origin.session for log in dsh.listing.logs)
+
+    daemon = attempt(lambda: agent_windows.running_daemon(dsh), None)
+    return find_leftovers(dsh.processes, wanted, {daemon.pid} if daemon else set())

@@ -1,0 +1,53 @@
+"""Each leftover is a finding, with its stop."""
+
+from collections.abc import Iterator
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.engine.checks import Check
+from tray_app.engine.jobs import attempt
+from tray_app.features.leftovers.finder import leftovers
+from tray_app.features.leftovers.stop import StopLeftover
+from tray_app.model.details import LeftoverDetails
+from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.text import msg
+
+LEFTOVER = Kind(
+    "leftover",
+    Group.GLANCE,
+    msg("{process} was left running by {session} · {size} MB"),
+    Weight.NEEDS_YOU,
+    Topic.LEFTOVERS,
+)
+USERS_OWN = Kind(
+    "leftover-users-own",
+    Group.GLANCE,
+    msg("{process} was opened from {session} and may be yours · {size} MB"),
+    topic=Topic.LEFTOVERS,
+)
+NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    for leftover in (found := leftovers(dsh)):
+        stop = StopLeftover(dsh, leftover, leftover.is_users_own)
+        yield (USERS_OWN if leftover.is_users_own else LEFTOVER).found(
+            leftover.pid,
+            Step(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
+            label=leftover.label,
+            since=leftover.started_at,
+            process=leftover.label,
+            session=dsh.session_name(leftover.session) if leftover.session else "DSH",
+            size=max(1, leftover.memory_kb >> 10),
+        )
+    if not found:
+        yield NO_LEFTOVERS.found()
+
+
+CHECK = Check(unchecked("leftovers", msg("Leftover processes")), _rule)
+
+
+def details(dsh: DshFacts) -> list[LeftoverDetails]:
+    return [
+        LeftoverDetails(it.pid, it.name, it.ports, it.session, it.memory_kb, it.members, not it.is_users_own)
+        for it in attempt(lambda: leftovers(dsh), [])
+    ]

@@ -1,0 +1,1 @@
+"""The check before quit, the watch that keeps it current, and the quit itself."""

@@ -1,0 +1,92 @@
+"""A standing connection to one host's companion, which lets a quit or an archive wait for the tray."""
+
+import queue
+import time
+from collections.abc import Callable
+from typing import Any
+
+from tray_app.dsh.companion import Card, card_of
+from tray_app.dsh.hosts import Host
+from tray_app.engine.jobs import Job
+from tray_app.system.channel import Channel
+
+# Seconds. DSH goes on after three without a sign of life.
+HEARTBEAT = 0.5
+CHECKING = 8.0  # for which a quit is kept waiting while the tray looks
+ANSWERABLE = 2.0  # for which it is kept waiting after the UI thread last showed that it is alive
+
+
+class Guard:
+    """Only its own jobs touch the socket, so nobody waits for a DSH that is suspended."""
+
+    def __init__(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
+        self.pid = host.pid
+        self.hold: HeldQuit | None = None
+        self._outbox: queue.SimpleQueue[tuple[str, dict[str, object]] | None] = queue.SimpleQueue()
+        self._guards: list[str] = []
+        self._listening = Job("guard", lambda: self._listen(host, on_event))
+
+    @property
+    def is_open(self) -> bool:
+        return not self._listening.is_done
+
+    def send(self, op: str, **fields: object) -> None:
+        self._outbox.put((op, fields))
+
+    def guard(self, guards: list[str]) -> None:
+        if guards != self._guards:
+            self._guards = guards
+            self.send("guard", guards=guards)
+
+    def _send_all(self, card: Card, channel: Channel) -> None:
+        while True:
+            hold = self.hold if self.hold and not self.hold.is_over else None
+            try:
+                if (message := self._outbox.get(timeout=HEARTBEAT if hold else None)) is None:
+                    return
+                channel.send(card.request(message[0], **message[1]))
+            except queue.Empty:
+                if hold and time.monotonic() < hold.kept_until:
+                    channel.send(card.request("keep", id=hold.id))
+
+    def _listen(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
+        if (card := card_of(host)) is None:
+            return
+        with card.connect() as channel:  # hanging up lets a held quit go on
+            sending = Job("guard", lambda: self._send_all(card, channel))
+            try:
+                while True:
+                    message = channel.receive(None)
+                    if message.get("event") == "quit-released" and self.hold and self.hold.id == message.get("id"):
+                        self.hold.is_over = True
+                    elif "event" in message:
+                        on_event(self, message)
+            except ConnectionError:  # the host has gone
+                pass
+            finally:
+                if self.hold:
+                    self.hold.is_over = True
+                self._outbox.put(None)
+                sending.wait(2)
+
+
+class HeldQuit:
+    def __init__(self, guard: Guard, event: dict[str, Any]) -> None:
+        self._guard = guard
+        self.id, self.pid = event["id"], guard.pid
+        self.deadline = time.monotonic() + float(event["holdMs"]) / 1000
+        self.kept_until = time.monotonic() + CHECKING
+        self.is_over = self.only_for_faults = False
+        guard.hold = self
+        guard.send("keep", id=self.id)
+
+    def explain(self, why: str) -> None:
+        self.keep()
+        self._guard.send("keep", id=self.id, why=why)
+
+    def keep(self) -> None:
+        self.kept_until = time.monotonic() + ANSWERABLE
+
+    def answer(self, proceed: bool) -> None:
+        self.is_over = True
+        self._guard.send("answer", id=self.id, proceed=proceed)

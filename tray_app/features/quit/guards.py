@@ -1,0 +1,77 @@
+"""Keeps a guard on every host that has the companion, and decides what its events mean."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tray_app.dsh.companion import HostMemory
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import Host
+from tray_app.engine.jobs import Job, attempt
+from tray_app.features.quit.guard import Guard, HeldQuit
+from tray_app.features.quit.notices import archive_notice
+from tray_app.model.findings import Finding, Group, Weight
+from tray_app.model.state import Listener, State
+from tray_app.model.text import Message, msg, plural
+
+
+def _why(reasons: list[Finding]) -> Message:
+    if any(reason.group is Group.MUST for reason in reasons):
+        return msg("DSH would not start again")
+    if count := sum(reason.weight is not Weight.FAULT for reason in reasons):
+        return plural(
+            "{n} thing would be interrupted or left behind", "{n} things would be interrupted or left behind", count
+        )
+    return msg("not everything could be checked")
+
+
+class Guards:
+    def __init__(self, dsh: DshFacts, listener: Listener, look_now: Callable[[], State]) -> None:
+        self._dsh, self._listener, self._look_now = dsh, listener, look_now
+        self._guards: dict[int, Guard] = {}
+
+    def update(self, state: State, hosts: Sequence[Host]) -> None:
+        self._guards = {pid: guard for pid, guard in self._guards.items() if guard.is_open}
+        answers = self._dsh.peek(DshFacts.host_memory) or {}
+        for host in hosts:
+            if host.pid not in self._guards and isinstance(answers.get(host.pid), HostMemory):
+                self._guards[host.pid] = Guard(host, self._on_event)
+        for pid, guard in self._guards.items():
+            reasons = state.report.reasons_to_ask(state.seen, pid)
+            wanted = {
+                "SIGINT": state.settings.hold_ctrl_c,
+                "archive": state.settings.guard_archive,
+                # The desktop app cannot wait for an answer, so this is decided beforehand.
+                "desktop": state.settings.guard_desktop_quit and bool(reasons),
+            }
+            guard.guard([name for name, is_on in wanted.items() if is_on])
+            if (hold := guard.hold) and hold.only_for_faults and not hold.is_over and not reasons:
+                hold.answer(True)  # the slow source has answered, and nothing is at stake
+
+    def release(self) -> None:
+        for guard in list(self._guards.values()):
+            guard.guard([])
+
+    def _on_event(self, guard: Guard, event: dict[str, Any]) -> None:
+        if event["event"] == "quit-held":
+            Job("held-quit", functools.partial(self._quit_held, HeldQuit(guard, event)))
+        elif event["event"] == "desktop-quit":
+            self._listener.ask_about_quit(None)
+        elif event["event"] == "archive-intent":
+            Job("held-archive", lambda: self._archive_held(guard, event))
+
+    def _quit_held(self, hold: HeldQuit) -> None:
+        state = self._look_now()
+        if not (reasons := state.report.reasons_to_ask(state.seen, hold.pid)):
+            hold.answer(True)
+        elif not hold.is_over:
+            hold.only_for_faults = all(reason.weight is Weight.FAULT for reason in reasons)
+            text = msg("Closeout is holding this quit: {why}. Answer in its window, or press Ctrl+C again to quit now.")
+            hold.explain(str(text.filled(why=_why(reasons))))
+            self._listener.ask_about_quit(hold)
+
+    def _archive_held(self, guard: Guard, event: dict[str, Any]) -> None:
+        notice = attempt(lambda: archive_notice(event["session"], self._dsh, is_done=False), None)
+        guard.send("answer", id=event["id"], proceed=notice is None)
+        if notice:
+            self._listener.notify(notice)

@@ -1,0 +1,57 @@
+"""Which of DSH's processes run, and where Closeout looked."""
+
+from collections.abc import Iterator
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.process_table import Record, memory_kb
+from tray_app.engine.checks import Check
+from tray_app.engine.jobs import attempt
+from tray_app.model.details import ProcessDetails
+from tray_app.model.findings import Finding, Group, Kind, unchecked
+from tray_app.model.text import Message, msg, plural
+from tray_app.system.desktop_programs import display_name
+
+RUNNING = Kind(
+    "processes", Group.FINE, plural("DSH is running: PID {pids}, {size} MB", "DSH is running: PIDs {pids}, {size} MB")
+)
+NOT_RUNNING = Kind("no-processes", Group.FINE, msg("DSH is not running"))
+OTHER_HOME = Kind("other-home", Group.SKIPPED, msg("The DSH with PID {pid} uses another home, {home}"))
+PROCESS_UNCHECKED = unchecked("process", msg("Whether {name} (PID {pid}) is DSH"))
+HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} uses"))
+
+
+def _own(records: dict[int, Record]) -> list[Record]:
+    return [record for record in records.values() if record.launch or record.is_app]
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    records, denied = dsh.processes, msg("access was denied")
+    hidden = [record for record in records.values() if record.hidden and not record.is_app]
+    if running := _own(records):
+        size = sum(memory_kb(record) or 0 for record in running) >> 10
+        yield RUNNING.found(n=len(running), pids=tuple(sorted(record.pid for record in running)), size=size)
+    elif not hidden:
+        yield NOT_RUNNING.found()
+    yield from (PROCESS_UNCHECKED.failed(denied, r.pid, name=r.name, pid=r.pid) for r in hidden)
+    answered_for = {host.pid for host in dsh.hosts}
+    for host in dsh.all_hosts:
+        if host.pid not in answered_for:
+            yield OTHER_HOME.found(host.pid, pid=host.pid, home=host.home)
+        elif host.pid in records and records[host.pid].markers is None:
+            yield HOME_UNCHECKED.failed(denied, host.pid, pid=host.pid)
+
+
+def _explain(dsh: DshFacts) -> Message:
+    return msg(
+        "Home: {homes} ($DSH_HOME, else the settings, else ~/.dsh and the homes of running hosts). "
+        "Hosts are known by their command line; --app-name adds a process name.",
+        homes=tuple(dsh.homes),
+    )
+
+
+CHECK = Check(unchecked("processes", msg("DSH's processes")), _rule, _explain)
+
+
+def details(dsh: DshFacts) -> list[ProcessDetails]:
+    running = _own(attempt(lambda: dsh.processes, {}))
+    return [ProcessDetails(display_name(r.process, r.name), r.pid, memory_kb(r)) for r in running]

@@ -1,0 +1,57 @@
+"""What the user has dismissed, been told, or been asked, kept across restarts."""
+
+import contextlib
+import threading
+from collections.abc import Container, Iterable
+
+from msgspec.structs import replace
+
+from tray_app.engine import stored
+from tray_app.system import folders
+
+_KEPT = 500
+
+
+class _Stored(stored.Versioned, frozen=True):
+    seen: tuple[str, ...] = ()
+    announced: tuple[str, ...] = ()
+    offered: tuple[str, ...] = ()  # questions that are asked once
+
+
+def _changed(before: tuple[str, ...], add: Iterable[str], remove: Container[str] = ()) -> tuple[str, ...]:
+    return tuple(entry for entry in dict.fromkeys((*before, *add)) if entry not in remove)[-_KEPT:]
+
+
+class Seen:
+    def __init__(self) -> None:
+        self._path, self._lock = folders.data() / "seen.json", threading.Lock()
+        self._stored = stored.load_or_none(self._path, _Stored) or _Stored()
+
+    @property
+    def dismissed(self) -> frozenset[str]:
+        return frozenset(self._stored.seen)
+
+    @property
+    def announced(self) -> frozenset[str]:
+        return frozenset(self._stored.announced)
+
+    def _save(self, changed: _Stored) -> None:
+        if changed != self._stored:
+            self._stored = changed
+            with contextlib.suppress(OSError):  # on a full disk it still holds until Closeout exits
+                stored.save(self._path, changed)
+
+    def dismiss(self, signature: str, is_dismissed: bool) -> None:
+        with self._lock:
+            seen = _changed(self._stored.seen, [signature], () if is_dismissed else [signature])
+            self._save(replace(self._stored, seen=seen))
+
+    def note_announced(self, signatures: Iterable[str], lapsed: Container[str]) -> None:
+        with self._lock:
+            self._save(replace(self._stored, announced=_changed(self._stored.announced, signatures, lapsed)))
+
+    def is_first_time(self, question: str) -> bool:
+        with self._lock:
+            before = self._stored.offered
+            self._save(replace(self._stored, offered=_changed(before, [question])))
+            return question not in before

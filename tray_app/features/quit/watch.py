@@ -1,0 +1,129 @@
+"""The tray's standing check before quit: it publishes each look, and acts on what has changed."""
+
+import contextlib
+import functools
+import threading
+import time
+
+import psutil
+from msgspec.structs import replace
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.home import main_home
+from tray_app.dsh.hosts import Host
+from tray_app.engine.facts import TICK
+from tray_app.engine.jobs import Job
+from tray_app.engine.monitor import Look, Monitor
+from tray_app.features import sessions, startup
+from tray_app.features.quit.guards import Guards
+from tray_app.features.quit.host_memory import NO_COMPANION
+from tray_app.features.quit.notices import Notices, archive_notice
+from tray_app.features.quit.report import CHECKS, about
+from tray_app.features.quit.seen import Seen
+from tray_app.model.reports import Report
+from tray_app.model.settings import Settings
+from tray_app.model.state import Listener, State
+from tray_app.model.text import msg
+from tray_app.system import error_log
+
+LOOK_LIMIT = 6.0  # seconds that a quit waits for a look
+
+
+class Watch:
+    def __init__(self, dsh: DshFacts, listener: Listener) -> None:
+        self.dsh, self._listener = dsh, listener
+        self.monitor = Monitor(dsh, CHECKS, self._looked)
+        self.quit_knowingly: set[int] = set()
+        self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
+        self._publishing = threading.Lock()
+        self._guards = Guards(dsh, listener, self.look_now)
+        self._caretaker = startup.Caretaker(dsh, self.monitor.request)
+        self._awaited: set[tuple[int, float]] = set()
+        self._menu: Job[None] | None = None
+
+    @functools.cached_property
+    def seen(self) -> Seen:
+        """Read on first use, which is never on the UI thread."""
+        return Seen()
+
+    @functools.cached_property
+    def _notices(self) -> Notices:
+        return Notices(self.dsh, self.seen, self.quit_knowingly)
+
+    @property
+    def hosts(self) -> list[Host]:
+        return self.dsh.peek(DshFacts.hosts) or []
+
+    def stop(self) -> None:
+        self.monitor.stop()
+        self._guards.release()
+        self._caretaker.stop()
+        Job("save-index", self.dsh.readers.store.save).wait(2)
+
+    def look_now(self) -> State:
+        """Never from what was read before, and never for long: what is not ready in time counts as not checked."""
+        try:
+            Job("look", self.monitor.look_now, LOOK_LIMIT).result()
+        except Exception as error:
+            self.monitor.deliver_failure(error_log.explain(error, "look"))
+        return self._state
+
+    def dismiss(self, signature: str, is_dismissed: bool) -> None:
+        Job(
+            "dismiss",
+            lambda: self.seen.dismiss(signature, is_dismissed),
+            then=lambda: self.monitor.request(urgent=True),
+        )
+
+    def _publish(self, **changes: object) -> State:
+        with self._publishing:
+            self._state = replace(self._state, **changes)
+            self._listener.publish(self._state)
+            return self._state
+
+    def _looked(self, look: Look) -> None:
+        reading, hosts = self.dsh.peek(DshFacts.stored_settings), self.hosts
+        chosen = reading.settings if reading else Settings()
+        report = Report(findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(chosen)))
+        state = self._publish(
+            report=report, settings=chosen, seen=self.seen.dismissed, hosts=tuple(h.pid for h in hosts)
+        )
+        if look.has_failed:
+            return
+        self._guards.update(state, hosts)
+        if look.is_whole:
+            self._announce(state)
+        for host in hosts:
+            self._await_exit(host)
+        self._caretaker.after_look(hosts, chosen.rehearse_automatically)
+        # The menu needs logs that the report must not wait for. While an agent writes, it follows at a slower pace.
+        if self._menu is None or (self._menu.is_done and (not hosts or self._menu.age > TICK / 2)):
+            self._menu = Job("menu", self._read_menu)
+
+    def _read_menu(self) -> None:
+        if (recent := sessions.recent_workspaces(self.dsh)) != self._state.workspaces:
+            self._publish(workspaces=recent)
+
+    def _announce(self, state: State) -> None:
+        def check_archived() -> None:
+            for notice in filter(None, (archive_notice(session, self.dsh, True) for session in archived)):
+                self._listener.notify(notice)
+
+        for notice in self._notices.due(state):
+            self._listener.notify(notice)
+        if archived := self._notices.newly_archived():
+            Job("archived", check_archived)
+        install = next((found.action for found in state.report.findings if found.kind is NO_COMPANION), None)
+        if install and self.seen.is_first_time("companion"):
+            self._listener.suggest(install)
+
+    def _await_exit(self, host: Host) -> None:
+        def wait() -> None:
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(host.pid).wait()
+            self._awaited.discard(key)
+            self.monitor.request(urgent=True)
+
+        if (key := (host.pid, host.started_at)) not in self._awaited:
+            self._awaited.add(key)
+            Job("host-exit", wait)

@@ -1,0 +1,46 @@
+"""Is this the session that was meant, and could all of it be read?"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tray_app.dsh.session_facts import SessionFacts, same_tree
+from tray_app.engine.checks import Check
+from tray_app.features import work
+from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS
+from tray_app.model.findings import Finding, Group, Kind, Step, Weight, check_step, unchecked
+from tray_app.model.text import Message, msg
+
+OTHER_DIRECTORY = Kind("other-directory", Group.GLANCE, msg("This session worked in {recorded}, not in {cwd}"))
+STILL_RUNNING = Kind(
+    "still-running", Group.GLANCE, msg("Its turn is still running, so it may change more"), Weight.WORK
+)
+SUBAGENT_UNCHECKED = unchecked("subagent", msg("What its subagents wrote"))
+
+
+def _rule(facts: SessionFacts) -> Iterator[Finding]:
+    if facts.has_no_sessions_yet:
+        yield NO_SESSIONS.found(places=tuple(facts.dsh.session_folders))
+        return
+    session = facts.session
+    recorded, resolve = session.header.cwd, facts.dsh.readers.resolve
+    again = Step(check_step(session.id).command)  # only to copy: this is the check that its button opens
+    if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
+        yield OTHER_DIRECTORY.found(step=again, recorded=Path(recorded), cwd=facts.cwd)
+    # An agent that checks its own session is always in the middle of a turn.
+    if session.id != os.environ.get("DSH_SESSION_ID") and facts.dsh.is_running(session):
+        yield STILL_RUNNING.found(step=again)
+    if session.is_newer_format:
+        cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
+        yield FORMAT_UNCHECKED.failed(cause)
+    yield from SUBAGENT_UNCHECKED.each(() if facts.options.hours else work.family(facts).problems)
+
+
+def _explain(facts: SessionFacts) -> Message:
+    return msg(
+        "Session: --session, else $DSH_SESSION_ID, else the newest in {dirs} (--sessions-dir).",
+        dirs=tuple(facts.dsh.session_folders),
+    )
+
+
+CHECK = Check(unchecked("session", msg("The session")), _rule, _explain)

@@ -1,0 +1,100 @@
+"""The check of one session: may it be archived or deleted?"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.sessions import Session
+from tray_app.engine.checks import run_all
+from tray_app.engine.jobs import attempt
+from tray_app.features import gates, handoffs, trials, work
+from tray_app.features.sessions import identity
+from tray_app.model.details import SessionDetails, SessionInfo, SessionState, WorkspaceDetails
+from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.model.reports import SessionReport
+from tray_app.model.text import Ago, Message, msg, plural
+from tray_app.model.views import SessionEntry, SessionView
+
+CHECKS = (identity.CHECK, work.REPOSITORIES, work.SCRATCH, handoffs.CHECK, trials.SESSION_CHECK, gates.SESSION_CHECK)
+
+
+def _about(facts: SessionFacts) -> Message:
+    if (session := facts.readable_session) is None:
+        return msg("No session could be read")
+    name = msg("{name} · {id}", name=session.name, id=session.log.short_id) if session.summary.title else session.name
+    return plural(
+        "{name} · {n} call · {tokens}k tokens · last active {when}",
+        "{name} · {n} calls · {tokens}k tokens · last active {when}",
+        session.summary.calls,
+        name=msg("{name} (guessed: the newest)", name=name) if facts.is_guessed else name,
+        tokens=round(session.summary.max_tokens / 1000),
+        when=Ago(session.summary.last_event_at or session.log.written_at),
+    )
+
+
+def _info(facts: SessionFacts) -> SessionInfo:
+    if (session := facts.readable_session) is None:
+        return SessionInfo(facts.options.session, facts.is_guessed)
+    summary, header = session.summary, session.header
+    return SessionInfo(
+        session.id,
+        facts.is_guessed,
+        calls=summary.calls,
+        turns=summary.turns,
+        span=handoffs.calendar_days(session),
+        first=int(header.created_at),
+        last=int(summary.last_event_at or header.created_at),
+        seg_start=None if summary.first_turn_at is None else int(summary.first_turn_at),
+        cwd=header.cwd,
+        title=summary.title,
+        max_total_tokens=summary.max_tokens,
+    )
+
+
+def _state(session: Session, dsh: DshFacts) -> SessionState:
+    summary, header = session.summary, session.header
+    reason = "interrupted" if summary.turn_open and not dsh.is_running(session) else summary.last_turn_end
+    is_blocked = summary.goal == "blocked"
+    return SessionState(
+        session.id, reason, summary.turn_open, is_blocked, header.delegation_depth, header.parent_session
+    )
+
+
+def check_session(facts: SessionFacts) -> SessionReport:
+    findings = run_all(CHECKS, facts)
+    work.disk(facts.dsh).activities.save()
+    session, place = facts.readable_session, attempt(lambda: handoffs.workspace(facts), None)
+    details = SessionDetails(
+        cwd=facts.cwd,
+        hours=facts.hours,
+        repos=attempt(lambda: work.judged_repositories(facts).items, []),
+        temp=attempt(lambda: work.judged_scratch(facts).items, []),
+        session_info=_info(facts),
+        session=_state(session, facts.dsh) if session else None,
+        handoff=handoffs.details(facts),
+        workspace=WorkspaceDetails(place.root, place.ledger, place.shape) if place else None,
+    )
+    explanation = tuple(check.explanation(facts) for check in CHECKS if facts.dsh.options.explain)
+    return SessionReport(
+        findings=findings, checked_at=facts.now, about=_about(facts), explanation=explanation, details=details
+    )
+
+
+def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
+    report = check_session(facts)
+    runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
+    has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
+    return SessionView(report, handoffs.WriteDocument(facts, report, document), has_gates, runs_gates)
+
+
+def check_each(
+    sessions: Sequence[SessionEntry], folder: Path, dsh: DshFacts
+) -> Iterator[tuple[SessionEntry, SessionReport]]:
+    """Oldest first, so that the first scan of the scratch folder serves the others."""
+    for entry in reversed(sessions):
+        facts = SessionFacts(SessionOptions(folder, entry.id, cwd_from_session=True), dsh)
+        report = check_session(facts)
+        facts.release()
+        yield entry, report
+    work.disk(dsh).activities.release()

@@ -1,0 +1,130 @@
+"""Sessions that are running, unfinished or recent. Each is named once, for the gravest of these."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.sessions import Session
+from tray_app.engine.checks import Check, guarded
+from tray_app.engine.jobs import attempt
+from tray_app.model.details import SessionCounts
+from tray_app.model.findings import Finding, Group, Kind, Weight, check_step, unchecked
+from tray_app.model.text import Ago, Message, msg, plural
+
+TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK)
+UNFINISHED = Kind(
+    "session-unfinished", Group.GLANCE, msg("{session} is unfinished: {how}, after {calls} calls"), Weight.NEEDS_YOU
+)
+RECENT = Kind("session-recent", Group.GLANCE, msg("{session} was active {when}"))
+QUIET = Kind(
+    "sessions-quiet",
+    Group.FINE,
+    plural(
+        "The newest session is not running, unfinished or recent",
+        "None of the {n} newest sessions is running, unfinished or recent",
+    ),
+)
+NO_SESSIONS = Kind("no-sessions", Group.FINE, msg("No sessions were found. Looked in {places}"))
+NO_HOME = Kind("no-home", Group.SKIPPED, msg("No DSH was found at {home}"))
+SESSION_UNCHECKED = unchecked("session", msg("Session {id}"))
+FORMAT_UNCHECKED = unchecked("session-format", msg("Sessions"))
+ARCHIVE_UNCHECKED = unchecked("archive-list", msg("Which sessions are archived"))
+UNCHECKED = unchecked("sessions", msg("Sessions"))
+
+
+def _about(kind: Kind, about: Session, text: Message | None = None, host: Host | None = None, **values: Any) -> Finding:
+    state, pid = f"{about.summary.turns}/{about.summary.last_turn_end}", host.pid if host else None
+    return kind.found(about.id, check_step(about.id), text=text, state=state, host=pid, session=about.name, **values)
+
+
+def _unfinished(dsh: DshFacts) -> list[Session]:
+    newest = {log.path for log in dsh.listing.logs[: dsh.options.max_sessions]}
+    archived = attempt(lambda: dsh.archived, set())
+    return [
+        session
+        for session in dsh.sessions.sessions
+        if session.log.path in newest
+        and not session.header.is_child
+        and session.id not in archived
+        and session.summary.calls >= dsh.options.min_calls
+        and session.is_unfinished(dsh.is_running(session))
+    ]
+
+
+def _notable(dsh: DshFacts) -> Iterator[Finding]:
+    sessions = dsh.sessions.sessions
+    by_id = {session.id: session for session in sessions}
+
+    def top(session: Session) -> Session:
+        for _ in range(len(by_id)):
+            if not session.header.is_child or session.header.parent_session not in by_id:
+                break
+            session = by_id[session.header.parent_session]
+        return session
+
+    for session in filter(dsh.is_running, sessions):
+        summary = top(session).summary
+        text = msg("{session} is waiting for your answer") if summary.open_approvals or summary.open_questions else None
+        yield _about(TURN_RUNNING, top(session), text, dsh.holder_of(session.log, session.summary.last_turn_at))
+    for session in _unfinished(dsh):
+        yield _about(UNFINISHED, session, how=session.how_it_ended, calls=session.summary.calls)
+    since = dsh.recent_since
+    for session in (session for session in sessions if session.log.written_at >= since):
+        yield _about(RECENT, top(session), when=Ago(session.log.written_at))
+
+
+def _unread(dsh: DshFacts) -> Iterator[Finding]:
+    yield from UNCHECKED.each(dsh.listing.problems)
+    reading = dsh.sessions
+    for log, cause in reading.unreadable:
+        yield SESSION_UNCHECKED.failed(cause, log.id, id=log.short_id)
+    if newer := sum(session.is_newer_format for session in reading.sessions):
+        yield FORMAT_UNCHECKED.failed(
+            plural(
+                "{n} log is in a newer format than Closeout knows, and was read as well as possible",
+                "{n} logs are in a newer format than Closeout knows, and were read as well as possible",
+                newer,
+            )
+        )
+
+
+def _archive_list(dsh: DshFacts) -> Iterator[Finding]:
+    _ = dsh.archived
+    yield from ()
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    dsh.start(DshFacts.has_a_home, DshFacts.archived)
+    named: dict[str, Finding] = {}
+    for finding in _notable(dsh):
+        named.setdefault(finding.subject, finding)
+    yield from named.values()
+    yield from (unread := list(_unread(dsh)))
+    yield from guarded(ARCHIVE_UNCHECKED, _archive_list(dsh))
+    if not dsh.has_a_home:
+        yield NO_HOME.found(home=dsh.options.sessions_dir or dsh.home)
+    if not dsh.listing.logs and not unread:
+        yield NO_SESSIONS.found(places=tuple(dsh.session_folders))
+    elif not named and not unread and (scanned := len(dsh.sessions.sessions)):
+        yield QUIET.found(n=scanned)
+
+
+def _explain(dsh: DshFacts) -> Message:
+    return msg(
+        "Sessions: {dirs} (--sessions-dir). Recent: within {minutes} min (--recent-minutes). Unfinished: among the "
+        "newest {count} (--max-sessions), with at least {calls} calls (--min-calls).",
+        dirs=tuple(dsh.session_folders),
+        minutes=f"{dsh.options.recent_minutes:g}",
+        count=dsh.options.max_sessions,
+        calls=dsh.options.min_calls,
+    )
+
+
+CHECK = Check(UNCHECKED, _rule, _explain)
+
+
+def counts(dsh: DshFacts) -> SessionCounts:
+    logs, since = dsh.listing.logs, dsh.recent_since
+    recent = sum(log.written_at >= since for log in logs)
+    return SessionCounts(len(logs), recent, len(_unfinished(dsh)), min(len(logs), dsh.options.max_sessions))

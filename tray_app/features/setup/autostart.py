@@ -1,0 +1,50 @@
+"""Starting the tray at login, for this user alone."""
+
+import sys
+from pathlib import Path
+
+from tray_app.model.views import AutostartStatus
+
+if sys.platform == "win32":
+    from tray_app.system import login_windows as _login
+elif sys.platform == "darwin":
+    from tray_app.system import login_macos as _login
+else:
+    from tray_app.system import login_linux as _login
+
+
+def tray_command() -> list[str]:
+    """By full path, since a login item's PATH is short."""
+    here = Path(sys.executable).parent
+    name = "closeout-tray.exe" if sys.platform == "win32" else "closeout-tray"
+    for folder in (
+        (here, here / "Scripts") if getattr(sys, "frozen", False) else (Path(sys.argv[0]).absolute().parent, here)
+    ):
+        if (folder / name).is_file():
+            return [str(folder / name), "--login"]
+    windowless = here / "pythonw.exe"
+    return [str(windowless) if windowless.exists() else sys.executable, "-m", "tray_app.ui", "--login"]
+
+
+def install() -> None:
+    _login.install(tray_command())
+
+
+def remove() -> None:
+    _login.remove()
+
+
+def forget() -> None:
+    """For uninstalling: leaves nothing, not even the note that switches a package's entry off."""
+    remove()
+    if sys.platform == "linux":
+        _login.own_entry().unlink(missing_ok=True)
+
+
+def is_enabled() -> bool:
+    """False also when the system's own settings have switched it off."""
+    return _login.is_enabled()
+
+
+def status() -> AutostartStatus:
+    return AutostartStatus(is_enabled(), _login.is_installed(), _login.location())

@@ -1,0 +1,82 @@
+"""Installing and removing the companion, the skill and autostart. Nothing is set up without a yes."""
+
+import sys
+from pathlib import Path
+
+from tray_app.dsh.home import exclusively
+from tray_app.features.setup import homes_used
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
+from tray_app.model.text import Message, msg
+from tray_app.model.views import AutostartStatus, Part, PartStatus
+
+
+def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, Message]:
+    """With whether it is set up, and that in words."""
+    from tray_app.dsh import companion_files
+    from tray_app.features.setup import autostart, skill
+
+    if part is Part.AUTOSTART:
+        if (entry := autostart.status()).enabled:
+            return entry, True, msg("Closeout starts at login ({path}).", path=entry.path)
+        return entry, False, msg("Closeout does not start at login.")
+    found = (companion_files if part is Part.COMPANION else skill).status(home)
+    if not found.installed:
+        return found, False, msg("It is not installed in {home}.", home=home)
+    if not found.current:
+        return found, True, msg("Another version is installed; `closeout {name} install` updates it.", name=part)
+    return found, True, msg("It is installed: {path}", path=found.path)
+
+
+class SetUp(Action[Plan], frozen=True):
+    part: Part
+    home: Path
+    is_wanted: bool = True
+
+    @property
+    def label(self) -> Message:
+        return msg("Install…")
+
+    @property
+    def key(self) -> str:
+        return f"set up {self.part} {self.home}"
+
+    def plan(self) -> Plan:
+        if not self.is_wanted:
+            return Plan(title=msg("Remove: {name}?", name=self.part), consent=Consent.NAMED)
+        if self.part is Part.AUTOSTART:
+            why = msg("Closeout can only step in at a quit while it runs.")
+            title = msg("Start Closeout whenever you log in?")
+            return Plan(title=title, lines=(why,), consent=Consent.NAMED, verb=msg("&Start at login"))
+        if self.part is Part.SKILL:
+            why = msg("The skill that tells DSH's agent how to use Closeout.")
+            return Plan(title=msg("Install the skill?"), lines=(why,), consent=Consent.NAMED, verb=msg("&Install"))
+        why = msg(
+            "With its companion plugin, Closeout can see DSH's jobs, terminals and open approvals, and hold a Ctrl+C "
+            "that would lose work."
+        )
+        how = msg(
+            "This adds one row to {file}. You can remove it in Settings at any time.",
+            file=self.home / "cordis.patch.yml",
+        )
+        return Plan(title=msg("Install the companion?"), lines=(why, how), consent=Consent.NAMED, verb=msg("&Install"))
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        from tray_app.dsh import companion_files
+        from tray_app.features.setup import autostart, skill
+
+        if self.part is Part.AUTOSTART:
+            autostart.install() if self.is_wanted else autostart.remove()
+        else:
+            files = companion_files if self.part is Part.COMPANION else skill
+            if self.is_wanted:
+                homes_used.remember(self.home)
+            with exclusively(self.home):
+                files.install(self.home) if self.is_wanted else files.remove(self.home)
+        found, _, text = status(self.part, self.home)
+        return done(text, details=found)
+
+
+def autostart_to_suggest(home: Path) -> SetUp | None:
+    """Elsewhere the installer sets this up; a Mac app is only dragged into place."""
+    is_mac_app = sys.platform == "darwin" and getattr(sys, "frozen", False)
+    return SetUp(Part.AUTOSTART, home) if is_mac_app and not status(Part.AUTOSTART, home)[1] else None

@@ -1,0 +1,52 @@
+"""The agent skill, which tells DSH's agent when and how to run the checks."""
+
+import contextlib
+from pathlib import Path
+
+from tray_app.model.assets import RESOURCES
+from tray_app.model.problems import Refused
+from tray_app.model.text import msg
+from tray_app.model.views import PartStatus
+from tray_app.system.files import read_bytes, sweep_drafts, write_atomically
+
+_SIGNATURE = b"<!-- Installed by Closeout."
+
+
+def path(home: Path) -> Path:
+    return home / "skills" / "closeout" / "SKILL.md"
+
+
+def _shipped() -> bytes:
+    return (RESOURCES / "skill" / "SKILL.md").read_bytes()
+
+
+def status(home: Path) -> PartStatus:
+    content = read_bytes(path(home)) or b""
+    return PartStatus(_SIGNATURE in content, content == _shipped(), path(home))
+
+
+def _refuse_if_foreign(home: Path) -> None:
+    if (content := read_bytes(path(home))) is not None and _SIGNATURE not in content:
+        raise Refused(msg("{path} was not written by Closeout, so it is left as it is", path=path(home)))
+
+
+def _keep_edits(home: Path) -> None:
+    content = read_bytes(path(home))
+    if content is not None and content != _shipped():
+        write_atomically(path(home).with_name("SKILL.md.bak"), content, private=False)
+
+
+def install(home: Path) -> None:
+    _refuse_if_foreign(home)
+    _keep_edits(home)
+    write_atomically(path(home), _shipped(), private=False)
+
+
+def remove(home: Path) -> None:
+    _refuse_if_foreign(home)
+    _keep_edits(home)
+    sweep_drafts(path(home).parent)
+    path(home).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # they stay if anything else is in them
+        path(home).parent.rmdir()
+        path(home).parent.parent.rmdir()

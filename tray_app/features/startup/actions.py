@@ -1,0 +1,156 @@
+"""Rehearsing a start, and the ways back from a profile that would not start."""
+
+from collections.abc import Iterator
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.faults import Target
+from tray_app.engine import settings
+from tray_app.engine.jobs import attempt
+from tray_app.features.startup import history, snapshots
+from tray_app.features.startup.facts import culprits, profiles, targets, worst_profile
+from tray_app.features.startup.history import Snapshot
+from tray_app.features.startup.rehearsal import rehearse
+from tray_app.features.startup.rules import check_profile
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
+from tray_app.model.details import Details
+from tray_app.model.problems import Problem, Refused, cause_of
+from tray_app.model.shell import command_line
+from tray_app.model.text import Message, clock, msg
+from tray_app.model.views import SavedState, SavedStates, StartupView
+
+
+class Rehearse(Action[Plan], frozen=True):
+    dsh: DshFacts
+    from_now_on: bool = False  # the tray's one consent also covers its later rehearsals
+
+    @property
+    def label(self) -> Message:
+        return msg("&Rehearse a start")
+
+    def plan(self) -> Plan:
+        what = msg(
+            "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It runs your "
+            "plugins and MCP servers, which can reach the network."
+        )
+        later = msg(
+            "From now on Closeout will rehearse after each change to the profile. You can switch that off in Settings."
+        )
+        return Plan(
+            title=msg("Rehearse a start?"),
+            lines=(what, later) if self.from_now_on else (what,),
+            consent=Consent.NONE if settings.load().rehearse_automatically else Consent.NAMED,
+            verb=msg("&Rehearse"),
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        dsh = self.dsh.fresh()
+        try:
+            for target in targets(dsh) or [worst_profile(dsh).target]:
+                rehearse(target, progress)
+        except (Problem, OSError) as error:
+            raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
+        finally:
+            if self.from_now_on and plan.consent is not Consent.NONE:
+                settings.change(rehearse_automatically=True)
+        return done(msg("The rehearsal is over."))
+
+
+class RestorePlan(Plan, frozen=True, kw_only=True):
+    target: Target
+    seen: snapshots.Files = {}
+    wanted: snapshots.Files | None = None  # None: an interrupted restore is settled instead
+
+
+class RestoreDetails(Details, frozen=True):
+    restored: bool
+    changes: tuple[Message, ...]
+
+
+class Restore(Action[RestorePlan], frozen=True):
+    """By default, to the last state that started."""
+
+    dsh: DshFacts
+    to: str | None = None
+    undo: bool = False
+    switch_off: str | None = None
+    name: Message = msg("Restore")
+
+    @property
+    def label(self) -> Message:
+        return self.name
+
+    def _snapshot(self, dsh: DshFacts, found: Examination) -> Snapshot:
+        kept = history.snapshots(found.target)
+        if self.undo or self.to:
+            snapshot = next((s for s in kept if (s.reason == "undo" if self.undo else s.id == self.to)), None)
+        else:
+            snapshot = snapshots.last_good(found)
+        if snapshot:
+            return snapshot
+        cause = msg("there is no such saved state that differs from the present one; --list shows what is kept")
+        for plugin in culprits(dsh, found):
+            command = command_line(found.target.restore_command("--switch-off", plugin))
+            cause = msg("{cause}. To switch off just {name}: {command}", cause=cause, name=plugin, command=command)
+        raise Refused(cause)
+
+    def plan(self) -> RestorePlan:
+        found = worst_profile(dsh := self.dsh.fresh())
+        if history.journal_of(target := found.target).exists():
+            title = msg("Take back the interrupted restore?") if self.undo else msg("Finish the interrupted restore?")
+            return RestorePlan(title=title, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
+        seen = snapshots.present_state(target)
+        if self.switch_off:
+            wanted = snapshots.without_plugin(found, self.switch_off)
+            lines = [msg("{name} will be switched off.", name=self.switch_off)]
+        else:
+            wanted = snapshots.wanted_state(found, snapshot := self._snapshot(dsh, found))
+            lines = snapshots.preview(target, snapshot, wanted)
+        title = msg("Go ahead? The present state is saved first.")
+        return RestorePlan(
+            title=title, lines=tuple(lines), verb=msg("&Restore"), target=target, seen=seen, wanted=wanted
+        )
+
+    def run(self, plan: RestorePlan, progress: Progress) -> Result:
+        if plan.wanted is None:
+            snapshots.settle_interrupted(plan.target, self.undo)
+            text = (
+                msg("The interrupted restore was taken back.")
+                if self.undo
+                else msg("The interrupted restore was finished.")
+            )
+            return done(text, details=RestoreDetails(True, (text,)))
+        snapshots.restore(plan.target, plan.wanted, plan.seen, self.undo)
+        return done(
+            msg("Done. The state from before is saved, so this can be undone."),
+            details=RestoreDetails(True, plan.lines),
+        )
+
+
+def _ways_back(dsh: DshFacts, found: Examination) -> Iterator[Restore]:
+    if history.journal_of(found.target).exists():
+        yield Restore(dsh, name=msg("Finish the interrupted restore"))
+        yield Restore(dsh, undo=True, name=msg("Take back the interrupted restore"))
+        return
+    for plugin in (plugin for plugin in culprits(dsh, found) if plugin in found.bundles or plugin in found.owners):
+        yield Restore(dsh, switch_off=plugin, name=msg("Switch off just {name}", name=plugin))
+    now = snapshots.present_state(found.target)
+    for snapshot in sorted(history.snapshots(found.target), key=lambda snapshot: snapshot.reason == "undo"):
+        if snapshots.wanted_state(found, snapshot) != now:
+            name = msg("Back to {when}: {why}", when=clock(snapshot.taken_at), why=snapshots.describe(snapshot))
+            yield Restore(dsh, to=snapshot.id, name=name)
+
+
+def view_startup(dsh: DshFacts) -> StartupView:
+    report = check_profile(dsh)
+    if not attempt(lambda: profiles(dsh), []):
+        return StartupView(report)
+    found = worst_profile(dsh)
+    at_fault = found.faults[0].file if found.faults else None
+    return StartupView(report, Rehearse(dsh, from_now_on=True), tuple(_ways_back(dsh, found)), at_fault)
+
+
+def saved_states(dsh: DshFacts) -> SavedStates:
+    problems: list[Message] = []
+    kept = history.snapshots(worst_profile(dsh).target, problems)
+    return SavedStates([SavedState(s.id, s.taken_at, s.reason, snapshots.describe(s)) for s in kept], problems)

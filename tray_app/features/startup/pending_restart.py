@@ -1,0 +1,53 @@
+"""dsh-plugin-restart's marker for a change that waits for a restart."""
+
+import time
+from collections.abc import Iterator
+
+from tray_app.dsh import home
+from tray_app.dsh.facts import DshFacts
+from tray_app.engine.checks import Check
+from tray_app.engine.facts import Files, fact
+from tray_app.engine.jobs import attempt
+from tray_app.features.startup.facts import restart_folder
+from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.pages import QuitButton
+from tray_app.model.text import Ago, Message, msg
+from tray_app.system.processes import is_gone
+
+PENDING = Kind(
+    "pending-restart",
+    Group.GLANCE,
+    msg("A change waits for a restart: {reason} · {when} · ×{count} · PID {pid}"),
+    Weight.NEEDS_YOU,
+)
+NONE_PENDING = Kind("no-pending-restart", Group.FINE, msg("No change is waiting for a restart"))
+
+
+@fact(files=lambda dsh: [Files(restart_folder(dsh), ("pending-restart.json",))])
+def waiting(dsh: DshFacts) -> home.PendingRestart | None:
+    marker = home.pending_restart(restart_folder(dsh))
+    if marker is None or marker.dismissed_at is not None:
+        return None
+    restarted = any(host.started_at > (marker.when or 0) for host in attempt(lambda: dsh.hosts, []))
+    return None if restarted and marker.pid and is_gone(marker.pid, marker.when or time.time() * 1000) else marker
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    if (marker := waiting(dsh)) is None:
+        yield NONE_PENDING.found()
+        return
+    yield PENDING.found(
+        step=Step(("closeout", "quit"), QuitButton()),
+        state=f"{marker.when}/{marker.count}",
+        reason=(marker.reason or marker.source or "?")[:200],
+        when=Ago(marker.when) if marker.when else msg("at an unknown time"),
+        count=marker.count or 1,
+        pid=marker.pid or "?",
+    )
+
+
+def _explain(dsh: DshFacts) -> Message:
+    return msg("Restart markers: {dir} (--restart-dir).", dir=restart_folder(dsh))
+
+
+CHECK = Check(unchecked("pending-restart", msg("Changes that wait for a restart")), _rule, _explain)

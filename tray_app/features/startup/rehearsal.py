@@ -1,0 +1,186 @@
+"""A real start of the user's DSH, on a throw-away copy."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import psutil
+
+from tray_app.dsh.process_table import REHEARSAL_MARKER
+from tray_app.dsh.profile import start_output
+from tray_app.dsh.profile.bundles import TEMPLATES, WEB_APP
+from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.engine.jobs import Job
+from tray_app.features.startup import history, snapshots
+from tray_app.features.startup.history import Rehearsal
+from tray_app.features.startup.stage import Stage
+from tray_app.model.actions import Progress
+from tray_app.model.assets import RESOURCES
+from tray_app.model.problems import Refused
+from tray_app.model.text import msg
+from tray_app.system import programs
+from tray_app.system.files import (
+    remove_tree,
+)
+from tray_app.system.processes import is_gone
+
+PATIENCE = 30.0  # seconds for DSH to announce itself
+GRACE = 1.2  # and to stay up afterwards
+_PREFIX = "closeout-rehearsal-"
+_MAX_OUTPUT = 4 << 20
+_INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "LANG", "LC_ALL", "SHELL", "PROGRAMFILES")
+_SERVICES = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_WEB_API_BASE_URL", "DSH_TELEMETRY_OTLP_URL")
+
+
+def _serves_a_page(found: Examination) -> bool:
+    """Raises Refused for a profile that cannot be started without a task or a terminal."""
+    bundles = found.bundles or TEMPLATES.get(found.target.dir.name, (WEB_APP,))
+    if WEB_APP not in bundles and any(TEMPLATES[name][-1] in bundles for name in ("sdk", "acp", "sdk-minimal")):
+        return False
+    if WEB_APP in bundles or found.target.dir.name == "web":
+        return True
+    raise Refused(msg("only profiles that serve a page or the SDK can be started without a task"))
+
+
+def _end_everything_in(root: Path) -> None:
+    """Its children have the throw-away folder as their HOME, even those that left its process tree."""
+    since = root.stat().st_mtime - 3600
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.create_time() >= since and process.environ().get("HOME") == str(root):
+                process.kill()
+
+
+def sweep() -> None:
+    """Clears up after a Closeout that was killed in the middle of a rehearsal."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
+        with contextlib.suppress(OSError, ValueError):
+            if is_gone(int(folder.name.split("-")[2]), folder.stat().st_mtime * 1000):
+                _end_everything_in(folder)
+                remove_tree(folder)
+
+
+@contextlib.contextmanager
+def _throw_away_folder() -> Iterator[Path]:
+    sweep()
+    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
+    try:
+        yield root
+    finally:
+        _end_everything_in(root)
+        remove_tree(root)
+
+
+def _command(stage: Stage, port: int | None) -> list[str]:
+    target, overlay = stage.found.target, stage.root / "probe.yml"
+    (stage.root / "probe.mjs").write_bytes((RESOURCES / "rehearsal" / "probe.mjs").read_bytes())
+    overlay.write_text(
+        json.dumps([{"insert": [{"id": "closeout-probe", "name": (stage.root / "probe.mjs").as_uri()}]}])
+    )
+    patches = [word for patch in (*target.patches, overlay) for word in ("--patch", str(patch))]
+    return [*target.dsh, "--profile", target.dir.name, *patches, *(["--no-open", "--port", str(port)] if port else [])]
+
+
+def _environment(stage: Stage, dead_port: int) -> dict[str, str]:
+    return {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        **dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP"), str(stage.root)),
+        **dict.fromkeys(_SERVICES, f"http://127.0.0.1:{dead_port}"),
+        "DSH_HOME": str(stage.home),
+        "DSH_TELEMETRY_DISABLED": "1",
+        REHEARSAL_MARKER: str(os.getpid()),
+        **_python_user_base(),
+    }
+
+
+def _python_user_base() -> dict[str, str]:
+    """A `dsh` from `pip install --user` finds its own code through the real home."""
+    import site
+
+    return {"PYTHONUSERBASE": site.getuserbase()} if hasattr(site, "getuserbase") else {}
+
+
+def _page_answers(scheme: str, port: int) -> bool:
+    with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=5) as client:
+        if scheme == "https":
+            return True
+        client.sendall(f"GET / HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n".encode())
+        return client.recv(12)[9:10] in (b"2", b"3", b"4")
+    return False
+
+
+def _start_and_watch(stage: Stage, has_page: bool, progress: Progress) -> Rehearsal:
+    pieces: list[bytes] = []
+
+    def collect() -> None:
+        assert child.stdout
+        size = 0
+        while piece := os.read(child.stdout.fileno(), 1 << 16):
+            pieces.extend([piece] * ((size := size + len(piece)) < _MAX_OUTPUT))
+
+    def wait(seconds: float, until: Callable[[str], object]) -> str:
+        deadline = time.monotonic() + seconds
+        while (
+            not until(b"".join(pieces).decode(errors="replace"))
+            and child.poll() is None
+            and time.monotonic() < deadline
+        ):
+            progress.stop_if_cancelled()
+            time.sleep(0.03)
+        return b"".join(pieces).decode(errors="replace")
+
+    with socket.socket() as dead:  # bound but never listening, so that model traffic has nowhere to go
+        dead.bind(("127.0.0.1", 0))
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        environment = _environment(stage, dead.getsockname()[1])
+        child = programs.start(_command(stage, port if has_page else None), cwd=stage.cwd, env=environment, **pipes)
+        reader = Job("rehearsal-output", collect)
+        try:
+            announced = start_output.address if has_page else start_output.has_loaded
+            if is_up := bool(announced(wait(PATIENCE, announced))):
+                progress.say(msg("DSH is up; making sure that it stays up…"))
+                address = start_output.address(wait(GRACE, lambda _: False))
+                is_up = child.poll() is None and (not address or _page_answers(*address))
+            hung = not is_up and child.poll() is None
+        finally:
+            programs.end(child)
+            reader.wait(1)
+    output = b"".join(pieces).decode(errors="replace")
+    if not is_up and start_output.port_was_taken(output):
+        raise Refused(msg("the profile fixes a port, and that port is in use"))
+    outcome, culprit = start_output.judge(output, is_up, stage.found)
+    return Rehearsal(outcome, time.time() * 1000, culprit, hung)
+
+
+def rehearse(target: Target, progress: Progress, remember: bool = True) -> Rehearsal:
+    """Raises a Problem that says why, if there was no rehearsal."""
+    files, found = snapshots.present_state(target), examine(target)
+    if not target.dsh or target.dir.name == "desktop":
+        raise Refused(
+            msg(
+                "there is no dsh to run here; the desktop app has none that Closeout can start, and --dsh names another"
+            )
+        )
+    if found.release.version is None:
+        raise Refused(msg("{path} does not answer --version as DSH does", path=Path(target.dsh[-1])))
+    has_page = _serves_a_page(found)
+    with _throw_away_folder() as root:
+        progress.say(msg("Copying the profile…"))
+        (stage := Stage(found, root, progress.stop_if_cancelled)).build()
+        progress.say(msg("Starting DSH on the copy…"))
+        rehearsal = _start_and_watch(stage, has_page, progress)
+    if remember and examine(target).fingerprint == found.fingerprint:
+        history.remember_rehearsal(found.fingerprint, rehearsal)
+        if rehearsal.outcome < Outcome.NO_TOOLS and files["package.json"] is not None:
+            snapshots.save(target, "rehearsed", files)
+    return rehearsal

@@ -1,0 +1,163 @@
+"""Will the next start work? The answer is read from the files, or rehearsed for exactly this state."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.faults import Fault, Outcome, Target
+from tray_app.engine.checks import Check, run_all
+from tray_app.engine.jobs import attempt
+from tray_app.features.startup import history
+from tray_app.features.startup.facts import culprits, is_being_installed, none_found, profiles, rehearsal_of, targets
+from tray_app.features.startup.history import Rehearsal
+from tray_app.model.details import ProfileDetails, StartDetails
+from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.pages import StartupPage
+from tray_app.model.reports import ProfileReport
+from tray_app.model.shell import command_line, show_file
+from tray_app.model.text import Ago, Message, msg
+
+FAILS = Kind("profile-fails", Group.MUST, msg("DSH would not start"), Weight.NEEDS_YOU)
+NO_TOOLS = Kind("profile-no-tools", Group.MUST, msg("Every tool call would fail"), Weight.NEEDS_YOU)
+DEGRADED = Kind("profile-degraded", Group.GLANCE, msg("DSH would start with something missing"), Weight.NEEDS_YOU)
+INSTALLING = Kind(
+    "profile-installing",
+    Group.GLANCE,
+    msg("Packages are being installed in profile {name}; it is checked when that is done"),
+    Weight.WORK,
+)
+INTERRUPTED = Kind(
+    "restore-interrupted", Group.GLANCE, msg("A restore of profile {name} was interrupted"), Weight.NEEDS_YOU
+)
+NOT_LOADED = Kind(
+    "plugin-not-loaded", Group.GLANCE, msg("{plugin} is installed in profile {name}, but nothing loads it")
+)
+STARTS = Kind(
+    "profile", Group.FINE, msg("Nothing in the files of profile {name} would stop a start (read, not rehearsed)")
+)
+UNVERIFIED = Kind("profile-unverified", Group.SKIPPED, msg("Whether this release of DSH has {names} could not be read"))
+NO_PROFILE = Kind("no-profile", Group.SKIPPED, msg("No profile was found. Looked in {places}"))
+
+_BY_OUTCOME = {Outcome.FAILS: FAILS, Outcome.NO_TOOLS: NO_TOOLS, Outcome.DEGRADED: DEGRADED}
+
+
+def _command_for(fault: Fault, target: Target) -> tuple[str, ...]:
+    if fault.command:
+        return target.plugin_command(*fault.command)
+    if fault.plugin:
+        return target.restore_command("--switch-off", fault.plugin)
+    return target.restore_command() if fault.file in target.state_files.values() else show_file(fault.file.parent)
+
+
+def _read_fault(fault: Fault, found: Examination, rehearsal: Rehearsal | None) -> Finding:
+    target, kind = found.target, _BY_OUTCOME[min(fault.outcome, rehearsal.outcome) if rehearsal else fault.outcome]
+    place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
+    details = [fault.fix]
+    if fault.command:
+        details.append(msg("Run: {command}", command=command_line(target.plugin_command(*fault.command))))
+    if found.releases_differ:
+        details.append(msg("Releases differ here and yours is unknown, so this is the worse case (--dsh names it)."))
+    details.append(
+        msg("Rehearsed {when}.", when=Ago(rehearsal.at)) if rehearsal else msg("Read from the files, not rehearsed.")
+    )
+    return kind.found(
+        f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
+        Step(_command_for(fault, target), StartupPage(target.dir)),
+        text=msg("{consequence}. {place}: {cause}", consequence=kind.text, place=place, cause=fault.cause),
+        details=details,
+    )
+
+
+def _rehearsed_fault(target: Target, rehearsal: Rehearsal) -> Finding:
+    kind, culprit = _BY_OUTCOME[rehearsal.outcome], rehearsal.culprit
+    text, command = msg("{consequence}, as a rehearsal of profile {name} showed"), target.restore_command()
+    if culprit:
+        text = msg("{consequence}: in a rehearsal of profile {name}, the plugin {plugin} did not load", plugin=culprit)
+        command = target.restore_command("--switch-off", culprit)
+    details = [msg("The start never finished.")] * rehearsal.hung + [msg("Rehearsed {when}.", when=Ago(rehearsal.at))]
+    step = Step(command, StartupPage(target.dir))
+    return kind.found(
+        f"{target.dir}:{culprit}", step, text=text, details=details, consequence=kind.text, name=target.dir.name
+    )
+
+
+def _outlook(found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
+    target, name = found.target, found.target.dir.name
+    if rehearsal and rehearsal.outcome is Outcome.BOOTS:  # what really happened outranks what was read
+        text = msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
+        yield STARTS.found(target.dir, text=text)
+        return
+    yield from (_read_fault(fault, found, rehearsal) for fault in found.faults)
+    if rehearsal:
+        known = (None, *(fault.plugin for fault in found.faults))
+        if rehearsal.outcome > found.outcome or rehearsal.culprit not in known:
+            yield _rehearsed_fault(target, rehearsal)
+    elif found.unverified:
+        yield UNVERIFIED.found(target.dir, names=found.unverified)
+    elif not found.faults:
+        yield STARTS.found(target.dir, name=name)
+
+
+def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
+    target, name = found.target, found.target.dir.name
+    if is_being_installed(dsh, target):  # half-way, the files say nothing about the result
+        yield INSTALLING.found(name, Step(("closeout", "profile", "check")), name=name)
+        return
+    yield from _outlook(found, rehearsal_of(dsh, found))
+    if history.journal_of(target).exists():
+        yield INTERRUPTED.found(name, Step(target.restore_command(), StartupPage(target.dir)), name=name)
+    for plugin in found.not_loaded:
+        yield NOT_LOADED.found(
+            f"{name}/{plugin}", Step(target.plugin_command("remove", plugin)), plugin=plugin, name=name
+        )
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    for found in (examined := profiles(dsh)):
+        yield from _check_profile(dsh, found)
+    if not examined:
+        yield NO_PROFILE.found(text=none_found(dsh))
+
+
+def _explain(dsh: DshFacts) -> Message:
+    return msg(
+        "Profile: {dirs} (--profile, else the running hosts', else the one changed last), for --dsh if given.",
+        dirs=attempt(lambda: tuple(target.dir for target in targets(dsh)), ()) or "-",
+    )
+
+
+CHECK = Check(unchecked("profile", msg("Whether DSH would start again")), _rule, _explain)
+
+
+def details(dsh: DshFacts) -> StartDetails:
+    def outcome_of(found: Examination) -> Outcome:
+        return rehearsal.outcome if (rehearsal := rehearsal_of(dsh, found)) else found.outcome
+
+    found = max(attempt(lambda: profiles(dsh), []), key=outcome_of, default=None)
+    if found is None or is_being_installed(dsh, found.target):
+        return StartDetails(next((target.dir for target in attempt(lambda: targets(dsh), [])), None))
+    outcome, rehearsal = outcome_of(found), rehearsal_of(dsh, found)
+    ok = outcome < Outcome.NO_TOOLS
+    return StartDetails(
+        found.target.dir,
+        None if ok and found.unverified and not rehearsal else ok,
+        outcome.label,
+        "rehearsed" if rehearsal else "read",
+        found.release.version,
+        next(iter(culprits(dsh, found)), None),
+    )
+
+
+def check_profile(dsh: DshFacts) -> ProfileReport:
+    findings = run_all([CHECK], dsh)
+    dirs = attempt(lambda: tuple(target.dir for target in targets(dsh)), ())
+    versions = (f"DSH {found.release.version}" for found in attempt(lambda: profiles(dsh), []) if found.release.version)
+    about = msg("{dsh} · {profiles}", dsh=next(versions, msg("release unknown")), profiles=dirs)
+    return ProfileReport(
+        findings=findings,
+        checked_at=time.time() * 1000,
+        about=about if dirs else msg("No profile was read"),
+        details=ProfileDetails(cwd=dsh.options.cwd or Path.cwd(), profile=details(dsh)),
+    )

@@ -1,0 +1,194 @@
+"""Try, keep and discard. Each step is noted before it begins, so that the next run can finish or undo it."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.home import exclusively
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Target
+from tray_app.engine import stored
+from tray_app.features import startup
+from tray_app.features.trials import commit, traces, workbench
+from tray_app.features.trials.records import Plugin, Step, Trial, on_record, read_trials
+from tray_app.model.actions import Progress
+from tray_app.model.problems import Refused
+from tray_app.model.text import msg
+from tray_app.system import folders
+from tray_app.system.files import (
+    canonical,
+    remove_tree,
+)
+from tray_app.system.lock import Busy, locked
+
+
+def hosts_on(profile: Path, dsh: DshFacts) -> list[Host]:
+    running = dsh.fresh().all_hosts
+    return [host for host in running if host.profile_dir and canonical(host.profile_dir) == canonical(profile)]
+
+
+def _refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
+    if hosts := hosts_on(trial.dir, dsh):
+        raise Refused(msg("DSH (PID {pid}) is running on this trial; quit it first", pid=hosts[0].pid))
+
+
+def target_for(dsh: DshFacts, folder: Path) -> Target:
+    return startup.targets(dsh.fresh(folder))[0]
+
+
+def base_target(dsh: DshFacts) -> Target:
+    """The user's own profile, also while DSH runs on a trial of it."""
+    targets = startup.targets(dsh)
+    if not targets or not targets[-1].manifest.is_file():
+        raise Refused(startup.none_found(dsh))
+    target = targets[-1]
+    bases = (trial.base for trial in on_record(dsh).trials if trial.profile == target.dir.name)
+    return replace(target, dir=target.dir.with_name(next(bases, target.dir.name)))
+
+
+def _note(trial: Trial, step: Step | None, **changes: object) -> Trial:
+    trial = replace(trial, step=step, **changes)
+    stored.save(trial.record, trial)
+    return trial
+
+
+def _without(trial: Trial, name: str) -> tuple[Plugin, ...]:
+    return tuple(plugin for plugin in trial.plugins if plugin.name != name)
+
+
+def _settle(trial: Trial, dsh: DshFacts) -> Trial:
+    """Finishes the noted step where it was past the point of no return, and undoes it otherwise."""
+    kind = trial.step and trial.step.kind
+    if kind == "swapping" and trial.work_dir.exists():
+        remove_tree(trial.dir)
+        workbench.readdress(trial.work_dir, trial.work_dir, trial.dir)
+        os.rename(trial.work_dir, trial.dir)
+    elif trial.step and kind == "committing":
+        with exclusively(Path(trial.home)):
+            commit.forward(trial.work_dir, trial.dir.with_name(trial.base), trial.step.plugin)
+        trial = _note(trial, Step("building"), plugins=_without(trial, trial.step.plugin))
+    remove_tree(trial.work_dir)
+    if not trial.plugins and not hosts_on(trial.dir, dsh):
+        remove_tree(trial.dir)
+        trial.record.unlink(missing_ok=True)
+        return trial
+    return _note(trial, None) if trial.step else trial
+
+
+@contextlib.contextmanager
+def _settled_trials(dsh: DshFacts) -> Iterator[list[Trial]]:
+    """Holds the lock on the records. A profile's own files have their home's lock."""
+    with locked(folders.data() / "trials.lock", patience=1):
+        settled = [_settle(trial, dsh) for trial in on_record(dsh.fresh()).trials]
+        yield [trial for trial in settled if trial.record.exists()]
+
+
+def recover(dsh: DshFacts) -> None:
+    if any(trial.step or not trial.plugins for trial in on_record(dsh.fresh()).trials):
+        with contextlib.suppress(Busy), _settled_trials(dsh):  # busy: that step is still under way
+            pass
+
+
+def start_trial(plugin: Plugin, session: str | None, dsh: DshFacts, progress: Progress) -> Trial:
+    base = base_target(dsh)
+    workbench.require_tools(base)
+    with _settled_trials(dsh) as existing:
+        wanted = (canonical(base.home), base.dir.name, session)
+        trial = next((t for t in existing if (canonical(t.home), t.base, t.session) == wanted), None)
+        trial = trial or Trial(
+            os.urandom(4).hex(),
+            str(base.home),
+            base.dir.name,
+            session,
+            time.time() * 1000,
+            traces.home_entries(base.home),
+        )
+        _refuse_if_in_use(trial, dsh)
+        trial = _note(trial, Step("building"))
+        try:
+            source = replace(base, dir=trial.dir) if trial.plugins else base
+            workbench.install(plugin, source, replace(base, dir=trial.work_dir), progress)
+            _refuse_if_in_use(trial, dsh)
+            trial = _note(trial, Step("swapping"), plugins=(*_without(trial, plugin.name), plugin))
+        finally:
+            trial = _settle(trial, dsh)
+    return trial
+
+
+def locate(name: str, session: str | None, existing: list[Trial]) -> tuple[Trial, Plugin]:
+    found = [(trial, plugin) for trial in existing for plugin in trial.plugins if plugin.name == name]
+    found = [pair for pair in found if session and session in (pair[0].session or "")] or found
+    if len(found) > 1:
+        raise Refused(msg("{name} is on trial in several sessions; --session picks one", name=name))
+    if not found:
+        raise Refused(msg("{name} is not on trial", name=name))
+    return found[0]
+
+
+def _current(trial: Trial, name: str, existing: list[Trial]) -> tuple[Trial, Plugin]:
+    return locate(name, None, [other for other in existing if other.id == trial.id])
+
+
+def _commit(trial: Trial, name: str, base: Target) -> None:
+    before = examine(base).outcome
+    _note(trial, Step("committing", name))
+    try:
+        commit.forward(trial.work_dir, base.dir, name)
+        if examine(base).outcome > before:
+            raise Refused(
+                msg("{name} was refused: {cause}", name=name, cause=msg("DSH did not start properly with it"))
+            )
+    except BaseException:
+        _note(trial, Step("building"))
+        commit.back(trial.work_dir, base.dir)
+        raise
+
+
+def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hosts: bool) -> None:
+    """The real profile is only touched once a copy of it has started with the plugin."""
+    with _settled_trials(dsh) as existing:
+        trial, plugin = _current(trial, name, existing)
+        base = replace(target_for(dsh, trial.dir), dir=trial.dir.with_name(trial.base))
+        workbench.require_tools(base)
+        seen, trial = startup.present_state(base), _note(trial, Step("building"))
+        try:
+            workbench.install(plugin, base, replace(base, dir=trial.work_dir), progress)
+            with exclusively(base.home):
+                if startup.present_state(base) != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
+                    raise Refused(msg("{path} changed meanwhile; try again", path=base.dir))
+                startup.save_state(base, "undo", seen)
+                _commit(trial, name, base)
+                trial = _note(trial, Step("building"), plugins=_without(trial, name))
+        finally:
+            _settle(trial, dsh)
+
+
+def discard(trial: Trial, name: str, dsh: DshFacts, progress: Progress) -> None:
+    with _settled_trials(dsh) as existing:
+        trial, _ = _current(trial, name, existing)
+        _refuse_if_in_use(trial, dsh)
+        try:
+            if rest := _without(trial, name):
+                trial = _note(trial, Step("building"))
+                workbench.copy_profile(trial.dir, trial.work_dir)
+                workbench.dsh_plugin(target_for(dsh, trial.work_dir), progress, "remove", name)
+            trial = _note(trial, Step("swapping" if rest else "discarding"), plugins=rest)
+        finally:
+            _settle(trial, dsh)
+
+
+def discard_all(dsh: DshFacts) -> None:
+    """In every home. Raises Refused while any is left, since without its record a profile would be stranded."""
+    with locked(folders.data() / "trials.lock", patience=1):
+        found = read_trials([])
+        for trial in (_settle(trial, dsh) for trial in found.trials):
+            _refuse_if_in_use(trial, dsh)
+            _settle(_note(trial, Step("discarding"), plugins=()), dsh)
+        if found.problems:
+            raise Refused(found.problems[0])

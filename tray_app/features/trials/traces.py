@@ -1,0 +1,62 @@
+"""What a trial plugin may have left outside its profile."""
+
+import os
+import re
+from pathlib import Path
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.features.trials.records import Plugin, Trial
+from tray_app.model.text import Message, msg
+from tray_app.system.files import entries, read_bytes
+
+_DSHS_OWN = re.compile(
+    r"profiles|sessions|storages|attachments|cache|logs|skills|handoffs|closeout|settings|speech-to-text|AGENTS\.md"
+    r"|cordis\.patch\.yml|settings\.yaml.*|\.credentials\.yaml.*|\.env|\.anonymous-user-id|\.agent-presets"
+    r"|storages/(workspace|session_projcache|schedules?|message_feedback)(\.json)?"
+)
+_DSHS_EVENTS = re.compile(
+    r"(agent|agent-preset|approval|assistant|command|compaction|deliverables|developer|feedback|goal|hook|image|job|llm"
+    r"|model|permission|plan|request|sandbox|schedule|session|session-log-deepseek|step|subagent|system|team|todo|tool"
+    r"|tool-workflow|turn|user|web|working-directory|workspace)/.*|[\w-]+-chunks"
+)
+
+
+def home_entries(home: Path) -> tuple[str, ...]:
+    names = [entry.name for entry in entries(home)] + [f"storages/{entry.name}" for entry in entries(home / "storages")]
+    return tuple(sorted(name for name in names if not _DSHS_OWN.fullmatch(name)))
+
+
+def left_in_home(trial: Trial) -> list[Path]:
+    """What appeared during the trial and is not DSH's own. Another plugin may just as well have made it."""
+    return [Path(trial.home, name) for name in home_entries(Path(trial.home)) if name not in trial.home_before]
+
+
+def _source(package: Path) -> bytes:
+    files = (
+        Path(parent, name)
+        for parent, _, names in os.walk(package)
+        for name in names
+        if name.endswith((".js", ".mjs", ".cjs"))
+    )
+    return b"".join(read_bytes(file) or b"" for file in files if "node_modules" not in file.relative_to(package).parts)
+
+
+def warnings(trial: Trial, plugin: Plugin, dsh: DshFacts) -> list[Message]:
+    reading = dsh.readers.store.read([log for log in dsh.listing.logs if log.written_at >= trial.started_at - 2000])
+    code = _source(trial.dir / "node_modules" / plugin.name)
+    found = [
+        msg("{what}: {cause}", what=msg("Session {id}", id=log.short_id), cause=cause)
+        for log, cause in reading.unreadable
+    ]
+    for session in reading.sessions:
+        foreign = (kind for kind in sorted(session.summary.event_types) if not _DSHS_EVENTS.fullmatch(kind))
+        if kinds := tuple(kind for kind in foreign if kind.encode() in code):
+            text = msg(
+                "{session} holds events that only {name} understands ({kinds}); "
+                "without it, DSH may not open that session.",
+                session=session.name,
+                name=plugin.name,
+                kinds=kinds,
+            )
+            found.append(text)
+    return found

@@ -1,0 +1,52 @@
+"""Asks git without changing anything, taking a lock, fetching, or starting a program that a repository names."""
+
+import os
+import re
+from pathlib import Path
+
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+from tray_app.system import programs
+
+TIME_LIMIT = 60
+_SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "protocol.allow=never")
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+# Set inside git's hooks, and would point every question at that one repository.
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+class GitReader:
+    def __init__(self, folder: Path) -> None:
+        os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or the import itself fails where git is missing
+        import git
+
+        if (program := programs.find("git")) is None:
+            raise Unreadable(msg("git was not found"))
+        for name in _REDIRECTIONS:
+            os.environ.pop(name, None)
+        self._git = git.Git(folder)
+        # The ceiling keeps a broken .git from being answered for by a repository further up.
+        self._environment = {**_ENVIRONMENT, "GIT_CEILING_DIRECTORIES": str(folder.parent)}
+        self._command = [program, "-C", str(folder), *(word for setting in _SETTINGS for word in ("-c", setting))]
+        settings = self.ask("config", "--list", "--name-only", "-z").split("\0")
+        self.has_remotes = any(re.fullmatch(r"remote\..+\.url", name) for name in settings)
+        # `git status` runs a file through its filter to see whether it changed.
+        for name in {name.rpartition(".")[0] for name in settings if re.fullmatch(r"filter\..+\.\w+", name)}:
+            if "=" in name:
+                raise Unreadable(msg("its configuration names a filter that cannot be switched off"))
+            self._command += ["-c", f"{name}.clean=", "-c", f"{name}.process=", "-c", f"{name}.required=false"]
+
+    def ask(self, *arguments: str, may_warn: bool = False) -> str:
+        running = self._git.execute([*self._command, *arguments], as_process=True, env=self._environment)
+        assert running.proc
+        done = programs.finish(running.proc, "git", TIME_LIMIT)
+        unread = re.search(r"^(warning: could not open|error:).*|.*Permission denied", done.errors, re.MULTILINE)
+        if done.code or (unread and not may_warn):
+            said = unread[0] if unread and not done.code else done.errors.strip().partition("\n")[0]
+            raise Unreadable(msg("git refused: {error}", error=said[:300] or done.code))
+        return done.output

@@ -1,0 +1,139 @@
+"""Findings, and the kinds that they are of."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
+
+from tray_app.model.actions import Action, AnyAction
+from tray_app.model.pages import Page, SessionPage
+from tray_app.model.text import Message, msg
+
+
+class Group(StrEnum):
+    MUST = "must"
+    GLANCE = "glance"
+    FINE = "fine"
+    SKIPPED = "skipped"
+
+    @property
+    def heading(self) -> Message:
+        return {
+            Group.MUST: msg("Must be handled"),
+            Group.GLANCE: msg("Worth a look"),
+            Group.FINE: msg("Fine"),
+            Group.SKIPPED: msg("Not checked (that does not mean fine)"),
+        }[self]
+
+
+class Weight(Enum):
+    """How far a finding may go in asking for the user's attention."""
+
+    QUIET = auto()  # only listed
+    WORK = auto()  # normal work that a quit would interrupt: holds a quit, never lights the badge
+    NEEDS_YOU = auto()  # lights the badge and holds a quit
+    FAULT = auto()  # a check that should have worked did not: holds a quit
+
+
+class Topic(Enum):
+    """For findings that are shown or counted together."""
+
+    WINDOWS = auto()
+    LEFTOVERS = auto()
+    TRIALS = auto()
+    HANDOFF = auto()
+
+
+class Step(Struct, frozen=True):
+    """The next step: a command for the terminal, and what the tray's button does instead of copying it."""
+
+    command: tuple[str, ...]
+    remedy: AnyAction | Page | None = None
+
+
+def check_step(session_id: str) -> Step:
+    return Step(("closeout", "--session", session_id, "--cwd-from-session"), SessionPage(session=session_id))
+
+
+class Kind(Struct, frozen=True):
+    """A kind of finding. Declare it at the top of its rule's module, where --explain and the manual find it."""
+
+    id: str
+    group: Group
+    text: Message
+    weight: Weight = Weight.QUIET
+    topic: Topic | None = None
+
+    def found(
+        self,
+        subject: object = "",
+        step: Step | None = None,
+        *,
+        n: int = 0,
+        text: Message | None = None,
+        details: Iterable[Message] = (),
+        state: object = "",
+        host: int | None = None,
+        label: Message | None = None,
+        since: float | None = None,
+        **values: object,
+    ) -> "Finding":
+        """`values`, and the count `n`, fill the kind's text, or `text` where one case needs other words."""
+        words = (text or self.text).filled(n, **values)
+        return Finding(self, words, step, str(subject), str(state), tuple(details), host, label, since)
+
+
+class Unchecked(Kind, frozen=True):
+    def failed(self, cause: Message, subject: object = "", step: Step | None = None, **values: object) -> "Finding":
+        text = msg("{what}: {cause}", what=self.text.filled(**values), cause=cause)
+        return Finding(self, text, step, str(subject), cause.template)
+
+    def each(self, causes: Iterable[Message]) -> Iterator["Finding"]:
+        return (self.failed(cause, cause.values) for cause in causes)
+
+
+def unchecked(name: str, what: Message) -> Unchecked:
+    """The kind for when `what` should have been read and was not."""
+    return Unchecked(f"{name}-unchecked", Group.SKIPPED, what, Weight.FAULT)
+
+
+class Finding(Struct, frozen=True):
+    kind: Kind
+    text: Message
+    next: Step | None = None
+    subject: str = ""  # tells findings of one kind apart
+    state: str = ""  # "Seen" lapses when this changes
+    details: tuple[Message, ...] = ()
+    host: int | None = None  # the one host that it concerns
+    label: Message | None = None  # a short name for the thing, as in a menu
+    since: float | None = None  # when the thing came to be
+
+    @property
+    def id(self) -> str:
+        return self.kind.id
+
+    @property
+    def group(self) -> Group:
+        return self.kind.group
+
+    @property
+    def weight(self) -> Weight:
+        return self.kind.weight
+
+    @property
+    def action(self) -> AnyAction | None:
+        return self.next.remedy if self.next and isinstance(self.next.remedy, Action) else None
+
+    @property
+    def key(self) -> str:
+        return f"{self.id}:{self.subject}"
+
+    @property
+    def signature(self) -> str:
+        """What "Seen" remembers."""
+        return f"{self.id}:{zlib.crc32(ascii((self.subject, self.state)).encode()):08x}"
+
+
+def bulk_actions(findings: Iterable[Finding]) -> list[AnyAction]:
+    return [finding.action for finding in findings if finding.action and finding.action.is_bulk]

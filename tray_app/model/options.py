@@ -1,0 +1,58 @@
+"""What the user said about where to look and how to judge."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+NEWEST = "last"
+
+
+def as_folder(text: str, base: Path | None = None) -> Path:
+    """A path as people type or paste it: maybe with `~`, maybe in Explorer's quotes."""
+    return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(text.strip().strip('"')))))
+
+
+class ProfileChoice(Struct, frozen=True):
+    """What is not given is taken from a running host."""
+
+    profile: str = ""  # a folder, or a name under the home's profiles
+    dsh: Path | None = None
+    patches: tuple[Path, ...] = ()
+    cwd: Path | None = None
+    fallback_cwd: Path | None = None
+
+
+class Options(Struct, frozen=True):
+    cwd: Path | None = None
+    sessions_dir: Path | None = None
+    restart_dir: Path | None = None
+    local: Path | None = None
+    app_name: str = ""
+    recent_minutes: float = 15
+    max_sessions: int = 20
+    min_calls: int = 50
+    profile: ProfileChoice = ProfileChoice()
+    explain: bool = False
+
+
+class SessionOptions(Struct, frozen=True):
+    cwd: Path
+    session: str = NEWEST
+    cwd_from_session: bool = False
+    repos: tuple[str, ...] = ()
+    temp: tuple[str, ...] = ()
+    hours: float | None = None
+    handoffs: str = ""
+    threshold: int = 300
+    token_threshold: int = 0
+
+
+class DocumentOptions(Struct, frozen=True):
+    """With both kinds wanted, the workspace's shape decides; with neither, also whether a handoff is needed."""
+
+    handoff: bool = False
+    report: bool = False
+    task: str = ""
+    out: str = ""  # where a report goes; without it, a report is only shown
+    overwrite: bool = False

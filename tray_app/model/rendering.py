@@ -1,0 +1,78 @@
+"""A report as JSON and as plain lines. The command prints them, and the tray copies them."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+from typing import Any
+
+from msgspec import UNSET, Struct, structs
+
+from tray_app.model.findings import Finding, Group
+from tray_app.model.reports import AppReport, ProfileReport, Report, SessionReport
+from tray_app.model.shell import command_line
+from tray_app.model.text import Message, tr
+
+
+def next_text(finding: Finding) -> str | None:
+    return command_line(finding.next.command) if finding.next else None
+
+
+def plain(value: object) -> Any:
+    """As JSON has it. msgspec's own conversion would take a message apart instead of translating it."""
+    if isinstance(value, Message | PurePath):
+        return str(value)
+    if isinstance(value, Struct):
+        pairs = zip(value.__struct_encode_fields__, structs.astuple(value), strict=True)
+        return {name: plain(inner) for name, inner in pairs if inner is not UNSET}
+    if isinstance(value, dict):
+        return {name: plain(inner) for name, inner in value.items()}
+    return [plain(inner) for inner in value] if isinstance(value, list | tuple) else value
+
+
+def as_json(report: AppReport | ProfileReport | SessionReport) -> dict[str, object]:
+    def actionable(group: Group) -> list[dict[str, object]]:
+        return [{"text": finding.text, "next": next_text(finding)} for finding in report.group(group)]
+
+    return {
+        "verdict": report.verdict,
+        "verdictText": report.verdict_text,
+        "complete": not report.faults,
+        **({"standing": report.standing} if isinstance(report, SessionReport) else {}),
+        **plain(report.details),
+        "must": actionable(Group.MUST),
+        "glance": actionable(Group.GLANCE),
+        "fine": [finding.text for finding in report.group(Group.FINE)],
+        "skipped": [finding.text for finding in report.group(Group.SKIPPED)],
+        "findings": [
+            {"id": f.id, "group": f.group, "text": f.text, "next": next_text(f), "details": f.details}
+            for f in report.findings
+        ],
+        **({"explain": explanation_lines(report)} if report.explanation else {}),
+    }
+
+
+def explanation_lines(report: Report) -> list[str]:
+    numbered = [f"  {number}. {line}" for number, line in enumerate(report.explanation, 1)]
+    return [tr("Sources and rules, in order:"), *numbered] if numbered else []
+
+
+def finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:
+    yield "text", f"  - {finding.text}"
+    yield from (("detail", f"      {detail}") for detail in finding.details)
+    if command := next_text(finding):
+        yield "command", "    " + tr("Next: {command}", command=command)
+
+
+def as_lines(report: Report) -> Iterator[tuple[str, str]]:
+    """Each line with its role, which a terminal turns into a style."""
+    yield "verdict", str(report.verdict_text)
+    yield "detail", str(report.about)
+    for group in Group:
+        if findings := report.group(group):
+            yield "text", ""
+            yield group, str(group.heading)
+            for finding in findings:
+                yield from finding_lines(finding)
+
+
+def as_text(report: Report) -> str:
+    return "".join(f"{line}\n" for _, line in as_lines(report))

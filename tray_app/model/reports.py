@@ -1,0 +1,171 @@
+"""A report is findings and the verdict that follows from them."""
+
+from collections.abc import Set
+from enum import StrEnum
+
+from msgspec import Struct
+
+from tray_app.model.details import AppDetails, ProfileDetails, SessionDetails
+from tray_app.model.findings import Finding, Group, Topic, Weight
+from tray_app.model.text import Message, msg, plural
+
+
+class Verdict(StrEnum):
+    SAFE_EXIT = "safe-exit"
+    CHECK_FIRST = "check-first"
+    NO_EXIT = "no-exit"
+    SAFE = "safe"
+    WRITE_HANDOFF = "write-handoff"
+    NO_DELETE = "no-delete"
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """By itself, the check before quit as the tray shows it. Subclasses add what the command prints as JSON."""
+
+    findings: tuple[Finding, ...]
+    checked_at: float  # milliseconds since the epoch
+    about: Message
+    explanation: tuple[Message, ...] = ()  # only where it was asked for
+
+    def group(self, group: Group) -> list[Finding]:
+        return [finding for finding in self.findings if finding.group is group]
+
+    def topic(self, topic: Topic) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind.topic is topic]
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.weight is Weight.FAULT]
+
+    def needing_attention(self, seen: Set[str]) -> list[Finding]:
+        """What lights the badge. A `must` cannot be dismissed."""
+        return self._unseen(seen, Weight.NEEDS_YOU)
+
+    def unseen_faults(self, seen: Set[str]) -> list[Finding]:
+        return self._unseen(seen, Weight.FAULT)
+
+    def reasons_to_ask(self, seen: Set[str], host: int | None = None) -> list[Finding]:
+        """Why a quit of this host, or of every host, should wait for the user. What was not read may hide one."""
+        at_stake = self._unseen(seen, Weight.NEEDS_YOU, Weight.WORK, Weight.FAULT)
+        return [finding for finding in at_stake if host is None or finding.host in (None, host)]
+
+    def _unseen(self, seen: Set[str], *weights: Weight) -> list[Finding]:
+        weighty = (finding for finding in self.findings if finding.weight in weights)
+        return [finding for finding in weighty if finding.group is Group.MUST or finding.signature not in seen]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.group(Group.MUST):
+            return Verdict.NO_EXIT
+        return Verdict.CHECK_FIRST if self.group(Group.GLANCE) else Verdict.SAFE_EXIT
+
+    @property
+    def is_safe(self) -> bool:
+        return self.verdict in (Verdict.SAFE, Verdict.SAFE_EXIT)
+
+    @property
+    def passes(self) -> bool:
+        """What --strict asks."""
+        return self.is_safe and not self.faults
+
+    @property
+    def verdict_text(self) -> Message:
+        if self.is_safe and self.faults:
+            return plural(
+                "Nothing found, but {n} check could not be made",
+                "Nothing found, but {n} checks could not be made",
+                len(self.faults),
+            )
+        return self._verdict_in_words()
+
+    def _verdict_in_words(self) -> Message:
+        if must := len(self.group(Group.MUST)):
+            return plural(
+                "Do not quit yet: {n} problem would break the next start",
+                "Do not quit yet: {n} problems would break the next start",
+                must,
+            )
+        count = len(self.group(Group.GLANCE))
+        if faults := len(self.faults):
+            return plural(
+                "Check {n} thing first; {faults} could not be checked",
+                "Check {n} things first; {faults} could not be checked",
+                count,
+                faults=faults,
+            )
+        if count:
+            return plural("You can quit; check {n} thing first", "You can quit; check {n} things first", count)
+        return msg("You can quit")
+
+
+class AppReport(Report, frozen=True, kw_only=True):
+    details: AppDetails
+
+
+class ProfileReport(Report, frozen=True, kw_only=True):
+    details: ProfileDetails
+
+    def _verdict_in_words(self) -> Message:
+        profile = self.details.profile
+        if self.group(Group.MUST):
+            return super()._verdict_in_words()
+        if profile.outcome == "degraded":
+            return msg("DSH would start with something missing")
+        return msg("DSH should start again") if profile.ok else msg("Whether DSH would start again is not known")
+
+
+class Standing(StrEnum):
+    """Whether a session can go, worst first."""
+
+    KEEP = "keep"
+    NEEDS_HANDOFF = "needs-handoff"
+    NOT_CHECKED = "not-checked"
+    RUNNING = "running"
+    CAN_GO = "can-go"
+
+    @property
+    def text(self) -> Message:
+        return {
+            Standing.KEEP: msg("Do not delete"),
+            Standing.NEEDS_HANDOFF: msg("Needs a handoff"),
+            Standing.NOT_CHECKED: msg("Not fully checked"),
+            Standing.RUNNING: msg("Still running"),
+            Standing.CAN_GO: msg("Can go"),
+        }[self]
+
+
+class SessionReport(Report, frozen=True, kw_only=True):
+    details: SessionDetails
+
+    @property
+    def obstacles(self) -> list[Finding]:
+        """Every reason not to delete the session now, gravest first."""
+        running = (finding for finding in self.findings if finding.weight is Weight.WORK)
+        return [*self.group(Group.MUST), *self.faults, *running]
+
+    @property
+    def standing(self) -> Standing:
+        """The one rule, from which the verdict and its words follow."""
+        if must := self.group(Group.MUST):
+            return Standing.NEEDS_HANDOFF if must == self.topic(Topic.HANDOFF) else Standing.KEEP
+        return Standing.NOT_CHECKED if self.faults else Standing.RUNNING if self.obstacles else Standing.CAN_GO
+
+    @property
+    def verdict(self) -> Verdict:
+        unsafe = {Standing.KEEP: Verdict.NO_DELETE, Standing.NEEDS_HANDOFF: Verdict.WRITE_HANDOFF}
+        return unsafe.get(self.standing, Verdict.SAFE)
+
+    def _verdict_in_words(self) -> Message:
+        must = self.group(Group.MUST)
+        match self.standing:
+            case Standing.KEEP:
+                return plural(
+                    "You can archive it; do not delete it yet: {n} thing exists only on disk",
+                    "You can archive it; do not delete it yet: {n} things exist only on disk",
+                    len(must),
+                )
+            case Standing.NEEDS_HANDOFF:
+                return msg("You can archive it; write a handoff before deleting ({why})", why=must[0].details)
+            case Standing.RUNNING:
+                return msg("Nothing found so far, but it is still running")
+        return msg("You can archive or delete it")

@@ -1,0 +1,76 @@
+"""What the monitor publishes, and whom to."""
+
+from enum import StrEnum
+from typing import Protocol
+
+from msgspec import Struct
+
+from tray_app.model.actions import AnyAction
+from tray_app.model.findings import Group, Weight
+from tray_app.model.reports import Report
+from tray_app.model.settings import Settings
+from tray_app.model.text import Message
+from tray_app.model.views import WorkspaceEntry
+
+
+class Badge(StrEnum):
+    DIMMED = "dimmed"
+    PLAIN = "plain"
+    NUMBER = "number"
+    ALERT = "alert"
+    UNKNOWN = "unknown"
+
+
+class State(Struct, frozen=True):
+    report: Report
+    settings: Settings = Settings()
+    seen: frozenset[str] = frozenset()
+    hosts: tuple[int, ...] = ()
+    workspaces: tuple[WorkspaceEntry, ...] = ()  # the most recent few
+
+    @property
+    def holds_a_logout(self) -> bool:
+        """Only for work that it would cut off, or a start that the agent could still mend."""
+        reasons = self.report.reasons_to_ask(self.seen) if self.hosts else []
+        return any(reason.weight is Weight.WORK or reason.group is Group.MUST for reason in reasons)
+
+    @property
+    def badge(self) -> tuple[Badge, int]:
+        if self.report.group(Group.MUST):
+            return Badge.ALERT, 0
+        if count := len(self.report.needing_attention(self.seen)):
+            return Badge.NUMBER, count
+        if self.report.unseen_faults(self.seen):
+            return Badge.UNKNOWN, 0
+        return Badge.PLAIN if self.hosts else Badge.DIMMED, 0
+
+
+class Notice(Struct, frozen=True):
+    title: Message
+    lines: tuple[Message, ...]
+    session: str | None = None  # a click opens this session instead of the popup
+
+
+class Hold(Protocol):
+    """A quit that waits. Unless it is kept every second or so, DSH takes the tray for hung and goes on.
+
+    Neither method waits for anything.
+    """
+
+    pid: int
+    deadline: float  # on the monotonic clock
+    is_over: bool
+
+    def keep(self) -> None: ...
+    def answer(self, proceed: bool) -> None: ...
+
+
+class Listener(Protocol):
+    """Called on the monitor's threads."""
+
+    def publish(self, state: State) -> None: ...
+    def notify(self, notice: Notice) -> None: ...
+    def ask_about_quit(self, hold: Hold | None) -> None: ...
+
+    def suggest(self, action: AnyAction) -> None:
+        """Something to ask the user, this one time."""

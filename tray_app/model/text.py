@@ -1,0 +1,112 @@
+"""Text that stays data until it is shown, so that one report serves both languages.
+
+Values are other people's text (titles, paths, branch names). They are made inert here, in the one
+place that they all pass through.
+"""
+
+import gettext
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import Literal
+
+from msgspec import Struct
+
+from tray_app.model.assets import RESOURCES
+
+Language = Literal["en", "zh"]
+
+# Control characters, line separators, direction overrides and bytes that were not text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_catalog = gettext.NullTranslations()
+
+
+def use_language(language: Language) -> None:
+    global _catalog
+    if language == "zh":
+        _catalog = gettext.translation("closeout", RESOURCES / "locale", ["zh_CN"])
+    else:
+        _catalog = gettext.NullTranslations()
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
+
+
+def shortened(text: object, length: int = 60) -> str:
+    text = str(text)
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+class Message(Struct, frozen=True):
+    template: str
+    values: tuple[tuple[str, object], ...] = ()
+    plural_template: str | None = None
+    count: int = 0
+
+    def filled(self, n: int = 0, /, **values: object) -> "Message":
+        """For a template that was declared without its values."""
+        return Message(self.template, (*self.values, *values.items()), self.plural_template, n or self.count)
+
+    @property
+    def pattern(self) -> str:
+        """Translated, with the values' names still in it."""
+        if self.plural_template is None:
+            return _catalog.gettext(self.template)
+        return _catalog.ngettext(self.template, self.plural_template, self.count)
+
+    def __str__(self) -> str:
+        return self.pattern.format(n=self.count, **{name: _shown(value) for name, value in self.values})
+
+
+def msg(template: str, /, **values: object) -> Message:
+    return Message(template, tuple(values.items()))
+
+
+def plural(one: str, many: str, count: int = 0, /, **values: object) -> Message:
+    """The templates have the count as `{n}`."""
+    return Message(one, tuple(values.items()), many, count)
+
+
+def verbatim(value: object) -> Message:
+    return Message("{value}", (("value", value),))
+
+
+def first_few(lines: Sequence[Message], count: int) -> tuple[Message, ...]:
+    more = [msg("… and {count} more", count=len(lines) - count)] if len(lines) > count else []
+    return (*lines[:count], *more)
+
+
+def tr(template: str, /, **values: object) -> str:
+    """Translate at once, for text that is shown right away."""
+    return str(Message(template, tuple(values.items())))
+
+
+class Ago(Struct, frozen=True):
+    """A moment, shown relative to whenever it is shown."""
+
+    ms: float
+
+    def __str__(self) -> str:
+        minutes = int(time.time() - self.ms / 1000) // 60
+        if minutes < -1 or minutes >= 48 * 60:
+            return clock(self.ms)
+        if minutes < 1:
+            return tr("just now")
+        return tr("{count} min ago", count=minutes) if minutes < 60 else tr("{count} h ago", count=minutes // 60)
+
+
+def clock(ms: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    try:
+        return time.strftime(pattern, time.localtime(ms / 1000))
+    except (OverflowError, OSError, ValueError):
+        return tr("at an unknown time")
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return tr(", ").join(map(_shown, value))
+    if isinstance(value, PurePath) and value.is_relative_to(home := Path.home()) and home.name:
+        value = Path("~", value.relative_to(home))
+    return printable(str(value))

@@ -1,0 +1,375 @@
+"""The one door: all that the tray or the command can ask or do. No Qt, no printing.
+
+A method of `Service` may read, and so belongs off the UI thread; only `run_gates` and `save_setup` never do.
+Features are imported where they are used, since the command has to start fast and an idle tray has to stay small.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from tray_app.dsh.digests import Digests
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine import runner, settings
+from tray_app.engine.jobs import Job, attempt
+from tray_app.model.actions import AnyAction, Plan, Progress, Result
+from tray_app.model.details import LeftoverDetails, WindowDetails
+from tray_app.model.findings import Finding, Kind
+from tray_app.model.options import DocumentOptions, Options, SessionOptions
+from tray_app.model.problems import Refused
+from tray_app.model.reports import AppReport, ProfileReport, Report, SessionReport
+from tray_app.model.settings import Settings
+from tray_app.model.state import Hold, Listener, State
+from tray_app.model.text import Message, msg
+from tray_app.model.views import (
+    AutostartStatus,
+    Listed,
+    Part,
+    PartStatus,
+    SavedStates,
+    SessionEntry,
+    SessionView,
+    Setup,
+    StartupView,
+    Suggestions,
+    TrialEntry,
+    TrialsDetails,
+    WorkspaceEntry,
+)
+from tray_app.system import folders, programs
+from tray_app.system.error_log import explain
+from tray_app.system.programs import find as find_program
+from tray_app.system.programs import restore_users_environment
+
+__all__ = [
+    "Service",
+    "TrayService",
+    "answer_later_launches",
+    "explain",
+    "find_program",
+    "in_job",
+    "quit_running_tray",
+    "restore_users_environment",
+    "run_as_sole_tray",
+]
+
+T = TypeVar("T")
+
+
+class Service:
+    def __init__(self, options: Options | None = None) -> None:
+        self._dsh = DshFacts(options)
+
+    def _saving_index(self, answer: T) -> T:
+        self._dsh.readers.store.save()
+        return answer
+
+    def run(self, action: AnyAction, plan: Plan, progress: Progress) -> Result:
+        """A failure is a result too."""
+        return runner.result_of(action, plan, progress)
+
+    # Before a quit
+
+    def check_app(self) -> AppReport:
+        from tray_app.features.quit.report import check_app
+
+        return self._saving_index(check_app(self._dsh.fresh()))
+
+    def check_and_quit(self) -> tuple[AppReport, AnyAction]:
+        from tray_app.features.quit.actions import QuitDsh
+        from tray_app.features.quit.report import check_app
+
+        report = check_app(dsh := self._dsh.fresh())
+        return report, QuitDsh(lambda: (report, dsh.hosts))
+
+    def settle(self, kind_id: str) -> AnyAction:
+        """The actions of the app report's findings of one kind."""
+        if not any(kind.id == kind_id for kind in self.kinds()):
+            raise Refused(msg("{id} is no finding's id", id=kind_id))
+        found = [finding for finding in self.check_app().findings if finding.id == kind_id]
+        if found and not any(finding.action for finding in found):
+            raise Refused(msg("no single action settles {id}; the report gives its next step", id=kind_id))
+        # An id names no single target, so what needs naming needs a yes.
+        return runner.Together(tuple(finding.action for finding in found if finding.action), are_named=False)
+
+    def kinds(self) -> list[Kind]:
+        from tray_app.engine.monitor import REFRESH_UNCHECKED
+        from tray_app.features.quit import report as app
+        from tray_app.features.sessions import report as session
+
+        declared = [*(kind for check in app.CHECKS for kind in check.kinds), REFRESH_UNCHECKED]
+        return list(dict.fromkeys(declared + [kind for check in session.CHECKS for kind in check.kinds]))
+
+    def agent_windows(self) -> Listed[WindowDetails]:
+        from tray_app.features import agent_windows
+
+        return Listed(tuple(agent_windows.CHECK.run(dsh := self._dsh.fresh())), agent_windows.details(dsh))
+
+    def stop_windows(self, names: Sequence[str], orphans: bool) -> AnyAction:
+        from tray_app.features.agent_windows.stop import stop_windows
+
+        return stop_windows(self._dsh.fresh(), names, orphans)
+
+    def leftovers(self) -> Listed[LeftoverDetails]:
+        from tray_app.features import leftovers
+
+        return Listed(tuple(leftovers.CHECK.run(dsh := self._dsh.fresh())), leftovers.details(dsh))
+
+    def stop_leftovers(self, pids: Sequence[int], everything: bool) -> AnyAction:
+        from tray_app.features.leftovers.stop import stop_leftovers
+
+        return stop_leftovers(self._dsh.fresh(), pids, everything)
+
+    # Sessions
+
+    def check_session(self, options: SessionOptions, document: DocumentOptions) -> SessionView:
+        from tray_app.features.sessions.report import view_session
+
+        return self._saving_index(view_session(SessionFacts(options, self._dsh.fresh()), document))
+
+    def check_each(
+        self, sessions: Sequence[SessionEntry], folder: Path
+    ) -> Iterator[tuple[SessionEntry, SessionReport]]:
+        from tray_app.features.sessions.report import check_each
+
+        return check_each(sessions, folder, self._dsh.fresh())
+
+    def workspaces(self) -> list[WorkspaceEntry]:
+        from tray_app.features.sessions.workspaces import known_workspaces
+
+        return known_workspaces(self._dsh.fresh())
+
+    def sessions_in(self, folder: Path) -> list[SessionEntry]:
+        from tray_app.features.sessions.workspaces import sessions_in
+
+        return sessions_in(folder, self._dsh.fresh())
+
+    def folder_of(self, session: str) -> Path:
+        from tray_app.features.sessions.workspaces import folder_of
+
+        return folder_of(session, self._dsh.fresh())
+
+    def run_gates(self, root: Path, is_wanted: bool) -> AnyAction:
+        from tray_app.features.gates.consent import RunGates
+
+        return RunGates(root, is_wanted)
+
+    # The next start
+
+    def check_profile(self, save_if_started: bool = False) -> ProfileReport:
+        from tray_app.features.startup.background import save_started_states
+        from tray_app.features.startup.rules import check_profile
+
+        dsh = self._dsh.fresh()
+        if save_if_started:
+            attempt(lambda: save_started_states(dsh), None)
+        return check_profile(dsh)
+
+    def startup(self, profile: Path | None) -> StartupView:
+        from tray_app.features.startup.actions import view_startup
+
+        return view_startup(self._dsh.fresh(profile))
+
+    def saved_states(self) -> SavedStates:
+        from tray_app.features.startup.actions import saved_states
+
+        return saved_states(self._dsh.fresh())
+
+    def rehearse(self) -> AnyAction:
+        from tray_app.features.startup.actions import Rehearse
+
+        return Rehearse(self._dsh)
+
+    def restore(self, to: str | None, undo: bool, switch_off: str | None) -> AnyAction:
+        from tray_app.features.startup.actions import Restore
+
+        return Restore(self._dsh, to, undo, switch_off)
+
+    # Plugins
+
+    def find_plugins(self, words: str) -> Suggestions:
+        from tray_app.features.trials import actions
+
+        return actions.find(words, self._dsh.fresh())
+
+    def trials(self) -> tuple[list[Finding], TrialsDetails]:
+        from tray_app.features.trials import APP_CHECK, actions
+
+        return APP_CHECK.run(dsh := actions.recovered(self._dsh)), actions.summary(dsh)
+
+    def trial_entries(self) -> list[TrialEntry]:
+        from tray_app.features.trials import actions
+
+        return list(actions.trial_entries(actions.recovered(self._dsh)))
+
+    def is_called_by_an_agent(self) -> bool:
+        from tray_app.features.trials import consent
+
+        return consent.is_called_by_an_agent()
+
+    def try_plugin(self, spec: str, session: str | None, has_terminal: bool) -> AnyAction:
+        from tray_app.features.trials.actions import RequestTrial, TryPlugin
+
+        is_a_person = has_terminal and not self.is_called_by_an_agent()
+        return (TryPlugin if is_a_person else RequestTrial)(self._dsh, spec, session)
+
+    def keep_plugin(self, name: str, session: str | None) -> AnyAction:
+        from tray_app.features.trials.actions import KeepPlugin
+
+        if self.is_called_by_an_agent():
+            raise Refused(msg("only the user can keep a plugin, in the tray or in their own terminal"))
+        return KeepPlugin(self._dsh, name, session)
+
+    def discard_plugin(self, name: str, session: str | None) -> AnyAction:
+        from tray_app.features.trials.actions import DiscardPlugin
+
+        return DiscardPlugin(self._dsh, name, session)
+
+    # Closeout itself
+
+    def settings(self) -> Settings:
+        return settings.load()
+
+    def status_of(self, part: Part) -> tuple[PartStatus | AutostartStatus, Message]:
+        from tray_app.features.setup.parts import status
+
+        found, _, text = status(part, self._dsh.fresh().active_home)
+        return found, text
+
+    def set_up(self, part: Part, is_wanted: bool) -> AnyAction:
+        from tray_app.features.setup.parts import SetUp
+
+        return SetUp(part, self._dsh.fresh().active_home, is_wanted)
+
+    def setup(self) -> Setup:
+        from tray_app.features.setup.saving import current_setup
+
+        return current_setup(self._dsh.fresh())
+
+    def save_setup(self, before: Setup, after: Setup) -> AnyAction:
+        from tray_app.features.setup.saving import SaveSetup
+
+        return SaveSetup(before, after)
+
+    def uninstall(self, purge: bool) -> AnyAction:
+        from tray_app.features.setup.uninstall import Uninstall
+
+        return Uninstall(self._dsh, purge)
+
+    def error_log(self) -> Path:
+        if not folders.log_file().exists():
+            raise Refused(msg("No error has been logged."))
+        return folders.log_file()
+
+
+class TrayService(Service):
+    """Also keeps the check before quit current. What it adds returns at once, unless it says otherwise."""
+
+    def __init__(self, listener: Listener) -> None:
+        from tray_app.features.quit.watch import Watch
+
+        super().__init__()
+        self._dsh.readers.table.shares_ancestry = Digests.leaves_heavy_work_to_helpers = True
+        self._listener, self._runner = listener, runner.Runner()
+        self.watch = Watch(self._dsh, listener)
+
+    def start(self) -> None:
+        self.watch.monitor.start()
+
+    def settle_in(self, welcome: Callable[[], object] | None) -> None:
+        """Once, as the tray starts. `welcome` is called if that is its first start."""
+        from tray_app.features import setup
+
+        def work() -> None:
+            programs.widen_path()
+            self.refresh()
+            if welcome and self.watch.seen.is_first_time("welcome"):
+                welcome()
+            if (autostart := setup.autostart_to_suggest(self._dsh.home)) and self.watch.seen.is_first_time("autostart"):
+                self._listener.suggest(autostart)
+
+        Job("start", work)
+
+    def stop(self) -> None:
+        """Waits a little: a process that was asked to end gets its kill even if Closeout is quit meanwhile."""
+        self.watch.stop()
+        self._runner.wait(runner.LAST_CHANCE)
+
+    def refresh(self) -> None:
+        self.watch.monitor.refresh_all()
+
+    def set_on_screen(self, is_on_screen: bool) -> None:
+        self.watch.monitor.is_on_screen = is_on_screen
+
+    def dismiss(self, finding: Finding, is_dismissed: bool) -> None:
+        self.watch.dismiss(finding.signature, is_dismissed)
+
+    def begin(self, action: AnyAction, plan: Plan, progress: Progress, done: Callable[[Result], object]) -> bool:
+        """Runs it in a job, then looks again. False if the same action is already under way."""
+
+        def finished(result: Result) -> None:
+            done(result)
+            self.refresh()
+
+        return self._runner.start(action, plan, progress, finished)
+
+    def quit(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
+        """`at_once` is for a logout, which leaves no time to look or ask again."""
+        from tray_app.features.quit.actions import QuitDsh
+
+        def look() -> tuple[Report, list[Host]]:
+            return (shown if at_once else self.watch.look_now()).report, self.watch.hosts
+
+        return QuitDsh(look, shown.report, also_stop, self.watch.quit_knowingly, may_ask=not at_once)
+
+    def let_go(self, hold: Hold) -> None:
+        """The user's yes to a held quit."""
+        self.watch.quit_knowingly.add(hold.pid)
+        hold.answer(True)
+
+    def try_in_newest_session(self, spec: str) -> AnyAction:
+        from tray_app.features.trials.actions import TryPlugin
+
+        return TryPlugin(self._dsh, spec, or_newest=True)
+
+
+def in_job(name: str, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[Message], object]) -> None:
+    """How the tray reads anything. Either callback is called on the job's thread."""
+
+    def run() -> None:
+        try:
+            value = work()
+        except Exception as error:
+            failed(explain(error, name))
+        else:
+            done(value)
+
+    Job(name, run)
+
+
+def run_as_sole_tray(run: Callable[[], int], at_login: bool) -> int | None:
+    """`run`'s exit code; None if another tray runs, which is then shown unless this start is the login's."""
+    from tray_app.system import instance
+    from tray_app.system.lock import Busy
+
+    try:
+        with instance.sole_tray():
+            return run()
+    except Busy:
+        if at_login or instance.tell("show"):
+            return None
+        raise
+
+
+def answer_later_launches(on_request: Callable[[str], None]) -> None:
+    from tray_app.system import instance
+
+    Job("instance", lambda: instance.serve(on_request))
+
+
+def quit_running_tray() -> bool:
+    from tray_app.system import instance
+
+    return instance.quit_running_tray()

@@ -1,0 +1,33 @@
+"""Closeout's own folders. $CLOSEOUT_HOME puts all of them in one place."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_DIRS = platformdirs.PlatformDirs("Closeout", appauthor=False)
+
+
+def _folder(kind: str) -> Path:
+    root = os.environ.get("CLOSEOUT_HOME")
+    return Path(root, kind).absolute() if root else Path(getattr(_DIRS, f"user_{kind}_dir"))
+
+
+def config() -> Path:
+    return _folder("config")
+
+
+def data() -> Path:
+    return _folder("data")
+
+
+def cache() -> Path:
+    return _folder("cache")
+
+
+def log() -> Path:
+    return _folder("log")
+
+
+def log_file() -> Path:
+    return log() / "closeout.log"

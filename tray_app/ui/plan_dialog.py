@@ -1,0 +1,49 @@
+"""The one dialog that confirms a plan."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QCheckBox, QLineEdit
+
+from tray_app.model.actions import Consent, Plan
+from tray_app.model.text import first_few, shortened, tr
+from tray_app.ui.widgets import Label, Window, button, row
+
+
+class PlanDialog(Window):
+    """Enter never agrees. `answered` is called once: with the plan as agreed to, or with None."""
+
+    def __init__(self, plan: Plan, answered: Callable[[Plan | None], object]) -> None:
+        super().__init__(shortened(plan.title, 80), 32, 6)
+        self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # or it would open behind the popup
+        self._plan, self._answered = plan, answered
+        self._agreed: Plan | None = None
+        self._is_closed = False
+        self.go, cancel = button(str(plan.verb), self._agree), button(tr("&Cancel"), self.close)
+        self.word, self.option = QLineEdit(), QCheckBox(str(plan.option or ""))
+        self.column.addWidget(Label(plan.title, bold=True))
+        if plan.lines:
+            self.column.addWidget(Label("\n".join(map(str, first_few(plan.lines, 20)))))
+        if plan.consent is Consent.TYPED:  # typing the name shows that the user has read it
+            self.word.setAccessibleName(tr("Type its name to go on:"))
+            self.word.textChanged.connect(lambda typed: self.go.setEnabled(typed.strip() == plan.word))
+            self.go.setEnabled(False)
+            self.column.addWidget(Label(self.word.accessibleName()))
+            self.column.addWidget(self.word)
+        if plan.option:
+            self.column.addWidget(self.option)
+        self.column.addLayout(row(None, cancel, self.go))
+        (self.word if plan.consent is Consent.TYPED else cancel).setFocus()
+        self.resize(self.width(), self.column.totalHeightForWidth(self.width()))
+
+    def _agree(self) -> None:
+        self._agreed = replace(self._plan, has_option=self.option.isChecked()) if self._plan.option else self._plan
+        self.close()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        was_closed, self._is_closed = self._is_closed, True
+        super().closeEvent(event)
+        if not was_closed:
+            self._answered(self._agreed)

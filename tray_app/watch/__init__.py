@@ -1,1 +1,0 @@
-"""Keeps the report fresh."""

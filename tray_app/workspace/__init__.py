@@ -1,1 +1,0 @@
-"""Reads a workspace: its repositories, scratch files and ledger."""
