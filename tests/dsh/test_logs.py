@@ -203,6 +203,7 @@ def endless(file, piece):
         ),
     ],
 )
+@pytest.mark.thorough
 def test_input_past_a_limit_is_refused_within_a_memory_cap(append, cause, home):
     with Log(home).path.open("ab") as file:
         append(file)

@@ -2,6 +2,7 @@ import shutil
 import threading
 
 import pytest
+from watchdog.observers.api import BaseObserver
 
 from tests.support.places import until
 from tray_app.engine.facts import Files
@@ -47,3 +48,21 @@ def test_only_the_update_job_touches_the_watches_while_a_folder_comes_and_goes(w
         until(lambda: watcher.keep_up() or not home.exists())
         until(lambda: is_followed(f"{number}"))  # noqa: B023
     assert threads == {"file-watcher"} and isinstance(watcher._watches, Owned)
+
+
+def test_a_folder_that_comes_just_before_its_parent_is_watched_is_still_followed(home, stack, monkeypatch):
+    def schedule(*arguments, **options):
+        (home / "late").mkdir(exist_ok=True)
+        return real(*arguments, **options)
+
+    def is_followed():
+        watcher.watch([("key", Files(home / "late"))])
+        (home / "late" / "file").write_text("x")
+        return str(home / "late" / "file") in seen
+
+    seen, real = [], BaseObserver.schedule
+    monkeypatch.setattr(BaseObserver, "schedule", schedule)
+    stack.callback((watcher := FileWatcher(lambda _, path: seen.append(path))).stop)
+    watcher.watch([("key", Files(home / "late"))])
+    until(lambda: seen)
+    until(is_followed)

@@ -18,10 +18,10 @@ from tray_app.features.startup import snapshots
 from tray_app.features.trials import commit
 from tray_app.system import folders
 
+pytestmark = pytest.mark.thorough
 
-@pytest.fixture(
-    params=[pytest.param(how, marks=pytest.mark.thorough) for how in ("", "full:")], ids=["killed", "disk full"]
-)
+
+@pytest.fixture(params=["", "full:"], ids=["killed", "disk full"])
 def each_crash(request, tmp_path):
     """Yields after each run that was cut short, starting every time from the same files."""
 

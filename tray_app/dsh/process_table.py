@@ -101,7 +101,7 @@ def _inspect(pid: int, app_name: str) -> Record | None:
         record = Record(process, name or os.path.basename(argv[0] if argv else ""), started_at)
         record.hidden = readable is None and launches.is_runtime(record.name)
     if not argv and sys.platform == "linux" and not record.hidden:
-        return None  # a kernel thread or a zombie
+        return record  # a kernel thread, a zombie, or a launcher in the very moment of becoming its program
     image = launches.image_name(record.name)
     record.is_app = image.startswith(launches.DESKTOP_APPS) or bool(app_name and app_name in record.name.lower())
     record.is_closeout = _is_closeout(argv)
@@ -188,7 +188,7 @@ class ProcessTable:
                 with contextlib.suppress(psutil.Error):
                     below |= {child.pid for child in source.process.children(recursive=True)}
             fresh = [record for record in fresh if record.pid in below]
-        for record in fresh if sources else ():
+        for record in (record for record in fresh if sources and is_alive(record.process)):
             parent = parent_of(record, known)
             if parent and not parent.is_closeout:
                 record.origin = record.origin or parent.inheritance()

@@ -2,11 +2,12 @@
 
 import contextlib
 import errno
+import math
 import os
 import queue
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -109,6 +110,7 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
                 self._watches[place] = self._observer.schedule(
                     self, place[0], recursive=place[1], event_filter=_CHANGES
                 )
+                self._updated_at = -math.inf  # a folder that was awaited here may have come just before this watch
                 for key in places[place]:
                     self._changed(key, None)
         return set(places) <= set(self._watches)
@@ -149,7 +151,8 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         lost = [place for place in self._watches if is_lost(place[0], place[2])]
         for place in lost:
             self._drop(place)
-            self._tell(place[0])
+            for key, path in self._concerned(place[0]):
+                self._changed(key, path)
         return bool(lost)
 
     def _drop(self, place: _Place) -> None:
@@ -157,20 +160,18 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         with contextlib.suppress(KeyError, OSError):
             self._observer.unschedule(self._watches.pop(place))
 
-    def _tell(self, path: str) -> bool:
-        is_of_interest = False
-        for key, files, real in self._resolved:
+    def _concerned(self, path: str) -> Iterator[tuple[K, str | None]]:
+        for key, files, real in self._resolved if path else ():
             if within(real, path):  # the folder itself, or one above it, came or went
-                self._changed(key, None)
-                is_of_interest = True
+                yield key, None
             elif within(path, real):
                 inner = path[len(real) :].lstrip(os.sep)
                 if (files.recursive or os.sep not in inner) and (not files.names or inner in files.names):
-                    self._changed(key, os.path.join(files.folder, inner))
-                    is_of_interest = True
-        return is_of_interest
+                    yield key, os.path.join(files.folder, inner)
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
-        told = [self._tell(os.fsdecode(path)) for path in (event.src_path, event.dest_path) if path]
-        if any(told) and not isinstance(event, events.FileModifiedEvent | events.FileAttribEvent):
+        concerned = [pair for path in (event.src_path, event.dest_path) for pair in self._concerned(os.fsdecode(path))]
+        if concerned and not isinstance(event, events.FileModifiedEvent | events.FileAttribEvent):
             self._notes.put(event)
+        for key, path in concerned:
+            self._changed(key, path)

@@ -380,6 +380,7 @@ def test_a_report_is_printed_or_lands_under_the_root_and_never_runs_the_sync(rep
     )
 
 
+@pytest.mark.thorough
 def test_gates_run_only_for_the_named_folder(workspace, log, check, monkeypatch):
     places.program("node")
     (workspace / "tools").mkdir()

@@ -118,6 +118,7 @@ def deep_aliases():
         (lambda: "- id: a\n" * 1_500_000, "larger than the limit of 8 MB"),
     ],
 )
+@pytest.mark.thorough
 def test_a_patch_past_a_limit_is_refused_by_all_that_read_it(patch, cause, home, closeout):
     profile_states.build("stock", home)
     (home / "cordis.patch.yml").write_text(text := patch())
