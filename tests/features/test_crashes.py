@@ -67,15 +67,13 @@ def test_a_restore_that_is_cut_short_is_finished_by_the_next_and_can_be_undone(e
     healthy = snapshots.save(target := Target(home, case.dir), "started").files
     for file in (case.manifest, case.patch, target.home_patch):
         file.write_text("{")
-    broken = snapshots.present_state(target)
+    broken = target.read_state()
     for _ in each_crash("profile", "restore", "--yes"):
-        assert all(
-            content in (healthy[name], broken[name]) for name, content in snapshots.present_state(target).items()
-        )
-        if snapshots.present_state(target) != healthy or "restore-interrupted" in closeout("profile").ids():
+        assert all(content in (healthy[name], broken[name]) for name, content in target.read_state().items())
+        if target.read_state() != healthy or "restore-interrupted" in closeout("profile").ids():
             assert closeout("profile", "restore", "--yes").code == 0
-        assert snapshots.present_state(target) == healthy
-        assert closeout("profile", "restore", "--undo", "--yes").code == 0 and snapshots.present_state(target) == broken
+        assert target.read_state() == healthy
+        assert closeout("profile", "restore", "--undo", "--yes").code == 0 and target.read_state() == broken
 
 
 @pytest.mark.parametrize("undo_is_killed_too", [False, True])
@@ -89,13 +87,13 @@ def test_undo_takes_back_a_restore_that_was_killed_half_way(undo_is_killed_too, 
     healthy = snapshots.save(target := Target(home, case.dir), "started").files
     for file in (case.manifest, case.patch):
         file.write_text("{")
-    broken = snapshots.present_state(target)
+    broken = target.read_state()
     killed_after_one_file()
     if undo_is_killed_too:
         killed_after_one_file("--undo")
-    assert snapshots.present_state(target) not in (healthy, broken)
+    assert target.read_state() not in (healthy, broken)
     assert closeout("profile", "restore", "--undo", "--yes").code == 0
-    assert snapshots.present_state(target) == broken and "restore-interrupted" not in closeout("profile").ids()
+    assert target.read_state() == broken and "restore-interrupted" not in closeout("profile").ids()
 
 
 def test_the_check_is_right_when_its_index_cannot_be_written(home, closeout, monkeypatch):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, get_origin
+from typing import Any, Literal, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Struct
@@ -63,7 +63,7 @@ def _unknown(key: str) -> Ignored:
 
 def read() -> Reading:
     """Raises Unreadable only for a file that is not a JSON object, or is from a newer Closeout."""
-    shapes = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    shapes = get_type_hints(Settings)
     values, ignored = dict[str, Any](), []
     for key, value in (stored.load_content(path(), MIGRATIONS) or {}).items():
         if (name := _known(key)) in shapes:

@@ -47,9 +47,9 @@ def test_a_restore_neither_removes_the_companion_nor_brings_it_back(before, afte
     closeout("companion", before)
     snapshots.save(target := Target(home, case.dir), "started")
     closeout("companion", after)
-    healthy = snapshots.present_state(target)
+    healthy = target.read_state()
     case.patch.write_text("{")
-    assert closeout("profile", "restore", "--yes").code == 0 and snapshots.present_state(target) == healthy
+    assert closeout("profile", "restore", "--yes").code == 0 and target.read_state() == healthy
 
 
 def test_a_restore_brings_back_the_row_that_an_overwritten_patch_lost(home, closeout):

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.model.text import Message
+from tray_app.system.files import read_bytes
 
 
 class Outcome(IntEnum):
@@ -64,6 +65,9 @@ class Target(Struct, frozen=True):
     @property
     def home_patch(self) -> Path:
         return self.home / "cordis.patch.yml"
+
+    def read_state(self) -> dict[str, bytes | None]:
+        return {name: read_bytes(path) for name, path in self.state_files.items()}
 
     def plugin_command(self, *arguments: str) -> tuple[str, ...]:
         return ("dsh", "plugin", "--profile", self.dir.name, *arguments)

@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from tray_app.dsh.profile.documents import dig, read_object
 from tray_app.dsh.profile.faults import Rejected
 from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Problem
@@ -59,6 +58,11 @@ class Release(Struct, frozen=True):
 
 
 def _from_npm(program: Path) -> tuple[str, Path] | None:
+    from tray_app.dsh.profile.documents import (  # with YAML, which a home without a profile does without
+        dig,
+        read_object,
+    )
+
     for package in (program.parent.parent, program.parent / "node_modules" / "@deepseek-ai" / "dsh"):
         try:
             manifest = read_object(package / "package.json")

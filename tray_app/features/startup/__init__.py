@@ -1,12 +1,12 @@
 """Will DSH start again? The file check, rehearsals, saved states, and what dsh-plugin-restart reports."""
 
+from tray_app.dsh.profile.faults import Target
 from tray_app.features.startup import last_restart, pending_restart
 from tray_app.features.startup.background import Caretaker
 from tray_app.features.startup.facts import none_found, profiles, targets
-from tray_app.features.startup.rehearsal import rehearse
+from tray_app.features.startup.history import Rehearsal
 from tray_app.features.startup.rules import CHECK, STARTS, details
-from tray_app.features.startup.snapshots import present_state
-from tray_app.features.startup.snapshots import save as save_state
+from tray_app.model.actions import Progress
 
 __all__ = [
     "CHECK",
@@ -16,9 +16,24 @@ __all__ = [
     "last_restart",
     "none_found",
     "pending_restart",
-    "present_state",
     "profiles",
-    "rehearse",
-    "save_state",
+    "save_for_undo",
     "targets",
+    "try_start",
 ]
+
+
+# These two import their modules when called, since a check does without them.
+
+
+def try_start(target: Target, progress: Progress) -> Rehearsal:
+    """A rehearsal that is not remembered."""
+    from tray_app.features.startup import rehearsal
+
+    return rehearsal.rehearse(target, progress, remember=False)
+
+
+def save_for_undo(target: Target, files: dict[str, bytes | None]) -> None:
+    from tray_app.features.startup import snapshots
+
+    snapshots.save(target, "undo", files)

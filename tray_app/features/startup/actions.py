@@ -99,7 +99,7 @@ class Restore(Action[RestorePlan], frozen=True):
         if history.journal_of(target := found.target).exists():
             title = msg("Take back the interrupted restore?") if self.undo else msg("Finish the interrupted restore?")
             return RestorePlan(title=title, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
-        seen = snapshots.present_state(target)
+        seen = target.read_state()
         if self.switch_off:
             wanted = snapshots.without_plugin(found, self.switch_off)
             lines = [msg("{name} will be switched off.", name=self.switch_off)]
@@ -134,7 +134,7 @@ def _ways_back(dsh: DshFacts, found: Examination) -> Iterator[Restore]:
         return
     for plugin in (plugin for plugin in culprits(dsh, found) if plugin in found.bundles or plugin in found.owners):
         yield Restore(dsh, switch_off=plugin, name=msg("Switch off just {name}", name=plugin))
-    now = snapshots.present_state(found.target)
+    now = found.target.read_state()
     for snapshot in sorted(history.snapshots(found.target), key=lambda snapshot: snapshot.reason == "undo"):
         if snapshots.wanted_state(found, snapshot) != now:
             name = msg("Back to {when}: {why}", when=clock(snapshot.taken_at), why=snapshots.describe(snapshot))

@@ -164,7 +164,7 @@ def _start_and_watch(stage: Stage, has_page: bool, progress: Progress) -> Rehear
 
 def rehearse(target: Target, progress: Progress, remember: bool = True) -> Rehearsal:
     """Raises a Problem that says why, if there was no rehearsal."""
-    files, found = snapshots.present_state(target), examine(target)
+    files, found = target.read_state(), examine(target)
     if not target.dsh or target.dir.name == "desktop":
         raise Refused(
             msg(

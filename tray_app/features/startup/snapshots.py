@@ -31,12 +31,8 @@ Files = dict[str, bytes | None]
 _SETTINGS, _HOME_PATCH = "home/settings.yaml", "home/cordis.patch.yml"
 
 
-def present_state(target: Target) -> Files:
-    return {name: read_bytes(path) for name, path in target.state_files.items()}
-
-
 def save(target: Target, reason: Literal["started", "rehearsed", "undo"], files: Files | None = None) -> Snapshot:
-    files = files or present_state(target)
+    files = files or target.read_state()
     with exclusively(target.home):
         existing = history.snapshots(target)
         same_kind = [snapshot for snapshot in existing if (snapshot.reason == "undo") == (reason == "undo")]
@@ -59,7 +55,7 @@ def save_if_started(found: Examination, hosts: list[Host]) -> bool:
     )
     if not started or found.outcome >= Outcome.NO_TOOLS:
         return False
-    files = present_state(target)
+    files = target.read_state()
     times = [
         path.stat().st_mtime
         for name, path in target.state_files.items()
@@ -74,7 +70,7 @@ def save_if_started(found: Examination, hosts: list[Host]) -> bool:
 
 def wanted_state(found: Examination, snapshot: Snapshot) -> Files:
     """DSH's settings hold the user's preferences, which go back only if that file is what is broken."""
-    files = present_state(found.target)
+    files = found.target.read_state()
     is_broken = any(fault.file == found.target.state_files[_SETTINGS] for fault in found.faults)
     with_settings = is_broken or snapshot.reason == "undo"
     files |= {
@@ -84,7 +80,7 @@ def wanted_state(found: Examination, snapshot: Snapshot) -> Files:
 
 
 def last_good(found: Examination) -> Snapshot | None:
-    now = present_state(found.target)
+    now = found.target.read_state()
     started = (snapshot for snapshot in history.snapshots(found.target) if snapshot.reason != "undo")
     return next((snapshot for snapshot in started if wanted_state(found, snapshot) != now), None)
 
@@ -105,7 +101,7 @@ def _plugins(files: Files) -> dict[str, object]:
 
 def changes(target: Target, then: Files) -> Iterator[Message]:
     """Files, line numbers and plugin names. Never content, which may hold secrets."""
-    now = present_state(target)
+    now = target.read_state()
     for name, path in target.state_files.items():
         old, new = then.get(name), now[name]
         if old is None or new is None:
@@ -128,7 +124,7 @@ def changes(target: Target, then: Files) -> Iterator[Message]:
 
 def packages_out_of_step(target: Target, then: Files) -> list[str]:
     """A snapshot holds no packages. These are gone, or now another version, and need installing again."""
-    wanted, now = dig(_manifest(then), "dependencies"), dig(_manifest(present_state(target)), "dependencies")
+    wanted, now = dig(_manifest(then), "dependencies"), dig(_manifest(target.read_state()), "dependencies")
     return [
         name
         for name in names_in(wanted)
@@ -177,7 +173,7 @@ def settle_interrupted(target: Target, undo: bool) -> None:
 def restore(target: Target, files: Files, seen: Files, is_undo: bool) -> None:
     """`seen` is the state in which the user agreed to this."""
     with exclusively(target.home):
-        if present_state(target) != seen:
+        if target.read_state() != seen:
             raise Refused(msg("{path} changed meanwhile; try again", path=target.dir))
         save(target, "undo", seen)
         stored.save(history.journal_of(target), plan := Restoring(seen, files, is_undo))
@@ -191,7 +187,7 @@ def _holder_of_row(target: Target, row_id: str) -> tuple[str, Path]:
 
 
 def without_plugin(found: Examination, plugin: str) -> Files:
-    files = present_state(found.target)
+    files = found.target.read_state()
     if plugin in found.bundles and (manifest := _manifest(files)):
         manifest["dsh"]["profile"]["bundles"] = [name for name in found.bundles if name != plugin]
         return files | {"package.json": (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode()}

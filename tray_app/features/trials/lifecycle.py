@@ -156,13 +156,13 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
         trial, plugin = _current(trial, name, existing)
         base = replace(target_for(dsh, trial.dir), dir=trial.dir.with_name(trial.base))
         workbench.require_tools(base)
-        seen, trial = startup.present_state(base), _note(trial, Step("building"))
+        seen, trial = base.read_state(), _note(trial, Step("building"))
         try:
             workbench.install(plugin, base, replace(base, dir=trial.work_dir), progress)
             with exclusively(base.home):
-                if startup.present_state(base) != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
+                if base.read_state() != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
                     raise Refused(msg("{path} changed meanwhile; try again", path=base.dir))
-                startup.save_state(base, "undo", seen)
+                startup.save_for_undo(base, seen)
                 _commit(trial, name, base)
                 trial = _note(trial, Step("building"), plugins=_without(trial, name))
         finally:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tray_app.dsh.profile.documents import dig, read_object
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Outcome, Target
-from tray_app.features.startup import rehearse
+from tray_app.features.startup import try_start
 from tray_app.features.trials.catalogue import digest_of
 from tray_app.features.trials.records import Plugin
 from tray_app.model.actions import Progress
@@ -101,9 +101,9 @@ def install(plugin: Plugin, source: Target, work: Target, progress: Progress) ->
                 cause=msg("it is not a DSH bundle of the version that you confirmed"),
             )
         )
-    result = rehearse(work, progress, remember=False)
+    result = try_start(work, progress)
     if result.outcome is Outcome.DEGRADED and result.culprit != plugin.name:  # perhaps it was so before
-        before = rehearse(source, progress, remember=False)
+        before = try_start(source, progress)
         result = (
             replace(result, outcome=Outcome.BOOTS)
             if (before.outcome, before.culprit) == (result.outcome, result.culprit)
