@@ -122,6 +122,8 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
                 self._observer.unschedule(self._observer.schedule(self, str(RESOURCES), event_filter=_CHANGES))
         except OSError as error:
             return error.errno == errno.ENOSPC
+        except KeyError:  # the observer was stopped meanwhile
+            pass
         return False
 
     def _places(self, whole_trees: bool) -> dict[_Place, set[K]]:
