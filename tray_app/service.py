@@ -96,10 +96,12 @@ class Service:
 
     def kinds(self) -> list[Kind]:
         from tray_app.engine.monitor import REFRESH_UNCHECKED
+        from tray_app.features import work
         from tray_app.features.quit import report as app
         from tray_app.features.sessions import report as session
 
         declared = [*(kind for check in app.CHECKS for kind in check.kinds), REFRESH_UNCHECKED]
+        declared += (work.unsaved.UNSAVED, work.unsaved.UNCHECKED)
         return list(dict.fromkeys(declared + [kind for check in session.CHECKS for kind in check.kinds]))
 
     def agent_windows(self) -> Listed[WindowDetails]:
@@ -302,6 +304,7 @@ class TrayService(Service):
 
     def set_on_screen(self, is_on_screen: bool) -> None:
         self.watch.monitor.is_on_screen = is_on_screen
+        self.watch.monitor.request()
 
     def dismiss(self, finding: Finding, is_dismissed: bool) -> None:
         self.watch.dismiss(finding.signature, is_dismissed)

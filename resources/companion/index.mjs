@@ -2,7 +2,8 @@
 // and speaks one JSON object per line on a local socket (a named pipe on Windows).
 //
 // It is one file, so that it is either there or not. It touches no signal unless a tray is connected,
-// and every doubt resolves to "let DSH go on". Only ids, kinds and counts leave the host.
+// and every doubt resolves to "let DSH go on". Only ids, kinds and counts leave the host,
+// and for a tool call that can write, its command and paths.
 
 import { randomUUID } from 'node:crypto'
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
@@ -18,6 +19,11 @@ const SILENCE_MS = 3000 // the longest that it waits for a sign of life from the
 const ARCHIVE_MS = 5000
 const ECHO_MS = 100 // npm relays a Ctrl+C that the terminal has already delivered
 const MAX_LINE = 65_536
+const RECORD_MS = 950 // the longest that a tool waits for the tray, before it runs and again after
+const RECEIPT_MS = 200 // after which a tray that has said nothing counts as hung
+// DSH's own tools that write no file themselves. The calls of a subagent come by singly.
+const ONLY_READS =
+  /^(read|read_image|glob|grep|skill|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|job_\w+|schedule_\w+|(list|interrupt)_agents?|send_message|subagent|subagent_fork|ralph|workflow|working_directory)$/
 
 /** @typedef {any} Context DSH's plugin context, which differs between releases. */
 /** @typedef {import('node:net').Socket} Socket */
@@ -199,6 +205,83 @@ function optionalGuards(ctx, notify, wanted) {
   }
 }
 
+/** What says where a call writes, without what it writes there. @param {any} exec */
+function argumentsOf({ name, arguments: given }) {
+  const isCommand = (/** @type {string} */ key) => key === 'command' || (key === 'text' && name === 'terminal_send')
+  const isPath = (/** @type {string} */ key) => /path|dir|file|folder|source|dest|target|repo|cwd/i.test(key)
+  return Object.fromEntries(
+    Object.entries(given ?? {}).map(([key, value]) => [
+      key,
+      typeof value === 'string' && (isCommand(key) || isPath(key)) ? value.slice(0, 100_001).toWellFormed() : !!value,
+    ]),
+  )
+}
+
+/**
+ * Lets the tray look at the repositories before and after each tool call that can write.
+ * @param {Context} ctx
+ * @param {Notify} notify
+ * @param {() => boolean} wanted
+ */
+function recording(ctx, notify, wanted) {
+  /** @type {Map<unknown, { received: () => void, resolve: (proceed: boolean) => void }>} */
+  const waiting = new Map()
+  let isHung = false
+
+  /** @param {object} message @returns {Promise<boolean>} whether the tray said yes in time */
+  async function ask(message) {
+    const id = randomUUID()
+    /** @type {NodeJS.Timeout[]} */
+    let timers = []
+    const answer = await new Promise(resolve => {
+      // After the sockets have had their turn, in case it was this process that was busy.
+      const giveUp = () => setImmediate(() => resolve(undefined))
+      timers = [setTimeout(giveUp, RECEIPT_MS), setTimeout(giveUp, RECORD_MS)]
+      waiting.set(id, { received: () => clearTimeout(timers[0]), resolve })
+      notify({ ...message, id })
+    })
+    for (const timer of timers) clearTimeout(timer)
+    waiting.delete(id)
+    if (answer === undefined) isHung = true
+    return answer === true
+  }
+
+  /** @param {any} exec @returns {Promise<string | null>} what the tray knows the call by, if it is recording it */
+  async function begin(exec) {
+    const { agent, name: tool, callId } = exec
+    const cwd = (await ctx.get('workingDirectory')?.get(agent.session)) ?? agent.session.header.cwd
+    const key = randomUUID()
+    const call = { key, session: agent.id, callId, tool, cwd, arguments: argumentsOf(exec) }
+    if (await ask({ event: 'tool-start', ...call })) return key
+    if (isHung) notify({ event: 'tool-dropped', key })
+    return null
+  }
+
+  const around = async (/** @type {any} */ exec, /** @type {() => unknown} */ next) => {
+    if (isHung || !wanted() || ONLY_READS.test(exec?.name)) return next()
+    const key = await begin(exec).catch(() => null)
+    try {
+      return await next()
+    } finally {
+      if (key && (isHung || !wanted())) notify({ event: 'tool-dropped', key })
+      else if (key) await ask({ event: 'tool-end', key })
+    }
+  }
+  ctx.on('tools/execute', around, { global: true, prepend: true })
+
+  return {
+    /** Any word from the tray shows that it is back. @param {unknown} id @param {boolean} [proceed] */
+    hear(id, proceed) {
+      isHung = false
+      if (proceed === undefined) waiting.get(id)?.received()
+      else waiting.get(id)?.resolve(proceed)
+    },
+    release() {
+      for (const { resolve } of waiting.values()) resolve(false)
+    },
+  }
+}
+
 /** A killed host leaves its card behind. @param {string} folder */
 function sweepCards(folder) {
   for (const file of readdirSync(folder)) {
@@ -225,15 +308,22 @@ function start(ctx, config) {
   const memory = watchMemory(ctx)
   const quit = quitGuard(notify, config?.holdMs ?? HOLD_MS)
   const optional = optionalGuards(ctx, notify, wanted)
-  const adjust = () => (wanted('SIGINT') ? quit.engage() : quit.withdraw())
+  const record = recording(ctx, notify, () => wanted('record'))
+  function adjust() {
+    if (!wanted('record')) record.release()
+    if (wanted('SIGINT')) quit.engage()
+    else quit.withdraw()
+  }
 
   /** @type {Record<string, (request: any, socket: Socket) => unknown>} */
   const operations = {
     status: memory,
     guard({ guards }, socket) {
       clients.set(socket, [...guards])
+      record.hear(null)
       adjust()
     },
+    tool: ({ id, proceed }) => record.hear(id, proceed),
     keep: ({ id, why }) => quit.keep(id, why),
     answer({ id, proceed }) {
       quit.answer(id, proceed !== false)
@@ -287,6 +377,7 @@ function start(ctx, config) {
 
   return () => {
     optional.dispose()
+    record.release()
     quit.withdraw()
     for (const socket of clients.keys()) socket.end()
     server.close()

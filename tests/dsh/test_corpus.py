@@ -30,8 +30,8 @@ def test_a_recorded_home_reads_as_expected(scenario):
                 session.summary,
                 Digests(Activity).read([session.log]),
             )
-            ownership = Ownership([Actor(activity, False, lambda _: float("inf"))])
-            assert set(ownership.written) == set(map(canonical, wanted.pop("written_paths")))
+            ownership = Ownership([Actor(activity)])
+            assert set(ownership.paths()) == set(map(canonical, wanted.pop("written_paths")))
             assert all(ownership.wrote_in(canonical(repo)) for repo in wanted.pop("written_repos", ()))
             assert not ownership.wrote_in(canonical(os.path.join(wanted["cwd"], "docs")))
             if "running_jobs" in wanted:  # their command lines may hold secrets, so only their number is kept

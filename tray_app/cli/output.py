@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from tray_app.model.rendering import plain
-from tray_app.model.text import Message, tr
+from tray_app.model.text import Message, escaped, tr
 
 _STYLES = {"must": "bold red", "glance": "bold yellow", "fine": "bold green", "skipped": "bold", "detail": "dim"}
 _STYLES |= {"verdict": "bold", "command": "cyan"}
@@ -16,7 +16,7 @@ def document(value: object) -> None:
 
     text = json.dumps(plain(value), ensure_ascii=False, indent=2)
     sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
+    sys.stdout.buffer.write(escaped(text).encode() + b"\n")
 
 
 def lines(styled: Iterable[tuple[str, str]]) -> None:

@@ -1,37 +1,55 @@
 """The digest of a log that attribution needs: which files were written, and where commands ran when."""
 
+import os
 import re
+import struct
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tray_app.dsh import events as log
 from tray_app.dsh.events import Digest, Event
-from tray_app.dsh.shell_commands import Effects, absolute, effects_of
+from tray_app.dsh.tools import calls
+from tray_app.dsh.tools.effects import Effects, absolute
+from tray_app.system.files import fold_case
 
-_FILE_TOOLS = ("write", "edit", "str_replace_editor")
-_SHELLS = ("bash", "pwsh", "terminal_send")
-_OPAQUE = re.compile(r"run_code|subagent_(codex|claude\w*)")  # they can write without leaving a call in any log
 _JOB_STARTED = re.compile(r"background job ([\w-]+)")
 _JOB_FINISHED = re.compile(rb'"text":"background job ([\w-]+) ')
 
 
-# A workspace has these by the hundred thousand. Tracked by the cycle collector, they would stall the tray.
-class Write(Struct, array_like=True, gc=False):
-    path: str
-    started_at: float
-    ended_at: float | None = None
+# The start, end and number of each call, as packed doubles: a session has them by the hundred thousand.
+Marks = bytearray
+MARK = struct.Struct("3d")
 
 
-class Run(Struct, array_like=True, gc=False):
-    places: tuple[str, ...]
-    targets: tuple[str, ...]
+class OpenCall(Struct, array_like=True, gc=False):
+    effects: Effects
+    number: int
     started_at: float
-    ended_at: float | None = None
     in_background: bool = False
-    detaches: bool = False
+
+
+class Trace(Struct):
+    """Calls that have ended, by what they concern. Files are kept by folder and name."""
+
+    written: dict[str, dict[str, Marks]] = {}
+    targets: dict[str, dict[str, Marks]] = {}
+    runs: dict[str, Marks] = {}
+    commits: dict[str, Marks] = {}
+    lost: Marks = Marks()
+
+    def add(self, call: OpenCall, ended_at: float) -> None:
+        effects, mark = call.effects, MARK.pack(call.started_at, ended_at, call.number)
+        for paths, files in ((effects.written, self.written), (effects.targets, self.targets)):
+            for folder, name in map(os.path.split, paths):
+                files.setdefault(folder, {}).setdefault(fold_case(name), Marks()).extend(mark)
+        for places, marks in ((effects.places, self.runs), (effects.commits, self.commits)):
+            for place in places:
+                marks.setdefault(place, Marks()).extend(mark)
+        if effects.is_lost:
+            self.lost.extend(mark)
 
 
 class _Approval(Struct, rename="camel"):
@@ -50,80 +68,70 @@ class _Job(Struct, rename="camel"):
 
 
 class Activity(Digest):
-    writes: dict[str, Write] = {}  # the last write to each path
-    runs: list[Run] = []
+    foreground: Trace = field(default_factory=Trace)
+    background: Trace = field(default_factory=Trace)
+    numbers: list[int] = []  # of every call that can write
     directory: str | None = None
     shell_directory: str | None = None  # a persistent shell keeps its `cd`
-    open_writes: dict[str, Write] = {}
-    unapproved: dict[str, tuple[str, Write]] = {}  # by approval, each with its call
-    open_runs: dict[str, int] = {}
-    jobs: dict[str, int | None] = {}  # those that have not settled, each with its run
+    open: dict[str, OpenCall] = {}
+    unanswered: set[str] = set()
+    unapproved: dict[str, tuple[str, OpenCall]] = {}  # by approval
+    jobs: dict[str, str | None] = {}  # those that have not settled, each with its call
 
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)
-        base = self.directory or (self.header and self.header.cwd) or ""
-        if call.name in _FILE_TOOLS:
-            arguments = call.parsed_arguments()
-            path = arguments.get("file_path") or arguments.get("path")
-            if isinstance(path, str) and "\0" not in path and arguments.get("command") != "view":
-                self.open_writes[call.id] = Write(absolute(path, base), event.time)
-        elif call.name in _SHELLS:
-            self._shell(call, event.time, base)
-        elif _OPAQUE.fullmatch(call.name):
-            self._add_run(call.id, Effects([base]), event.time, False)
+        if not calls.may_write(call.name):
+            return
+        arguments, base = call.parsed_arguments(), self.directory or (self.header and self.header.cwd) or ""
+        effects = calls.effects_of_call(call.name, arguments, base, self.shell_directory)
+        if call.name in calls.SHELLS and "description" not in arguments:
+            self.shell_directory = effects.final_directory
+        for detached in [key for key, other in self.open.items() if other.effects.detaches] if effects.kills else ():
+            self._close(detached, event.time)
+        if effects.can_write or arguments.get("run_in_background"):
+            if call.id in self.open:  # some models reuse call ids
+                key = f"{call.id}@{event.seq}"
+                self.open[key] = self.open[call.id]
+                self.jobs = {job: key if owner == call.id else owner for job, owner in self.jobs.items()}
+            self.numbers.append(number := calls.call_number(call.id))
+            self.open[call.id] = OpenCall(effects, number, event.time, calls.runs_on(call.name, arguments, effects))
+            self.unanswered.add(call.id)
 
-    def _shell(self, call: log.Call, time: float, base: str) -> None:
-        arguments = call.parsed_arguments()
-        command, workdir = str(arguments.get("command") or arguments.get("text") or ""), arguments.get("workdir")
-        effects = effects_of(command, absolute(workdir, base) if isinstance(workdir, str) else base)
-        if "description" not in arguments:  # only the one-shot shell asks for one
-            carried = effects_of(command, self.shell_directory or base)
-            self.shell_directory = carried.final_directory
-            effects.places = list(dict.fromkeys(effects.places + carried.places))
-            effects.targets = carried.targets
-        background = bool(arguments.get("run_in_background")) or effects.detaches or call.name == "terminal_send"
-        if background or not effects.only_reads:
-            self._add_run(call.id, effects, time, background)
-
-    def _add_run(self, call_id: str, effects: Effects, time: float, in_background: bool) -> None:
-        self.open_runs[call_id] = len(self.runs)
-        places, targets = tuple(effects.places), tuple(effects.targets)
-        self.runs.append(Run(places, targets, time, None, in_background, effects.detaches))
+    def _close(self, call_id: str, time: float) -> None:
+        if call := self.open.pop(call_id, None):
+            (self.background if call.in_background else self.foreground).add(call, time)
 
     def _result(self, event: Event) -> None:
-        if not (self.open_writes or self.open_runs):
+        if not self.unanswered:
             return
         result = log.decode_result(event)
-        if write := self.open_writes.pop(result.call_id, None):
-            if not result.failed or result.code == log.OUTCOME_UNKNOWN:
-                path = absolute(result.path, write.path) if result.path else write.path
-                self.writes[path] = Write(path, write.started_at, event.time)
-        elif (position := self.open_runs.pop(result.call_id, None)) is not None:
-            self._run_answered(position, result, event.time)
-
-    def _run_answered(self, position: int, result: log.Result, time: float) -> None:
-        run = self.runs[position]
-        if result.code in log.NEVER_RAN:
-            self.runs[position] = Run((), (), time, time)
-        elif position in self.jobs.values():  # also a slow command that DSH moved to the background
-            run.in_background = True
-        elif run.in_background and not result.failed:
+        call = self.open.get(result.call_id) if result.call_id in self.unanswered else None
+        self.unanswered.discard(result.call_id)
+        if call is None or result.code == log.OUTCOME_UNKNOWN:
+            return
+        if result.code in log.NEVER_RAN or (call.effects.written and result.failed):
+            del self.open[result.call_id]
+        elif result.call_id in self.jobs.values():  # also a slow command that DSH moved to the background
+            call.in_background = True
+        elif call.in_background and not result.failed:
             if self.header and self.header.version < 4 and (job := _JOB_STARTED.search(result.text[:80])):
-                self.jobs[job[1]] = position
-        elif result.code != log.OUTCOME_UNKNOWN:
-            run.ended_at = time
+                self.jobs[job[1]] = result.call_id
+        else:
+            if call.effects.written and result.path:
+                call.effects = calls.file_effects(absolute(result.path, call.effects.written[0]))
+            self._close(result.call_id, event.time)
 
     def _approval(self, event: Event) -> None:
-        """A write that waits for approval has written nothing yet."""
+        """A call that waits for approval has written nothing yet."""
         approval = msgspec.json.decode(event.data, type=_Approval)
-        if event.type == "approval/asked" and approval.call_id in self.open_writes:
-            self.unapproved[approval.id] = approval.call_id, self.open_writes.pop(approval.call_id)
+        if event.type == "approval/asked" and approval.call_id in self.open:
+            self.unapproved[approval.id] = approval.call_id, self.open.pop(approval.call_id)
         elif approval.id in self.unapproved:
-            self.open_writes.update([self.unapproved.pop(approval.id)])
+            self.open.update([self.unapproved.pop(approval.id)])
 
     def _job_registered(self, event: Event) -> None:
         job = msgspec.json.decode(event.data, type=_Job)
-        self.jobs[job.job_id] = self.open_runs.get(job.tool_call.call_id) if job.tool_call else None
+        self.jobs[job.job_id] = job.tool_call.call_id if job.tool_call else None
 
     def _job_settled(self, event: Event) -> None:
         job = msgspec.json.decode(event.data, type=_Job)
@@ -136,10 +144,10 @@ class Activity(Digest):
                 self._settle(job_id.decode(), event.time)
 
     def _settle(self, job_id: str, time: float) -> None:
-        if (position := self.jobs.pop(job_id, None)) is not None:
-            run = self.runs[position]
-            # The job of `server &` settles at once, and the server runs on.
-            run.ended_at = None if run.detaches else time
+        call_id = self.jobs.pop(job_id, None) or ""
+        # The job of `server &` settles at once, and the server runs on.
+        if (call := self.open.get(call_id)) and call.in_background and not call.effects.detaches:
+            self._close(call_id, time)
 
     def _moved(self, event: Event) -> None:
         self.directory = msgspec.json.decode(event.data, type=dict[str, Any]).get("cwd") or None
@@ -147,10 +155,10 @@ class Activity(Digest):
     def _end_of_seed(self, event: Event) -> None:
         """Without `inherited`, it marks that another host opened the session, so the earlier one has gone."""
         if not self.forget_inherited(event, "directory"):
-            for run in (run for run in self.runs if run.ended_at is None):
-                run.ended_at = event.time
+            for call_id in list(self.open):
+                self._close(call_id, event.time)
             self.jobs.clear()
-            self.open_runs.clear()
+            self.unanswered.clear()
 
     handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {
         **dict.fromkeys(("tool/call", *log.NESTED_STARTS), _call),

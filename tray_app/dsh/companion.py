@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from tray_app.dsh.hosts import Host
+from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import msg
 from tray_app.system.channel import Absent, Channel
-from tray_app.system.files import read_json
+from tray_app.system.files import read_bytes, read_json
 
 PROTOCOL = 1
 TIMEOUT = 2.0
@@ -53,6 +54,18 @@ class Card(Struct, frozen=True):
         with self.connect() as channel:
             channel.send(self.request(op))
             return channel.receive(TIMEOUT).get("result")
+
+
+def plugin_file(home: Path) -> Path:
+    return home / "closeout" / "companion.mjs"
+
+
+def shipped() -> bytes:
+    return (RESOURCES / "companion" / "index.mjs").read_bytes()
+
+
+def is_current(home: Path) -> bool:
+    return read_bytes(plugin_file(home)) == shipped()
 
 
 def cards_folder(home: Path) -> Path:

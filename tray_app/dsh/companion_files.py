@@ -3,8 +3,8 @@
 import contextlib
 from pathlib import Path
 
+from tray_app.dsh.companion import plugin_file, shipped
 from tray_app.dsh.profile import patch_text
-from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.model.views import PartStatus
@@ -13,16 +13,8 @@ from tray_app.system.files import entries, read_bytes, sweep_drafts, write_atomi
 ROW_ID = "closeout-companion"
 
 
-def plugin_file(home: Path) -> Path:
-    return home / "closeout" / "companion.mjs"
-
-
 def _patch(home: Path) -> Path:
     return home / "cordis.patch.yml"
-
-
-def _shipped() -> bytes:
-    return (RESOURCES / "companion" / "index.mjs").read_bytes()
 
 
 def _row(home: Path) -> str:
@@ -35,7 +27,7 @@ def _row(home: Path) -> str:
 def status(home: Path) -> PartStatus:
     text, content = patch_text.read(_patch(home)), read_bytes(plugin_file(home))
     installed = content is not None and plugin_file(home).as_uri() in (text or "")
-    return PartStatus(installed, installed and content == _shipped(), _patch(home))
+    return PartStatus(installed, installed and content == shipped(), _patch(home))
 
 
 def _refuse_unmarked_row(path: Path, text: str | None) -> None:
@@ -67,7 +59,7 @@ def install(home: Path) -> None:
     bare = old and patch_text.without_row(path, old, ROW_ID)
     _refuse_unmarked_row(path, bare)
     new = patch_text.with_row(path, bare, ROW_ID, _row(home))
-    write_atomically(plugin_file(home), _shipped())
+    write_atomically(plugin_file(home), shipped())
     patch_text.replace(path, old, new)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from tray_app.system import folders
 
 # Raise it whenever a digest gains a field or reads an event differently.
-VERSION = 1
+VERSION = 2
 
 
 def path() -> Path:
@@ -66,5 +66,8 @@ def drop_all_but(root: str, logs: Iterable[str]) -> None:
         known = database.execute("SELECT DISTINCT log FROM digests WHERE substr(log, 1, ?) = ?", (len(prefix), prefix))
         database.executemany("DELETE FROM digests WHERE log = ?", [row for row in known if row[0] not in kept])
 
+    for earlier in range(1, VERSION):  # which may hold what is now masked
+        with contextlib.suppress(OSError):
+            path().with_stem(f"sessions-{earlier}").unlink()
     prefix, kept = os.fsencode(os.path.join(root, "")), set(map(os.fsencode, logs))
     _use(delete)

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +34,7 @@ class Origin(Struct, frozen=True):
     home: str | None
     session: str | None = None
     from_users_terminal: bool = False
+    is_guess: bool = False  # it only appeared while a call of that session ran
 
 
 class _Ancestry(stored.Versioned, frozen=True):
@@ -166,6 +167,14 @@ class ProcessTable:
             self._seen = pids
             self._save_ancestry()
             return dict(self._records)
+
+    def suspect(self, pids: Set[int], origin: Origin) -> None:
+        """Gives these processes an origin, unless they have one."""
+        with self._lock:
+            for record in self._inspect_all(set(pids) | self._young):
+                record.origin = record.origin or (origin if record.pid in pids and not record.inheritance() else None)
+                if record.matters:
+                    self._records[record.pid] = record
 
     def _inspect_all(self, pids: Iterable[int]) -> list[Record]:
         fresh = []

@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 
 from tray_app.dsh import events as log
 from tray_app.dsh.events import Digest, Event
+from tray_app.model import secrets
 
 _MAX_TITLE = 200
 # Most of a log's bytes. A result only matters after a call that asks a question or starts a browser.
@@ -188,7 +189,7 @@ class Summary(Digest):
             del self.browser_starts[result.call_id]
 
     def _title(self, event: Event) -> None:
-        self.title = (_decode(event.data).title or "")[:_MAX_TITLE] or None
+        self.title = secrets.mask_prose((_decode(event.data).title or "")[:_MAX_TITLE]) or None
 
     def _goal(self, event: Event) -> None:
         goal = _decode(event.data).goal

@@ -61,6 +61,14 @@ class LeftoverDetails(Details, frozen=True):
     bulk: bool
 
 
+class UnsavedDetails(Details, frozen=True):
+    session: str
+    title: str | None
+    cwd: Path
+    files: list[str]
+    commits: list[str]
+
+
 class AppDetails(Details, frozen=True, kw_only=True):
     scope: str = "app"
     cwd: Path
@@ -72,6 +80,8 @@ class AppDetails(Details, frozen=True, kw_only=True):
     agent_windows: list[WindowDetails]
     trials: list[TrialDetails]
     leftovers: list[LeftoverDetails]
+    unsaved: list[UnsavedDetails]
+    unsaved_unchecked: list[Message]
 
 
 class ProfileDetails(Details, frozen=True, kw_only=True):

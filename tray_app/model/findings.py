@@ -43,6 +43,8 @@ class Topic(Enum):
     LEFTOVERS = auto()
     TRIALS = auto()
     HANDOFF = auto()
+    DOUBT = auto()
+    UNSAVED = auto()
 
 
 class Step(Struct, frozen=True):

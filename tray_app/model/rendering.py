@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET, Struct, structs
 
 from tray_app.model.findings import Finding, Group
-from tray_app.model.reports import AppReport, ProfileReport, Report, SessionReport
+from tray_app.model.reports import UNSAVED_HEADING, AppReport, ProfileReport, Report, SessionReport
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, tr
 
@@ -66,10 +66,12 @@ def as_lines(report: Report) -> Iterator[tuple[str, str]]:
     """Each line with its role, which a terminal turns into a style."""
     yield "verdict", str(report.verdict_text)
     yield "detail", str(report.about)
-    for group in Group:
-        if findings := report.group(group):
+    sections = [(str(group), group.heading, report.group(group)) for group in Group]
+    sections.insert(2, ("skipped", UNSAVED_HEADING, list(report.unsaved)))
+    for role, heading, findings in sections:
+        if findings:
             yield "text", ""
-            yield group, str(group.heading)
+            yield role, str(heading)
             for finding in findings:
                 yield from finding_lines(finding)
 

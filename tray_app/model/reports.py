@@ -19,6 +19,9 @@ class Verdict(StrEnum):
     NO_DELETE = "no-delete"
 
 
+UNSAVED_HEADING = msg("Not saved yet (quitting does not lose it)")
+
+
 class Report(Struct, frozen=True, kw_only=True):
     """By itself, the check before quit as the tray shows it. Subclasses add what the command prints as JSON."""
 
@@ -26,6 +29,7 @@ class Report(Struct, frozen=True, kw_only=True):
     checked_at: float  # milliseconds since the epoch
     about: Message
     explanation: tuple[Message, ...] = ()  # only where it was asked for
+    unsaved: tuple[Finding, ...] = ()  # apart from the verdict, since a quit does not lose it
 
     def group(self, group: Group) -> list[Finding]:
         return [finding for finding in self.findings if finding.group is group]
@@ -120,6 +124,7 @@ class Standing(StrEnum):
     KEEP = "keep"
     NEEDS_HANDOFF = "needs-handoff"
     NOT_CHECKED = "not-checked"
+    IN_DOUBT = "in-doubt"
     RUNNING = "running"
     CAN_GO = "can-go"
 
@@ -129,6 +134,7 @@ class Standing(StrEnum):
             Standing.KEEP: msg("Do not delete"),
             Standing.NEEDS_HANDOFF: msg("Needs a handoff"),
             Standing.NOT_CHECKED: msg("Not fully checked"),
+            Standing.IN_DOUBT: msg("In doubt"),
             Standing.RUNNING: msg("Still running"),
             Standing.CAN_GO: msg("Can go"),
         }[self]
@@ -141,14 +147,16 @@ class SessionReport(Report, frozen=True, kw_only=True):
     def obstacles(self) -> list[Finding]:
         """Every reason not to delete the session now, gravest first."""
         running = (finding for finding in self.findings if finding.weight is Weight.WORK)
-        return [*self.group(Group.MUST), *self.faults, *running]
+        return [*self.group(Group.MUST), *self.faults, *self.topic(Topic.DOUBT), *running]
 
     @property
     def standing(self) -> Standing:
         """The one rule, from which the verdict and its words follow."""
         if must := self.group(Group.MUST):
             return Standing.NEEDS_HANDOFF if must == self.topic(Topic.HANDOFF) else Standing.KEEP
-        return Standing.NOT_CHECKED if self.faults else Standing.RUNNING if self.obstacles else Standing.CAN_GO
+        if self.faults or self.topic(Topic.DOUBT):
+            return Standing.NOT_CHECKED if self.faults else Standing.IN_DOUBT
+        return Standing.RUNNING if self.obstacles else Standing.CAN_GO
 
     @property
     def verdict(self) -> Verdict:
@@ -166,6 +174,8 @@ class SessionReport(Report, frozen=True, kw_only=True):
                 )
             case Standing.NEEDS_HANDOFF:
                 return msg("You can archive it; write a handoff before deleting ({why})", why=must[0].details)
+            case Standing.IN_DOUBT:
+                return msg("You can archive it; look before deleting: some unsaved changes may be its work")
             case Standing.RUNNING:
                 return msg("Nothing found so far, but it is still running")
         return msg("You can archive or delete it")

@@ -12,6 +12,7 @@ class Settings(Struct, frozen=True):
     app_name: str = ""
     notifications: bool = True
     hold_ctrl_c: bool = True
+    record_work: bool = True
     guard_desktop_quit: bool = False
     guard_archive: bool = False
     rehearse_automatically: bool = False

@@ -18,7 +18,7 @@ from tray_app.model.assets import RESOURCES
 Language = Literal["en", "zh"]
 
 # Control characters, line separators, direction overrides and bytes that were not text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _catalog = gettext.NullTranslations()
 
 
@@ -32,6 +32,11 @@ def use_language(language: Language) -> None:
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
+
+
+def escaped(json_text: str) -> str:
+    """The same JSON, with nothing in it that a terminal would act on."""
+    return _UNPRINTABLE.sub(lambda match: match[0] if match[0] == "\n" else f"\\u{ord(match[0]):04x}", json_text)
 
 
 def shortened(text: object, length: int = 60) -> str:

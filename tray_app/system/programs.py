@@ -103,7 +103,11 @@ class Finished(Struct, frozen=True):
 
 
 def finish(
-    child: "subprocess.Popen[bytes]", name: str, timeout: float, cancel: threading.Event | None = None
+    child: "subprocess.Popen[bytes]",
+    name: str,
+    timeout: float,
+    cancel: threading.Event | None = None,
+    fed: bytes | None = None,
 ) -> Finished:
     deadline = time.monotonic() + timeout
     try:
@@ -111,7 +115,7 @@ def finish(
             if cancel and cancel.is_set():
                 raise Cancelled
             with contextlib.suppress(subprocess.TimeoutExpired):
-                out, errors = child.communicate(timeout=min(left, 0.2) if cancel else left)
+                out, errors = child.communicate(fed, min(left, 0.2) if cancel else left)
                 return Finished(child.returncode, out.decode(errors="surrogateescape"), errors.decode(errors="replace"))
     finally:
         end(child)

@@ -69,7 +69,7 @@ def tray_icon(badge: Badge, count: int = 0) -> QIcon:
 
 
 def verdict_icon(report: Report) -> QIcon:
-    if isinstance(report, SessionReport) and report.standing is Standing.RUNNING:
+    if isinstance(report, SessionReport) and report.standing in (Standing.RUNNING, Standing.IN_DOUBT):
         return _icon("look")
     if report.group(Group.MUST):
         return _icon(Badge.ALERT.value)

@@ -22,7 +22,7 @@ from tray_app.model import rendering
 from tray_app.model.actions import Action, AnyAction
 from tray_app.model.findings import Finding, Group, Step, Topic, Weight, bulk_actions
 from tray_app.model.pages import HandoffForm, OpenPath, PluginsPage, QuitButton, SessionPage, StartupPage
-from tray_app.model.reports import Report
+from tray_app.model.reports import UNSAVED_HEADING, Report
 from tray_app.model.text import Message, msg, tr
 from tray_app.ui import badge
 from tray_app.ui.widgets import Label, button
@@ -84,7 +84,8 @@ _KINDS = (
         lambda f: f.group is Group.GLANCE and f.kind.topic is Topic.LEFTOVERS,
         msg("Stop &leftovers"),
     ),
-    _Kind(Group.GLANCE.heading, lambda f: f.group is Group.GLANCE),
+    _Kind(Group.GLANCE.heading, lambda f: f.group is Group.GLANCE and f.kind.topic is not Topic.UNSAVED),
+    _Kind(UNSAVED_HEADING, lambda f: f.kind.topic is Topic.UNSAVED),
     _Kind(Group.FINE.heading, lambda f: f.group is Group.FINE, starts_folded=True),
     _Kind(Group.SKIPPED.heading, lambda f: f.group is Group.SKIPPED, starts_folded=True),
 )
@@ -249,7 +250,7 @@ class FindingList(QScrollArea):
                     or self.keeps_unfolded
                     or (section.kind is _KINDS[-1] and bool(report.unseen_faults(seen or set())))
                 )
-        self._findings, self._seen, self._under_way = report.findings, seen, under_way
+        self._findings, self._seen, self._under_way = report.findings + report.unsaved, seen, under_way
         self._draw_unless_pointed_at()
 
     def is_pointed_at(self) -> bool:

@@ -27,13 +27,14 @@ class SettingsWindow(Window):
         self.switches = {
             "notifications": QCheckBox(tr("&Notify me when something new needs me")),
             "hold_ctrl_c": QCheckBox(tr("&Hold a Ctrl+C that would lose work")),
+            "record_work": QCheckBox(tr("Record &which session changes what")),
             "guard_desktop_quit": QCheckBox(tr("Have DSH's &desktop app ask before it quits")),
             "guard_archive": QCheckBox(tr("Check a session before DSH &archives it")),
             "rehearse_automatically": QCheckBox(tr("&Rehearse a start after each change to the profile")),
         }
         self.set_ups = {
             Part.AUTOSTART: QCheckBox(tr("&Start at login")),
-            Part.COMPANION: QCheckBox(tr("Companion &plugin in DSH, which these three need:")),
+            Part.COMPANION: QCheckBox(tr("Companion &plugin in DSH, which these need:")),
             Part.SKILL: QCheckBox(tr("S&kill that tells DSH's agent how to use Closeout")),
         }
         self.problem, self.save = Label(bold=True), button(tr("Sa&ve"), self._save)
@@ -43,7 +44,7 @@ class SettingsWindow(Window):
         self.column.addLayout(form)
         for box in (self.set_ups[Part.AUTOSTART], self.switches["notifications"], self.set_ups[Part.COMPANION]):
             self.column.addWidget(box)
-        for name in ("hold_ctrl_c", "guard_desktop_quit", "guard_archive"):
+        for name in ("hold_ctrl_c", "record_work", "guard_desktop_quit", "guard_archive"):
             self.column.addLayout(indented := row(self.switches[name]))
             indented.setContentsMargins(22, 0, 0, 0)
             self.switches[name].setEnabled(False)

@@ -45,7 +45,7 @@ def test_a_change_is_the_sessions_only_if_its_command_ran_there_at_the_time(repo
     log.shell("make", workdir=str(repo.parent / "elsewhere"), effect=lambda: (repo / "other.txt").write_text("theirs"))
     answer = check(log)
     assert answer.one("uncommitted")["details"][0] == "main.py" and "1 modified" in answer.one("uncommitted")["text"]
-    assert "2 untracked, left by someone else, not counted" in answer.one("uncommitted-others")["text"]
+    assert answer.one("work-in-doubt")["details"] == ["中文 notes.txt", "other.txt"]
     expected = {
         "branch": "main",
         "staged": 0,

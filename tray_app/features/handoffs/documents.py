@@ -14,16 +14,10 @@ from tray_app.model.findings import Group, Topic
 from tray_app.model.options import DocumentOptions
 from tray_app.model.problems import Refused
 from tray_app.model.reports import SessionReport
+from tray_app.model.secrets import mask
 from tray_app.model.text import Message, clock, msg, printable, tr
 from tray_app.model.views import DocumentPlan
 from tray_app.system.files import write_atomically
-
-_TOKENS = re.compile(
-    r"\b(?:sk-|ghp_|gho_|ghs_|ghu_|github_pat_|glpat-|npm_|hf_|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{12,}"
-    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
-    r"|(?P<name>(?i:token|secret|password|passwd|api[_-]?key)[=:] ?|Bearer )[^\s,;&]{6,}",
-    re.ASCII,
-)
 
 
 class _Writer:
@@ -43,7 +37,7 @@ class _Writer:
         for old, new in self._short:
             text = re.sub(rf"(?<![\w.~/\\]){re.escape(old)}(?![\w-]|\.\w)", new, text, flags=re.ASCII)
         text = re.sub(r"^\.(?= )", "./", text)  # the root itself, which would read as a stray full stop
-        text = _TOKENS.sub(lambda match: (match["name"] or "") + "***", text)
+        text = mask(text)
         for word in (ledger.SESSION_LABEL, ledger.NOT_A_HANDOFF):
             text = text.replace(word, f"{word[0]} {word[1:]}")
         return re.sub(r"[\\`*_\[\]<>|#&]|~(?=~)", r"\\\g<0>", text)

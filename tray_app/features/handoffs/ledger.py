@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import LEDGER_FOLDER, SessionFacts
 from tray_app.engine.facts import fact
 from tray_app.model.options import as_folder
@@ -77,9 +78,11 @@ class Ledger(Struct):
 
     def handoff_of(self, session_id: str) -> Path | None:
         """An id may hold any character, so it is searched for as a whole, and must not be part of a longer one."""
-        wanted = re.escape(_as_typed(printable(session_id)))
+        wanted = re.escape(typed := _as_typed(printable(session_id)))
         whole = re.compile(rf"(?<![a-z0-9])(?<![a-z0-9][_.:-]){wanted}(?![_.:-]*[a-z0-9])")
-        return next((path for path, lines in reversed(self.named.items()) if whole.search(lines)), None)
+        return next(
+            (path for path, lines in reversed(self.named.items()) if typed in lines and whole.search(lines)), None
+        )
 
 
 def _as_typed(text: str) -> str:
@@ -96,7 +99,20 @@ def _session_lines(text: str) -> str:
 
 @fact()
 def handoffs(facts: SessionFacts) -> Ledger:
-    ledger, folder = Ledger(), workspace(facts).ledger
+    known, folder = _ledgers(facts.dsh), workspace(facts).ledger
+    if folder not in known:
+        known[folder] = _read_ledger(folder)
+    return known[folder]
+
+
+@fact()
+def _ledgers(_: DshFacts) -> dict[Path, Ledger]:
+    """Each is read once for all the sessions of a look."""
+    return {}
+
+
+def _read_ledger(folder: Path) -> Ledger:
+    ledger = Ledger()
     for entry in sorted(entries(folder), key=lambda entry: entry.name):
         if entry.name.lower().endswith(".md") and not entry.is_dir():
             try:

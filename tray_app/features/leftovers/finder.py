@@ -40,6 +40,11 @@ class Leftover(Struct, frozen=True):
     memory_kb: int
     members: tuple[int, ...]
     is_users_own: bool  # opened from the user's terminal, or has a window: never part of a bulk stop
+    is_guess: bool = False  # nor is one that only timing ties to its session
+
+    @property
+    def is_certain(self) -> bool:
+        return not (self.is_users_own or self.is_guess)
 
     @property
     def label(self) -> Message:
@@ -129,6 +134,7 @@ def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool],
                 sum(memory_kb(member) or 0 for member in members),
                 tuple(member.pid for member in members),
                 root_pid in users_own | guardians,
+                bool(origin and origin.is_guess),
             )
         )
     return sorted(found, key=lambda leftover: (leftover.started_at, leftover.pid))

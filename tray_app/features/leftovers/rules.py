@@ -24,13 +24,20 @@ USERS_OWN = Kind(
     msg("{process} was opened from {session} and may be yours · {size} MB"),
     topic=Topic.LEFTOVERS,
 )
+GUESSED = Kind(
+    "leftover-guessed",
+    Group.GLANCE,
+    msg("{process} appeared while {session} ran a command, and was probably left by it · {size} MB"),
+    Weight.NEEDS_YOU,
+    Topic.LEFTOVERS,
+)
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
     for leftover in (found := leftovers(dsh)):
-        stop = StopLeftover(dsh, leftover, leftover.is_users_own)
-        yield (USERS_OWN if leftover.is_users_own else LEFTOVER).found(
+        stop = StopLeftover(dsh, leftover, not leftover.is_certain)
+        yield (USERS_OWN if leftover.is_users_own else GUESSED if leftover.is_guess else LEFTOVER).found(
             leftover.pid,
             Step(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
             label=leftover.label,
@@ -48,6 +55,6 @@ CHECK = Check(unchecked("leftovers", msg("Leftover processes")), _rule)
 
 def details(dsh: DshFacts) -> list[LeftoverDetails]:
     return [
-        LeftoverDetails(it.pid, it.name, it.ports, it.session, it.memory_kb, it.members, not it.is_users_own)
+        LeftoverDetails(it.pid, it.name, it.ports, it.session, it.memory_kb, it.members, it.is_certain)
         for it in attempt(lambda: leftovers(dsh), [])
     ]

@@ -35,9 +35,11 @@ class StopLeftover(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         title = msg("Stop {name}?", name=self.leftover.label)
-        if not self.leftover.is_users_own:
+        if self.leftover.is_certain:
             return Plan(title=title, consent=Consent.NONE)
         doubt = msg("It may be an editor or a browser that you opened yourself. Unsaved work in it would be lost.")
+        if not self.leftover.is_users_own:
+            doubt = msg("Only its start time ties it to the session. It may belong to another program.")
         return Plan(title=title, lines=(doubt,), consent=Consent.NAMED, verb=msg("&Stop"))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -46,7 +48,7 @@ class StopLeftover(Action[Plan], frozen=True):
         if record is None or not is_same(record.started_at, seen.started_at):
             return GONE
         now = next((found for found in leftovers(dsh) if seen.pid in found.members), None)
-        if now is None or (now.is_users_own and not self.is_chosen):
+        if now is None or not (now.is_certain or self.is_chosen):
             return Result(Outcome.REFUSED, msg("not stopped, because it is no longer a leftover or may be yours"))
         return end_processes([dsh.processes[pid].process for pid in now.members])
 
@@ -60,5 +62,5 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Toge
         return Foregone(pid, GONE)
 
     found = leftovers(dsh)
-    bulk = (StopLeftover(dsh, leftover, False) for leftover in found if everything and not leftover.is_users_own)
+    bulk = (StopLeftover(dsh, leftover, False) for leftover in found if everything and leftover.is_certain)
     return Together((*map(named, pids), *bulk))

@@ -20,7 +20,7 @@ class Guard:
     """Only its own jobs touch the socket, so nobody waits for a DSH that is suspended."""
 
     def __init__(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
-        self.pid = host.pid
+        self.pid, self.home = host.pid, host.home
         self.hold: HeldQuit | None = None
         self._outbox: queue.SimpleQueue[tuple[str, dict[str, object]] | None] = queue.SimpleQueue()
         self._guards: list[str] = []

@@ -10,6 +10,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features.quit.guard import Guard, HeldQuit
 from tray_app.features.quit.notices import archive_notice
+from tray_app.features.quit.tool_calls import ToolCalls
 from tray_app.model.findings import Finding, Group, Weight
 from tray_app.model.state import Listener, State
 from tray_app.model.text import Message, msg, plural
@@ -29,6 +30,7 @@ class Guards:
     def __init__(self, dsh: DshFacts, listener: Listener, look_now: Callable[[], State]) -> None:
         self._dsh, self._listener, self._look_now = dsh, listener, look_now
         self._guards: dict[int, Guard] = {}
+        self._tool_calls = ToolCalls(dsh)
 
     def update(self, state: State, hosts: Sequence[Host]) -> None:
         self._guards = {pid: guard for pid, guard in self._guards.items() if guard.is_open}
@@ -40,6 +42,7 @@ class Guards:
             reasons = state.report.reasons_to_ask(state.seen, pid)
             wanted = {
                 "SIGINT": state.settings.hold_ctrl_c,
+                "record": state.settings.record_work,
                 "archive": state.settings.guard_archive,
                 # The desktop app cannot wait for an answer, so this is decided beforehand.
                 "desktop": state.settings.guard_desktop_quit and bool(reasons),
@@ -53,7 +56,9 @@ class Guards:
             guard.guard([])
 
     def _on_event(self, guard: Guard, event: dict[str, Any]) -> None:
-        if event["event"] == "quit-held":
+        if event["event"].startswith("tool-"):
+            self._tool_calls.on_event(guard, event)
+        elif event["event"] == "quit-held":
             Job("held-quit", functools.partial(self._quit_held, HeldQuit(guard, event)))
         elif event["event"] == "desktop-quit":
             self._listener.ask_about_quit(None)

@@ -1,16 +1,21 @@
 """The check before quit."""
 
+import os
 import time
+from functools import partial
 from pathlib import Path
 
+from tray_app.dsh import work_records
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import run_all
-from tray_app.engine.jobs import attempt
+from tray_app.engine.jobs import Job, attempt
 from tray_app.features import agent_windows, gates, leftovers, sessions, setup, startup, trials
 from tray_app.features.quit import host_memory, processes
-from tray_app.model.details import AppDetails, SessionCounts
+from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
+from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
 from tray_app.model.text import Message, msg
+from tray_app.model.views import Listed
 
 CHECKS = (
     setup.CHECK,
@@ -38,8 +43,23 @@ def about(dsh: DshFacts, home: Path) -> Message:
     return msg("{dsh} · {profiles}", dsh=" ".join(["DSH", *sorted(versions)]), profiles=profiles)
 
 
+def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
+    """Of the sessions that the report goes by."""
+    worked = [s for s in dsh.sessions.sessions if s.summary.calls and s.header.cwd and not s.header.is_child]
+    folders = {session.header.cwd or "" for session in worked}
+    jobs = {folder: Job("workspace", partial(os.path.isdir, folder), limit=2) for folder in folders}
+    there = {folder for folder, job in jobs.items() if attempt(job.result, True)}
+    if not there:
+        return Listed((), [])
+    from tray_app.features import work  # with git, which a check can often do without
+
+    return work.unsaved.unsaved_work([session for session in worked if session.header.cwd in there], dsh)
+
+
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
+    unsaved = attempt(lambda: unsaved_work(dsh), Listed((), []))
+    attempt(lambda: work_records.forget_deleted(dsh), None)
     details = AppDetails(
         cwd=dsh.options.cwd or attempt(Path.cwd, Path()),
         processes=processes.details(dsh),
@@ -50,6 +70,8 @@ def check_app(dsh: DshFacts) -> AppReport:
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),
         leftovers=leftovers.details(dsh),
+        unsaved=unsaved.items,
+        unsaved_unchecked=[finding.text for finding in unsaved.findings if finding.group is Group.SKIPPED],
     )
     return AppReport(
         findings=findings,
@@ -57,4 +79,5 @@ def check_app(dsh: DshFacts) -> AppReport:
         about=about(dsh, dsh.home),
         explanation=tuple(check.explanation(dsh) for check in CHECKS if dsh.options.explain),
         details=details,
+        unsaved=unsaved.findings,
     )

@@ -8,6 +8,7 @@ import time
 import psutil
 from msgspec.structs import replace
 
+from tray_app.dsh import work_records
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import main_home
 from tray_app.dsh.hosts import Host
@@ -18,7 +19,7 @@ from tray_app.features import sessions, startup
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.host_memory import NO_COMPANION
 from tray_app.features.quit.notices import Notices, archive_notice
-from tray_app.features.quit.report import CHECKS, about
+from tray_app.features.quit.report import CHECKS, about, unsaved_work
 from tray_app.features.quit.seen import Seen
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
@@ -26,6 +27,7 @@ from tray_app.model.state import Listener, State
 from tray_app.model.text import msg
 from tray_app.system import error_log
 
+UNSAVED_AGE = 15.0
 LOOK_LIMIT = 6.0  # seconds that a quit waits for a look
 
 
@@ -35,11 +37,13 @@ class Watch:
         self.monitor = Monitor(dsh, CHECKS, self._looked)
         self.quit_knowingly: set[int] = set()
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
-        self._publishing = threading.Lock()
+        self._publishing = threading.RLock()
         self._guards = Guards(dsh, listener, self.look_now)
         self._caretaker = startup.Caretaker(dsh, self.monitor.request)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
+        self._unsaved: Job[None] | None = None
+        self._session_ids: set[str] | None = None
 
     @functools.cached_property
     def seen(self) -> Seen:
@@ -85,9 +89,10 @@ class Watch:
         reading, hosts = self.dsh.peek(DshFacts.stored_settings), self.hosts
         chosen = reading.settings if reading else Settings()
         report = Report(findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(chosen)))
-        state = self._publish(
-            report=report, settings=chosen, seen=self.seen.dismissed, hosts=tuple(h.pid for h in hosts)
-        )
+        with self._publishing:
+            report = replace(report, unsaved=self._state.report.unsaved if self.monitor.is_on_screen else ())
+            pids = tuple(host.pid for host in hosts)
+            state = self._publish(report=report, settings=chosen, seen=self.seen.dismissed, hosts=pids)
         if look.has_failed:
             return
         self._guards.update(state, hosts)
@@ -100,7 +105,23 @@ class Watch:
         if self._menu is None or (self._menu.is_done and (not hosts or self._menu.age > TICK / 2)):
             self._menu = Job("menu", self._read_menu)
 
+        if not self.monitor.is_on_screen:
+            self._unsaved = self._unsaved if self._unsaved and not self._unsaved.is_done else None
+        elif self._unsaved is None or (self._unsaved.is_done and self._unsaved.age > UNSAVED_AGE):
+            self._unsaved = Job("unsaved", self._read_unsaved)
+
+    def _read_unsaved(self) -> None:
+        """It takes git, so it is read only while it is on screen, and no look waits for it."""
+        found = unsaved_work(dsh := self.dsh.fresh()).findings
+        dsh.release()
+        with self._publishing:
+            self._publish(report=replace(self._state.report, unsaved=found))
+
     def _read_menu(self) -> None:
+        ids = {log.id for log in self.dsh.listing.logs}
+        if self._session_ids is None or self._session_ids - ids:
+            work_records.forget_deleted(self.dsh)
+        self._session_ids = ids
         if (recent := sessions.recent_workspaces(self.dsh)) != self._state.workspaces:
             self._publish(workspaces=recent)
 

@@ -16,7 +16,15 @@ from tray_app.model.reports import SessionReport
 from tray_app.model.text import Ago, Message, msg, plural
 from tray_app.model.views import SessionEntry, SessionView
 
-CHECKS = (identity.CHECK, work.REPOSITORIES, work.SCRATCH, handoffs.CHECK, trials.SESSION_CHECK, gates.SESSION_CHECK)
+CHECKS = (
+    identity.CHECK,
+    work.REPOSITORIES,
+    work.SCRATCH,
+    work.OUTSIDE_GIT,
+    handoffs.CHECK,
+    trials.SESSION_CHECK,
+    gates.SESSION_CHECK,
+)
 
 
 def _about(facts: SessionFacts) -> Message:
@@ -63,12 +71,11 @@ def _state(session: Session, dsh: DshFacts) -> SessionState:
 
 def check_session(facts: SessionFacts) -> SessionReport:
     findings = run_all(CHECKS, facts)
-    work.disk(facts.dsh).activities.save()
     session, place = facts.readable_session, attempt(lambda: handoffs.workspace(facts), None)
     details = SessionDetails(
         cwd=facts.cwd,
         hours=facts.hours,
-        repos=attempt(lambda: work.judged_repositories(facts).items, []),
+        repos=attempt(lambda: work.judged_repositories(facts).details, []),
         temp=attempt(lambda: work.judged_scratch(facts).items, []),
         session_info=_info(facts),
         session=_state(session, facts.dsh) if session else None,
@@ -83,6 +90,7 @@ def check_session(facts: SessionFacts) -> SessionReport:
 
 def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
     report = check_session(facts)
+    work.disk(facts.dsh).activities.save()
     runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
     has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
     return SessionView(report, handoffs.WriteDocument(facts, report, document), has_gates, runs_gates)

@@ -1,9 +1,22 @@
-"""A session's work that exists only on this disk: in repositories, and in scratch folders."""
+"""A session's work that exists only on this disk: recording it, and finding it in repositories and folders."""
 
+from tray_app.features.work import unsaved
 from tray_app.features.work.facts import disk, family
+from tray_app.features.work.outside_rules import CHECK as OUTSIDE_GIT
+from tray_app.features.work.recorder import Recorder
 from tray_app.features.work.repository_rules import CHECK as REPOSITORIES
 from tray_app.features.work.repository_rules import judged_repositories
 from tray_app.features.work.scratch_rules import CHECK as SCRATCH
 from tray_app.features.work.scratch_rules import judged_scratch
 
-__all__ = ["REPOSITORIES", "SCRATCH", "disk", "family", "judged_repositories", "judged_scratch"]
+__all__ = [
+    "OUTSIDE_GIT",
+    "REPOSITORIES",
+    "SCRATCH",
+    "Recorder",
+    "disk",
+    "family",
+    "judged_repositories",
+    "judged_scratch",
+    "unsaved",
+]

@@ -1,50 +1,77 @@
 """What a session did, and the places to hold that against."""
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
-import psutil
 from msgspec import Struct
 
-from tray_app.dsh.activity import Activity, Run, Write
+from tray_app.dsh import work_records
+from tray_app.dsh.activity import Activity
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
 from tray_app.dsh.logs import LogFile
-from tray_app.dsh.session_facts import SessionFacts, same_tree
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine import stored
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
-from tray_app.features.work import repositories, scratch
+from tray_app.features.work import scratch
+from tray_app.features.work.discovery import Found, discover, repository_around
+from tray_app.features.work.holdings import Holdings
 from tray_app.features.work.ownership import Actor, Ownership, hours_window
+from tray_app.features.work.records import Record
+from tray_app.features.work.repositories import common_folder, read_repository, worktrees
+from tray_app.features.work.rivals import Families, Rivals
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
+from tray_app.system.files import canonical
 
 DISK_LIMIT = 120
+T = TypeVar("T")
 
 
 class Disk:
-    """Reads each log, repository and scratch folder once, however many sessions are checked against them."""
+    """Reads each log, repository and folder once, however many sessions are checked against them."""
 
-    def __init__(self) -> None:
+    def __init__(self, dsh: DshFacts) -> None:
+        self._dsh = dsh
         self.activities = Digests(Activity)  # too large for the tray to keep between checks
-        self._repositories: dict[Path, Job[repositories.Repository]] = {}
-        self._scratch: dict[Path, tuple[float, Job[scratch.Scratch]]] = {}
+        self._jobs: dict[tuple[str, object], Job[Any]] = {}
+        self._scans: dict[tuple[Path, bool], tuple[float, Job[scratch.Scratch]]] = {}
+        self._lock = threading.Lock()
 
-    def repository(self, folder: Path) -> Job[repositories.Repository]:
-        if folder not in self._repositories:
-            self._repositories[folder] = Job("repository", lambda: repositories.read_repository(folder), DISK_LIMIT)
-        return self._repositories[folder]
+    def _once(self, name: str, key: object, read: Callable[[], T]) -> Job[T]:
+        with self._lock:
+            if (name, key) not in self._jobs:
+                self._jobs[name, key] = Job(name, read, DISK_LIMIT)
+            return self._jobs[name, key]
 
-    def scratch(self, folder: Path, since: float) -> Job[scratch.Scratch]:
-        if folder not in self._scratch or self._scratch[folder][0] > since:
-            self._scratch[folder] = since, Job("scratch", lambda: scratch.scan(folder, since), DISK_LIMIT)
-        return self._scratch[folder][1]
+    def holdings(self, folder: Path) -> Job[Holdings]:
+        return self._once("repository", canonical(folder), lambda: Holdings(read_repository(folder)))
+
+    def discovered(self, folder: Path) -> Found:
+        return self._once("discover", folder, lambda: discover(folder)).result()
+
+    def families(self) -> Families:
+        return self._once("families", None, lambda: Families(self._dsh)).result()
+
+    def rivals(self, cwd: str) -> Rivals:
+        return self._once("rivals", cwd, lambda: Rivals(self._dsh, cwd, self.activities)).result()
+
+    def scan(self, folder: Path, since: float, is_scratch: bool = True) -> scratch.Scratch:
+        with self._lock:
+            if (key := (folder, is_scratch)) not in self._scans or self._scans[key][0] > since:
+                since = 0 if key in self._scans else since  # or each older session would have it scanned again
+                self._scans[key] = since, Job("scratch", lambda: scratch.scan(folder, since, is_scratch), DISK_LIMIT)
+        return self._scans[key][1].result()
 
 
 @fact()
 def disk(dsh: DshFacts) -> Disk:
-    return Disk()
+    return Disk(dsh)
 
 
 class Family(Struct):
@@ -55,45 +82,24 @@ class Family(Struct):
     problems: list[Message] = []
 
 
-def _later_logs(facts: SessionFacts) -> list[LogFile]:
-    session = facts.session
-    began = min(session.header.created_at, session.log.written_at)
-    return [log for log in facts.dsh.listing.logs if log.written_at >= began - 2000 and log.id != session.log.id]
-
-
-def _open_until(run: Run) -> float:
-    """No command outlives the machine's restart."""
-    booted = psutil.boot_time() * 1000
-    return booted if run.started_at < booted - 2000 else float("inf")
+def _record_of(facts: SessionFacts, log: LogFile) -> Record:
+    """Without it, the calls are inferred like any that were not recorded."""
+    return stored.load_or_none(work_records.path(facts.home, log.id), Record) or Record()
 
 
 @fact(INDEXING_LIMIT)
 def family(facts: SessionFacts) -> Family:
-    found, store = Family(problems=list(facts.dsh.listing.problems)), facts.dsh.readers.store
-    children: dict[str | None, list[LogFile]] = {}
-    for log in _later_logs(facts):
-        if (header := store.header(log)) and header.is_child:
-            children.setdefault(header.parent_session, []).append(log)
-        elif header is None and not log.id.startswith("session-"):  # which is how DSH names top-level ones
-            found.problems.append(msg("{path}: {reason}", path=Path(log.path), reason=msg("it has no valid header")))
-    logs = [facts.session.log]
-    for log in logs:
+    found, reader = Family(problems=list(facts.dsh.listing.problems)), disk(facts.dsh)
+    logs, unreadable = reader.families().of(facts.session)
+    cause = msg("it has no valid header")
+    found.problems += (msg("{path}: {reason}", path=Path(log.path), reason=cause) for log in unreadable)
+    for log, activity in zip(logs, reader.activities.read(logs), strict=True):
         found.ids.add(log.id)
-        logs += children.pop(log.id, [])
-    for log, activity in zip(logs, disk(facts.dsh).activities.read(logs), strict=True):
         if isinstance(activity, Unreadable):
             found.problems.append(activity.cause)
         else:
-            found.actors.append(Actor(activity, log is not logs[0], _open_until))
+            found.actors.append(Actor(activity, log is not logs[0], _record_of(facts, log)))
     return found
-
-
-def _rival_writes(facts: SessionFacts) -> Iterator[Write]:
-    store, ours, own = facts.dsh.readers.store, facts.session.header.cwd or "", family(facts).ids
-    others = ((log, store.header(log)) for log in _later_logs(facts) if log.id not in own)
-    logs = [log for log, header in others if header and header.cwd and same_tree(header.cwd, ours)]
-    activities = (found for found in disk(facts.dsh).activities.read(logs) if not isinstance(found, Unreadable))
-    yield from sorted((w for found in activities for w in found.writes.values()), key=lambda w: w.started_at)
 
 
 @fact(INDEXING_LIMIT)
@@ -109,24 +115,30 @@ def _traced_ownership(facts: SessionFacts) -> Ownership:
     doubt = None
     if family(facts).problems or facts.session.is_newer_format:
         doubt = facts.since, msg("changed since the session began, and not all of its logs could be read")
-    return Ownership(family(facts).actors, lambda: _rival_writes(facts), doubt)
+    return Ownership(
+        family(facts).actors, disk(facts.dsh).rivals(facts.session.header.cwd or ""), family(facts).ids, doubt
+    )
 
 
-@fact()
-def main_repositories(facts: SessionFacts) -> list[Path]:
+@fact(DISK_LIMIT)
+def own_repositories(facts: SessionFacts) -> Found:
     if not facts.options.repos:
-        return repositories.discover(facts.real_cwd)
+        return disk(facts.dsh).discovered(facts.real_cwd)
     named = (Path(os.path.realpath(as_folder(folder, facts.cwd))) for folder in facts.options.repos)
-    return list(dict.fromkeys((f.is_dir() and repositories.repository_around(f)) or f for f in named))
+    outer = list(dict.fromkeys((f.is_dir() and repository_around(f)) or f for f in named))
+    with_submodules = (folder for folder in outer if (folder / ".gitmodules").exists())
+    return Found(outer, [inner for folder in with_submodules for inner in disk(facts.dsh).discovered(folder).inner])
 
 
 @fact()
 def other_repositories(facts: SessionFacts) -> list[Path]:
-    """Those that the session wrote into or ran a command in."""
+    """Those that the session wrote into or ran a command in, and every worktree that its work can have moved to."""
     own = attempt(lambda: Ownership(family(facts).actors), Ownership()) if facts.options.hours else ownership(facts)
-    places = {os.path.dirname(path) for path in own.written} | own.places()
-    around = {repositories.repository_around(Path(os.path.realpath(place))) for place in places}
-    return sorted(folder for folder in around if folder)
+    folders = [Path(os.path.realpath(folder)) for folder in sorted(own.repositories())]
+    worked_in = {common for actor in own.actors for common in actor.record.work}
+    return folders + [
+        tree for folder in folders if worked_in and common_folder(folder) in worked_in for tree in worktrees(folder)
+    ]
 
 
 @fact()

@@ -2,11 +2,17 @@
 
 import os
 import re
+import subprocess
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import programs
+
+if TYPE_CHECKING:
+    from git import Git
 
 TIME_LIMIT = 60
 _SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "protocol.allow=never")
@@ -20,16 +26,20 @@ _ENVIRONMENT = {
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
+def load() -> "type[Git]":
+    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or the import itself fails where git is missing
+    from git import Git
+
+    return Git
+
+
 class GitReader:
     def __init__(self, folder: Path) -> None:
-        os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or the import itself fails where git is missing
-        import git
-
         if (program := programs.find("git")) is None:
             raise Unreadable(msg("git was not found"))
         for name in _REDIRECTIONS:
             os.environ.pop(name, None)
-        self._git = git.Git(folder)
+        self._git = load()(folder)
         # The ceiling keeps a broken .git from being answered for by a repository further up.
         self._environment = {**_ENVIRONMENT, "GIT_CEILING_DIRECTORIES": str(folder.parent)}
         self._command = [program, "-C", str(folder), *(word for setting in _SETTINGS for word in ("-c", setting))]
@@ -41,10 +51,13 @@ class GitReader:
                 raise Unreadable(msg("its configuration names a filter that cannot be switched off"))
             self._command += ["-c", f"{name}.clean=", "-c", f"{name}.process=", "-c", f"{name}.required=false"]
 
-    def ask(self, *arguments: str, may_warn: bool = False) -> str:
-        running = self._git.execute([*self._command, *arguments], as_process=True, env=self._environment)
+    def ask(self, *arguments: str, may_warn: bool = False, lines: Iterable[str] | None = None) -> str:
+        """`lines` go to its standard input."""
+        fed = None if lines is None else os.fsencode("".join(f"{line}\n" for line in lines))
+        pipe: Any = None if fed is None else subprocess.PIPE
+        running = self._git.execute([*self._command, *arguments], pipe, as_process=True, env=self._environment)
         assert running.proc
-        done = programs.finish(running.proc, "git", TIME_LIMIT)
+        done = programs.finish(running.proc, "git", TIME_LIMIT, fed=fed)
         unread = re.search(r"^(warning: could not open|error:).*|.*Permission denied", done.errors, re.MULTILINE)
         if done.code or (unread and not may_warn):
             said = unread[0] if unread and not done.code else done.errors.strip().partition("\n")[0]

@@ -1,28 +1,37 @@
-"""Whose change is it? A session's file tools prove it; its shell commands do by place and time span."""
+"""What a session's log says of where and when it wrote. Paths are canonical."""
 
 import functools
+import itertools
+import math
 import os
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+from functools import cached_property
+from pathlib import Path
 
+import psutil
 from msgspec import Struct
 
-from tray_app.dsh.activity import Activity, Run, Write
-from tray_app.engine.jobs import Job
+from tray_app.dsh.activity import Activity, Marks, Trace
+from tray_app.dsh.tools.effects import expanded
+from tray_app.features.work.discovery import repository_around
+from tray_app.features.work.records import Record
+from tray_app.features.work.rivals import Rivals
 from tray_app.features.work.scratch import File
+from tray_app.features.work.spans import Spans
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, fold_case, within
 
-# File times come from a coarser clock than the log's.
-SLACK_MS = 50
 _FEW = 16
-RIVALS_LIMIT = 120  # seconds; another session may have written on a mount that hangs
+_LINKS_FOLLOWED = 1000  # files that were written last, for each of which the disk is asked
 
 
 class Actor(Struct, frozen=True):
+    """A session, or one of its subagents."""
+
     activity: Activity
-    is_subagent: bool
-    open_until: Callable[[Run], float]  # when a command with no recorded end must have ended
+    is_subagent: bool = False
+    record: Record = Record()
 
 
 @functools.cache
@@ -36,125 +45,173 @@ def _reason(is_subagent: bool, how: str) -> Message:
     }[how]
 
 
-class Spans:
-    """Time spans, merged, each with the reason that it stands for."""
+class _Part(Struct, frozen=True, eq=False):
+    """An actor's calls of one kind."""
 
-    def __init__(self, spans: Iterable[tuple[float, float, Message]]) -> None:
-        self.starts: list[float] = []
-        self.ends: list[float] = []
-        self.reasons: list[Message] = []
-        for start, end, reason in sorted(spans, key=lambda span: span[0]):
-            if not self.ends or end > self.ends[-1]:
-                self.starts.append(start)
-                self.ends.append(end)
-                self.reasons.append(reason)
+    actor: Actor
+    trace: Trace
+    how: str
 
-    def at(self, time: float, precision: float = 0) -> Message | None:
-        position = bisect_right(self.starts, time + precision) - 1
-        return self.reasons[position] if position >= 0 and time <= self.ends[position] else None
+    def recorded(self, worktree: str | None, as_job: bool) -> set[int]:
+        return self.actor.record.covered(worktree, self.actor.activity.numbers, as_job)
 
-    def touch(self, start: float, end: float) -> bool:
-        return self.at(start, end - start) is not None
 
-    def cover(self, start: float, end: float) -> Message | None:
-        return self.at(end, start - end)
+def _parts(actor: Actor) -> Iterator[_Part]:
+    unended, booted = Trace(), psutil.boot_time() * 1000
+    for call in actor.activity.open.values():  # no command outlives the machine's restart
+        unended.add(call, booted if call.started_at < booted - 2000 else math.inf)
+    yield _Part(actor, actor.activity.foreground, "command")
+    yield _Part(actor, actor.activity.background, "job")
+    yield _Part(actor, unended, "open")
+
+
+class Named(Struct, frozen=True):
+    """The files of one folder that calls of one kind wrote by name."""
+
+    names: dict[str, Marks]
+    part: _Part
+    reason: Message
+
+
+class Ran(Struct, frozen=True):
+    spans: Spans
+    reason: Message
+    is_job: bool = False
+    only_commits: bool = False
 
 
 class Ownership:
-    """With `since`, time alone decides: that is all there is without a readable session."""
+    """With `since`, time alone decides too: that is all there is without a readable session."""
 
     def __init__(
         self,
-        actors: Iterable[Actor] = (),
-        rivals: Callable[[], Iterable[Write]] = list,
+        actors: Sequence[Actor] = (),
+        rivals: Rivals | None = None,
+        ids: Set[str] = frozenset(),
         since: tuple[float, Message] | None = None,
     ) -> None:
-        self.since = since
+        self.actors, self.rivals, self.ids, self.since = actors, rivals, ids, since
         self._real = functools.cache(canonical)
-        self._rivals = rivals
-        self.written: dict[str, tuple[float, Message]] = {}  # each path, and from when a change to it counts
-        self.runs: list[tuple[list[str], tuple[float, float, Message]]] = []
-        for actor in actors:
-            for run in actor.activity.runs:
-                how = "open" if run.ended_at is None else "job" if run.in_background else "command"
-                start, reason = run.started_at - SLACK_MS, _reason(actor.is_subagent, how)
-                span = start, (run.ended_at or actor.open_until(run)) + SLACK_MS, reason
-                self.runs.append(([self._real(place) for place in run.places], span))
-                for target in run.targets:
-                    self.written.setdefault(self.place(target), (start, reason))
-            by_tool = (0, _reason(actor.is_subagent, "tool"))
-            for write in (*actor.activity.writes.values(), *actor.activity.open_writes.values()):
-                self.written[self.place(write.path)] = self.written[self._real(write.path)] = by_tool
+        self.around = functools.cache(lambda place: str(repository_around(Path(place)) or ""))
+        self.parts = [part for actor in actors for part in _parts(actor)]
+        self.named: dict[str, list[Named]] = {}
+        self.places: list[tuple[str, Marks, _Part, bool]] = []  # the last says that it only made commits there
+        for part in self.parts:
+            self._name(part, part.trace.written, "tool")
+            self._name(part, part.trace.targets, part.how)
+            for only_commits, places in ((False, part.trace.runs), (True, part.trace.commits)):
+                for place, marks in places.items():
+                    self.places += ((self._real(path), marks, part, only_commits) for path in expanded(place))
 
-    @functools.cached_property
-    def folders_written(self) -> set[str]:
-        return set(map(os.path.dirname, self.written))
+    def _name(self, part: _Part, files: dict[str, dict[str, Marks]], how: str) -> None:
+        reason = _reason(part.actor.is_subagent, how)
+        for folder, names in files.items():
+            self.named.setdefault(self._real(folder), []).append(Named(names, part, reason))
+        newest = ((folder, name) for folder in reversed(files) for name in reversed(files[folder]))
+        for folder, name in itertools.islice(newest, _LINKS_FOLLOWED):
+            if os.path.islink(path := os.path.join(folder, name)):
+                real, target = os.path.split(self._real(path))
+                self.named.setdefault(real, []).append(Named({target: files[folder][name]}, part, reason))
 
-    def rival_wrote_in(self, folder: str) -> bool:
-        return folder in self._rival_folders
+    @property
+    def has_written(self) -> bool:
+        return bool(self.named or self.places or self.since)
 
-    @functools.cached_property
-    def _tracing_rivals(self) -> Job[dict[str, Write]]:
-        return Job("rivals", lambda: {self.place(write.path): write for write in self._rivals()}, RIVALS_LIMIT)
+    def paths(self) -> Iterator[str]:
+        return (os.path.join(folder, name) for folder, found in self.named.items() for it in found for name in it.names)
 
-    def _rival_writes(self) -> dict[str, Write]:
-        return self._tracing_rivals.result()
-
-    @functools.cached_property
-    def _rival_folders(self) -> set[str]:
-        return set(map(os.path.dirname, self._rival_writes()))
-
-    def place(self, path: str) -> str:
-        folder, name = os.path.split(path)
-        return os.path.join(self._real(folder), fold_case(name))
-
-    def places(self) -> set[str]:
-        return {place for places, _ in self.runs for place in places}
+    def repositories(self) -> set[str]:
+        folders = {*self.named, *(place for place, *_ in self.places)}
+        recorded = (worktree for actor in self.actors for worktree in actor.record.worktrees)
+        return {self.around(folder) for folder in (*folders, *recorded)} - {""}
 
     def wrote_in(self, folder: str) -> bool:
-        return any(within(path, folder) for path in self.written)
+        return any(within(named, folder) for named in self.named)
 
-    def view(self, folder: os.PathLike[str]) -> "FolderView":
-        return FolderView(self, canonical(os.fspath(folder)))
-
-    def was_a_rivals(self, path: str, time: float) -> bool:
-        write = self._rival_writes().get(path)
-        return bool(write and write.started_at - SLACK_MS <= time <= (write.ended_at or 0) + SLACK_MS)
+    @property
+    def is_lost(self) -> bool:
+        return any(Spans([part.trace.lost], part.recorded(None, False)) for part in self.parts if part.trace.lost)
 
 
 class FolderView:
-    """Ownership within one repository or scratch folder. Paths are canonical."""
+    """Ownership within one repository or other folder. With `unrecorded`, only by calls that were not recorded."""
 
-    def __init__(self, ownership: Ownership, folder: str) -> None:
-        self.ownership, self.folder = ownership, folder
-        window = [(ownership.since[0], float("inf"), ownership.since[1])] if ownership.since else []
-        inside = [span for places, span in ownership.runs if any(within(place, folder) for place in places)]
-        self._inside = Spans(inside + window)
-        # A command in a folder above may have reached down, as `npm run format` does.
-        self._above = Spans(span for places, span in ownership.runs if any(within(folder, place) for place in places))
-        self._moves = Spans(inside)
+    def __init__(self, ownership: Ownership, folder: Path | str, unrecorded: bool = False) -> None:
+        self.ownership, self.folder = ownership, canonical(folder)
+        self._left_out = {
+            part: part.recorded(self.folder, part.how != "command") if unrecorded else set() for part in ownership.parts
+        }
+
+    @cached_property
+    def ran(self) -> list[Ran]:
+        """A command in a folder above may have reached down, as `npm run format` does."""
+        ownership, grouped = self.ownership, defaultdict(list)
+        for place, marks, part, only_commits in ownership.places:
+            is_inside = within(place, self.folder) and ownership.around(place) in ("", ownership.around(self.folder))
+            if is_inside or (within(self.folder, place) and not only_commits):
+                grouped[part, only_commits].append(marks)
+        found = [
+            Ran(
+                Spans(marks, self._left_out[part]),
+                _reason(part.actor.is_subagent, part.how),
+                part.how != "command",
+                commits,
+            )
+            for (part, commits), marks in grouped.items()
+        ]
+        return sorted((ran for ran in found if ran.spans), key=lambda ran: ran.is_job)
+
+    def spans(self, named: Named, name: str) -> Spans:
+        return Spans([named.names[name]], self._left_out[named.part])
+
+    def is_a_rivals(self, path: str, time: float, is_job: bool) -> bool:
+        rivals = self.ownership.rivals
+        return bool(rivals and (rivals.wrote(path, time, self.ownership.ids) or (is_job and rivals.ran(time, time))))
+
+    def why_then(self, path: str, *times: float) -> Message | None:
+        """Going by when the file changed."""
+        if (window := self.ownership.since) and times[0] >= window[0]:
+            return window[1]
+        for ran in (ran for ran in self.ran if not ran.only_commits):
+            if any(ran.spans.hold(time) and not self.is_a_rivals(path, time, ran.is_job) for time in times):
+                return ran.reason
+        return None
+
+    def why_event(self, time: float, precision: float = 0) -> Message | None:
+        if (window := self.ownership.since) and time + precision >= window[0]:
+            return window[1]
+        return next((ran.reason for ran in self.ran if ran.spans.touch(time, time + precision)), None)
+
+    def _why_named(self, path: str, time: float, is_itself: bool = True) -> Message | None:
+        """It was written by name and has changed since, or a folder above it was, at that time."""
+        folder, name = os.path.split(path)
+        for named in (named for named in self.ownership.named.get(folder, ()) if name in named.names):
+            if (spans := self.spans(named, name)) and (time >= spans.first if is_itself else spans.hold(time)):
+                return named.reason
+        return self._why_named(folder, time, False) if name and within(folder, self.folder) else None
 
     def why_file(self, path: str, modified: float, changed: float) -> Message | None:
         """`changed` also moves when a file is renamed or copied with its old date."""
-        if (written := self.ownership.written.get(path)) and max(modified, changed) >= written[0]:
-            return written[1]
-        if reason := self._inside.at(modified) or self._moves.at(changed):
-            return reason
-        reason = self._above.at(modified) or self._above.at(changed)
-        return None if reason is None or self.ownership.was_a_rivals(path, modified) else reason
+        return self._why_named(path, max(modified, changed)) or self.why_then(path, modified, changed)
+
+    def _has_names_for(self, folder: str) -> bool:
+        above = (os.path.split(path) for path in map(str, (Path(folder), *Path(folder).parents)))
+        named = self.ownership.named
+        return folder in named or any(name in it.names for parent, name in above for it in named.get(parent, ()))
 
     def owned(self, parent: str, files: list[File]) -> Iterator[tuple[list[File], Message | None]]:
         """Runs of files, each with its reason, or None if they are others'. Those from one span are decided at once."""
         times = [time * 1000 for column in list(zip(*files, strict=True))[:2] for time in (min(column), max(column))]
-        if len(files) > 1 and parent not in self.ownership.folders_written:
-            if not any(spans.touch(min(times), max(times)) for spans in (self._inside, self._above)):
+        if len(files) > 1 and not self._has_names_for(parent):
+            rivals, runs = self.ownership.rivals, [ran for ran in self.ran if not ran.only_commits]
+            if not self.ownership.since and not any(ran.spans.touch(min(times), max(times)) for ran in runs):
                 yield files, None
                 return
-            reason = self._inside.cover(*times[:2])
-            if not reason and not self.ownership.rival_wrote_in(parent):
-                reason = self._above.cover(*times[:2])
-            if reason:
-                yield files, reason
+            whole = next((ran for ran in runs if ran.spans.cover(*times[:2])), None)
+            if whole and not (
+                rivals and (rivals.wrote_in(parent, times[0]) or (whole.is_job and rivals.ran(*times[:2])))
+            ):
+                yield files, whole.reason
                 return
             if len(files) > _FEW:
                 files = sorted(files)
@@ -163,9 +220,6 @@ class FolderView:
                 return
         for file in files:
             yield [file], self.why_file(os.path.join(parent, fold_case(file[3])), file[0] * 1000, file[1] * 1000)
-
-    def why_event(self, time: float, precision: float = 0) -> Message | None:
-        return self._inside.at(time, precision) or self._above.at(time, precision)
 
 
 def hours_window(now: float, hours: float, was_asked_for: bool) -> tuple[float, Message]:

@@ -1,13 +1,14 @@
 """What a repository holds that exists nowhere else."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from tray_app.features.work.git_reader import GitReader
-from tray_app.system.files import entries
+from tray_app.system.files import canonical, read_bytes, subfolders
 
 MAX_COMMITS = 5000
 _HALF_DONE = {
@@ -17,125 +18,160 @@ _HALF_DONE = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+SUBMODULE = "160000"
 
 
-class Change(Struct, frozen=True):
+class Blob(NamedTuple):
+    mode: str
+    id: str = ""  # none for the file in the working tree
+
+
+NO_BLOB = Blob("000000")
+
+
+class Delta(NamedTuple):
+    """What one commit, the index or the working tree does to one file."""
+
+    path: str
+    olds: tuple[Blob, ...]
+    new: Blob
+
+
+class Change(Struct, frozen=True, cache_hash=True):
     path: str
     staged: bool
     modified: bool
     untracked: bool = False
-    renamed_from: str | None = None
+    deltas: tuple[Delta, ...] = ()  # from HEAD
 
 
-class Commit(Struct, frozen=True):
+class Commit(Struct, frozen=True, cache_hash=True):
     id: str
+    parents: tuple[str, ...]
     made_at: float
+    authored_at: float  # which a rebase keeps
     ref: str  # a branch, HEAD when detached, or a stash
+
+    @property
+    def is_stash(self) -> bool:
+        return self.ref.startswith("stash@{")
 
 
 class Repository(Struct):
     dir: Path
     git: GitReader
     branch: str | None = None  # None when detached
-    has_commits: bool = True
+    head: str | None = None  # None before the first commit
     upstream: str | None = None
     ahead: int | None = None  # None with no upstream, or one that is gone
     behind: int | None = None
     changes: list[Change] = []
+    ignored: list[str] = []  # a folder ends with a slash, and stands for all that is in it
     unpushed: list[Commit] = []
     stashes: list[Commit] = []
     half_done: tuple[str, float] | None = None
-    submodules: list[Path] = []
-
-    def files_of(self, commit: Commit) -> list[str]:
-        options = ("-r", "-z", "-m", "--root", "--name-only", "--no-commit-id", "--no-renames")
-        return [path for path in self.git.ask("diff-tree", *options, commit.id).split("\0") if path]
 
 
-def is_repository(folder: Path) -> bool:
-    return os.path.lexists(folder / ".git")
+def _changed(kind: str, rest: str, origin: str | None) -> Change:
+    *fields, path = rest.split(" ", {"1": 7, "2": 8, "u": 9}[kind])
+    staged, modified = (state != "." for state in fields[0])
+    if kind == "u":
+        head, index, tree = Blob(fields[3], fields[7]), Blob(fields[3], fields[7]), Blob(fields[5])
+    else:
+        head, index, tree = Blob(fields[2], fields[5]), Blob(fields[3], fields[6]), Blob(fields[4])
+    deltas = [Delta(origin, (head,), NO_BLOB)] if origin and "R" in fields[0] else []
+    olds = (NO_BLOB if origin else head,)
+    deltas += [Delta(path, olds, new) for new, differs in ((index, staged), (tree, modified)) if differs]
+    return Change(path, staged, modified, False, tuple(deltas))
 
 
-def repository_around(path: Path) -> Path | None:
-    return next(filter(is_repository, (path, *path.parents)), None)
-
-
-def discover(cwd: Path) -> list[Path]:
-    if around := repository_around(cwd):
-        return [around]
-    children = (Path(os.path.realpath(entry.path)) for entry in entries(cwd) if entry.is_dir())
-    return sorted(filter(is_repository, children))
-
-
-def _read_status(repository: Repository) -> None:
+def read_status(folder: Path, only: Sequence[str] = (), in_full: bool = True) -> Repository:
+    """Not `in_full`, it leaves out what the recorder does without."""
+    repository = Repository(folder, GitReader(folder))
     # Submodules are read as repositories of their own: git would otherwise obey their configuration here.
-    options = ("--porcelain=v2", "--branch", "--ahead-behind", "-z", "-uall", "--ignore-submodules=dirty")
-    records = iter(repository.git.ask("status", *options).split("\0"))
+    options = ("--porcelain=v2", "--branch", "-z", "-uall", "--ignore-submodules=dirty")
+    more = ("--ahead-behind", "--ignored=matching") if in_full else ("--no-ahead-behind", "--no-renames")
+    records = iter(repository.git.ask("--literal-pathspecs", "status", *options, *more, "--", *only).split("\0"))
     for record in records:
         kind, _, rest = record.partition(" ")
         if kind == "#":
             name, _, value = rest.partition(" ")
             if name == "branch.oid":
-                repository.has_commits = value != "(initial)"
+                repository.head = None if value == "(initial)" else value
             elif name == "branch.head":
                 repository.branch = None if value == "(detached)" else value
             elif name == "branch.upstream":
                 repository.upstream = value
-            elif name == "branch.ab":
+            elif name == "branch.ab" and in_full:
                 repository.ahead, repository.behind = (abs(int(number)) for number in value.split())
         elif kind == "?":
-            repository.changes.append(Change(rest, False, False, True))
+            deltas = () if rest.endswith("/") else (Delta(rest, (NO_BLOB,), Blob("100644")),)  # else a repository
+            repository.changes.append(Change(rest, False, False, True, deltas))
+        elif kind == "!":
+            repository.ignored.append(rest)
         elif kind in ("1", "2", "u"):
-            path = rest.split(" ", {"1": 7, "2": 8, "u": 9}[kind])[-1]
-            origin = next(records) if kind == "2" else None
-            repository.changes.append(Change(path, rest[0] != ".", rest[1] != ".", False, origin))
+            repository.changes.append(_changed(kind, rest, next(records) if kind == "2" else None))
+    return repository
 
 
-def _log(repository: Repository, ref_format: str, *selection: str) -> Iterator[Commit]:
-    options = (f"--format=%H %ct {ref_format}", f"--max-count={MAX_COMMITS}")
-    for line in repository.git.ask("log", *options, *selection, "--").splitlines():
-        commit, seconds, ref = line.split(" ", 2)
-        yield Commit(commit, int(seconds) * 1000, ref.removeprefix("refs/heads/"))
+def commits(git: GitReader, *selection: str, ref: str = "%S", lines: Iterable[str] | None = None) -> list[Commit]:
+    """Newest first. `lines` name further revisions."""
+    options = (f"--format=%H:%P:%ct:%at:{ref}", f"--max-count={MAX_COMMITS}", *(() if lines is None else ["--stdin"]))
+    rows = (line.split(":", 4) for line in git.ask("log", *options, *selection, "--", lines=lines).splitlines())
+    return [
+        Commit(
+            commit,
+            tuple(parents.split()),
+            int(made or 0) * 1000,
+            int(authored or 0) * 1000,
+            name.removeprefix("refs/heads/"),
+        )
+        for commit, parents, made, authored, name in rows
+    ]
+
+
+def stashes(git: GitReader) -> list[Commit]:
+    return commits(git, "--walk-reflogs", "refs/stash", ref="%gd")
 
 
 def _read_commits(repository: Repository) -> None:
-    listed = repository.git.ask("for-each-ref", "--format=%(refname) %(worktreepath)", "refs/heads", "refs/stash")
-    worktrees = dict(line.partition(" ")[::2] for line in listed.splitlines())
-    if worktrees.pop("refs/stash", None) is not None:
-        repository.stashes = list(_log(repository, "%gd", "--walk-reflogs", "refs/stash"))
-    if repository.ahead:
-        repository.unpushed += _log(
-            repository, repository.branch.replace("%", "%%") if repository.branch else "HEAD", "@{upstream}..HEAD"
-        )
+    git = repository.git
+    listed = git.ask("for-each-ref", "--format=%(refname)", "refs/heads", "refs/stash")
+    branches = set(listed.splitlines()) - {"refs/stash"}
+    if "refs/stash" in listed.splitlines():
+        repository.stashes = stashes(git)
+    current = [f"refs/heads/{repository.branch}"] if repository.branch and repository.head else []
     if repository.branch is None:
-        repository.unpushed += _log(repository, "HEAD", "HEAD", "--not", "--remotes", "--branches", "--tags")
-    # A branch that another worktree has checked out is that worktree's business.
-    current = f"refs/heads/{repository.branch}"
-    left_out = {
-        ref for ref, worktree in worktrees.items() if worktree and (ref != current or repository.ahead is not None)
-    }
-    if repository.git.has_remotes and set(worktrees) - left_out:
-        excluded = [f"--exclude={ref.removeprefix('refs/heads/')}" for ref in left_out]
-        repository.unpushed += _log(
-            repository, "%S", "--source", *excluded, "--branches", "--not", "--remotes", *left_out
-        )
+        repository.unpushed += commits(git, "HEAD", "--not", "--remotes", "--branches", "--tags")
+    elif current and (repository.ahead != 0 or f"refs/heads/{repository.upstream}" in branches):
+        repository.unpushed += commits(git, *current, "--not", "--remotes")
+    if branches - set(current):
+        repository.unpushed += commits(git, "--branches", "--not", "--remotes", *current)
 
 
-def _git_folder(folder: Path) -> Path:
+def git_folder(folder: Path) -> Path:
     if (folder / ".git").is_dir():
         return folder / ".git"
     return folder / os.fsdecode((folder / ".git").read_bytes()).removeprefix("gitdir:").strip()
 
 
+def common_folder(folder: Path) -> str:
+    """The git folder that all worktrees of a repository share."""
+    own = git_folder(folder)
+    return canonical(own / os.fsdecode(read_bytes(own / "commondir") or b".").strip())
+
+
+def worktrees(folder: Path) -> list[Path]:
+    common = Path(common_folder(folder))
+    links = [os.fsdecode(read_bytes(own / "gitdir") or b"").strip() for own in subfolders(common / "worktrees")]
+    marks = [common] * (common.name == ".git") + [Path(link) for link in links if os.path.isabs(link)]
+    return [Path(os.path.realpath(mark.parent)) for mark in marks if mark.exists()]
+
+
 def read_repository(folder: Path) -> Repository:
-    repository = Repository(folder, GitReader(folder))
-    _read_status(repository)
+    repository = read_status(folder)
     _read_commits(repository)
     for name, operation in _HALF_DONE.items():
-        if (marker := _git_folder(folder) / name).exists():
+        if (marker := git_folder(folder) / name).exists():
             repository.half_done = operation, marker.stat().st_mtime * 1000
-    if (folder / ".gitmodules").exists() or (_git_folder(folder) / "modules").exists():
-        staged = repository.git.ask("ls-files", "--stage", "-z").split("\0")
-        links = (folder / line.partition("\t")[2] for line in staged if line.startswith("160000 "))
-        repository.submodules = list(filter(is_repository, links))
     return repository

@@ -1,32 +1,34 @@
 """Work that exists only in a repository on this disk."""
 
 import math
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec import Struct
+
+from tray_app.dsh import companion
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import handoffs
-from tray_app.features.work.facts import DISK_LIMIT, disk, main_repositories, other_repositories, ownership
-from tray_app.features.work.ownership import FolderView
-from tray_app.features.work.repositories import Change, Commit, Repository, is_repository
+from tray_app.features.setup import SetUp
+from tray_app.features.work.discovery import Found, is_repository
+from tray_app.features.work.facts import DISK_LIMIT, disk, other_repositories, own_repositories, ownership
+from tray_app.features.work.holdings import Holder, Holdings, Stake, tally
+from tray_app.features.work.ownership import FolderView, Ownership
+from tray_app.features.work.repositories import Change, Commit, Repository
+from tray_app.features.work.stakes import stake_in
 from tray_app.model.details import RepositoryDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.model.findings import Finding, Group, Kind, Step, Topic, unchecked
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
-from tray_app.model.views import Listed
-from tray_app.system.files import canonical, fold_case, within
+from tray_app.model.views import Part
+from tray_app.system.files import canonical, within
 
 LISTED = 12
 _AT_ONCE = 8
-_COMMITS_OPENED = 50
-_WHOLE_SECONDS = 999  # git keeps no milliseconds
-
-
 UNCOMMITTED = Kind("uncommitted", Group.MUST, msg("{dir} has uncommitted changes: {counts}"))
 UNPUSHED = Kind(
     "unpushed", Group.MUST, plural("{dir} has {n} unpushed commit on {ref}", "{dir} has {n} unpushed commits on {ref}")
@@ -63,127 +65,115 @@ STASHED_OTHERS = Kind(
 HALF_DONE_OTHERS = Kind(
     "half-done-others", Group.FINE, msg("{dir}: a {operation} in progress, left by someone else, not counted")
 )
+IN_DOUBT = Kind(
+    "work-in-doubt",
+    Group.GLANCE,
+    msg("{dir}: whether this session's work is among these changes cannot be told"),
+    topic=Topic.DOUBT,
+)
+RECORDED = Kind("work-recorded", Group.FINE, msg("What it changed was recorded around each call"))
+INFERRED = Kind(
+    "work-inferred", Group.SKIPPED, msg("Not every call was recorded, so whose work it is was inferred from the log")
+)
 NO_UPSTREAM = Kind("no-upstream", Group.SKIPPED, msg("Whether {dir} is pushed cannot be told: {why}"))
 NO_REPOSITORY = Kind("no-repository", Group.SKIPPED, msg("There is no git repository in or around {dir}"))
 REPOSITORY_UNCHECKED = unchecked("repository", msg("{dir}"))
 UNCHECKED = unchecked("repositories", msg("Repositories"))
 
 
+class Judged(Struct, frozen=True):
+    findings: list[Finding] = []
+    details: list[RepositoryDetails] = []
+    stakes: list[Stake] = []
+
+
 def _git(repository: Repository, *arguments: str) -> Step:
     return Step(("git", "-C", str(repository.dir), *arguments))
 
 
-def _times(path: str) -> tuple[float, float]:
-    """For a file that is gone, those of the nearest folder that is not."""
-    while not os.path.lexists(path) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    status = os.lstat(path)
-    return status.st_mtime * 1000, status.st_ctime * 1000
-
-
-def _why_changed(change: Change, repository: Repository, view: FolderView) -> Message | None:
-    for name in filter(None, (change.path, change.renamed_from)):
-        relative = os.path.normpath(name)
-        place, path = os.path.join(view.folder, fold_case(relative)), os.path.join(repository.dir, relative)
-        if reason := view.why_file(place, *_times(path)):
-            return reason
-        if os.path.isdir(path) and (reason := view.why_event(_times(os.path.join(path, ".git"))[0])):
-            return reason
-    return None
-
-
-def _counts(changes: list[Change]) -> tuple[Message, ...]:
-    staged, modified, untracked = _tally(changes).values()
-    parts = (
-        (staged, msg("{count} staged", count=staged)),
-        (modified, msg("{count} modified", count=modified)),
-        (untracked, msg("{count} untracked", count=untracked)),
-    )
-    return tuple(text for count, text in parts if count)
-
-
-def _tally(changes: list[Change]) -> dict[str, int]:
-    return {kind: sum(getattr(change, kind) for change in changes) for kind in ("staged", "modified", "untracked")}
+def _counts(counted: Counter[str]) -> tuple[Message, ...]:
+    texts = {
+        "staged": msg("{count} staged"),
+        "modified": msg("{count} modified"),
+        "untracked": msg("{count} untracked"),
+    }
+    return tuple(text.filled(count=counted[kind]) for kind, text in texts.items() if counted[kind])
 
 
 def because(reasons: Iterable[Message]) -> tuple[Message, ...]:
     return tuple(msg("Counted because: {reason}", reason=reason) for reason, _ in Counter(reasons).most_common(4))
 
 
-def _sorted_changes(
-    repository: Repository, view: FolderView, ledger: str | None
-) -> tuple[dict[Change, Message], list[Change]]:
-    """The session's, each with the reason, and others'. Handoffs are in neither."""
-    own, others = {}, []
-    for change in repository.changes:
-        path = os.path.join(view.folder, fold_case(os.path.normpath(change.path)))
-        if os.path.dirname(path) == ledger and path.lower().endswith(".md"):
-            continue
-        if reason := _why_changed(change, repository, view):
-            own[change] = reason
-        else:
-            others.append(change)
-    return own, others
+def _set_handoffs_apart(stake: Stake, ledger: str | None) -> set[Change]:
+    holdings = stake.holdings
+    paths = (
+        found[0] for name, found in holdings.by_folder.get(ledger or "", {}).items() if name.lower().endswith(".md")
+    )
+    apart = {holder for path in paths for holder, _ in holdings.by_path[path] if isinstance(holder, Change)}
+    if apart:
+        stake.own = {holder: reason for holder, reason in stake.own.items() if holder not in apart}
+        stake.doubted = [holder for holder in stake.doubted if holder not in apart]
+    return apart
 
 
-def _uncommitted(repository: Repository, own: dict[Change, Message], others: list[Change]) -> Iterator[Finding]:
-    folder = repository.dir
+def _uncommitted(stake: Stake, in_ledger: set[Change]) -> Iterator[Finding]:
+    repository, own = stake.holdings.repository, stake.changes
+    folder, doubted = repository.dir, [holder for holder in stake.doubted if isinstance(holder, Change)]
     if own:
-        details = (*first_few([verbatim(change.path) for change in own], LISTED), *because(own.values()))
-        step = _git(repository, "status")
-        yield UNCOMMITTED.found(folder, step, details=details, dir=folder, counts=_counts(list(own)))
-    if others:
+        details = (*first_few([verbatim(it.path) for it in own], LISTED), *because(stake.own[it] for it in own))
+        yield UNCOMMITTED.found(
+            folder, _git(repository, "status"), details=details, dir=folder, counts=_counts(tally(own))
+        )
+    if others := stake.holdings.tally - tally([*own, *in_ledger, *doubted]):
         yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_counts(others))
-    if in_ledger := len(repository.changes) - len(own) - len(others):
-        yield UNCOMMITTED_HANDOFFS.found(folder, n=in_ledger, dir=folder)
+    if in_ledger:
+        yield UNCOMMITTED_HANDOFFS.found(folder, n=len(in_ledger), dir=folder)
     if not repository.changes:
         yield CLEAN.found(folder, dir=folder)
 
 
-def _own_commits(
-    commits: list[Commit], repository: Repository, view: FolderView, since: float
-) -> dict[Commit, Message]:
-    own = {commit: reason for commit in commits if (reason := view.why_event(commit.made_at, _WHOLE_SECONDS))}
-    if view.ownership.wrote_in(view.folder):  # someone else may have committed what the session wrote
-        later = [commit for commit in commits if commit not in own and commit.made_at + _WHOLE_SECONDS >= since]
-        for position, commit in enumerate(reversed(later)):
-            paths = (os.path.join(view.folder, fold_case(os.path.normpath(p))) for p in repository.files_of(commit))
-            if position >= _COMMITS_OPENED or any(path in view.ownership.written for path in paths):
-                own[commit] = msg("it may hold a file that this session wrote")
-    return own
-
-
-def _unpushed(repository: Repository, view: FolderView, since: float) -> Iterator[Finding]:
-    by_ref = defaultdict(list)
-    for commit in repository.unpushed:
-        by_ref[commit.ref].append(commit)
+def _committed(stake: Stake) -> Iterator[Finding]:
+    repository, own = stake.holdings.repository, defaultdict(list)
     folder = repository.dir
-    for ref, commits in by_ref.items():
-        own, subject = _own_commits(commits, repository, view, since), f"{folder}:{ref}"
-        where = msg("a detached HEAD") if ref == "HEAD" else ref
-        if own:
+    for commit in stake.commits:
+        own[None if commit.is_stash else commit.ref].append(stake.own[commit])
+    doubted = Counter(None if it.is_stash else it.ref for it in stake.doubted if isinstance(it, Commit))
+    for ref, count in stake.holdings.commits_by_ref.items():
+        subject, where = f"{folder}:{ref}", msg("a detached HEAD") if ref == "HEAD" else ref
+        if own[ref]:
             tip = "HEAD" if ref == "HEAD" else f"refs/heads/{ref}"
             can_push = ref == repository.branch and repository.ahead
             step = _git(repository, *(("push",) if can_push else ("log", "--oneline", tip, "--not", "--remotes")))
-            yield UNPUSHED.found(subject, step, n=len(own), details=because(own.values()), dir=folder, ref=where)
-        if others := len(commits) - len(own):
+            yield UNPUSHED.found(subject, step, n=len(own[ref]), details=because(own[ref]), dir=folder, ref=where)
+        if (others := count - len(own[ref]) - doubted[ref]) and repository.git.has_remotes:
             yield UNPUSHED_OTHERS.found(subject, n=others, dir=folder, ref=where)
-
-
-def _stashed(repository: Repository, view: FolderView, since: float) -> Iterator[Finding]:
-    own, folder = _own_commits(repository.stashes, repository, view, since), repository.dir
-    if own:
-        step = _git(repository, "stash", "list")
-        yield STASHED.found(folder, step, n=len(own), details=because(own.values()), dir=folder)
-    if others := len(repository.stashes) - len(own):
+    if own[None]:
+        yield STASHED.found(
+            folder, _git(repository, "stash", "list"), n=len(own[None]), details=because(own[None]), dir=folder
+        )
+    if others := len(repository.stashes) - len(own[None]) - doubted[None]:
         yield STASHED_OTHERS.found(folder, n=others, dir=folder)
 
 
-def _half_done(repository: Repository, view: FolderView, has_own_changes: bool) -> Iterator[Finding]:
-    if repository.half_done:
+def _in_doubt(stake: Stake) -> Iterator[Finding]:
+    def line(holder: Holder) -> Message:
+        if isinstance(holder, Change):
+            return verbatim(holder.path)
+        where = holder.ref if holder.is_stash else holder.id[:8]
+        return msg("{files} (in {where})", files=tuple(stake.holdings.paths_of(holder)[:LISTED]), where=where)
+
+    if doubted := stake.doubted:
+        more = [msg("… and {count} more", count=len(doubted) - LISTED)] * (len(doubted) > LISTED)
+        repository = stake.holdings.repository
+        details = (*map(line, doubted[:LISTED]), *more)
+        yield IN_DOUBT.found(repository.dir, _git(repository, "status"), details=details, dir=repository.dir)
+
+
+def _half_done(stake: Stake, own: Ownership) -> Iterator[Finding]:
+    if (repository := stake.holdings.repository).half_done:
         (operation, started), folder = repository.half_done, repository.dir
-        reason = view.why_event(started) or (msg("this session has changes in it") if has_own_changes else None)
-        if reason:
+        reason = FolderView(own, folder).why_event(started)
+        if reason := reason or (msg("this session has changes in it") if stake.changes else None):
             step = _git(repository, "status")
             yield HALF_DONE.found(folder, step, details=because([reason]), dir=folder, operation=operation)
         else:
@@ -191,7 +181,7 @@ def _half_done(repository: Repository, view: FolderView, has_own_changes: bool) 
 
 
 def _why_no_upstream(repository: Repository) -> Message:
-    if not repository.has_commits:
+    if repository.head is None:
         return msg("it has no commits yet")
     if repository.branch is None:
         return msg("its HEAD is detached")
@@ -208,75 +198,95 @@ def _upstream(repository: Repository) -> Iterator[Finding]:
         yield NO_UPSTREAM.found(folder, dir=folder, why=_why_no_upstream(repository))
 
 
-def _judge(facts: SessionFacts, repository: Repository) -> tuple[list[Finding], RepositoryDetails]:
-    view, since = ownership(facts).view(repository.dir), facts.since
-    own, others = _sorted_changes(repository, view, attempt(lambda: canonical(handoffs.workspace(facts).ledger), None))
-    findings = [
-        *_uncommitted(repository, own, others),
-        *_half_done(repository, view, bool(own)),
-        *_unpushed(repository, view, since),
-        *_stashed(repository, view, since),
-        *_upstream(repository),
-    ]
-    staged, modified, untracked = _tally(repository.changes).values()
-    return findings, RepositoryDetails(
+def _judge(
+    facts: SessionFacts, holdings: Holdings, told: set[Holder]
+) -> tuple[list[Finding], RepositoryDetails, Stake]:
+    """`told` are the commits that another worktree has answered for."""
+    repository, stake = holdings.repository, stake_in(holdings, own := ownership(facts))
+    ledger = attempt(lambda: canonical(handoffs.workspace(facts).ledger), None)
+    with holdings.lock:
+        in_ledger = _set_handoffs_apart(stake, ledger) if ledger and within(ledger, holdings.folder) else set()
+        findings = [*_uncommitted(stake, in_ledger), *_half_done(stake, own)]
+        repeats = any(commit in told for commit in stake.commits)
+        findings += (found for found in _committed(stake) if not repeats or set(stake.commits) - told)
+        findings += (*_in_doubt(stake), *_upstream(repository))
+    told.update(stake.commits)
+    details = RepositoryDetails(
         dir=repository.dir,
         branch=repository.branch or "HEAD",
-        staged=staged,
-        modified=modified,
-        untracked=untracked,
+        staged=holdings.tally["staged"],
+        modified=holdings.tally["modified"],
+        untracked=holdings.tally["untracked"],
         dirty=bool(repository.changes),
         ahead=repository.ahead,
         behind=repository.behind,
         upstream=repository.ahead is not None,
         files=[change.path for change in repository.changes[:20]],
-        session_files=[change.path for change in list(own)[:20]],
-        touched_by_session=any(f.group is Group.MUST for f in findings) or view.ownership.wrote_in(view.folder),
+        session_files=[change.path for change in stake.changes[:20]],
+        touched_by_session=any(f.group is Group.MUST for f in findings) or own.wrote_in(holdings.folder),
     )
+    return findings, details, stake
+
+
+def _evidence(facts: SessionFacts, stakes: list[Stake]) -> Iterator[Finding]:
+    own = ownership(facts)
+    if own.is_lost:
+        text = msg("One of its commands ran in a folder that cannot be told, and may have left work there")
+        yield IN_DOUBT.found("lost", Step(("closeout", "--session", facts.session.id, "--repo", "DIR")), text=text)
+    if own.actors and any(stake.was_inferred for stake in stakes):
+        install = Step(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
+        if attempt(lambda: companion.is_current(facts.home), False):
+            yield INFERRED.found(details=[msg("Calls are recorded while the tray runs.")])
+        else:
+            yield INFERRED.found(step=install, details=[msg("With the companion, the tray records it.")])
+    elif any(actor.record.coverage for actor in own.actors):
+        yield RECORDED.found()
 
 
 @fact(math.inf)  # each repository has its own limit
-def judged_repositories(facts: SessionFacts) -> Listed[RepositoryDetails]:
+def judged_repositories(facts: SessionFacts) -> Judged:
     queue: dict[Path, bool] = {}  # true for those that are reported even if the session did nothing there
-    judged: list[RepositoryDetails] = []
-    reader = disk(facts.dsh)
+    judged, reader, told = Judged(), disk(facts.dsh), set[Holder]()
 
     def find_folders() -> Iterator[Finding]:
-        queue.update(dict.fromkeys(attempt(lambda: main_repositories(facts), []), True))
-        for folder in list(queue)[:_AT_ONCE]:
-            reader.repository(folder)
+        found = attempt(lambda: own_repositories(facts), Found([]))
+        queue.update(dict.fromkeys(found.inner, False) | dict.fromkeys(found.outer, True))
+        for folder in found.outer[:_AT_ONCE]:
+            reader.holdings(folder)
         known = set(map(canonical, queue))
         queue.update({folder: False for folder in other_repositories(facts) if canonical(folder) not in known})
-        if not main_repositories(facts) and not queue:
+        yield from UNCHECKED.each(own_repositories(facts).problems)
+        if not queue:
             yield NO_REPOSITORY.found(dir=facts.cwd)
 
     def check_one(folder: Path) -> Iterator[Finding]:
         try:
-            repository = reader.repository(folder).result()
+            holdings = reader.holdings(folder).result()
         except Unreadable:
             if queue[folder] and not is_repository(folder):
                 raise Unreadable(msg("it is not a git repository")) from None
             raise
-        queue.update({submodule: False for submodule in repository.submodules if submodule not in queue})
-        found, details = Job("repository", lambda: _judge(facts, repository), DISK_LIMIT).result()
+        found, details, stake = Job("repository", lambda: _judge(facts, holdings, told), DISK_LIMIT).result()
+        judged.stakes.append(stake)
         is_inside = any(within(str(folder), str(main)) for main in queue if queue[main])
-        if queue[folder] or details.touched_by_session or (details.dirty and is_inside):
-            judged.append(details)
+        if queue[folder] or details.touched_by_session or stake.doubted or (details.dirty and is_inside):
+            judged.details.append(details)
             yield from found
 
-    findings, done = list(guarded(UNCHECKED, find_folders())), 0
-    while waiting := list(queue)[done : done + _AT_ONCE]:
-        for ahead in waiting:
-            reader.repository(ahead)
-        findings += guarded(REPOSITORY_UNCHECKED, check_one(waiting[0]), waiting[0], dir=waiting[0])
-        done += 1
-    return Listed(tuple(findings), judged)
+    judged.findings.extend(guarded(UNCHECKED, find_folders()))
+    folders = sorted(queue, key=lambda folder: not queue[folder])
+    for position, folder in enumerate(folders):
+        for ahead in folders[position : position + _AT_ONCE]:
+            reader.holdings(ahead)
+        judged.findings.extend(guarded(REPOSITORY_UNCHECKED, check_one(folder), folder, dir=folder))
+    judged.findings.extend(attempt(lambda: list(_evidence(facts, judged.stakes)), []))
+    return judged
 
 
 def _explain(facts: SessionFacts) -> Message:
     return msg(
-        "Repositories: --repo, else the one around {cwd}, else its children; and any that the session wrote into. "
-        "A change is the session's if a file tool wrote it, or a command ran there at the time. With --hours, or "
+        "Repositories: --repo, else those around and below {cwd}; and any that the session wrote into. A change is the "
+        "session's if that was recorded, a file tool wrote it, or a command ran there at the time. With --hours, or "
         "with no readable session, everything from the last {hours} h counts.",
         cwd=facts.cwd,
         hours=f"{facts.hours:g}",

@@ -1,11 +1,13 @@
-"""The files in a scratch folder."""
+"""The newer files in a folder."""
 
+import itertools
 import os
 import sys
 from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.features.work.discovery import is_repository
 from tray_app.model.problems import cause_of
 from tray_app.model.text import Message
 from tray_app.system.files import is_link
@@ -13,6 +15,7 @@ from tray_app.system.files import is_link
 SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
 SCRIPTS = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
 
+_MAX_OTHER_FOLDERS = 2000
 # Plain tuples, since real folders hold 100,000 files: modified and changed (in seconds), size, name.
 File = tuple[float, float, int, str]
 
@@ -48,9 +51,12 @@ def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
     return files
 
 
-def scan(folder: Path, since_ms: float) -> Scratch:
+def scan(folder: Path, since_ms: float, is_scratch: bool = True) -> Scratch:
+    """Of any other folder, only a first part is read, and not the repositories in it."""
     scratch, waiting = Scratch(folder), [str(folder)]
-    for current in waiting:
+    for current in waiting if is_scratch else itertools.islice(waiting, _MAX_OTHER_FOLDERS):
+        if not is_scratch and (is_repository(Path(current)) or os.path.basename(current).startswith(".")):
+            continue
         try:
             scratch.files[current] = _scan_one(current, since_ms / 1000, waiting)
         except FileNotFoundError:

@@ -11,9 +11,10 @@ from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
 from tray_app.features.work.facts import disk, ownership, scratch_folders
-from tray_app.features.work.ownership import SLACK_MS
+from tray_app.features.work.ownership import FolderView
 from tray_app.features.work.repository_rules import LISTED, because
 from tray_app.features.work.scratch import SCRIPTS, SKIPPED_FOLDERS, File
+from tray_app.features.work.spans import SLACK_MS
 from tray_app.model.details import ScratchDetails, ScratchFile
 from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
 from tray_app.model.pages import OpenPath
@@ -47,8 +48,8 @@ def _line(path: str, folder: Path) -> Message:
 
 def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[ScratchDetails]) -> Iterator[Finding]:
     since = facts.since - SLACK_MS
-    scratch = disk(facts.dsh).scratch(real, since).result()
-    view = ownership(facts).view(real)
+    scratch = disk(facts.dsh).scan(real, since)
+    view = FolderView(ownership(facts), real)
     newest: list[tuple[File, str]] = []
     reasons, seconds = set[Message](), since / 1000
     total = others = 0

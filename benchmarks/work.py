@@ -1,0 +1,139 @@
+"""What recording adds to a tool call on real DSH, and how the session check grows."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import medians, show
+from benchmarks.session import fill
+from tests.support import places, repos
+from tests.support.drive import Dsh
+from tests.support.logs import Log, frame
+from tests.support.mock_model import MockModel, Reply, call
+from tests.support.profile_states import insert
+from tests.support.work_scenes import bash
+from tray_app.dsh import companion_files, work_records
+from tray_app.dsh.process_table import Record
+from tray_app.engine import stored
+from tray_app.service import Service
+from tray_app.system import folders
+
+# Inside and outside the companion's hook: the difference is what a tool waits for Closeout.
+TIMER = """
+import { appendFileSync } from 'node:fs'
+export function apply(ctx) {
+  let inner = 0
+  const timed = note => async (exec, next) => {
+    const start = performance.now()
+    try { return await next() } finally { note(performance.now() - start) }
+  }
+  ctx.on('tools/execute', timed(time => { inner = time }), { global: true })
+  const outer = timed(time => appendFileSync(process.env.TIMES, `${time - inner}\\n`))
+  setTimeout(() => ctx.on('tools/execute', outer, { global: true, prepend: true }), 2000)
+}
+"""
+
+
+def recording(folder, home, stack):
+    workspace, times = repos.make(folder / "large"), folder / "times"
+    fill(workspace, 50_000)
+    time.sleep(1)
+    repos.git(workspace, "add", ".")
+    repos.git(workspace, "commit", "-m", "Fill")
+    repos.git(workspace, "push")
+    companion_files.install(home)
+    (folder / "timer.mjs").write_text(TIMER)
+    (folder / "timer.yml").write_text(insert("timer", "./timer.mjs"))
+    tray = subprocess.Popen([sys.executable, "-m", "tray_app.ui"], env=os.environ | {"QT_QPA_PLATFORM": "offscreen"})
+    stack.callback(tray.kill)
+    command = [places.dsh(), "--profile", "sdk", "--patch", folder / "timer.yml"]
+    with MockModel() as model, Dsh(command, home, workspace, model, {"TIMES": str(times)}) as dsh:
+        time.sleep(5)
+
+        def added(step):
+            times.write_text("")
+            dsh.turn("session-a", "Work", *[step] * 21, Reply("Done."))
+            return statistics.median(map(float, times.read_text().split()))
+
+        writing, reading = added(bash("sh -c 'date +%N >> main.py'; python3 -V")), added(bash("ls main.py"))
+        read_tool = added(call("read", file_path="main.py"))
+    assert len(stored.load(work_records.path(home, "session-a"), Record).coverage[0].calls) >= 4 * 19
+    [status] = medians(lambda: subprocess.check_output(["git", "-C", workspace, "status"]), runs=21)
+    ratio = writing / status / 1000
+    measured = f"{writing:.0f} ms, {ratio:.1f}× a `git status` of {status * 1000:.0f} ms"
+    show("recording a command, in 50,000 files", measured, "3×", ratio <= 3)
+    measured = f"{reading:.1f} ms for `ls`, {read_tool:.1f} ms for the read tool"
+    show("recording a call that only reads", measured, "5 ms", max(reading, read_tool) < 5)
+    tray.kill()
+
+
+def many_sessions(home, workspace, count):
+    """Each has run a command and written a file, and one in ten has not been pushed."""
+    repos.make(workspace)
+    for number in range(count):
+        if number == count * 9 // 10:
+            repos.git(workspace, "add", ".")
+            repos.git(workspace, "commit", "-m", "Work")
+            repos.git(workspace, "push")
+        Log(home, workspace).shell("npm test").write(workspace / f"file-{number}.txt").end()
+
+
+def every_session(folder, home):
+    def check_all(workspace):
+        service = Service()
+        return [report.verdict for _, report in service.check_each(service.sessions_in(workspace), workspace)]
+
+    for count in (200, 2000):
+        many_sessions(folder / f"home-{count}", folder / f"ws-{count}", count)
+
+    def check(count):
+        os.environ["DSH_HOME"] = str(folder / f"home-{count}")
+        assert check_all(folder / f"ws-{count}").count("no-delete") >= count // 10
+
+    few, many = medians(lambda: check(200), lambda: check(2000), runs=3)
+    os.environ["DSH_HOME"] = str(home)
+    show(
+        "every session of a workspace",
+        f"2,000 in {many:.1f} s, {many / few:.1f}× the {few:.2f} s of 200",
+        "12×",
+        many <= 12 * few,
+    )
+
+
+def long_session(folder, home):
+    log = Log(home, workspace := repos.make(folder / "long"))
+    with log.path.open("ab") as file:
+        for number in range(100_000):
+            arguments = {"command": f"python tool.py {number}", "description": "Run"}
+            called = {"callId": f"c{number}", "name": "bash", "arguments": json.dumps(arguments)}
+            answered = {"message": {"source": {"callId": f"c{number}"}, "content": []}}
+            rows = enumerate((("tool/call", called), ("tool/result", answered)), 2 * number + 2)
+            file.write(
+                frame(*({"type": kind, "seq": seq, "time": log.time, "data": data} for seq, (kind, data) in rows))
+            )
+    log.write(workspace / "main.py")
+
+    def check(is_cold):
+        if is_cold:
+            shutil.rmtree(folders.cache(), ignore_errors=True)
+        assert b"do not delete" in subprocess.check_output([*places.CLOSEOUT, "--session", log.id], cwd=workspace)
+
+    cold, warm = medians(lambda: check(True), lambda: check(False), runs=3)
+    show(
+        "a session with 100,000 calls",
+        f"warm {warm:.2f} s, {warm / cold:.2f}× the cold {cold:.1f} s",
+        "0.2×",
+        warm <= cold / 5,
+    )
+
+
+def measure(folder, _, stack):
+    (home := Path(os.environ["DSH_HOME"])).mkdir()
+    recording(folder, home, stack)
+    every_session(folder, home)
+    long_session(folder, home)

@@ -1,0 +1,180 @@
+import contextlib
+import os
+import random
+import shutil
+import threading
+import time
+
+import pytest
+
+from tests.support import places, repos
+from tests.support.places import until
+from tests.support.recording import Recorded
+from tests.support.repos import git
+from tray_app.dsh import work_records
+from tray_app.dsh.process_table import ProcessTable
+from tray_app.features.work import Recorder, reach
+
+
+@pytest.fixture
+def session(home, workspace, monkeypatch):
+    monkeypatch.setattr(reach, "PATIENCE", 60)  # a loaded machine must not decide what is recorded
+    repos.make(workspace)
+    recorder = Recorder(ProcessTable())
+    return lambda: Recorded(recorder, home, workspace)
+
+
+@pytest.fixture
+def check(closeout, workspace):
+    return lambda who: closeout("--session", who.log.id, "--cwd", workspace)
+
+
+def lines_in(folder, *revisions):
+    found = git(folder, "grep", "-h", "by-", *revisions, check=False) if revisions else b""
+    return set(found.decode().split())
+
+
+def at_risk(folder):
+    """The model: every line is unique and names its author, so git's own grep tells where it is."""
+    rows = git(folder, "stash", "list", "--format=%H %P").decode().splitlines()
+    stashes = [commit for row in rows for n, commit in enumerate(row.split()) if n != 1]
+    local = git(folder, "rev-list", "--branches", "HEAD", "--not", "--remotes").decode().split()
+    held = lines_in(folder, "--untracked") | lines_in(folder, "--cached") | lines_in(folder, *local)
+    held |= lines_in(folder, *stashes)
+    return held - lines_in(folder, *git(folder, "rev-list", "--remotes").decode().split())
+
+
+GIT_STEPS = (
+    "add -A",
+    "add -A; commit -m more",
+    "commit -am more",
+    "commit -a --amend -m amended",
+    "stash -u",
+    "stash pop",
+    "push -f origin HEAD",
+    "switch -C side",
+    "switch main",
+    "rebase --autostash main",
+    "reset --soft origin/main; commit -m squashed",
+    "checkout -- .",
+)
+
+
+@pytest.mark.parametrize("seed", [n if n < 2 else pytest.param(n, marks=pytest.mark.thorough) for n in range(10)])
+def test_no_sequence_of_edits_and_git_commands_gives_a_false_safe(seed, session, workspace, check):
+    chance, authors = random.Random(seed), {"a": session(), "b": session(), "user": None}
+    for step in range(24):
+        name, author = chance.choice(list(authors.items()))
+        is_edit = chance.random() < 0.5
+        with (
+            author.call(command="./tool" if is_edit else "git x", description="")
+            if author
+            else contextlib.nullcontext()
+        ):
+            if is_edit:
+                file = workspace / chance.choice(["main.py", "two.txt", "三.txt"])
+                lines = file.read_text().splitlines() if file.exists() else []
+                lines.insert(chance.randint(0, len(lines)), f"by-{name}-{step}")
+                file.write_text("".join(f"{line}\n" for line in lines), newline=chance.choice(["\n", "\n", "\r\n"]))
+            else:
+                for command in chance.choice(GIT_STEPS).split("; "):
+                    git(workspace, *command.split(), check=False)
+                git(workspace, "rebase", "--abort", check=False)
+        if step % 4 == 3:
+            for owner in {line.split("-")[1] for line in at_risk(workspace)} - {"user"}:
+                assert check(authors[owner])["verdict"] == "no-delete", (step, owner)
+
+
+def test_what_git_only_moves_is_not_the_sessions(session, workspace, check):
+    git(workspace, "switch", "-c", "side")
+    repos.commit(workspace, "side.txt", hours_ago=1)
+    git(workspace, "switch", "main")
+    (workspace / "main.py").write_text("the user's")
+    mover = session()
+    for command in ("stash", "switch side", "switch main", "stash apply", "merge --squash side"):
+        with mover.call(command=f"git {command}", description=""):
+            git(workspace, *command.split())
+    answer = check(mover)
+    assert (answer["standing"], "work-recorded" in answer.ids()) == ("can-go", True)
+
+
+def test_its_own_undoing_leaves_the_same_line_to_the_user(session, workspace, check):
+    agent = session()
+    for text in ("old\nnew\n", "old\n"):
+        with agent.call():
+            (workspace / "main.py").write_text(text)
+    (workspace / "main.py").write_text("old\nnew\n")
+    assert check(agent)["standing"] == "can-go"
+
+
+def test_of_overlapping_calls_a_file_tool_is_certain_and_two_commands_leave_a_doubt(session, workspace, check):
+    long, short, writer = session(), session(), session()
+    with long.call():
+        with writer.call("write", file_path="written.txt"):
+            (workspace / "written.txt").write_text("x")
+        with short.call():
+            (workspace / "either.txt").write_text("x")
+    assert check(long).one("work-in-doubt")["details"] == ["either.txt"] and check(long)["verdict"] == "safe"
+    assert [check(it)["repos"][0]["sessionFiles"] for it in (short, writer)] == [["either.txt"], ["written.txt"]]
+
+
+def test_an_mcp_tool_is_recorded_and_nothing_is_written_into_the_repository(session, workspace, check):
+    os.utime(workspace / "main.py", (1, 1))  # so that git would like to refresh the index
+    agent, before = session(), places.tree(workspace / ".git")
+    with agent.call("mcp__files__save", title="x"):
+        (workspace / "saved.txt").write_text("x")
+    assert "recorded around" in check(agent).one("uncommitted")["details"][-1]
+    assert places.tree(workspace / ".git") == before
+
+
+def test_a_slow_repository_is_not_waited_for_again(workspace, monkeypatch):
+    tries = []
+    monkeypatch.setattr(reach, "PATIENCE", 0.05)
+    monkeypatch.setattr(reach, "Snapshot", lambda *_: tries.append(threading.Event().wait(1)))
+    places_in_reach = reach.Reach()
+    assert [places_in_reach.snapshots({workspace: ()}, time.monotonic() + wait) for wait in (0.1, 30)] == [{}, {}]
+    assert until(lambda: tries) == [False]
+
+
+@pytest.mark.parametrize("fate", ["damaged", "reused id"])
+def test_a_call_without_its_record_is_never_taken_for_one_that_changed_nothing(fate, session, workspace, home, check):
+    with (agent := session()).call():
+        (workspace / "a.txt").write_text("x") if fate == "damaged" else None
+    if fate == "damaged":
+        work_records.path(home, agent.log.id).write_text("{")
+    else:
+        agent.log.add("tool/call", callId=agent.log.last_call, name="bash", arguments='{"command": "make"}')
+        (workspace / "a.txt").write_text("x")
+        agent.log.result()
+    assert check(agent)["verdict"] == "no-delete"
+
+
+def test_the_record_goes_with_its_session(session, home, closeout):
+    gone, kept = session(), session()
+    for agent in (gone, kept):
+        with agent.call():
+            pass
+        os.utime(work_records.path(home, agent.log.id), (1, 1))
+    shutil.rmtree(gone.log.path.parent)
+    closeout("app")
+    assert [work_records.path(home, agent.log.id).exists() for agent in (gone, kept)] == [False, True]
+
+
+def test_the_app_report_lists_unsaved_work_apart_from_its_verdict(session, workspace, closeout):
+    with (agent := session()).call():
+        repos.commit(workspace, "done.txt")
+        (workspace / "open.txt").write_text("x")
+    agent.log.end()
+    answer = closeout("app", "--recent-minutes", 0)
+    [entry] = answer["unsaved"]
+    assert (entry["session"], entry["files"], len(entry["commits"])) == (agent.log.id, ["open.txt"], 1)
+    assert answer["verdict"] == "safe-exit" and "1 file, 1 commit" in closeout.text("app").out
+
+
+def test_the_tray_reads_unsaved_work_only_while_it_is_on_screen(session, workspace, watch):
+    with session().call():
+        (workspace / "open.txt").write_text("x")
+    tray = watch()
+    assert tray.state.report.unsaved == ()
+    tray.service.set_on_screen(True)
+    assert "1 file" in str(until(lambda: tray.state.report.unsaved)[0].text) and tray.state.badge[0] == "dimmed"

@@ -1,0 +1,22 @@
+"""A session whose calls go into a log and past the real recorder, without DSH."""
+
+import contextlib
+import time
+
+from tests.support.logs import Log
+
+
+class Recorded:
+    def __init__(self, recorder, home, workspace):
+        self.log, self._recorder, self._home, self._cwd = Log(home, workspace), recorder, home, str(workspace)
+
+    @contextlib.contextmanager
+    def call(self, tool="bash", **arguments):
+        arguments = arguments or {"command": "./tool", "description": "Run"}
+        self.log.call(tool, **arguments)
+        key = f"{self.log.id} {self.log.last_call}"
+        event = {"session": self.log.id, "callId": self.log.last_call, "tool": tool, "cwd": self._cwd}
+        self._recorder.begin(event | {"key": key, "arguments": arguments}, self._home, time.monotonic() + 60)
+        yield
+        self._recorder.end(key, time.monotonic() + 60, lambda: None)
+        self.log.result()

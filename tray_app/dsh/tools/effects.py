@@ -1,0 +1,60 @@
+"""Where a call may write."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from tray_app.model.secrets import mask, mask_prose
+
+
+class Effects(Struct, gc=False):
+    written: list[str] = []  # by a file tool
+    targets: list[str] = []  # files and folders that a command plainly writes or removes
+    places: list[str] = []  # where something ran, or that it named, which can write anything there. May be globs
+    commits: list[str] = []  # where it only made a commit
+    is_lost: bool = False  # something that can write ran in a folder that cannot be told
+    detaches: bool = False  # it leaves something running
+    kills: bool = False
+    uses_git: bool = False  # in a way that can bring content back from a commit or a stash
+    final_directory: str = ""
+
+    @property
+    def can_write(self) -> bool:
+        return bool(self.written or self.targets or self.places or self.commits)
+
+
+def absolute(path: str, base: str) -> str:
+    return os.path.normpath(os.path.join(base, os.path.expanduser(path) if path[:2] in ("~", "~/", "~\\") else path))
+
+
+def is_glob(path: str) -> bool:
+    return "*" in path or "?" in path
+
+
+def without_secret(path: str, masked: Callable[[str], str] = mask) -> str:
+    """The path, or the nearest folder above it that has no secret in its name."""
+    while masked(path) != path and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
+
+
+_NAMED = re.compile(
+    r"""(?<![^\s'"`=(,])(?:\.\.(?![^\s'"`/\\])|~[\\/]|/[\w.-]+/(?=[\w.*-])|[A-Za-z]:[\\/])[^\s'"`,;()<>|\0]*"""
+)
+_MAX_NAMED = 20
+
+
+def paths_named_in(text: str, base: str) -> list[str]:
+    """Those that lead out of `base`. Any other word could be a secret, and lies below it anyway."""
+    is_one_path = _NAMED.match(text) and not re.search(r"[\n'\";\0]", text)  # which may have spaces
+    named = [text] * bool(is_one_path) + _NAMED.findall(text)[:_MAX_NAMED]
+    return [without_secret(absolute(path[:1024], base), mask_prose) for path in named]
+
+
+def expanded(place: str) -> list[str]:
+    """What a place stands for on this disk."""
+    return list(itertools.islice(glob.iglob(place.replace("[", "[[]")), 200)) if is_glob(place) else [place]

@@ -1,0 +1,57 @@
+"""Answers the companion around tool calls. The recorder is only loaded once an agent has made one."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.engine.jobs import Job
+from tray_app.features.quit.guard import Guard
+
+if TYPE_CHECKING:
+    from tray_app.features.work import Recorder
+
+_PATIENCE = 0.8  # seconds; the companion gives up a little later
+
+
+class ToolCalls:
+    def __init__(self, dsh: DshFacts) -> None:
+        self._dsh = dsh
+        self._loading: Job[Recorder] | None = None
+        self._beginning: dict[str, Job[None]] = {}
+
+    def _load(self) -> "Recorder":
+        from tray_app.features.work import Recorder
+
+        return Recorder(self._dsh.readers.table)
+
+    def on_event(self, guard: Guard, event: dict[str, Any]) -> None:
+        """Returns at once."""
+        loading = self._loading = self._loading or Job("recorder", self._load)
+        key, deadline = event["key"], time.monotonic() + _PATIENCE
+
+        def answer(proceed: bool = False) -> None:
+            guard.send("tool", id=event["id"], proceed=proceed)
+
+        def begin() -> None:
+            is_wanted = False
+            try:
+                if loading.wait(_PATIENCE * 0.7):
+                    is_wanted = loading.result().begin(event, guard.home, deadline)
+            finally:
+                answer(is_wanted)
+
+        def finish() -> None:
+            if beginning := self._beginning.get(key):
+                beginning.wait()
+            if event["event"] == "tool-end":
+                loading.result().end(key, deadline, answer)
+            else:
+                loading.result().drop(key)
+
+        if "id" in event:
+            guard.send("tool", id=event["id"])
+        if event["event"] == "tool-start":
+            self._beginning = {other: job for other, job in self._beginning.items() if not job.is_done}
+            self._beginning[key] = Job("tool-start", begin)
+        else:
+            Job("tool-end", finish, then=answer if "id" in event else None)

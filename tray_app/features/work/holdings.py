@@ -1,0 +1,162 @@
+"""All that holds content which is on no remote, indexed once for every session that is checked against it."""
+
+import functools
+import itertools
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec import Struct
+
+from tray_app.features.work.content import Grain, Units
+from tray_app.features.work.history import History, by_path
+from tray_app.features.work.repositories import Change, Commit, Delta, Repository, commits, common_folder
+from tray_app.model.text import Message
+from tray_app.system.files import canonical, fold_case
+
+Holder = Change | Commit
+WHOLE_SECONDS = 999  # git keeps no milliseconds
+OPENED = 1000  # of the unpushed commits, and of the pushed ones: the newest, whose files are read
+
+
+def _times(path: str) -> tuple[float, float]:
+    """For a file that is gone, those of the nearest folder that is not."""
+    while not os.path.lexists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    status = os.lstat(path)
+    return status.st_mtime * 1000, status.st_ctime * 1000
+
+
+class Holdings:
+    """Not for two threads at once."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.repository, self.history = repository, History(repository.git, repository.dir)
+        self.folder, self.common = canonical(repository.dir), common_folder(repository.dir)
+        self.lock = threading.Lock()
+        self.commits = sorted([*repository.unpushed, *repository.stashes], key=lambda commit: commit.made_at)
+        self.times = functools.cache(lambda path: _times(os.path.join(repository.dir, os.path.normpath(path))))
+        self._pushed_beside: dict[str | None, dict[str, list[tuple[Commit, Delta]]]] = {}
+
+    def place(self, path: str) -> str:
+        return os.path.join(self.folder, fold_case(os.path.normpath(path)))
+
+    @cached_property
+    def by_path(self) -> dict[str, list[tuple[Holder, Delta]]]:
+        uncommitted = ((change, delta) for change in self.repository.changes for delta in change.deltas)
+        opened = [*self.repository.unpushed[:OPENED], *self.repository.stashes]
+        return by_path(itertools.chain[tuple[Holder, Delta]](uncommitted, self.history.deltas(opened)))
+
+    @cached_property
+    def by_folder(self) -> dict[str, dict[str, list[str]]]:
+        """For each name in each folder, the held paths at or below it."""
+        index: dict[str, dict[str, list[str]]] = {}
+        for path in self.by_path:
+            place = self.place(path)
+            while len(place) > len(self.folder):
+                place, name = os.path.split(place)
+                index.setdefault(place, {}).setdefault(name, []).append(path)
+        return index
+
+    @cached_property
+    def by_time(self) -> list[tuple[float, str]]:
+        return sorted({(time, path) for path in self.by_path for time in self.times(path)})
+
+    @cached_property
+    def by_authoring(self) -> list[Commit]:
+        return sorted(self.commits, key=lambda commit: commit.authored_at)
+
+    @cached_property
+    def new_files(self) -> list[str]:
+        return [path for path, held in self.by_path.items() if any(not int(delta.olds[0].mode) for _, delta in held)]
+
+    def paths_of(self, holder: Holder) -> list[str]:
+        if isinstance(holder, Change):
+            return list(dict.fromkeys(delta.path for delta in holder.deltas))
+        return list(dict.fromkeys(delta.path for _, delta in self.history.deltas([holder])))
+
+    def last_changed(self, holder: Holder) -> float:
+        return max(self.times(holder.path)) if isinstance(holder, Change) else holder.made_at + WHOLE_SECONDS
+
+    @cached_property
+    def pushed(self) -> list[Commit]:
+        return commits(self.repository.git, "--remotes", f"--max-count={OPENED}")
+
+    def _pushed_since(self, base: str | None) -> dict[str, list[tuple[Commit, Delta]]]:
+        """What the remotes have that `base` had not."""
+        if base not in self._pushed_beside:
+            found = []
+            if self.repository.git.has_remotes:
+                selection = ("--remotes", "--ignore-missing", f"--max-count={OPENED}", *([f"^{base}"] if base else []))
+                found = commits(self.repository.git, *selection)
+            self._pushed_beside[base] = by_path(self.history.deltas(found))
+        return self._pushed_beside[base]
+
+    def not_pushed(self, units: Units, path: str, base: str | None, grain: Grain) -> Units:
+        pushed = self._pushed_since(base).get(path, ()) if units else ()
+        return units - self.history.units((delta for _, delta in pushed), grain)
+
+    def _is_pushed(self, delta: Delta, base: str | None) -> bool:
+        if delta.path not in self._pushed_since(base):
+            return False
+        grain = next((grain for grain in Grain if self.history.units([delta], grain)), Grain.BYTES)
+        return not self.not_pushed(self.history.units([delta], grain), delta.path, base, grain)
+
+    @cached_property
+    def pushed_otherwise(self) -> set[Holder]:
+        """Those whose every change has reached a remote in another commit."""
+        repository, found = self.repository, set[Holder]()
+        local = {commit.id: commit for commit in repository.unpushed}
+
+        @functools.cache
+        def fork(commit: str | None) -> str | None:
+            while commit in local:
+                commit = next(iter(local[commit].parents), None)
+            return commit
+
+        unpushed = set[Holder]()
+        for holder, delta in itertools.chain(*self.by_path.values()):
+            base = repository.head if isinstance(holder, Change) else next(iter(holder.parents), None)
+            if holder not in unpushed:
+                (found if self._is_pushed(delta, fork(base)) else unpushed).add(holder)
+        return found - unpushed
+
+    @cached_property
+    def at_risk(self) -> tuple[list[float], list[Holder]]:
+        """By when each last changed."""
+        holders: list[Holder] = [*(change for change in self.repository.changes if change.deltas), *self.commits]
+        ordered = sorted((holder for holder in holders if holder not in self.pushed_otherwise), key=self.last_changed)
+        return list(map(self.last_changed, ordered)), ordered
+
+    @cached_property
+    def tally(self) -> Counter[str]:
+        return tally(self.repository.changes)
+
+    @cached_property
+    def commits_by_ref(self) -> Counter[str]:
+        return Counter(commit.ref for commit in self.repository.unpushed)
+
+
+def tally(changes: Iterable[Change]) -> Counter[str]:
+    return Counter(kind for change in changes for kind in ("staged", "modified", "untracked") if getattr(change, kind))
+
+
+class Stake(Struct):
+    """A session's work that is at risk in one repository."""
+
+    holdings: Holdings
+    own: dict[Holder, Message] = {}  # each with why it counts
+    doubted: list[Holder] = []
+    paths: set[str] = set()  # those that are known to hold its work
+    units: dict[str, set[int]] = {}  # the lines that it is recorded to have changed there
+    was_inferred: bool = False
+
+    @property
+    def changes(self) -> list[Change]:
+        return sorted((holder for holder in self.own if isinstance(holder, Change)), key=lambda change: change.path)
+
+    @property
+    def commits(self) -> list[Commit]:
+        return [holder for holder in self.own if isinstance(holder, Commit)]

@@ -1,0 +1,87 @@
+"""Files that the session wrote where git does not look: ignored ones, and those in no repository."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine.checks import Check
+from tray_app.engine.facts import fact
+from tray_app.engine.jobs import attempt
+from tray_app.features import handoffs
+from tray_app.features.work.facts import DISK_LIMIT, disk, ownership, scratch_folders
+from tray_app.features.work.ownership import FolderView, Ownership
+from tray_app.features.work.repository_rules import LISTED, judged_repositories
+from tray_app.features.work.scratch import SKIPPED_FOLDERS
+from tray_app.features.work.spans import SLACK_MS
+from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.model.pages import OpenPath
+from tray_app.model.shell import show_file
+from tray_app.model.text import first_few, msg, plural, verbatim
+from tray_app.system import folders
+from tray_app.system.files import canonical, fold_case, within
+
+OUTSIDE_GIT = Kind(
+    "files-outside-git",
+    Group.GLANCE,
+    plural("It wrote {n} file that git does not look after", "It wrote {n} files that git does not look after"),
+)
+UNCHECKED = unchecked("files-outside-git", msg("Files that git does not look after"))
+_MAX_NAMED = 2000
+_BY_PRODUCTS = (".pyc", ".o", ".obj", ".class", ".log", ".tsbuildinfo", ".ds_store")
+
+
+def _named(own: Ownership, ignored: set[str]) -> Iterator[str]:
+    for folder, found in own.named.items():
+        is_unseen = not own.around(folder) or any(str(up) in ignored for up in (Path(folder), *Path(folder).parents))
+        for named in found:
+            inside = {os.path.basename(path) for path in ignored if os.path.dirname(path) == folder}
+            yield from (
+                os.path.join(folder, name) for name in (named.names if is_unseen else inside & named.names.keys())
+            )
+
+
+def _made_by_commands(facts: SessionFacts, place: Path) -> Iterator[str]:
+    view = FolderView(ownership(facts), place)
+    if not view.ran or place.name in SKIPPED_FOLDERS:
+        return
+    if place.is_dir():
+        scanned = disk(facts.dsh).scan(place, facts.since - SLACK_MS, is_scratch=False)
+        for parent, files in scanned.files.items():
+            runs = view.owned(fold_case(parent), files)
+            yield from (os.path.join(parent, file[3]) for run, reason in runs if reason for file in run)
+    elif os.path.lexists(place) and view.why_then(canonical(place), place.lstat().st_mtime * 1000):
+        yield str(place)
+
+
+@fact(DISK_LIMIT)
+def _files(facts: SessionFacts) -> list[str]:
+    own, repositories = ownership(facts), [stake.holdings.repository for stake in judged_repositories(facts).stakes]
+    ignored = [repository.dir / path for repository in repositories for path in repository.ignored]
+    counted = [str(real) for real in scratch_folders(facts).values() if real]
+    counted += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
+    others = [*map(canonical, counted), canonical(facts.home), canonical(folders.data())]
+    places = ignored[:_MAX_NAMED] + ([] if own.around(str(facts.real_cwd)) else [facts.real_cwd])
+    places = [place for place in places if not any(within(fold_case(str(place)), other) for other in others)]
+    made = (path for place in places for path in _made_by_commands(facts, place)) if own.places else ()
+    named = itertools.islice(_named(own, {fold_case(str(path)) for path in ignored}), _MAX_NAMED)
+    paths = (*filter(os.path.isfile, named), *(path for path in made if not path.lower().endswith(_BY_PRODUCTS)))
+    distinct = {fold_case(path): path for path in paths}
+    return [path for key, path in distinct.items() if not any(within(key, other) for other in others)]
+
+
+def _rule(facts: SessionFacts) -> Iterator[Finding]:
+    judged_repositories(facts)  # which has limits of its own, and reports what cannot be read
+    own = attempt(lambda: facts.real_cwd and ownership(facts), None)
+    if own and own.actors and own.has_written and (paths := _files(facts)):
+        folder = Path(paths[0]).parent
+        names = (
+            Path(path).relative_to(facts.real_cwd) if within(path, str(facts.real_cwd)) else Path(path)
+            for path in paths
+        )
+        details = first_few([verbatim(name) for name in names], LISTED)
+        yield OUTSIDE_GIT.found(step=Step(show_file(folder), OpenPath(folder)), n=len(paths), details=details)
+
+
+CHECK = Check(UNCHECKED, _rule)

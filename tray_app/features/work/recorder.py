@@ -1,0 +1,176 @@
+"""Compares the repositories in reach before and after each tool call, and adds the difference to the record.
+
+Whatever fails here leaves the call out of the record, and the check then infers what it did.
+"""
+
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psutil
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tray_app.dsh import work_records
+from tray_app.dsh.process_table import Origin, ProcessTable
+from tray_app.dsh.tools import calls
+from tray_app.dsh.tools.effects import Effects
+from tray_app.engine import stored
+from tray_app.engine.jobs import Job
+from tray_app.features.work import git_reader
+from tray_app.features.work.reach import PATIENCE, Reach
+from tray_app.features.work.records import Edit, Record, Work
+from tray_app.features.work.repositories import common_folder
+from tray_app.features.work.snapshots import Snapshot, compare
+from tray_app.features.work.started import started_since
+from tray_app.system.files import canonical
+from tray_app.system.processes import is_alive
+
+_POLL = 0.25  # seconds between looks at what a call left running
+_IDLE = 60  # after which the files held in memory are let go
+
+
+class ToolStart(Struct, rename="camel"):
+    key: str
+    session: str
+    call_id: str
+    tool: str
+    cwd: str
+    arguments: dict[str, Any]
+
+
+class _Call(Struct, eq=False):
+    start: ToolStart
+    home: Path
+    effects: Effects
+    pids: set[int]
+    snapshots: dict[Path, Snapshot] = {}
+    only: dict[Path, list[str]] = {}
+    is_job: bool = False  # it has had its result, and what it started runs on
+    rivals: list[tuple[Path, Edit, bool]] = []  # other sessions' edits meanwhile, and whether each is surely theirs
+
+
+class Recorder:
+    def __init__(self, table: ProcessTable) -> None:
+        git_reader.load()  # not on the first call's clock
+        self._table, self._reach = table, Reach()
+        self._calls: dict[str, _Call] = {}
+        self._lock = threading.RLock()
+        self._used_at = 0.0
+        self._tidying: Job[None] | None = None
+
+    def begin(self, event: dict[str, Any], home: Path, deadline: float) -> bool:
+        """Whether `end` is wanted."""
+        start = msgspec.convert(event, ToolStart)
+        effects = calls.effects_of_call(start.tool, start.arguments, start.cwd)
+        if not effects.can_write:
+            return False
+        call = _Call(start, home, effects, set(psutil.pids()) if effects.places else set())
+        earlier = self._record(call).worktrees if effects.places else ()
+        folders = self._reach.repositories(effects, start.cwd, earlier)
+        followed = {folder for job in list(self._calls.values()) if job.is_job for folder in job.snapshots}
+        for folder in folders:
+            files = (os.path.relpath(os.path.realpath(path), folder) for path in effects.written)
+            call.only[folder] = [] if folder in followed else [file.replace(os.sep, "/") for file in files]
+        call.snapshots = self._reach.snapshots(call.only, deadline)
+        self._calls[start.key] = call
+        for job in self._jobs_beside(call):  # what has changed up to now was not this call
+            self._note(job, {folder: now for folder, now in call.snapshots.items() if not call.only[folder]})
+        self._tidy_later()
+        return True
+
+    def drop(self, key: str) -> None:
+        self._calls.pop(key, None)
+
+    def end(self, key: str, deadline: float, release: Callable[[], None]) -> None:
+        """`release` lets the tool's result go, as soon as nothing that follows can be mistaken for this call."""
+        if (call := self._calls.get(key)) is None:
+            return
+        try:
+            after = self._reach.snapshots({folder: call.only[folder] for folder in call.snapshots}, deadline)
+            if call.pids:
+                self._suspect(call)
+            call.snapshots = {folder: call.snapshots[folder] for folder in after}
+            for job in self._jobs_beside(call):
+                job.snapshots |= {f: now for f, now in after.items() if f in job.snapshots and not call.only[f]}
+            noting = Job("record", lambda: self._note(call, after, covers=True))
+            noting.wait(deadline - time.monotonic())
+            release()
+            noting.result()
+            if call.snapshots and calls.runs_on(call.start.tool, call.start.arguments, call.effects):
+                self._follow(call)
+        finally:
+            self.drop(key)
+
+    def _suspect(self, call: _Call) -> None:
+        if guessed := started_since(call.pids, call.start.session, call.start.cwd).guessed:
+            origin = Origin(str(call.home), call.start.session, is_guess=True)
+            self._table.suspect({process.pid for process in guessed}, origin)
+
+    def _follow(self, call: _Call) -> None:
+        """Until all that it started has ended. A terminal's command cannot be told from the terminal."""
+        if call.start.tool == "terminal_send" or not call.pids:
+            return
+        call.is_job = True
+        time.sleep(_POLL)  # DSH may answer before the job's process is there
+        started = started_since(call.pids, call.start.session, call.start.cwd)
+        running = started.marked + started.guessed
+        while running := [process for process in running if is_alive(process)]:
+            time.sleep(_POLL)
+        after = self._reach.snapshots(dict.fromkeys(call.snapshots, ()), time.monotonic() + PATIENCE)
+        self._note(call, after, covers=True)
+
+    def _jobs_beside(self, call: _Call) -> list[_Call]:
+        return [other for other in list(self._calls.values()) if other.is_job and other is not call]
+
+    def _record(self, call: _Call) -> Record:
+        return stored.load(work_records.path(call.home, call.start.session), Record) or Record()
+
+    def _note(self, call: _Call, after: dict[Path, Snapshot], covers: bool = False) -> None:
+        with self._lock:
+            record, compared = self._record(call), [folder for folder in after if folder in call.snapshots]
+            if record.is_full or not compared:
+                return
+            has_news = covers
+            for folder in compared:
+                done = compare(call.snapshots[folder], after[folder], call.effects.uses_git)
+                call.snapshots[folder] = after[folder]
+                edits = list(self._own(call, folder, done.edits))
+                if edits or done.undone or done.commits:
+                    work, has_news = record.work.setdefault(common_folder(folder), Work()), True
+                    work.add(edits, done.undone)
+                    work.commits += done.commits
+                for other in list(self._calls.values()):
+                    if other.start.session != call.start.session:
+                        other.rivals += ((folder, edit, bool(call.effects.written)) for edit in edits)
+            if covers:
+                record.cover(sorted(map(canonical, compared)), calls.call_number(call.start.call_id), call.is_job)
+            if has_news and not record.is_full:
+                stored.save(work_records.path(call.home, call.start.session), record)
+
+    def _own(self, call: _Call, folder: Path, edits: list[Edit]) -> Iterator[Edit]:
+        """Of two calls that saw one change, the shorter has it for certain. A file tool has only its own file."""
+        named = {canonical(path) for path in call.effects.written}
+        rivals = defaultdict(list)
+        for _, rival, is_sure in (found for found in call.rivals if found[0] == folder and not named):
+            rivals[rival.file].append((rival.units, is_sure or call.is_job))
+        for edit in (edit for edit in edits if not named or canonical(folder / edit.path) in named):
+            units = edit.units.difference(*(theirs for theirs, is_sure in rivals[edit.file] if is_sure))
+            own = units.difference(*(theirs for theirs, _ in rivals[edit.file]))
+            parts = edit.with_units(own), replace(edit, is_doubtful=True).with_units(units - own)
+            yield from (part for part in parts if part.hashes)
+
+    def _tidy_later(self) -> None:
+        def tidy() -> None:
+            while (left := self._used_at + _IDLE - time.monotonic()) > 0:
+                time.sleep(left)
+            self._reach.forget_files()
+
+        self._used_at = time.monotonic()
+        if self._tidying is None or self._tidying.is_done:
+            self._tidying = Job("recorder-idle", tidy)

@@ -1,0 +1,100 @@
+"""The stored record of a session's work: hashes and paths, never contents."""
+
+import struct
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tray_app.engine import stored
+from tray_app.features.work.content import Grain, Units
+
+MAX_EDIT = 5000  # hashes for one file; of more, a sample is kept
+MAX_SIZE = 2 << 20  # bytes of hashes and paths, past which calls are no longer recorded
+
+
+def packed(numbers: Iterable[int]) -> bytes:
+    numbers = list(numbers)
+    return struct.pack(f"<{len(numbers)}i", *numbers)
+
+
+def unpacked(data: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{len(data) // 4}i", data)
+
+
+class Edit(Struct, frozen=True, array_like=True):
+    file: bytes  # its path in the repository, which need not be valid Unicode
+    base: str | None  # HEAD at the time
+    tips: int  # a hash of all branches and stashes at the time
+    grain: Grain
+    is_doubtful: bool  # another session's call ran meanwhile, and saw the same change
+    hashes: bytes
+
+    @property
+    def path(self) -> str:
+        return self.file.decode(errors="surrogateescape")
+
+    @property
+    def units(self) -> Units:
+        return frozenset(unpacked(self.hashes))
+
+    def with_units(self, units: Set[int]) -> "Edit":
+        return replace(self, hashes=packed(sorted(units, key=abs)[:MAX_EDIT]))
+
+
+class Work(Struct):
+    """In one repository, whichever of its worktrees it was done in."""
+
+    edits: list[Edit] = []
+    commits: list[str] = []  # those that it made and that change no file
+
+    def add(self, new: Iterable[Edit], undone: Iterable[Edit]) -> None:
+        def key(edit: Edit) -> tuple[object, ...]:
+            return msgspec.structs.astuple(edit)[:-1]
+
+        edits = {key(edit): edit for edit in self.edits}
+        for edit in undone:
+            if earlier := edits.get(key(edit)):
+                edits[key(edit)] = earlier.with_units(earlier.units - edit.units)
+        for edit in new:
+            earlier = edits.get(key(edit))
+            edits[key(edit)] = edit.with_units(edit.units | earlier.units) if earlier else edit
+        self.edits = [edit for edit in edits.values() if edit.hashes]
+
+
+class Coverage(Struct):
+    """The calls around which these worktrees were compared, by number."""
+
+    worktrees: list[str]
+    calls: bytes = b""  # up to their result
+    jobs: bytes = b""  # and until all that they started had ended
+
+
+class Record(stored.Versioned, frozen=True):
+    work: dict[str, Work] = {}  # by git folder
+    coverage: list[Coverage] = []
+
+    @property
+    def is_full(self) -> bool:
+        edits = sum(len(edit.hashes) + len(edit.file) + 60 for work in self.work.values() for edit in work.edits)
+        return edits + sum(len(part.calls) for part in self.coverage) > MAX_SIZE
+
+    @property
+    def worktrees(self) -> set[str]:
+        return {worktree for part in self.coverage for worktree in part.worktrees}
+
+    def cover(self, worktrees: list[str], number: int, as_job: bool) -> None:
+        if (part := next((part for part in self.coverage if part.worktrees == worktrees), None)) is None:
+            self.coverage.append(part := Coverage(worktrees))
+        if as_job:
+            part.jobs += packed([number])
+        else:
+            part.calls += packed([number])
+
+    def covered(self, worktree: str | None, logged: Sequence[int], as_job: bool) -> set[int]:
+        """Some models reuse call ids, so a number counts only if it was recorded as often as it was logged."""
+        parts = (part for part in self.coverage if worktree is None or worktree in part.worktrees)
+        recorded = Counter(unpacked(b"".join(part.jobs if as_job else part.calls for part in parts)))
+        return recorded.keys() - (Counter(logged) - recorded).keys() if recorded else set()
