@@ -68,9 +68,9 @@ class Recorder:
         """Whether `end` is wanted."""
         start = msgspec.convert(event, ToolStart)
         effects = calls.effects_of_call(start.tool, start.arguments, start.cwd)
-        if not effects.can_write:
+        if not (effects.can_write or effects.detaches):
             return False
-        call = _Call(start, home, effects, set(psutil.pids()) if effects.places else set())
+        call = _Call(start, home, effects, set() if effects.written else set(psutil.pids()))
         earlier = self._record(call).worktrees if effects.places else ()
         folders = self._reach.repositories(effects, start.cwd, earlier)
         followed = {folder for job in list(self._calls.values()) if job.is_job for folder in job.snapshots}
