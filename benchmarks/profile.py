@@ -8,6 +8,7 @@ import psutil
 
 from benchmarks import medians, show
 from tests.support import places, profile_states
+from tests.support.logs import Log
 from tests.support.web_host import free_port
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Target
@@ -41,6 +42,16 @@ def measure(folder, *_):
             for process in psutil.Process(dsh.pid).children():
                 process.kill()
 
-    plain, rehearsed = medians(plain_start, lambda: rehearse(target, Progress()))
+    def rehearsal():
+        assert not rehearse(target, Progress()).outcome
+
+    plain, rehearsed = medians(plain_start, rehearsal)
     measured = f"{rehearsed:.2f} s, {rehearsed / (plain + GRACE):.2f}× a start of {plain:.2f} s plus {GRACE} s"
     show("rehearsal, 30 plugins", measured, "1.5×", rehearsed <= 1.5 * (plain + GRACE))
+
+    for _ in range(2000):
+        Log(case.home, folder, isSeeded=False, delegationDepth=0).end()
+    (case.home / "storages" / "workspace.json").unlink(missing_ok=True)
+    plain, rehearsed = medians(plain_start, rehearsal)
+    measured = f"{rehearsed:.2f} s, {rehearsed / plain:.2f}× a start of {plain:.2f} s"
+    show("the same with 2,000 sessions", measured, "2×", rehearsed <= 2 * plain)

@@ -42,6 +42,25 @@ export function apply() {
 """
 
 
+SERVICES = """\
+import { writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { pathToFileURL } from 'node:url'
+export function apply(ctx) {
+  ctx.get('loader').await().then(async () => {
+    const file = createRequire(process.pkg.entrypoint).resolve('@deepseek-ai/dsh-session')
+    const { KNOWN_SESSION_EVENT_TYPES, SESSION_FORMAT_VERSION } = await import(pathToFileURL(file))
+    const services = {}
+    for (const { name, fiber } of Reflect.ownKeys(ctx.reflect.store).map(key => ctx.reflect.store[key]))
+      if (fiber.entry) (services[fiber.entry.options.id] ??= []).push(name)
+    const found = { log_format: SESSION_FORMAT_VERSION, events: [...KNOWN_SESSION_EVENT_TYPES], services }
+    writeFileSync(new URL('./services.json', import.meta.url), JSON.stringify(found))
+    process.exit(0)
+  })
+}
+"""
+
+
 def run_dsh(dsh: str, home: Path, *arguments: str) -> str:
     environment = {"HOME": str(home), "DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1"}
     done = subprocess.run([dsh, *arguments], env=environment, input="", capture_output=True, text=True, timeout=60)
@@ -94,6 +113,14 @@ def inventory(dsh: str, scratch: Path) -> dict[str, Any]:
     }
 
 
+def services(dsh: str, scratch: Path) -> dict[str, Any]:
+    (scratch / "services.mjs").write_text(SERVICES)
+    (scratch / "services.yml").write_text(boot_oracle.WHEEL_REPAIR + profile_states.insert("survey", "./services.mjs"))
+    serving = ("--no-open", "--port", "0")
+    run_dsh(dsh, scratch / "home", "--profile", "web", "--patch", str(scratch / "services.yml"), *serving)
+    return json.loads((scratch / "services.json").read_text())
+
+
 def trials(dsh: str, scratch: Path) -> dict[str, Any]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -118,5 +145,5 @@ def trials(dsh: str, scratch: Path) -> dict[str, Any]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         program, scratch = str(Path(sys.argv[1]).absolute()), Path(folder).resolve()
-        table = inventory(program, scratch) | trials(program, scratch)
+        table = inventory(program, scratch) | trials(program, scratch) | services(program, scratch)
     Path(sys.argv[2]).write_text(json.dumps(table, indent=1) + "\n")

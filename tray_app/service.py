@@ -11,7 +11,7 @@ from typing import TypeVar
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.session_facts import SessionFacts, full_id
 from tray_app.engine import runner, settings
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
@@ -25,11 +25,13 @@ from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message, msg
 from tray_app.model.views import (
     AutostartStatus,
+    BinRow,
     Listed,
     Part,
     PartStatus,
     SavedStates,
     SessionEntry,
+    SessionList,
     SessionView,
     Setup,
     StartupView,
@@ -137,6 +139,41 @@ class Service:
         from tray_app.features.sessions.report import check_each
 
         return check_each(sessions, folder, self._dsh.fresh())
+
+    def list_sessions(self) -> SessionList:
+        from tray_app.features.sessions import listing, tidying
+
+        attempt(lambda: tidying.bin_rows(self._dsh.fresh()), [])  # which settles what a killed run left
+        return self._saving_index(listing.list_sessions(self._dsh.fresh()))
+
+    def repair_sessions(self, names: Sequence[str]) -> AnyAction:
+        from tray_app.features.sessions.repair import RepairSession
+
+        dsh = self._dsh.fresh()
+        ids = dict.fromkeys(full_id(dsh, name) for name in names)
+        return runner.InTurn(tuple(RepairSession(self._dsh, name) for name in ids))
+
+    def delete_sessions(
+        self, names: Sequence[str], older_than_days: float | None = None, force: bool = False
+    ) -> AnyAction:
+        from tray_app.features.sessions.tidying import DeleteSessions
+
+        return DeleteSessions(self._dsh, tuple(names), older_than_days, force)
+
+    def restore_sessions(self, names: Sequence[str]) -> AnyAction:
+        from tray_app.features.sessions.tidying import restore_sessions
+
+        return restore_sessions(self._dsh, names)
+
+    def bin(self) -> list[BinRow]:
+        from tray_app.features.sessions.tidying import bin_rows
+
+        return bin_rows(self._dsh.fresh())
+
+    def empty_bin(self) -> AnyAction:
+        from tray_app.features.sessions.tidying import EmptyBin
+
+        return EmptyBin(self._dsh)
 
     def workspaces(self) -> list[WorkspaceEntry]:
         from tray_app.features.sessions.workspaces import known_workspaces

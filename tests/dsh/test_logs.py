@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import random
 import re
@@ -17,6 +18,7 @@ from tests.support.logs import Log, frame
 from tray_app.dsh import digests, fold, frames
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.sessions import SessionStore
+from tray_app.dsh.soundness import Soundness
 from tray_app.dsh.summary import Summary
 from tray_app.system import folders
 
@@ -60,9 +62,17 @@ def test_a_log_cut_at_any_byte_and_continued_reads_as_in_one_go(batches, compres
             assert cursor.still_fits(io.BytesIO(stage))
             for lines in frames.new_lines(io.BytesIO(stage), cursor, compressed):
                 digest.feed(digest.skim(lines) if len(stages) > 1 else lines)
+        getattr(digest, "soundness", Soundness()).required_types.clear()
         return cursor, {**msgspec.structs.asdict(digest), "event_types": None}  # which bulk types are noted varies
 
-    rows = [[HEADER], *([{"type": t, "time": n + 1, "data": d} for t, d in batch] for n, batch in enumerate(batches))]
+    seq = itertools.count()
+    rows = [
+        [HEADER],
+        *(
+            [{"type": t, "seq": next(seq), "time": n + 1, "data": d} for t, d in batch]
+            for n, batch in enumerate(batches)
+        ),
+    ]
     plain = "".join(
         json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n" for batch in rows for row in batch
     ).encode()

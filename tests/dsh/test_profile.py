@@ -1,12 +1,14 @@
 """The file check against what real DSH did with each state (tests/support/boot_outcomes.json)."""
 
 import json
+import os
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support import boot_oracle, places, profile_states
+from tests.support.places import stand_in_for
 from tests.support.profile_states import insert, write
 from tray_app.dsh.profile.bundles import _satisfies
 
@@ -17,14 +19,9 @@ TAKE_RUNNING_CODE = {
     "apply_exits",
     "background_rejection",
     "service_never_comes",
+    "plugin_lock_stale",
+    "linked_plugin_imports_host",
 }
-
-
-def stand_in_for(release, folder):
-    """The file check only needs to know the release, which a wheel's layout tells it."""
-    (folder / f"deepseek_harness_runtime_bin-{release}.dist-info").mkdir(parents=True)
-    write(program := folder / "deepseek_harness_runtime" / "runtime" / "dsh", "")
-    return program
 
 
 @pytest.fixture
@@ -45,7 +42,7 @@ def build(state, home):
 
 @pytest.mark.parametrize("state", sorted(set(RECORDED) - TAKE_RUNNING_CODE))
 def test_the_files_tell_what_dsh_did(state, release, home, check):
-    if state == "key_store_readable" and sys.platform == "win32":
+    if state in ("key_store_readable", "key_store_open_to_others") and sys.platform == "win32":
         pytest.skip("DSH does not look at modes on Windows")
     case, recorded = build(state, home), RECORDED[state][release]
     before = places.tree(home)
@@ -104,3 +101,36 @@ def test_a_patch_past_the_limits_is_not_checked(text, home, check):
 )
 def test_ranges_are_read_as_npm_reads_them(version, wanted, fits):
     assert _satisfies(version, wanted) is fits
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        "key_store_lock_empty",
+        "fallback_copied_as_folder",
+        "log_unpacked_beside_itself",
+        "log_in_other_workspace_folder",
+    ],
+)
+def test_a_lock_or_a_stray_is_settled_by_moving_it_and_nothing_is_lost(state, home, check, closeout, tmp_path):
+    case = build(state, home)
+    contents = sorted(filter(None, places.tree(home).values()))
+    assert check(case, places.OLDER).one("profile-fails")["next"].startswith("closeout settle profile-fails")
+    older = stand_in_for(places.OLDER, tmp_path / "older")
+    assert closeout("settle", "profile-fails", "--profile", case.dir, "--dsh", older, "--yes").code == 0
+    assert check(case, places.OLDER)["profile"]["outcome"] == "boots"
+    assert set(contents) <= set(places.tree(home).values())
+
+
+def test_the_lock_of_a_running_host_is_no_obstacle_and_another_processes_is(home, check, host):
+    case, lock = build("stock", home), home / ".credentials.yaml.lock"
+    lock.write_text(f"{host().pid}\n")
+    assert check(case)["profile"]["outcome"] == "boots"
+    lock.write_text(f"{os.getpid()}\n")
+    assert check(case)["profile"]["outcome"] == "fails"
+
+
+def test_a_plugin_that_provides_the_service_may_take_a_core_rows_place(home, check):
+    case = build("attachments_switched_off", home)
+    case.install(body="ctx.provide('attachments', {})")
+    assert check(case)["profile"]["outcome"] == "boots"

@@ -8,17 +8,32 @@ from pathlib import Path
 
 import psutil
 import pytest
+import zstandard
+from msgspec.structs import replace
 
 from tests.support import boot_oracle, places, profile_states
 from tests.support.logs import Log
 from tests.support.places import until
 from tests.support.profile_states import write
+from tests.support.web_host import free_port
+from tray_app.dsh import throw_away
 from tray_app.engine import settings
 from tray_app.features.startup import rehearsal
+from tray_app.model.actions import Progress
 from tray_app.system import folders
 
 RECORDED = json.loads(Path(boot_oracle.__file__).with_name("boot_outcomes.json").read_bytes())
-QUICK = {"one_plugin", "apply_throws", "background_rejection", "shadow_directory", "link_intact", "key_store_broken"}
+QUICK = {
+    "one_plugin",
+    "apply_throws",
+    "background_rejection",
+    "shadow_directory",
+    "link_intact",
+    "key_store_broken",
+    "js_reads_file_in_home",
+    "plugin_lock_stale",
+    "log_unpacked_beside_itself",
+}
 
 
 def some(names, quick):
@@ -120,7 +135,8 @@ def test_the_copy_has_no_keys_or_conversations_and_snapshots_are_private(home, p
     assert "SECRET" not in (tmp_path / "env").read_text() + repr(places.tree(tmp_path / "copy")) + repr(
         places.tree(folders.data())
     )
-    assert not list((tmp_path / "copy").rglob("*.zstd"))
+    [log] = (tmp_path / "copy").rglob("*.zstd")
+    assert json.loads(zstandard.decompress(log.read_bytes()))["type"] == "session"
     [snapshot] = folders.data().glob("snapshots/*/*.json")
     assert snapshot.stat().st_mode & 0o077 == 0 and not [
         name for name in json.loads(snapshot.read_text())["files"] if "env" in name or "cred" in name
@@ -160,7 +176,7 @@ def test_a_cancelled_or_killed_rehearsal_leaves_nothing(how, home, spawn, tmp_pa
     assert (b"Not rehearsed: it was cancelled" in command.communicate(timeout=30)[0]) == (how == "SIGINT")
     if how == "SIGKILL":
         until(lambda: len(traces(tmp_path)) == 1)  # DSH ends itself, and the folder goes with the next rehearsal
-        rehearsal.sweep()
+        throw_away.sweep()
     assert traces(tmp_path) == []
 
 
@@ -195,3 +211,41 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     profile_states.Case(home).bundle(home / "mine", body="if (process.env.CLOSEOUT_REHEARSAL) throw new Error('no')")
     patch.write_text(profile_states.insert("mine", str(home / "mine" / "index.js")))
     until(lambda: "profile-degraded" in screen.screen["findings"])
+
+
+def test_a_failure_has_its_culprit_its_masked_last_words_and_what_changed(release, home, profile):
+    profile("rehearse", case := profile_states.build("stock", home), release=release)
+    case.install(body="throw new Error('no licence for password=hunter2')")
+    [found] = [it for it in profile("rehearse", case, release=release)["findings"] if it["group"] != "fine"]
+    assert "dsh-demo" in found["text"] and "no licence for password=***" in found["details"][0]
+    assert "dsh-demo was added" in found["details"][1] and "hunter2" not in repr(places.tree(folders.data()))
+
+
+def test_a_result_lapses_with_a_file_that_the_start_read_and_not_with_a_new_session(home, profile):
+    profile("rehearse", case := profile_states.build("js_reads_file_in_home", home))
+    Log(home).end()
+    assert profile("check", case)["profile"]["source"] == "rehearsed"
+    (home / "persona.txt").unlink()
+    assert profile("check", case)["profile"]["source"] == "read"
+
+
+def test_what_the_quit_releases_is_no_obstacle_and_the_answer_outlasts_the_host(release, home, web, closeout):
+    case, port = profile_states.build("plugin_lock_stale", home), free_port()
+    (home / "demo" / "board.lock").unlink()
+    write(case.patch, f"- id: webserver\n  config:\n    host: 127.0.0.1\n    port: {port}\n")
+    host = web(release, port=port)
+    assert closeout("profile", "rehearse")["profile"]["outcome"] == "boots"
+    host.ctrl_c()
+    host.process.wait(20)
+    assert closeout("app")["profile"]["source"] == "rehearsed"
+
+
+def test_a_new_plugin_is_offered_a_rehearsal_until_the_answer_is_never(home, watch):
+    case = profile_states.build("stock", home)
+    settings.change(dsh_command=str(places.dsh()))
+    tray = watch()
+    tray.finds("profile")
+    case.install()
+    [offer] = until(lambda: tray.suggested)
+    offer.run(replace(offer.plan(), choice=2), Progress())
+    assert not settings.load().offer_rehearsals

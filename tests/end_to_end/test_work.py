@@ -16,7 +16,10 @@ from tray_app.system import folders
 
 QUICK = ("script_edits_then_user_saves", "server_runs_while_another_session_writes", "user_rebases_its_commit")
 # Without a record, these come out as follows, and all others right or in doubt.
-UNWATCHED = {"script_rewrites_users_change_byte_for_byte": "false alarm", "user_carries_it_to_another_worktree": "false safe"}
+UNWATCHED = {
+    "script_rewrites_users_change_byte_for_byte": "false alarm",
+    "user_carries_it_to_another_worktree": "false safe",
+}
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ def save(content):
 
 def test_version_1_opens_whole():
     save(VERSION_1)
-    assert json.loads(msgspec.json.encode(settings.load())) | {"version": 1} == json.loads(VERSION_1)
+    assert json.loads(VERSION_1).items() <= (json.loads(msgspec.json.encode(settings.load())) | {"version": 1}).items()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

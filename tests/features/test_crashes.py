@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -148,3 +149,40 @@ def test_drafts_that_a_killed_closeout_left_go_with_the_next_write_there(home, c
         (home / name).touch()
     closeout("companion", "install")
     assert {path.name for path in home.glob("*.tmp")} == {names[2], ".closeout-mine.tmp"}
+
+
+def sessions_of(home):
+    return places.tree(home / "sessions") | places.tree(home / "storages")
+
+
+@pytest.mark.parametrize("verb", ["delete", "restore"])
+def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_new(
+    verb, each_crash, home, workspace, closeout
+):
+    log = Log(home, workspace).end()
+    Log(home, workspace, parent=log).end()
+    profile_states.write(home / "storages" / "session_projcache" / "sessions" / f"{log.id}.json", "{}")
+    whole = sessions_of(home)
+    if verb == "restore":
+        closeout("sessions", "delete", log.id, "--yes")
+    for _ in each_crash("sessions", verb, log.id, "--yes"):
+        if closeout("sessions", "bin")["bin"]:
+            assert not any(sessions_of(home).values())
+            assert closeout("sessions", "restore", log.id, "--yes").code == 0
+        assert sessions_of(home) == whole
+
+
+@places.posix_only
+def test_a_repair_that_is_cut_short_loses_nothing(each_crash, home, workspace, closeout, monkeypatch):
+    log = (
+        Log(home, workspace, isSeeded=False, delegationDepth=0)
+        .add("demo/note")
+        .add("turn/end", turn=1, reason={"kind": "completed"})
+    )
+    original = log.path.read_bytes()
+    monkeypatch.setenv("CRASH_IN", str(home))
+    for _ in each_crash("sessions", "repair", log.id, "--dsh", places.dsh(), "--yes"):
+        kept = [(Path(entry["path"]) / "0").read_bytes() for entry in closeout("sessions", "bin")["bin"]]
+        assert log.path.read_bytes() == original or (
+            kept == [original] and closeout("sessions")["sessions"][0]["reopens"]
+        )

@@ -7,6 +7,8 @@ import uuid
 
 import zstandard
 
+from tray_app.dsh.profile.log_layout import workspace_key
+
 
 def now():
     return int(time.time() * 1000)
@@ -22,15 +24,17 @@ class Log:
 
     def __init__(self, home, cwd="/srv/ws", title="Fix login", minutes_ago=0, parent=None, **header):
         self.id = header.pop("id", None) or ("" if parent else "session-") + str(uuid.uuid4())
-        self.path = home / "sessions" / "--ws--" / self.id / f"session.v{header.get('version', 4)}.jsonl.zstd"
+        self.path = (
+            home / "sessions" / workspace_key(str(cwd)) / self.id / f"session.v{header.get('version', 4)}.jsonl.zstd"
+        )
         self.path.parent.mkdir(parents=True)
         self.clock = now() - minutes_ago * 60_000 if minutes_ago else None
-        self._seq = 0
+        self._seq = -1
         child = {"parentSession": parent.id, "origin": "subagent", "delegationDepth": 1} if parent else {}
         first = {"type": "session", "version": 4, "id": self.id, "createdAt": self.time, "cwd": str(cwd)}
         self.path.write_bytes(frame(first | child | header))
         self.add("turn/start", turn=1)
-        self.add("session/title", title=title)
+        self.add("session/title", title=title, messageSeqs=[], source={"kind": "user"})
 
     @property
     def time(self):

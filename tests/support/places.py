@@ -1,5 +1,7 @@
 """Where the tests find real programs and recorded logs, and how they wait."""
 
+import importlib
+import json
 import os
 import shutil
 import sys
@@ -60,3 +62,30 @@ def tree(folder):
         str(path.relative_to(folder)): os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
         for path in folder.rglob("*")
     }
+
+
+def log_states():
+    """The rig's module, which builds on the recorded logs and so stays beside them."""
+    folder, wrote = str(corpus().parent / "rig"), sys.dont_write_bytecode
+    sys.path.append(folder)
+    sys.dont_write_bytecode = True
+    try:
+        module = importlib.import_module("log_states")
+    finally:
+        sys.path.remove(folder)
+        sys.dont_write_bytecode = wrote
+    # One of its states calls this, and it does not define it.
+    module.log_plugin_source = lambda log: log.last("user/message")["data"].update(source={"kind": "demo"})
+    return module
+
+
+LOG_OUTCOMES = CORPUS.parent / "rig" / "log_outcomes.json"
+LOG_STATES = json.loads(LOG_OUTCOMES.read_bytes())["cases"] if LOG_OUTCOMES.exists() else {"absent": {}}
+
+
+def stand_in_for(release, folder):
+    """A check only needs to know the release, which a wheel's layout tells it."""
+    (folder / f"deepseek_harness_runtime_bin-{release}.dist-info").mkdir(parents=True)
+    (program := folder / "deepseek_harness_runtime" / "runtime" / "dsh").parent.mkdir(parents=True)
+    program.touch()
+    return program

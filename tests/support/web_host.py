@@ -68,14 +68,16 @@ def end_marked(home):
 class WebHost:
     """With `ipc`, DSH also gets a Node IPC channel like the one that the official desktop gives its host."""
 
-    def __init__(self, release, home, cwd, model, rows=(), ipc=False, profile="web", **variables):
-        program = places.dsh(release)  # first, since it skips the test on Windows
+    def __init__(
+        self, release, home, cwd, model, rows=(), ipc=False, profile="web", port=None, program=None, **variables
+    ):
+        program = program or places.dsh(release)  # first, since it skips the test on Windows
         import fcntl
         import pty
         import termios
 
         self.home, self.cwd, self.model, self.output = home, cwd, model, ""
-        root, port = home.parent / "host", free_port()
+        root, port = home.parent / "host", port or free_port()
         self.url = f"http://127.0.0.1:{port}"
         (root / "bin").mkdir(parents=True, exist_ok=True)
         for name in PROGRAMS:  # a PATH on which DSH finds no service manager

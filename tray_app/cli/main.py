@@ -20,6 +20,7 @@ def subcommands() -> dict[str, tuple[str, str]]:
         "app": ("check", tr("may DSH be quit, and will it start again?")),
         "handoff": ("check", tr("write a handoff")),
         "report": ("check", tr("print a closing report")),
+        "sessions": ("sessions", tr("list, delete, restore or repair sessions")),
         "windows": ("stop", tr("list or stop Agent Windows")),
         "leftovers": ("stop", tr("list or stop what DSH left running")),
         "settle": ("settle", tr("do what settles the app report's findings with this id")),

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from tray_app.cli import output
 from tray_app.model.actions import AnyAction, Consent, Plan, Progress, Result
 from tray_app.model.problems import Refused
+from tray_app.model.rendering import plain
 from tray_app.model.text import msg, tr
 from tray_app.service import Service
 
@@ -31,6 +33,7 @@ class Answers(Struct, frozen=True):
     yes: bool = False
     force: bool = False
     dry_run: bool = False
+    needs_terminal: bool = False  # the older subcommands also take an answer from a pipe
 
     @classmethod
     def of(cls, arguments: argparse.Namespace) -> "Answers":
@@ -49,6 +52,8 @@ def _agreed(plan: Plan, answers: Answers) -> Plan:
             has_agreed = output.ask(tr("Type its name to go on:")) == plan.word
         elif plan.consent is Consent.OVERRIDE and answers.yes and not answers.force:
             raise Declined(msg("Nothing was changed. --force goes ahead all the same."))
+        elif answers.needs_terminal and not answers.yes and not (sys.stdin and sys.stdin.isatty()):
+            raise Declined(msg("Nothing was changed: there is no terminal to ask in. --yes goes ahead."))
         else:
             has_agreed = answers.yes or output.confirm(str(plan.title))
         if not has_agreed:
@@ -102,7 +107,8 @@ def perform_each(door: Service, action: AnyAction, answers: Answers) -> int:
     """For an action with one part for each target. Returns the exit code."""
     result = perform(door, action, answers)
     if answers.json:
-        output.document({"results": results_json(result.parts)})
+        parts = result.parts or [result] * (result.target is not None or not result.outcome.succeeded)
+        output.document({"results": results_json(parts), **(plain(result.details) or {})})
     elif not result.parts:
-        output.say(result.text)
+        output.say("\n  ".join(map(str, [result.text, *result.lines])))
     return int(not result.outcome.succeeded)

@@ -25,7 +25,7 @@ HEAVY = 24 << 20  # unread bytes from which a helper process saves more than it 
 _CORES = min(4, os.cpu_count() or 1)
 
 
-def _describe(damage: Damage) -> Message:
+def describe_damage(damage: Damage) -> Message:
     return {
         Damage.FRAME: msg("its compressed data is damaged"),
         Damage.LINE: msg("it has a line that is not a valid event"),
@@ -61,7 +61,7 @@ class Digests(Generic[D]):
     def _outcome(self, log: LogFile) -> D | Unreadable:
         entry, digest = self._known[log.path]
         if entry.damage:
-            return Unreadable(msg("{path}: {reason}", path=Path(log.path), reason=_describe(entry.damage)))
+            return Unreadable(msg("{path}: {reason}", path=Path(log.path), reason=describe_damage(entry.damage)))
         return digest
 
     def _load(self, paths: list[str]) -> None:

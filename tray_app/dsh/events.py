@@ -42,6 +42,8 @@ class Event(Struct, gc=False):
     time: float = 0
     seq: int = -1
     data: Raw = Raw(b"{}")
+    ignorable: object = False
+    seq0: int = -1  # format 0 packs a run of events into one row
 
 
 class Call(Struct, rename="camel", gc=False):
@@ -78,7 +80,7 @@ class Result(Struct):
     path: str | None
 
 
-def _dig(value: Any, *keys: str | int) -> Any:
+def dig(value: Any, *keys: str | int) -> Any:
     for key in keys:
         try:
             value = value[key]
@@ -89,12 +91,12 @@ def _dig(value: Any, *keys: str | int) -> Any:
 
 def decode_result(event: Event) -> Result:
     data = msgspec.json.decode(event.data)
-    body = _dig(data, "message") or data
-    call_id = _dig(data, "subCallId") or _dig(body, "source", "callId") or _dig(body, "toolCallId")
-    if _dig(body, "content", 0, "type") == "tool-result":
+    body = dig(data, "message") or data
+    call_id = dig(data, "subCallId") or dig(body, "source", "callId") or dig(body, "toolCallId")
+    if dig(body, "content", 0, "type") == "tool-result":
         body = body["content"][0]
-    code, text, path = _dig(data, "error", "code"), _dig(body, "content", 0, "text"), _dig(data, "meta", "path")
-    failed = bool(_dig(body, "isError") or code)
+    code, text, path = dig(data, "error", "code"), dig(body, "content", 0, "text"), dig(data, "meta", "path")
+    failed = bool(dig(body, "isError") or code)
     return Result(str(call_id), failed, str(code or ""), str(text or ""), path if isinstance(path, str) else None)
 
 
@@ -114,6 +116,7 @@ class Digest(Struct):
     handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {}
 
     header: Header | None = None
+    header_shares_frame: bool = False
 
     def feed(self, lines: bytes | memoryview) -> None:
         try:
@@ -155,9 +158,9 @@ class Digest(Struct):
 
     def forget_inherited(self, event: Event, *kept: str) -> bool:
         """A fork starts with a copy of its parent's events, which are not its own work."""
-        if _dig(msgspec.json.decode(event.data), "inherited") is not True:
+        if dig(msgspec.json.decode(event.data), "inherited") is not True:
             return False
         blank = type(self)()
-        for name in set(self.__struct_fields__) - {"header", *kept}:
+        for name in set(self.__struct_fields__) - {"header", "header_shares_frame", *kept}:
             setattr(self, name, getattr(blank, name))
         return True

@@ -13,14 +13,14 @@ from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_
 from tray_app.dsh.hosts import Host, find_hosts
 from tray_app.dsh.logs import Listing, LogFile
 from tray_app.dsh.process_table import ProcessTable, Record
-from tray_app.dsh.sessions import Reading, Session, SessionStore
+from tray_app.dsh.sessions import Reading, Session, SessionStore, short_name
 from tray_app.engine import settings as settings_file
 from tray_app.engine.facts import LIVE, SAFETY_NET, TICK, Facts, Files, fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.options import Options
 from tray_app.model.problems import Unreadable
 from tray_app.model.settings import Settings
-from tray_app.model.text import Message, msg
+from tray_app.model.text import Message
 from tray_app.system.files import canonical, fold_case
 
 INDEXING_LIMIT = 600
@@ -141,7 +141,7 @@ class DshFacts(Facts):
 
     def session_name(self, session_id: str | None) -> Message:
         known = (s.name for s in attempt(lambda: self.sessions.sessions, ()) if s.id == session_id)
-        return next(known, msg("session {id}", id=(session_id or "?").removeprefix("session-")[:8]))
+        return next(known, short_name(session_id or "?"))
 
     @fact(files=lambda dsh: [Files(folder.parent / "storages", ("workspace.json",)) for folder in dsh.session_folders])
     def workspace_stores(self) -> list[WorkspaceStore]:

@@ -54,8 +54,15 @@ def fold(request: Request) -> Entry:
                 cursor = msgspec.structs.replace(earlier.cursor)
                 digest = msgspec.msgpack.decode(earlier.digest, type=shape)
             compressed = request.path.endswith(b".zstd")
+            if not cursor.offset:
+                file.seek(0)
+                digest.header_shares_frame = bool(frames.first_frame(file, compressed).partition(b"\n")[2])
             for lines in frames.new_lines(file, cursor, compressed):
-                digest.feed(digest.skim(lines) if compressed else lines)
+                if digest.header is None:  # by itself, so that the rest can be skimmed
+                    end = bytes(lines[: 1 << 16]).find(b"\n") + 1 or len(lines)
+                    digest.feed(lines[:end])
+                    lines = lines[end:]
+                digest.feed(digest.skim(lines) if compressed and lines else lines)
         if digest.header is None:
             raise Damaged(Damage.HEADER)
     except Damaged as error:

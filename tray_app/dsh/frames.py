@@ -147,12 +147,13 @@ class _WholeUnits:
         return len(piece)
 
 
-def first_line(file: BinaryIO, compressed: bool) -> bytes:
+def first_frame(file: BinaryIO, compressed: bool) -> bytes:
+    """Its start, unpacked; of a plain log, the first line."""
     import zstandard
 
     try:
         start = zstandard.ZstdDecompressor().stream_reader(file, read_size=4096) if compressed else file
-        return start.read(1 << 16).partition(b"\n")[0]
+        return start.read(1 << 16) if compressed else b"".join(start.read(1 << 16).partition(b"\n")[:2])
     except zstandard.ZstdError:
         raise Damaged(Damage.FRAME) from None
 

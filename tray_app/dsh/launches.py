@@ -13,6 +13,7 @@ _NODE = re.compile(r"node(js)?\d*|deepseek harness( helper.*)?|dsh desktop( help
 _CLI_ENTRY = re.compile(r"(@deepseek-ai/dsh|apps/cli)/lib/bin\.js$|dsh-desktop-host/lib/(?!index\.js)[\w-]+\.js$")
 _DESKTOP_ENTRY = "dsh-desktop-host/lib/index.js"
 _NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "-C", "--conditions")
+_KEPT_OPTIONS = ("--port", "--host", "--trusted-host")
 _SHORT_COMMANDS = ("--version", "-V", "--help", "-h")
 DESKTOP_APPS = ("deepseek harness", "dsh desktop", "dsh tauri")
 
@@ -29,6 +30,7 @@ class Launch(Struct, frozen=True):
     command: tuple[str, ...] = ()  # starts the same DSH again; empty where only its app can
     patches: tuple[str, ...] = ()
     profile_dir: str | None = None
+    flags: tuple[str, ...] = ()  # those that say where it serves; any other word may be a prompt or a key
 
 
 def image_name(path: str) -> str:
@@ -53,7 +55,9 @@ def _from_arguments(kind: Kind, command: Sequence[str], arguments: Sequence[str]
     if any(word in _SHORT_COMMANDS or word.startswith("--dump-") for word in arguments):
         return None
     profile = next(iter(_values(arguments, "--profile")), None if first.startswith("-") else first)
-    return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")))
+    flags = [word for name in _KEPT_OPTIONS for value in _values(arguments, name) for word in (name, value)]
+    flags += ["--no-open"] * ("--no-open" in arguments)
+    return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")), flags=tuple(flags))
 
 
 def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | None:

@@ -24,6 +24,7 @@ class LogFile(Struct, frozen=True):
     written_at: float
     stamp: tuple[int, ...]  # starts with the size; differs whenever the file does
     has_lock_file: bool
+    beside: int = 0  # other logs in its folder
 
     @property
     def short_id(self) -> str:
@@ -56,19 +57,19 @@ def _newest_format(folder: str) -> LogFile | None:
     stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     locked = any(file.name == "session.lock" for file in files)
     name = session_id(os.path.basename(folder))
-    return LogFile(name, path, version, status.st_size, status.st_mtime * 1000, stamp, locked)
+    return LogFile(name, path, version, status.st_size, status.st_mtime * 1000, stamp, locked, len(logs) - 1)
 
 
 class LogFolder:
     """A home's `sessions` folder. After the first look, only what was touched is looked at again."""
 
-    def __init__(self, root: Path, prunes_index: bool = True) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
         self._lock = threading.Lock()
         self._logs: dict[str, LogFile] = {}
         self._problems: dict[str, Message] = {}
         self._touched: set[str] = {str(root)}
-        self._prunes_index, self._pruned = prunes_index, False
+        self._pruned = False
 
     def touch(self, path: str | None = None) -> None:
         parts = Path(path).parts[len(self.root.parts) :] if path else ()
@@ -85,7 +86,7 @@ class LogFolder:
                 self._look_at(folder)
             if before - set(self._logs):
                 self._pruned = False
-            if self._prunes_index and not self._pruned:
+            if not self._pruned:
                 self._pruned = True
                 index.drop_all_but(str(self.root), (log.path for log in self._logs.values()))
             return Listing(tuple(self._logs.values()), tuple(self._problems.values()))

@@ -47,6 +47,11 @@ def named_log(dsh: DshFacts, wanted: str) -> LogFile:
     return matches[0]
 
 
+def full_id(dsh: DshFacts, wanted: str) -> str:
+    """As it was typed, if it names no single session."""
+    return attempt(lambda: named_log(dsh, wanted).id, wanted)
+
+
 class SessionFacts(Facts):
     """For one look. Several sessions may share one `dsh`, and then what was read of it."""
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.events import NEWEST_FORMAT, Digest, Header
-from tray_app.dsh.frames import Damaged, first_line
+from tray_app.dsh.frames import Damaged, first_frame
 from tray_app.dsh.logs import Listing, LogFile, LogFolder
 from tray_app.dsh.summary import Summary
 from tray_app.model.problems import Unreadable
@@ -69,7 +69,7 @@ class SessionStore:
         if log.path not in self._headers:
             digest = Digest()
             with contextlib.suppress(Damaged, OSError), open_shared(Path(log.path)) as file:
-                digest.feed(first_line(file, log.path.endswith(".zstd")))
+                digest.feed(first_frame(file, log.path.endswith(".zstd")).partition(b"\n")[0])
             if digest.header:
                 self._headers[log.path] = digest.header
         return self._headers.get(log.path)
@@ -96,3 +96,7 @@ class SessionStore:
             elif summary.header:
                 sessions.append(Session(log, summary.header, summary))
         return Reading(tuple(sessions), tuple(unreadable))
+
+
+def short_name(session_id: str) -> Message:
+    return msg("session {id}", id=session_id.removeprefix("session-")[:8])

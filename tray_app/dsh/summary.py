@@ -7,17 +7,22 @@ import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from tray_app.dsh import events as log
 from tray_app.dsh.events import Digest, Event
+from tray_app.dsh.soundness import Soundness
 from tray_app.model import secrets
 
 _MAX_TITLE = 200
 # Most of a log's bytes. A result only matters after a call that asks a question or starts a browser.
-_BULK = ("tool/result", "step/", "job/", "session-log-deepseek/", "assistant/chunk", "request/", "user/message")
-_IS_BULK = re.compile(b'{"type":"(?:%s)' % "|".join(_BULK).encode()).match
+_BULK = (
+    r'(?:step/(?:start|end)|job/(?:registered|settled)|session-log-deepseek/delivery-accepted|request/(?:header|context))"'
+    r'|tool/result"[^{]*+{[^{]*+{[^{]*+{"kind":"tool","callId":"[^"]'
+)
+_IS_BULK = re.compile(f'{{"type":"(?:{_BULK})'.encode()).match
+_SEQ = re.compile(rb'{"type":"[^"]*","seq":(\d+)').match
 _IS_CALL, _IS_REPLY = re.compile(b'{"type":"tool/call"').match, re.compile(b'{"type":"assistant/message"').match
 _IS_CALL_OR_REPLY = re.compile(b'{"type":"(?:tool/call|assistant/message)"').match
 _NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed")
@@ -109,16 +114,21 @@ class Summary(Digest):
     browser_starts: dict[str, BrowserStart] = {}
     starts_in_flight: int = 0
     event_types: set[str] = set()  # all but the bulk, for knowing which plugins wrote here
+    soundness: Soundness = field(default_factory=Soundness)
+    skimmed: int = 0  # rows that `skim` has taken out of the run that `take` gets next
 
     def __post_init__(self) -> None:
         self.event_types = set(map(sys.intern, self.event_types))  # every log has the same few dozen
 
     def skim(self, lines: memoryview) -> bytes | memoryview:
         """Nine lines in ten are bulk, plain calls or replies, and need no handling one by one."""
-        if not self.header or self.header.seed_length or self.open_questions or self.starts_in_flight:
+        if not self.header or self.header.version < 3 or self.open_questions or self.starts_in_flight:
             return lines
         rows = io.BytesIO(lines).readlines()
-        last = rows.pop()  # left whole, for its time
+        count, first, last = len(rows), _SEQ(rows[0]), rows.pop()  # the last is left whole, for its time
+        expected, final = self.soundness.next_seq, _SEQ(last)
+        if not (first and final and (int(first[1]), int(final[1])) == (expected, expected + count - 1)):
+            return lines
         rows = list(itertools.filterfalse(_IS_BULK, rows))
         calls, rest = list(filter(_IS_CALL, rows)), b"".join([*itertools.filterfalse(_IS_CALL_OR_REPLY, rows), last])
         searched = b"".join([*calls, rest])
@@ -128,11 +138,15 @@ class Summary(Digest):
             replies = _decode_replies(b"".join(filter(_IS_REPLY, rows)))
         except (ValueError, RecursionError):
             return lines
+        self.skimmed = count - rest.count(b"\n")
         self.calls += len(calls)
         self._count([reply.data for reply in replies])
         return rest
 
     def take(self, events: list[Event], types: list[str]) -> None:
+        assert self.header
+        self.soundness.take(events, types, self.header.version, self.skimmed)
+        self.skimmed = 0
         Digest.take(self, events, types)
         self.event_types.update(types)
         self.last_event_at = next((event.time for event in reversed(events) if event.time), self.last_event_at)
@@ -217,7 +231,7 @@ class Summary(Digest):
             self.reminders.discard(change.id)
 
     def _end_of_seed(self, event: Event) -> None:
-        self.forget_inherited(event, "title", "event_types")
+        self.forget_inherited(event, "title", "event_types", "soundness")
 
     handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {
         "turn/start": _turn_start,

@@ -9,11 +9,15 @@ from msgspec.structs import replace
 
 from tray_app.engine.jobs import Job
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target
-from tray_app.model.problems import Refused
+from tray_app.model.problems import Cancelled, Problem, Refused
 from tray_app.model.text import msg, verbatim
 from tray_app.system import error_log
 
 LAST_CHANCE = 3.0  # seconds after a cancel: just long enough to finish a kill
+
+
+def failure(error: Exception, area: str = "action") -> Result:
+    return Result(Outcome.REFUSED if isinstance(error, Refused) else Outcome.FAILED, error_log.explain(error, area))
 
 
 def result_of(action: AnyAction, plan: Plan | None, progress: Progress) -> Result:
@@ -21,8 +25,7 @@ def result_of(action: AnyAction, plan: Plan | None, progress: Progress) -> Resul
     try:
         result = action.run(plan or action.plan(), progress)
     except Exception as error:
-        outcome = Outcome.REFUSED if isinstance(error, Refused) else Outcome.FAILED
-        result = Result(outcome, error_log.explain(error, type(action).__name__))
+        result = failure(error, type(action).__name__)
     return replace(result, target=result.target or action.target)
 
 
@@ -109,6 +112,44 @@ class Together(Action[TogetherPlan], frozen=True):
 
     def run(self, plan: TogetherPlan, progress: Progress) -> Result:
         return summed_up(run_together(self.actions, progress, plan.plans))
+
+
+class InTurnPlan(Plan, frozen=True, kw_only=True):
+    steps: list[Plan | Result]  # a result for each that could not be planned
+
+
+class InTurn(Action[InTurnPlan], frozen=True):
+    """Several actions under one consent, one after the other. One that is refused does not stop the rest."""
+
+    actions: tuple[AnyAction, ...]
+
+    def plan(self) -> InTurnPlan:
+        steps: list[Plan | Result] = []
+        for action in self.actions:
+            try:
+                steps.append(action.plan())
+            except Problem as error:
+                steps.append(Result(Outcome.REFUSED, error.cause, action.target))
+        plans = [step for step in steps if isinstance(step, Plan)]
+        lines = [
+            line for step in steps for line in ((*step.lines, step.title) if isinstance(step, Plan) else [step.text])
+        ]
+        is_one = len(plans) == len(steps) == 1
+        return InTurnPlan(
+            title=lines.pop() if is_one else msg("Do all of this?"),
+            lines=tuple(lines),
+            consent=max((plan.consent for plan in plans), key=lambda consent: consent.value, default=Consent.NONE),
+            verb=plans[0].verb if plans else msg("&Go ahead"),
+            steps=steps,
+        )
+
+    def run(self, plan: InTurnPlan, progress: Progress) -> Result:
+        results = []
+        for action, step in zip(self.actions, plan.steps, strict=True):
+            step = replace(failure(Cancelled()), target=action.target) if progress.cancel.is_set() else step
+            results.append(result_of(action, step, progress) if isinstance(step, Plan) else step)
+            progress.tell(results[-1])
+        return summed_up(results)
 
 
 class Foregone(Action[Plan], frozen=True):

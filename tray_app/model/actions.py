@@ -29,6 +29,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     word: str = ""
     option: Message | None = None  # a further yes-or-no question, whose answer goes into `has_option`
     has_option: bool = False
+    choices: tuple[Message, ...] = ()  # ways of agreeing in the place of `verb`, of which `choice` is taken
+    choice: int = 0
 
 
 class Outcome(StrEnum):
@@ -57,6 +59,7 @@ class Result(Struct, frozen=True):
     parts: tuple["Result", ...] = ()  # of an action that is several; each was told as it arrived
     follow_up: "AnyAction | None" = None  # offered next
     details: Struct | None = None  # further JSON keys
+    undo: "AnyAction | None" = None
 
     @property
     def text(self) -> Message:

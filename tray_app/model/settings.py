@@ -16,6 +16,7 @@ class Settings(Struct, frozen=True):
     guard_desktop_quit: bool = False
     guard_archive: bool = False
     rehearse_automatically: bool = False
+    offer_rehearsals: bool = True
     rehearsal_patches: tuple[str, ...] = ()
     gate_folders: tuple[str, ...] = ()
     plugin_allowlist: tuple[str, ...] = ()

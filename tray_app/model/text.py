@@ -102,6 +102,13 @@ class Ago(Struct, frozen=True):
         return tr("{count} min ago", count=minutes) if minutes < 60 else tr("{count} h ago", count=minutes // 60)
 
 
+class Size(Struct, frozen=True):
+    bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.bytes / (1 << 20):.1f} MB" if self.bytes >= 1 << 20 else f"{max(1, self.bytes >> 10)} KB"
+
+
 def clock(ms: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
     try:
         return time.strftime(pattern, time.localtime(ms / 1000))

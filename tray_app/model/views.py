@@ -9,7 +9,7 @@ from msgspec import Struct
 from tray_app.model.actions import Action, AnyAction, Plan
 from tray_app.model.details import Details, TrialDetails
 from tray_app.model.findings import Finding
-from tray_app.model.reports import ProfileReport, SessionReport
+from tray_app.model.reports import ProfileReport, SessionReport, Standing, Verdict
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message
 
@@ -138,3 +138,34 @@ class Setup(Struct, frozen=True):
     settings: Settings
     home: Path
     parts: frozenset[Part]  # those that are set up
+
+
+class SessionRow(Details, frozen=True, kw_only=True):
+    id: str
+    title: str | None
+    cwd: str | None
+    last: int
+    size: int
+    archived: bool
+    verdict: Verdict | None = None
+    standing: Standing | None = None
+    complete: bool = False
+    reopens: bool | None  # None where its log cannot be read
+
+    @property
+    def name(self) -> str:
+        return self.title or self.id.removeprefix("session-")[:8]
+
+
+class SessionList(Details, frozen=True):
+    sessions: list[SessionRow]
+    skipped: list[Message]
+
+
+class BinRow(Details, frozen=True):
+    id: str
+    title: str | None
+    cwd: str | None
+    reason: str
+    at: int
+    path: Path

@@ -1,6 +1,7 @@
 """Reading other programs' files without getting in their way, and replacing files whole."""
 
 import contextlib
+import errno
 import os
 import re
 import stat
@@ -214,3 +215,11 @@ def copy_tree(
             copy_tree(Path(entry.path), copy / entry.name, relink, tick, skip)
         elif entry.is_file():
             shutil.copy2(entry.path, copy / entry.name)
+
+
+def move(source: Path, destination: Path) -> None:
+    """In one step, and never over something else."""
+    if os.path.lexists(destination):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
+    destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    os.rename(source, destination)

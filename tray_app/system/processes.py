@@ -67,3 +67,11 @@ def end_processes(processes: Sequence[psutil.Process]) -> Result:
         return kill_processes(stubborn)
     # Windows has no way of asking: terminate() is a kill there.
     return Result(Outcome.KILLED if sys.platform == "win32" else Outcome.STOPPED, msg("stopped"))
+
+
+def listening_ports(process: psutil.Process) -> set[int]:
+    try:
+        sockets = process.net_connections("tcp")
+    except (psutil.Error, OSError):
+        return set()
+    return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN and socket.laddr}

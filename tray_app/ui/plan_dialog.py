@@ -1,6 +1,7 @@
 """The one dialog that confirms a plan."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 from PySide6.QtCore import Qt
@@ -21,7 +22,10 @@ class PlanDialog(Window):
         self._plan, self._answered = plan, answered
         self._agreed: Plan | None = None
         self._is_closed = False
-        self.go, cancel = button(str(plan.verb), self._agree), button(tr("&Cancel"), self.close)
+        self.go, cancel = (
+            button(str(next(iter(plan.choices), plan.verb)), self._agree),
+            button(tr("&Cancel"), self.close),
+        )
         self.word, self.option = QLineEdit(), QCheckBox(str(plan.option or ""))
         self.column.addWidget(Label(plan.title, bold=True))
         if plan.lines:
@@ -34,12 +38,14 @@ class PlanDialog(Window):
             self.column.addWidget(self.word)
         if plan.option:
             self.column.addWidget(self.option)
-        self.column.addLayout(row(None, cancel, self.go))
+        others = [button(str(text), partial(self._agree, number)) for number, text in enumerate(plan.choices) if number]
+        self.column.addLayout(row(None, cancel, *reversed(others), self.go))
         (self.word if plan.consent is Consent.TYPED else cancel).setFocus()
         self.resize(self.width(), self.column.totalHeightForWidth(self.width()))
 
-    def _agree(self) -> None:
-        self._agreed = replace(self._plan, has_option=self.option.isChecked()) if self._plan.option else self._plan
+    def _agree(self, choice: int = 0) -> None:
+        has_option = self.option.isChecked() if self._plan.option else self._plan.has_option
+        self._agreed = replace(self._plan, has_option=has_option, choice=choice)
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:

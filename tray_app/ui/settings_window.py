@@ -30,6 +30,7 @@ class SettingsWindow(Window):
             "record_work": QCheckBox(tr("Record &which session changes what")),
             "guard_desktop_quit": QCheckBox(tr("Have DSH's &desktop app ask before it quits")),
             "guard_archive": QCheckBox(tr("Check a session before DSH &archives it")),
+            "offer_rehearsals": QCheckBox(tr("&Offer a rehearsal when a plugin is added or updated")),
             "rehearse_automatically": QCheckBox(tr("&Rehearse a start after each change to the profile")),
         }
         self.set_ups = {
@@ -49,7 +50,12 @@ class SettingsWindow(Window):
             indented.setContentsMargins(22, 0, 0, 0)
             self.switches[name].setEnabled(False)
             self.set_ups[Part.COMPANION].toggled.connect(self.switches[name].setEnabled)
-        for widget in (self.set_ups[Part.SKILL], self.switches["rehearse_automatically"], self.problem):
+        for widget in (
+            self.set_ups[Part.SKILL],
+            self.switches["offer_rehearsals"],
+            self.switches["rehearse_automatically"],
+            self.problem,
+        ):
             self.column.addWidget(widget)
         self.column.addStretch()
         self.column.addLayout(

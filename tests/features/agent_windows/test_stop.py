@@ -1,10 +1,13 @@
 import contextlib
+import json
+import os
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import places
 from tests.support.logs import Log, now
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.agent_windows import daemon
@@ -142,3 +145,11 @@ def test_no_sequence_of_answers_stops_a_window_that_is_not_proven(home, bsk, mon
     assert all(
         (method, params) == ("session.stop", {"session_id": "abcd"}) and orphan in last for method, params, last in sent
     )
+
+
+@places.posix_only
+def test_a_daemon_that_lives_without_its_socket_is_not_checked(bsk, closeout):
+    bsk.seed({"session_id": "abcd"})
+    os.unlink(json.loads((bsk.home / "daemon.json").read_text())["sock_path"])
+    answer = closeout("app")
+    assert "does not answer" in answer.one("windows-unchecked")["text"] and "no-windows" not in answer.ids()

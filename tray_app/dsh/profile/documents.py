@@ -26,6 +26,10 @@ class Mapping(dict[str, Any]):
     line = 0
 
 
+class Quoted(str):
+    """A scalar that was written in quotes, and so is text whatever it looks like."""
+
+
 class Script(str):
     """The text of a `!!js` expression."""
 
@@ -146,7 +150,7 @@ class _Builder:
             script.line = line
             return script
         if event.style or event.tag == _CORE + "str":
-            return event.value
+            return Quoted(event.value)
         return _CONSTANTS.get(event.value.lower(), event.value)
 
     def mapping(self, line: int, depth: int) -> Mapping:

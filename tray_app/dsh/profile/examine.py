@@ -13,9 +13,11 @@ from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_f
 from tray_app.dsh.profile.documents import dig, read_patch
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.holders import NOTHING_HELD, Held
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, split_specifier
 from tray_app.dsh.profile.release import FAMILIES, Release, identify
 from tray_app.dsh.profile.rows import Tree, row_faults
+from tray_app.dsh.profile.surroundings import surroundings
 from tray_app.model.text import msg
 from tray_app.system.files import read_bytes
 
@@ -58,17 +60,18 @@ def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[st
                 yield name
 
 
+def _stamp(file: Path) -> object:
+    with contextlib.suppress(OSError):
+        return str(file), (status := file.stat()).st_size, status.st_mtime_ns
+    return None
+
+
 def _state(target: Target, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> bytes:
     """The user's files go in by content, so that a restored state is known again; packages by size and time."""
 
-    def stamp(file: Path) -> object:
-        with contextlib.suppress(OSError):
-            return str(file), (status := file.stat()).st_size, status.st_mtime_ns
-        return None
-
     edited = [read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)]
     known = [(fault.kind, str(fault.file), fault.line) for fault in faults]
-    state = str(target.dir), release.version, edited, known, [stamp(file) for file in sorted(package_files)]
+    state = str(target.dir), release.version, edited, known, [_stamp(file) for file in sorted(package_files)]
     return ascii(state).encode()
 
 
@@ -80,14 +83,14 @@ def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
     return owners
 
 
-def _examine(target: Target, release: Release) -> Examination:
+def _examine(target: Target, release: Release, held: Held) -> Examination:
     packages = Packages(target, release)
     bundles = read_bundles(target, packages)
     faults = [*bundles.faults, *_missing_foundation(target, bundles)]
     layers = [*bundles.layers, *_user_layers(target, faults)]
     tree = Tree(layers)
     faults += row_faults(tree, packages)
-    faults += home_files.faults(target, release, {row.id for row in tree.mounted() if row.id})
+    faults += home_files.faults(target, release, tree, held)
     distinct = {(fault.kind, fault.file, fault.line, fault.cause): fault for fault in faults}
     worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
     not_loaded = tuple(_not_loaded(bundles, tree, packages))
@@ -109,13 +112,15 @@ def _examine(target: Target, release: Release) -> Examination:
         f"{zlib.crc32(state):08x}",
         _owners(bundles, tree),
         frozenset(packages.code),
+        frozenset(_stamp(file) for file in packages.files_read),
+        surroundings(target.home, held),
     )
 
 
-def examine(target: Target) -> Examination:
+def examine(target: Target, held: Held = NOTHING_HELD) -> Examination:
     if release := identify(target.dsh):
-        return _examine(target, release)
-    newest_first = [_examine(target, Release(family)) for family in reversed(FAMILIES)]
+        return _examine(target, release, held)
+    newest_first = [_examine(target, Release(family), held) for family in reversed(FAMILIES)]
     worst = max(newest_first, key=lambda found: found.outcome)
     differ = len({found.outcome for found in newest_first}) > 1
     return replace(worst, releases_differ=differ)

@@ -29,6 +29,9 @@ class Fault(Struct, frozen=True):
     line: int | None = None
     plugin: str | None = None  # a bundle's name or a row's id that could be switched off instead
     command: tuple[str, ...] = ()  # arguments to `dsh plugin --profile NAME` that mend it
+    stray: Path | None = None  # a lock, file or folder whose going mends it
+    belongs_at: Path | None = None
+    session: str | None = None  # whose repair mends it
 
 
 class Rejected(Exception):

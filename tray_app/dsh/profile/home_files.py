@@ -1,19 +1,30 @@
 """The files outside the profile that a start depends on."""
 
+import itertools
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tray_app.dsh.logs import LogFolder
+import msgspec
+import psutil
+from msgspec import Struct
+
+from tray_app.dsh.profile import log_layout
 from tray_app.dsh.profile.bundles import file_fault, plugin_failure
-from tray_app.dsh.profile.documents import dig, parse_yaml, read_object, read_text
+from tray_app.dsh.profile.documents import Quoted, dig, parse_yaml, read_object, read_text
 from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.holders import Held
+from tray_app.dsh.profile.packages import OWN_SCOPE
 from tray_app.dsh.profile.release import Release
+from tray_app.dsh.profile.rows import Tree
 from tray_app.model.text import msg
-from tray_app.system.files import open_shared, read_bytes
+from tray_app.system.files import entries, is_link, read_bytes
 
 KEY_STORE = ".credentials.yaml"
+_MOVES = {"root", "path", "compression"}
+_MAX_LOG_FAULTS = 20
 _PROXIES = re.compile(r"(HTTPS?|ALL|NO)_PROXY")
 _RESERVED = re.compile(
     r"(DSH|XDG|DYLD|BASH_FUNC)_.*|(HTTPS?|ALL|NO)_PROXY|PATH|HOME|USERPROFILE|SHELL|ENV|BASH_ENV|(SHELL|BASH)OPTS"
@@ -53,11 +64,14 @@ def check_key_store(path: Path, release: Release) -> None:
         raise Rejected(path, msg("other users may read it; DSH insists on mode 600"))
     store = parse_yaml(path, text, strict_tags=False) or {}
     keys = store.get("refs") or {} if isinstance(store, dict) and "version" in store else store
-    known = isinstance(keys, dict) and store.get("version", "1") == "1"
+    known = isinstance(keys, dict) and store.get("version", "1") == "1" and not isinstance(store.get("version"), Quoted)
     if not known or (release.is_strict and "version" in store and set(store) - {"version", "refs", "records"}):
         raise Rejected(path, msg("it does not have the layout that DSH expects"))
     if not all(value and isinstance(value, str) for value in keys.values()):
         raise Rejected(path, msg("one of its keys has no value"))
+    records = store.get("records") or {} if "version" in store else {}
+    if not isinstance(records, dict) or any(dig(it, "kind") not in ("api-key", "grant") for it in records.values()):
+        raise Rejected(path, msg("it does not have the layout that DSH expects"))
 
 
 def _check_settings(path: Path, release: Release) -> None:
@@ -66,34 +80,78 @@ def _check_settings(path: Path, release: Release) -> None:
         raise Rejected(path, msg("it does not have the layout that DSH expects"))
 
 
+class _Workspace(Struct, rename="camel"):
+    path: str
+    title: str
+    session_ids: list[str]
+    created_at: str
+    updated_at: str
+
+
 def _check_workspaces(path: Path, _: Release) -> None:
     if (store := read_object(path)) is not None and dig(store, "unit", "name") != "workspace":
         raise Rejected(path, msg("it does not have the layout that DSH expects"))
+    try:
+        msgspec.convert(dig(store, "tables", "workspaces") or {}, dict[str, _Workspace])
+    except msgspec.ValidationError:
+        cause = msg("a workspace lacks one of {keys}", keys=_Workspace.__struct_encode_fields__)
+        raise Rejected(path, cause) from None
 
 
-def _damaged_logs(home: Path) -> Iterator[Fault]:
-    for log in LogFolder(home / "sessions", prunes_index=False).listing().logs:
-        if log.path.endswith(".zstd"):
-            with open_shared(Path(log.path)) as file:
-                start = file.read(4)
-            if len(start) == 4 and start != b"\x28\xb5\x2f\xfd":
-                cause, fix = msg("its first frame is damaged"), msg("Move that session's folder out of DSH's home.")
-                yield Fault("session-log", Outcome.FAILS, Path(log.path), cause, fix)
+def _lists_logs(home: Path) -> bool:
+    try:
+        store = read_object(home / "storages" / "workspace.json")
+    except Rejected:
+        return False
+    return not dig(store, "global", "initialized") or bool(dig(store, "tables", "workspaces"))
 
 
-def faults(target: Target, release: Release, mounted: set[str]) -> Iterator[Fault]:
+def _key_store_lock(home: Path, release: Release, held: Held) -> Iterator[Fault]:
+    """0.1 never takes a lock over, and 0.2 only one that names a process which has gone."""
+    lock = home / f"{KEY_STORE}.lock"
+    if not os.path.lexists(lock) or held.is_their_lock(lock):
+        return
+    owner = re.fullmatch(rb"(\d{1,9})\n", b"" if lock.is_dir() else read_bytes(lock) or b"")
+    if release.is_strict or not owner or psutil.pid_exists(int(owner[1])):
+        cause = msg("it is a lock that no running DSH holds, and DSH would wait for it in vain")
+        yield Fault("lock", Outcome.FAILS, lock, cause, msg("Remove the lock."), stray=lock)
+
+
+def _real_folders_among_links(home: Path, release: Release) -> Iterator[Fault]:
+    """DSH 0.1 keeps profiles/node_modules itself, and stops at a folder that it did not make."""
+    shared = home / "profiles" / "node_modules"
+    for scope in (shared, shared / OWN_SCOPE):
+        for entry in (entry for entry in entries(scope) if entry.is_dir() and not is_link(entry)):
+            folder = Path(entry.path)
+            is_its_own = folder.relative_to(shared).as_posix() in release.survey.packages
+            if is_its_own and b"moduleFallback" not in (read_bytes(folder / "package.json") or b""):
+                cause = msg("it is a real folder where DSH keeps a link of its own")
+                yield Fault("fallback", Outcome.FAILS, folder, cause, msg("Move it out of DSH's home."), stray=folder)
+
+
+def faults(target: Target, release: Release, tree: Tree, held: Held) -> Iterator[Fault]:
+    def uses(package: str) -> bool:
+        """With its files where they are by default."""
+        rows = (row for row in mounted if row.name.value == f"{OWN_SCOPE}dsh-{package}")
+        return any(not isinstance(config := row.get("config"), dict) or not _MOVES & config.keys() for row in rows)
+
+    mounted, failure = tree.mounted(), plugin_failure(release)
     yield from _reserved_names(target)
-    checks: list[tuple[str, str, Callable[[Path, Release], None], Outcome]] = [
-        ("credentials", KEY_STORE, check_key_store, Outcome.FAILS),
-        ("settings", "settings.yaml", _check_settings, Outcome.FAILS),
-        ("workspace", "storages/workspace.json", _check_workspaces, plugin_failure(release)),
+    checks: list[tuple[bool, str, Callable[[Path, Release], None], Outcome]] = [
+        (uses("credentials-local"), KEY_STORE, check_key_store, Outcome.FAILS),
+        (any(row.id == "settings" for row in mounted), "settings.yaml", _check_settings, Outcome.FAILS),
+        (uses("workspace"), "storages/workspace.json", _check_workspaces, failure),
     ]
-    for row, name, check, outcome in checks:
+    for is_read, name, check, outcome in checks:
         try:
-            if row in mounted:
+            if is_read:
                 check(target.home / name, release)
         except Rejected as error:
             fix = msg("Correct the file, or move it away so that DSH makes a new one.")
             yield file_fault("home-file", error, outcome, fix)
-    if release.is_strict and "workspace" in mounted:
-        yield from _damaged_logs(target.home)
+    if uses("credentials-local") and uses("client-connection"):
+        yield from _key_store_lock(target.home, release, held)
+    if release.is_strict:
+        yield from _real_folders_among_links(target.home, release)
+    if uses("workspace") and uses("session-persistence-jsonl") and _lists_logs(target.home):
+        yield from itertools.islice(log_layout.faults(target.home, release, failure), _MAX_LOG_FAULTS)

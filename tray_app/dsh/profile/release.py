@@ -31,6 +31,9 @@ class Survey(Struct, frozen=True):
     without_row: dict[str, str]
     without_key: dict[str, dict[str, str]]
     inactive: frozenset[str]  # rows that fail in the wheel's own stock profile
+    log_format: int
+    events: frozenset[str]  # the types that it knows
+    services: dict[str, list[str]]  # that each row gives
 
 
 @functools.cache
@@ -50,6 +53,13 @@ class Release(Struct, frozen=True):
     @property
     def is_fully_known(self) -> bool:
         return self.installed_at is not None or self.version == self.survey.version
+
+    @property
+    def log_format(self) -> int | None:
+        """The newest that it reads; None for a release too new to know."""
+        if re.match(r"0\.(0\.|1\.[01]\b)", self.version or ""):
+            return 0
+        return self.survey.log_format if (self.version or self.family).startswith(self.family) else None
 
     @property
     def is_strict(self) -> bool:
@@ -74,9 +84,12 @@ def _from_npm(program: Path) -> tuple[str, Path] | None:
 
 
 def _from_wheel(program: Path) -> str | None:
-    if program.parent.name != "runtime":  # the `dsh` script could be any other installation's wrapper
-        return None
-    records = list(program.parent.parent.parent.glob("deepseek_harness_runtime_bin-*.dist-info"))
+    sites = [program.parent.parent.parent]
+    if program.parent.name != "runtime":  # pip's own launcher, unless it is some other installation's wrapper
+        is_pips = program.stat().st_size < 1 << 20 and b"from deepseek_harness" in program.read_bytes()
+        sites = [*program.parent.parent.glob("lib/python*/site-packages"), program.parent.parent / "Lib/site-packages"]
+        sites *= is_pips
+    records = [record for site in sites for record in site.glob("deepseek_harness_runtime_bin-*.dist-info")]
     return re.sub(r"rc(\d+)", r"-rc.\1", records[0].stem.partition("-")[2]) if len(records) == 1 else None
 
 

@@ -13,6 +13,7 @@ from tray_app.dsh.profile.faults import Fault, Outcome, Rejected
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, local_file, split_specifier
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
+from tray_app.system.files import read_bytes
 
 _MAX_ROWS = 20_000
 _OUTCOMES = {"fails": Outcome.FAILS, "degraded": Outcome.DEGRADED}
@@ -136,11 +137,33 @@ def _repeated_ids(tree: Tree, packages: Packages) -> Iterator[Fault]:
         yield Fault(fault.kind, outcome, fault.file, cause, fix, fault.line)  # switching it off would not free the id
 
 
-def _changed_own_row(row: Row, packages: Packages, is_web: bool) -> Iterator[Fault]:
+def _gives_services_of(other: Row, row: Row, packages: Packages) -> bool:
+    """The same package, a sibling such as another `dsh-credentials-…`, or code that provides them by name."""
+    name, services = str(other.name.value), packages.release.survey.services.get(row.id or "", [])
+    family = str(row.name.value).rpartition("-")[0]
+    family = family if services and family != f"{OWN_SCOPE}dsh" else str(row.name.value)
+    if name == row.name.value or (packages.host_has(name) and name.startswith(f"{family}-")):
+        return True
+    try:
+        base = other.name.layer.file.parent if local_file(name, packages.target.dir) else packages.target.dir
+        entry = packages.resolve(name, other.name.layer.file, base) if services else None
+    except Rejected:
+        return False
+    code = (read_bytes(entry) or b"").decode(errors="replace") if entry and entry.is_file() else ""
+    provides = (re.search(rf"""(provide\(|super\(\s*\w+,)\s*['"`]{service}['"`]""", code) for service in services)
+    takes_over = re.search(rf"""['"]({re.escape(family)}|{re.escape(str(row.name.value))})['"]""", code)
+    return bool(code) and (
+        any(provides) or bool(takes_over and re.search(r"\bextends\b|export \{ default|\.plugin\(", code))
+    )
+
+
+def _changed_own_row(row: Row, tree: Tree, packages: Packages, is_web: bool) -> Iterator[Fault]:
     disabled, config = row.fields.get("disabled"), row.fields.get("config")
     if row.is_off:
         loss = _loss_of(row, packages)
         if disabled and disabled.layer.own is None and not isinstance(disabled.value, Script) and loss:
+            if any(_gives_services_of(other, row, packages) for other in tree.mounted() if not other.is_own):
+                return
             cause = msg("it switches off {id}, which other parts of DSH need", id=row.id)
             outcome = loss if is_web else Outcome.DEGRADED
             yield row.fault("core-row-off", outcome, disabled, cause, msg("Remove that row from the patch."))
@@ -231,7 +254,7 @@ def row_faults(tree: Tree, packages: Packages) -> Iterator[Fault]:
     for row in tree.rows:
         yield from _undefined_names(row, packages)
         if row.is_own:
-            yield from _changed_own_row(row, packages, is_web)
+            yield from _changed_own_row(row, tree, packages, is_web)
     has_copies = (packages.target.dir / "node_modules" / OWN_SCOPE).is_dir()
     for row in tree.mounted():
         if not row.is_own:

@@ -1,11 +1,17 @@
 """Which profiles to judge, and by which DSH."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
+from tray_app.dsh.last_runs import Run, last_runs
 from tray_app.dsh.launches import Kind
 from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.release import Release, identify
+from tray_app.engine.facts import fact
+from tray_app.engine.jobs import attempt
 from tray_app.model.options import ProfileChoice, as_folder
 from tray_app.model.settings import Settings
 from tray_app.system import programs
@@ -31,17 +37,23 @@ def _changed_last(homes: list[Path]) -> list[Path]:
     return [max(changed, key=lambda folder: changed[folder])] if changed else []
 
 
-def _command(choice: ProfileChoice, host: Host | None, folder: Path, settings: Settings) -> tuple[str, ...]:
+def _command(
+    choice: ProfileChoice, host: Host | None, run: Run | None, folder: Path, settings: Settings
+) -> tuple[str, ...]:
     named = choice.dsh or (as_folder(settings.dsh_command) if settings.dsh_command and not host else None)
     if named:
         return (programs.find("node") or "node", str(named)) if named.suffix == ".js" else (str(named),)
     if host and (host.launch.command or host.launch.kind is not Kind.TERMINAL):
         return host.launch.command
+    if run and folder.name != "desktop":
+        return run.command
     found = folder.name != "desktop" and programs.find("dsh")  # only the desktop app starts its own profile
     return (found,) if found else ()
 
 
-def choose_targets(choice: ProfileChoice, homes: list[Path], hosts: list[Host], settings: Settings) -> list[Target]:
+def choose_targets(
+    choice: ProfileChoice, homes: list[Path], hosts: list[Host], settings: Settings, runs: Sequence[Run] = ()
+) -> list[Target]:
     running = {canonical(host.profile_dir): host for host in hosts if host.profile_dir}
     if choice.profile:
         folders = [_named(choice, hosts[-1].home if hosts else homes[0])]
@@ -50,12 +62,34 @@ def choose_targets(choice: ProfileChoice, homes: list[Path], hosts: list[Host], 
     targets = []
     for folder in folders:
         host = running.get(canonical(folder))
-        cwd = choice.cwd or (host.cwd if host else choice.fallback_cwd)
+        run = None if host else next((run for run in runs if canonical(run.dir) == canonical(folder)), None)
+        cwd = choice.cwd or (host.cwd if host else Path(run.cwd) if run and run.cwd else choice.fallback_cwd)
         patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches) if host else ()
+        patches = tuple(map(Path, run.patches)) if run else patches
         if host and host.launch.kind is not Kind.TERMINAL:  # an app writes its patches anew for each start
             patches = tuple(patch for patch in patches if patch.exists())
         patches = choice.patches or patches or tuple(map(as_folder, settings.rehearsal_patches))
         home = folder.parent.parent if folder.parent.name == "profiles" else homes[0]
         same_dsh = host or next((other for other in reversed(hosts) if other.launch.command), None)
-        targets.append(Target(home, folder, cwd, patches, _command(choice, same_dsh, folder, settings)))
+        targets.append(
+            Target(
+                home,
+                folder,
+                cwd,
+                patches,
+                _command(choice, same_dsh, run or next(reversed(runs), None), folder, settings),
+            )
+        )
     return targets
+
+
+@fact()
+def next_command(dsh: DshFacts) -> tuple[str, ...]:
+    """The DSH that will be started, whatever its profile."""
+    host = next(reversed(attempt(lambda: dsh.hosts, [])), None)
+    return _command(dsh.options.profile, host, next(reversed(last_runs(dsh)), None), Path(), dsh.settings)
+
+
+@fact()
+def next_release(dsh: DshFacts) -> Release | None:
+    return identify(next_command(dsh))

@@ -23,7 +23,7 @@ from tray_app.features.agent_windows.attribution import (
 from tray_app.features.agent_windows.daemon import Daemon, Identity, find_daemon
 from tray_app.features.agent_windows.journal import Journals, read_journals
 from tray_app.model.problems import Unreadable
-from tray_app.model.text import Message
+from tray_app.model.text import Message, msg
 from tray_app.system import folders
 from tray_app.system.channel import Absent
 from tray_app.system.processes import is_gone
@@ -71,7 +71,11 @@ def poll() -> Poll:
             if start and start.session and start.state not in ("closed", "failed", "unknown"):
                 tokens[token] = start.state, start.session
     except Absent:
-        return Poll()
+        if is_gone(daemon.pid, daemon.started_at_epoch_secs * 1000 + 1000):
+            return Poll()
+        raise Unreadable(
+            msg("BrowserSkill's daemon (PID {pid}) is running, but does not answer", pid=daemon.pid)
+        ) from None
     return Poll(daemon, bool(status.browsers), status.sessions, journals, tokens)
 
 

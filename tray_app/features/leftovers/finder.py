@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
-import psutil
 from msgspec import Struct
 
 from tray_app.dsh.facts import DshFacts
@@ -20,6 +19,7 @@ from tray_app.system import desktop_programs
 from tray_app.system.files import (
     canonical,
 )
+from tray_app.system.processes import listening_ports
 
 # Names only ever protect a process. They never make it a leftover.
 _EDITORS_AND_BROWSERS = re.compile(
@@ -76,14 +76,6 @@ def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
     return False
 
 
-def _ports(record: Record) -> set[int]:
-    try:
-        sockets = record.process.net_connections("tcp")
-    except (psutil.Error, OSError):
-        return set()
-    return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN and socket.laddr}
-
-
 def _is_users_own(record: Record) -> bool:
     origin = record.inheritance()
     if origin and origin.from_users_terminal:
@@ -110,7 +102,7 @@ def _candidates(records: dict[int, Record], wanted: Callable[[Origin], bool], sp
 def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> list[Leftover]:
     """`bash -c "npm run dev"` is one leftover, named after the process that listens."""
     candidates = _candidates(records, wanted, spared)
-    ports = {pid: _ports(record) for pid, record in candidates.items()}
+    ports = {pid: listening_ports(record.process) for pid, record in candidates.items()}
     users_own = {pid for pid, record in candidates.items() if _is_users_own(record)}
     trees: dict[int, list[Record]] = {}
     for record in candidates.values():

@@ -26,6 +26,7 @@ CHECKS = (
     leftovers.CHECK,
     host_memory.CHECK,
     sessions.CHECK,
+    sessions.REOPENING,
     trials.APP_CHECK,
     startup.pending_restart.CHECK,
     gates.APP_CHECK,

@@ -39,7 +39,7 @@ class Watch:
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
         self._publishing = threading.RLock()
         self._guards = Guards(dsh, listener, self.look_now)
-        self._caretaker = startup.Caretaker(dsh, self.monitor.request)
+        self._caretaker = startup.Caretaker(dsh, self.monitor.request, listener.suggest)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
         self._unsaved: Job[None] | None = None
@@ -100,7 +100,7 @@ class Watch:
             self._announce(state)
         for host in hosts:
             self._await_exit(host)
-        self._caretaker.after_look(hosts, chosen.rehearse_automatically)
+        self._caretaker.after_look(hosts, chosen)
         # The menu needs logs that the report must not wait for. While an agent writes, it follows at a slower pace.
         if self._menu is None or (self._menu.is_done and (not hosts or self._menu.age > TICK / 2)):
             self._menu = Job("menu", self._read_menu)

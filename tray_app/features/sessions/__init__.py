@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from tray_app.features.sessions.reopening_rules import APP_CHECK as REOPENING
 from tray_app.features.sessions.rules import CHECK, TURN_RUNNING, counts
 from tray_app.features.sessions.workspaces import recent_workspaces
 
@@ -9,7 +10,7 @@ if TYPE_CHECKING:
     from tray_app.dsh.session_facts import SessionFacts
     from tray_app.model.reports import SessionReport
 
-__all__ = ["CHECK", "TURN_RUNNING", "check_session", "counts", "recent_workspaces"]
+__all__ = ["CHECK", "REOPENING", "TURN_RUNNING", "check_session", "counts", "recent_workspaces"]
 
 
 def check_session(facts: "SessionFacts") -> "SessionReport":

@@ -9,7 +9,7 @@ from tray_app.dsh.sessions import Session
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import attempt
 from tray_app.features import gates, handoffs, trials, work
-from tray_app.features.sessions import identity
+from tray_app.features.sessions import identity, reopening_rules
 from tray_app.model.details import SessionDetails, SessionInfo, SessionState, WorkspaceDetails
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.reports import SessionReport
@@ -18,6 +18,7 @@ from tray_app.model.views import SessionEntry, SessionView
 
 CHECKS = (
     identity.CHECK,
+    reopening_rules.SESSION_CHECK,
     work.REPOSITORIES,
     work.SCRATCH,
     work.OUTSIDE_GIT,

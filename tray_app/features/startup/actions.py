@@ -56,6 +56,21 @@ class Rehearse(Action[Plan], frozen=True):
         return done(msg("The rehearsal is over."))
 
 
+class OfferRehearsal(Action[Plan], frozen=True):
+    dsh: DshFacts
+
+    def plan(self) -> Plan:
+        title = msg("A plugin was added or updated. Rehearse a start, to see that DSH comes back?")
+        choices = msg("This &once"), msg("&Always"), msg("&Never")
+        return Plan(title=title, lines=Rehearse(self.dsh).plan().lines, choices=choices)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        if plan.choice == 0:
+            return Rehearse(self.dsh).run(plan, progress)
+        settings.change(**({"rehearse_automatically": True} if plan.choice == 1 else {"offer_rehearsals": False}))
+        return done(msg("Done."))
+
+
 class RestorePlan(Plan, frozen=True, kw_only=True):
     target: Target
     seen: snapshots.Files = {}

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import RESTART_FOLDER
+from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.holders import Held
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, choose_targets
 from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
@@ -15,14 +17,13 @@ from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, subfolders
 
-_IN_HOME = ("cordis.patch.yml", "settings.yaml", ".credentials.yaml", ".env")
 _IN_PROFILE = ("package.json", "cordis.patch.yml", "compatibility.json", "cordis.yml")  # each start rewrites the last
 
 
 def _profile_files(dsh: DshFacts) -> Iterator[Files]:
     for home in dsh.homes:
-        yield Files(home, _IN_HOME, is_home=True)
-        yield Files(home / "storages", ("workspace.json",))
+        yield Files(home, is_home=True)
+        yield Files(home / "storages")
     for target in targets(dsh):
         yield Files(target.dir, _IN_PROFILE)
         yield Files(target.dir / "node_modules")
@@ -40,13 +41,19 @@ def _candidate_files(dsh: DshFacts) -> Iterator[Files]:
 
 @fact(files=_candidate_files)
 def targets(dsh: DshFacts) -> list[Target]:
-    return choose_targets(dsh.options.profile, dsh.homes, attempt(lambda: dsh.hosts, []), dsh.settings)
+    return choose_targets(dsh.options.profile, dsh.homes, attempt(lambda: dsh.hosts, []), dsh.settings, last_runs(dsh))
 
 
 @fact()
 def installs(dsh: DshFacts) -> set[str]:
     """The folders in which pnpm is changing packages."""
     return {canonical(r.installs_in) for r in attempt(lambda: dsh.processes, {}).values() if r.installs_in}
+
+
+@fact()
+def _log_names(dsh: DshFacts) -> set[tuple[str, int]]:
+    """A start reads every log's name and header, which an agent's appends leave as they are."""
+    return {(log.path, log.beside) for log in dsh.listing.logs} if dsh.is_watched else set()
 
 
 @fact(files=_profile_files)
@@ -56,7 +63,8 @@ def profiles(dsh: DshFacts) -> list[Examination]:
     from tray_app.dsh.profile.examine import examine  # with YAML, a tenth of the start-up
 
     installs(dsh)  # an install changes files that are too many to watch
-    return [examine(target) for target in targets(dsh)]
+    attempt(lambda: _log_names(dsh), None)
+    return [examine(target, Held.by(attempt(lambda: dsh.hosts, []), target.home)) for target in targets(dsh)]
 
 
 @fact(files=lambda _: [Files(history.rehearsals_file().parent, (history.rehearsals_file().name,))])

@@ -27,6 +27,8 @@ class Rehearsal(Struct, frozen=True):
     at: float
     culprit: str | None = None
     hung: bool = False
+    said: str = ""  # the culprit's last words, masked
+    surroundings: str = ""  # the state of the home's other files; an earlier Closeout did not look at them
 
 
 def _set_checksums_apart(content: stored.Content) -> stored.Content:
@@ -42,7 +44,8 @@ class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
     by_checksum: dict[str, Rehearsal] = {}
 
     def of(self, found: Examination) -> Rehearsal | None:
-        return self.by_state.get(found.fingerprint) or self.by_checksum.get(found.checksum)
+        known = self.by_state.get(found.fingerprint) or self.by_checksum.get(found.checksum)
+        return known if known and known.surroundings in ("", found.surroundings.state) else None
 
 
 def rehearsals_file() -> Path:

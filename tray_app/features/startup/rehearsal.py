@@ -5,42 +5,34 @@ import json
 import os
 import socket
 import subprocess
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-import psutil
-
-from tray_app.dsh.process_table import REHEARSAL_MARKER
+from tray_app.dsh import throw_away
+from tray_app.dsh.hosts import find_hosts
+from tray_app.dsh.process_table import ProcessTable
 from tray_app.dsh.profile import start_output
 from tray_app.dsh.profile.bundles import TEMPLATES, WEB_APP
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.holders import Held
 from tray_app.engine.jobs import Job
 from tray_app.features.startup import history, snapshots
 from tray_app.features.startup.history import Rehearsal
 from tray_app.features.startup.stage import Stage
 from tray_app.model.actions import Progress
-from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system import programs
-from tray_app.system.files import (
-    remove_tree,
-)
-from tray_app.system.processes import is_gone
 
-PATIENCE = 30.0  # seconds for DSH to announce itself
+PATIENCE = 40.0  # seconds for DSH to announce itself; it waits 30 for a lock before it says so
 GRACE = 1.2  # and to stay up afterwards
-_PREFIX = "closeout-rehearsal-"
 _MAX_OUTPUT = 4 << 20
-_INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "LANG", "LC_ALL", "SHELL", "PROGRAMFILES")
-_SERVICES = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_WEB_API_BASE_URL", "DSH_TELEMETRY_OTLP_URL")
 
 
-def _serves_a_page(found: Examination) -> bool:
+def serves_a_page(found: Examination) -> bool:
     """Raises Refused for a profile that cannot be started without a task or a terminal."""
     bundles = found.bundles or TEMPLATES.get(found.target.dir.name, (WEB_APP,))
     if WEB_APP not in bundles and any(TEMPLATES[name][-1] in bundles for name in ("sdk", "acp", "sdk-minimal")):
@@ -50,62 +42,10 @@ def _serves_a_page(found: Examination) -> bool:
     raise Refused(msg("only profiles that serve a page or the SDK can be started without a task"))
 
 
-def _end_everything_in(root: Path) -> None:
-    """Its children have the throw-away folder as their HOME, even those that left its process tree."""
-    since = root.stat().st_mtime - 3600
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            if process.create_time() >= since and process.environ().get("HOME") == str(root):
-                process.kill()
-
-
-def sweep() -> None:
-    """Clears up after a Closeout that was killed in the middle of a rehearsal."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
-        with contextlib.suppress(OSError, ValueError):
-            if is_gone(int(folder.name.split("-")[2]), folder.stat().st_mtime * 1000):
-                _end_everything_in(folder)
-                remove_tree(folder)
-
-
-@contextlib.contextmanager
-def _throw_away_folder() -> Iterator[Path]:
-    sweep()
-    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
-    try:
-        yield root
-    finally:
-        _end_everything_in(root)
-        remove_tree(root)
-
-
 def _command(stage: Stage, port: int | None) -> list[str]:
-    target, overlay = stage.found.target, stage.root / "probe.yml"
-    (stage.root / "probe.mjs").write_bytes((RESOURCES / "rehearsal" / "probe.mjs").read_bytes())
-    overlay.write_text(
-        json.dumps([{"insert": [{"id": "closeout-probe", "name": (stage.root / "probe.mjs").as_uri()}]}])
-    )
+    target, overlay = stage.found.target, throw_away.with_probe(stage.root, "probe.mjs")
     patches = [word for patch in (*target.patches, overlay) for word in ("--patch", str(patch))]
     return [*target.dsh, "--profile", target.dir.name, *patches, *(["--no-open", "--port", str(port)] if port else [])]
-
-
-def _environment(stage: Stage, dead_port: int) -> dict[str, str]:
-    return {
-        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
-        **dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP"), str(stage.root)),
-        **dict.fromkeys(_SERVICES, f"http://127.0.0.1:{dead_port}"),
-        "DSH_HOME": str(stage.home),
-        "DSH_TELEMETRY_DISABLED": "1",
-        REHEARSAL_MARKER: str(os.getpid()),
-        **_python_user_base(),
-    }
-
-
-def _python_user_base() -> dict[str, str]:
-    """A `dsh` from `pip install --user` finds its own code through the real home."""
-    import site
-
-    return {"PYTHONUSERBASE": site.getuserbase()} if hasattr(site, "getuserbase") else {}
 
 
 def _page_answers(scheme: str, port: int) -> bool:
@@ -117,7 +57,7 @@ def _page_answers(scheme: str, port: int) -> bool:
     return False
 
 
-def _start_and_watch(stage: Stage, has_page: bool, progress: Progress) -> Rehearsal:
+def _start_and_watch(stage: Stage, has_page: bool, held: Held, progress: Progress) -> Rehearsal:
     pieces: list[bytes] = []
 
     def collect() -> None:
@@ -137,12 +77,13 @@ def _start_and_watch(stage: Stage, has_page: bool, progress: Progress) -> Rehear
             time.sleep(0.03)
         return b"".join(pieces).decode(errors="replace")
 
-    with socket.socket() as dead:  # bound but never listening, so that model traffic has nowhere to go
-        dead.bind(("127.0.0.1", 0))
+    with throw_away.dead_port() as dead:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        environment = _environment(stage, dead.getsockname()[1])
+        environment = throw_away.environment(stage.root, dead) | {
+            "CLOSEOUT_HELD_PORTS": json.dumps(sorted(held.ports()))
+        }
         child = programs.start(_command(stage, port if has_page else None), cwd=stage.cwd, env=environment, **pipes)
         reader = Job("rehearsal-output", collect)
         try:
@@ -156,15 +97,18 @@ def _start_and_watch(stage: Stage, has_page: bool, progress: Progress) -> Rehear
             programs.end(child)
             reader.wait(1)
     output = b"".join(pieces).decode(errors="replace")
-    if not is_up and start_output.port_was_taken(output):
+    if start_output.port_was_taken(output):
         raise Refused(msg("the profile fixes a port, and that port is in use"))
     outcome, culprit = start_output.judge(output, is_up, stage.found)
-    return Rehearsal(outcome, time.time() * 1000, culprit, hung)
+    said = start_output.last_words(output, culprit, stage.found) if outcome else ""
+    said = said.replace(str(stage.home), str(stage.found.target.home))
+    return Rehearsal(outcome, time.time() * 1000, culprit, hung, said, stage.found.surroundings.state)
 
 
 def rehearse(target: Target, progress: Progress, remember: bool = True) -> Rehearsal:
     """Raises a Problem that says why, if there was no rehearsal."""
-    files, found = target.read_state(), examine(target)
+    held = Held.by(find_hosts(ProcessTable().scan(), target.home), target.home)
+    files, found = target.read_state(), examine(target, held)
     if not target.dsh or target.dir.name == "desktop":
         raise Refused(
             msg(
@@ -173,13 +117,13 @@ def rehearse(target: Target, progress: Progress, remember: bool = True) -> Rehea
         )
     if found.release.version is None:
         raise Refused(msg("{path} does not answer --version as DSH does", path=Path(target.dsh[-1])))
-    has_page = _serves_a_page(found)
-    with _throw_away_folder() as root:
+    has_page = serves_a_page(found)
+    with throw_away.throw_away_folder() as root:
         progress.say(msg("Copying the profile…"))
-        (stage := Stage(found, root, progress.stop_if_cancelled)).build()
+        (stage := Stage(found, root, held, progress.stop_if_cancelled)).build()
         progress.say(msg("Starting DSH on the copy…"))
-        rehearsal = _start_and_watch(stage, has_page, progress)
-    if remember and examine(target).fingerprint == found.fingerprint:
+        rehearsal = _start_and_watch(stage, has_page, held, progress)
+    if remember and examine(target, held).fingerprint == found.fingerprint:
         history.remember_rehearsal(found.fingerprint, rehearsal)
         if rehearsal.outcome < Outcome.NO_TOOLS and files["package.json"] is not None:
             snapshots.save(target, "rehearsed", files)

@@ -12,9 +12,10 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
 from tray_app.features.startup.facts import culprits, is_being_installed, none_found, profiles, rehearsal_of, targets
 from tray_app.features.startup.history import Rehearsal
+from tray_app.features.startup.strays import MoveStray
 from tray_app.model.details import ProfileDetails, StartDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
-from tray_app.model.pages import StartupPage
+from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.reports import ProfileReport
 from tray_app.model.shell import command_line, show_file
 from tray_app.model.text import Ago, Message, msg
@@ -51,10 +52,40 @@ def _command_for(fault: Fault, target: Target) -> tuple[str, ...]:
     return target.restore_command() if fault.file in target.state_files.values() else show_file(fault.file.parent)
 
 
-def _read_fault(fault: Fault, found: Examination, rehearsal: Rehearsal | None) -> Finding:
+def _moving(dsh: DshFacts, kind: Kind, target: Target, path: Path, belongs_at: Path | None = None) -> Step:
+    command = ("closeout", "settle", kind.id, "--profile", str(target.dir))
+    return Step(command, MoveStray(dsh, target.home, path, belongs_at))
+
+
+def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: Target) -> Step:
+    if fault.stray:
+        return _moving(dsh, kind, target, fault.stray, fault.belongs_at)
+    if fault.session:
+        return Step(("closeout", "sessions", "repair", fault.session), SessionPage(session=fault.session))
+    return Step(_command_for(fault, target), StartupPage(target.dir))
+
+
+def _since_last_start(found: Examination) -> list[Message]:
+    from tray_app.features.startup import snapshots
+
+    if (good := snapshots.last_good(found)) is None:
+        return []
+    changes = tuple(snapshots.changes(found.target, snapshots.wanted_state(found, good)))[:8]
+    return [msg("Since its last good start, {when}: {changes}", when=Ago(good.taken_at), changes=changes)]
+
+
+def _why(found: Examination, rehearsal: Rehearsal) -> list[Message]:
+    lines = [msg("Its last words: {words}", words=rehearsal.said)] * bool(rehearsal.said)
+    lines += [msg("The home is too large to copy whole, which may be the cause.")] * (not found.surroundings.is_whole)
+    return lines + attempt(lambda: _since_last_start(found), [])
+
+
+def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehearsal | None) -> Finding:
     target, kind = found.target, _BY_OUTCOME[min(fault.outcome, rehearsal.outcome) if rehearsal else fault.outcome]
     place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
     details = [fault.fix]
+    if rehearsal and rehearsal.said and fault is found.faults[0]:
+        details += _why(found, rehearsal)
     if fault.command:
         details.append(msg("Run: {command}", command=command_line(target.plugin_command(*fault.command))))
     if found.releases_differ:
@@ -64,36 +95,40 @@ def _read_fault(fault: Fault, found: Examination, rehearsal: Rehearsal | None) -
     )
     return kind.found(
         f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
-        Step(_command_for(fault, target), StartupPage(target.dir)),
+        _step_for(dsh, kind, fault, target),
         text=msg("{consequence}. {place}: {cause}", consequence=kind.text, place=place, cause=fault.cause),
         details=details,
     )
 
 
-def _rehearsed_fault(target: Target, rehearsal: Rehearsal) -> Finding:
-    kind, culprit = _BY_OUTCOME[rehearsal.outcome], rehearsal.culprit
+def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) -> Finding:
+    target, kind, culprit = found.target, _BY_OUTCOME[rehearsal.outcome], rehearsal.culprit
     text, command = msg("{consequence}, as a rehearsal of profile {name} showed"), target.restore_command()
     if culprit:
         text = msg("{consequence}: in a rehearsal of profile {name}, the plugin {plugin} did not load", plugin=culprit)
         command = target.restore_command("--switch-off", culprit)
-    details = [msg("The start never finished.")] * rehearsal.hung + [msg("Rehearsed {when}.", when=Ago(rehearsal.at))]
+    details = [msg("The start never finished.")] * rehearsal.hung + _why(found, rehearsal)
+    details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
     step = Step(command, StartupPage(target.dir))
+    locks = (target.home / name for name in found.surroundings.paths if name.endswith((".lock", ".pid")))
+    if lock := next((path for path in locks if str(path) in rehearsal.said), None):
+        step = _moving(dsh, kind, target, lock)
     return kind.found(
         f"{target.dir}:{culprit}", step, text=text, details=details, consequence=kind.text, name=target.dir.name
     )
 
 
-def _outlook(found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
+def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
     if rehearsal and rehearsal.outcome is Outcome.BOOTS:  # what really happened outranks what was read
         text = msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
         yield STARTS.found(target.dir, text=text)
         return
-    yield from (_read_fault(fault, found, rehearsal) for fault in found.faults)
+    yield from (_read_fault(dsh, fault, found, rehearsal) for fault in found.faults)
     if rehearsal:
         known = (None, *(fault.plugin for fault in found.faults))
         if rehearsal.outcome > found.outcome or rehearsal.culprit not in known:
-            yield _rehearsed_fault(target, rehearsal)
+            yield _rehearsed_fault(dsh, found, rehearsal)
     elif found.unverified:
         yield UNVERIFIED.found(target.dir, names=found.unverified)
     elif not found.faults:
@@ -105,7 +140,7 @@ def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
     if is_being_installed(dsh, target):  # half-way, the files say nothing about the result
         yield INSTALLING.found(name, Step(("closeout", "profile", "check")), name=name)
         return
-    yield from _outlook(found, rehearsal_of(dsh, found))
+    yield from _outlook(dsh, found, rehearsal_of(dsh, found))
     if history.journal_of(target).exists():
         yield INTERRUPTED.found(name, Step(target.restore_command(), StartupPage(target.dir)), name=name)
     for plugin in found.not_loaded:

@@ -1,23 +1,27 @@
-"""A throw-away home for a rehearsal: the profile and its faults, without conversations or keys."""
+"""A throw-away home for a rehearsal: all that a start would see, without conversations or keys."""
 
+import contextlib
 import json
 import os
 import re
+import shutil
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
 from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.holders import Held
 from tray_app.dsh.profile.home_files import KEY_STORE, assigned_names
-from tray_app.system.files import copy_tree, read_bytes
+from tray_app.features.startup import stand_ins
+from tray_app.system.files import copy_tree, entries, link_folder, read_bytes
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 _NEVER_COPIED = (".env", KEY_STORE, ".git")
-_PRIVATE = ("sessions", "storages", "attachments", "handoffs")
 
 
 class Stage:
-    def __init__(self, found: Examination, root: Path, tick: Callable[[], None]) -> None:
-        self.found, self.root, self._tick = found, root, tick
+    def __init__(self, found: Examination, root: Path, held: Held, tick: Callable[[], None]) -> None:
+        self.found, self.root, self._held, self._tick = found, root, held, tick
         self.home, self.cwd = root / "home", root / "cwd"
         self._real_home, self._real_profile = found.target.home.resolve(), found.target.dir.resolve()
         self._profile = self.home / "profiles" / found.target.dir.name
@@ -30,8 +34,8 @@ class Stage:
         if not real.is_relative_to(self._real_home):
             return real
         inner = real.relative_to(self._real_home)
-        is_dshs_own = inner.parts[:2] == ("profiles", "node_modules") or not inner.parts or inner.parts[0] in _PRIVATE
-        if real.is_dir() and not is_dshs_own and not any(map(real.is_relative_to, self._copied)):
+        is_in_another_profile = inner.parts[:1] == ("profiles",) and inner.parts[1:2] not in ((), ("node_modules",))
+        if real.is_dir() and is_in_another_profile and not any(map(real.is_relative_to, self._copied)):
             self._copied.append(real)
             copy_tree(real, self.home / inner, self._mirror, self._tick, _NEVER_COPIED)
         return self.home / inner
@@ -54,13 +58,40 @@ class Stage:
         pattern = b"(?:" + b"|".join(map(re.escape, moves)) + rb")(?![\w.-])"
         return content and re.sub(pattern, lambda match: moves[match[0]], content)
 
-    def _local_code(self) -> None:
-        for file in (Path(os.path.realpath(file)) for file in self.found.code):
-            if file.parent == self._real_home:
-                self._write(self.home / file.name, read_bytes(file))
-            elif file.parent != self._real_home / "closeout":  # the companion's row switches itself off
-                in_home = [up for up in file.parents if up.is_relative_to(self._real_home) and up != self._real_home]
-                self._mirror(next((up for up in in_home if (up / "package.json").is_file()), file.parent))
+    def _surroundings(self) -> None:
+        for name in self.found.surroundings.paths:
+            self._tick()
+            real, copy = self.found.target.home / name, self.home / name
+            with contextlib.suppress(FileNotFoundError):
+                if real.is_file():
+                    shutil.copy2(real, copy)
+                elif (place := Path(os.path.realpath(real))) != self._real_home / name:
+                    link_folder(copy, self._mirror(place))
+                elif real.is_dir():
+                    copy.mkdir(exist_ok=True)
+
+    def _shared_packages(self) -> None:
+        real, copy = self._real_home / "profiles", self.home / "profiles"
+        if (real / "node_modules").is_dir():
+            copy_tree(real / "node_modules", copy / "node_modules", self._mirror, self._tick, _NEVER_COPIED)
+        if not self._held.is_their_lock(real / "node_modules.lock"):
+            self._write(copy / "node_modules.lock", read_bytes(real / "node_modules.lock"))
+
+    def _logs(self, folder: Path, copy: Path, depth: int = 0) -> None:
+        self._tick()
+        for entry in entries(folder):
+            with contextlib.suppress(FileNotFoundError):
+                if depth < 2 and entry.is_dir(follow_symlinks=False):
+                    (copy / entry.name).mkdir(parents=True)
+                    self._logs(Path(entry.path), copy / entry.name, depth + 1)
+                elif depth and entry.name.endswith((".jsonl", ".jsonl.zstd")) and entry.is_file():
+                    (copy / entry.name).write_bytes(stand_ins.log(Path(entry.path)))
+
+    def _key_store(self) -> None:
+        if (real := self.found.target.home / KEY_STORE).is_dir():
+            (self.home / KEY_STORE).mkdir()
+        elif (content := read_bytes(real)) is not None:
+            self._write(self.home / KEY_STORE, stand_ins.key_store(content), stat.S_IMODE(real.stat().st_mode))
 
     def _environment_files(self) -> None:
         """Names only: DSH refuses some, and plugins look for others."""
@@ -74,23 +105,16 @@ class Stage:
             )
             self._write(copy / ".env", "".join(f"{name}=rehearsal\n" for name in names).encode() or None)
 
-    def _broken_private_files(self) -> None:
-        """These are never copied. Where one is broken, a stand-in is broken too."""
-        home = self.found.target.home
-        for fault in self.found.faults:
-            if fault.file == home / KEY_STORE:
-                self._write(self.home / KEY_STORE, b"version: [\n")
-            elif fault.kind == "session-log":
-                self._write(self.home / fault.file.relative_to(home), bytes(64))
-
     def build(self) -> None:
         target = self.found.target
         self.cwd.mkdir()
         copy_tree(self._real_profile, self._profile, self._mirror, self._tick, _NEVER_COPIED)
-        self._local_code()
+        self._surroundings()
+        self._shared_packages()
+        for file in self.found.code:
+            self._mirror(Path(os.path.realpath(file)).parent)
         self._write(self._profile / "cordis.patch.yml", self._rehomed(target.own_patch))
         self._write(self.home / "cordis.patch.yml", self._rehomed(target.home_patch))
-        for name in ("settings.yaml", "storages/workspace.json"):
-            self._write(self.home / name, read_bytes(target.home / name))
         self._environment_files()
-        self._broken_private_files()
+        self._key_store()
+        self._logs(target.home / "sessions", self.home / "sessions")

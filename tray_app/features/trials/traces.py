@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.reopening import looks_like_dshs_own
 from tray_app.features.trials.records import Plugin, Trial
 from tray_app.model.text import Message, msg
 from tray_app.system.files import entries, read_bytes
@@ -13,11 +14,6 @@ _DSHS_OWN = re.compile(
     r"profiles|sessions|storages|attachments|cache|logs|skills|handoffs|closeout|settings|speech-to-text|AGENTS\.md"
     r"|cordis\.patch\.yml|settings\.yaml.*|\.credentials\.yaml.*|\.env|\.anonymous-user-id|\.agent-presets"
     r"|storages/(workspace|session_projcache|schedules?|message_feedback)(\.json)?"
-)
-_DSHS_EVENTS = re.compile(
-    r"(agent|agent-preset|approval|assistant|command|compaction|deliverables|developer|feedback|goal|hook|image|job|llm"
-    r"|model|permission|plan|request|sandbox|schedule|session|session-log-deepseek|step|subagent|system|team|todo|tool"
-    r"|tool-workflow|turn|user|web|working-directory|workspace)/.*|[\w-]+-chunks"
 )
 
 
@@ -49,7 +45,7 @@ def warnings(trial: Trial, plugin: Plugin, dsh: DshFacts) -> list[Message]:
         for log, cause in reading.unreadable
     ]
     for session in reading.sessions:
-        foreign = (kind for kind in sorted(session.summary.event_types) if not _DSHS_EVENTS.fullmatch(kind))
+        foreign = (kind for kind in sorted(session.summary.event_types) if not looks_like_dshs_own(kind))
         if kinds := tuple(kind for kind in foreign if kind.encode() in code):
             text = msg(
                 "{session} holds events that only {name} understands ({kinds}); "

@@ -90,7 +90,7 @@ def _record_of(facts: SessionFacts, log: LogFile) -> Record:
 @fact(INDEXING_LIMIT)
 def family(facts: SessionFacts) -> Family:
     found, reader = Family(problems=list(facts.dsh.listing.problems)), disk(facts.dsh)
-    logs, unreadable = reader.families().of(facts.session)
+    logs, unreadable = reader.families().of(facts.session.log)
     cause = msg("it has no valid header")
     found.problems += (msg("{path}: {reason}", path=Path(log.path), reason=cause) for log in unreadable)
     for log, activity in zip(logs, reader.activities.read(logs), strict=True):

@@ -13,7 +13,6 @@ from tray_app.dsh.events import Header
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import same_tree
-from tray_app.dsh.sessions import Session
 from tray_app.features.work.spans import Spans
 from tray_app.model.problems import Unreadable
 
@@ -36,18 +35,18 @@ class Families(_NewestFirst):
         self._children: dict[str | None, list[LogFile]] = {}
         self._unreadable: list[LogFile] = []
 
-    def of(self, session: Session) -> tuple[list[LogFile], list[LogFile]]:
+    def of(self, own: LogFile) -> tuple[list[LogFile], list[LogFile]]:
         """Its log with its subagents', and those that may be a subagent's but cannot be read."""
-        began = min(session.header.created_at, session.log.written_at)
+        began = min(header.created_at if (header := self._dsh.readers.store.header(own)) else 0, own.written_at)
         with self.lock:
             for log, header in self.back_to(began):
                 if header and header.is_child:
                     self._children.setdefault(header.parent_session, []).append(log)
                 elif header is None and not log.id.startswith("session-"):  # which is how DSH names top-level ones
                     self._unreadable.append(log)
-        logs = [session.log]
+        logs = [own]
         for log in logs:
-            logs += (child for child in self._children.get(log.id, ()) if child.id != session.log.id)
+            logs += (child for child in self._children.get(log.id, ()) if child.id != own.id)
         return logs, [log for log in self._unreadable if log.written_at >= began - _LOG_LAG_MS]
 
 

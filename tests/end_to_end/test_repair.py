@@ -1,0 +1,94 @@
+import json
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import places, profile_states
+from tests.support.mock_model import Reply, call
+from tests.support.places import until
+from tray_app.dsh import companion_files
+from tray_app.dsh.facts import DshFacts
+
+QUICK = ("log_sequence_forked", "log_front_lost", "several")
+
+
+def several(log):
+    states = places.log_states()
+    for fault in (states.log_with_plugin_event, states.log_message_without_id, states.log_sequence_forked):
+        fault(log)
+    log.last("tool/result")["data"]["message"]["source"]["callId"] = ""
+    states.log_repacked(log)
+
+
+REFUSED = [state for state, by in places.LOG_STATES.items() if by.get(places.NEWEST, {}).get("outcome") == "refused"]
+
+
+@pytest.mark.parametrize(
+    "state", [it if it in QUICK else pytest.param(it, marks=pytest.mark.slow) for it in (*REFUSED, "several")]
+)
+def test_after_a_repair_dsh_reopens_the_session_with_its_history(state, release, closeout, monkeypatch):
+    def repair(log):
+        monkeypatch.setenv("DSH_HOME", str(log.home))
+        original = log.path.read_bytes()
+        answer = closeout("sessions", "repair", log.id, "--dsh", places.dsh(release), "--yes")
+        assert answer["results"][0]["outcome"] == "done", answer
+        assert (Path(closeout("sessions", "bin")["bin"][0]["path"]) / "0").read_bytes() == original
+        assert closeout("sessions", "--dsh", places.dsh(release))["sessions"][0]["reopens"]
+
+    monkeypatch.setitem((states := places.log_states()).CASES, "several", several)
+    reopened = states.reopen(str(places.dsh(release)), release, state, then=repair)
+    assert reopened["outcome"] == ("read-only" if state.startswith("old_") else "reopens")
+    assert list(reopened["history"].values()) == ([1, 1] if state == "log_front_lost" else [2, 3])
+
+
+def test_what_cannot_be_repaired_is_refused_with_the_cause_and_left_as_it_is(home, closeout):
+    states = places.log_states()
+    log = states.build("log_front_lost", home, places.NEWEST, states.renumber)
+    before = places.tree(home)
+    for release, cause in ((places.OLDER, "a newer DSH wrote it"), (places.NEWEST, "refused the repaired copy")):
+        answer = closeout("sessions", "repair", log.id, "--dsh", places.dsh(release), "--yes")
+        assert answer.code == 1 and cause in answer["results"][0]["text"] and places.tree(home) == before
+
+
+def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the_repair(
+    release, desktop, web, home, model, closeout
+):
+    note = "ctx.on('tools/execute', (it, go) => (it.agent.session.append('demo/note', {}), go()), {global: true})"
+    profile_states.build("stock", home).install(body=note)
+    companion_files.install(home)
+    screen, host = desktop(), web(release)
+    screen.start_tray()
+    session = host.turn(call("bash", command="true", description="Run"), Reply("first words"))
+    until(lambda: "session-will-not-reopen" in screen.screen["findings"])
+    assert "has it loaded" in closeout("sessions", "repair", session, "--yes")["results"][0]["text"]
+    host.ctrl_c()
+    until(lambda: "DSH is waiting to quit" in screen.text() and "will not come back after the quit" in screen.text())
+    screen.click("^Quit DSH")
+    host.process.wait(20)
+    assert closeout("sessions", "repair", session, "--yes").code == 0
+    web(release).turn(Reply("Carried on."), session=session)
+    assert "first words" in json.dumps(model.last_request[session])
+
+
+@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
+def test_an_mcp_server_behind_a_wrapper_is_a_leftover_once_dsh_has_gone(how, web, watch, tmp_path, stack, closeout):
+    (script := tmp_path / "server.js").write_text(
+        f"require('fs').writeFileSync('{tmp_path}/pid', `${{process.pid}}`); setTimeout(() => {{}}, 90000)\n"
+        "require('readline').createInterface(process.stdin).on('line', line => { const {id, params} = JSON.parse(line)\n"
+        "const result = {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, tools: [],"
+        " serverInfo: {name: 'demo', version: '1'}}\n"
+        "if (id !== undefined) console.log(JSON.stringify({jsonrpc: '2.0', id, result})) })"
+    )
+    config = {"transport": "stdio", "serverName": "demo", "command": "sh", "args": ["-c", f"node {script}; true"]}
+    tray = watch()
+    host = web(rows=[{"insert": [{"id": "mcp", "name": "@deepseek-ai/dsh-mcp-client", "config": config}]}])
+    server = psutil.Process(int(until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())))
+    stack.callback(lambda: server.is_running() and server.kill())
+    until(lambda: tray.state.hosts and server.pid in tray.monitor.facts.peek(DshFacts.processes))
+    assert closeout("leftovers")["leftovers"] == []
+    host.process.send_signal(getattr(signal, how))
+    host.process.wait(20)
+    tray.finds("leftover")
+    assert server.pid in closeout("leftovers")["leftovers"][0]["members"]

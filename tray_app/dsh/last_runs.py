@@ -1,0 +1,75 @@
+"""How DSH last ran on each profile. So the answer about its next start stays the same when it exits."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tray_app.dsh import launches
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import Host
+from tray_app.engine import stored
+from tray_app.engine.facts import fact
+from tray_app.engine.jobs import attempt
+from tray_app.model.options import as_folder
+from tray_app.system import folders
+from tray_app.system.files import canonical
+
+_KEPT = 20
+
+
+class Run(Struct, frozen=True):
+    home: str
+    profile: str
+    command: tuple[str, ...]
+    patches: tuple[str, ...]
+    flags: tuple[str, ...]
+    cwd: str | None
+    started_at: float
+
+    @classmethod
+    def of(cls, host: Host) -> "Run | None":
+        launch = host.launch
+        if launch.kind is not launches.Kind.TERMINAL or not (launch.command and launch.profile):
+            return None
+        patches = tuple(str(as_folder(patch, host.cwd)) for patch in launch.patches)
+        return cls(
+            str(host.home),
+            launch.profile,
+            launch.command,
+            patches,
+            launch.flags,
+            str(host.cwd) if host.cwd else None,
+            host.started_at,
+        )
+
+    @property
+    def dir(self) -> Path:
+        return Path(self.home, "profiles", self.profile)
+
+
+class _Runs(stored.Versioned, frozen=True):
+    runs: list[Run] = []
+
+
+def _path() -> Path:
+    return folders.data() / "runs.json"
+
+
+@fact()
+def last_runs(dsh: DshFacts) -> list[Run]:
+    """Oldest first, of the homes that Closeout answers for, and without what has been deleted since."""
+    known = (stored.load_or_none(_path(), _Runs) or _Runs()).runs
+    running = filter(None, map(Run.of, attempt(lambda: dsh.hosts, [])))
+    runs = list({run.dir: run for run in sorted([*known, *running], key=lambda run: run.started_at)}.values())
+    if (runs := sorted(runs, key=lambda run: run.started_at)[-_KEPT:]) != known:
+        with contextlib.suppress(OSError):
+            stored.save(_path(), _Runs(runs))
+    homes = set(map(canonical, dsh.homes))
+    return [
+        replace(run, patches=tuple(filter(os.path.exists, run.patches)))
+        for run in runs
+        if canonical(run.home) in homes and os.path.exists(run.command[-1])
+    ]

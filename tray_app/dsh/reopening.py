@@ -1,0 +1,76 @@
+"""Would a given release of DSH reopen a log?"""
+
+import re
+
+from tray_app.dsh.events import NEWEST_FORMAT
+from tray_app.dsh.profile.release import Release
+from tray_app.dsh.soundness import Flaw
+from tray_app.dsh.summary import Summary
+from tray_app.model.text import Message, msg, shortened
+
+_DSHS_EVENTS = re.compile(
+    r"(agent|agent-preset|approval|assistant|command|compact(ion)?|deliverables|developer|feedback|goal|hook|image|job|llm"
+    r"|model|permission|plan|request|sandbox|schedule|session|session-log-deepseek|steering|step|subagent|system|team|todo"
+    r"|tool|tool-workflow|turn|user|web|working-directory|workspace)/.*|[\w-]+-chunks"
+)
+_ONLY_IN_OLD_FORMATS = re.compile(r"assistant/chunk|tool/code-dispatch(-start)?|(steering|compact)/.*|[\w-]+-chunks")
+
+
+def looks_like_dshs_own(event_type: str) -> bool:
+    return bool(_DSHS_EVENTS.fullmatch(event_type))
+
+
+def judge_of(version: int, release: Release | None) -> Release:
+    """Where the release is not known, one that writes this format stands in."""
+    return release or Release("0.1" if version == 3 else "0.2")
+
+
+def is_foreign(event_type: str, version: int, release: Release) -> bool:
+    if event_type in release.survey.events or (version < 3 and _ONLY_IN_OLD_FORMATS.fullmatch(event_type)):
+        return False
+    return release.version == release.survey.version or not looks_like_dshs_own(event_type)
+
+
+def is_converted(version: int, release: Release) -> bool:
+    """From format 0, which is stricter than reading it."""
+    return version == 0 and release.log_format != 0
+
+
+def foreign_types(summary: Summary, release: Release) -> list[str]:
+    version = summary.header.version if summary.header else 0
+    types = summary.event_types if is_converted(version, release) else summary.soundness.required_types
+    return sorted(kind for kind in types - release.survey.events if is_foreign(kind, version, release))
+
+
+def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
+    version = summary.header.version if summary.header else 0
+    judge, found = judge_of(version, release), set(summary.soundness.flaws)
+    if release and release.log_format is not None and version > release.log_format:
+        return [Flaw.NEWER_FORMAT]
+    if version > NEWEST_FORMAT:
+        return []
+    found -= set() if is_converted(version, judge) else {Flaw.OLD_SOURCE}
+    found |= {Flaw.SHARED_FRAME} if summary.header_shares_frame else set()
+    found |= {Flaw.FOREIGN_EVENT} if foreign_types(summary, judge) else set()
+    return [flaw for flaw in Flaw if flaw in found]
+
+
+def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
+    """None if it reopens."""
+    if not (found := flaws(summary, release)):
+        return ()
+    types = foreign_types(summary, judge_of(summary.header.version if summary.header else 0, release))
+    texts = {
+        Flaw.NEWER_FORMAT: msg("a newer DSH wrote it"),
+        Flaw.SHARED_FRAME: msg("it was packed again, with its header and events in one frame"),
+        Flaw.FORK: msg("two hosts wrote into it at once"),
+        Flaw.GAP: msg("some of its events are missing"),
+        Flaw.FOREIGN_EVENT: msg(
+            "it holds events that DSH does not know ({types})", types=tuple(map(shortened, types[:3]))
+        ),
+        Flaw.NO_MESSAGE_ID: msg("a message has no id"),
+        Flaw.NO_CALL_ID: msg("a tool's result names no call"),
+        Flaw.TURN_ORDER: msg("its turns are out of order"),
+        Flaw.OLD_SOURCE: msg("a plugin's message cannot be converted from the old format"),
+    }
+    return tuple(texts[flaw] for flaw in found)

@@ -1,0 +1,85 @@
+"""A folder and an environment in which the user's DSH can be started without touching anything of theirs."""
+
+import contextlib
+import json
+import os
+import socket
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from tray_app.dsh.process_table import REHEARSAL_MARKER
+from tray_app.model.assets import RESOURCES
+from tray_app.system.files import remove_tree
+from tray_app.system.processes import is_gone
+
+_PREFIX = "closeout-rehearsal-"
+_INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "LANG", "LC_ALL", "SHELL", "PROGRAMFILES")
+_SERVICES = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_WEB_API_BASE_URL", "DSH_TELEMETRY_OTLP_URL")
+
+
+def _end_everything_in(root: Path) -> None:
+    """Its children have the throw-away folder as their HOME, even those that left its process tree."""
+    since = root.stat().st_mtime - 3600
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.create_time() >= since and process.environ().get("HOME") == str(root):
+                process.kill()
+
+
+def sweep() -> None:
+    """Clears up after a Closeout that was killed in the middle of a rehearsal."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
+        with contextlib.suppress(OSError, ValueError):
+            if is_gone(int(folder.name.split("-")[2]), folder.stat().st_mtime * 1000):
+                _end_everything_in(folder)
+                remove_tree(folder)
+
+
+@contextlib.contextmanager
+def throw_away_folder() -> Iterator[Path]:
+    sweep()
+    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
+    try:
+        yield root
+    finally:
+        _end_everything_in(root)
+        remove_tree(root)
+
+
+def environment(root: Path, dead_port: int) -> dict[str, str]:
+    return {
+        **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        **dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP"), str(root)),
+        **dict.fromkeys(_SERVICES, f"http://127.0.0.1:{dead_port}"),
+        "DSH_HOME": str(root / "home"),
+        "DSH_TELEMETRY_DISABLED": "1",
+        REHEARSAL_MARKER: str(os.getpid()),
+        **_python_user_base(),
+    }
+
+
+def _python_user_base() -> dict[str, str]:
+    """A `dsh` from `pip install --user` finds its own code through the real home."""
+    import site
+
+    return {"PYTHONUSERBASE": site.getuserbase()} if hasattr(site, "getuserbase") else {}
+
+
+@contextlib.contextmanager
+def dead_port() -> Iterator[int]:
+    """Bound but never listening, so that model traffic has nowhere to go."""
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        yield dead.getsockname()[1]
+
+
+def with_probe(root: Path, name: str) -> Path:
+    """A patch that loads one of the plugins in resources/rehearsal."""
+    (probe := root / name).write_bytes((RESOURCES / "rehearsal" / name).read_bytes())
+    (overlay := root / "probe.yml").write_text(
+        json.dumps([{"insert": [{"id": "closeout-probe", "name": probe.as_uri()}]}])
+    )
+    return overlay

@@ -1,0 +1,64 @@
+"""Every top-level session, with its verdict."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from tray_app.dsh import reopening
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.logs import LogFile
+from tray_app.dsh.profile.targets import next_release
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine.jobs import attempt
+from tray_app.features import work
+from tray_app.features.sessions.report import check_session
+from tray_app.model.options import SessionOptions
+from tray_app.model.reports import SessionReport
+from tray_app.model.views import SessionList, SessionRow
+
+
+def top_level_logs(dsh: DshFacts) -> list[LogFile]:
+    """With those whose header cannot be read."""
+    headers = ((log, dsh.readers.store.header(log)) for log in dsh.listing.logs)
+    return [log for log, header in headers if not (header and header.is_child)]
+
+
+def check_logs(logs: Sequence[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile, SessionReport]]:
+    """Each repository and folder is read once for all of them."""
+    try:
+        for log in logs:
+            facts = SessionFacts(SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
+            yield log, check_session(facts)
+            facts.release()
+    finally:
+        work.disk(dsh).activities.release()
+
+
+def describe(logs: Sequence[LogFile], dsh: DshFacts) -> list[SessionRow]:
+    """Without verdicts, which take longer."""
+    read = {session.log.path: session for session in dsh.readers.store.read(logs).sessions}
+    archived, release, rows = attempt(lambda: dsh.archived, set()), attempt(lambda: next_release(dsh), None), []
+    for log in logs:
+        session, header = read.get(log.path), dsh.readers.store.header(log)
+        rows.append(
+            SessionRow(
+                id=log.id,
+                title=session.summary.title if session else None,
+                cwd=header.cwd if header else None,
+                last=int((session and session.summary.last_event_at) or log.written_at),
+                size=log.size,
+                archived=log.id in archived,
+                reopens=not reopening.flaws(session.summary, release) if session else None,
+            )
+        )
+    return rows
+
+
+def list_sessions(dsh: DshFacts) -> SessionList:
+    logs = top_level_logs(dsh)
+    rows = {row.id: row for row in describe(logs, dsh)}
+    for log, report in check_logs(logs[::-1], dsh):
+        rows[log.id] = replace(
+            rows[log.id], verdict=report.verdict, standing=report.standing, complete=not report.faults
+        )
+    return SessionList(list(rows.values()), list(dsh.listing.problems))

@@ -1,0 +1,66 @@
+"""Sessions that DSH would refuse after a restart."""
+
+from collections.abc import Iterator
+
+from tray_app.dsh import reopening
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.targets import next_release
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.sessions import Session
+from tray_app.dsh.soundness import Flaw
+from tray_app.engine.checks import Check
+from tray_app.engine.jobs import attempt
+from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.pages import SessionPage
+from tray_app.model.shell import command_line
+from tray_app.model.text import msg
+
+WILL_NOT_REOPEN = Kind(
+    "session-will-not-reopen", Group.GLANCE, msg("DSH will not reopen {session}: {causes}"), Weight.NEEDS_YOU
+)
+UNCHECKED = unchecked("reopening", msg("Whether sessions will reopen"))
+
+
+def _about(session: Session, dsh: DshFacts) -> Iterator[Finding]:
+    release = next_release(dsh)
+    if session.header.is_child or not (causes := reopening.causes(session.summary, release)):
+        return
+    from tray_app.features.sessions.repair import RepairSession
+    from tray_app.features.sessions.unloaded import OnceDshHasQuit
+
+    handoff, repair = (
+        ("closeout", "handoff", "--session", session.id, "--cwd-from-session"),
+        RepairSession(dsh, session.id),
+    )
+    step, text, details = Step(("closeout", "sessions", "repair", session.id), repair), None, []
+    if host := dsh.holder_of(session.log):
+        text = msg("{session} works now, but will not come back after the quit: {causes}")
+        details = [
+            msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
+        ]
+        step = Step(handoff, OnceDshHasQuit(dsh, session.id, repair, msg("Repair {session}?", session=session.name)))
+    if reopening.flaws(session.summary, release) == [Flaw.NEWER_FORMAT]:
+        step, details = Step(handoff, SessionPage(session=session.id)), [msg("Update DSH to open it.")]
+    yield WILL_NOT_REOPEN.found(
+        session.id,
+        step,
+        text=text,
+        details=details,
+        host=host.pid if host else None,
+        session=session.name,
+        causes=causes,
+    )
+
+
+def _app_rule(dsh: DshFacts) -> Iterator[Finding]:
+    for session in attempt(lambda: dsh.sessions.sessions, ()):
+        yield from _about(session, dsh)
+
+
+def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
+    if session := facts.readable_session:
+        yield from _about(session, facts.dsh)
+
+
+APP_CHECK = Check[DshFacts](UNCHECKED, _app_rule)
+SESSION_CHECK = Check(UNCHECKED, _session_rule)

@@ -1,0 +1,115 @@
+"""Repairing a log that DSH refuses."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from tray_app.dsh import reopening, throw_away
+from tray_app.dsh.bin import Bin, BinEntry
+from tray_app.dsh.digests import describe_damage
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.frames import Damaged
+from tray_app.dsh.logs import LogFile
+from tray_app.dsh.profile.targets import next_command, next_release
+from tray_app.dsh.session_facts import named_log
+from tray_app.dsh.sessions import short_name
+from tray_app.dsh.soundness import Flaw
+from tray_app.features.sessions.unloaded import refuse_if_loaded, unloaded
+from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
+from tray_app.model.problems import Refused
+from tray_app.model.text import Message, msg, verbatim
+from tray_app.system import programs
+from tray_app.system.files import read_bytes, write_atomically
+
+_MAX_SIZE = 256 << 20
+_LIMIT = 120
+
+
+class RepairPlan(Plan, frozen=True, kw_only=True):
+    log: LogFile
+    session: str
+    name: str | None
+    original: bytes
+    repaired: bytes
+
+
+def _dsh_reopens(command: Sequence[str], plan: RepairPlan, progress: Progress) -> bool:
+    with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead:
+        copy = root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])
+        copy.parent.mkdir(parents=True)
+        copy.write_bytes(plan.repaired)
+        arguments = [*command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]
+        environment = throw_away.environment(root, dead) | {"CLOSEOUT_SESSION": plan.session}
+        ours, theirs = os.pipe()[::-1]  # DSH stays for as long as its input does
+        with open(ours, "wb"), open(theirs, "rb") as fed:
+            child = programs.start(
+                arguments, cwd=root, env=environment, stdin=fed, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            )
+            said = programs.finish(child, "dsh", _LIMIT, progress.cancel).errors
+    if "closeout-probe" not in said:
+        raise Refused(msg("DSH could not be started to try the repaired copy"))
+    return "closeout-probe reopens" in said
+
+
+class RepairSession(Action[RepairPlan], frozen=True):
+    dsh: DshFacts
+    session: str
+
+    @property
+    def label(self) -> Message:
+        return msg("Repair…")
+
+    @property
+    def key(self) -> str:
+        return f"session {self.session}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.session, short_name(self.session))
+
+    def plan(self) -> RepairPlan:
+        from tray_app.features.sessions.mending import Mending
+
+        log, release = named_log(dsh := self.dsh.fresh(), self.session), next_release(dsh)
+        refuse_if_loaded([log], dsh)
+        session = next(iter(dsh.readers.store.read([log]).sessions), None)
+        causes = reopening.causes(session.summary, release) if session else (msg("it is damaged"),)
+        if not causes:
+            raise Refused(msg("DSH reopens it as it is"))
+        if session and (session.is_newer_format or Flaw.NEWER_FORMAT in reopening.flaws(session.summary, release)):
+            raise Refused(msg("it cannot be repaired: {cause}", cause=msg("a newer DSH wrote it")))
+        if release is None:
+            raise Refused(msg("there is no dsh here to try the repair with; --dsh names one"))
+        original = read_bytes(Path(log.path), _MAX_SIZE) or b""
+        try:
+            mending = Mending(original, log.path.endswith(".zstd"), release)
+        except Damaged as error:
+            raise Refused(msg("it cannot be repaired: {cause}", cause=describe_damage(error.kind))) from None
+        name = session.name if session else verbatim(log.short_id)
+        return RepairPlan(
+            title=msg("Repair {session}?", session=name),
+            lines=(
+                msg("DSH refuses {session}: {causes}.", session=name, causes=causes),
+                *(mending.changes or [msg("Nothing is left out.")]),
+                msg("The original goes to the bin."),
+            ),
+            verb=msg("&Repair"),
+            log=log,
+            session=log.id,
+            name=session.summary.title if session else None,
+            original=original,
+            repaired=mending.content(),
+        )
+
+    def run(self, plan: RepairPlan, progress: Progress) -> Result:
+        progress.say(msg("Trying the repaired copy in DSH…"))
+        if not _dsh_reopens(next_command(dsh := self.dsh.fresh()), plan, progress):
+            raise Refused(msg("it cannot be repaired: {cause}", cause=msg("DSH refused the repaired copy too")))
+        path = Path(plan.log.path)
+        with unloaded([plan.log], dsh):
+            kept = Bin(path.parents[2]).keep_copy(
+                BinEntry(plan.session, "repaired", (str(path),), plan.name), plan.original
+            )
+            write_atomically(path, plan.repaired)
+        return done(msg("It is repaired. The original is {path}", path=kept))

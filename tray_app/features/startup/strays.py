@@ -1,0 +1,51 @@
+"""Getting a dead lock or a stray file out of DSH's way."""
+
+import os
+from pathlib import Path
+
+from tray_app.dsh.bin import Bin, BinEntry
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.holders import Held
+from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
+from tray_app.model.problems import Refused
+from tray_app.model.text import Message, msg, verbatim
+from tray_app.system.files import move, within
+from tray_app.system.processes import GONE
+
+
+class MoveStray(Action[Plan], frozen=True):
+    dsh: DshFacts
+    home: Path
+    path: Path
+    belongs_at: Path | None = None
+
+    @property
+    def label(self) -> Message:
+        return msg("Remove the lock…") if "lock" in self.path.name else msg("Move it…")
+
+    @property
+    def key(self) -> str:
+        return f"move {self.path}"
+
+    @property
+    def target(self) -> Target:
+        return Target(str(self.path), verbatim(self.path))
+
+    def plan(self) -> Plan:
+        if self.belongs_at:
+            return Plan(title=msg("Move {path} to {place}?", path=self.path, place=self.belongs_at), verb=msg("&Move"))
+        kept = msg("It goes to Closeout's bin, from where it can be put back.")
+        return Plan(title=msg("Move {path} aside?", path=self.path), lines=(kept,), verb=msg("&Move"))
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        dsh = self.dsh.fresh()
+        if not os.path.lexists(self.path):
+            return GONE
+        in_use = (log for log in dsh.listing.logs if within(log.path, str(self.path)) and dsh.holder_of(log))
+        if Held.by(dsh.hosts, self.home).is_their_lock(self.path) or any(in_use):
+            raise Refused(msg("a running DSH is using it"))
+        if self.belongs_at:
+            move(self.path, self.belongs_at)
+        else:
+            Bin(self.home / "sessions").put(BinEntry(self.path.name, "stray", (str(self.path),)))
+        return done(msg("It was moved."))
