@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks import medians, show
@@ -105,6 +106,20 @@ def every_session(folder, home):
     )
 
 
+def listing(folder):
+    environment = os.environ | {"DSH_HOME": str(folder / "home-2000")}
+    peaks = []
+
+    def run(*words):
+        command = ["/usr/bin/time", "-f", "%M", *places.CLOSEOUT, *words]
+        peaks.append(int(subprocess.run(command, env=environment, capture_output=True, check=True).stderr) >> 10)
+
+    status = partial(subprocess.check_output, ["git", "-C", folder / "ws-2000", "status"])
+    app, git, listed = medians(lambda: run("app", "--max-sessions", "2000"), status, lambda: run("sessions"), runs=3)
+    measured = f"{listed:.1f} s, {(listed - git) / app:.1f}× a warm `app` of {app:.2f} s; {peaks[-1]} MB"
+    show("`closeout sessions`, 2,000 sessions", measured, "10×, 200 MB", listed <= 10 * app + git and peaks[-1] < 200)
+
+
 def long_session(folder, home):
     log = Log(home, workspace := repos.make(folder / "long"))
     with log.path.open("ab") as file:
@@ -136,4 +151,5 @@ def measure(folder, _, stack):
     (home := Path(os.environ["DSH_HOME"])).mkdir()
     recording(folder, home, stack)
     every_session(folder, home)
+    listing(folder)
     long_session(folder, home)

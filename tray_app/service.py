@@ -15,8 +15,8 @@ from tray_app.dsh.session_facts import SessionFacts, full_id
 from tray_app.engine import runner, settings
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
-from tray_app.model.details import LeftoverDetails, WindowDetails
-from tray_app.model.findings import Finding, Kind
+from tray_app.model.details import JobDetails, LeftoverDetails, WindowDetails
+from tray_app.model.findings import Finding, Group, Kind, Topic
 from tray_app.model.options import DocumentOptions, Options, SessionOptions
 from tray_app.model.problems import Refused
 from tray_app.model.reports import AppReport, ProfileReport, Report, SessionReport
@@ -79,12 +79,56 @@ class Service:
 
         return self._saving_index(check_app(self._dsh.fresh()))
 
-    def check_and_quit(self) -> tuple[AppReport, AnyAction]:
-        from tray_app.features.quit.actions import QuitDsh
+    def check_and_quit(self, when_idle: bool = False) -> tuple[AppReport, AnyAction]:
+        from tray_app.features.quit.actions import QuitDsh, QuitWhenIdle
         from tray_app.features.quit.report import check_app
 
+        def look() -> tuple[Report, list[Host]]:
+            return check_app(now := self._dsh.fresh()), now.hosts
+
         report = check_app(dsh := self._dsh.fresh())
-        return report, QuitDsh(lambda: (report, dsh.hosts))
+        return report, QuitWhenIdle(self._dsh, QuitDsh(look)) if when_idle else QuitDsh(lambda: (report, dsh.hosts))
+
+    def start_dsh(self) -> AnyAction:
+        from tray_app.features.hosts import StartDsh
+
+        return StartDsh(self._dsh)
+
+    def open_dsh(self) -> AnyAction:
+        from tray_app.features.hosts import OpenDsh
+
+        return OpenDsh(self._dsh)
+
+    def restart(self, resumes: bool = False, when_idle: bool = False, force: bool = False) -> AnyAction:
+        from tray_app.features.hosts import Restart
+
+        return Restart(self._dsh, self._dsh.options.profile.profile, resumes, when_idle, force)
+
+    def resume(self, names: Sequence[str]) -> AnyAction:
+        from tray_app.features.hosts import CarryOn
+
+        dsh = self._dsh.fresh()
+        return runner.InTurn(
+            tuple(CarryOn(self._dsh, it) for it in dict.fromkeys(full_id(dsh, name) for name in names))
+        )
+
+    def jobs(self) -> Listed[JobDetails]:
+        from tray_app.features.hosts import jobs, memory_rules
+
+        findings = memory_rules.CHECK.run(dsh := self._dsh.fresh())
+        return Listed(
+            tuple(it for it in findings if it.kind.topic is Topic.JOBS or it.group is Group.SKIPPED), jobs.details(dsh)
+        )
+
+    def stop_jobs(self, ids: Sequence[str]) -> AnyAction:
+        from tray_app.features.hosts import jobs
+
+        return jobs.stop_jobs(self._dsh.fresh(), ids)
+
+    def let_stay(self, pids: Sequence[int], is_wanted: bool) -> AnyAction:
+        from tray_app.features.leftovers.stop import let_stay
+
+        return let_stay(self._dsh.fresh(), pids, is_wanted)
 
     def settle(self, kind_id: str) -> AnyAction:
         """The actions of the app report's findings of one kind."""
@@ -139,6 +183,13 @@ class Service:
         from tray_app.features.sessions.report import check_each
 
         return check_each(sessions, folder, self._dsh.fresh())
+
+    def save_work(
+        self, options: SessionOptions, pushes: bool | None = None, with_doubt: bool | None = None
+    ) -> AnyAction:
+        from tray_app.features import work
+
+        return work.save_work(self._dsh, options, pushes, with_doubt)
 
     def list_sessions(self) -> SessionList:
         from tray_app.features.sessions import listing, tidying
@@ -221,6 +272,12 @@ class Service:
 
         return Rehearse(self._dsh)
 
+    def ask_agent_to_mend(self, session: str | None = None) -> AnyAction:
+        from tray_app.features import startup
+        from tray_app.features.startup.mending import AskAgentToMend
+
+        return AskAgentToMend(self._dsh, startup.CHECK.run, None, session)
+
     def restore(self, to: str | None, undo: bool, switch_off: str | None) -> AnyAction:
         from tray_app.features.startup.actions import Restore
 
@@ -293,9 +350,10 @@ class Service:
         return SaveSetup(before, after)
 
     def uninstall(self, purge: bool) -> AnyAction:
+        from tray_app.features import trials
         from tray_app.features.setup.uninstall import Uninstall
 
-        return Uninstall(self._dsh, purge)
+        return Uninstall(self._dsh, purge, trials.discard_all)
 
     def error_log(self) -> Path:
         if not folders.log_file().exists():
@@ -363,6 +421,13 @@ class TrayService(Service):
             return (shown if at_once else self.watch.look_now()).report, self.watch.hosts
 
         return QuitDsh(look, shown.report, also_stop, self.watch.quit_knowingly, may_ask=not at_once)
+
+    def quit_when_idle(self, shown: State, also_stop: bool) -> AnyAction:
+        from tray_app.features.quit.actions import QuitDsh, QuitWhenIdle
+
+        quitting = self.quit(shown, also_stop, at_once=False)
+        assert isinstance(quitting, QuitDsh)
+        return QuitWhenIdle(self._dsh, quitting)
 
     def let_go(self, hold: Hold) -> None:
         """The user's yes to a held quit."""

@@ -2,14 +2,14 @@
 // and speaks one JSON object per line on a local socket (a named pipe on Windows).
 //
 // It is one file, so that it is either there or not. It touches no signal unless a tray is connected,
-// and every doubt resolves to "let DSH go on". Only ids, kinds and counts leave the host,
-// and for a tool call that can write, its command and paths.
+// and every doubt resolves to "let DSH go on". Only ids, kinds, counts and jobs' descriptions
+// leave the host, and for a tool call that can write, its command and paths.
 
 import { randomUUID } from 'node:crypto'
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 
 export const name = 'closeout-companion'
 
@@ -19,6 +19,8 @@ const SILENCE_MS = 3000 // the longest that it waits for a sign of life from the
 const ARCHIVE_MS = 5000
 const ECHO_MS = 100 // npm relays a Ctrl+C that the terminal has already delivered
 const MAX_LINE = 65_536
+const CRASHES_KEPT = 10
+const QUIT_CODES = [0, 129, 130, 143]
 const RECORD_MS = 950 // the longest that a tool waits for the tray, before it runs and again after
 const RECEIPT_MS = 200 // after which a tray that has said nothing counts as hung
 // DSH's own tools that write no file themselves. The calls of a subagent come by singly.
@@ -28,6 +30,11 @@ const ONLY_READS =
 /** @typedef {any} Context DSH's plugin context, which differs between releases. */
 /** @typedef {import('node:net').Socket} Socket */
 /** @typedef {(message: object) => void} Notify */
+
+/** One line in DSH's terminal. @param {unknown} text */
+function say(text) {
+  if (typeof text === 'string') process.stderr.write(`\n${text.replace(/\p{Cc}/gu, ' ').slice(0, 300)}\n`, () => {})
+}
 
 /**
  * What lives only in the host's memory. A section that this DSH cannot give is null, never empty.
@@ -56,16 +63,31 @@ function watchMemory(ctx) {
 
   /** @returns {any[]} */
   const agents = () => ctx.get('agents').list()
+  // DSH 0.1 knows a job's caller by agent and 0.2 by session id; the wrong one silently lists nothing.
+  const callers = () => [undefined, ...agents().flatMap(agent => [agent.id, agent])]
+  /** @type {Map<unknown, unknown>} a job's own label is its command line */
+  const descriptions = new Map()
+  const describe = (/** @type {any} */ exec, /** @type {() => unknown} */ next) => {
+    if (exec?.arguments?.command) descriptions.set(exec.arguments.command, exec.arguments.description)
+    if (descriptions.size > 1000) descriptions.delete(descriptions.keys().next().value)
+    return next()
+  }
+  ctx.on('tools/execute', describe, { global: true })
+
   const sections = {
     sessions: () =>
       agents().map(({ id, status, inbox }) => ({ id, status, queued: inbox.nextTurn.length + inbox.nextStep.length })),
     jobs() {
-      // DSH 0.1 knows a job's caller by agent and 0.2 by session id; the wrong one silently lists nothing.
-      const callers = [undefined, ...agents().flatMap(agent => [agent.id, agent])]
-      const jobs = new Map(callers.flatMap(caller => ctx.get('jobs').list(caller)).map(job => [job.id, job]))
+      const jobs = new Map(callers().flatMap(caller => ctx.get('jobs').list(caller).map((/** @type {any} */ job) => [job.id, job])))
       return [...jobs.values()]
         .filter(job => job.status === 'running' || job.status === 'stopping')
-        .map(job => ({ id: job.id, kind: job.kind, session: job.owner ?? job.ownerSession }))
+        .map(job => ({
+          id: job.id,
+          kind: job.kind,
+          session: job.owner ?? job.ownerSession,
+          description: String(descriptions.get(job.label) ?? '').slice(0, 200).toWellFormed(),
+          startedAt: job.startedAt,
+        }))
     },
     waiting: () => [...waiting],
     terminalPids: () => [...ctx.get('subprocess').terminals].map(terminal => terminal.pid),
@@ -75,7 +97,14 @@ function watchMemory(ctx) {
         .map(task => ({ id: task.id, session: task.sessionId })),
   }
 
-  return async () => {
+  /** @param {unknown} id */
+  function stopJob(id) {
+    const jobs = ctx.get('jobs')
+    const owners = callers().filter(caller => jobs.list(caller).some((/** @type {any} */ job) => job.id === id))
+    if (owners.length > 0) jobs.kill(id, owners[0], 'The user stopped it from Closeout.')
+  }
+
+  async function status() {
     /** @type {Record<string, unknown>} */
     const memory = {}
     for (const [section, read] of Object.entries(sections)) {
@@ -87,6 +116,7 @@ function watchMemory(ctx) {
     }
     return memory
   }
+  return { status, stopJob }
 }
 
 /**
@@ -148,17 +178,21 @@ function quitGuard(notify, holdMs) {
       process.off('SIGINT', onInterrupt).off('SIGHUP', onHangup)
       displaced = null
     },
-    /** @param {unknown} id @param {unknown} why */
-    keep(id, why) {
+    /** @param {unknown} id @param {unknown} why @param {unknown} isAttended */
+    keep(id, why, isAttended) {
       if (!held || held.id !== id) return
       held.silence.refresh()
+      if (isAttended) held.limit.refresh()
       if (typeof why !== 'string' || held.explained) return
       held.explained = true
-      process.stderr.write(`\n${why.replace(/\p{Cc}/gu, ' ').slice(0, 300)}\n`, () => {})
+      say(why)
     },
-    /** @param {unknown} id @param {boolean} proceed */
-    answer(id, proceed) {
-      if (held?.id === id) (proceed ? leave : release)()
+    /** @param {unknown} id @param {boolean} proceed @param {unknown} why */
+    answer(id, proceed, why) {
+      if (held?.id !== id) return
+      if (proceed) return leave()
+      release()
+      say(why)
     },
   }
 }
@@ -282,13 +316,56 @@ function recording(ctx, notify, wanted) {
   }
 }
 
+/**
+ * What the user asks for through Closeout.
+ * @param {Context} ctx
+ * @param {(id: unknown) => void} stopJob
+ * @returns {Record<string, (request: any) => unknown>}
+ */
+function commands(ctx, stopJob) {
+  return {
+    'stop-job': ({ id }) => stopJob(id),
+    address: ({ port }) => ctx.get('connection')?.authenticatedUrl(`http://127.0.0.1:${Number(port)}`) ?? 'unsupported',
+    async prompt({ session, cwd, text }) {
+      const controller = ctx.get('sessionController')
+      if (!controller) return 'unsupported'
+      const { signal } = new AbortController()
+      const sessionId = session ?? (await controller.create({ cwd }, signal)).sessionId
+      await controller.prompt({ sessionId, requestId: randomUUID(), mode: 'queue', content: [{ type: 'text', text }] }, signal)
+    },
+    /** After DSH's own teardown, the process becomes a new DSH, and so keeps its terminal. */
+    restart({ profile }) {
+      const { execve, pkg } = /** @type {any} */ (process)
+      if (!execve || process.platform === 'win32' || process.listenerCount('SIGTERM') === 0) return 'unsupported'
+      const program = [process.execPath, ...process.execArgv, ...(pkg ? [] : [process.argv[1]])]
+      let words = process.argv.slice(2)
+      if (typeof profile === 'string') {
+        const at = words.findIndex(word => /^--profile(=|$)/.test(word))
+        words = ['--profile', profile, ...words.toSpliced(Math.max(at, 0), words[at] === '--profile' ? 2 : 1)]
+      }
+      process.once('exit', () => execve(process.execPath, [...program, ...words], process.env))
+      setTimeout(() => process.emit('SIGTERM'), 100)
+    },
+  }
+}
+
+/** @param {string} cards @param {number} pid @param {number} startedAt */
+function noteCrash(cards, pid, startedAt) {
+  const folder = join(cards, '..', 'crashes')
+  mkdirSync(folder, { recursive: true })
+  writeFileSync(join(folder, `${Date.now()}-${pid}.json`), JSON.stringify({ version: 1, pid, startedAt, at: Date.now() }))
+  for (const file of readdirSync(folder).sort().slice(0, -CRASHES_KEPT)) rmSync(join(folder, file), { force: true })
+}
+
 /** A killed host leaves its card behind. @param {string} folder */
 function sweepCards(folder) {
   for (const file of readdirSync(folder)) {
     try {
       process.kill(Number.parseInt(file, 10), 0)
     } catch (error) {
-      if (/** @type {any} */ (error).code === 'ESRCH') rmSync(join(folder, file), { force: true })
+      if (/** @type {any} */ (error).code !== 'ESRCH') continue
+      noteCrash(folder, Number.parseInt(file, 10), statSync(join(folder, file)).mtimeMs)
+      rmSync(join(folder, file), { force: true })
     }
   }
 }
@@ -308,6 +385,7 @@ function start(ctx, config) {
   const memory = watchMemory(ctx)
   const quit = quitGuard(notify, config?.holdMs ?? HOLD_MS)
   const optional = optionalGuards(ctx, notify, wanted)
+  const asked = commands(ctx, memory.stopJob)
   const record = recording(ctx, notify, () => wanted('record'))
   function adjust() {
     if (!wanted('record')) record.release()
@@ -317,16 +395,16 @@ function start(ctx, config) {
 
   /** @type {Record<string, (request: any, socket: Socket) => unknown>} */
   const operations = {
-    status: memory,
+    status: memory.status,
     guard({ guards }, socket) {
       clients.set(socket, [...guards])
       record.hear(null)
       adjust()
     },
     tool: ({ id, proceed }) => record.hear(id, proceed),
-    keep: ({ id, why }) => quit.keep(id, why),
-    answer({ id, proceed }) {
-      quit.answer(id, proceed !== false)
+    keep: ({ id, why, attended }) => quit.keep(id, why, attended),
+    answer({ id, proceed, why }) {
+      quit.answer(id, proceed !== false, why)
       optional.answer(id, proceed !== false)
     },
     quit() {
@@ -342,6 +420,11 @@ function start(ctx, config) {
       const request = JSON.parse(line)
       if (request.token !== token) return void socket.destroy()
       if (!clients.has(socket)) clients.set(socket, [])
+      if (Object.hasOwn(asked, request.op)) {
+        // A sandboxed agent can read the token, but cannot leave a file beside it.
+        rmSync(join(cards, `proof-${basename(request.proof)}`))
+        return void send(socket, { result: (await asked[request.op](request)) ?? 'done' })
+      }
       if (!Object.hasOwn(operations, request.op)) return void send(socket, { error: 'unknown-op' })
       send(socket, { result: (await operations[request.op](request, socket)) ?? 'done' })
     } catch {
@@ -363,6 +446,7 @@ function start(ctx, config) {
   }
 
   const cards = ctx.get('dshHomePath')('closeout', 'hosts')
+  const startedAt = performance.timeOrigin // later than the process's own start, after a restart in place
   const card = join(cards, `${process.pid}.json`)
   mkdirSync(cards, { recursive: true, mode: 0o700 })
   sweepCards(cards)
@@ -370,12 +454,22 @@ function start(ctx, config) {
   const base = tmpdir().length < 70 ? tmpdir() : '/tmp'
   const folder = process.platform === 'win32' ? null : mkdtempSync(join(base, 'closeout-'))
   const address = folder ? join(folder, 'host.sock') : `\\\\.\\pipe\\closeout-${randomUUID()}`
-  writeFileSync(`${card}.tmp`, JSON.stringify({ protocol: PROTOCOL, pid: process.pid, address, token }), { mode: 0o600 })
+  writeFileSync(`${card}.tmp`, JSON.stringify({ protocol: PROTOCOL, pid: process.pid, address, token, startedAt }), { mode: 0o600 })
   const server = createServer(serve).unref()
   server.on('error', () => {}).listen(address)
   renameSync(`${card}.tmp`, card)
 
+  const onExit = (/** @type {number} */ code) => {
+    try {
+      if (!QUIT_CODES.includes(code)) noteCrash(cards, process.pid, startedAt)
+      rmSync(card, { force: true })
+    } catch {}
+  }
+  process.once('exit', onExit)
+
   return () => {
+    // DSH takes its plugins down before it exits, after a crash too.
+    setTimeout(() => process.off('exit', onExit), 10_000).unref()
     optional.dispose()
     record.release()
     quit.withdraw()

@@ -74,6 +74,9 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     assert (released.site / "tray_app" / "service.py").exists()
     assert (settings.load().app_name, settings.load().gate_folders, settings.read().ignored) == ("Mine", ("g",), [])
     assert closeout("profile")["profile"]["source"] == "rehearsed"
+    assert not closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
+    [handoff] = (home / "handoffs").rglob("*.md")
+    handoff.write_bytes(handoff.read_bytes().replace(b"## ", b"- [ ] Ask about it\n\n## ", 5))
     assert closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
     assert [closeout(part)["installed"] for part in ("companion", "skill", "autostart")] == [True] * 3
     case.patch.write_text("{")

@@ -76,7 +76,7 @@ def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the
 def test_an_mcp_server_behind_a_wrapper_is_a_leftover_once_dsh_has_gone(how, web, watch, tmp_path, stack, closeout):
     (script := tmp_path / "server.js").write_text(
         f"require('fs').writeFileSync('{tmp_path}/pid', `${{process.pid}}`); setTimeout(() => {{}}, 90000)\n"
-        "require('readline').createInterface(process.stdin).on('line', line => { const {id, params} = JSON.parse(line)\n"
+        "require('readline').createInterface(process.stdin).on('line', l => { const {id, params} = JSON.parse(l)\n"
         "const result = {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, tools: [],"
         " serverInfo: {name: 'demo', version: '1'}}\n"
         "if (id !== undefined) console.log(JSON.stringify({jsonrpc: '2.0', id, result})) })"

@@ -107,7 +107,7 @@ def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, 
     session = host.turn(call("greet"), Reply("Done."))
     assert "Hello from the trial" in json.dumps(model.last_request[session])
     assert "trial" in closeout("app").ids("glance")
-    assert "quit it first" in closeout("plugin", "discard", "dsh-greeter")["error"]
+    assert "leave it first" in closeout("plugin", "discard", "dsh-greeter")["error"]
     assert closeout("quit", "--yes").code == 0
 
     answer = closeout("plugin", "discard", "dsh-greeter")
@@ -228,4 +228,4 @@ def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeo
     until(lambda: "DSH is running on the trial" in screen.text("Trial plugins"), 150)
     screen.tray.kill()
     socket.create_connection(("127.0.0.1", port), timeout=5).close()
-    assert "quit it first" in closeout("plugin", "discard", "dsh-greeter")["error"]
+    assert "leave it first" in closeout("plugin", "discard", "dsh-greeter")["error"]

@@ -60,7 +60,7 @@ def test_a_handoff_is_whole_or_absent(each_crash, home, workspace, closeout):
     for _ in each_crash("handoff", "--cwd", workspace):
         written = [path.read_text("utf-8") for path in home.rglob("*.md")]
         assert all("## 回滚点" in text for text in written)
-        assert closeout("--cwd", workspace)["verdict"] == ("safe" if written else "write-handoff")
+        assert ("nobody has filled in" in closeout("--cwd", workspace).one("handoff-missing")["text"]) == bool(written)
 
 
 def test_a_restore_that_is_cut_short_is_finished_by_the_next_and_can_be_undone(each_crash, home, closeout):

@@ -4,6 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app import __version__
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, number, options_of
@@ -34,6 +36,8 @@ def add_options(parser: Parser, name: str) -> None:
     add("--days", type=number(float), metavar="N", help=tr("accepted, without effect"))
     add = parser.group(tr("documents"), name != "app")
     add("--handoff", action="store_true", help=tr("write a handoff"))
+    add("--by-agent", action="store_true", help=tr("have the session's own agent fill it in"))
+    add("--yes", "-y", action="store_true", help=tr("go ahead without asking"))
     add("--task", default="", metavar="NAME", help=tr("the handoff's name"))
     add("--report", action="store_true", help=tr("print a closing report"))
     add("--report-out", default="", metavar="FILE", help=tr("write the report there, relative to the workspace's root"))
@@ -83,7 +87,11 @@ def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptio
             for name in ("cwd_from_session", "hours", "handoffs", "threshold", "token_threshold")
         },
     )
+    options = replace(options, cwd_from_session=True) if arguments.by_agent and not arguments.cwd else options
     view = door.check_session(options, wanted)
+    if arguments.by_agent:
+        answers = prompt.Answers(arguments.json, arguments.yes, dry_run=arguments.dry_run, needs_terminal=True)
+        return prompt.perform_each(door, view.by_agent, answers)
     if not (wanted.handoff or wanted.report):
         return show(arguments, view.report)
     document: dict[str, object] = {"kind": "handoff" if wanted.handoff else "report", "path": None, "written": False}

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
 from tray_app.cli.check import show
@@ -13,11 +15,16 @@ from tray_app.service import Service
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("Will DSH start again? Read the files, rehearse a start, or go back to a state that did.")
-    parser.add_argument("verb", nargs="?", choices=("check", "rehearse", "restore"), default="check")
+    parser.description = tr(
+        "Will DSH start again? Read the files, rehearse, go back to a state that did, or have the agent mend it."
+    )
+    parser.add_argument("verb", nargs="?", choices=("check", "rehearse", "restore", "mend"), default="check")
     parser.add_profile_options()
     parser.flag("--strict", help=tr("exit with 1 unless the verdict is the safe one and every check could be made"))
     parser.add_action_options(tr("restore without asking"))
+    parser.add_argument(
+        "--session", metavar="ID", help=tr("with mend: the session whose agent is asked (default: a new one)")
+    )
     which = parser.add_argument_group("restore").add_mutually_exclusive_group().add_argument
     which("--list", action="store_true", help=tr("list the saved states"))
     which("--to", metavar="ID", help=tr("go back to this saved state"))
@@ -46,6 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
             return show(arguments, door.check_profile(), {"rehearsed": True})
         output.say(result.text, arguments.json)
         return show(arguments, door.check_profile(), {"rehearsed": False, "notRehearsed": result.text}) or 1
+    if arguments.verb == "mend":
+        return prompt.perform_each(
+            door, door.ask_agent_to_mend(arguments.session), replace(answers, needs_terminal=True)
+        )
     if arguments.list:
         return _list(door, arguments.json)
     result = prompt.accomplish(door, door.restore(arguments.to, arguments.undo, arguments.switch_off), answers)

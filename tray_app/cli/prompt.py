@@ -11,10 +11,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.cli import output
-from tray_app.model.actions import AnyAction, Consent, Plan, Progress, Result
-from tray_app.model.problems import Refused
+from tray_app.model.actions import AnyAction, Consent, Outcome, Plan, Progress, Result
+from tray_app.model.problems import Problem, Refused
 from tray_app.model.rendering import plain
-from tray_app.model.text import msg, tr
+from tray_app.model.text import Message, msg, tr
 from tray_app.service import Service
 
 
@@ -82,11 +82,14 @@ def _cancelled_by_signals(progress: Progress) -> Iterator[None]:
 def perform(door: Service, action: AnyAction, answers: Answers, plan: Plan | None = None) -> Result:
     """Raises Declined. The parts of the result have been printed as they came."""
 
+    def say(step: Message) -> None:
+        output.say(step, True)
+
     def tell(part: Result) -> None:
         if not answers.json:
             output.say(f"[{part.outcome}] {part.text}")
 
-    plan, progress = _agreed(plan or action.plan(), answers), Progress(lambda step: output.say(step, True), tell)
+    plan, progress = _agreed(plan or action.plan(), answers), Progress(say, tell, say)
     with _cancelled_by_signals(progress):
         return door.run(action, plan, progress)
 
@@ -105,10 +108,17 @@ def results_json(parts: Sequence[Result]) -> list[dict[str, object]]:
 
 def perform_each(door: Service, action: AnyAction, answers: Answers) -> int:
     """For an action with one part for each target. Returns the exit code."""
-    result = perform(door, action, answers)
+    try:
+        result = perform(door, action, answers)
+    except Problem as error:
+        if not answers.needs_terminal or isinstance(error, Declined):
+            raise
+        result = Result(Outcome.REFUSED, error.cause, action.target)
     if answers.json:
         parts = result.parts or [result] * (result.target is not None or not result.outcome.succeeded)
         output.document({"results": results_json(parts), **(plain(result.details) or {})})
     elif not result.parts:
         output.say("\n  ".join(map(str, [result.text, *result.lines])))
+    if result.to_paste and not answers.json:
+        output.say(f"\n{result.to_paste}")
     return int(not result.outcome.succeeded)

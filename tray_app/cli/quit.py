@@ -17,6 +17,7 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.description = tr("Check, ask, then quit DSH gracefully.")
     parser.add_action_options(tr("quit without asking, and stop orphans and leftovers"))
     parser.flag("--force", help=tr("also quit a DSH that would not start again, and kill one that does not end"))
+    parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
     parser.add_profile_options()
 
 
@@ -30,13 +31,16 @@ def _followed_up(door: Service, part: Result, answers: prompt.Answers) -> Result
 
 def run(arguments: argparse.Namespace) -> int:
     door, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
-    report, action = door.check_and_quit()
+    report, action = door.check_and_quit(arguments.when_idle)
     if not arguments.json:
         output.lines([*rendering.as_lines(report), ("text", "")])
     elif not arguments.yes:
         output.say(rendering.as_text(report), as_json=True)
     try:
-        parts = [_followed_up(door, part, answers) for part in prompt.perform(door, action, answers).parts]
+        result = prompt.perform(door, action, replace(answers, needs_terminal=arguments.when_idle))
+        parts = [_followed_up(door, part, answers) for part in result.parts]
+        if not parts and not result.outcome.succeeded:
+            output.say((parts := [result])[0].text, arguments.json)
         code = int(not all(part.outcome.succeeded for part in parts))
     except prompt.Declined as declined:
         output.say(declined.cause, arguments.json)

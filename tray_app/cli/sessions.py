@@ -2,10 +2,12 @@
 
 import argparse
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, number, options_of
+from tray_app.model.actions import AnyAction
 from tray_app.model.text import Ago, Size, msg, shortened, tr
 from tray_app.service import Service
 
@@ -69,10 +71,10 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.parser.error(tr("--empty goes with bin"))
     if verb == "list" or (verb == "bin" and not arguments.empty):
         return (_list if verb == "list" else _list_bin)(door, arguments.json)
-    action = {
+    actions: dict[str, Callable[[], AnyAction]] = {
         "delete": lambda: door.delete_sessions(ids, arguments.older_than, arguments.force),
         "restore": lambda: door.restore_sessions(ids),
         "repair": lambda: door.repair_sessions(ids),
         "bin": door.empty_bin,
-    }[verb]()
-    return prompt.perform_each(door, action, prompt.Answers.of(arguments))
+    }
+    return prompt.perform_each(door, actions[verb](), prompt.Answers.of(arguments))

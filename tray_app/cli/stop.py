@@ -13,9 +13,16 @@ from tray_app.service import Service
 def add_arguments(parser: Parser, name: str) -> None:
     is_windows = name == "windows"
     parser.description = (
-        tr("List or stop BrowserSkill's Agent Windows.") if is_windows else tr("List or stop what DSH left running.")
+        tr("List or stop BrowserSkill's Agent Windows.")
+        if is_windows
+        else tr("List or stop what DSH left running, or mark it as meant to stay, by workspace and port.")
     )
-    parser.add_argument("verb", nargs="?", choices=("list", "stop"), default="list")
+    parser.add_argument(
+        "verb",
+        nargs="?",
+        choices=("list", "stop") if is_windows else ("list", "stop", "keep", "unkeep"),
+        default="list",
+    )
     parser.add_argument("targets", nargs="*", type=str if is_windows else int, metavar="ID" if is_windows else "PID")
     bulk = "--orphans" if is_windows else "--all"
     parser.add_argument(bulk, dest="bulk", action="store_true", help=tr("stop all that are safe to stop"))
@@ -24,6 +31,12 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     door, is_windows = Service(options_of(arguments)), arguments.name == "windows"
+    if arguments.verb in ("keep", "unkeep"):
+        if not arguments.targets or arguments.bulk:
+            arguments.parser.error(tr("keep and unkeep take PIDs"))
+        return prompt.perform_each(
+            door, door.let_stay(arguments.targets, arguments.verb == "keep"), prompt.Answers.of(arguments)
+        )
     if (arguments.verb == "stop") != bool(arguments.targets or arguments.bulk):
         arguments.parser.error(tr("stop takes targets or {flag}", flag="--orphans" if is_windows else "--all"))
     if arguments.verb == "stop":

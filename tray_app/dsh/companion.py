@@ -1,26 +1,32 @@
 """The companion plugin's socket, through which a host tells what exists only in its memory."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tray_app.dsh.hosts import Host
+from tray_app.dsh.hosts import Host, cards_folder
 from tray_app.model.assets import RESOURCES
-from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.problems import Refused, Unreadable, cause_of
+from tray_app.model.secrets import mask_prose
 from tray_app.model.text import msg
 from tray_app.system.channel import Absent, Channel
 from tray_app.system.files import read_bytes, read_json
 
 PROTOCOL = 1
-TIMEOUT = 2.0
+TIMEOUT, COMMAND_TIMEOUT = 2.0, 60.0
 
 
-class Item(Struct, frozen=True):
+class Item(Struct, frozen=True, rename="camel"):
     id: str | None = None
     session: str | None = None
     kind: str | None = None
+    description: str = ""
+    started_at: float | None = None
 
 
 class LoadedSession(Struct, frozen=True):
@@ -39,10 +45,11 @@ class HostMemory(Struct, frozen=True, rename="camel"):
     schedules: list[Item] | None = None
 
 
-class Card(Struct, frozen=True):
+class Card(Struct, frozen=True, rename="camel"):
     protocol: int
     address: str
     token: str
+    started_at: float = 0
 
     def connect(self) -> Channel:
         return Channel(self.address, TIMEOUT)
@@ -68,10 +75,6 @@ def is_current(home: Path) -> bool:
     return read_bytes(plugin_file(home)) == shipped()
 
 
-def cards_folder(home: Path) -> Path:
-    return home / "closeout" / "hosts"
-
-
 def card_of(host: Host) -> Card | None:
     card = read_json(cards_folder(host.home) / f"{host.pid}.json", Card)
     if card and card.protocol != PROTOCOL:
@@ -83,7 +86,10 @@ def host_memory(host: Host) -> HostMemory | None:
     """None where the companion does not run. A card alone proves nothing: a killed host leaves its own."""
     try:
         card = card_of(host)
-        return msgspec.convert(card.ask("status"), HostMemory) if card else None
+        memory = msgspec.convert(card.ask("status"), HostMemory) if card else None
+        if memory and memory.jobs:
+            return replace(memory, jobs=[replace(job, description=mask_prose(job.description)) for job in memory.jobs])
+        return memory
     except Absent:
         return None
     except TimeoutError:
@@ -92,3 +98,44 @@ def host_memory(host: Host) -> HostMemory | None:
         raise Unreadable(cause_of(error)) from None
     except msgspec.ValidationError:
         raise Unreadable(msg("the companion's answer was not understood")) from None
+
+
+class Unable(Refused):
+    """There is no companion in that host, or it cannot do this."""
+
+
+def command(host: Host, op: str, **fields: object) -> Any:
+    """For what only the user may ask. The proof is a file that a sandboxed agent could not have made."""
+    proof = cards_folder(host.home) / f"proof-{os.urandom(16).hex()}"
+    try:
+        if (card := card_of(host)) is None:
+            raise Absent
+        proof.touch()
+        with card.connect() as channel:
+            channel.send(card.request(op, proof=proof.name.removeprefix("proof-"), **fields))
+            answer = channel.receive(COMMAND_TIMEOUT)
+    except Absent:
+        raise Unable(msg("that takes the companion; `closeout companion install` adds it")) from None
+    except TimeoutError:
+        raise Unreadable(msg("no answer within {seconds} s", seconds=round(COMMAND_TIMEOUT))) from None
+    finally:
+        proof.unlink(missing_ok=True)
+    if answer.get("error") == "unknown-op":
+        raise Unable(msg("the companion is from another version of Closeout; install it again"))
+    if answer.get("result") == "unsupported":
+        raise Unable(msg("this DSH cannot do that"))
+    if "error" in answer:
+        raise Refused(msg("DSH refused"))
+    return answer.get("result")
+
+
+def prompt(hosts: Sequence[Host], text: str, session: str | None = None, cwd: Path | None = None) -> Host:
+    """Through the first host that can. Without a session, a new one is made in `cwd`."""
+    unable = Unable(msg("DSH is not running"))
+    for host in hosts:
+        try:
+            command(host, "prompt", session=session, cwd=str(cwd), text=text)
+            return host
+        except Unable as error:
+            unable = error
+    raise unable

@@ -1,14 +1,17 @@
 """Installs the companion plugin for every profile, through one row in the home's patch file."""
 
 import contextlib
+import shutil
 from pathlib import Path
 
 from tray_app.dsh.companion import plugin_file, shipped
+from tray_app.dsh.crashes import crashes_folder
+from tray_app.dsh.hosts import cards_folder
 from tray_app.dsh.profile import patch_text
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.model.views import PartStatus
-from tray_app.system.files import entries, read_bytes, sweep_drafts, write_atomically
+from tray_app.system.files import read_bytes, sweep_drafts, write_atomically
 
 ROW_ID = "closeout-companion"
 
@@ -71,9 +74,7 @@ def remove(home: Path) -> None:
     sweep_drafts(home)
     sweep_drafts(folder)
     plugin_file(home).unlink(missing_ok=True)
-    with contextlib.suppress(OSError):
-        for card in entries(folder / "hosts"):
-            Path(card.path).unlink(missing_ok=True)
-        (folder / "hosts").rmdir()
+    for notes in (cards_folder(home), crashes_folder(home)):
+        shutil.rmtree(notes, ignore_errors=True)
     with contextlib.suppress(OSError):
         folder.rmdir()

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tray_app.dsh import companion
-from tray_app.dsh.companion import HostMemory, cards_folder
+from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
-from tray_app.dsh.hosts import Host, find_hosts
+from tray_app.dsh.hosts import Host, cards_folder, find_hosts
 from tray_app.dsh.logs import Listing, LogFile
 from tray_app.dsh.process_table import ProcessTable, Record
 from tray_app.dsh.sessions import Reading, Session, SessionStore, short_name
@@ -21,7 +21,7 @@ from tray_app.model.options import Options
 from tray_app.model.problems import Unreadable
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message
-from tray_app.system.files import canonical, fold_case
+from tray_app.system.files import canonical, fold_case, within
 
 INDEXING_LIMIT = 600
 # Linux needs a watch for each session, from a budget that DSH draws on too. Its oldest default is 8,192.
@@ -171,6 +171,17 @@ class DshFacts(Facts):
             elif host.holds(log, turn_started_at):
                 return host
         return None
+
+    def hosts_for(self, log: LogFile) -> list[Host]:
+        """Those that could be asked to go on with a session: its holder, or else its home's, newest first."""
+        if holder := self.holder_of(log):
+            return [holder]
+        return [host for host in reversed(self.hosts) if within(canonical(log.path), canonical(host.home))]
+
+    def is_cut(self, session: Session) -> bool:
+        """Its turn was running when its host ended. DSH closes such a turn when it next loads the session."""
+        summary = session.summary
+        return not self.is_running(session) if summary.turn_open else summary.last_turn_end == "interrupted"
 
     def is_running(self, session: Session) -> bool:
         return session.summary.turn_open and self.holder_of(session.log, session.summary.last_turn_at) is not None

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import psutil
 from msgspec import Struct
@@ -13,7 +14,9 @@ from tray_app.dsh.launches import Kind, Launch
 from tray_app.dsh.logs import LogFile, session_id
 from tray_app.dsh.process_table import Record, parent_of
 from tray_app.model.options import as_folder
-from tray_app.system.files import canonical, within
+from tray_app.model.problems import Unreadable
+from tray_app.system.files import canonical, read_json, within
+from tray_app.system.processes import is_gone
 
 
 class Host(Struct, frozen=True):
@@ -30,6 +33,11 @@ class Host(Struct, frozen=True):
         if self.launch.profile_dir:
             return Path(self.launch.profile_dir)
         return self.home / "profiles" / self.launch.profile if self.launch.profile else None
+
+    def process(self) -> psutil.Process | None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return None if is_gone(self.pid, self.started_at) else psutil.Process(self.pid)
+        return None
 
     def holds(self, log: LogFile, turn_started_at: float | None = None) -> bool:
         """Whether this host has the session loaded. Without lock files, whether it can have written it."""
@@ -51,6 +59,19 @@ def _loaded_sessions(process: psutil.Process) -> frozenset[str] | None:
     return frozenset(session_id(os.path.basename(os.path.dirname(lock))) for lock in locks)
 
 
+def cards_folder(home: Path) -> Path:
+    return home / "closeout" / "hosts"
+
+
+def _began_at(record: Record, home: Path) -> float:
+    """A restart in place keeps the process. Only the companion's card tells when this DSH began."""
+    with contextlib.suppress(Unreadable, OSError, TypeError):
+        card = read_json(cards_folder(home) / f"{record.pid}.json", dict[str, Any]) or {}
+        if card.get("startedAt", 0) > record.started_at + 2000:
+            return float(card["startedAt"])
+    return record.started_at
+
+
 def _host(record: Record, launch: Launch, fallback_home: Path) -> Host:
     cwd = None
     with contextlib.suppress(psutil.Error, OSError):
@@ -59,7 +80,7 @@ def _host(record: Record, launch: Launch, fallback_home: Path) -> Host:
     known = bool(named or (record.launch and record.markers is not None))
     home = as_folder(named, cwd) if named else default_home() if known else fallback_home
     loaded = _loaded_sessions(record.process) if record.launch else None
-    return Host(record.pid, record.started_at, launch, home, known, cwd, loaded)
+    return Host(record.pid, _began_at(record, home), launch, home, known, cwd, loaded)
 
 
 def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:

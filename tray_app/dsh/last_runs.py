@@ -46,6 +46,11 @@ class Run(Struct, frozen=True):
         )
 
     @property
+    def words(self) -> tuple[str, ...]:
+        patches = (word for patch in self.patches for word in ("--patch", patch))
+        return (*self.command, "--profile", self.profile, *patches, *self.flags)
+
+    @property
     def dir(self) -> Path:
         return Path(self.home, "profiles", self.profile)
 

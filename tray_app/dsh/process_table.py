@@ -159,7 +159,8 @@ class ProcessTable:
                 self._seen, self._app_name, self._scanned_all_at = set(), app_name, time.monotonic()
             pids = set(psutil.pids())
             self._records = {pid: r for pid, r in self._records.items() if pid in pids and is_alive(r.process)}
-            fresh = self._inspect_all((pids - self._seen) | (self._young & pids))
+            hosts = {pid for pid, record in self._records.items() if record.launch}  # which can restart in place
+            fresh = self._inspect_all((pids - self._seen) | (self._young & pids) | hosts)
             if self._saved is None:
                 self._recall_ancestry(fresh)
             self._trace_ancestry(fresh, everything=not self._seen)
@@ -182,6 +183,8 @@ class ProcessTable:
             with contextlib.suppress(psutil.Error):
                 record = _inspect(pid, self._app_name)
                 earlier = self._records.pop(pid, None)
+                if earlier and earlier.launch and record and not (record.launch or record.markers):
+                    record = earlier  # in the very moment of that restart
                 if record:
                     record.origin = earlier.origin if earlier else None
                     fresh.append(record)

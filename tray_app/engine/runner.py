@@ -144,11 +144,13 @@ class InTurn(Action[InTurnPlan], frozen=True):
         )
 
     def run(self, plan: InTurnPlan, progress: Progress) -> Result:
-        results = []
+        results: list[Result] = []
         for action, step in zip(self.actions, plan.steps, strict=True):
             step = replace(failure(Cancelled()), target=action.target) if progress.cancel.is_set() else step
-            results.append(result_of(action, step, progress) if isinstance(step, Plan) else step)
-            progress.tell(results[-1])
+            result = result_of(action, step, progress) if isinstance(step, Plan) else step
+            results += result.parts or [result]
+            if not result.parts:  # which have been told singly
+                progress.tell(result)
         return summed_up(results)
 
 

@@ -60,6 +60,7 @@ class Result(Struct, frozen=True):
     follow_up: "AnyAction | None" = None  # offered next
     details: Struct | None = None  # further JSON keys
     undo: "AnyAction | None" = None
+    to_paste: str = ""
 
     @property
     def text(self) -> Message:
@@ -77,6 +78,7 @@ class Progress(Struct, frozen=True):
 
     say: Callable[[Message], object] = lambda _: None
     tell: Callable[[Result], object] = lambda _: None
+    alert: Callable[[Message], object] = lambda _: None  # it cannot go on without the user
     cancel: threading.Event = field(default_factory=threading.Event)
 
     def stop_if_cancelled(self) -> None:

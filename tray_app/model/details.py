@@ -59,6 +59,17 @@ class LeftoverDetails(Details, frozen=True):
     memory_kb: int = field(name="memKB")
     members: tuple[int, ...]
     bulk: bool
+    command: str
+    cwd: str | None
+    meant_to_stay: bool
+
+
+class JobDetails(Details, frozen=True):
+    id: str
+    description: str
+    session: str | None
+    started_at: float | None
+    host: int
 
 
 class UnsavedDetails(Details, frozen=True):

@@ -45,6 +45,11 @@ class Topic(Enum):
     HANDOFF = auto()
     DOUBT = auto()
     UNSAVED = auto()
+    CUT = auto()
+    TURNS = auto()
+    JOBS = auto()
+    RECENT = auto()
+    STARTUP = auto()
 
 
 class Step(Struct, frozen=True):
@@ -79,11 +84,16 @@ class Kind(Struct, frozen=True):
         host: int | None = None,
         label: Message | None = None,
         since: float | None = None,
+        owner: str | None = None,
+        note: Message | None = None,
+        more: Iterable[AnyAction] = (),
         **values: object,
     ) -> "Finding":
         """`values`, and the count `n`, fill the kind's text, or `text` where one case needs other words."""
         words = (text or self.text).filled(n, **values)
-        return Finding(self, words, step, str(subject), str(state), tuple(details), host, label, since)
+        return Finding(
+            self, words, step, str(subject), str(state), tuple(details), host, label, since, owner, note, tuple(more)
+        )
 
 
 class Unchecked(Kind, frozen=True):
@@ -110,6 +120,9 @@ class Finding(Struct, frozen=True):
     host: int | None = None  # the one host that it concerns
     label: Message | None = None  # a short name for the thing, as in a menu
     since: float | None = None  # when the thing came to be
+    owner: str | None = None  # the session that it belongs to
+    note: Message | None = None  # what to say under the label, where the text would repeat it
+    more: tuple[AnyAction, ...] = ()  # other ways to settle it
 
     @property
     def id(self) -> str:

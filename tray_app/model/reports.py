@@ -42,8 +42,10 @@ class Report(Struct, frozen=True, kw_only=True):
         return [finding for finding in self.findings if finding.weight is Weight.FAULT]
 
     def needing_attention(self, seen: Set[str]) -> list[Finding]:
-        """What lights the badge. A `must` cannot be dismissed."""
-        return self._unseen(seen, Weight.NEEDS_YOU)
+        """What lights the badge. A `must` cannot be dismissed, and a turn may yet stop the server that it started."""
+        running = {turn.owner for turn in self.topic(Topic.TURNS)}
+        needing = self._unseen(seen, Weight.NEEDS_YOU)
+        return [found for found in needing if found.kind.topic is not Topic.LEFTOVERS or found.owner not in running]
 
     def unseen_faults(self, seen: Set[str]) -> list[Finding]:
         return self._unseen(seen, Weight.FAULT)
@@ -178,4 +180,6 @@ class SessionReport(Report, frozen=True, kw_only=True):
                 return msg("You can archive it; look before deleting: some unsaved changes may be its work")
             case Standing.RUNNING:
                 return msg("Nothing found so far, but it is still running")
+        if self.topic(Topic.CUT):
+            return msg("You can archive it; its last turn was cut off, so its task may be unfinished")
         return msg("You can archive or delete it")

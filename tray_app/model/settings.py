@@ -18,5 +18,6 @@ class Settings(Struct, frozen=True):
     rehearse_automatically: bool = False
     offer_rehearsals: bool = True
     rehearsal_patches: tuple[str, ...] = ()
+    meant_to_stay: tuple[str, ...] = ()
     gate_folders: tuple[str, ...] = ()
     plugin_allowlist: tuple[str, ...] = ()

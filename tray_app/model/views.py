@@ -53,6 +53,7 @@ class SessionView(Struct, frozen=True):
     document: Action[DocumentPlan]
     has_gates: bool
     runs_gates: bool
+    by_agent: AnyAction
 
 
 class SavedState(Details, frozen=True):

@@ -53,13 +53,34 @@ def restore_users_environment() -> None:
         ctypes.WinDLL("kernel32").SetDllDirectoryW(None)
 
 
+def _shells_environment() -> dict[str, str]:
+    """Version managers such as nvm exist only in the shell's start-up files, which a login item has not seen."""
+    if sys.platform != "win32" and (shell := os.environ.get("SHELL")) and "TERM" not in os.environ:
+        with contextlib.suppress(Unreadable):
+            entries = run([shell, "-ilc", r"printf '\0'; /usr/bin/env -0"], timeout=5).output.split("\0")[1:]
+            return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+    return {}
+
+
+def login_environment() -> dict[str, str]:
+    """Without the marks of an agent's shell, by which a new DSH would pass for a leftover."""
+    marks = ("DSH_SESSION_ID", "DSH_SHELL", "DSH_PROFILE", "DSH_PROFILE_DIR", "DSH_WEB_URL")
+    return {name: value for name, value in (dict(os.environ) | _shells_environment()).items() if name not in marks}
+
+
+def open_in_browser(address: str) -> None:
+    if sys.platform == "win32":
+        os.startfile(address)
+    elif opener := find("open" if sys.platform == "darwin" else "xdg-open"):
+        start([opener, address], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    else:
+        raise Unreadable(msg("no browser could be opened"))
+
+
 def widen_path() -> None:
     """For the tray, which starts at login: add what the user's terminal would find."""
-    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
-    if sys.platform != "win32" and (shell := os.environ.get("SHELL")) and "TERM" not in os.environ:
-        with contextlib.suppress(Unreadable):  # version managers such as nvm exist only in the shell's start-up files
-            lines = run([shell, "-ilc", "/usr/bin/env"], timeout=5).output.splitlines()
-            folders = next((line[5:].split(os.pathsep) for line in lines if line.startswith("PATH=")), []) + folders
+    paths = filter(None, (_shells_environment().get("PATH"), os.environ.get("PATH", os.defpath)))
+    folders = os.pathsep.join(paths).split(os.pathsep)
     usual = (os.path.expandvars(os.path.expanduser(place)) for place in _USUAL_PLACES.get(sys.platform, ()))
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*folders, *filter(os.path.isdir, usual)]))
 

@@ -134,7 +134,7 @@ def test_work_that_exists_only_in_the_repository_blocks_only_its_own_session(
     assert (
         answer.ids("must") == [kind]
         and said in answer.one(kind)["text"]
-        and answer.one(kind)["next"].startswith("git -C")
+        and answer.one(kind)["next"].startswith("git -C" if kind == "half-done" else "closeout save")
     )
     assert check(bystander)["verdict"] == "safe" and f"{kind}-others" in check(bystander).ids("fine")
 
@@ -312,7 +312,7 @@ def test_a_running_session_that_spans_days_needs_a_handoff_and_a_child_never_doe
 
 
 @pytest.mark.parametrize("own_ledger", [True, False])
-def test_writing_the_handoff_turns_write_handoff_into_safe(own_ledger, repo, home, log, check, closeout):
+def test_filling_in_the_handoff_turns_write_handoff_into_safe(own_ledger, repo, home, log, check, closeout):
     if own_ledger:
         (repo / "handoffs").mkdir()
     before = check(log.calls(50).end("error"), "--strict")
@@ -324,11 +324,10 @@ def test_writing_the_handoff_turns_write_handoff_into_safe(own_ledger, repo, hom
     assert check(log, "--handoff", "--dry-run")["verdict"] == "write-handoff"
     written = closeout("handoff", "--cwd", repo, "--task", "登录/修复")
     [path] = (repo / "handoffs" if own_ledger else home / "handoffs" / "ws").glob("*.md")
-    assert (
-        path.name == f"（进行中）{time.strftime('%Y%m%d')}-登录-修复.md"
-        and written["verdict"] == check(log)["verdict"] == "safe"
-    )
-    lines = path.read_text("utf-8").splitlines()
+    assert path.name == f"（进行中）{time.strftime('%Y%m%d')}-登录-修复.md" and written["verdict"] == "write-handoff"
+    path.write_text(path.read_text("utf-8") + "\n", "utf-8-sig", newline="\r\n")
+    assert "nobody has filled in" in check(log).one("handoff-missing")["text"]
+    lines = path.read_text("utf-8-sig").splitlines()
     assert lines[0] == f"> 原会话：{log.id}" and str(repo) not in "".join(lines)
     assert [line[3:] for line in lines if line.startswith("## ")] == [
         "目标",
@@ -340,6 +339,7 @@ def test_writing_the_handoff_turns_write_handoff_into_safe(own_ledger, repo, hom
         "回滚点",
     ]
     path.write_bytes(edited := path.read_bytes() + b"mine")
+    assert check(log)["verdict"] == "safe"
     assert closeout("handoff", "--cwd", repo, "--task", "登录/修复").code == 1 and path.read_bytes() == edited
     assert (
         closeout("handoff", "--cwd", repo, "--task", "登录/修复", "--force").code == 0 and path.read_bytes() != edited
@@ -425,7 +425,10 @@ def test_a_handoff_is_recognised_whatever_is_in_the_id(session, home, workspace,
         return lambda *words: closeout(*words, "--session", name, "--cwd", workspace)["verdict"]
 
     own, shorter, longer = log_of(session), log_of(session[:-1]), log_of(f"{session}:2")
-    assert (own("handoff"), own(), shorter(), longer()) == ("safe", "safe", "write-handoff", "write-handoff")
+    own("handoff")
+    for path in home.rglob("*.md"):
+        path.write_bytes(path.read_bytes() + b"mine")
+    assert (own(), shorter(), longer()) == ("safe", "write-handoff", "write-handoff")
 
 
 def test_a_handoff_lists_only_its_own_sessions_files(repo, home, log, check):

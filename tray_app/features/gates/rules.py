@@ -10,6 +10,7 @@ from tray_app.engine.facts import fact
 from tray_app.features.gates import results
 from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
 from tray_app.model.options import as_folder
+from tray_app.model.pages import OpenPath
 from tray_app.model.text import Message, msg
 from tray_app.system import programs
 from tray_app.system.files import canonical
@@ -33,7 +34,9 @@ def _gate(
     elif node is None:
         yield MISSING.found(script, text=msg("The gate {script} needs Node, which was not found"), script=script)
     elif complaint := judge(programs.run([node, str(path), *arguments], TIME_LIMIT, cwd=folder)):
-        yield FAILED.found(script, Step(("node", str(path), *arguments)), script=script, why=complaint)
+        yield FAILED.found(
+            script, Step(("node", str(path), *arguments), OpenPath(folder)), script=script, why=complaint
+        )
     else:
         yield PASSED.found(script, script=script)
 

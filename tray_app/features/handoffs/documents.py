@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
-from tray_app.features.handoffs import ledger
+from tray_app.features.handoffs import ledger, skeleton
 from tray_app.features.handoffs.ledger import handoffs, workspace
 from tray_app.model.actions import Action, Consent, Outcome, Progress, Result
 from tray_app.model.findings import Group, Topic
@@ -101,7 +102,11 @@ class _Writer:
 def _handoff_path(facts: SessionFacts, task: str) -> Path:
     name = ledger.safe_name(task or facts.cwd.name, 60) or "session"
     path = workspace(facts).ledger / f"（进行中）{clock(facts.now, '%Y%m%d')}-{name}.md"
-    if not task and path.exists() and attempt(lambda: handoffs(facts).handoff_of(facts.session.id), None) != path:
+    own = (
+        attempt(partial(lambda bare: handoffs(facts).handoff_of(facts.session.id, bare), bare), None)
+        for bare in (False, True)
+    )
+    if not task and path.exists() and path not in own:
         return path.with_stem(
             f"{path.stem}-{ledger.safe_name(facts.session.log.short_id, 8)}"
         )  # that one is another session's
@@ -125,7 +130,7 @@ def _handoff(facts: SessionFacts, report: SessionReport, task: str) -> str:
         "开放问题": [writer.hint(tr("Open questions: what is undecided or unverified."))],
         **writer.rollback(),
     }
-    return writer.compose(opening, sections)
+    return skeleton.marked(writer.compose(opening, sections))
 
 
 def _closing_report(facts: SessionFacts, report: SessionReport, task: str) -> str:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import LEDGER_FOLDER, SessionFacts
 from tray_app.engine.facts import fact
+from tray_app.features.handoffs import skeleton
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message, msg, printable
@@ -74,15 +75,15 @@ def workspace(facts: SessionFacts) -> Workspace:
 
 class Ledger(Struct):
     named: dict[Path, str] = {}  # each handoff, with the lines in it that name sessions
+    skeletons: set[Path] = set()
     problems: list[Message] = []
 
-    def handoff_of(self, session_id: str) -> Path | None:
+    def handoff_of(self, session_id: str, as_skeleton: bool = False) -> Path | None:
         """An id may hold any character, so it is searched for as a whole, and must not be part of a longer one."""
         wanted = re.escape(typed := _as_typed(printable(session_id)))
         whole = re.compile(rf"(?<![a-z0-9])(?<![a-z0-9][_.:-]){wanted}(?![_.:-]*[a-z0-9])")
-        return next(
-            (path for path, lines in reversed(self.named.items()) if typed in lines and whole.search(lines)), None
-        )
+        found = (path for path, lines in reversed(self.named.items()) if typed in lines and whole.search(lines))
+        return next((path for path in found if (path in self.skeletons) == as_skeleton), None)
 
 
 def _as_typed(text: str) -> str:
@@ -116,7 +117,8 @@ def _read_ledger(folder: Path) -> Ledger:
     for entry in sorted(entries(folder), key=lambda entry: entry.name):
         if entry.name.lower().endswith(".md") and not entry.is_dir():
             try:
-                ledger.named[Path(entry.path)] = _session_lines(read_document(Path(entry.path)))
+                ledger.named[Path(entry.path)] = _session_lines(text := read_document(Path(entry.path)))
+                ledger.skeletons.update([Path(entry.path)] * skeleton.is_untouched(text))
             except (Unreadable, OSError) as error:
                 ledger.problems.append(cause_of(error))
     return ledger

@@ -68,7 +68,13 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         ledger, logs = workspace(facts).ledger, facts.dsh.options.sessions_dir
         command = ("closeout", "handoff", "--session", session.id, "--cwd", str(facts.cwd))
         places = ("--handoffs", str(ledger)) * bool(facts.options.handoffs) + ("--sessions-dir", str(logs)) * bool(logs)
-        yield MISSING.found(step=Step(command + places, HandoffForm()), details=why, ledger=ledger)
+        text = None
+        if bare := attempt(lambda: handoffs(facts).handoff_of(session.id, as_skeleton=True), None):
+            text, places = (
+                msg("A handoff is needed, and nobody has filled in {path}", path=bare),
+                (*places, "--by-agent"),
+            )
+        yield MISSING.found(step=Step(command + places, HandoffForm()), text=text, details=why, ledger=ledger)
         yield from LEDGER_UNCHECKED.each(handoffs(facts).problems)
 
 

@@ -6,18 +6,23 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 
+import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import chosen_home, default_home
 from tray_app.dsh.process_table import Origin, Record, memory_kb, parent_of
+from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.facts import LIVE, fact
 from tray_app.engine.jobs import attempt
 from tray_app.features import agent_windows
-from tray_app.model.text import Message, msg, plural
+from tray_app.model.secrets import mask_prose
+from tray_app.model.text import Message, msg, plural, shortened
 from tray_app.system import desktop_programs
 from tray_app.system.files import (
     canonical,
+    fold_case,
 )
 from tray_app.system.processes import listening_ports
 
@@ -41,17 +46,21 @@ class Leftover(Struct, frozen=True):
     members: tuple[int, ...]
     is_users_own: bool  # opened from the user's terminal, or has a window: never part of a bulk stop
     is_guess: bool = False  # nor is one that only timing ties to its session
+    command: str = ""
+    cwd: str | None = None
+    place: str = ""  # its workspace and port, by which it can be meant to stay
+    is_meant_to_stay: bool = False
 
     @property
     def is_certain(self) -> bool:
-        return not (self.is_users_own or self.is_guess)
+        return not (self.is_users_own or self.is_guess or self.is_meant_to_stay)
 
     @property
     def label(self) -> Message:
         if self.ports:
             text = plural("{name} (PID {pid}, port {ports})", "{name} (PID {pid}, ports {ports})", len(self.ports))
-            return text.filled(name=self.name, pid=self.pid, ports=self.ports)
-        return msg("{name} (PID {pid})", name=self.name, pid=self.pid)
+            return text.filled(name=shortened(self.command or self.name, 50), pid=self.pid, ports=self.ports)
+        return msg("{name} (PID {pid})", name=shortened(self.command or self.name, 50), pid=self.pid)
 
 
 def _ancestors(record: Record, records: dict[int, Record]) -> Iterator[Record]:
@@ -99,6 +108,24 @@ def _candidates(records: dict[int, Record], wanted: Callable[[Origin], bool], sp
     }
 
 
+def _command_and_folder(process: psutil.Process) -> tuple[str, str | None]:
+    with contextlib.suppress(psutil.Error, OSError):
+        words = [
+            os.path.basename(word) if os.path.isabs(word) and " " not in word else word for word in process.cmdline()
+        ]
+        return shortened(mask_prose(" ".join(filter(None, words))[:1000]), 200), process.cwd()
+    return "", None
+
+
+def _placed(leftover: Leftover, dsh: DshFacts) -> Leftover:
+    log = attempt(lambda: logs_by_id(dsh), {}).get(leftover.session or "")
+    header = dsh.readers.store.header(log) if log else None
+    place = f"{(header and header.cwd) or leftover.cwd}:{min(leftover.ports, default=leftover.name)}"
+    return replace(
+        leftover, place=place, is_meant_to_stay=fold_case(place) in map(fold_case, dsh.settings.meant_to_stay)
+    )
+
+
 def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> list[Leftover]:
     """`bash -c "npm run dev"` is one leftover, named after the process that listens."""
     candidates = _candidates(records, wanted, spared)
@@ -127,6 +154,7 @@ def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool],
                 tuple(member.pid for member in members),
                 root_pid in users_own | guardians,
                 bool(origin and origin.is_guess),
+                *_command_and_folder(main.process),
             )
         )
     return sorted(found, key=lambda leftover: (leftover.started_at, leftover.pid))
@@ -144,4 +172,4 @@ def leftovers(dsh: DshFacts) -> list[Leftover]:
         return any(log.id == origin.session for log in dsh.listing.logs)
 
     daemon = attempt(lambda: agent_windows.running_daemon(dsh), None)
-    return find_leftovers(dsh.processes, wanted, {daemon.pid} if daemon else set())
+    return [_placed(it, dsh) for it in find_leftovers(dsh.processes, wanted, {daemon.pid} if daemon else set())]

@@ -1,12 +1,13 @@
 """Each leftover is a finding, with its stop."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
 from tray_app.features.leftovers.finder import leftovers
-from tray_app.features.leftovers.stop import StopLeftover
+from tray_app.features.leftovers.stop import LetStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
 from tray_app.model.text import msg
@@ -31,20 +32,36 @@ GUESSED = Kind(
     Weight.NEEDS_YOU,
     Topic.LEFTOVERS,
 )
+KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is meant to stay · {size} MB"), topic=Topic.LEFTOVERS)
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
     for leftover in (found := leftovers(dsh)):
         stop = StopLeftover(dsh, leftover, not leftover.is_certain)
-        yield (USERS_OWN if leftover.is_users_own else GUESSED if leftover.is_guess else LEFTOVER).found(
+        kind = USERS_OWN if leftover.is_users_own else GUESSED if leftover.is_guess else LEFTOVER
+        whose, size = (
+            dsh.session_name(leftover.session) if leftover.session else "DSH",
+            max(1, leftover.memory_kb >> 10),
+        )
+        folder = Path(leftover.cwd) if leftover.cwd else "?"
+        note = (
+            msg("from {session} · {folder} · {size} MB")
+            if kind is LEFTOVER
+            else msg("perhaps from {session} · {folder} · {size} MB")
+        )
+        yield (KEPT if leftover.is_meant_to_stay else kind).found(
             leftover.pid,
             Step(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
             label=leftover.label,
             since=leftover.started_at,
             process=leftover.label,
-            session=dsh.session_name(leftover.session) if leftover.session else "DSH",
-            size=max(1, leftover.memory_kb >> 10),
+            owner=leftover.session,
+            note=note.filled(session=whose, folder=folder, size=size),
+            details=[msg("In {folder}", folder=folder)],
+            more=[LetStay(leftover, not leftover.is_meant_to_stay)],
+            session=whose,
+            size=size,
         )
     if not found:
         yield NO_LEFTOVERS.found()
@@ -55,6 +72,17 @@ CHECK = Check(unchecked("leftovers", msg("Leftover processes")), _rule)
 
 def details(dsh: DshFacts) -> list[LeftoverDetails]:
     return [
-        LeftoverDetails(it.pid, it.name, it.ports, it.session, it.memory_kb, it.members, it.is_certain)
+        LeftoverDetails(
+            it.pid,
+            it.name,
+            it.ports,
+            it.session,
+            it.memory_kb,
+            it.members,
+            it.is_certain,
+            it.command,
+            it.cwd,
+            it.is_meant_to_stay,
+        )
         for it in attempt(lambda: leftovers(dsh), [])
     ]

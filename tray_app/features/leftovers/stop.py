@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import psutil
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.engine.runner import Foregone, Together
+from tray_app.engine import settings
+from tray_app.engine.runner import Foregone, InTurn, Together
 from tray_app.features.leftovers.finder import Leftover, leftovers
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target
 from tray_app.model.text import Message, msg
+from tray_app.system.files import fold_case
 from tray_app.system.processes import GONE, end_processes, is_same
 
 
@@ -38,7 +40,9 @@ class StopLeftover(Action[Plan], frozen=True):
         if self.leftover.is_certain:
             return Plan(title=title, consent=Consent.NONE)
         doubt = msg("It may be an editor or a browser that you opened yourself. Unsaved work in it would be lost.")
-        if not self.leftover.is_users_own:
+        if self.leftover.is_meant_to_stay:
+            doubt = msg("You marked it as meant to stay.")
+        elif not self.leftover.is_users_own:
             doubt = msg("Only its start time ties it to the session. It may belong to another program.")
         return Plan(title=title, lines=(doubt,), consent=Consent.NAMED, verb=msg("&Stop"))
 
@@ -64,3 +68,34 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Toge
     found = leftovers(dsh)
     bulk = (StopLeftover(dsh, leftover, False) for leftover in found if everything and leftover.is_certain)
     return Together((*map(named, pids), *bulk))
+
+
+class LetStay(Action[Plan], frozen=True):
+    leftover: Leftover
+    is_wanted: bool
+
+    @property
+    def label(self) -> Message:
+        return msg("Meant to stay") if self.is_wanted else msg("No longer meant to stay")
+
+    @property
+    def key(self) -> str:
+        return f"stay {self.leftover.pid}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.leftover.pid, self.leftover.label)
+
+    def plan(self) -> Plan:
+        return Plan(title=msg("{what}: {cause}", what=self.leftover.place, cause=self.label), consent=Consent.NONE)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        others = [it for it in settings.load().meant_to_stay if fold_case(it) != fold_case(self.leftover.place)]
+        settings.change(meant_to_stay=(*others, *[self.leftover.place] * self.is_wanted))
+        return Result(Outcome.DONE, self.label, undo=LetStay(self.leftover, not self.is_wanted))
+
+
+def let_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> InTurn:
+    found = {pid: leftover for leftover in leftovers(dsh) for pid in leftover.members}
+    unknown = Result(Outcome.REFUSED, msg("it is not a leftover of DSH"))
+    return InTurn(tuple(LetStay(found[pid], is_wanted) if pid in found else Foregone(pid, unknown) for pid in pids))

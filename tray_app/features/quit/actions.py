@@ -1,88 +1,18 @@
-"""Quitting a host by the route that is graceful for its kind."""
+"""Quitting DSH, now or once it is idle."""
 
-import contextlib
-import sys
 from collections.abc import Callable, Sequence
 
-import psutil
+from msgspec.structs import replace
 
-from tray_app.dsh.companion import card_of
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.launches import Kind
 from tray_app.engine.runner import run_together, summed_up
-from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target
+from tray_app.features.hosts import QuitHost, wait_until_idle, what_a_wait_leaves
+from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result
 from tray_app.model.findings import bulk_actions
+from tray_app.model.problems import Refused
 from tray_app.model.reports import Report, Verdict
 from tray_app.model.text import Message, msg, plural
-from tray_app.system import programs
-from tray_app.system.processes import GONE, is_alive, is_same, kill_processes, survivors
-
-GRACE = 7.0  # DSH gives its own teardown 5 s
-
-
-def _process(host: Host) -> psutil.Process | None:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        process = psutil.Process(host.pid)
-        if is_same(process.create_time() * 1000, host.started_at) and is_alive(process):
-            return process
-    return None
-
-
-def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
-    """Returns what the user should do instead, where there is no safe route."""
-    if host.launch.kind is Kind.DESKTOP and sys.platform == "darwin":
-        programs.run(["/usr/bin/osascript", "-e", 'tell application "DeepSeek Harness" to quit'], timeout=60)
-    elif host.launch.kind is not Kind.TERMINAL:  # its app would take the exit for a crash
-        return msg("it belongs to a desktop app; quit it from that app's own menu or tray icon")
-    elif sys.platform != "win32":
-        process.terminate()
-    else:  # where terminate() is a hard kill
-        with contextlib.suppress(OSError):
-            if (card := card_of(host)) and card.ask("quit") == "done":
-                return None
-        return msg("press Ctrl+C in its terminal; on Windows, Closeout can only quit it through the companion")
-    return None
-
-
-class _OnHost(Action[Plan], frozen=True):
-    host: Host
-
-    @property
-    def key(self) -> str:
-        return f"process {self.host.pid} {self.host.started_at}"
-
-    @property
-    def target(self) -> Target:
-        return Target(self.host.pid, msg("{name} (PID {pid})", name="DSH", pid=self.host.pid))
-
-
-class KillHost(_OnHost, frozen=True):
-    def plan(self) -> Plan:
-        why = msg("DSH (PID {pid}) has not quit. Its jobs may be left running.", pid=self.host.pid)
-        return Plan(title=msg("Kill it?"), lines=(why,), consent=Consent.OVERRIDE, verb=msg("&Kill"))
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        return kill_processes([process]) if (process := _process(self.host)) else GONE
-
-
-class QuitHost(_OnHost, frozen=True):
-    def plan(self) -> Plan:
-        return Plan(title=msg("Quit DSH?"))
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        try:
-            if (process := _process(self.host)) is None:
-                return GONE
-            if advice := _ask_to_quit(self.host, process):
-                return Result(Outcome.REFUSED, advice)
-        except psutil.NoSuchProcess:
-            return GONE
-        except psutil.AccessDenied:
-            return Result(Outcome.REFUSED, msg("access was denied"))
-        if survivors([process], GRACE):
-            kill = KillHost(self.host) if self.host.launch.kind is Kind.TERMINAL else None
-            return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(GRACE)), follow_up=kill)
-        return Result(Outcome.STOPPED, msg("has quit"))
 
 
 class QuitPlan(Plan, frozen=True, kw_only=True):
@@ -128,3 +58,33 @@ class QuitDsh(Action[QuitPlan], frozen=True):
         results = run_together([*(plan.stops if plan.has_option else ()), *map(QuitHost, plan.hosts)], progress)
         self.quit_knowingly.difference_update(r.target.id for r in results if r.target and not r.outcome.succeeded)
         return summed_up(results)
+
+
+class QuitWhenIdle(Action[QuitPlan], frozen=True):
+    dsh: DshFacts
+    quit: QuitDsh
+
+    @property
+    def label(self) -> Message:
+        return msg("Quit when &idle")
+
+    def plan(self) -> QuitPlan:
+        plan = self.quit.plan()
+        return replace(
+            plan,
+            title=msg("Quit DSH once it is idle?"),
+            lines=(*what_a_wait_leaves(self.dsh.fresh()), *plan.lines),
+            consent=Consent.ASK if plan.hosts and plan.consent is Consent.NONE else plan.consent,
+            verb=self.label,
+        )
+
+    def run(self, plan: QuitPlan, progress: Progress) -> Result:
+        wait_until_idle(self.dsh, progress)
+        now, agreed = self.quit.plan(), {stop.key for stop in plan.stops}
+        if now.consent is Consent.OVERRIDE and plan.consent is not Consent.OVERRIDE:
+            raise Refused(msg("DSH would not start again, and its agent could still mend that now."))
+        hosts, stops = (
+            (it for it in now.hosts if it.pid in {h.pid for h in plan.hosts}),
+            (s for s in now.stops if s.key in agreed),
+        )
+        return self.quit.run(replace(plan, hosts=tuple(hosts), stops=tuple(stops)), progress)

@@ -1,11 +1,14 @@
 """Decides when a notification is due: once, when something new needs the user."""
 
+import time
 from collections.abc import Iterator
 
 from tray_app.dsh.companion import HostMemory
+from tray_app.dsh.crashes import crashes
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import default_home
 from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine.jobs import attempt
 from tray_app.features import sessions, startup
 from tray_app.features.quit.seen import Seen
 from tray_app.model.findings import Finding, Group, Topic, Weight
@@ -15,6 +18,7 @@ from tray_app.model.state import Notice, State
 from tray_app.model.text import first_few, msg
 
 _LINES = 4
+_WAS_UP = 20  # seconds, before which an ending is a start that failed
 
 
 class Notices:
@@ -35,7 +39,7 @@ class Notices:
         gone = {pid: started_at for pid, started_at in self._hosts.items() if pid not in running}
         if gone and (notice := self._after_quit(gone, state)):
             yield notice
-        elif new := [finding.text for finding in needing if finding.signature not in self._seen.announced]:
+        elif new := [finding.text for finding in needing if self._is_news(finding)]:
             yield Notice(
                 report.verdict_text if report.group(Group.MUST) else Group.GLANCE.heading, first_few(new, _LINES)
             )
@@ -44,6 +48,11 @@ class Notices:
         self._seen.note_announced(signatures, () if report.faults else self._seen.announced - set(signatures))
         self._quit_knowingly.difference_update(gone)
         self._remember_work(report, running)
+
+    def _is_news(self, finding: Finding) -> bool:
+        """Nobody needs to be told of a turn that they have just cut off themselves."""
+        is_own_doing = finding.kind.topic is Topic.CUT and finding.owner in self._turns
+        return finding.signature not in self._seen.announced and not is_own_doing
 
     def _remember_work(self, report: Report, running: dict[int, float]) -> None:
         self._hosts = running
@@ -65,14 +74,21 @@ class Notices:
         lines += [msg("At the quit: {what}", what=found.text) for pid in unasked for found in self._memory.get(pid, ())]
         left = (found for found in report.needing_attention(state.seen) if found.since and found.action)
         lines += [found.text for found in left if (found.since or 0) >= min(gone.values())]
+        noted = attempt(lambda: crashes(self._dsh), [])
+        crashed = [gone[pid] for pid in unasked if any(it.pid == pid and it.at > gone[pid] for it in noted)]
         if (must := report.group(Group.MUST)) and (lines or not state.hosts):
-            return Notice(msg("DSH has quit, and would not start again"), first_few([must[0].text, *lines], _LINES))
-        if not lines:
+            title = (
+                msg("DSH has crashed, and would not start again")
+                if crashed
+                else msg("DSH has quit, and would not start again")
+            )
+            return Notice(title, first_few([must[0].text, *lines], _LINES))
+        if not lines and not any(time.time() - started_at / 1000 > _WAS_UP for started_at in crashed):
             return None
         outlook = msg("Its next start could not be vouched for.")
         if any(finding.kind is startup.STARTS for finding in report.findings):
             outlook = msg("Nothing was found that would stop it from starting again.")
-        return Notice(msg("DSH has quit"), (*first_few(lines, _LINES), outlook))
+        return Notice(msg("DSH has crashed") if crashed else msg("DSH has quit"), (*first_few(lines, _LINES), outlook))
 
     def newly_archived(self) -> set[str]:
         if (now := self._dsh.peek(DshFacts.archived)) is None:

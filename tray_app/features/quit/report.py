@@ -9,8 +9,8 @@ from tray_app.dsh import work_records
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import Job, attempt
-from tray_app.features import agent_windows, gates, leftovers, sessions, setup, startup, trials
-from tray_app.features.quit import host_memory, processes
+from tray_app.features import agent_windows, gates, hosts, leftovers, sessions, setup, startup, trials
+from tray_app.features.quit import processes
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
 from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
@@ -24,23 +24,23 @@ CHECKS = (
     startup.last_restart.CHECK,
     agent_windows.CHECK,
     leftovers.CHECK,
-    host_memory.CHECK,
+    hosts.memory_rules.CHECK,
     sessions.CHECK,
     sessions.REOPENING,
     trials.APP_CHECK,
-    startup.pending_restart.CHECK,
+    hosts.pending_restart.CHECK,
     gates.APP_CHECK,
 )
 
 
 def about(dsh: DshFacts, home: Path) -> Message:
     """From what the checks have just read."""
-    if not (hosts := dsh.peek(DshFacts.hosts)):
+    if not (running := dsh.peek(DshFacts.hosts)):
         if dsh.peek(DshFacts.has_a_home) is False:
             return msg("No DSH was found at {home}", home=home)
-        return msg("DSH is not running") if hosts == [] else msg("DSH")
+        return msg("DSH is not running") if running == [] else msg("DSH")
     versions = {found.release.version for found in dsh.peek(startup.profiles) or () if found.release.version}
-    profiles = tuple(dict.fromkeys(host.launch.profile or f"PID {host.pid}" for host in hosts))
+    profiles = tuple(dict.fromkeys(host.launch.profile or f"PID {host.pid}" for host in running))
     return msg("{dsh} · {profiles}", dsh=" ".join(["DSH", *sorted(versions)]), profiles=profiles)
 
 
@@ -66,7 +66,7 @@ def check_app(dsh: DshFacts) -> AppReport:
         processes=processes.details(dsh),
         profile=startup.details(dsh),
         sessions=attempt(lambda: sessions.counts(dsh), SessionCounts()),
-        pending_restart=attempt(lambda: startup.pending_restart.waiting(dsh) is not None, False),
+        pending_restart=attempt(lambda: hosts.pending_restart.waiting(dsh) is not None, False),
         last_restart=startup.last_restart.details(dsh),
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),

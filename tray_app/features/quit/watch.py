@@ -16,8 +16,8 @@ from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job
 from tray_app.engine.monitor import Look, Monitor
 from tray_app.features import sessions, startup
+from tray_app.features.hosts import NO_COMPANION
 from tray_app.features.quit.guards import Guards
-from tray_app.features.quit.host_memory import NO_COMPANION
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about, unsaved_work
 from tray_app.features.quit.seen import Seen

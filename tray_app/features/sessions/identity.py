@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts, same_tree
 from tray_app.engine.checks import Check
-from tray_app.features import work
-from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS
+from tray_app.features import hosts, work
+from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS, cut_turn
 from tray_app.model.findings import Finding, Group, Kind, Step, Weight, check_step, unchecked
 from tray_app.model.text import Message, msg
 
@@ -24,12 +24,13 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         return
     session = facts.session
     recorded, resolve = session.header.cwd, facts.dsh.readers.resolve
-    again = Step(check_step(session.id).command)  # only to copy: this is the check that its button opens
     if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
-        yield OTHER_DIRECTORY.found(step=again, recorded=Path(recorded), cwd=facts.cwd)
+        yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded), cwd=facts.cwd)
     # An agent that checks its own session is always in the middle of a turn.
     if session.id != os.environ.get("DSH_SESSION_ID") and facts.dsh.is_running(session):
-        yield STILL_RUNNING.found(step=again)
+        yield STILL_RUNNING.found(step=Step(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
+    if session.id != os.environ.get("DSH_SESSION_ID") and not session.header.is_child and facts.dsh.is_cut(session):
+        yield cut_turn(session, facts.dsh)
     if session.is_newer_format:
         cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
         yield FORMAT_UNCHECKED.failed(cause)

@@ -39,6 +39,11 @@ def _about(session: Session, dsh: DshFacts) -> Iterator[Finding]:
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
         ]
         step = Step(handoff, OnceDshHasQuit(dsh, session.id, repair, msg("Repair {session}?", session=session.name)))
+    note = (
+        msg("will not come back after the quit: {causes}", causes=causes)
+        if host
+        else msg("will not reopen: {causes}", causes=causes)
+    )
     if reopening.flaws(session.summary, release) == [Flaw.NEWER_FORMAT]:
         step, details = Step(handoff, SessionPage(session=session.id)), [msg("Update DSH to open it.")]
     yield WILL_NOT_REOPEN.found(
@@ -46,6 +51,9 @@ def _about(session: Session, dsh: DshFacts) -> Iterator[Finding]:
         step,
         text=text,
         details=details,
+        owner=session.id,
+        label=session.name,
+        note=note,
         host=host.pid if host else None,
         session=session.name,
         causes=causes,

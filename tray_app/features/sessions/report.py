@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
@@ -94,7 +96,10 @@ def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
     work.disk(facts.dsh).activities.save()
     runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
     has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
-    return SessionView(report, handoffs.WriteDocument(facts, report, document), has_gates, runs_gates)
+    by_agent = handoffs.HandoffByAgent(
+        handoffs.WriteDocument(facts, report, replace(document, handoff=True, report=False))
+    )
+    return SessionView(report, handoffs.WriteDocument(facts, report, document), has_gates, runs_gates, by_agent)
 
 
 def check_each(

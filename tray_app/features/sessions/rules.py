@@ -1,22 +1,26 @@
 """Sessions that are running, unfinished or recent. Each is named once, for the gravest of these."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from tray_app.dsh.crashes import was_cut_by_a_crash
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.sessions import Session
 from tray_app.engine.checks import Check, guarded
 from tray_app.engine.jobs import attempt
+from tray_app.features import hosts
 from tray_app.model.details import SessionCounts
-from tray_app.model.findings import Finding, Group, Kind, Weight, check_step, unchecked
-from tray_app.model.text import Ago, Message, msg, plural
+from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, check_step, unchecked
+from tray_app.model.text import Ago, Message, clock, msg, plural, verbatim
 
-TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK)
+TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK, Topic.TURNS)
+TURN_CUT = Kind("turn-cut", Group.GLANCE, msg("{session}: {how}"), Weight.NEEDS_YOU, Topic.CUT)
 UNFINISHED = Kind(
     "session-unfinished", Group.GLANCE, msg("{session} is unfinished: {how}, after {calls} calls"), Weight.NEEDS_YOU
 )
-RECENT = Kind("session-recent", Group.GLANCE, msg("{session} was active {when}"))
+RECENT = Kind("session-recent", Group.GLANCE, msg("{session} was active {when}"), topic=Topic.RECENT)
 QUIET = Kind(
     "sessions-quiet",
     Group.FINE,
@@ -33,9 +37,26 @@ ARCHIVE_UNCHECKED = unchecked("archive-list", msg("Which sessions are archived")
 UNCHECKED = unchecked("sessions", msg("Sessions"))
 
 
-def _about(kind: Kind, about: Session, text: Message | None = None, host: Host | None = None, **values: Any) -> Finding:
-    state, pid = f"{about.summary.turns}/{about.summary.last_turn_end}", host.pid if host else None
-    return kind.found(about.id, check_step(about.id), text=text, state=state, host=pid, session=about.name, **values)
+def _about(
+    kind: Kind, about: Session, note: Message, step: Step | None = None, host: Host | None = None, **values: Any
+) -> Finding:
+    summary, step = about.summary, step or check_step(about.id)
+    # DSH's closing of a cut turn is no change that ends a "Seen".
+    state = f"{summary.turns}/{None if kind is TURN_CUT else summary.last_turn_end}"
+    note = msg("{workspace} · {note}", workspace=Path(about.header.cwd or "?").name, note=note)
+    pid = host.pid if host else None
+    return kind.found(
+        about.id, step, state=state, host=pid, owner=about.id, label=about.name, note=note, session=about.name, **values
+    )
+
+
+def cut_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> Finding:
+    when = clock(session.summary.last_event_at, "%m-%d %H:%M")
+    how = msg("its last turn was cut off when DSH ended, after {when}", when=when)
+    if was_cut_by_a_crash(session, dsh):
+        how = msg("its last turn was cut off when DSH crashed, after {when}", when=when)
+    step = Step(("closeout", "resume", session.id), hosts.CarryOn(dsh, session.id))
+    return _about(kind, session, how, step, how=how, calls=session.summary.calls)
 
 
 def _unfinished(dsh: DshFacts) -> list[Session]:
@@ -65,13 +86,35 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
 
     for session in filter(dsh.is_running, sessions):
         summary = top(session).summary
-        text = msg("{session} is waiting for your answer") if summary.open_approvals or summary.open_questions else None
-        yield _about(TURN_RUNNING, top(session), text, dsh.holder_of(session.log, session.summary.last_turn_at))
+        is_asking, host = (
+            summary.open_approvals or summary.open_questions,
+            dsh.holder_of(session.log, session.summary.last_turn_at),
+        )
+        text = msg("{session} is waiting for your answer") if is_asking else None
+        note = (
+            msg("waiting for your answer")
+            if is_asking
+            else msg("turn began {when}", when=Ago(session.summary.last_turn_at or 0))
+        )
+        step = Step(
+            ("closeout", "open") if is_asking else ("closeout", "quit", "--when-idle"),
+            hosts.OpenDsh(dsh, host.pid if host else None),
+        )
+        yield _about(TURN_RUNNING, top(session), note, step, host, text=text)
     for session in _unfinished(dsh):
-        yield _about(UNFINISHED, session, how=session.how_it_ended, calls=session.summary.calls)
+        how, calls = session.how_it_ended, session.summary.calls
+        yield (
+            cut_turn(session, dsh, UNFINISHED)
+            if dsh.is_cut(session)
+            else _about(UNFINISHED, session, how, how=how, calls=calls)
+        )
+    archived = attempt(lambda: dsh.archived, set())
+    yield from (
+        cut_turn(it, dsh) for it in sessions if not it.header.is_child and it.id not in archived and dsh.is_cut(it)
+    )
     since = dsh.recent_since
     for session in (session for session in sessions if session.log.written_at >= since):
-        yield _about(RECENT, top(session), when=Ago(session.log.written_at))
+        yield _about(RECENT, top(session), verbatim(Ago(session.log.written_at)), when=Ago(session.log.written_at))
 
 
 def _unread(dsh: DshFacts) -> Iterator[Finding]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from tray_app.dsh import companion_files
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
-from tray_app.features import trials
 from tray_app.features.setup import autostart, homes_used, skill
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, done
 from tray_app.model.text import msg
@@ -20,6 +19,7 @@ class Uninstall(Action[Plan], frozen=True):
 
     dsh: DshFacts
     purge: bool
+    discard_trials: Callable[[DshFacts], None]
 
     def plan(self) -> Plan:
         purged = msg("Settings, snapshots, logs and trial profiles are deleted too.")
@@ -41,7 +41,7 @@ class Uninstall(Action[Plan], frozen=True):
         for home in dict.fromkeys([*attempt(lambda: dsh.homes, [dsh.home]), *homes_used.recall()]):
             succeeds(functools.partial(_leave, home))
         doomed = [folders.cache()]
-        if self.purge and succeeds(lambda: trials.discard_all(dsh)):  # or no record of their profiles would be left
+        if self.purge and succeeds(lambda: self.discard_trials(dsh)):  # or no record of their profiles would be left
             doomed += [folders.config(), folders.data(), folders.log()]
         for folder in doomed:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,9 +1,9 @@
 """Will DSH start again? The file check, rehearsals, saved states, and what dsh-plugin-restart reports."""
 
 from tray_app.dsh.profile.faults import Target
-from tray_app.features.startup import last_restart, pending_restart
+from tray_app.features.startup import last_restart
 from tray_app.features.startup.background import Caretaker
-from tray_app.features.startup.facts import none_found, profiles, targets
+from tray_app.features.startup.facts import none_found, profiles, restart_folder, targets
 from tray_app.features.startup.history import Rehearsal
 from tray_app.features.startup.rules import CHECK, STARTS, details
 from tray_app.model.actions import Progress
@@ -15,15 +15,16 @@ __all__ = [
     "details",
     "last_restart",
     "none_found",
-    "pending_restart",
     "profiles",
+    "restart_folder",
     "save_for_undo",
     "targets",
     "try_start",
+    "vouch_for",
 ]
 
 
-# These two import their modules when called, since a check does without them.
+# These import their modules when called, since a check does without them.
 
 
 def try_start(target: Target, progress: Progress) -> Rehearsal:
@@ -37,3 +38,10 @@ def save_for_undo(target: Target, files: dict[str, bytes | None]) -> None:
     from tray_app.features.startup import snapshots
 
     snapshots.save(target, "undo", files)
+
+
+def vouch_for(target: Target, progress: Progress) -> None:
+    """Raises Refused unless a rehearsal comes up with working tools."""
+    from tray_app.features.startup import actions
+
+    actions.vouch_for(target, progress)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.examine import examine
+from tray_app.dsh.profile.faults import Outcome, Target
 from tray_app.engine import settings
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history, snapshots
@@ -14,9 +15,9 @@ from tray_app.features.startup.rehearsal import rehearse
 from tray_app.features.startup.rules import check_profile
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.details import Details
-from tray_app.model.problems import Problem, Refused, cause_of
+from tray_app.model.problems import Cancelled, Problem, Refused, cause_of
 from tray_app.model.shell import command_line
-from tray_app.model.text import Message, clock, msg
+from tray_app.model.text import Message, clock, msg, verbatim
 from tray_app.model.views import SavedState, SavedStates, StartupView
 
 
@@ -54,6 +55,19 @@ class Rehearse(Action[Plan], frozen=True):
             if self.from_now_on and plan.consent is not Consent.NONE:
                 settings.change(rehearse_automatically=True)
         return done(msg("The rehearsal is over."))
+
+
+def vouch_for(target: Target, progress: Progress) -> None:
+    try:
+        result = rehearse(target, progress)
+    except Cancelled:
+        raise
+    except (Problem, OSError) as error:
+        raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
+    if result.outcome >= Outcome.NO_TOOLS:
+        faults = (msg("{what}: {cause}", what=fault.file, cause=fault.cause) for fault in examine(target).faults)
+        cause = next(faults, verbatim(result.said or result.culprit or "?"))
+        raise Refused(msg("DSH would not come back, so it runs on. {cause}", cause=cause))
 
 
 class OfferRehearsal(Action[Plan], frozen=True):

@@ -12,17 +12,20 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
 from tray_app.features.startup.facts import culprits, is_being_installed, none_found, profiles, rehearsal_of, targets
 from tray_app.features.startup.history import Rehearsal
+from tray_app.features.startup.mending import AskAgentToMend, RunPluginCommand
 from tray_app.features.startup.strays import MoveStray
 from tray_app.model.details import ProfileDetails, StartDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
 from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.reports import ProfileReport
 from tray_app.model.shell import command_line, show_file
 from tray_app.model.text import Ago, Message, msg
 
-FAILS = Kind("profile-fails", Group.MUST, msg("DSH would not start"), Weight.NEEDS_YOU)
-NO_TOOLS = Kind("profile-no-tools", Group.MUST, msg("Every tool call would fail"), Weight.NEEDS_YOU)
-DEGRADED = Kind("profile-degraded", Group.GLANCE, msg("DSH would start with something missing"), Weight.NEEDS_YOU)
+FAILS = Kind("profile-fails", Group.MUST, msg("DSH would not start"), Weight.NEEDS_YOU, Topic.STARTUP)
+NO_TOOLS = Kind("profile-no-tools", Group.MUST, msg("Every tool call would fail"), Weight.NEEDS_YOU, Topic.STARTUP)
+DEGRADED = Kind(
+    "profile-degraded", Group.GLANCE, msg("DSH would start with something missing"), Weight.NEEDS_YOU, Topic.STARTUP
+)
 INSTALLING = Kind(
     "profile-installing",
     Group.GLANCE,
@@ -60,6 +63,8 @@ def _moving(dsh: DshFacts, kind: Kind, target: Target, path: Path, belongs_at: P
 def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: Target) -> Step:
     if fault.stray:
         return _moving(dsh, kind, target, fault.stray, fault.belongs_at)
+    if fault.command[:1] == ("install",):
+        return Step(_command_for(fault, target), RunPluginCommand(target, fault.command))
     if fault.session:
         return Step(("closeout", "sessions", "repair", fault.session), SessionPage(session=fault.session))
     return Step(_command_for(fault, target), StartupPage(target.dir))
@@ -96,6 +101,9 @@ def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehe
     return kind.found(
         f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
         _step_for(dsh, kind, fault, target),
+        more=[AskAgentToMend(dsh, CHECK.run, target.dir)],
+        label=kind.text,
+        note=msg("{what}: {cause}", what=place, cause=fault.cause),
         text=msg("{consequence}. {place}: {cause}", consequence=kind.text, place=place, cause=fault.cause),
         details=details,
     )
@@ -114,7 +122,13 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
     if lock := next((path for path in locks if str(path) in rehearsal.said), None):
         step = _moving(dsh, kind, target, lock)
     return kind.found(
-        f"{target.dir}:{culprit}", step, text=text, details=details, consequence=kind.text, name=target.dir.name
+        f"{target.dir}:{culprit}",
+        step,
+        more=[AskAgentToMend(dsh, CHECK.run, target.dir)],
+        text=text,
+        details=details,
+        consequence=kind.text,
+        name=target.dir.name,
     )
 
 
@@ -138,14 +152,17 @@ def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> 
 def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
     if is_being_installed(dsh, target):  # half-way, the files say nothing about the result
-        yield INSTALLING.found(name, Step(("closeout", "profile", "check")), name=name)
+        yield INSTALLING.found(name, Step(("closeout", "profile", "check"), StartupPage(target.dir)), name=name)
         return
     yield from _outlook(dsh, found, rehearsal_of(dsh, found))
     if history.journal_of(target).exists():
         yield INTERRUPTED.found(name, Step(target.restore_command(), StartupPage(target.dir)), name=name)
     for plugin in found.not_loaded:
         yield NOT_LOADED.found(
-            f"{name}/{plugin}", Step(target.plugin_command("remove", plugin)), plugin=plugin, name=name
+            f"{name}/{plugin}",
+            Step(target.plugin_command("remove", plugin), RunPluginCommand(target, ("remove", plugin))),
+            plugin=plugin,
+            name=name,
         )
 
 
@@ -163,7 +180,7 @@ def _explain(dsh: DshFacts) -> Message:
     )
 
 
-CHECK = Check(unchecked("profile", msg("Whether DSH would start again")), _rule, _explain)
+CHECK: Check[DshFacts] = Check(unchecked("profile", msg("Whether DSH would start again")), _rule, _explain)
 
 
 def details(dsh: DshFacts) -> StartDetails:

@@ -7,8 +7,9 @@ from msgspec import UNSET, UnsetType
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
+from tray_app.engine.runner import InTurn
+from tray_app.features import hosts
 from tray_app.features.trials import catalogue, consent, lifecycle, rules, traces
-from tray_app.features.trials.launch import StartOnTrial, start_command
 from tray_app.features.trials.records import Plugin, Trial, on_record
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.details import Details
@@ -102,9 +103,15 @@ class TryPlugin(Action[TryPlan], frozen=True):
         trial = lifecycle.start_trial(plan.plugin, session, dsh, progress)
         for request in requests:
             request.record.unlink(missing_ok=True)
-        command = with_variable("DSH_HOME", trial.home, start_command(trial, dsh))
-        text = msg("The trial is ready. Quit DSH, then start it on the trial, where your session can go on:")
-        return done(text, [verbatim(command)], details=PluginResult(command=command))
+        target = lifecycle.target_for(dsh, trial.dir)
+        patches = (word for patch in target.patches for word in ("--patch", str(patch)))
+        command = with_variable(
+            "DSH_HOME", trial.home, (*(target.dsh or ("dsh",)), "--profile", trial.profile, *patches)
+        )
+        step = command_line(("closeout", "restart" if dsh.hosts else "start", "--profile", trial.profile))
+        return done(
+            msg("The trial is ready. To go into it: {command}", command=step), details=PluginResult(command=command)
+        )
 
 
 class TrialPlan(Plan, frozen=True, kw_only=True):
@@ -211,13 +218,16 @@ def trial_entries(dsh: DshFacts) -> Iterator[TrialEntry]:
         withdraw = DiscardPlugin(dsh, request.spec, only_request=True)
         yield TrialEntry(request.spec, "", msg("needs your consent"), owner(request.session), withdraw, review)
     for trial in on_record(dsh).trials:
+        is_in_it, back = bool(lifecycle.hosts_on(trial.dir, dsh)), hosts.Restart(dsh, trial.base, resumes=True)
+        into = hosts.Restart(dsh, trial.profile, resumes=True) if dsh.hosts else hosts.StartDsh(dsh, trial.profile)
         for plugin in trial.plugins:
+            keep, discard = (action(dsh, plugin.name, trial_id=trial.id) for action in (KeepPlugin, DiscardPlugin))
             yield TrialEntry(
                 plugin.name,
                 plugin.version,
-                msg("keep or discard?"),
+                msg("running; keep or discard?") if is_in_it else msg("keep or discard?"),
                 owner(trial.session),
-                DiscardPlugin(dsh, plugin.name, trial_id=trial.id),
-                start=StartOnTrial(dsh, trial),
-                keep=KeepPlugin(dsh, plugin.name, trial_id=trial.id),
+                InTurn((back, discard)) if is_in_it else discard,
+                start=None if is_in_it else into,
+                keep=InTurn((keep, back)) if is_in_it else keep,
             )

@@ -19,6 +19,7 @@ from tray_app.features.trials import commit, traces, workbench
 from tray_app.features.trials.records import Plugin, Step, Trial, on_record, read_trials
 from tray_app.model.actions import Progress
 from tray_app.model.problems import Refused
+from tray_app.model.shell import command_line
 from tray_app.model.text import msg
 from tray_app.system import folders
 from tray_app.system.files import (
@@ -35,11 +36,16 @@ def hosts_on(profile: Path, dsh: DshFacts) -> list[Host]:
 
 def _refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
     if hosts := hosts_on(trial.dir, dsh):
-        raise Refused(msg("DSH (PID {pid}) is running on this trial; quit it first", pid=hosts[0].pid))
+        back = command_line(("closeout", "restart", "--profile", trial.base))
+        raise Refused(
+            msg("DSH (PID {pid}) is running on this trial; leave it first: {command}", pid=hosts[0].pid, command=back)
+        )
 
 
 def target_for(dsh: DshFacts, folder: Path) -> Target:
-    return startup.targets(dsh.fresh(folder))[0]
+    """A trial is started with the patches and the folder of the user's own DSH."""
+    target, own = startup.targets(dsh.fresh(folder))[0], next(reversed(startup.targets(dsh.fresh())), None)
+    return replace(target, patches=target.patches or own.patches, cwd=target.cwd or own.cwd) if own else target
 
 
 def base_target(dsh: DshFacts) -> Target:

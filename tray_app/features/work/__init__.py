@@ -5,7 +5,7 @@ from tray_app.features.work.facts import disk, family
 from tray_app.features.work.outside_rules import CHECK as OUTSIDE_GIT
 from tray_app.features.work.recorder import Recorder
 from tray_app.features.work.repository_rules import CHECK as REPOSITORIES
-from tray_app.features.work.repository_rules import judged_repositories
+from tray_app.features.work.repository_rules import judged_repositories, save_work
 from tray_app.features.work.scratch_rules import CHECK as SCRATCH
 from tray_app.features.work.scratch_rules import judged_scratch
 
@@ -18,5 +18,6 @@ __all__ = [
     "family",
     "judged_repositories",
     "judged_scratch",
+    "save_work",
     "unsaved",
 ]

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from tray_app.features.work.content import Grain, Units
 from tray_app.features.work.history import History, by_path
-from tray_app.features.work.repositories import Change, Commit, Delta, Repository, commits, common_folder
+from tray_app.features.work.repositories import Blob, Change, Commit, Delta, Repository, commits, common_folder
 from tray_app.model.text import Message
 from tray_app.system.files import canonical, fold_case
 
@@ -89,20 +89,28 @@ class Holdings:
         if base not in self._pushed_beside:
             found = []
             if self.repository.git.has_remotes:
-                selection = ("--remotes", "--ignore-missing", f"--max-count={OPENED}", *([f"^{base}"] if base else []))
+                selection = (
+                    "--source",
+                    "--remotes",
+                    "--ignore-missing",
+                    f"--max-count={OPENED}",
+                    *([f"^{base}"] if base else []),
+                )
                 found = commits(self.repository.git, *selection)
             self._pushed_beside[base] = by_path(self.history.deltas(found))
         return self._pushed_beside[base]
 
-    def not_pushed(self, units: Units, path: str, base: str | None, grain: Grain) -> Units:
+    def not_pushed(self, units: Units, path: str, base: str | None, grain: Grain, olds: tuple[Blob, ...] = ()) -> Units:
+        """A save leaves out the user's unpushed commits, so its files are also held against `olds`."""
         pushed = self._pushed_since(base).get(path, ()) if units else ()
-        return units - self.history.units((delta for _, delta in pushed), grain)
+        saved = [delta._replace(olds=olds) for commit, delta in pushed if olds and commit.is_a_save]
+        return units - self.history.units([*(delta for _, delta in pushed), *saved], grain)
 
     def _is_pushed(self, delta: Delta, base: str | None) -> bool:
         if delta.path not in self._pushed_since(base):
             return False
         grain = next((grain for grain in Grain if self.history.units([delta], grain)), Grain.BYTES)
-        return not self.not_pushed(self.history.units([delta], grain), delta.path, base, grain)
+        return not self.not_pushed(self.history.units([delta], grain), delta.path, base, grain, delta.olds)
 
     @cached_property
     def pushed_otherwise(self) -> set[Holder]:
@@ -126,7 +134,10 @@ class Holdings:
     @cached_property
     def at_risk(self) -> tuple[list[float], list[Holder]]:
         """By when each last changed."""
-        holders: list[Holder] = [*(change for change in self.repository.changes if change.deltas), *self.commits]
+        holders: list[Holder] = [
+            *(change for change in self.repository.changes if change.deltas),
+            *(it for it in self.commits if not it.is_a_save),
+        ]
         ordered = sorted((holder for holder in holders if holder not in self.pushed_otherwise), key=self.last_changed)
         return list(map(self.last_changed, ordered)), ordered
 

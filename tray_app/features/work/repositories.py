@@ -19,6 +19,7 @@ _HALF_DONE = {
     "REVERT_HEAD": "revert",
 }
 SUBMODULE = "160000"
+SAVE_SUBJECT = "Closeout save"
 
 
 class Blob(NamedTuple):
@@ -51,6 +52,7 @@ class Commit(Struct, frozen=True, cache_hash=True):
     made_at: float
     authored_at: float  # which a rebase keeps
     ref: str  # a branch, HEAD when detached, or a stash
+    is_a_save: bool = False  # Closeout made it
 
     @property
     def is_stash(self) -> bool:
@@ -116,8 +118,12 @@ def read_status(folder: Path, only: Sequence[str] = (), in_full: bool = True) ->
 
 def commits(git: GitReader, *selection: str, ref: str = "%S", lines: Iterable[str] | None = None) -> list[Commit]:
     """Newest first. `lines` name further revisions."""
-    options = (f"--format=%H:%P:%ct:%at:{ref}", f"--max-count={MAX_COMMITS}", *(() if lines is None else ["--stdin"]))
-    rows = (line.split(":", 4) for line in git.ask("log", *options, *selection, "--", lines=lines).splitlines())
+    options = (
+        f"--format=%H:%P:%ct:%at:{ref}:%<({len(SAVE_SUBJECT) + 2},trunc)%s",
+        f"--max-count={MAX_COMMITS}",
+        *(() if lines is None else ["--stdin"]),
+    )
+    rows = (line.split(":", 5) for line in git.ask("log", *options, *selection, "--", lines=lines).split("\n") if line)
     return [
         Commit(
             commit,
@@ -125,8 +131,9 @@ def commits(git: GitReader, *selection: str, ref: str = "%S", lines: Iterable[st
             int(made or 0) * 1000,
             int(authored or 0) * 1000,
             name.removeprefix("refs/heads/"),
+            subject.startswith(SAVE_SUBJECT),
         )
-        for commit, parents, made, authored, name in rows
+        for commit, parents, made, authored, name, subject in rows
     ]
 
 

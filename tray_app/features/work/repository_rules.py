@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh import companion
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
@@ -19,9 +21,12 @@ from tray_app.features.work.facts import DISK_LIMIT, disk, other_repositories, o
 from tray_app.features.work.holdings import Holder, Holdings, Stake, tally
 from tray_app.features.work.ownership import FolderView, Ownership
 from tray_app.features.work.repositories import Change, Commit, Repository
+from tray_app.features.work.saving import SaveWork
 from tray_app.features.work.stakes import stake_in
 from tray_app.model.details import RepositoryDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, unchecked
+from tray_app.model.options import SessionOptions
+from tray_app.model.pages import OpenPath
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 from tray_app.model.views import Part
@@ -88,7 +93,29 @@ class Judged(Struct, frozen=True):
 
 
 def _git(repository: Repository, *arguments: str) -> Step:
-    return Step(("git", "-C", str(repository.dir), *arguments))
+    return Step(("git", "-C", str(repository.dir), *arguments), OpenPath(repository.dir))
+
+
+def _stakes(facts: SessionFacts) -> tuple[list[Stake], list[Finding]]:
+    return judged_repositories(facts).stakes, judged_repositories(facts).findings
+
+
+def save_work(
+    dsh: DshFacts, options: SessionOptions, pushes: bool | None = None, with_doubt: bool | None = None
+) -> SaveWork:
+    return SaveWork(dsh, options, _stakes, pushes, with_doubt)
+
+
+def _with_saving(finding: Finding, facts: SessionFacts) -> Finding:
+    """With no session to save for, git's own command stays."""
+    session = None if facts.options.hours else facts.readable_session
+    if session is None or finding.kind not in (UNCOMMITTED, UNPUSHED, STASHED, IN_DOUBT):
+        return finding
+    command = ["closeout", "save", "--session", session.id, "--cwd", str(facts.cwd), "--push"]
+    command += ["--with-doubt"] * (finding.kind is IN_DOUBT) + ["--repo", *facts.options.repos] * bool(
+        facts.options.repos
+    )
+    return replace(finding, next=Step(tuple(command), save_work(facts.dsh, replace(facts.options, session=session.id))))
 
 
 def _counts(counted: Counter[str]) -> tuple[Message, ...]:
@@ -232,7 +259,9 @@ def _evidence(facts: SessionFacts, stakes: list[Stake]) -> Iterator[Finding]:
     own = ownership(facts)
     if own.is_lost:
         text = msg("One of its commands ran in a folder that cannot be told, and may have left work there")
-        yield IN_DOUBT.found("lost", Step(("closeout", "--session", facts.session.id, "--repo", "DIR")), text=text)
+        yield IN_DOUBT.found(
+            "lost", Step(("closeout", "--session", facts.session.id, "--repo", "DIR"), OpenPath(facts.cwd)), text=text
+        )
     if own.actors and any(stake.was_inferred for stake in stakes):
         install = Step(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
         if attempt(lambda: companion.is_current(facts.home), False):
@@ -271,7 +300,7 @@ def judged_repositories(facts: SessionFacts) -> Judged:
         is_inside = any(within(str(folder), str(main)) for main in queue if queue[main])
         if queue[folder] or details.touched_by_session or stake.doubted or (details.dirty and is_inside):
             judged.details.append(details)
-            yield from found
+            yield from (_with_saving(finding, facts) for finding in found)
 
     judged.findings.extend(guarded(UNCHECKED, find_folders()))
     folders = sorted(queue, key=lambda folder: not queue[folder])

@@ -18,7 +18,9 @@ def _holders_of(edit: Edit, path: str, holdings: Holdings) -> Iterator[Holder]:
     held, history = holdings.by_path.get(path, []), holdings.history
     history.load(delta for _, delta in held)
     for holder, delta in held:
-        if holdings.not_pushed(edit.units & history.units([delta], edit.grain), path, edit.base, edit.grain):
+        if holdings.not_pushed(
+            edit.units & history.units([delta], edit.grain), path, edit.base, edit.grain, delta.olds
+        ):
             yield holder
 
 

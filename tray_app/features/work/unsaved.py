@@ -8,9 +8,9 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.features.work.facts import disk
-from tray_app.features.work.repository_rules import judged_repositories
+from tray_app.features.work.repository_rules import judged_repositories, save_work
 from tray_app.model.details import UnsavedDetails
-from tray_app.model.findings import Group, Kind, Topic, Unchecked, Weight, check_step
+from tray_app.model.findings import Group, Kind, Step, Topic, Unchecked, Weight, check_step
 from tray_app.model.options import SessionOptions
 from tray_app.model.text import msg, plural
 from tray_app.model.views import Listed
@@ -37,7 +37,16 @@ def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDe
         if files or commits:
             what = tuple(count for count in counts if count.count)
             findings.append(
-                UNSAVED.found(session.id, check_step(session.id), session=session.name, workspace=cwd.name, what=what)
+                UNSAVED.found(
+                    session.id,
+                    Step(("closeout", "save", "--session", session.id, "--push"), save_work(dsh, facts.options)),
+                    owner=session.id,
+                    label=session.name,
+                    note=msg("{workspace} · {note}", workspace=cwd.name, note=what),
+                    session=session.name,
+                    workspace=cwd.name,
+                    what=what,
+                )
             )
             real = os.path.realpath(cwd)
             names = [os.path.relpath(file, real) if within(file, real) else file for file in files]

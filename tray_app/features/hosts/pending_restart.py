@@ -8,9 +8,9 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
-from tray_app.features.startup.facts import restart_folder
+from tray_app.features.hosts.restarting import Restart
+from tray_app.features.startup import restart_folder
 from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
-from tray_app.model.pages import QuitButton
 from tray_app.model.text import Ago, Message, msg
 from tray_app.system.processes import is_gone
 
@@ -28,8 +28,9 @@ def waiting(dsh: DshFacts) -> home.PendingRestart | None:
     marker = home.pending_restart(restart_folder(dsh))
     if marker is None or marker.dismissed_at is not None:
         return None
-    restarted = any(host.started_at > (marker.when or 0) for host in attempt(lambda: dsh.hosts, []))
-    return None if restarted and marker.pid and is_gone(marker.pid, marker.when or time.time() * 1000) else marker
+    later = [host.pid for host in attempt(lambda: dsh.hosts, []) if host.started_at > (marker.when or 0)]
+    has_gone = marker.pid and (marker.pid in later or is_gone(marker.pid, marker.when or time.time() * 1000))
+    return None if later and has_gone else marker
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
@@ -37,7 +38,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         yield NONE_PENDING.found()
         return
     yield PENDING.found(
-        step=Step(("closeout", "quit"), QuitButton()),
+        step=Step(("closeout", "restart"), Restart(dsh)),
         state=f"{marker.when}/{marker.count}",
         reason=(marker.reason or marker.source or "?")[:200],
         when=Ago(marker.when) if marker.when else msg("at an unknown time"),

@@ -2,21 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from tray_app.dsh import companion
 from tray_app.dsh.companion import HostMemory, Item
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.checks import Check
+from tray_app.engine.facts import Files, fact
+from tray_app.features.hosts.jobs import StopJob
+from tray_app.features.hosts.starting import OpenDsh
 from tray_app.features.setup import SetUp
-from tray_app.model.findings import Finding, Group, Kind, Step, Weight, check_step, unchecked
-from tray_app.model.pages import QuitButton
-from tray_app.model.text import Message, msg, plural
+from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.text import Ago, Message, msg, plural, verbatim
 from tray_app.model.views import Part
 
 JOBS = Kind(
-    "jobs-running", Group.GLANCE, plural("{session} has {n} job running", "{session} has {n} jobs running"), Weight.WORK
+    "jobs-running", Group.GLANCE, msg("{session} has a job running: {name} · started {when}"), Weight.WORK, Topic.JOBS
 )
 ANSWERS = Kind(
     "answers-open",
@@ -49,6 +53,11 @@ PARTIAL = Kind("host-memory-partial", Group.SKIPPED, msg("This DSH does not tell
 NO_COMPANION = Kind(
     "no-companion", Group.SKIPPED, msg("Jobs, terminals and approvals can only be seen with the companion plugin")
 )
+OUTDATED = Kind(
+    "companion-outdated",
+    Group.SKIPPED,
+    msg("The companion is from another version, and cannot do all that this one can"),
+)
 UNCHECKED = unchecked("host-memory", msg("Jobs, terminals and approvals"))
 
 
@@ -61,12 +70,27 @@ def _ids_by_session(items: list[Item] | None) -> dict[str | None, list[str | Non
 
 def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
     def at_stake(kind: Kind, session: str | None, count: int, state: object) -> Finding:
-        step = check_step(session) if session else Step(("closeout", "quit"), QuitButton())
-        name = dsh.session_name(session) if session else "DSH"
-        return kind.found(f"{host.pid}/{session}", step, n=count, state=state, host=host.pid, session=name)
+        step, name = Step(("closeout", "open"), OpenDsh(dsh, host.pid)), dsh.session_name(session) if session else None
+        subject = f"{host.pid}/{session}"
+        return kind.found(
+            subject, step, n=count, state=state, host=host.pid, owner=session, label=name, session=name or "DSH"
+        )
 
-    for kind, items in ((JOBS, memory.jobs), (ANSWERS, memory.waiting)):
-        yield from (at_stake(kind, session, len(ids), ids) for session, ids in _ids_by_session(items).items())
+    for job in memory.jobs or ():
+        stop, name = StopJob(host, job), job.description or job.id
+        whose, when = dsh.session_name(job.session) if job.session else "DSH", Ago(job.started_at or host.started_at)
+        yield JOBS.found(
+            f"{host.pid}/{job.id}",
+            Step(("closeout", "jobs", "stop", str(job.id)), stop),
+            host=host.pid,
+            owner=job.session,
+            label=verbatim(name),
+            note=msg("a job of {session} · started {when}", session=whose, when=when),
+            name=name,
+            session=whose,
+            when=when,
+        )
+    yield from (at_stake(ANSWERS, session, len(ids), ids) for session, ids in _ids_by_session(memory.waiting).items())
     yield from (at_stake(PROMPTS, it.id, it.queued, it.queued) for it in memory.sessions or () if it.queued)
     if terminals := memory.terminal_pids:
         yield at_stake(TERMINALS, None, len(terminals), terminals)
@@ -89,6 +113,11 @@ def _check_host(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Findi
         yield NOTHING_OPEN.found(host.pid, text=msg("DSH has no open {sections}", sections=known))
 
 
+@fact(files=lambda dsh: [Files(companion.plugin_file(home).parent) for home in dsh.homes])
+def _has_current_companion(dsh: DshFacts) -> dict[Path, bool]:
+    return {home: companion.is_current(home) for home in dsh.homes}
+
+
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
     hosts, answers = dsh.hosts, dsh.host_memory
     if not hosts and not any(record.hidden for record in dsh.processes.values()):
@@ -103,6 +132,10 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             )
         else:
             yield from _check_host(dsh, host, memory)
+            if not _has_current_companion(dsh).get(host.home, True):
+                yield OUTDATED.found(
+                    host.pid, Step(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
+                )
 
 
 CHECK = Check(UNCHECKED, _rule)

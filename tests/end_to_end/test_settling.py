@@ -1,0 +1,185 @@
+"""From a warning to done, on real DSH."""
+
+import json
+import re
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import places, profile_states, repos
+from tests.support.mock_model import OTHERS, Reply, call
+from tests.support.places import until
+from tests.support.repos import git
+from tests.support.web_host import free_port
+from tests.support.work_scenes import bash, write
+from tray_app.dsh import companion_files
+from tray_app.engine import settings
+from tray_app.system import folders
+
+
+@pytest.fixture
+def dsh(web, home, stack, closeout):
+    def start(release=places.NEWEST, with_companion=True, **options):
+        if with_companion:
+            companion_files.install(home)
+        stack.callback(closeout, "quit", "--yes", "--force")  # also one that Closeout has started
+        return web(release, **options)
+
+    return start
+
+
+def busy(host, seconds=100):
+    session = host.turn(Reply("first words", calls=bash(f"touch began; sleep {seconds}; touch ended").calls))
+    until((host.cwd / "began").exists)
+    time.sleep(0.5)  # DSH writes its log up to 200 ms late
+    return session
+
+
+def prompts(model, session):
+    return json.dumps(model.last_request[session]).count("in the middle of your last turn")
+
+
+def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
+    for folder in (workspace, tmp_path.resolve() / "site"):
+        git(repos.make(folder), "config", "user.name", "Test")
+        git(folder, "config", "user.email", "test@example.invalid")
+    (workspace / "handoffs").mkdir()
+    (workspace / "staged.txt").write_text("the user's")
+    git(workspace, "add", "staged.txt")
+    host, _ = dsh(), watch()
+    saver = host.turn(write("new.txt"), bash("cd ../site && echo more >> main.py"), Reply("first words"))
+    long = host.turn(Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(301)]), Reply("Done."))
+    other = host.turn(write("other.txt"), Reply("Done."))
+
+    def verdict(session):
+        return closeout("--session", session, "--cwd-from-session")["verdict"]
+
+    until(lambda: [verdict(it) for it in (saver, long, other)] == ["no-delete", "write-handoff", "no-delete"])
+    before = [git(workspace, *words) for words in (("rev-parse", "HEAD"), ("ls-files", "-s"), ("diff",))]
+    saved = closeout("save", "--session", saver, "--push", "--yes")["saved"]
+    assert [entry["files"] for entry in saved] == [["new.txt"], ["main.py"]] and verdict(saver) == "safe"
+    assert before == [git(workspace, *words) for words in (("rev-parse", "HEAD"), ("ls-files", "-s"), ("diff",))]
+    assert git(workspace, "ls-tree", "--name-only", f"origin/{saved[0]['branch']}").split() == [b"main.py", b"new.txt"]
+
+    path = closeout("handoff", "--session", long, "--cwd-from-session")["document"]["path"]
+    assert verdict(long) == "write-handoff"
+    model.queue(
+        long, call("read", file_path=path), write(path, f"> 原会话：{long}\n\nAll globbed.\n"), Reply("Filled.")
+    )
+    assert closeout("handoff", "--by-agent", "--session", long, "--yes")["asked"]
+    until(lambda: verdict(long) == "safe" and not model.queues[long])
+
+    assert closeout("sessions", "delete", saver, "--yes").code == 1  # it is loaded
+    assert closeout("quit", "--when-idle", "--yes").code == 0
+    results = closeout("sessions", "delete", saver, long, other, "--yes")["results"]
+    assert {it["id"]: it["outcome"] for it in results} == {saver: "done", long: "done", other: "refused"}
+    assert closeout("sessions", "restore", saver, "--yes").code == 0
+    dsh().turn(Reply("Again."), session=saver)
+    assert "first words" in json.dumps(model.last_request[saver])
+
+
+def test_a_sandboxed_agent_fills_a_handoff_that_lies_outside_its_workspace(dsh, model, home, workspace, closeout):
+    def answer():
+        asked = until(lambda: re.search(r"whole text to (\S+)\.", json.dumps(model.last_request[session])))
+        model.queue(session, write(asked[1], f"> 原会话：{session}\n\nFilled.\n"), Reply("Done."))
+
+    session = dsh(DSH_PERMISSION_MODE="workspace-write").turn(Reply("Done."))
+    time.sleep(0.5)
+    model.queue(session, Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(100)]))
+    threading.Thread(target=answer, daemon=True).start()
+    path = Path(closeout("handoff", "--by-agent", "--session", session, "--yes")["path"])
+    assert path.is_relative_to(home) and "Filled." in path.read_text("utf-8") and not list(workspace.iterdir())
+
+
+@pytest.mark.parametrize("route", ["in place", "without execve"])
+def test_a_restart_brings_dsh_back_and_the_turn_carries_on_once(route, release, dsh, home, model, closeout):
+    if route == "without execve":
+        profile_states.build("stock", home).install(body="delete process.execve")
+    host = dsh(release)
+    model.queue(session := busy(host), Reply("Carried on."))
+    answer = closeout("restart", "--resume", "--yes")
+    assert [result["outcome"] for result in answer["results"]] == ["done", "done"], answer
+    until(lambda: not model.queues[session])
+    assert host.is_running is (route == "in place") and host.output.count("dsh web: http") == 2
+    assert "no-companion" not in closeout("app").ids() and "first words" in json.dumps(model.last_request[session])
+    assert closeout("resume", session, "--yes").code == 1 and prompts(model, session) == 1
+    assert b"mock" not in b"".join(filter(None, places.tree(folders.data()).values()))
+
+
+def test_a_restart_is_refused_with_a_broken_patch_and_the_agent_can_be_asked_to_mend_it(
+    release, dsh, home, model, closeout
+):
+    host = dsh(release)
+    (patch := home / "profiles" / "web" / "cordis.patch.yml").write_text("- id: 'open\n")
+    answer = closeout("restart", "--yes")
+    assert answer.code == 1 and "would not come back" in answer["results"][0]["text"] and host.is_running
+    model.queue(OTHERS, call("read", file_path=str(patch)), write(str(patch), "[]\n"), Reply("Mended."))
+    assert closeout("profile", "mend", "--yes")["asked"]
+    until(lambda: closeout("profile", "check")["profile"]["ok"])
+
+
+def test_a_restart_goes_to_another_profile_and_back_on_the_same_port(dsh, home, closeout):
+    profile_states.Case(home, "other").create()
+    host = dsh()
+    for name in ("other", "web"):
+        assert closeout("restart", "--profile", name, "--yes").code == 0
+        assert closeout("app")["profile"]["dir"] == str(home / "profiles" / name)
+        host.turn(Reply("Still here."))
+
+
+@pytest.mark.parametrize("with_companion", [True, False])
+def test_quit_when_idle_lets_a_turn_and_a_queued_prompt_finish(with_companion, dsh, workspace, model, closeout):
+    host = dsh(with_companion=with_companion)
+    model.queue(session := busy(host, 4), Reply("Done."), bash("sleep 2; touch queued"), Reply("Done."))
+    host.prompt(session, "And this")
+    assert closeout("quit", "--when-idle", "--yes").code == 0 and not host.is_running
+    assert (workspace / "ended").exists() and (workspace / "queued").exists() and not model.queues[session]
+
+
+def test_a_crash_is_called_one_and_its_finding_starts_dsh_and_carries_on(dsh, watch, model, closeout, monkeypatch):
+    host, tray = dsh(), watch()
+    model.queue(session := busy(host), Reply("Carried on."))
+    tray.finds("turn-running")
+    host.process.kill()
+    assert str(until(lambda: tray.notices)[0].title) == "DSH has crashed"
+    answer = closeout("--session", session, "--cwd-from-session")
+    assert "when DSH crashed" in answer.one("turn-cut")["text"] and "delete" not in answer["verdictText"]
+    for name, value in {
+        "DEEPSEEK_BASE_URL": model.url,
+        "DEEPSEEK_API_KEY": "mock",
+        "DSH_TELEMETRY_DISABLED": "1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("tray_app.system.programs.open_in_browser", (opened := []).append)
+    assert closeout("start", "--yes").code == 0 and opened[0].startswith(f"{host.url}/?token=")
+    assert "when DSH crashed" in closeout("app").one("turn-cut")["text"]
+    closeout("quit", "--yes")
+    assert closeout("settle", "turn-cut", "--yes").code == 0
+    until(lambda: prompts(model, session) == 1 and "turn-cut" not in closeout("app").ids())
+
+
+def test_a_job_has_its_description_and_is_stopped_singly(release, dsh, closeout):
+    jobs = (
+        call("bash", command=f"sleep 9{n}", description=f"Job {n} token={n}x", run_in_background=True) for n in (1, 2)
+    )
+    dsh(release).turn(*jobs, Reply("Started."))
+    first, second = closeout("jobs")["jobs"]
+    assert first["description"] == "Job 1 token=***" and abs(first["startedAt"] / 1000 - time.time()) < 100
+    assert closeout("jobs", "stop", first["id"], "--yes").code == 0 and closeout("jobs")["jobs"] == [second]
+
+
+def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watch, workspace, closeout):
+    host, tray, port = dsh(), watch(), free_port()
+    server = f"setsid {sys.executable} -m http.server --bind 127.0.0.1 {port} > /dev/null 2>&1 &"
+    host.turn(bash(server), bash("until [ -e go ]; do sleep 0.1; done"))
+    until(lambda: f"port {port}" in str(tray.finds("leftover")[0].text))
+    assert tray.notices == [] and tray.state.badge == ("plain", 0)
+    (workspace / "go").touch()
+    assert "-m http.server" in str(until(lambda: tray.notices)[0].lines[0])
+    [found] = closeout("leftovers")["leftovers"]
+    assert found["cwd"] == str(workspace) and closeout("leftovers", "keep", found["pid"]).code == 0
+    assert settings.load().meant_to_stay == (f"{workspace}:{port}",) and tray.shows("plain")
+    assert closeout("leftovers", "stop", "--all")["results"] == []

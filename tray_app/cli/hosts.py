@@ -1,0 +1,61 @@
+"""`closeout start`, `restart`, `resume`, `open` and `jobs`."""
+
+import argparse
+from collections.abc import Callable
+
+from tray_app.cli import output, prompt
+from tray_app.cli.arguments import Parser, options_of
+from tray_app.model import rendering
+from tray_app.model.actions import AnyAction
+from tray_app.model.findings import Group
+from tray_app.model.text import tr
+from tray_app.service import Service
+
+
+def add_arguments(parser: Parser, name: str) -> None:
+    parser.description = {
+        "start": tr("Start DSH with the command, flags and folder that it last ran with, and open its page."),
+        "restart": tr("Rehearse a start, then restart DSH, in the same terminal where the system allows."),
+        "resume": tr("Ask each of these sessions to carry on with the turn that was cut off."),
+        "open": tr("Open DSH's page in the browser."),
+        "jobs": tr("List or stop the jobs that DSH's agents have running."),
+    }[name]
+    if name == "restart":
+        parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
+        parser.flag("--resume", help=tr("then ask each session whose turn was cut off to carry on"))
+        parser.flag("--force", help=tr("do not rehearse"))
+    elif name == "jobs":
+        parser.add_argument("verb", nargs="?", choices=("list", "stop"), default="list")
+    if name in ("resume", "jobs"):
+        parser.add_argument("ids", nargs="+" if name == "resume" else "*", metavar="ID")
+    parser.add_action_options()
+    parser.add_profile_options(name in ("start", "restart"))
+    parser.set_defaults(needs_terminal=True)
+
+
+def _list_jobs(door: Service, as_json: bool) -> int:
+    listed = door.jobs()
+    if as_json:
+        output.document(
+            {"jobs": listed.items, "skipped": [it.text for it in listed.findings if it.group is Group.SKIPPED]}
+        )
+    else:
+        lines = [line for finding in listed.findings for line in rendering.finding_lines(finding)]
+        output.lines(lines or [("text", tr("No job is running."))])
+    return 0
+
+
+def run(arguments: argparse.Namespace) -> int:
+    door = Service(options_of(arguments))
+    if arguments.name == "jobs" and (arguments.verb == "stop") != bool(arguments.ids):
+        arguments.parser.error(tr("stop takes ids, and list takes none"))
+    if arguments.name == "jobs" and not arguments.ids:
+        return _list_jobs(door, arguments.json)
+    actions: dict[str, Callable[[], AnyAction]] = {
+        "start": door.start_dsh,
+        "restart": lambda: door.restart(arguments.resume, arguments.when_idle, arguments.force),
+        "resume": lambda: door.resume(arguments.ids),
+        "open": door.open_dsh,
+        "jobs": lambda: door.stop_jobs(arguments.ids),
+    }
+    return prompt.perform_each(door, actions[arguments.name](), prompt.Answers.of(arguments))

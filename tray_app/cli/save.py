@@ -1,0 +1,33 @@
+"""`closeout save`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from tray_app.cli import prompt
+from tray_app.cli.arguments import Parser, options_of
+from tray_app.model.options import NEWEST, SessionOptions
+from tray_app.model.text import tr
+from tray_app.service import Service
+
+
+def add_arguments(parser: Parser, name: str) -> None:
+    parser.description = tr("Commit a session's work, and only that, on a side branch. Your checkout stays as it is.")
+    parser.add_argument(
+        "--session", metavar="ID", help=tr("an id or a unique part of one (default: $DSH_SESSION_ID, else the newest)")
+    )
+    parser.add_argument(
+        "--repo", action="extend", nargs="+", default=[], metavar="DIR", help=tr("repositories to check")
+    )
+    parser.flag("--push", help=tr("also push that branch, never by force"))
+    parser.flag("--with-doubt", help=tr("also save the files that may be someone else's"))
+    parser.add_action_options()
+    parser.set_defaults(needs_terminal=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    door, session = Service(options_of(arguments)), (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip()
+    options = SessionOptions(arguments.cwd or Path.cwd(), session or NEWEST, not arguments.cwd, tuple(arguments.repo))
+    return prompt.perform_each(
+        door, door.save_work(options, arguments.push, arguments.with_doubt), prompt.Answers.of(arguments)
+    )

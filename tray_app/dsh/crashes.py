@@ -1,0 +1,48 @@
+"""Hosts that crashed or were killed. The companion notes them; a card whose host has gone is one not yet noted."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import cards_folder
+from tray_app.dsh.sessions import Session
+from tray_app.engine.facts import Files, fact
+from tray_app.engine.jobs import attempt
+from tray_app.model.problems import Unreadable
+from tray_app.system.files import entries, read_json
+from tray_app.system.processes import is_gone
+
+
+class Crash(Struct, frozen=True, rename="camel"):
+    pid: int
+    started_at: float
+    at: float = math.inf  # by when it had happened
+
+
+def crashes_folder(home: Path) -> Path:
+    return home / "closeout" / "crashes"
+
+
+def _crashes_in(home: Path) -> Iterator[Crash]:
+    for entry in entries(crashes_folder(home)):
+        with contextlib.suppress(Unreadable, OSError):
+            yield from filter(None, [read_json(Path(entry.path), Crash)])
+    for entry in entries(cards_folder(home)):
+        with contextlib.suppress(ValueError, OSError):
+            if is_gone(pid := int(entry.name.removesuffix(".json")), made_at := entry.stat().st_mtime * 1000):
+                yield Crash(pid, made_at)
+
+
+@fact(files=lambda dsh: [Files(crashes_folder(home)) for home in dsh.homes])
+def crashes(dsh: DshFacts) -> list[Crash]:
+    attempt(lambda: dsh.hosts, [])  # so that it is read again when one goes
+    return [crash for home in dsh.homes for crash in _crashes_in(home)]
+
+
+def was_cut_by_a_crash(session: Session, dsh: DshFacts) -> bool:
+    began = session.summary.last_turn_at or 0
+    return any(crash.started_at - 1000 <= began <= crash.at for crash in attempt(lambda: crashes(dsh), []))

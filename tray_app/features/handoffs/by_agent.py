@@ -1,0 +1,103 @@
+"""Having the session's own agent fill in its handoff. Closeout reads none of the conversation."""
+
+import os
+import time
+from pathlib import Path
+
+from tray_app.dsh import companion
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.sessions import short_name
+from tray_app.features.handoffs import skeleton
+from tray_app.features.handoffs.documents import WriteDocument
+from tray_app.features.handoffs.ledger import handoffs, read_document
+from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, done
+from tray_app.model.details import Details
+from tray_app.model.text import Message, msg, tr, verbatim
+from tray_app.model.views import DocumentPlan
+from tray_app.system.files import canonical, read_bytes, within, write_atomically
+
+_PATIENCE = 900.0
+
+
+class ByAgentPlan(Plan, frozen=True, kw_only=True):
+    document: DocumentPlan | None  # None where the file is there already
+    path: Path
+
+
+class Asked(Details, frozen=True):
+    asked: bool
+    prompt: str
+    path: Path
+
+
+class HandoffByAgent(Action[ByAgentPlan], frozen=True):
+    writing: WriteDocument
+
+    @property
+    def label(self) -> Message:
+        return msg("&Handoff…")
+
+    @property
+    def key(self) -> str:
+        return f"session {self.target.id}"
+
+    @property
+    def target(self) -> Target:
+        return Target(name := self.writing.report.details.session_info.id, short_name(name))
+
+    def plan(self) -> ByAgentPlan:
+        facts = self.writing.facts
+        ledger, document = handoffs(facts), self.writing.plan()
+        there = ledger.handoff_of(facts.session.id, True) or ledger.handoff_of(facts.session.id)
+        path = there or document.path
+        assert path
+        return ByAgentPlan(
+            title=msg("Have the agent of {session} write its handoff?", session=facts.session.name),
+            lines=(msg("Its agent is asked once, which costs a model turn."), verbatim(path)),
+            verb=msg("&Ask"),
+            document=None if there else document,
+            path=path,
+        )
+
+    def _await_turn(self, host: Host, progress: Progress) -> None:
+        progress.say(msg("The agent is writing…"))
+        deadline, session = time.monotonic() + _PATIENCE, self.writing.facts.session.id
+        while not progress.cancel.wait(1) and time.monotonic() < deadline:
+            memory = companion.host_memory(host)
+            if not any(
+                it.id == session and (it.queued or it.status == "running") for it in (memory and memory.sessions) or ()
+            ):
+                return
+
+    def run(self, plan: ByAgentPlan, progress: Progress) -> Result:
+        facts, session = self.writing.facts, self.writing.facts.session
+        if plan.document:
+            self.writing.run(plan.document, progress)
+        prompt = tr(
+            "Fill in the handoff at {path} from this conversation. Replace each <!-- hint --> with facts, so that "
+            "someone without this conversation can go on. Keep its first line and its headings, put no keys in it, and "
+            "change nothing else.",
+            path=str(plan.path),
+        )
+        cwd = Path(session.header.cwd or facts.cwd)
+        draft = (
+            None if within(canonical(plan.path), canonical(cwd)) else cwd / f".closeout-handoff-{os.urandom(4).hex()}"
+        )
+        fallback = tr("If your sandbox does not let you write there, write the whole text to {path}.", path=str(draft))
+        try:
+            host = companion.prompt(
+                facts.dsh.fresh().hosts_for(session.log), f"{prompt} {fallback}" if draft else prompt, session.id
+            )
+        except companion.Unable as error:
+            text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
+            return Result(Outcome.DONE, text, details=Asked(False, prompt, plan.path), to_paste=prompt)
+        text = msg("the agent was asked to fill in {path}", path=plan.path)
+        if draft:
+            before = read_bytes(plan.path)
+            self._await_turn(host, progress)
+            if (content := read_bytes(draft)) and read_bytes(plan.path) == before:
+                write_atomically(plan.path, content, private=False)
+                draft.unlink()
+            if not skeleton.is_untouched(read_document(plan.path)):
+                text = msg("The handoff is written: {path}", path=plan.path)
+        return done(text, details=Asked(True, prompt, plan.path))

@@ -1,0 +1,23 @@
+"""The running DSH: what is in its memory, and starting, restarting and ending it."""
+
+from tray_app.features.hosts import jobs, memory_rules, pending_restart
+from tray_app.features.hosts.ending import QuitHost
+from tray_app.features.hosts.idle import wait_until_idle, what_a_wait_leaves
+from tray_app.features.hosts.memory_rules import NO_COMPANION
+from tray_app.features.hosts.restarting import Restart
+from tray_app.features.hosts.resuming import CarryOn
+from tray_app.features.hosts.starting import OpenDsh, StartDsh
+
+__all__ = [
+    "NO_COMPANION",
+    "CarryOn",
+    "OpenDsh",
+    "QuitHost",
+    "Restart",
+    "StartDsh",
+    "jobs",
+    "memory_rules",
+    "pending_restart",
+    "wait_until_idle",
+    "what_a_wait_leaves",
+]

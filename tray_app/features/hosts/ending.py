@@ -1,0 +1,73 @@
+"""Quitting a host by the route that is graceful for its kind."""
+
+import contextlib
+import sys
+
+import psutil
+
+from tray_app.dsh.companion import card_of
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.launches import Kind
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target
+from tray_app.model.text import Message, msg
+from tray_app.system import programs
+from tray_app.system.processes import GONE, kill_processes, survivors
+
+GRACE = 7.0  # DSH gives its own teardown 5 s
+
+
+def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
+    """Returns what the user should do instead, where there is no safe route."""
+    if host.launch.kind is Kind.DESKTOP and sys.platform == "darwin":
+        programs.run(["/usr/bin/osascript", "-e", 'tell application "DeepSeek Harness" to quit'], timeout=60)
+    elif host.launch.kind is not Kind.TERMINAL:  # its app would take the exit for a crash
+        return msg("it belongs to a desktop app; quit it from that app's own menu or tray icon")
+    elif sys.platform != "win32":
+        process.terminate()
+    else:  # where terminate() is a hard kill
+        with contextlib.suppress(OSError):
+            if (card := card_of(host)) and card.ask("quit") == "done":
+                return None
+        return msg("press Ctrl+C in its terminal; on Windows, Closeout can only quit it through the companion")
+    return None
+
+
+class _OnHost(Action[Plan], frozen=True):
+    host: Host
+
+    @property
+    def key(self) -> str:
+        return f"process {self.host.pid} {self.host.started_at}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.host.pid, msg("{name} (PID {pid})", name="DSH", pid=self.host.pid))
+
+
+class KillHost(_OnHost, frozen=True):
+    def plan(self) -> Plan:
+        why = msg("DSH (PID {pid}) has not quit. Its jobs may be left running.", pid=self.host.pid)
+        return Plan(title=msg("Kill it?"), lines=(why,), consent=Consent.OVERRIDE, verb=msg("&Kill"))
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        return kill_processes([process]) if (process := self.host.process()) else GONE
+
+
+class QuitHost(_OnHost, frozen=True):
+    def plan(self) -> Plan:
+        return Plan(title=msg("Quit DSH?"))
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        try:
+            if (process := self.host.process()) is None:
+                return GONE
+            if advice := _ask_to_quit(self.host, process):
+                return Result(Outcome.REFUSED, advice)
+        except psutil.NoSuchProcess:
+            return GONE
+        except psutil.AccessDenied:
+            return Result(Outcome.REFUSED, msg("access was denied"))
+        if survivors([process], GRACE):
+            kill = KillHost(self.host) if self.host.launch.kind is Kind.TERMINAL else None
+            return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(GRACE)), follow_up=kill)
+        return Result(Outcome.STOPPED, msg("has quit"))

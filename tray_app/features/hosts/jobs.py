@@ -1,0 +1,78 @@
+"""Stopping one of DSH's jobs."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from tray_app.dsh import companion
+from tray_app.dsh.companion import HostMemory, Item
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import Host
+from tray_app.engine.jobs import attempt
+from tray_app.engine.runner import Foregone, InTurn
+from tray_app.model.actions import Action, AnyAction, Outcome, Plan, Progress, Result, Target, done
+from tray_app.model.details import JobDetails
+from tray_app.model.text import Message, msg, verbatim
+
+_PATIENCE = 8.0  # DSH kills a job that ignores its signal after about 3 s
+
+
+class StopJob(Action[Plan], frozen=True):
+    host: Host
+    job: Item
+
+    @property
+    def label(self) -> Message:
+        return msg("Stop…")
+
+    @property
+    def key(self) -> str:
+        return f"job {self.host.pid} {self.job.id}"
+
+    @property
+    def target(self) -> Target:
+        return Target(str(self.job.id), verbatim(self.job.description or self.job.id))
+
+    def _is_running(self) -> bool:
+        """A restarted host counts its jobs from 1 again."""
+        memory = companion.host_memory(self.host)
+        return any(
+            (it.id, it.started_at) == (self.job.id, self.job.started_at) for it in (memory and memory.jobs) or ()
+        )
+
+    def plan(self) -> Plan:
+        told = msg("Its agent is told, and may answer that.")
+        return Plan(title=msg("Stop {name}?", name=self.target.name), lines=(told,), verb=msg("&Stop"))
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        if not self._is_running():
+            return done(msg("already gone"))
+        companion.command(self.host, "stop-job", id=self.job.id)
+        deadline = time.monotonic() + _PATIENCE
+        while self._is_running():
+            if time.monotonic() > deadline:
+                return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(_PATIENCE)))
+            time.sleep(0.1)
+        return done(msg("stopped"))
+
+
+def _jobs(dsh: DshFacts) -> Iterator[StopJob]:
+    for host in dsh.hosts:
+        if isinstance(memory := dsh.host_memory.get(host.pid), HostMemory):
+            yield from (StopJob(host, job) for job in memory.jobs or ())
+
+
+def details(dsh: DshFacts) -> list[JobDetails]:
+    found = attempt(lambda: list(_jobs(dsh)), [])
+    return [
+        JobDetails(str(it.job.id), it.job.description, it.job.session, it.job.started_at, it.host.pid) for it in found
+    ]
+
+
+def stop_jobs(dsh: DshFacts, ids: Sequence[str]) -> InTurn:
+    def named(name: str) -> AnyAction:
+        if len(matches := [it for it in _jobs(dsh) if name in (it.job.id, f"{it.host.pid}/{it.job.id}")]) == 1:
+            return matches[0]
+        several = msg("several hosts have a job with this id; name it as PID/ID")
+        return Foregone(name, Result(Outcome.REFUSED, several if matches else msg("no such job is running")))
+
+    return InTurn(tuple(map(named, dict.fromkeys(ids))))

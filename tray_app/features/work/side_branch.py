@@ -1,0 +1,164 @@
+"""Commits a session's work on a branch of its own, without touching HEAD, the index or the working tree.
+
+The branch starts from what is already pushed, so that it takes none of the user's own commits along.
+"""
+
+import re
+import tempfile
+import threading
+from collections.abc import Collection, Set
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.features.work.content import ABSENT, EXECUTABLE, Grain, Version, difference, read_file
+from tray_app.features.work.git_writer import GitWriter
+from tray_app.features.work.holdings import Holder, Stake
+from tray_app.features.work.repositories import SAVE_SUBJECT, Blob, Change, Commit
+from tray_app.model.problems import Refused, Unreadable
+from tray_app.model.secrets import mask
+from tray_app.model.text import msg
+
+_SECRET_FILE = re.compile(
+    r"(^|/)(\.env(\.(?!example|sample)\w+)?|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc|.*\.(pem|p12|pfx|key))$"
+)
+
+
+class Save(Struct, frozen=True):
+    """What one repository's save holds. Two are equal only if all of it is unchanged."""
+
+    dir: Path
+    branch: str
+    tip: str | None  # of that branch, from an earlier save
+    parents: tuple[str, ...]
+    commits: tuple[str, ...]  # the session's own, which become its ancestors
+    versions: tuple[tuple[tuple[str, Blob], ...], ...]  # those in stashes and elsewhere, each a commit before the last
+    files: dict[str, int]  # as the working tree has them, each with a hash
+    shared: tuple[str, ...]  # they hold someone else's edits too
+    maybe_shared: bool
+    secrets: tuple[str, ...]
+    remote: str | None
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.files, *(path for version in self.versions for path, _ in version)})
+
+
+def _own_lines(stake: Stake, holders: Collection[Holder], paths: Set[str]) -> list[Commit]:
+    """The commits that hold only the session's files, and have only such commits below them."""
+    holdings, clean = stake.holdings, dict[str, Commit]()
+    local = {commit.id for commit in holdings.repository.unpushed}
+    waiting = [it for it in holdings.repository.unpushed if it in holders and set(holdings.paths_of(it)) <= paths]
+    while ready := [
+        it for it in waiting if it.id not in clean and all(p in clean or p not in local for p in it.parents)
+    ]:
+        clean |= {commit.id: commit for commit in ready}
+    return list(clean.values())
+
+
+def _remote(git: GitWriter, branch: str | None) -> str | None:
+    remotes = git.run("remote").splitlines()
+    keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
+    named = (*(git.run("config", "--get", key, may_fail=True) for key in keys), "origin", *remotes)
+    return next((name for name in named if name in remotes), None)
+
+
+def _looks_secret(path: str, new: Version, old: Version) -> bool:
+    added = set((new.text or b"").splitlines()) - set((old.text or b"").splitlines())
+    lines = (line[:2000].decode(errors="replace") for line in added)
+    return new is not ABSENT and (bool(_SECRET_FILE.search(path)) or any(mask(line) != line for line in lines))
+
+
+def plan_save(stake: Stake, branch: str, with_doubt: bool) -> Save:
+    holdings, repository, history = stake.holdings, stake.holdings.repository, stake.holdings.history
+    git, trees = GitWriter(repository.dir), repository.git.ask("worktree", "list", "--porcelain").splitlines()
+    git.run("log", "-1", "--format=")  # which says so if the branch is unborn
+    if repository.half_done:
+        raise Refused(
+            msg("{dir} is in the middle of a {operation}", dir=repository.dir, operation=repository.half_done[0])
+        )
+    if f"branch refs/heads/{branch}" in trees:
+        raise Refused(msg("the branch {name} is checked out", name=branch))
+    doubted = stake.doubted if with_doubt else []
+    holders = {holder for holder in (*stake.own, *doubted) if isinstance(holder, Change) or not holder.is_a_save}
+    paths = stake.paths | {path for holder in doubted for path in holdings.paths_of(holder)}
+    held = [
+        (holder, delta)
+        for path in sorted(paths)
+        for holder, delta in holdings.by_path.get(path, ())
+        if holder in holders
+    ]
+    history.load(delta for _, delta in held)
+
+    clean, on_head = _own_lines(stake, holders, paths), repository.branch or "HEAD"
+    local, base = {commit.id: commit for commit in repository.unpushed}, repository.head
+    while repository.git.has_remotes and base in local and local[base] not in clean:
+        base = next(iter(local[base].parents), None)
+    tip = git.run("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}", may_fail=True) or None
+    tips = [it.id for it in clean if not any(it.id in other.parents for other in clean)]
+    news = git.run("rev-list", "--stdin", fed="\n".join([*tips, *([f"^{tip}"] if tip else [])])).split() if tips else []
+    parents = tuple(dict.fromkeys(filter(None, (tip or base, *(commit for commit in tips if commit in news)))))
+
+    here = {delta.path for holder, delta in held if isinstance(holder, Change) or holder.ref == on_head}
+    now = {path: read_file(repository.dir / path, "100644") for path in sorted(here)}
+    versions: dict[Holder, dict[str, Blob]] = {}
+    shared, secrets = set[str](), set[str]()
+    for holder, delta in held:
+        old, new = history.version(delta.path, delta.olds[0]), history.version(delta.path, delta.new)
+        units = {unit for unit in difference([old], new, Grain.WORDS) if abs(unit) > EXECUTABLE or new is ABSENT}
+        is_kept = delta.path in now and units <= difference([old], now[delta.path], Grain.WORDS)
+        if delta.new.id and holder not in clean and not is_kept:
+            versions.setdefault(holder, {}).setdefault(delta.path, delta.new)
+        secrets |= {delta.path} if _looks_secret(delta.path, new, old) else set()
+    for path in now.keys() & stake.units.keys():
+        others = (delta for it, delta in holdings.by_path[path] if isinstance(it, Change) or it.ref == on_head)
+        shared |= {path} if history.units(others, Grain.WORDS) - stake.units[path] else set()
+    return Save(
+        repository.dir,
+        branch,
+        tip,
+        parents,
+        tuple(commit.id for commit in clean if commit.id in news),
+        tuple(tuple(version.items()) for version in versions.values()),
+        {path: version.whole for path, version in now.items()},
+        tuple(sorted(shared)),
+        bool(now.keys() - stake.units.keys()),
+        tuple(sorted(secrets)),
+        _remote(git, repository.branch),
+    )
+
+
+def commit(save: Save, title: str, cancel: threading.Event) -> str:
+    """The branch moves in one step, at the very end. Returns its tip."""
+
+    def add_commit() -> None:
+        tree = git.run("write-tree")
+        if len(parents) != 1 or tree != git.run("rev-parse", f"{parents[0]}^{{tree}}"):
+            options = (word for parent in parents for word in ("-p", parent))
+            parents[:] = [git.run("commit-tree", *options, tree, fed=f"{SAVE_SUBJECT} of {title}\n")]
+
+    with tempfile.TemporaryDirectory(prefix="closeout-save-") as folder:
+        git, parents = GitWriter(save.dir, cancel, Path(folder, "index")), list(save.parents)
+        git.run("read-tree", parents[0] if parents else "--empty")
+        for version in save.versions:
+            git.run(
+                "update-index", "-z", "--index-info", fed="".join(f"{b.mode} {b.id}\t{path}\0" for path, b in version)
+            )
+            add_commit()
+        git.run(
+            "update-index", "--add", "--remove", "--replace", "-z", "--stdin", fed="".join(f"{p}\0" for p in save.files)
+        )
+        if any(read_file(save.dir / path, "100644").whole != whole for path, whole in save.files.items()):
+            raise Refused(msg("{path} changed meanwhile; try again", path=save.dir))
+        add_commit()
+        git.run("update-ref", f"refs/heads/{save.branch}", parents[0], save.tip or "")
+        return parents[0]
+
+
+def push(save: Save, tip: str, cancel: threading.Event) -> None:
+    git, ref = GitWriter(save.dir, cancel), f"refs/heads/{save.branch}"
+    if save.remote is None:
+        git.run("remote", "get-url", "origin")  # for git's own words
+        raise Unreadable(msg("it has no upstream"))
+    git.run("push", "--no-follow-tags", "--recurse-submodules=no", "--", save.remote, f"{tip}:{ref}")
+    git.run("update-ref", f"refs/remotes/{save.remote}/{save.branch}", tip)  # a clone of one branch does not track it
