@@ -1,55 +1,70 @@
-"""Draws every badge and the popup in several states, for looking at: python -m scripts.screenshots FOLDER"""
+"""Draws the badges, the popup and each page from made-up homes, for looking at: python -m scripts.screenshots FOLDER
 
+QT_SCALE_FACTOR=2 draws them at 200%. POSIX only.
+"""
+
+import contextlib
 import itertools
+import os
+import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
-from unittest.mock import Mock
 
 from PySide6.QtCore import QRect
 from PySide6.QtGui import QColor, QPainter, QPalette, QPixmap
-from PySide6.QtWidgets import QApplication, QMenu
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
-from tray_app.features.agent_windows.attribution import Attribution
-from tray_app.features.agent_windows.attribution import State as Whose
-from tray_app.features.agent_windows.daemon import Daemon, Identity
-from tray_app.features.agent_windows.rules import describe
-from tray_app.features.agent_windows.windows import Window
-from tray_app.features.leftovers.rules import NO_LEFTOVERS
-from tray_app.features.sessions import TURN_RUNNING
-from tray_app.features.startup.pending_restart import NONE_PENDING
-from tray_app.model import text
-from tray_app.model.findings import check_step
-from tray_app.model.reports import Report
-from tray_app.model.state import Badge, State
-from tray_app.model.text import msg
+from tests.support import profile_states, repos
+from tests.support.daemon import Bsk
+from tests.support.logs import Log
+from tray_app.dsh.profile.faults import Target
+from tray_app.features.startup import snapshots
+from tray_app.model import pages, text
+from tray_app.model.state import Badge
 from tray_app.ui import badge
-from tray_app.ui.popup import Popup
+from tray_app.ui.controller import Controller
+from tray_app.ui.tray import Tray
+from tray_app.ui.welcome import Welcome
+
+TITLES = ("Fix login", "Migrate the database", "Add tests", "Landing page", "Price survey", "Tidy the docs")
+LONG = "把订单服务的数据库迁移到新的集群并补齐所有回归测试和文档"
 
 
-def window(name, whose):
-    identity = Identity(name, "browser", int(time.time() * 1000) - 240_000, 1)
-    return describe(Window(Daemon(1, ""), identity, Attribution(whose, msg("“{title}”", title="Price survey"))), None)
-
-
-def turn(title):
-    return TURN_RUNNING.found(title, check_step(title), session=msg("“{title}”", title=text.shortened(title)))
-
-
-def scenes():
-    fine = [NO_LEFTOVERS.found(), NONE_PENDING.found()]
-    return {
-        "empty": fine,
-        "typical": [
-            window("abcd", Whose.ORPHAN),
-            window("qrst", Whose.LIKELY_ORPHAN),
-            turn("Fix login"),
-            *fine,
-            window("wxyz", Whose.UNKNOWN),
-        ],
-        "fifty": [turn(f"Task {number}") for number in range(50)] + fine,
-        "long": [turn("很长的标题" * 30), turn("W" * 200), turn("<b>Tom & Jerry</b> " * 8), *fine],
-    }
+def furnish(root, count, spawn):
+    """A host with a running turn, a leftover server, an orphaned window, unsaved work and old sessions."""
+    home, folders = root / ".dsh", [repos.make(root / name) for name in ("api", "site")]
+    case = profile_states.build("stock", home)
+    snapshots.save(Target(home, case.dir), "started")
+    case.install()
+    snapshots.save(Target(home, case.dir), "rehearsed")
+    titles = [TITLES[n] if count <= len(TITLES) else f"{LONG * (1 + n % 3)} <b>{n}</b>" for n in range(count)]
+    for number, title in list(enumerate(titles))[3:]:
+        Log(home, folders[number % 2], title, minutes_ago=4000 * number if number % 9 else 2).calls(number).end(
+            "error" if number % 7 == 0 else "completed"
+        )
+    Log(home, folders[0], titles[1], minutes_ago=200).calls(60).end("error")
+    writer = (
+        Log(home, folders[0], titles[2])
+        .write(folders[0] / "main.py")
+        .write(folders[0] / "tests" / "test_auth.py")
+        .end()
+    )
+    profile_states.write(script := root / "node_modules/@deepseek-ai/dsh/lib/bin.js", "setTimeout(() => {}, 300000)")
+    profile_states.write_json(
+        script.parent.parent / "package.json", {"name": "@deepseek-ai/dsh", "version": "0.2.1-rc.2"}
+    )
+    spawn("node", script, "web")
+    time.sleep(1.5)
+    Log(home, folders[0], titles[0]).calls(3)
+    marks = {"DSH_SESSION_ID": writer.id, "DSH_SHELL": "1"}
+    spawn(sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "5173", env=marks, cwd=folders[1])
+    (bsk := Bsk(root / "bsk", spawn)).seed(bsk.journalled("abcd", age_s=240))
+    if count > len(TITLES):
+        case.patch.write_text("- id: 'open\n")
+    return writer.id
 
 
 def badges():
@@ -65,22 +80,47 @@ def badges():
     return sheet
 
 
+def draw(folder, name, session):
+    def save(widget, what):
+        QTest.qWait(700)
+        widget.grab().save(str(folder / f"{what}-{name}.png"))
+
+    tray = Controller()
+    tray.service.start()
+    tray.show_popup()
+    QTest.qWait(2500)
+    tray.popup.open_near(QRect())
+    save(tray.popup, "popup")
+    for what, page in (pages.NAMED | {"sessions": pages.SessionPage(session=session)}).items():
+        window = tray.open(page)
+        QTest.qWait(1500 if what == "sessions" else 0)
+        save(window, what)
+    (welcome := Welcome(tray)).show()
+    save(welcome, "welcome")
+    welcome.close()
+    tray.stop()
+
+
 def main(folder):
-    app = QApplication([])
+    app, Tray.is_available = QApplication([]), True
     badges().save(str(folder / "badges.png"))
-    for (theme, colour), language in itertools.product({"light": "#efefef", "dark": "#323232"}.items(), ("en", "zh")):
-        app.setPalette(QPalette(QColor(colour)))
-        text.use_language(language)
-        for name, findings in scenes().items():
-            popup = Popup(Mock(), QMenu())
-            about = msg("{dsh} · {profiles}", dsh="DSH 0.2.1-rc.2", profiles="web")
-            popup.display(
-                State(Report(findings=tuple(findings), checked_at=time.time() * 1000, about=about), hosts=(1,))
+    for scene, count in {"empty": 0, "ordinary": len(TITLES), "crowded": 50}.items():
+        with tempfile.TemporaryDirectory() as made, contextlib.ExitStack() as stack:
+
+            def spawn(*command, env=None, stack=stack, **options):
+                child = subprocess.Popen(command, env=os.environ | (env or {}), stdout=subprocess.DEVNULL, **options)
+                stack.callback(child.kill)
+                return child
+
+            os.environ.update(
+                HOME=made, DSH_HOME=f"{made}/.dsh", BSK_HOME=f"{made}/bsk", CLOSEOUT_HOME=f"{made}/closeout"
             )
-            popup.open_near(QRect())
-            app.processEvents()
-            popup.grab().save(str(folder / f"popup-{name}-{theme}-{language}.png"))
-            popup.close()
+            os.environ["XDG_CONFIG_HOME"] = f"{made}/config"
+            session = furnish(Path(made), count, spawn) if count else None
+            for theme, language in itertools.product(("light", "dark"), ("en", "zh")):
+                app.setPalette(QPalette(QColor("#323232")) if theme == "dark" else app.style().standardPalette())
+                text.use_language(language)
+                draw(folder, f"{scene}-{theme}-{language}", session)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """The one door: all that the tray or the command can ask or do. No Qt, no printing.
 
-A method of `Service` may read, and so belongs off the UI thread; only `run_gates` and `save_setup` never do.
+A method of `Service` may read, and so belongs off the UI thread.
 Features are imported where they are used, since the command has to start fast and an idle tray has to stay small.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,33 +12,35 @@ from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.session_facts import SessionFacts, full_id
-from tray_app.engine import runner, settings
+from tray_app.engine import runner, settings, stored
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.details import JobDetails, LeftoverDetails, WindowDetails
 from tray_app.model.findings import Finding, Group, Kind, Topic
 from tray_app.model.options import DocumentOptions, Options, SessionOptions
 from tray_app.model.problems import Refused
-from tray_app.model.reports import AppReport, ProfileReport, Report, SessionReport
+from tray_app.model.reports import AppReport, ProfileReport, Report
 from tray_app.model.settings import Settings
 from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message, msg
 from tray_app.model.views import (
     AutostartStatus,
     BinRow,
+    Judgement,
+    Layout,
     Listed,
     Part,
     PartStatus,
+    RunningView,
     SavedStates,
-    SessionEntry,
     SessionList,
+    SessionOffers,
     SessionView,
     Setup,
     StartupView,
     Suggestions,
     TrialEntry,
     TrialsDetails,
-    WorkspaceEntry,
 )
 from tray_app.system import folders, programs
 from tray_app.system.error_log import explain
@@ -177,12 +179,26 @@ class Service:
 
         return self._saving_index(view_session(SessionFacts(options, self._dsh.fresh()), document))
 
-    def check_each(
-        self, sessions: Sequence[SessionEntry], folder: Path
-    ) -> Iterator[tuple[SessionEntry, SessionReport]]:
-        from tray_app.features.sessions.report import check_each
+    def session_with_offers(
+        self, options: SessionOptions, document: DocumentOptions
+    ) -> tuple[SessionView, SessionOffers]:
+        from tray_app.features.sessions.offers import offers
+        from tray_app.features.sessions.report import view_session
 
-        return check_each(sessions, folder, self._dsh.fresh())
+        view = view_session(facts := SessionFacts(options, self._dsh.fresh()), document)
+        return view, offers(facts, view)
+
+    def session_rows(self) -> SessionList:
+        """Without their verdicts, which `judge_sessions` gives."""
+        from tray_app.features.sessions import listing
+
+        dsh = self._dsh.fresh()
+        return SessionList(listing.describe(listing.top_level_logs(dsh), dsh), list(dsh.listing.problems))
+
+    def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
+        from tray_app.features.sessions.listing import judge_each
+
+        return judge_each(ids, self._dsh.fresh())
 
     def save_work(
         self, options: SessionOptions, pushes: bool | None = None, with_doubt: bool | None = None
@@ -225,21 +241,6 @@ class Service:
         from tray_app.features.sessions.tidying import EmptyBin
 
         return EmptyBin(self._dsh)
-
-    def workspaces(self) -> list[WorkspaceEntry]:
-        from tray_app.features.sessions.workspaces import known_workspaces
-
-        return known_workspaces(self._dsh.fresh())
-
-    def sessions_in(self, folder: Path) -> list[SessionEntry]:
-        from tray_app.features.sessions.workspaces import sessions_in
-
-        return sessions_in(folder, self._dsh.fresh())
-
-    def folder_of(self, session: str) -> Path:
-        from tray_app.features.sessions.workspaces import folder_of
-
-        return folder_of(session, self._dsh.fresh())
 
     def run_gates(self, root: Path, is_wanted: bool) -> AnyAction:
         from tray_app.features.gates.consent import RunGates
@@ -361,6 +362,10 @@ class Service:
         return folders.log_file()
 
 
+class _StoredLayout(stored.Versioned, frozen=True):
+    layout: Layout = Layout()
+
+
 class TrayService(Service):
     """Also keeps the check before quit current. What it adds returns at once, unless it says otherwise."""
 
@@ -370,6 +375,7 @@ class TrayService(Service):
         super().__init__()
         self._dsh.readers.table.shares_ancestry = Digests.leaves_heavy_work_to_helpers = True
         self._listener, self._runner = listener, runner.Runner()
+        self.layout = Layout()
         self.watch = Watch(self._dsh, listener)
 
     def start(self) -> None:
@@ -377,17 +383,31 @@ class TrayService(Service):
 
     def settle_in(self, welcome: Callable[[], object] | None) -> None:
         """Once, as the tray starts. `welcome` is called if that is its first start."""
-        from tray_app.features import setup
 
         def work() -> None:
+            self.layout = (stored.load_or_none(folders.data() / "window.json", _StoredLayout) or _StoredLayout()).layout
             programs.widen_path()
             self.refresh()
             if welcome and self.watch.seen.is_first_time("welcome"):
                 welcome()
-            if (autostart := setup.autostart_to_suggest(self._dsh.home)) and self.watch.seen.is_first_time("autostart"):
-                self._listener.suggest(autostart)
 
         Job("start", work)
+
+    def remember(self, layout: Layout) -> None:
+        self.layout = layout
+        Job("layout", lambda: stored.save(folders.data() / "window.json", _StoredLayout(layout)))
+
+    def running(self, state: State) -> RunningView:
+        """It reads, so it belongs off the UI thread."""
+        from tray_app.features.quit.running import view_running
+
+        return view_running(self._dsh, state, self.watch.seen.looked_at)
+
+    def note_looked(self) -> None:
+        Job("looked", self.watch.seen.note_looked)
+
+    def open_as_text(self, path: Path) -> None:
+        Job("open", lambda: programs.open_as_text(path))
 
     def stop(self) -> None:
         """Waits a little: a process that was asked to end gets its kill even if Closeout is quit meanwhile."""
@@ -454,8 +474,8 @@ def in_job(name: str, work: Callable[[], T], done: Callable[[T], object], failed
     Job(name, run)
 
 
-def run_as_sole_tray(run: Callable[[], int], at_login: bool) -> int | None:
-    """`run`'s exit code; None if another tray runs, which is then shown unless this start is the login's."""
+def run_as_sole_tray(run: Callable[[], int], request: str | None) -> int | None:
+    """`run`'s exit code; None if another tray runs, which is then given the request."""
     from tray_app.system import instance
     from tray_app.system.lock import Busy
 
@@ -463,7 +483,7 @@ def run_as_sole_tray(run: Callable[[], int], at_login: bool) -> int | None:
         with instance.sole_tray():
             return run()
     except Busy:
-        if at_login or instance.tell("show"):
+        if request is None or instance.tell(request):
             return None
         raise
 

@@ -9,7 +9,6 @@ from tests.support import places, profile_states
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tray_app.dsh import companion_files
-from tray_app.dsh.facts import DshFacts
 
 QUICK = ("log_sequence_forked", "log_front_lost", "several")
 
@@ -72,21 +71,27 @@ def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the
     assert "first words" in json.dumps(model.last_request[session])
 
 
-@pytest.mark.parametrize("how", ["SIGTERM", "SIGKILL"])
-def test_an_mcp_server_behind_a_wrapper_is_a_leftover_once_dsh_has_gone(how, web, watch, tmp_path, stack, closeout):
+@pytest.mark.parametrize(
+    ("how", "wrapper"),
+    [("SIGTERM", "node {}; true"), ("SIGKILL", "node {}; true"), ("SIGTERM", "exec 3<&0; (node {} <&3 &); sleep 99")],
+)
+def test_an_mcp_server_behind_a_wrapper_is_a_leftover_once_dsh_has_gone(
+    how, wrapper, web, watch, tmp_path, stack, closeout
+):
     (script := tmp_path / "server.js").write_text(
         f"require('fs').writeFileSync('{tmp_path}/pid', `${{process.pid}}`); setTimeout(() => {{}}, 90000)\n"
+        "process.on('SIGHUP', () => {})\n"
         "require('readline').createInterface(process.stdin).on('line', l => { const {id, params} = JSON.parse(l)\n"
         "const result = {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, tools: [],"
         " serverInfo: {name: 'demo', version: '1'}}\n"
         "if (id !== undefined) console.log(JSON.stringify({jsonrpc: '2.0', id, result})) })"
     )
-    config = {"transport": "stdio", "serverName": "demo", "command": "sh", "args": ["-c", f"node {script}; true"]}
+    config = {"transport": "stdio", "serverName": "demo", "command": "sh", "args": ["-c", wrapper.format(script)]}
     tray = watch()
     host = web(rows=[{"insert": [{"id": "mcp", "name": "@deepseek-ai/dsh-mcp-client", "config": config}]}])
     server = psutil.Process(int(until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())))
     stack.callback(lambda: server.is_running() and server.kill())
-    until(lambda: tray.state.hosts and server.pid in tray.monitor.facts.peek(DshFacts.processes))
+    until(lambda: tray.state.hosts)
     assert closeout("leftovers")["leftovers"] == []
     host.process.send_signal(getattr(signal, how))
     host.process.wait(20)

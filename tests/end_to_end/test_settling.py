@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 import threading
 import time
@@ -21,11 +22,12 @@ from tray_app.system import folders
 
 
 @pytest.fixture
-def dsh(web, home, stack, closeout):
+def dsh(web, home, stack):
     def start(release=places.NEWEST, with_companion=True, **options):
         if with_companion:
             companion_files.install(home)
-        stack.callback(closeout, "quit", "--yes", "--force")  # also one that Closeout has started
+        # Also one that Closeout has started.
+        stack.callback(subprocess.run, [*places.CLOSEOUT, "quit", "--yes", "--force"], capture_output=True, timeout=99)
         return web(release, **options)
 
     return start
@@ -51,7 +53,7 @@ def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
     git(workspace, "add", "staged.txt")
     host, _ = dsh(), watch()
     saver = host.turn(write("new.txt"), bash("cd ../site && echo more >> main.py"), Reply("first words"))
-    long = host.turn(Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(301)]), Reply("Done."))
+    long = host.turn(Reply(calls=[("get_goal", {})] * 301), Reply("Done."))
     other = host.turn(write("other.txt"), Reply("Done."))
 
     def verdict(session):
@@ -135,7 +137,7 @@ def test_quit_when_idle_lets_a_turn_and_a_queued_prompt_finish(with_companion, d
     host = dsh(with_companion=with_companion)
     model.queue(session := busy(host, 4), Reply("Done."), bash("sleep 2; touch queued"), Reply("Done."))
     host.prompt(session, "And this")
-    assert closeout("quit", "--when-idle", "--yes").code == 0 and not host.is_running
+    assert closeout("quit", "--when-idle", "--yes").code == 0 and host.process.wait(5) == 0
     assert (workspace / "ended").exists() and (workspace / "queued").exists() and not model.queues[session]
 
 

@@ -73,10 +73,22 @@ class Desktop:
         targets = (target for window in self.screen["windows"] for target in window["targets"].items())
         return next((place for label, place in targets if re.search(name, label)), None)
 
-    def click(self, name):
+    def click(self, name, button=1):
         until(lambda: self.find(name))
         time.sleep(0.3)  # until the window manager has placed the window
-        self.click_at(*self.find(name))
+        self.click_at(*until(lambda: self.find(name)), button)
+
+    def keys(self, *keys):
+        self.run("xdotool", "sleep", 0.3, "key", "--delay", 120, *keys)
+
+    def tab_to(self, name):
+        def is_there():
+            if not (found := re.search(name, self.screen["focus"] or "")):
+                self.keys("Tab")
+                time.sleep(0.1)
+            return found
+
+        until(is_there, 60)
 
     def icon_colours(self):
         """The colours where the panel shows its first icon."""

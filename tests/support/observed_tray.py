@@ -5,28 +5,37 @@ import os
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu
+from PySide6.QtCore import QPoint, QTimer
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QHeaderView, QLabel, QMenu
 
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
+from tray_app.ui.rows import Row
 
 
 def describe(window):
     def at(widget, point):
         return widget.mapToGlobal(point).toTuple()
 
-    shown = [child for child in window.findChildren(QAbstractButton) if child.isVisible() and child.isEnabled()]
+    def own(kind):
+        return [child for child in window.findChildren(kind) if child.isVisible() and child.window() is window]
+
+    shown = [child for child in own(QAbstractButton) if child.isEnabled()]
     targets = {child.accessibleName() or child.text(): at(child, child.rect().center()) for child in shown}
     if isinstance(window, QMenu):
         targets = {action.text(): at(window, window.actionGeometry(action).center()) for action in window.actions()}
-    labels = [label.text() for label in window.findChildren(QLabel) if label.isVisible()]
+    labels = [label.text() for label in own(QLabel)]
+    targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(Row)}
+    for view in (view for view in own(QAbstractItemView) if not isinstance(view, QHeaderView)):
+        for y in range(4, view.viewport().height(), 8):
+            if (index := view.indexAt(QPoint(8, y))).isValid():
+                targets[f"item: {index.data()}"] = at(view.viewport(), view.visualRect(index).center())
     return {"title": window.windowTitle(), "text": "\n".join(labels).replace("\u200b", ""), "targets": targets}
 
 
 class Observed(Controller):
-    def start(self, at_login):
-        super().start(at_login)
+    def start(self, *arguments):
+        super().start(*arguments)
         self._timer = QTimer(self, interval=50)
         self._timer.timeout.connect(self._write_down)
         self._timer.start()
@@ -34,6 +43,8 @@ class Observed(Controller):
     def _write_down(self):
         screen = {
             "badge": self.state and self.tray.badge,
+            "focus": (focus := QApplication.focusWidget()) and focus.accessibleName(),
+            "active": (active := QApplication.activeWindow()) and active.windowTitle(),
             "icon": self.tray.icon is not None,
             "findings": [finding.id for finding in self.state.report.findings] if self.state else [],
             "windows": [describe(window) for window in QApplication.topLevelWidgets() if window.isVisible()],

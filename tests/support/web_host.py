@@ -165,7 +165,7 @@ class WebHost:
         session = session or self.rpc("session/create", request={"cwd": str(self.cwd)})["sessionId"]
         self.model.queue(session, *replies)
         self.prompt(session, prompt)
-        until(lambda: not self.model.queues[session])
+        until(lambda: not self.model.queues[session], 120)
         return session
 
     def prompt(self, session, text):

@@ -49,10 +49,8 @@ def _list(door: Service, as_json: bool) -> int:
 
 def _list_bin(door: Service, as_json: bool) -> int:
     rows = door.bin()
-    reasons = {"deleted": msg("deleted"), "repaired": msg("the original of a repair"), "stray": msg("moved aside")}
     lines = [
-        tr("{id} · {title} · {why} {when}", id=r.id, title=r.title or "-", why=reasons[r.reason], when=Ago(r.at))
-        for r in rows
+        " · ".join(tr("{value}", value=it) for it in (r.id, r.title or "-", r.reason_text, Ago(r.at))) for r in rows
     ]
     output.document({"bin": rows}) if as_json else output.say("\n".join(lines) or tr("The bin is empty."))
     return 0

@@ -1,6 +1,7 @@
 """The user's processes that have to do with DSH. Each process is inspected once and then remembered."""
 
 import contextlib
+import math
 import os
 import sys
 import threading
@@ -16,7 +17,7 @@ from tray_app.dsh import launches
 from tray_app.dsh.launches import Launch
 from tray_app.engine import stored
 from tray_app.system import folders
-from tray_app.system.processes import is_alive, is_same
+from tray_app.system.processes import is_alive, is_gone, is_group, is_orphaned, is_same
 
 T = TypeVar("T")
 
@@ -39,6 +40,7 @@ class Origin(Struct, frozen=True):
 
 class _Ancestry(stored.Versioned, frozen=True):
     origins: dict[int, tuple[float, Origin]]
+    hosts: dict[int, tuple[float, Origin]] = {}
 
 
 def _ancestry_file() -> Path:
@@ -133,23 +135,28 @@ class ProcessTable:
         self._records: dict[int, Record] = {}
         self._app_name = ""
         self._scanned_all_at = time.monotonic()
-        self._saved: dict[int, tuple[float, Origin]] | None = None
+        self._saved: _Ancestry | None = None
+        self._hosts: dict[int, tuple[float, Origin]] = {}  # for as long as their process groups exist
         self.shares_ancestry = False
 
     def _save_ancestry(self) -> None:
-        """Only the tray is there to see who starts whom; the command reads what it saw."""
+        """The tray is there to see who starts whom, and the command reads what it saw. Either notes the hosts."""
         unmarked = (record for record in self._records.values() if not record.marker("DSH_SESSION_ID"))
-        ancestry = {record.pid: (record.started_at, record.origin) for record in unmarked if record.origin}
-        if self.shares_ancestry and ancestry != self._saved:
+        origins = {record.pid: (record.started_at, record.origin) for record in unmarked if record.origin}
+        ancestry = _Ancestry(origins, self._hosts)
+        if self._saved and ancestry != self._saved and (self.shares_ancestry or self._hosts.keys() - self._saved.hosts):
             self._saved = ancestry
             with contextlib.suppress(OSError):
-                stored.save(_ancestry_file(), _Ancestry(ancestry))
+                stored.save(_ancestry_file(), ancestry)
 
     def _recall_ancestry(self, fresh: list[Record]) -> None:
-        remembered = stored.load_or_none(_ancestry_file(), _Ancestry)
-        self._saved = remembered.origins if remembered else {}
-        for record in (record for record in fresh if record.pid in self._saved):
-            started_at, origin = self._saved[record.pid]
+        saved = self._saved = stored.load_or_none(_ancestry_file(), _Ancestry) or _Ancestry({})
+        booted = psutil.boot_time() * 1000
+        self._hosts = {
+            pid: host for pid, host in saved.hosts.items() if host[0] >= booted - 2000 and is_gone(pid, math.inf)
+        }
+        for record in (record for record in fresh if record.pid in saved.origins):
+            started_at, origin = saved.origins[record.pid]
             record.origin = origin if is_same(record.started_at, started_at) else None
 
     def scan(self, app_name: str = "") -> dict[int, Record]:
@@ -166,6 +173,7 @@ class ProcessTable:
             self._trace_ancestry(fresh, everything=not self._seen)
             self._records |= {record.pid: record for record in fresh if record.matters}
             self._seen = pids
+            self._hosts = {pid: host for pid, host in self._hosts.items() if pid in self._records or is_group(pid)}
             self._save_ancestry()
             return dict(self._records)
 
@@ -194,16 +202,28 @@ class ProcessTable:
     def _trace_ancestry(self, fresh: list[Record], everything: bool) -> None:
         known = self._records | {record.pid: record for record in fresh}
         sources = [record for record in known.values() if record.inheritance()]
+        self._hosts |= {it.pid: (it.started_at, Origin(it.marker("DSH_HOME"))) for it in sources if it.launch}
         if everything and sys.platform == "win32":  # where asking for one parent costs as much as asking for all
             below = set()
             for source in (record for record in sources if record.launch):
                 with contextlib.suppress(psutil.Error):
                     below |= {child.pid for child in source.process.children(recursive=True)}
             fresh = [record for record in fresh if record.pid in below]
-        for record in (record for record in fresh if sources and is_alive(record.process)):
+        for record in (record for record in fresh if (sources or self._hosts) and is_alive(record.process)):
             parent = parent_of(record, known)
-            if parent and not parent.is_closeout:
-                record.origin = record.origin or parent.inheritance()
+            if not (parent and parent.is_closeout):
+                record.origin = record.origin or (parent and parent.inheritance()) or self._origin_by_group(record)
+
+    def _origin_by_group(self, record: Record) -> Origin | None:
+        """An MCP server has no marks and may have lost its wrapper, but it stays in its host's process group."""
+        with contextlib.suppress(OSError, psutil.Error):
+            if (
+                sys.platform != "win32"
+                and (host := self._hosts.get(os.getpgid(record.pid)))
+                and record.pid not in self._hosts
+            ):
+                return host[1] if record.started_at >= host[0] - 1000 and is_orphaned(record.process) else None
+        return None
 
 
 def parent_of(record: Record, among: dict[int, Record]) -> Record | None:

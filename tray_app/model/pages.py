@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class SessionPage(Struct, frozen=True):
-    """Without a folder, that of the session; without a session, all of the folder's."""
+    """With the session selected, or else the folder's workspace."""
 
     folder: Path | None = None
     session: str | None = None
@@ -24,7 +24,7 @@ class SettingsPage(Struct, frozen=True):
     pass
 
 
-class WorkspacesPage(Struct, frozen=True):
+class RunningPage(Struct, frozen=True):
     pass
 
 
@@ -36,8 +36,11 @@ class HandoffForm(Struct, frozen=True):
     pass
 
 
-class QuitButton(Struct, frozen=True):
-    pass
-
-
-Page = SessionPage | StartupPage | PluginsPage | SettingsPage | WorkspacesPage | OpenPath | HandoffForm | QuitButton
+Page = SessionPage | RunningPage | StartupPage | PluginsPage | SettingsPage | OpenPath | HandoffForm
+NAMED: dict[str, Page] = {
+    "sessions": SessionPage(),
+    "running": RunningPage(),
+    "startup": StartupPage(),
+    "plugins": PluginsPage(),
+    "settings": SettingsPage(),
+}

@@ -91,7 +91,10 @@ class Report(Struct, frozen=True, kw_only=True):
                 "Do not quit yet: {n} problems would break the next start",
                 must,
             )
-        count = len(self.group(Group.GLANCE))
+        return self.in_words(len(self.group(Group.GLANCE)))
+
+    def in_words(self, count: int) -> Message:
+        """With that many things to check, and none that would break the start."""
         if faults := len(self.faults):
             return plural(
                 "Check {n} thing first; {faults} could not be checked",

@@ -1,6 +1,7 @@
 """What the monitor publishes, and whom to."""
 
 from enum import StrEnum
+from functools import cached_property
 from typing import Protocol
 
 from msgspec import Struct
@@ -10,6 +11,7 @@ from tray_app.model.findings import Group, Weight
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message
+from tray_app.model.things import Thing, before_quit, headline
 from tray_app.model.views import WorkspaceEntry
 
 
@@ -21,12 +23,20 @@ class Badge(StrEnum):
     UNKNOWN = "unknown"
 
 
-class State(Struct, frozen=True):
+class State(Struct, frozen=True, dict=True):
     report: Report
     settings: Settings = Settings()
     seen: frozenset[str] = frozenset()
     hosts: tuple[int, ...] = ()
     workspaces: tuple[WorkspaceEntry, ...] = ()  # the most recent few
+
+    @cached_property
+    def things(self) -> list[Thing]:
+        return before_quit(self.report, self.seen)
+
+    @property
+    def headline(self) -> Message:
+        return headline(self.report, self.things)
 
     @property
     def holds_a_logout(self) -> bool:
@@ -38,7 +48,7 @@ class State(Struct, frozen=True):
     def badge(self) -> tuple[Badge, int]:
         if self.report.group(Group.MUST):
             return Badge.ALERT, 0
-        if count := len(self.report.needing_attention(self.seen)):
+        if count := sum(thing.lights_badge for thing in self.things):
             return Badge.NUMBER, count
         if self.report.unseen_faults(self.seen):
             return Badge.UNKNOWN, 0
@@ -60,6 +70,7 @@ class Hold(Protocol):
     pid: int
     deadline: float  # on the monotonic clock
     is_over: bool
+    is_attended: bool  # the user is at work on it, which stops the clock
 
     def keep(self) -> None: ...
     def answer(self, proceed: bool) -> None: ...

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ from tray_app.model.details import Details, TrialDetails
 from tray_app.model.findings import Finding
 from tray_app.model.reports import ProfileReport, SessionReport, Standing, Verdict
 from tray_app.model.settings import Settings
-from tray_app.model.text import Message
+from tray_app.model.text import Message, msg
 
 T = TypeVar("T")
 
@@ -48,11 +48,35 @@ class DocumentPlan(Plan, frozen=True, kw_only=True):
     root: Path
 
 
+class Offer(Struct, frozen=True):
+    """A button's action, or why there is none."""
+
+    action: AnyAction | None = None
+    why_not: Message | None = None
+
+
+class AtRisk(Struct, frozen=True):
+    name: Message
+    where: Message
+    path: Path | None = None
+
+
+class SessionOffers(Struct, frozen=True):
+    save: Offer
+    handoff: Offer
+    carry_on: Offer
+    repair: Offer
+    delete: Offer
+    at_risk: list[AtRisk] = []
+    handoff_file: Path | None = None
+
+
 class SessionView(Struct, frozen=True):
     report: SessionReport
     document: Action[DocumentPlan]
     has_gates: bool
     runs_gates: bool
+    handoff: Action[DocumentPlan]
     by_agent: AnyAction
 
 
@@ -68,10 +92,20 @@ class SavedStates(Details, frozen=True):
     skipped: list[Message]
 
 
+class StateRow(Struct, frozen=True):
+    taken_at: float
+    starts: bool | None
+    reason: Message
+    changes: tuple[Message, ...]  # since the state before it
+    restore: Offer
+
+
 class StartupView(Struct, frozen=True):
     report: ProfileReport
     rehearse: AnyAction | None = None
-    ways_back: tuple[AnyAction, ...] = ()
+    ways_back: tuple[AnyAction, ...] = ()  # other than to a saved state
+    states: tuple[StateRow, ...] = ()
+    mend: Offer = Offer()
     file_at_fault: Path | None = None
 
 
@@ -139,6 +173,7 @@ class Setup(Struct, frozen=True):
     settings: Settings
     home: Path
     parts: frozenset[Part]  # those that are set up
+    has_home: bool = True
 
 
 class SessionRow(Details, frozen=True, kw_only=True):
@@ -170,3 +205,50 @@ class BinRow(Details, frozen=True):
     reason: str
     at: int
     path: Path
+
+    @property
+    def reason_text(self) -> Message:
+        return {"deleted": msg("Deleted"), "repaired": msg("Before its repair"), "stray": msg("Moved aside")}[
+            self.reason
+        ]
+
+
+class Judgement(Struct, frozen=True):
+    """All that a list keeps of a session's report."""
+
+    id: str
+    standing: Standing
+    why: Message
+    is_tidy: bool  # with nothing to look at, and not loaded
+
+
+class RunningRow(Struct, frozen=True):
+    kind: Literal["host", "job", "window", "leftover"]
+    key: str
+    name: Message
+    note: Message
+    stop: Offer
+    ports: tuple[int, ...] = ()
+    memory_kb: int | None = None
+    more: tuple[AnyAction, ...] = ()
+
+
+class Happening(Struct, frozen=True):
+    at: float
+    text: Message
+    step: AnyAction | None = None
+
+
+class RunningView(Struct, frozen=True):
+    rows: list[RunningRow]
+    happenings: list[Happening]  # since `looked_at`
+    looked_at: float
+    unread: list[Message]
+
+
+class Layout(Struct, frozen=True):
+    """What the main window remembers."""
+
+    width: int = 0
+    height: int = 0
+    page: str = "sessions"

@@ -1,6 +1,7 @@
 """Whether a process lives, and ending it. psutil refuses to signal a pid that has been reused."""
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -75,3 +76,17 @@ def listening_ports(process: psutil.Process) -> set[int]:
     except (psutil.Error, OSError):
         return set()
     return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN and socket.laddr}
+
+
+def is_orphaned(process: psutil.Process) -> bool:
+    parent = process.parent()
+    return parent is None or parent.pid == 1 or parent.name() in ("systemd", "launchd", "init")
+
+
+def is_group(leader: int) -> bool:
+    """Whether any process is left in the group. Until then the system gives its number to no other."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(leader, 0)
+            return True
+    return False

@@ -77,6 +77,12 @@ def open_in_browser(address: str) -> None:
         raise Unreadable(msg("no browser could be opened"))
 
 
+def open_as_text(path: Path) -> None:
+    """On Windows and macOS, opening a script in the usual way would run it."""
+    editor = [os.path.expandvars(r"%SystemRoot%\notepad.exe")] if sys.platform == "win32" else ["/usr/bin/open", "-t"]
+    start([*editor, str(path)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
 def widen_path() -> None:
     """For the tray, which starts at login: add what the user's terminal would find."""
     paths = filter(None, (_shells_environment().get("PATH"), os.environ.get("PATH", os.defpath)))

@@ -8,8 +8,6 @@ from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPainterPath, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
 from tray_app.model.assets import RESOURCES
-from tray_app.model.findings import Group
-from tray_app.model.reports import Report, SessionReport, Standing
 from tray_app.model.state import Badge
 
 SIZES = (16, 20, 22, 24, 32, 44, 48, 64)
@@ -18,7 +16,7 @@ _INK = QColor("#2b1d00")
 
 
 @functools.cache
-def _drawing(name: str) -> bytes:
+def drawing(name: str) -> bytes:
     return (RESOURCES / "icons" / f"{name}.svg").read_bytes()
 
 
@@ -33,17 +31,17 @@ def _digits(label: str) -> QPainterPath:
 
 def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> QPixmap:
     """macOS keeps only a template's outline, so there the sign is cut out of the shape."""
-    picture, drawing = QPixmap(size, size), QSvgRenderer(_drawing(name))
+    picture, shape = QPixmap(size, size), QSvgRenderer(drawing(name))
     picture.fill(Qt.GlobalColor.transparent)
     painter = QPainter(picture)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.scale(size / _GRID, size / _GRID)
     painter.setOpacity(0.55 if as_template and name == Badge.DIMMED else 1)
-    drawing.render(painter, QRectF(0, 0, _GRID, _GRID))
+    shape.render(painter, QRectF(0, 0, _GRID, _GRID))
     if as_template:
         painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_DestinationOut)
-        if drawing.elementExists("glyph"):
-            drawing.render(painter, "glyph", drawing.boundsOnElement("glyph"))
+        if shape.elementExists("glyph"):
+            shape.render(painter, "glyph", shape.boundsOnElement("glyph"))
     if label:
         digits = _digits(label)
         bounds = digits.boundingRect()
@@ -55,26 +53,18 @@ def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> 
 
 
 @functools.cache
-def _icon(name: str, label: str = "", as_template: bool = False) -> QIcon:
-    icon = QIcon()
+def icon(name: str, label: str = "", as_template: bool = False) -> QIcon:
+    made = QIcon()
     for size in SIZES:
-        icon.addPixmap(pixmap(name, size, label, as_template))
-    icon.setIsMask(as_template)
-    return icon
+        made.addPixmap(pixmap(name, size, label, as_template))
+    made.setIsMask(as_template)
+    return made
 
 
 def tray_icon(badge: Badge, count: int = 0) -> QIcon:
     label = (str(count) if count < 10 else "9+") if badge is Badge.NUMBER else ""
-    return _icon(badge.value, label, sys.platform == "darwin")
-
-
-def verdict_icon(report: Report) -> QIcon:
-    if isinstance(report, SessionReport) and report.standing in (Standing.RUNNING, Standing.IN_DOUBT):
-        return _icon("look")
-    if report.group(Group.MUST):
-        return _icon(Badge.ALERT.value)
-    return _icon(Badge.UNKNOWN.value if report.faults else Badge.PLAIN.value) if report.is_safe else _icon("look")
+    return icon(badge.value, label, sys.platform == "darwin")
 
 
 def app_icon() -> QIcon:
-    return _icon("closeout")
+    return icon("closeout")

@@ -6,11 +6,15 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QSocketNotifier
 from PySide6.QtWidgets import QApplication
 
 from tray_app import __version__, service
+from tray_app.model import pages
+from tray_app.model.pages import Page
 from tray_app.model.problems import Refused
 from tray_app.ui import badge, language
 from tray_app.ui.controller import Controller
@@ -32,13 +36,17 @@ def _quit_on_signals(app: QApplication) -> tuple[object, ...]:
 def main() -> int:
     parser = argparse.ArgumentParser("closeout-tray", description="Closeout's tray icon.")
     parser.add_argument("--login", action="store_true", help="wait for the panel and open no window")
+    parser.add_argument(
+        "--open", choices=pages.NAMED, metavar="PAGE", help=f"open the window: {', '.join(pages.NAMED)}"
+    )
     parser.add_argument("--quit", action="store_true", help="quit the tray that is running")
     parser.add_argument("--version", action="version", version=__version__)
     arguments = parser.parse_known_args()[0]  # a session manager adds its own
     if arguments.quit:
         return int(not service.quit_running_tray())
     try:
-        code = service.run_as_sole_tray(lambda: _run(arguments.login), arguments.login)
+        request = arguments.open or (None if arguments.login else "show")
+        code = service.run_as_sole_tray(lambda: _run(arguments.login, pages.NAMED.get(arguments.open)), request)
     except Refused:
         return 1
     if code is None:
@@ -46,7 +54,7 @@ def main() -> int:
     os._exit(code)  # readers may be stuck on a hung mount, and Qt's objects must not be torn down under them
 
 
-def _run(at_login: bool) -> int:
+def _run(at_login: bool, page: Page | None) -> int:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
         sys.exit("closeout-tray: there is no desktop to show the tray on. `closeout app` works without one.")
 
@@ -61,11 +69,12 @@ def _run(at_login: bool) -> int:
     language.apply(service.Service().settings())
 
     controller = Controller()
-    requests = {"show": controller.show_popup, "quit": app.exit}
+    requests: dict[str, Callable[[], object]] = {"show": controller.show_popup, "quit": app.exit}
+    requests |= {name: partial(controller.open, named) for name, named in pages.NAMED.items()}
     service.answer_later_launches(lambda request: on_ui_thread(requests.get(request, lambda: None)))
     _kept = _quit_on_signals(app)
     gc.freeze()  # or each full collection would stall the UI thread to walk all that was imported
-    controller.start(at_login)
+    controller.start(at_login, page)
     code = app.exec()
     controller.stop()
     return code

@@ -7,22 +7,37 @@ from typing import Protocol
 from msgspec import Struct
 from PySide6.QtWidgets import QMenu
 
-from tray_app.model.findings import Finding, Topic, bulk_actions
-from tray_app.model.pages import Page, PluginsPage, SessionPage, SettingsPage, StartupPage, WorkspacesPage
+from tray_app.model.actions import AnyAction
+from tray_app.model.findings import Finding, Step, Topic, bulk_actions
+from tray_app.model.pages import Page, PluginsPage, SessionPage, SettingsPage, StartupPage
 from tray_app.model.state import State
 from tray_app.model.text import msg, shortened, tr
-from tray_app.ui.report_view import Commands
+from tray_app.service import TrayService
 from tray_app.ui.widgets import for_menu
 
 _LISTED = 20
 _OPEN_MARK = "● "
 
 
-class MenuCommands(Commands, Protocol):
+class MenuCommands(Protocol):
+    service: TrayService
+
     def show_popup(self) -> None: ...
-    def open(self, page: Page) -> object: ...
+    def open(self, page: Page | None) -> object: ...
+    def follow(self, step: Step) -> object: ...
+    def request(self, make: Callable[[], AnyAction]) -> None: ...
     def open_log(self) -> None: ...
     def quit_closeout(self) -> None: ...
+
+
+def ways_to_quit(
+    service: TrayService, state: State, also_stop: bool = False
+) -> list[tuple[str, Callable[[], AnyAction]]]:
+    return [
+        (tr("Quit when idle…"), lambda: service.quit_when_idle(state, also_stop)),
+        (tr("Restart…"), service.restart),
+        (tr("Restart and carry on…"), lambda: service.restart(resumes=True)),
+    ]
 
 
 class Entry(Struct, frozen=True):
@@ -38,17 +53,20 @@ class Entry(Struct, frozen=True):
 
 
 def _stop_entry(finding: Finding, commands: MenuCommands) -> Entry:
-    text = msg("Copy the command that stops {name}")
-    if finding.action:
-        text = msg("Stop {name}") if finding.action.is_bulk else msg("Stop {name}…")
-    return Entry(str(text.filled(name=finding.label)), partial(commands.follow, finding), key=finding.key)
+    assert finding.next
+    action, text = finding.action, msg("Copy the command that stops {name}")
+    if action:
+        text = msg("Stop {name}") if action.is_bulk else msg("Stop {name}…")
+    text = text.filled(name=action.target.name if action and action.target else finding.label)
+    what = {Topic.WINDOWS: finding.note, Topic.JOBS: finding.label}.get(finding.kind.topic or Topic.LEFTOVERS)
+    return Entry(f"{text} · {what}" if what else str(text), partial(commands.follow, finding.next), key=finding.key)
 
 
 def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[Entry]:
     findings = [finding for finding in state.report.topic(topic) if finding.next]
     entries = [_stop_entry(finding, commands) for finding in findings[:_LISTED]]
     if bulk := bulk_actions(findings[:_LISTED]):
-        entries += [Entry(), Entry(stop_all, partial(commands.perform_all, bulk))]
+        entries += [Entry(), Entry(stop_all, lambda: [commands.follow(Step((), action)) for action in bulk])]
     if findings:
         yield Entry(f"{title} ({len(findings)})", children=entries)
 
@@ -65,22 +83,30 @@ def _workspaces(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
         mark = _OPEN_MARK * any(session.is_open for session in workspace.newest)
         yield Entry(mark + shortened(tr("{value}", value=workspace.title), 40), children=entries)
     yield Entry()
-    yield Entry(tr("All workspaces, or another folder…"), partial(commands.open, WorkspacesPage()))
+    yield Entry(tr("All sessions…"), partial(commands.open, SessionPage()))
 
 
 def entries(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
-    yield Entry(str(state.report.verdict_text) if state else tr("Checking…"))
+    yield Entry(str(state.headline) if state else tr("Checking…"))
     yield Entry(tr("Check before quit…"), commands.show_popup)
     if state:
         yield from _stoppable(tr("Agent Windows"), tr("Stop orphans"), Topic.WINDOWS, state, commands)
     yield Entry(tr("Workspaces"), children=list(_workspaces(state, commands)))
     if state:
         yield from _stoppable(tr("Leftover processes"), tr("Stop leftovers"), Topic.LEFTOVERS, state, commands)
+        yield from _stoppable(tr("Jobs"), "", Topic.JOBS, state, commands)
     trials = len(state.report.topic(Topic.TRIALS)) if state else 0
     yield Entry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open, PluginsPage()))
     yield Entry(tr("Will DSH start again?"), partial(commands.open, StartupPage()))
     yield Entry()
-    yield Entry(tr("Quit DSH…"), commands.show_popup if state and state.hosts else None)
+    if state and state.hosts:
+        yield Entry(tr("Quit DSH…"), commands.show_popup)
+        ways = ways_to_quit(commands.service, state)
+        yield from (Entry(text, partial(commands.request, make)) for text, make in ways)
+    else:
+        yield Entry(tr("Start DSH…"), partial(commands.request, commands.service.start_dsh))
+    yield Entry()
+    yield Entry(tr("Open Closeout"), partial(commands.open, None))
     yield Entry(tr("Settings…"), partial(commands.open, SettingsPage()))
     yield Entry(tr("Open the error log"), commands.open_log)
     yield Entry(tr("Quit Closeout"), commands.quit_closeout)

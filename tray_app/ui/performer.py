@@ -1,11 +1,16 @@
 """The one way in which the tray carries out an action: plan, confirm, run, and show the result."""
 
 from collections.abc import Callable
+from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QGuiApplication
 
 from tray_app.model.actions import AnyAction, Consent, Outcome, Plan, Progress, Result
+from tray_app.model.text import tr
 from tray_app.service import TrayService
+from tray_app.ui.outcome_bar import OutcomeBar
+from tray_app.ui.outcomes import Outcomes
 from tray_app.ui.plan_dialog import PlanDialog
 from tray_app.ui.threads import in_background, on_ui_thread
 from tray_app.ui.widgets import present
@@ -13,55 +18,89 @@ from tray_app.ui.widgets import present
 
 class Performer(QObject):
     changed = Signal()
+    began = Signal()
 
-    def __init__(self, service: TrayService) -> None:
+    def __init__(self, service: TrayService, notify: Callable[[list[str]], None]) -> None:
         super().__init__()
-        self._service = service
+        self._service, self._notify, self.outcomes = service, notify, Outcomes(notify)
         self._asking: dict[str, PlanDialog] = {}
         self.under_way: set[str] = set()  # by key, from the click to the result, except while the user is asked
+
+    def new_bar(self) -> OutcomeBar:
+        (bar := OutcomeBar()).undo_chosen.connect(lambda action: self.perform(action, bar, has_consent=True))
+        return bar
+
+    def request(self, make: Callable[[], AnyAction], bar: OutcomeBar, **options: Any) -> None:
+        """For an action that takes reading to make."""
+        in_background(make, lambda action: self.perform(action, bar, **options), bar.tell)
 
     def perform(
         self,
         action: AnyAction,
-        show: Callable[[Result], object],
-        progress: Progress | None = None,
-        declined: Callable[[], object] = lambda: None,
+        bar: OutcomeBar,
+        *,
+        has_consent: bool = False,
         plan: Plan | None = None,
+        agreed: Callable[[], object] = lambda: None,
+        then: Callable[[Result], object] = lambda _: None,
+        is_unasked: bool = False,
     ) -> None:
-        """`show` gets the result, and that of each follow-up. With `plan`, the user has agreed to it already."""
+        """With `has_consent` or a `plan`, the user has agreed already. `is_unasked` must not take the focus."""
+        progress = Progress(
+            say=lambda step: on_ui_thread(lambda: bar.say(step), bar),
+            tell=lambda part: on_ui_thread(lambda: self.outcomes.add(part, bar), bar),
+            alert=lambda text: on_ui_thread(lambda: self._notify([str(text)])),
+        )
+
+        def note(is_under_way: bool, undo: AnyAction | None = None) -> None:
+            self.under_way = self.under_way | {action.key} if is_under_way else self.under_way - {action.key}
+            bar.begin(action.key, progress) if is_under_way else bar.end(action.key, undo)
+            self.changed.emit()
 
         def planned(made: Plan) -> None:
-            if made.consent is Consent.NONE and not made.option:
+            if progress.cancel.is_set():
+                note(False)
+            elif has_consent or (made.consent is Consent.NONE and not made.option):
                 run(made)
-                return
-            self._asking[action.key] = PlanDialog(made, answered)
-            self._note(action, False)
-            present(self._asking[action.key])
+            else:
+                note(False)
+                dialog = self._asking[action.key] = PlanDialog(made, answered, bar.window())
+                dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, is_unasked)
+                dialog.show() if is_unasked else present(dialog)
 
-        def answered(agreed: Plan | None) -> None:
+        def answered(answer: Plan | None) -> None:
             del self._asking[action.key]
-            run(agreed) if agreed else declined()
+            if answer:
+                run(answer)
 
-        def run(agreed: Plan) -> None:
-            self._note(action, True)
-            self._service.begin(action, agreed, progress or Progress(), lambda r: on_ui_thread(lambda: finished(r)))
+        def run(answer: Plan) -> None:
+            note(True)
+            agreed()
+            self._service.begin(action, answer, progress, lambda result: on_ui_thread(lambda: finished(result)))
 
         def finished(result: Result) -> None:
-            self._note(action, False)
-            show(result)
+            if not result.parts:  # which have come singly
+                self.outcomes.add(result, bar)
+            if result.to_paste:
+                QGuiApplication.clipboard().setText(result.to_paste)
+                bar.tell(tr("The prompt was copied."))
+            note(False, result.undo or next((part.undo for part in result.parts if len(result.parts) == 1), None))
+            if not self.under_way:
+                self.outcomes.all_done()
+            bar.finished.emit()
+            then(result)
             for follow_up in filter(None, (part.follow_up for part in (result, *result.parts))):
-                self.perform(follow_up, show)
+                self.perform(follow_up, bar)
 
+        if not is_unasked:
+            self.began.emit()
         if action.key in self._asking:
             present(self._asking[action.key])
-        if action.key in self._asking or action.key in self.under_way:
-            declined()
+        elif action.key in self.under_way:
+            if action.key not in bar.running:
+                bar.tell(tr("That is already under way."))
         elif plan:
             run(plan)
         else:
-            self._note(action, True)
+            note(True)
             in_background(action.plan, planned, lambda cause: finished(Result(Outcome.REFUSED, cause, action.target)))
-
-    def _note(self, action: AnyAction, is_under_way: bool) -> None:
-        self.under_way = self.under_way | {action.key} if is_under_way else self.under_way - {action.key}
-        self.changed.emit()

@@ -1,63 +1,90 @@
 """Check before quit."""
 
-from collections.abc import Set
+from functools import partial
 
-from PySide6.QtCore import QPoint, QRect, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QGuiApplication
+from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QContextMenuEvent, QCursor, QGuiApplication, QKeySequence
 from PySide6.QtWidgets import QCheckBox, QFrame, QMenu, QPushButton
 
 from tray_app.model import rendering
-from tray_app.model.findings import bulk_actions
+from tray_app.model.findings import Group, Topic, bulk_actions
 from tray_app.model.state import State
 from tray_app.model.text import Ago, msg, plural, tr
-from tray_app.ui.report_view import Commands, FindingList, Headline
-from tray_app.ui.widgets import Label, Window, button, present, row
-
-_OUTCOMES_SHOWN = 4
+from tray_app.ui.desk import Desk
+from tray_app.ui.headline import Headline
+from tray_app.ui.menu import ways_to_quit
+from tray_app.ui.rows import RowList
+from tray_app.ui.widgets import Label, Window, button, enable, present, row, show_menu
 
 
 class Popup(Window):
     quit_chosen = Signal()
+    request_chosen = Signal(object)  # with what makes the action
     dismissed = Signal()
 
-    def __init__(self, commands: Commands, menu: QMenu) -> None:
-        super().__init__(tr("Check before quit"), 42, 20, reusable=True)
+    def __init__(self, desk: Desk, menu: QMenu) -> None:
+        super().__init__(tr("Check before quit"), 38, 12, reusable=True)
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # a held quit is asked from under a terminal
+        self._desk, self._anchor = desk, QRect()
         self.state: State | None = None
-        self.outcomes: list[str] = []
-        self.headline, self.findings = Headline(), FindingList(commands)
-        self.banner, self.no_tray, self.status = Label(bold=True), Label(faint=True), Label()
+        self.bar = desk.performer.new_bar()
+        self.headline, self.findings = Headline(), RowList(desk, self.bar)
+        self.banner, self.no_tray, self.also_stop = Label(bold=True), Label(faint=True), QCheckBox()
         self.banner.setFrameShape(QFrame.Shape.StyledPanel)
         self.banner.setMargin(7)
-        self.also_stop = QCheckBox()
         self.more = QPushButton(tr("&Menu"))
         self.more.setMenu(menu)
-        self.copy = button(tr("&Copy report"), self._copy)
-        self.not_now = button(tr("&Not now"), self.close)
-        self.quit = button(tr("&Quit DSH"), self.quit_chosen.emit)
-        for widget in (self.headline, self.banner, self.findings, self.no_tray, self.status, self.also_stop):
+        self.open = button(tr("&Open Closeout"), lambda: desk.open(None))
+        self.not_now, self.quit = button(tr("&Not now"), self.close), button(tr("&Quit DSH"), self.quit_chosen.emit)
+        self.start = button(
+            tr("&Start DSH"), lambda: desk.performer.request(desk.service.start_dsh, self.bar, has_consent=True)
+        )
+        self.ways = button("▾", self._show_ways)
+        self.ways.setAccessibleName(tr("Other ways to quit"))
+        self.ways.setToolTip(f"{self.ways.accessibleName()} (Alt+↓)")
+        self.ways.setShortcut(QKeySequence("Alt+Down"))
+        self.ways.setFixedWidth(self.fontMetrics().height() * 2)
+        for widget in (self.headline, self.banner, self.findings, self.no_tray, self.bar, self.also_stop):
             self.column.addWidget(widget, stretch=widget is self.findings)
-        self.column.addLayout(row(self.copy, self.more, None, self.not_now, self.quit))
-        for optional in (self.banner, self.no_tray, self.status, self.also_stop, self.more):
+        self.column.addLayout(buttons := row(self.open, self.more, None, self.not_now, self.start))
+        buttons.addLayout(split := row(self.quit, self.ways))
+        split.setSpacing(1)
+        for optional in (self.banner, self.no_tray, self.also_stop, self.more, self.start, self.quit, self.ways):
             optional.hide()
-        self.copy.setEnabled(False)
-        self.quit.setEnabled(False)
-        self.setMinimumWidth(self.width() * 3 // 4)
+        self.setMinimumWidth(self.width() * 7 // 8)
+        self._fitting = QTimer(self, singleShot=True)
+        self._fitting.timeout.connect(self._fit_unless_pointed_at)
+        self.findings.drawn.connect(lambda: self._fitting.start(0))
 
-    def display(self, state: State, under_way: Set[str] = frozenset()) -> None:
-        self.state, report = state, state.report
-        about = msg("{about} · checked {when}", about=report.about, when=Ago(report.checked_at))
-        self.headline.display(report, report.verdict_text, about)
-        self.findings.display(report, state.seen, under_way)
+    def display(self, state: State) -> None:
+        self.state, report, ids = state, state.report, {finding.id for finding in state.report.findings}
+        runs = bool(state.hosts or self.banner.text())
+        about = [report.about] if runs or "no-home" in ids else []
+        about += [msg("should start again")] * ("profile" in ids and not report.topic(Topic.STARTUP))
+        self.headline.display(
+            report, state.headline, " · ".join(map(str, [*about, msg("checked {when}", when=Ago(report.checked_at))]))
+        )
+        self.findings.display(state.things, runs)
         count = len(bulk_actions(report.findings))
         self.also_stop.setText(
-            str(plural("&Also stop {n} orphan or leftover", "&Also stop {n} orphans and leftovers", count))
+            str(plural("A&lso stop {n} orphan or leftover", "A&lso stop {n} orphans and leftovers", count))
         )
-        self.also_stop.setVisible(bool(count and state.hosts))
-        self.copy.setEnabled(True)
-        self.not_now.setText(tr("&Not now") if state.hosts or self.banner.text() else tr("Clos&e"))
+        self.also_stop.setVisible(bool(count and runs))
+        self.not_now.setText(tr("&Not now") if runs else tr("Clos&e"))
         self.not_now.setAccessibleName(self.not_now.text().replace("&", ""))
-        self.quit.setEnabled(bool(state.hosts or self.banner.text()))
+        for widget in (self.quit, self.ways):
+            widget.setVisible(runs)
+        self.start.setVisible("no-processes" in ids and "no-home" not in ids and not runs)
+        enable(self.start, not report.group(Group.MUST), state.headline)
+
+    def _show_ways(self) -> None:
+        if self.state:
+            ways = ways_to_quit(self._desk.service, self.state, self.also_stop.isChecked())
+            entries = ((text, partial(self.request_chosen.emit, make)) for text, make in ways)
+            show_menu(self, self.quit.mapToGlobal(self.quit.rect().bottomLeft()), entries)
+
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        show_menu(self, event.globalPos(), [(tr("Copy report"), self._copy)])
 
     def say_no_tray(self, is_missing: bool) -> None:
         why = tr(
@@ -67,36 +94,46 @@ class Popup(Window):
         self.no_tray.show_text(why if is_missing else "")
         self.more.setVisible(is_missing)
 
-    def add_outcome(self, text: object) -> None:
-        self.outcomes.append(str(text))
-        earlier = len(self.outcomes) - _OUTCOMES_SHOWN
-        more = [tr("… and {count} more", count=earlier)] if earlier > 0 else []
-        self.status.show_text("\n".join([*self.outcomes[-_OUTCOMES_SHOWN:], *more]))
+    def _fit(self) -> None:
+        """To its content, up to the screen's height."""
+        screen = (
+            self._anchor.isValid() and QGuiApplication.screenAt(self._anchor.center())
+        ) or QGuiApplication.primaryScreen()
+        room = screen.availableGeometry().adjusted(8, 32, -8, -12)
+        self.column.activate()
+        rest = self.column.totalHeightForWidth(self.width()) - self.findings.sizeHint().height()
+        height = min(rest + self.findings.wanted_height(self.width() - 32) + 6, room.height())
+        centre = self._anchor.center() if self._anchor.isValid() else room.center()
+        x, y = (self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2).toTuple()
+        x, y = min(max(x, room.left()), room.right() - self.width()), min(max(y, room.top()), room.bottom() - height)
+        if height != self.height() or not self.isVisible():
+            self.setGeometry(x, y, self.width(), height)
+
+    def _fit_unless_pointed_at(self) -> None:
+        if self.isVisible():
+            is_pointed_at = isinstance(self.childAt(self.mapFromGlobal(QCursor.pos())), QPushButton)
+            self._fitting.start(200) if is_pointed_at else self._fit()
+
+    def stay_on_top(self, is_wanted: bool) -> None:
+        """On the window itself, since the widget would hide as its flags change."""
+        if handle := self.windowHandle():
+            handle.setFlag(Qt.WindowType.WindowStaysOnTopHint, is_wanted)
 
     def open_near(self, anchor: QRect) -> None:
-        """Sized and placed only as it opens, so that its buttons stay put afterwards."""
+        self._anchor = anchor
         if not self.isVisible():
-            screen = (anchor.isValid() and QGuiApplication.screenAt(anchor.center())) or QGuiApplication.primaryScreen()
-            room = screen.availableGeometry().adjusted(8, 8, -8, -40)
-            self.column.activate()
-            rest = self.column.totalHeightForWidth(self.width()) - self.findings.sizeHint().height()
-            lines = self.fontMetrics().height()
-            wanted = max(self.findings.wanted_height(self.width() - 36) + 2 * lines, 14 * lines)
-            self.resize(self.width(), min(rest + wanted, room.height() * 5 // 6))
-            centre = anchor.center() if anchor.isValid() else room.center()
-            x = min(max(centre.x() - self.width() // 2, room.left()), room.right() - self.width())
-            self.move(QPoint(x, min(max(centre.y() - self.height() // 2, room.top()), room.bottom() - self.height())))
+            self._fit()
+        self.stay_on_top(True)
         self.not_now.setFocus()
         present(self)
 
     def _copy(self) -> None:
         if self.state:
             QGuiApplication.clipboard().setText(rendering.as_text(self.state.report))
-            self.add_outcome(tr("The report was copied."))
+            self.bar.tell(tr("The report was copied."))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.outcomes.clear()
-        self.status.show_text("")
+        self.bar.clear()
         self.also_stop.setChecked(False)
         self.dismissed.emit()
         super().closeEvent(event)

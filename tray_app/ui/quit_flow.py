@@ -12,6 +12,7 @@ from tray_app.model.findings import bulk_actions
 from tray_app.model.state import Hold, State
 from tray_app.model.text import tr
 from tray_app.service import TrayService
+from tray_app.ui.performer import Performer
 from tray_app.ui.popup import Popup
 
 LOGOUT_WAIT = 30.0
@@ -24,7 +25,7 @@ class _Logout:
 
     def __init__(self) -> None:
         self.deadline = time.monotonic() + LOGOUT_WAIT
-        self.is_over, self.proceed = False, True
+        self.is_over, self.is_attended, self.proceed = False, False, True
         self.loop = QEventLoop()
 
     def keep(self) -> None:
@@ -40,12 +41,12 @@ class QuitFlow(QObject):
     def __init__(
         self,
         service: TrayService,
-        perform_all: Callable[[Sequence[AnyAction]], None],
+        performer: Performer,
         popup: Callable[[], Popup],
         show_popup: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._service, self._perform_all, self._popup, self._show_popup = service, perform_all, popup, show_popup
+        self._service, self._performer, self._popup, self._show_popup = service, performer, popup, show_popup
         self._holds: list[Hold] = []
         # It only notes that the UI thread is alive: if that hangs, nobody can answer, and DSH must go on.
         self._heartbeat = QTimer(self, interval=500)
@@ -57,6 +58,23 @@ class QuitFlow(QObject):
             self._heartbeat.start()
             self._beat()
         self._show_popup()
+
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._holds)
+
+    def attend(self) -> None:
+        """The user has opened something or begun an action, so there is someone to answer."""
+        for hold in self._holds:
+            hold.is_attended = True
+
+    def _perform_all(self, actions: Sequence[AnyAction]) -> None:
+        for action in actions:
+            self._performer.perform(action, self._popup().bar)
+
+    def request(self, make: Callable[[], AnyAction]) -> None:
+        """Another way to quit takes the place of a held one, once the user has agreed to it."""
+        self._performer.request(make, self._popup().bar, agreed=self.not_now)
 
     def _beat(self) -> None:
         for hold in self._holds:
@@ -72,6 +90,8 @@ class QuitFlow(QObject):
                 "You are logging out while DSH is at work. Unless you choose Not now, that goes on in {seconds} s.",
                 seconds=seconds,
             )
+        elif all(hold.is_attended for hold in self._holds):
+            text = tr("DSH is waiting to quit, for as long as you need.")
         else:
             text = tr("DSH is waiting to quit. Unless you choose Not now, it quits in {seconds} s.", seconds=seconds)
         self._popup().banner.show_text(text)

@@ -55,7 +55,7 @@ class Tray(QObject):
 
     def display(self, state: State) -> None:
         shown, self.badge = self.badge, state.badge
-        tooltip, self._tooltip = self._tooltip, str(state.report.verdict_text)
+        tooltip, self._tooltip = self._tooltip, str(state.headline)
         if self.icon and shown != self.badge:
             self.icon.setIcon(badge.tray_icon(*self.badge))
         if self.icon and tooltip != self._tooltip:

@@ -1,15 +1,20 @@
 """Small widgets that treat whatever they are given as plain text."""
 
+import html
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeySequence, QPalette, QShortcut
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QMessageBox, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QVBoxLayout, QWidget
 
-from tray_app.model.text import shortened, tr
+from tray_app.model.actions import AnyAction
+from tray_app.model.text import shortened
+from tray_app.model.views import Offer
 
+W = TypeVar("W", bound=QWidget)
 _LONG_WORD = re.compile(r"[!-~]{28,}")
 # Linux panels and notification daemons read these as markup or as a mnemonic, and differ in how to escape them.
 _LOOK_ALIKES = str.maketrans("&<>", "＆‹›")
@@ -26,8 +31,8 @@ def breakable(text: str) -> str:
 
 def for_menu(text: object) -> str:
     if sys.platform == "linux":
-        return shortened(text, 70).replace("&", "＆").replace("_", "＿")
-    return shortened(text, 70).replace("&", "&&")
+        return shortened(text, 90).replace("&", "＆").replace("_", "＿")
+    return shortened(text, 90).replace("&", "&&")
 
 
 def for_notification(text: str) -> str:
@@ -62,9 +67,40 @@ def button(text: str, clicked: Callable[[], object]) -> QPushButton:
     """Enter never presses it."""
     made = QPushButton(text)
     made.setAutoDefault(False)
-    made.setAccessibleName(re.sub(r"\(&\w\)|&", "", text))
+    made.setAccessibleName(_without_key(text))
     made.clicked.connect(lambda: clicked())
     return made
+
+
+class OfferButton(QPushButton):
+    """Disabled where its action would refuse, and then says why."""
+
+    def __init__(self, text: str, chosen: Callable[[AnyAction], object]) -> None:
+        super().__init__(text)
+        self.setAutoDefault(False)
+        self.setAccessibleName(_without_key(text))
+        self.clicked.connect(lambda: self.offer.action and chosen(self.offer.action))
+        self.present(Offer())
+
+    def present(self, offer: Offer) -> None:
+        self.offer = offer
+        enable(self, offer.action is not None, offer.why_not)
+
+
+def enable(widget: QWidget, is_enabled: bool, why_not: object = None) -> None:
+    why = "" if is_enabled else str(why_not or "")
+    widget.setEnabled(is_enabled)
+    widget.setAccessibleDescription(why)
+    widget.setToolTip(as_tooltip(why))
+
+
+def as_tooltip(text: object) -> str:
+    """A tooltip takes whatever looks like HTML for HTML."""
+    return f"<p>{html.escape(str(text))}</p>" if str(text) else ""
+
+
+def _without_key(text: str) -> str:
+    return re.sub(r"\(&\w\)|&", "", text)
 
 
 def row(*widgets: QWidget | None) -> QHBoxLayout:
@@ -86,6 +122,21 @@ def present(window: QWidget) -> None:
     window.show()
     window.raise_()
     window.activateWindow()
+
+
+def show_menu(parent: QWidget, at: QPoint, entries: Iterable[tuple[object, Callable[[], object] | None]]) -> None:
+    """An entry without an action is disabled."""
+    menu = QMenu(parent)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    for text, act in entries:
+        entry = menu.addAction(shortened(text, 70).replace("&", "&&"))
+        entry.setEnabled(act is not None)
+        entry.triggered.connect(lambda _=False, act=act: act())
+    menu.popup(at) if menu.actions() else menu.close()
+
+
+def label_of(action: AnyAction) -> str:
+    return _without_key(str(action.label))
 
 
 def _keep_until_closed(window: QWidget) -> None:
@@ -112,15 +163,7 @@ class Window(QWidget):
         if not reusable:
             _keep_until_closed(self)
 
-    def refresh(self) -> None:
-        """Called whenever it is opened or raised."""
 
-
-def tell(text: object) -> None:
-    box = QMessageBox(QMessageBox.Icon.Information, "Closeout", breakable(str(text)))
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # or it would open behind the popup
-    box.setModal(False)  # a held quit must be able to come to the front
-    box.setEscapeButton(box.addButton(tr("&Close"), QMessageBox.ButtonRole.RejectRole))
-    _keep_until_closed(box)
-    present(box)
+def named(widget: W, name: object) -> W:
+    widget.setAccessibleName(str(name))
+    return widget

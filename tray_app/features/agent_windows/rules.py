@@ -12,7 +12,7 @@ from tray_app.features.agent_windows.stop import StopWindow
 from tray_app.features.agent_windows.windows import Window
 from tray_app.model.details import WindowDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
-from tray_app.model.text import Ago, Message, msg, verbatim
+from tray_app.model.text import Ago, Message, msg
 
 
 def _kind(state: State, group: Group, text: Message) -> Kind:
@@ -43,7 +43,14 @@ def describe(window: Window, dsh: DshFacts) -> Finding:
         step = Step(("bsk", "session", "stop", window.id))
     whose = kind.text.filled(session=window.attribution.conversation or msg("a session"))
     text = msg("Agent Window {id}: {whose} · opened {when}", id=window.id, whose=whose, when=Ago(opened))
-    return kind.found(f"{window.id}@{opened}", step, text=text, label=verbatim(window.id), since=opened)
+    return kind.found(
+        f"{window.id}@{opened}",
+        step,
+        text=text,
+        label=msg("Agent Window {id}", id=window.id),
+        note=msg("{whose} · opened {when}", whose=whose, when=Ago(opened)),
+        since=opened,
+    )
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:

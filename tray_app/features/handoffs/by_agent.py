@@ -9,7 +9,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.dsh.sessions import short_name
 from tray_app.features.handoffs import skeleton
 from tray_app.features.handoffs.documents import WriteDocument
-from tray_app.features.handoffs.ledger import handoffs, read_document
+from tray_app.features.handoffs.ledger import read_document, written_for
 from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, done
 from tray_app.model.details import Details
 from tray_app.model.text import Message, msg, tr, verbatim
@@ -47,8 +47,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
 
     def plan(self) -> ByAgentPlan:
         facts = self.writing.facts
-        ledger, document = handoffs(facts), self.writing.plan()
-        there = ledger.handoff_of(facts.session.id, True) or ledger.handoff_of(facts.session.id)
+        there, document = written_for(facts), self.writing.plan()
         path = there or document.path
         assert path
         return ByAgentPlan(

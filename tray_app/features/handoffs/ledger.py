@@ -122,3 +122,10 @@ def _read_ledger(folder: Path) -> Ledger:
             except (Unreadable, OSError) as error:
                 ledger.problems.append(cause_of(error))
     return ledger
+
+
+def written_for(facts: SessionFacts) -> Path | None:
+    """The session's handoff, even if it is still a skeleton."""
+    return handoffs(facts).handoff_of(facts.session.id) or handoffs(facts).handoff_of(
+        facts.session.id, as_skeleton=True
+    )

@@ -3,13 +3,11 @@
 from tray_app.features.hosts import jobs, memory_rules, pending_restart
 from tray_app.features.hosts.ending import QuitHost
 from tray_app.features.hosts.idle import wait_until_idle, what_a_wait_leaves
-from tray_app.features.hosts.memory_rules import NO_COMPANION
 from tray_app.features.hosts.restarting import Restart
 from tray_app.features.hosts.resuming import CarryOn
-from tray_app.features.hosts.starting import OpenDsh, StartDsh
+from tray_app.features.hosts.starting import OpenDsh, StartDsh, port_of
 
 __all__ = [
-    "NO_COMPANION",
     "CarryOn",
     "OpenDsh",
     "QuitHost",
@@ -18,6 +16,7 @@ __all__ = [
     "jobs",
     "memory_rules",
     "pending_restart",
+    "port_of",
     "wait_until_idle",
     "what_a_wait_leaves",
 ]

@@ -16,7 +16,7 @@ from tray_app.features.hosts.jobs import StopJob
 from tray_app.features.hosts.starting import OpenDsh
 from tray_app.features.setup import SetUp
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
-from tray_app.model.text import Ago, Message, msg, plural, verbatim
+from tray_app.model.text import Ago, Message, msg, plural
 from tray_app.model.views import Part
 
 JOBS = Kind(
@@ -61,6 +61,12 @@ OUTDATED = Kind(
 UNCHECKED = unchecked("host-memory", msg("Jobs, terminals and approvals"))
 
 
+_NOTES = {
+    ANSWERS: plural("{n} approval or question is open", "{n} approvals or questions are open"),
+    PROMPTS: plural("{n} queued prompt would be discarded", "{n} queued prompts would be discarded"),
+}
+
+
 def _ids_by_session(items: list[Item] | None) -> dict[str | None, list[str | None]]:
     grouped = defaultdict(list)
     for item in items or ():
@@ -73,7 +79,15 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
         step, name = Step(("closeout", "open"), OpenDsh(dsh, host.pid)), dsh.session_name(session) if session else None
         subject = f"{host.pid}/{session}"
         return kind.found(
-            subject, step, n=count, state=state, host=host.pid, owner=session, label=name, session=name or "DSH"
+            subject,
+            step,
+            note=_NOTES[kind].filled(count) if name else None,
+            n=count,
+            state=state,
+            host=host.pid,
+            owner=session,
+            label=name,
+            session=name or "DSH",
         )
 
     for job in memory.jobs or ():
@@ -83,9 +97,10 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
             f"{host.pid}/{job.id}",
             Step(("closeout", "jobs", "stop", str(job.id)), stop),
             host=host.pid,
+            since=job.started_at,
             owner=job.session,
-            label=verbatim(name),
-            note=msg("a job of {session} · started {when}", session=whose, when=when),
+            label=dsh.session_name(job.session) if job.session else msg("DSH"),
+            note=msg("job: {name} · started {when}", name=name, when=when),
             name=name,
             session=whose,
             when=when,

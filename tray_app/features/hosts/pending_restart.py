@@ -11,7 +11,7 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.hosts.restarting import Restart
 from tray_app.features.startup import restart_folder
 from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
-from tray_app.model.text import Ago, Message, msg
+from tray_app.model.text import Ago, Message, msg, verbatim
 from tray_app.system.processes import is_gone
 
 PENDING = Kind(
@@ -39,6 +39,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         return
     yield PENDING.found(
         step=Step(("closeout", "restart"), Restart(dsh)),
+        label=msg("A change waits for a restart"),
+        note=verbatim((marker.reason or marker.source or "?")[:200]),
         state=f"{marker.when}/{marker.count}",
         reason=(marker.reason or marker.source or "?")[:200],
         when=Ago(marker.when) if marker.when else msg("at an unknown time"),

@@ -82,6 +82,8 @@ def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
                 return os.getsid(record.pid) == os.getsid(command.pid)
             return True
         chain.append(above)
+    with contextlib.suppress(OSError):  # an MCP server that has lost its wrapper is still in use
+        return sys.platform != "win32" and bool((leader := records.get(os.getpgid(record.pid))) and leader.launch)
     return False
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from tray_app.dsh.companion import Card, card_of
 from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import Job
+from tray_app.model.text import tr
 from tray_app.system.channel import Channel
 
 # Seconds. DSH goes on after three without a sign of life.
@@ -47,7 +48,7 @@ class Guard:
                 channel.send(card.request(message[0], **message[1]))
             except queue.Empty:
                 if hold and time.monotonic() < hold.kept_until:
-                    channel.send(card.request("keep", id=hold.id))
+                    channel.send(card.request("keep", id=hold.id, attended=hold.is_attended))
 
     def _listen(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
         if (card := card_of(host)) is None:
@@ -76,7 +77,7 @@ class HeldQuit:
         self.id, self.pid = event["id"], guard.pid
         self.deadline = time.monotonic() + float(event["holdMs"]) / 1000
         self.kept_until = time.monotonic() + CHECKING
-        self.is_over = self.only_for_faults = False
+        self.is_over = self.is_attended = self.only_for_faults = False
         guard.hold = self
         guard.send("keep", id=self.id)
 
@@ -89,4 +90,4 @@ class HeldQuit:
 
     def answer(self, proceed: bool) -> None:
         self.is_over = True
-        self._guard.send("answer", id=self.id, proceed=proceed)
+        self._guard.send("answer", id=self.id, proceed=proceed, why=tr("Closeout: DSH carries on."))

@@ -48,7 +48,7 @@ class Guards:
                 "desktop": state.settings.guard_desktop_quit and bool(reasons),
             }
             guard.guard([name for name, is_on in wanted.items() if is_on])
-            if (hold := guard.hold) and hold.only_for_faults and not hold.is_over and not reasons:
+            if (hold := guard.hold) and hold.only_for_faults and not (hold.is_over or hold.is_attended or reasons):
                 hold.answer(True)  # the slow source has answered, and nothing is at stake
 
     def release(self) -> None:

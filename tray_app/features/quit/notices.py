@@ -40,9 +40,7 @@ class Notices:
         if gone and (notice := self._after_quit(gone, state)):
             yield notice
         elif new := [finding.text for finding in needing if self._is_news(finding)]:
-            yield Notice(
-                report.verdict_text if report.group(Group.MUST) else Group.GLANCE.heading, first_few(new, _LINES)
-            )
+            yield Notice(state.headline if report.group(Group.MUST) else Group.GLANCE.heading, first_few(new, _LINES))
         signatures = [finding.signature for finding in needing]
         # A fault may only hide a finding, which must not be announced again when it comes back.
         self._seen.note_announced(signatures, () if report.faults else self._seen.announced - set(signatures))
@@ -72,7 +70,11 @@ class Notices:
         ]
         lines = [msg("The turn of {session} was cut off", session=session.name) for session in cut]
         lines += [msg("At the quit: {what}", what=found.text) for pid in unasked for found in self._memory.get(pid, ())]
-        left = (found for found in report.needing_attention(state.seen) if found.since and found.action)
+        left = (
+            found
+            for found in report.needing_attention(state.seen)
+            if found.kind.topic in (Topic.LEFTOVERS, Topic.WINDOWS)
+        )
         lines += [found.text for found in left if (found.since or 0) >= min(gone.values())]
         noted = attempt(lambda: crashes(self._dsh), [])
         crashed = [gone[pid] for pid in unasked if any(it.pid == pid and it.at > gone[pid] for it in noted)]

@@ -16,7 +16,6 @@ from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job
 from tray_app.engine.monitor import Look, Monitor
 from tray_app.features import sessions, startup
-from tray_app.features.hosts import NO_COMPANION
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about, unsaved_work
@@ -134,9 +133,6 @@ class Watch:
             self._listener.notify(notice)
         if archived := self._notices.newly_archived():
             Job("archived", check_archived)
-        install = next((found.action for found in state.report.findings if found.kind is NO_COMPANION), None)
-        if install and self.seen.is_first_time("companion"):
-            self._listener.suggest(install)
 
     def _await_exit(self, host: Host) -> None:
         def wait() -> None:

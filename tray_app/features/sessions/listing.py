@@ -1,6 +1,6 @@
 """Every top-level session, with its verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,13 +8,14 @@ from tray_app.dsh import reopening
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.profile.targets import next_release
-from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.session_facts import SessionFacts, logs_by_id
 from tray_app.engine.jobs import attempt
 from tray_app.features import work
 from tray_app.features.sessions.report import check_session
+from tray_app.model.findings import Group
 from tray_app.model.options import SessionOptions
 from tray_app.model.reports import SessionReport
-from tray_app.model.views import SessionList, SessionRow
+from tray_app.model.views import Judgement, SessionList, SessionRow
 
 
 def top_level_logs(dsh: DshFacts) -> list[LogFile]:
@@ -23,7 +24,7 @@ def top_level_logs(dsh: DshFacts) -> list[LogFile]:
     return [log for log, header in headers if not (header and header.is_child)]
 
 
-def check_logs(logs: Sequence[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile, SessionReport]]:
+def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile, SessionReport]]:
     """Each repository and folder is read once for all of them."""
     try:
         for log in logs:
@@ -32,6 +33,14 @@ def check_logs(logs: Sequence[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile
             facts.release()
     finally:
         work.disk(dsh).activities.release()
+
+
+def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
+    """`ids` is asked for one at a time, so that it can follow what the user looks at."""
+    known = logs_by_id(dsh)
+    for log, report in check_logs((known[name] for name in ids if name in known), dsh):
+        is_tidy = not (report.obstacles or report.group(Group.GLANCE) or dsh.holder_of(log))
+        yield Judgement(log.id, report.standing, report.verdict_text, is_tidy)
 
 
 def describe(logs: Sequence[LogFile], dsh: DshFacts) -> list[SessionRow]:

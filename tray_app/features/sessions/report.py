@@ -1,8 +1,5 @@
 """The check of one session: may it be archived or deleted?"""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
@@ -13,10 +10,10 @@ from tray_app.engine.jobs import attempt
 from tray_app.features import gates, handoffs, trials, work
 from tray_app.features.sessions import identity, reopening_rules
 from tray_app.model.details import SessionDetails, SessionInfo, SessionState, WorkspaceDetails
-from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.model.options import DocumentOptions
 from tray_app.model.reports import SessionReport
 from tray_app.model.text import Ago, Message, msg, plural
-from tray_app.model.views import SessionEntry, SessionView
+from tray_app.model.views import SessionView
 
 CHECKS = (
     identity.CHECK,
@@ -96,19 +93,6 @@ def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
     work.disk(facts.dsh).activities.save()
     runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
     has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
-    by_agent = handoffs.HandoffByAgent(
-        handoffs.WriteDocument(facts, report, replace(document, handoff=True, report=False))
-    )
-    return SessionView(report, handoffs.WriteDocument(facts, report, document), has_gates, runs_gates, by_agent)
-
-
-def check_each(
-    sessions: Sequence[SessionEntry], folder: Path, dsh: DshFacts
-) -> Iterator[tuple[SessionEntry, SessionReport]]:
-    """Oldest first, so that the first scan of the scratch folder serves the others."""
-    for entry in reversed(sessions):
-        facts = SessionFacts(SessionOptions(folder, entry.id, cwd_from_session=True), dsh)
-        report = check_session(facts)
-        facts.release()
-        yield entry, report
-    work.disk(dsh).activities.release()
+    handoff = handoffs.WriteDocument(facts, report, replace(document, handoff=True, report=False))
+    writing = handoffs.WriteDocument(facts, report, document)
+    return SessionView(report, writing, has_gates, runs_gates, handoff, handoffs.HandoffByAgent(handoff))

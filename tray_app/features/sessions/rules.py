@@ -56,7 +56,7 @@ def cut_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> Finding:
     if was_cut_by_a_crash(session, dsh):
         how = msg("its last turn was cut off when DSH crashed, after {when}", when=when)
     step = Step(("closeout", "resume", session.id), hosts.CarryOn(dsh, session.id))
-    return _about(kind, session, how, step, how=how, calls=session.summary.calls)
+    return _about(kind, session, how, step, since=session.summary.last_event_at, how=how, calls=session.summary.calls)
 
 
 def _unfinished(dsh: DshFacts) -> list[Session]:

@@ -8,13 +8,11 @@ from msgspec import Struct
 
 from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
 from tray_app.dsh.logs import LogFile
-from tray_app.dsh.session_facts import named_log
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
-from tray_app.model.problems import Unreadable
-from tray_app.model.text import msg, verbatim
+from tray_app.model.text import verbatim
 from tray_app.model.views import SessionEntry, WorkspaceEntry
-from tray_app.system.files import fold_case, within
+from tray_app.system.files import fold_case
 
 IN_MENU, SESSIONS_IN_MENU = 12, 5
 
@@ -61,28 +59,7 @@ def _session_entries(dsh: DshFacts, logs: list[LogFile]) -> Iterator[SessionEntr
             yield SessionEntry(log.id, verbatim(log.short_id), log.written_at, True)
 
 
-def known_workspaces(dsh: DshFacts) -> list[WorkspaceEntry]:
-    return [workspace.entry() for workspace in _workspaces(dsh)]
-
-
 @fact(INDEXING_LIMIT)
 def recent_workspaces(dsh: DshFacts) -> tuple[WorkspaceEntry, ...]:
     recent = _workspaces(dsh)[:IN_MENU]
     return tuple(place.entry(list(_session_entries(dsh, place.logs[:SESSIONS_IN_MENU]))) for place in recent)
-
-
-def sessions_in(folder: Path, dsh: DshFacts) -> list[SessionEntry]:
-    """The sessions that ran in this folder or below it; failing that, in the nearest workspace above it."""
-    here = dsh.readers.resolve(str(folder))
-    places = [(dsh.readers.resolve(place.path), place) for place in _workspaces(dsh) if place.logs]
-    wanted = [place for path, place in places if path == here] or [p for path, p in places if within(path, here)]
-    above = sorted(((path, place) for path, place in places if within(here, path)), key=lambda pair: -len(pair[0]))
-    logs = [log for place in wanted or [place for _, place in above[:1]] for log in place.logs]
-    return list(_session_entries(dsh, sorted(logs, key=lambda log: -log.written_at)))
-
-
-def folder_of(session_id: str, dsh: DshFacts) -> Path:
-    log = named_log(dsh, session_id)
-    if (header := dsh.readers.store.header(log)) and header.cwd:
-        return Path(header.cwd)
-    raise Unreadable(msg("{path}: {reason}", path=Path(log.path), reason=msg("it has no valid header")))

@@ -1,6 +1,6 @@
 """Closeout's own footprint: the companion, the skill, starting at login, and the settings."""
 
-from tray_app.features.setup.parts import SetUp, autostart_to_suggest
+from tray_app.features.setup.parts import SetUp
 from tray_app.features.setup.rules import CHECK
 
-__all__ = ["CHECK", "SetUp", "autostart_to_suggest"]
+__all__ = ["CHECK", "SetUp"]

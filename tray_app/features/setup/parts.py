@@ -1,6 +1,5 @@
 """Installing and removing the companion, the skill and autostart. Nothing is set up without a yes."""
 
-import sys
 from pathlib import Path
 
 from tray_app.dsh.home import exclusively
@@ -74,9 +73,3 @@ class SetUp(Action[Plan], frozen=True):
                 files.install(self.home) if self.is_wanted else files.remove(self.home)
         found, _, text = status(self.part, self.home)
         return done(text, details=found)
-
-
-def autostart_to_suggest(home: Path) -> SetUp | None:
-    """Elsewhere the installer sets this up; a Mac app is only dragged into place."""
-    is_mac_app = sys.platform == "darwin" and getattr(sys, "frozen", False)
-    return SetUp(Part.AUTOSTART, home) if is_mac_app and not status(Part.AUTOSTART, home)[1] else None

@@ -17,7 +17,7 @@ def current_setup(dsh: DshFacts) -> Setup:
     def is_set_up(part: Part) -> bool:
         return attempt(lambda: status(part, dsh.active_home)[1], False)
 
-    return Setup(dsh.settings, dsh.active_home, frozenset(filter(is_set_up, Part)))
+    return Setup(dsh.settings, dsh.active_home, frozenset(filter(is_set_up, Part)), dsh.active_home.is_dir())
 
 
 class SaveSetup(Action[Plan], frozen=True):
@@ -37,4 +37,4 @@ class SaveSetup(Action[Plan], frozen=True):
         settings.change(**{key: value for key, value in new.items() if value != old[key]})
         for part in sorted(self.before.parts ^ self.after.parts):
             (change := SetUp(part, home, part in self.after.parts)).run(change.plan(), progress)
-        return done(msg("Done."))
+        return done(msg("The settings are saved."))

@@ -1,5 +1,6 @@
 """Rehearsing a start, and the ways back from a profile that would not start."""
 
+import itertools
 from collections.abc import Iterator
 
 from tray_app.dsh.facts import DshFacts
@@ -17,13 +18,12 @@ from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.details import Details
 from tray_app.model.problems import Cancelled, Problem, Refused, cause_of
 from tray_app.model.shell import command_line
-from tray_app.model.text import Message, clock, msg, verbatim
-from tray_app.model.views import SavedState, SavedStates, StartupView
+from tray_app.model.text import Message, msg, verbatim
+from tray_app.model.views import Offer, SavedState, SavedStates, StartupView, StateRow
 
 
 class Rehearse(Action[Plan], frozen=True):
     dsh: DshFacts
-    from_now_on: bool = False  # the tray's one consent also covers its later rehearsals
 
     @property
     def label(self) -> Message:
@@ -34,12 +34,9 @@ class Rehearse(Action[Plan], frozen=True):
             "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It runs your "
             "plugins and MCP servers, which can reach the network."
         )
-        later = msg(
-            "From now on Closeout will rehearse after each change to the profile. You can switch that off in Settings."
-        )
         return Plan(
             title=msg("Rehearse a start?"),
-            lines=(what, later) if self.from_now_on else (what,),
+            lines=(what,),
             consent=Consent.NONE if settings.load().rehearse_automatically else Consent.NAMED,
             verb=msg("&Rehearse"),
         )
@@ -51,9 +48,6 @@ class Rehearse(Action[Plan], frozen=True):
                 rehearse(target, progress)
         except (Problem, OSError) as error:
             raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
-        finally:
-            if self.from_now_on and plan.consent is not Consent.NONE:
-                settings.change(rehearse_automatically=True)
         return done(msg("The rehearsal is over."))
 
 
@@ -163,11 +157,17 @@ def _ways_back(dsh: DshFacts, found: Examination) -> Iterator[Restore]:
         return
     for plugin in (plugin for plugin in culprits(dsh, found) if plugin in found.bundles or plugin in found.owners):
         yield Restore(dsh, switch_off=plugin, name=msg("Switch off just {name}", name=plugin))
-    now = found.target.read_state()
-    for snapshot in sorted(history.snapshots(found.target), key=lambda snapshot: snapshot.reason == "undo"):
-        if snapshots.wanted_state(found, snapshot) != now:
-            name = msg("Back to {when}: {why}", when=clock(snapshot.taken_at), why=snapshots.describe(snapshot))
-            yield Restore(dsh, to=snapshot.id, name=name)
+
+
+def _state_rows(dsh: DshFacts, found: Examination) -> Iterator[StateRow]:
+    kept, now = history.snapshots(found.target), found.target.read_state()
+    good = [snapshot.files for snapshot in kept if snapshot.reason != "undo"]
+    for snapshot, earlier in itertools.zip_longest(kept, kept[1:]):
+        changes = tuple(snapshots.changes(found.target, earlier.files, snapshot.files)) if earlier else ()
+        is_present = snapshots.wanted_state(found, snapshot) == now
+        restore = Offer(why_not=msg("That is the present state")) if is_present else Offer(Restore(dsh, to=snapshot.id))
+        starts = False if snapshot.was_broken else snapshot.files in good or None
+        yield StateRow(snapshot.taken_at, starts, snapshots.describe(snapshot), changes, restore)
 
 
 def view_startup(dsh: DshFacts) -> StartupView:
@@ -176,7 +176,12 @@ def view_startup(dsh: DshFacts) -> StartupView:
         return StartupView(report)
     found = worst_profile(dsh)
     at_fault = found.faults[0].file if found.faults else None
-    return StartupView(report, Rehearse(dsh, from_now_on=True), tuple(_ways_back(dsh, found)), at_fault)
+    mend = Offer(
+        next((finding.more[0] for finding in report.findings if finding.more), None), msg("Nothing was found to mend")
+    )
+    return StartupView(
+        report, Rehearse(dsh), tuple(_ways_back(dsh, found)), tuple(_state_rows(dsh, found)), mend, at_fault
+    )
 
 
 def saved_states(dsh: DshFacts) -> SavedStates:

@@ -69,6 +69,7 @@ class Snapshot(stored.Versioned, frozen=True):
     taken_at: float
     reason: Literal["started", "rehearsed", "undo"]  # "undo": the state just before Closeout changed it
     files: dict[str, bytes | None]
+    was_broken: bool = False
 
 
 class Restoring(stored.Versioned, frozen=True):

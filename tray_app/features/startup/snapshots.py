@@ -13,8 +13,10 @@ from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile import patch_text
 from tray_app.dsh.profile.documents import dig, names_in
 from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Outcome, Target
 from tray_app.engine import stored
+from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
 from tray_app.features.startup.history import Restoring, Snapshot
 from tray_app.model.problems import Refused
@@ -31,15 +33,23 @@ Files = dict[str, bytes | None]
 _SETTINGS, _HOME_PATCH = "home/settings.yaml", "home/cordis.patch.yml"
 
 
+def _is_broken(target: Target) -> bool:
+    found = examine(target)
+    return (history.rehearsals().of(found) or found).outcome >= Outcome.NO_TOOLS
+
+
 def save(target: Target, reason: Literal["started", "rehearsed", "undo"], files: Files | None = None) -> Snapshot:
     files = files or target.read_state()
+    is_broken = reason == "undo" and attempt(lambda: _is_broken(target), False)
     with exclusively(target.home):
         existing = history.snapshots(target)
         same_kind = [snapshot for snapshot in existing if (snapshot.reason == "undo") == (reason == "undo")]
         if same_kind and same_kind[0].files == files and reason != "undo":
             return same_kind[0]
         # Numbered, not timed: the clock may jump.
-        snapshot = Snapshot(str(int(existing[0].id) + 1 if existing else 1), time.time() * 1000, reason, files)
+        snapshot = Snapshot(
+            str(int(existing[0].id) + 1 if existing else 1), time.time() * 1000, reason, files, is_broken
+        )
         stored.save(history.folder_of(target) / f"{snapshot.id}.json", snapshot)
         for old in same_kind[KEPT - 1 :]:
             (history.folder_of(target) / f"{old.id}.json").unlink(missing_ok=True)
@@ -99,11 +109,11 @@ def _plugins(files: Files) -> dict[str, object]:
     return {name: (name in bundles, dig(manifest, "dependencies", name)) for name in names}
 
 
-def changes(target: Target, then: Files) -> Iterator[Message]:
+def changes(target: Target, then: Files, now: Files | None = None) -> Iterator[Message]:
     """Files, line numbers and plugin names. Never content, which may hold secrets."""
-    now = target.read_state()
+    now = now or target.read_state()
     for name, path in target.state_files.items():
-        old, new = then.get(name), now[name]
+        old, new = then.get(name), now.get(name)
         if old is None or new is None:
             if old != new:
                 yield msg("{file} was added", file=path) if old is None else msg("{file} was deleted", file=path)

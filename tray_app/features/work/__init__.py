@@ -6,6 +6,7 @@ from tray_app.features.work.outside_rules import CHECK as OUTSIDE_GIT
 from tray_app.features.work.recorder import Recorder
 from tray_app.features.work.repository_rules import CHECK as REPOSITORIES
 from tray_app.features.work.repository_rules import judged_repositories, save_work
+from tray_app.features.work.saving import SaveWork
 from tray_app.features.work.scratch_rules import CHECK as SCRATCH
 from tray_app.features.work.scratch_rules import judged_scratch
 
@@ -14,6 +15,7 @@ __all__ = [
     "REPOSITORIES",
     "SCRATCH",
     "Recorder",
+    "SaveWork",
     "disk",
     "family",
     "judged_repositories",

@@ -7,19 +7,12 @@ import psutil
 from msgspec import Struct
 
 from tray_app.system.files import canonical, within
-from tray_app.system.processes import is_alive
-
-_ADOPTERS = ("systemd", "launchd", "init")
+from tray_app.system.processes import is_alive, is_orphaned
 
 
 class Started(Struct):
     marked: list[psutil.Process] = []  # with the session's id in their environment
     guessed: list[psutil.Process] = []  # daemons that have lost their parent, and their environment with its marks
-
-
-def _has_lost_its_parent(process: psutil.Process) -> bool:
-    parent = process.parent()
-    return parent is None or parent.pid == 1 or parent.name() in _ADOPTERS
 
 
 def started_since(pids: Set[int], session: str, cwd: str) -> Started:
@@ -31,7 +24,7 @@ def started_since(pids: Set[int], session: str, cwd: str) -> Started:
             environment = process.environ()
             if environment.get("DSH_SESSION_ID") == session:
                 found.marked.append(process)
-            elif "DSH_SESSION_ID" not in environment and _has_lost_its_parent(process):
+            elif "DSH_SESSION_ID" not in environment and is_orphaned(process):
                 # What the system starts meanwhile has no parent either, but has a whole environment.
                 is_whole = "PATH" in environment and {"HOME", "USERPROFILE"} & environment.keys()
                 if not is_whole or within(canonical(process.cwd()), canonical(cwd)):

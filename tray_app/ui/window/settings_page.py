@@ -1,23 +1,22 @@
 """Settings. Nothing changes until Save."""
 
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QLineEdit
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QGroupBox, QLineEdit, QVBoxLayout
 
 from tray_app import __version__
-from tray_app.model.actions import Result
 from tray_app.model.text import tr
 from tray_app.model.views import Part, Setup
 from tray_app.ui.desk import Desk
-from tray_app.ui.threads import in_background, on_ui_thread
-from tray_app.ui.widgets import Label, Window, button, row
+from tray_app.ui.widgets import Label, button, row
+from tray_app.ui.window.page import PageView
 
 
-class SettingsWindow(Window):
+class SettingsView(PageView):
     def __init__(self, desk: Desk) -> None:
-        super().__init__(tr("Closeout settings"), 34, 24)
-        self._desk = desk
+        super().__init__(desk)
         self._shown: Setup | None = None
         self.language = QComboBox()
         for text, code in ((tr("As the system"), "system"), ("English", "en"), ("中文", "zh")):
@@ -38,35 +37,35 @@ class SettingsWindow(Window):
             Part.COMPANION: QCheckBox(tr("Companion &plugin in DSH, which these need:")),
             Part.SKILL: QCheckBox(tr("S&kill that tells DSH's agent how to use Closeout")),
         }
-        self.problem, self.save = Label(bold=True), button(tr("Sa&ve"), self._save)
+        self.save = button(tr("Sa&ve"), self._save)
         form = QFormLayout()
         form.addRow(tr("&Language"), self.language)
         form.addRow(tr("DSH's home"), row(self.home, button(tr("&Browse…"), self._browse)))
         self.column.addLayout(form)
-        for box in (self.set_ups[Part.AUTOSTART], self.switches["notifications"], self.set_ups[Part.COMPANION]):
-            self.column.addWidget(box)
-        for name in ("hold_ctrl_c", "record_work", "guard_desktop_quit", "guard_archive"):
-            self.column.addLayout(indented := row(self.switches[name]))
+        self._group(tr("Closeout"), self.set_ups[Part.AUTOSTART], self.switches["notifications"])
+        guards = [self.switches[name] for name in ("hold_ctrl_c", "record_work", "guard_desktop_quit", "guard_archive")]
+        inside = self._group(tr("Inside DSH"), self.set_ups[Part.COMPANION])
+        for guard in guards:
+            inside.addLayout(indented := row(guard))
             indented.setContentsMargins(22, 0, 0, 0)
-            self.switches[name].setEnabled(False)
-            self.set_ups[Part.COMPANION].toggled.connect(self.switches[name].setEnabled)
-        for widget in (
-            self.set_ups[Part.SKILL],
-            self.switches["offer_rehearsals"],
-            self.switches["rehearse_automatically"],
-            self.problem,
-        ):
-            self.column.addWidget(widget)
+            guard.setEnabled(False)
+            self.set_ups[Part.COMPANION].toggled.connect(guard.setEnabled)
+        inside.addWidget(self.set_ups[Part.SKILL])
+        self._group(tr("Rehearsals"), self.switches["offer_rehearsals"], self.switches["rehearse_automatically"])
         self.column.addStretch()
-        self.column.addLayout(
-            row(Label(f"Closeout\u00a0{__version__}", faint=True), None, button(tr("&Cancel"), self.close), self.save)
-        )
-        self.problem.hide()
+        self.column.addLayout(row(Label(f"Closeout\u00a0{__version__}", faint=True), None, self.save))
+        self.column.addWidget(self.bar)
+
+    def _group(self, title: str, *boxes: QCheckBox) -> QVBoxLayout:
+        self.column.addWidget(group := QGroupBox(title))
+        inside = QVBoxLayout(group)
+        for box in boxes:
+            inside.addWidget(box)
+        return inside
 
     def refresh(self) -> None:
-        if not self.isVisible():  # what the user has typed stays
-            self.save.setEnabled(False)
-            in_background(self._desk.service.setup, self._display, self.problem.show_text, self)
+        self.save.setEnabled(False)
+        self.read(self.desk.service.setup, self._display)
 
     def _display(self, setup: Setup) -> None:
         self._shown = setup
@@ -85,14 +84,11 @@ class SettingsWindow(Window):
             self.home.setText(str(Path(folder)))
 
     def _save(self) -> None:
-        def show(result: Result) -> None:
-            self.close() if result.outcome.succeeded else self.problem.show_text(result.text)
-
         if shown := self._shown:
             switches = {name: box.isChecked() for name, box in self.switches.items()}
             chosen = replace(
                 shown.settings, language=self.language.currentData(), dsh_home=self.home.text(), **switches
             )
             parts = frozenset(part for part, box in self.set_ups.items() if box.isChecked())
-            action = self._desk.service.save_setup(shown, replace(shown, settings=chosen, parts=parts))
-            self._desk.performer.perform(action, lambda result: on_ui_thread(lambda: show(result), self))
+            after = replace(shown, settings=chosen, parts=parts)
+            self.desk.performer.request(partial(self.desk.service.save_setup, shown, after), self.bar)

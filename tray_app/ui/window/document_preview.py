@@ -1,8 +1,7 @@
 """A handoff or report, shown and editable before anything is written."""
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
@@ -11,16 +10,16 @@ from tray_app.model.options import as_folder
 from tray_app.model.text import tr
 from tray_app.model.views import DocumentPlan
 from tray_app.ui.desk import Desk
+from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.threads import on_ui_thread
 from tray_app.ui.widgets import Label, Window, button, row
 
 
 class DocumentPreview(Window):
-    def __init__(
-        self, desk: Desk, action: Action[DocumentPlan], plan: DocumentPlan, written: Callable[[Result], None]
-    ) -> None:
+    def __init__(self, desk: Desk, action: Action[DocumentPlan], plan: DocumentPlan, bar: OutcomeBar) -> None:
         super().__init__(str(plan.title), 46, 36)
-        self._desk, self._action, self._plan, self._written = desk, action, plan, written
+        self.setParent(bar.window(), Qt.WindowType.Dialog)
+        self._desk, self._action, self._plan, self._bar = desk, action, plan, bar
         self.editor, self.path, self.problem = QPlainTextEdit(), QLineEdit(str(plan.path)), Label(bold=True)
         self.editor.setPlainText(plan.text)
         self.editor.setTabChangesFocus(True)
@@ -37,10 +36,11 @@ class DocumentPreview(Window):
     def _write(self) -> None:
         def show(result: Result) -> None:
             if result.outcome.succeeded:
-                self._written(result)
                 self.close()
             else:
                 self.problem.show_text(result.text)
 
         edited = replace(self._plan, text=self.editor.toPlainText(), path=as_folder(self.path.text(), self._plan.root))
-        self._desk.performer.perform(self._action, lambda result: on_ui_thread(lambda: show(result), self), plan=edited)
+        self._desk.performer.perform(
+            self._action, self._bar, plan=edited, then=lambda result: on_ui_thread(lambda: show(result), self)
+        )

@@ -1,0 +1,74 @@
+"""What can be done with one session, and why not."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.engine.jobs import attempt
+from tray_app.features import handoffs, work
+from tray_app.features.sessions.reopening_rules import WILL_NOT_REOPEN
+from tray_app.features.sessions.repair import RepairSession
+from tray_app.features.sessions.rules import TURN_CUT
+from tray_app.features.sessions.tidying import DeleteSessions
+from tray_app.features.sessions.unloaded import OnceDshHasQuit
+from tray_app.model.actions import AnyAction
+from tray_app.model.findings import Finding
+from tray_app.model.text import Message, msg, verbatim
+from tray_app.model.views import AtRisk, Offer, SessionOffers, SessionView
+
+_LISTED = 500
+
+
+def _at_risk(facts: SessionFacts) -> Iterator[AtRisk]:
+    for stake in work.judged_repositories(facts).stakes:
+        folder = stake.holdings.repository.dir
+        for change in stake.changes:
+            is_there = os.path.lexists(folder / change.path)
+            state = (
+                msg("deleted file") if not is_there else msg("new file") if change.untracked else msg("changed file")
+            )
+            yield AtRisk(
+                verbatim(change.path),
+                msg("{workspace} · {note}", workspace=folder.name, note=state),
+                folder / change.path,
+            )
+        for commit in stake.commits:
+            files = tuple(stake.holdings.paths_of(commit)[:4]) or "-"
+            where = msg(
+                "{workspace} · {note}",
+                workspace=folder.name,
+                note=msg("commit {id} on {ref}", id=commit.id[:7], ref=commit.ref),
+            )
+            yield AtRisk(verbatim(files), where, folder / files[0] if len(files) == 1 and files != "-" else folder)
+    for scratch in work.judged_scratch(facts).items:
+        yield from (AtRisk(verbatim(Path(it.path).name), msg("scratch file"), Path(it.path)) for it in scratch.files)
+
+
+def offers(facts: SessionFacts, view: SessionView) -> SessionOffers:
+    def offer(wanted: Callable[[Finding], object], why_not: Message) -> Offer:
+        action = next((found.action for found in view.report.findings if found.action and wanted(found)), None)
+        return Offer(action, None if action else why_not)
+
+    dsh, session, log = facts.dsh, facts.readable_session, attempt(lambda: facts.chosen_log, None)
+    delete = Offer(why_not=view.report.obstacles[0].text if view.report.obstacles else msg("No session could be read"))
+    if log and not view.report.obstacles and not facts.options.hours:
+        deleting: AnyAction = DeleteSessions(dsh, (log.id,))
+        question = msg("Move {session} to the bin?", session=session.name if session else log.short_id)
+        delete = Offer(OnceDshHasQuit(dsh, log.id, deleting, question) if dsh.holder_of(log) else deleting)
+    repair = offer(lambda found: found.kind is WILL_NOT_REOPEN, msg("There is nothing that a repair would mend"))
+    ledger = attempt(lambda: handoffs.written_for(facts), None)
+    return SessionOffers(
+        save=offer(
+            lambda found: isinstance(found.action, work.SaveWork), msg("It has no unsaved work in a repository")
+        ),
+        handoff=Offer(view.by_agent)
+        if session and not facts.options.hours
+        else Offer(why_not=msg("No session could be read")),
+        carry_on=offer(lambda found: found.kind is TURN_CUT, msg("It has no turn that was cut off")),
+        repair=Offer(RepairSession(dsh, log.id)) if log and not session else repair,
+        delete=delete,
+        at_risk=attempt(lambda: list(itertools.islice(_at_risk(facts), _LISTED)), []),
+        handoff_file=ledger,
+    )

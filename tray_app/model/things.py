@@ -1,0 +1,132 @@
+"""A report as the tray shows it: one row for each thing, however many findings that thing has."""
+
+from collections.abc import Iterable, Sequence, Set
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from tray_app.model.findings import Finding, Group, Step, Topic, Weight
+from tray_app.model.pages import SessionPage
+from tray_app.model.reports import UNSAVED_HEADING, Report
+from tray_app.model.text import Message, msg, plural, verbatim
+
+
+class Section(Enum):
+    BREAKS = auto()
+    MUST = auto()
+    INTERRUPTED = auto()
+    LEFT = auto()
+    WAITING = auto()
+    GLANCE = auto()
+    UNSAVED = auto()
+    FINE = auto()
+    SKIPPED = auto()
+
+    @property
+    def is_folded(self) -> bool:
+        return self in (Section.FINE, Section.SKIPPED)
+
+    def heading(self, count: int, dsh_runs: bool = True) -> Message:
+        return {
+            Section.BREAKS: msg("Would stop the next start"),
+            Section.MUST: Group.MUST.heading,
+            Section.INTERRUPTED: msg("Would be interrupted"),
+            Section.LEFT: msg("Would be left running") if dsh_runs else msg("Left running"),
+            Section.WAITING: Group.GLANCE.heading,
+            Section.GLANCE: Group.GLANCE.heading,
+            Section.UNSAVED: UNSAVED_HEADING if dsh_runs else msg("Not saved yet"),
+            Section.FINE: msg("Fine ({count})", count=count),
+            Section.SKIPPED: msg("Not checked ({count}). That does not mean fine", count=count),
+        }[self]
+
+
+class Thing(Struct, frozen=True):
+    key: str
+    section: Section
+    title: Message
+    notes: tuple[Message, ...]
+    findings: tuple[Finding, ...]  # the gravest first, whose step is the row's button
+    step: Step | None
+    lights_badge: bool = False
+    is_seen: bool | None = None  # None where it cannot be marked
+
+
+def _section(finding: Finding) -> Section:
+    if finding.kind.topic is Topic.UNSAVED:
+        return Section.UNSAVED
+    if finding.group is not Group.GLANCE:
+        return {Group.MUST: Section.BREAKS, Group.FINE: Section.FINE, Group.SKIPPED: Section.SKIPPED}[finding.group]
+    if finding.kind.topic in (Topic.WINDOWS, Topic.LEFTOVERS):
+        return Section.LEFT
+    return Section.INTERRUPTED if finding.weight is Weight.WORK or finding.host else Section.WAITING
+
+
+def _key(finding: Finding, with_own_row: Set[str | None]) -> str:
+    if finding.kind.topic is Topic.RECENT and finding.owner not in with_own_row:
+        return "recent"
+    if finding.owner and _section(finding) in (Section.INTERRUPTED, Section.WAITING):
+        return f"session:{finding.owner}"
+    return f"startup:{finding.group}" if finding.kind.topic is Topic.STARTUP else finding.key
+
+
+def _gravity(finding: Finding) -> tuple[bool, ...]:
+    topic = finding.kind.topic
+    return topic is Topic.RECENT, finding.weight is not Weight.NEEDS_YOU, topic is not Topic.TURNS, topic is Topic.JOBS
+
+
+def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> Thing:
+    first, *others = findings = sorted(findings, key=_gravity)
+    section = min(map(_section, findings), key=lambda section: section.value)
+    title, notes, step = first.label or first.text, [first.note] if first.note else list(first.details[:1]), first.next
+    if key == "recent" and others:
+        title = plural("{n} session was active a moment ago", "{n} sessions were active a moment ago", len(findings))
+        notes, step = (
+            [verbatim(tuple(finding.label for finding in findings[:4]))],
+            Step(("closeout", "sessions"), SessionPage()),
+        )
+    elif first.kind.topic is Topic.STARTUP and others:
+        notes.append(msg("… and {count} more", count=len(others)))
+    else:
+        notes += (other.note or other.text for other in others[:3] if other.kind.topic is not Topic.RECENT)
+    markable = [it for it in findings if it.group is not Group.MUST and it.weight is not Weight.QUIET]
+    is_seen = all(finding.signature in seen for finding in markable) if markable else None
+    return Thing(
+        key, section, title, tuple(notes), tuple(findings), step, any(it.key in lit for it in findings), is_seen
+    )
+
+
+def before_quit(report: Report, seen: Set[str]) -> list[Thing]:
+    findings, grouped = (*report.findings, *report.unsaved), dict[str, list[Finding]]()
+    own = (
+        it
+        for it in findings
+        if it.kind.topic is not Topic.RECENT and _section(it) in (Section.INTERRUPTED, Section.WAITING)
+    )
+    with_own_row, lit = {finding.owner for finding in own}, {finding.key for finding in report.needing_attention(seen)}
+    for finding in findings:
+        grouped.setdefault(_key(finding, with_own_row), []).append(finding)
+    things = (_thing(key, found, lit, seen) for key, found in grouped.items())
+    return sorted(things, key=lambda thing: (thing.section.value, thing.key == "recent"))
+
+
+def singly(findings: Iterable[Finding]) -> list[Thing]:
+    """For a report about one thing, where each finding has a row and all its details."""
+    return [Thing(it.key, Section[it.group.name], it.text, it.details, (it,), it.next) for it in findings]
+
+
+def headline(report: Report, things: Sequence[Thing]) -> Message:
+    """It counts the rows above the unsaved work."""
+    count, faults = sum(thing.section.value < Section.UNSAVED.value for thing in things), len(report.faults)
+    is_off = any(finding.id == "no-processes" for finding in report.findings)
+    if report.group(Group.MUST):
+        return (
+            msg("DSH is not running, and would not start again")
+            if is_off
+            else msg("Do not quit yet: DSH would not start again")
+        )
+    if is_off and not faults:
+        left = plural(
+            "DSH is not running, and left {n} thing behind", "DSH is not running, and left {n} things behind", count
+        )
+        return left if count else msg("DSH is not running, and left nothing behind")
+    return report.in_words(count) if count else report.verdict_text

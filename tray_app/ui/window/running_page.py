@@ -1,0 +1,95 @@
+"""Hosts, jobs, Agent Windows and leftovers, and what has happened since the user last looked."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from tray_app.model.pages import Page
+from tray_app.model.state import State
+from tray_app.model.text import Ago, Size, msg, tr
+from tray_app.model.views import Happening, Offer, RunningRow, RunningView
+from tray_app.ui import icons
+from tray_app.ui.desk import Desk
+from tray_app.ui.widgets import Label, OfferButton, button, label_of, row
+from tray_app.ui.window.page import PageView
+from tray_app.ui.window.table import Line, Table
+
+_ICONS = {"host": "turn", "job": "job", "window": "window", "leftover": "server"}
+
+
+class RunningPageView(PageView):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        columns = {tr("Running"): 0, tr("Kind"): 7, tr("About"): 0, tr("Ports"): 5, tr("Memory"): 5}
+        self.table = Table[RunningRow](
+            columns, tr("Nothing runs. DSH, its jobs, its Agent Windows and what it leaves behind appear here.")
+        )
+        self.past = Table[Happening](
+            {tr("Since you last looked"): 0, tr("When"): 9},
+            tr("Nothing has happened. Crashes, turns that were cut off and outcomes appear here."),
+        )
+        self.stop, self.other = OfferButton(tr("&Stop"), self.perform), OfferButton("", self.perform)
+        self.quit, self.carry_on = (
+            button(tr("&Quit DSH…"), desk.show_popup),
+            OfferButton(tr("&Carry on…"), self.perform),
+        )
+        self.unread = Label(faint=True)
+        self.table.menu_entries = self._menu_entries
+        self.table.chosen.connect(self._enable)
+        self.past.chosen.connect(self._enable)
+        self.column.addWidget(self.table, 3)
+        self.column.addLayout(buttons := row(self.unread, None, self.other, self.quit, self.stop))
+        buttons.setStretch(0, 100)
+        self.column.addWidget(self.past, 2)
+        self.column.addLayout(row(None, self.carry_on))
+        self.column.addWidget(self.bar)
+        self._enable()
+
+    def enter(self, page: Page) -> None:
+        self.table.setFocus()
+        self.refresh()
+
+    def leave(self) -> None:
+        self.desk.service.note_looked()
+
+    def refresh(self) -> None:
+        self.desk.service.refresh()
+        if self.desk.state:
+            self.display(self.desk.state)
+
+    def display(self, state: State) -> None:
+        self.read(partial(self.desk.service.running, state), self._display)
+
+    def _display(self, view: RunningView) -> None:
+        kinds = {"host": tr("Host"), "job": tr("Job"), "window": tr("Agent Window"), "leftover": tr("Leftover")}
+        self.table.fill(
+            Line(
+                it.key,
+                it,
+                (it.name, kinds[it.kind], it.note, it.ports, Size(it.memory_kb << 10) if it.memory_kb else ""),
+                icons.line(_ICONS[it.kind]),
+            )
+            for it in view.rows
+        )
+        outcomes = (it for it in self.desk.performer.outcomes.past if it.at > view.looked_at)
+        newest = sorted([*view.happenings, *outcomes], key=lambda it: -it.at)
+        self.past.fill(
+            Line((it.at, it.text.template), it, (it.text, Ago(it.at) if it.at < math.inf else "")) for it in newest
+        )
+        self.unread.show_text("\n".join(map(str, view.unread[:2])))
+
+    def _enable(self) -> None:
+        chosen, happening = self.table.selected, self.past.selected
+        is_host, other = bool(chosen and chosen.kind == "host"), next(iter(chosen.more), None) if chosen else None
+        self.stop.present(chosen.stop if chosen else Offer(why_not=msg("Select what to stop first")))
+        self.stop.setVisible(not is_host)
+        self.quit.setVisible(is_host)
+        self.other.present(Offer(other))
+        self.other.setText(label_of(other) if other else "")
+        self.other.setAccessibleName(self.other.text())
+        self.other.setVisible(other is not None)
+        self.carry_on.present(Offer(happening.step if happening else None, msg("Select a turn that was cut off first")))
+
+    def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
+        shown = (it for it in (self.stop, self.quit, self.other) if it.isVisible() and self.table.selected)
+        return ((it.accessibleName(), it.click if it.isEnabled() else None) for it in shown)

@@ -1,0 +1,125 @@
+"""Workspaces with their sessions, and the bin. It sorts and filters by itself, since a proxy model is too slow."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Struct
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt
+
+from tray_app.model.reports import Standing
+from tray_app.model.text import Ago, Size, printable, tr
+from tray_app.model.views import BinRow, Judgement, SessionRow
+from tray_app.ui import icons
+from tray_app.ui.widgets import as_tooltip
+from tray_app.ui.window.table import ROOT, Index
+
+Entry = SessionRow | BinRow
+_STANDINGS = list(Standing)
+
+
+class Branch(Struct, eq=False):
+    cwd: str | None  # None for the bin
+    entries: list[Entry]
+
+    @property
+    def name(self) -> str:
+        return tr("Bin") if self.cwd is None else printable(os.path.basename(self.cwd.rstrip("/\\")) or self.cwd or "?")
+
+
+class SessionsModel(QAbstractItemModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[SessionRow] = []
+        self.binned: list[BinRow] = []
+        self.judged: dict[str, Judgement] = {}
+        self.branches: list[Branch] = []
+        self.words, self._column, self._is_descending = "", 2, True
+        self._headings = tr("Session"), tr("Verdict"), tr("Last active"), tr("Size")
+
+    def _sort_key(self, row: SessionRow) -> Any:
+        judged = self.judged.get(row.id)
+        rank = _STANDINGS.index(judged.standing) if judged else len(_STANDINGS)
+        return (row.name.casefold(), rank, row.last, row.size)[self._column]
+
+    def arrange(self) -> None:
+        def matches(entry: Entry) -> bool:
+            return all(word in f"{entry.title} {entry.cwd} {entry.id}".casefold() for word in words)
+
+        words, grouped = self.words.casefold().split(), dict[str, list[Entry]]()
+        for row in sorted(filter(matches, self.rows), key=self._sort_key, reverse=self._is_descending):
+            grouped.setdefault(row.cwd or "", []).append(row)
+        binned: list[Entry] = list(filter(matches, self.binned))
+        self.beginResetModel()
+        self.branches = [*itertools.starmap(Branch, grouped.items()), *[Branch(None, binned)] * bool(binned)]
+        self.endResetModel()
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        self._column, self._is_descending = column, order == Qt.SortOrder.DescendingOrder
+        self.arrange()
+
+    def at(self, index: Index) -> Branch | Entry:
+        above = index.internalId()
+        return self.branches[above - 1].entries[index.row()] if above else self.branches[index.row()]
+
+    def find(self, wanted: Callable[[Branch | Entry], bool]) -> Iterator[QModelIndex]:
+        for number, branch in enumerate(self.branches):
+            yield from [self.createIndex(number, 0, 0)] * wanted(branch)
+            yield from (self.createIndex(at, 0, number + 1) for at, entry in enumerate(branch.entries) if wanted(entry))
+
+    def index(self, row: int, column: int, parent: Index = ROOT) -> QModelIndex:
+        is_there = 0 <= row < self.rowCount(parent) and column >= 0
+        return self.createIndex(row, column, parent.row() + 1) if is_there else ROOT
+
+    def parent(self, index: Index = ROOT) -> QModelIndex:  # type: ignore[override]
+        return self.createIndex(index.internalId() - 1, 0, 0) if index.isValid() and index.internalId() else ROOT
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        if not parent.isValid():
+            return len(self.branches)
+        return 0 if parent.internalId() or parent.column() else len(self.branches[parent.row()].entries)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return len(self._headings)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
+        return self._headings[section] if role == Qt.ItemDataRole.DisplayRole else None
+
+    def _text(self, entry: Branch | Entry, column: int) -> object:
+        if isinstance(entry, Branch):
+            return "" if column else f"{entry.name} ({len(entry.entries)})"
+        if isinstance(entry, BinRow):
+            return (entry.title or entry.id, entry.reason_text, Ago(entry.at), "")[column]
+        judged = self.judged.get(entry.id)
+        verdict = tr("Will not reopen") if entry.reopens is False else judged.standing.text if judged else "…"
+        return (
+            tr("{name} (archived)", name=entry.name) if entry.archived else entry.name,
+            verdict,
+            Ago(entry.last),
+            Size(entry.size),
+        )[column]
+
+    def data(self, index: Index, role: int = 0) -> object:
+        if role == Qt.ItemDataRole.DisplayRole:
+            return printable(str(self._text(self.at(index), index.column())))
+        if role not in (Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole):
+            return None
+        entry = self.at(index)
+        judged = self.judged.get(entry.id) if isinstance(entry, SessionRow) else None
+        if role == Qt.ItemDataRole.ToolTipRole:
+            whole = (
+                entry.cwd
+                if isinstance(entry, Branch)
+                else judged.why
+                if judged and index.column() == 1
+                else entry.title
+            )
+            return as_tooltip(printable(str(whole or "")))
+        if isinstance(entry, Branch):
+            return None if index.column() else icons.line("bin" if entry.cwd is None else "folder")
+        if isinstance(entry, SessionRow) and not index.column():
+            return icons.of_standing(
+                Standing.NEEDS_HANDOFF if entry.reopens is False else judged.standing if judged else None
+            )
+        return None
