@@ -12,9 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from PySide6.QtCore import QRect
+from PySide6.QtCore import QEventLoop, QRect, QTimer
 from PySide6.QtGui import QColor, QPainter, QPalette, QPixmap
-from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from tests.support import profile_states, repos
@@ -56,7 +55,7 @@ def furnish(root, count, spawn):
     profile_states.write_json(
         script.parent.parent / "package.json", {"name": "@deepseek-ai/dsh", "version": "0.2.1-rc.2"}
     )
-    spawn("node", script, "web")
+    spawn("node", script, "web", cwd=folders[0])
     time.sleep(1.5)
     Log(home, folders[0], titles[0]).calls(3)
     marks = {"DSH_SESSION_ID": writer.id, "DSH_SHELL": "1"}
@@ -80,20 +79,25 @@ def badges():
     return sheet
 
 
+def wait(milliseconds):
+    QTimer.singleShot(milliseconds, (loop := QEventLoop()).quit)
+    loop.exec()
+
+
 def draw(folder, name, session):
     def save(widget, what):
-        QTest.qWait(700)
+        wait(450)
         widget.grab().save(str(folder / f"{what}-{name}.png"))
 
     tray = Controller()
     tray.service.start()
     tray.show_popup()
-    QTest.qWait(2500)
+    wait(1800)
     tray.popup.open_near(QRect())
     save(tray.popup, "popup")
     for what, page in (pages.NAMED | {"sessions": pages.SessionPage(session=session)}).items():
         window = tray.open(page)
-        QTest.qWait(1500 if what == "sessions" else 0)
+        wait(1000 if what == "sessions" else 0)
         save(window, what)
     (welcome := Welcome(tray)).show()
     save(welcome, "welcome")
@@ -101,11 +105,12 @@ def draw(folder, name, session):
     tray.stop()
 
 
-def main(folder):
+def main(folder, *scenes):
     app, Tray.is_available = QApplication([]), True
     badges().save(str(folder / "badges.png"))
-    for scene, count in {"empty": 0, "ordinary": len(TITLES), "crowded": 50}.items():
-        with tempfile.TemporaryDirectory() as made, contextlib.ExitStack() as stack:
+    counts = {"empty": 0, "ordinary": len(TITLES), "crowded": 50}
+    for scene, count in ((scene, counts[scene]) for scene in scenes or counts):
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as made, contextlib.ExitStack() as stack:
 
             def spawn(*command, env=None, stack=stack, **options):
                 child = subprocess.Popen(command, env=os.environ | (env or {}), stdout=subprocess.DEVNULL, **options)
@@ -124,4 +129,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

@@ -53,17 +53,17 @@ def busy(desktop, web, home):
 def test_ctrl_c_with_a_job_running_waits_for_the_user(release, busy, workspace):
     screen, host = busy(release)
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and "has 1 job running" in screen.text())
+    until(lambda: "DSH is waiting to quit" in screen.text() and "job: A long job" in screen.text())
     screen.screenshot("held")
     time.sleep(4)  # longer than DSH waits for a tray that is silent
     assert host.output.count("Closeout is holding this quit") == 1
     screen.click("Not now")
-    until(lambda: not screen.text())
+    until(lambda: not screen.text() and "DSH carries on" in host.output)
     host.turn(call("bash", command="touch after", description="Write"), Reply("Done."), session=host.session)
     assert (workspace / "after").exists() and is_served(host.port)
 
     host.ctrl_c()
-    screen.click("Quit DSH")
+    screen.click("^Quit DSH$")
     assert host.process.wait(15) == 130
     assert not is_served(host.port)
     until(lambda: screen.screen["badge"] == ["dimmed", 0])
@@ -117,7 +117,7 @@ def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(release, busy
     host.process.wait()
     [notification] = until(screen.notifications)
     assert all(
-        part in notification for part in ("DSH has quit", "1 job running", f"port {host.port}", "starting again")
+        part in notification for part in ("DSH has crashed", "A long job", f"port {host.port}", "starting again")
     )
     [leftover] = closeout("leftovers")["leftovers"]
     assert (leftover["ports"], leftover["session"]) == ([host.port], host.session)
@@ -131,7 +131,7 @@ def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(release, busy
 def test_the_popup_quits_dsh_gracefully_and_a_closed_terminal_orphans_nothing(busy, web):
     screen, host = busy()
     screen.click_icon()
-    screen.click("Quit DSH")
+    screen.click("^Quit DSH$")
     assert host.process.wait(15) == 0
     host, port = web(), free_port()
     host.turn(job(server(port)), Reply("Started."))
@@ -141,11 +141,12 @@ def test_the_popup_quits_dsh_gracefully_and_a_closed_terminal_orphans_nothing(bu
     assert not is_served(port)
 
 
-def test_the_companion_is_offered_once_and_installed_only_on_a_yes(desktop, web, home):
+def test_the_welcome_comes_once_and_installs_the_companion_only_on_a_yes(desktop, web, home):
     screen = desktop()
     web()
     screen.start_tray(offers=True)
-    until(lambda: screen.text("Install the companion?"))
+    until(lambda: "DSH was found" in screen.text("Welcome"))
+    screen.screenshot("welcome")
     assert not (home / "cordis.patch.yml").exists()
     screen.click("^Install$")
     until(lambda: "host-memory" in screen.screen["findings"])
@@ -156,7 +157,6 @@ def test_the_companion_is_offered_once_and_installed_only_on_a_yes(desktop, web,
     until(lambda: "no-companion" in screen.screen["findings"])
     time.sleep(0.5)
     assert screen.screen["windows"] == []
-    assert sum(told.startswith("Closeout is watching DSH") for told in screen.notifications()) == 1
 
 
 def test_a_session_in_the_middle_of_a_turn_says_so_to_all_but_its_own_agent(web, closeout, monkeypatch):
@@ -170,7 +170,7 @@ def test_a_session_in_the_middle_of_a_turn_says_so_to_all_but_its_own_agent(web,
 def test_host_memory_has_counts_and_no_conversation(release, web, home, closeout):
     companion.install(home)
     host = web(release)
-    host.turn(job("sleep 61 # SECRET"), Reply("Started."))
+    host.turn(job("sleep 61 # token=SECRET"), Reply("Started."))
     asking = host.turn(call("ask_user_question", questions=[{"id": "q", "question": "SECRET?"}]))
     host.turn(session=asking, prompt="SECRET")
     until(

@@ -97,7 +97,7 @@ def test_the_window_of_an_interrupted_start_is_found_and_closed_while_another_st
     screen.click_icon()
     screen.screenshot("real-browserskill")
     screen.click("^Stop…: Agent Window")
-    screen.click("^&Stop$")
+    screen.click("^Stop$")
     until(lambda: "session stopped" in screen.text() and real.windows() == staying)
     assert states(closeout) == {foreign: "unknown"}
 

@@ -23,13 +23,13 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     reads = Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(50)])
     dsh.prompt("session-1", "Fix login", reads, Reply(hang=True))
     screen.click_icon()
-    until(lambda: "“Fix login” is in the middle of a turn" in screen.text())
+    until(lambda: "Would be interrupted\n“Fix login”\nturn began" in screen.text())
     assert screen.screen["badge"] == ["plain", 0]
     model.hanging.wait(30)
     time.sleep(0.5)
 
     dsh.kill()
-    until(lambda: "“Fix login” is unfinished" in screen.text() and "middle of a turn" not in screen.text())
+    until(lambda: "cut off when DSH crashed" in screen.text() and "turn began" not in screen.text())
     assert screen.screen["badge"] == ["number", 1]
 
     orphan = bsk.journalled("abcd")
@@ -42,12 +42,13 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     assert bsk.stops() == [orphan["request_id"]]
 
     screen.rest_pointer()
-    until(lambda: "Agent Window abcd: DSH" not in screen.text())
-    screen.click("^Seen: “Fix login”")
+    until(lambda: not screen.find("^row: Agent Window abcd"))
+    screen.click("^row: “Fix login”", button=3)
+    screen.click("^Seen$")
     until(lambda: screen.screen["badge"] == ["dimmed", 0])
     if kind == "sni":
         assert [text.split("\n")[0] for text in screen.notifications()] == [
-            "DSH has quit",
+            "DSH has crashed",
             "Worth a look",
         ]
 
@@ -75,7 +76,7 @@ def test_without_a_tray_or_dsh_a_window_says_so_and_both_may_come_later(desktop,
     until(lambda: "has no tray" in screen.text() and f"No DSH was found at {tmp_path / 'dsh'}" in screen.text())
     screen.screenshot("no-tray")
     Log(tmp_path / "dsh").calls(50).end("error")
-    until(lambda: "is unfinished" in screen.text())
+    until(lambda: "left 1 thing behind" in screen.text())
     screen.start("trayer", "--edge", "top", "--align", "left", "--height", 32)
     until(lambda: screen.screen["icon"] and "has no tray" not in screen.text())
 
@@ -96,23 +97,25 @@ def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(d
         panel.kill()
     screen.run(sys.executable, "-m", "tray_app.ui")
     until(lambda: [window["title"] for window in screen.screen["windows"]] == [POPUP])
+    screen.run(sys.executable, "-m", "tray_app.ui", "--open", "running")
+    until(lambda: [window["title"] for window in screen.screen["windows"]] == ["Closeout – Running"])
     screen.run(sys.executable, "-m", "tray_app.ui", "--quit")
     assert screen.tray.wait(10) == 0
 
 
 @pytest.mark.parametrize("locale", ["en_US", "zh_CN"])
-def test_the_menu_opens_the_session_window_and_its_handoff_makes_the_session_safe(
+def test_the_menu_opens_the_sessions_page_and_its_handoff_makes_the_session_safe(
     locale, desktop, home, workspace, model
 ):
     names = {
         "en_US": (
             "^Workspaces",
             "write a handoff before deleting",
-            "^Write handoff",
+            "^Write it myself",
             "^Write$",
             "You can archive or delete it",
         ),
-        "zh_CN": ("^工作区", "删之前先写交接件", "^写交接件", "^写入$", "可以直接归档或删除"),
+        "zh_CN": ("^工作区", "删之前先写交接件", "^我自己写", "^写入$", "可以直接归档或删除"),
     }[locale]
     (workspace / "handoffs").mkdir()
     with Dsh([places.dsh(), "--profile", "sdk"], home, workspace, model) as dsh:
@@ -133,17 +136,19 @@ def test_the_menu_opens_the_session_window_and_its_handoff_makes_the_session_saf
         screen.screenshot(f"menu-{locale}")
         if last == "…$":
             screen.click("^(Check workspace|检查工作区)")
-            until(lambda: "1 of 2" in screen.text("ws") or "2 个会话中有 1 个" in screen.text("ws"))
+            until(lambda: "1 of 2" in screen.text("Closeout") or "2 个会话中有 1 个" in screen.text("Closeout"))
             screen.screenshot(f"workspace-{locale}")
             break
         screen.click(last)
-        until(lambda: names[1] in screen.text("ws"))
+        until(lambda: names[1] in screen.text("Closeout"))
         screen.screenshot(f"session-{locale}")
+        screen.click("^(Handoff|交接件)…")
         screen.click(names[2])
         until(lambda: screen.find(names[3]))
+        screen.keys("ctrl+End", "Return", "O", "K")
         screen.screenshot(f"preview-{locale}")
         screen.click(names[3])
-        until(lambda: names[4] in screen.text("ws"))
+        until(lambda: names[4] in screen.text("Closeout"))
     [handoff] = (workspace / "handoffs").iterdir()
     assert handoff.read_text().startswith("> 原会话：session-2\n")
-    assert len(json.dumps(screen.screen).split('"title": "ws')) == 2  # raised, not opened twice
+    assert len(json.dumps(screen.screen).split('"title": "Closeout')) == 2  # raised, not opened twice

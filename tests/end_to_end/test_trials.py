@@ -200,7 +200,7 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
     screen.screenshot("consent")
     screen.run("xdotool", "sleep", 0.5, "type", "dsh-greeter")
     screen.click("^Try it")
-    until(lambda: "The trial is ready" in screen.text("Trial plugins"), 90)
+    until(lambda: "The trial is ready" in screen.text("Plugins"), 90)
     screen.screenshot("trials")
     assert closeout("plugin", "list")["trials"][0]["session"] == "session-1"
     screen.click("^Discard…")
@@ -222,10 +222,12 @@ def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeo
     screen.click("^Decide…")
     with socket.create_server(("127.0.0.1", port)):
         screen.click("^Start DSH on it")
-        until(lambda: "ended as soon as it started" in screen.text("Trial plugins"), 150)
+        screen.click("^Start DSH$")
+        until(lambda: "ended as soon as it started" in screen.text("Plugins"), 150)
     screen.screenshot("trial-not-started")
     screen.click("^Start DSH on it")
-    until(lambda: "DSH is running on the trial" in screen.text("Trial plugins"), 150)
+    screen.click("^Start DSH$")
+    until(lambda: "it is running on profile trial-" in screen.text("Plugins"), 150)
     screen.tray.kill()
     socket.create_connection(("127.0.0.1", port), timeout=5).close()
     assert "leave it first" in closeout("plugin", "discard", "dsh-greeter")["error"]

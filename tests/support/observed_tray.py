@@ -24,7 +24,7 @@ def describe(window):
     targets = {child.accessibleName() or child.text(): at(child, child.rect().center()) for child in shown}
     if isinstance(window, QMenu):
         targets = {action.text(): at(window, window.actionGeometry(action).center()) for action in window.actions()}
-    labels = [label.text() for label in own(QLabel)]
+    labels = [label.text() for label in own(QLabel) if label.text()]
     targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(Row)}
     for view in (view for view in own(QAbstractItemView) if not isinstance(view, QHeaderView)):
         for y in range(4, view.viewport().height(), 8):

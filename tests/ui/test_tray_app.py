@@ -2,51 +2,33 @@
 
 import subprocess
 import sys
-from pathlib import Path
+import time
 from unittest.mock import Mock
 
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
-from tests.support import places, profile_states, repos
+from tests.support import places, profile_states
 from tests.support.logs import Log
-from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.features import sessions
+from tray_app.model import things
 from tray_app.model.findings import Group, Kind
-from tray_app.model.pages import SessionPage, SettingsPage, StartupPage, WorkspacesPage
+from tray_app.model.pages import RunningPage, SettingsPage
 from tray_app.model.state import Badge
 from tray_app.model.text import verbatim
 from tray_app.system import folders
 from tray_app.ui import badge, menu, quit_flow, widgets
-from tray_app.ui.controller import Controller
 from tray_app.ui.plan_dialog import PlanDialog
-from tray_app.ui.tray import Tray
-
-
-@pytest.fixture
-def tray(qtbot, monkeypatch, home):
-    monkeypatch.setattr(Tray, "is_available", True)
-    controller = Controller()
-    controller.told = []
-    controller.tray.notify = lambda title, lines, clicked=None: controller.told.append([title, *lines])
-    controller.wait = lambda probe: qtbot.waitUntil(lambda: bool(probe()), timeout=20_000)
-    controller.service.start()
-    controller.wait(lambda: controller.state)
-    yield controller
-    controller.stop()
-    QApplication.processEvents()
-    for window in QApplication.topLevelWidgets():
-        window.close()
 
 
 def rows(tray, count):
     tray.show_popup()
 
     def with_buttons():
-        return [row for row in tray.popup.findings.rows if row.finding.next]
+        return [row for row in tray.popup.findings.rows if row.thing.step]
 
     tray.wait(lambda: len(with_buttons()) == count)
     return with_buttons()
@@ -76,10 +58,10 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
 
     polite, stubborn = leftover("pass"), leftover("signal.signal(15, signal.SIG_IGN)")
     rows(tray, 2)
-    section = next(section for section in tray.popup.findings.sections if section.stop_all.isVisible())
+    section = next(section for section in tray.popup.findings.sections.values() if section.stop_all.isVisible())
     section.stop_all.click()
     section.stop_all.click()
-    tray.wait(lambda: tray.popup.outcomes)
+    tray.wait(lambda: tray.popup.bar.lines)
     assert polite.poll() is not None and stubborn.poll() is None
     tray.popup.close()
     tray.wait(lambda: outcomes(tray))
@@ -93,8 +75,8 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
 def test_a_slow_stop_freezes_nothing_and_twice_is_once(tray, bsk):
     bsk.seed(bsk.journalled("abcd", stop="slow", delay_s=2))
     [row] = rows(tray, 1)
-    tray.follow(row.finding)
-    tray.follow(row.finding)
+    tray.follow(row.thing.step)
+    tray.follow(row.thing.step)
     assert (row.act.text(), row.act.isEnabled()) == ("Working…", False)
     tray.popup.close()
     turns = []
@@ -128,7 +110,7 @@ def test_enter_does_nothing_everything_has_a_name_and_titles_are_plain_text(tray
     tray.popup.quit_chosen.connect(chosen := Mock())
     qtbot.keyClick(tray.popup, Qt.Key.Key_Return)
     assert tray.popup.isVisible() and not chosen.called and tray.popup.width() == width
-    assert "<h1>" in row.text.text() and {
+    assert "<h1>" in row.title.text() and {
         label.textFormat() for label in tray.popup.findChildren(QLabel) if label.text()
     } == {Qt.TextFormat.PlainText}
     assert all(
@@ -147,12 +129,12 @@ def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
     bsk.seed(second)
     tray.service.refresh()
     tray.wait(lambda: not before[0].isEnabled())
-    assert tray.popup.findings.rows[:2] == before and first["session_id"] in before[0].text.text()
+    assert tray.popup.findings.rows[:2] == before and first["session_id"] in before[0].title.text()
     monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: False)
     tray.wait(lambda: tray.popup.findings.rows[0] is before[1])
 
 
-def test_the_menu_stays_short_with_200_workspaces_and_the_chooser_has_them_all(tray, home):
+def test_the_menu_stays_short_with_200_workspaces(tray, home):
     for number in range(200):
         Log(home, f"/srv/project-{number}", minutes_ago=100 + number).end("error" if number == 1 else "completed")
     tray.service.refresh()
@@ -160,65 +142,19 @@ def test_the_menu_stays_short_with_200_workspaces_and_the_chooser_has_them_all(t
     tray.wait(lambda: tray.state.workspaces[11].title == "project-11")
     listed = next(entry for entry in menu.entries(tray.state, tray) if entry.text == "Workspaces").children
     assert [entry.text for entry in listed[:2]] == ["project-0", "● project-1"] and len(listed) == 14
-    chooser = tray.open(WorkspacesPage())
-    tray.wait(lambda: len(chooser.table.values) == 200)
-    chooser.filter.setText("PROJECT-199")
-    assert chooser.table.selected.title == "project-199"
-
-
-def test_a_folder_that_dsh_does_not_know_can_be_checked(tray, workspace):
-    def choose():
-        dialog = QApplication.activeModalWidget()
-        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(workspace))
-        dialog.accept()
-
-    (repos.make(workspace) / "draft.txt").write_text("x")
-    chooser = tray.open(WorkspacesPage())
-    QTimer.singleShot(0, choose)
-    next(button for button in chooser.findChildren(QAbstractButton) if "Another folder" in button.text()).click()
-    window = tray.windows[SessionPage(workspace)]
-    tray.wait(lambda: "uncommitted" in [row.finding.id for row in window.findings.rows])
-
-
-def test_the_session_window_shows_progress_and_can_be_closed_meanwhile(tray, home, workspace, qtbot):
-    for _ in range(20):
-        Log(home, workspace)
-    window = tray.open(SessionPage(workspace))
-    assert window.progress.isVisible() and tray.open(SessionPage(workspace)) is window
-    tray.wait(lambda: window.picker.count() == 21)
-    window.close()
-    qtbot.wait(300)
-    again = tray.open(SessionPage(workspace))
-    tray.wait(lambda: again.headline.verdict.text() == "20 of 20 sessions can be deleted")
-
-
-def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, workspace, monkeypatch):
-    Log(home, workspace, title="Done").end()
-    Log(home, workspace, title="Busy").calls(1)
-    monkeypatch.setattr(DshFacts, "holder_of", lambda *_: Mock(pid=1))
-    window = tray.open(SessionPage(workspace))
-    tray.wait(lambda: window.headline.verdict.text() == "1 of 2 sessions can be deleted")
-    assert [window.overview.topLevelItem(0).text(column) for column in (0, 1)] == ["Still running", "“Busy”"]
-
-
-def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, monkeypatch):
-    (patch := profile_states.build("stock", home).patch).write_text("{")
-    monkeypatch.setattr("tray_app.ui.controller.QDesktopServices", desktop := Mock())
-    window = tray.open(StartupPage())
-    tray.wait(window.open.isVisible)
-    window.open.click()
-    tray.wait(lambda: desktop.openUrl.called)
-    assert Path(desktop.openUrl.call_args[0][0].toLocalFile()) == patch
 
 
 def test_saving_the_settings_switches_the_language(tray, tmp_path):
-    window = tray.open(SettingsPage())
+    window = tray.open(SettingsPage()).view
     tray.wait(window.save.isEnabled)
     window.language.setCurrentIndex(window.language.findData("zh"))
     window.home.setText(f' "{tmp_path / "数据"}" ')
     window.save.click()
     tray.wait(lambda: tray.popup.windowTitle() == "退出前检查")
-    assert settings.load().dsh_home == str(tmp_path / "数据") and tray.menu.actions()[0].text() == "可以直接退出"
+    assert (
+        settings.load().dsh_home == str(tmp_path / "数据")
+        and tray.menu.actions()[0].text() == "DSH 没有运行，也没有留下任何东西"
+    )
 
 
 @pytest.mark.parametrize(("answer", "cancelled"), [("not_now", True), ("silence", False), ("nothing at stake", False)])
@@ -246,7 +182,7 @@ def test_the_idle_tray_holds_nothing_that_only_its_windows_need():
     script = "import sys, tray_app.ui.main, tray_app.features.quit.watch; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).split()
     assert "tray_app.engine.monitor" in modules
-    assert not {"git", "rich", "ssl", "tray_app.features.work", "tray_app.ui.session_window"} & set(modules)
+    assert not {"git", "rich", "ssl", "tray_app.features.work", "tray_app.ui.window"} & set(modules)
 
 
 def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):
@@ -258,6 +194,34 @@ def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):
 def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
     findings = tuple(Kind("thing", Group.GLANCE, verbatim(number)).found(number) for number in range(50))
     listing = tray.popup.findings
-    listing.display(replace(tray.state.report, findings=findings))
-    assert [row.finding for row in listing.rows] == list(findings[:14])
-    tray.wait(lambda: [row.finding for row in listing.rows] == list(findings))
+    listing.display(shown := things.singly(findings))
+    assert [row.thing for row in listing.rows] == shown[:12]
+    tray.wait(lambda: [row.thing for row in listing.rows] == shown)
+
+
+def test_a_session_has_one_row_the_recent_share_one_and_the_headline_counts_rows(tray, home, host):
+    host()
+    time.sleep(1.5)  # a turn older than the host is not its own
+    for number in range(5):
+        Log(home, title=f"Recent {number}").end()
+    Log(home, title="Busy").calls(2)
+    Log(home, title="Failed").calls(50).end("error")
+    shown = rows(tray, 3)
+    tray.wait(lambda: "5 sessions were active a moment ago" in [row.title.text() for row in tray.popup.findings.rows])
+    assert sorted(row.title.text() for row in shown)[1:] == ["“Busy”", "“Failed”"]
+    assert "3 things" in tray.popup.headline.verdict.text()
+    [marked] = [row for row in shown if row.mark.text()]
+    assert marked.title.text() == "“Failed”" and tray.state.badge == (Badge.NUMBER, 1)
+    dict(marked.entries())["Seen"]()
+    tray.wait(lambda: tray.state.badge == (Badge.PLAIN, 0) and not marked.mark.text())
+
+
+def test_opening_something_stops_the_clock_of_a_held_quit_and_closing_it_returns_to_the_question(tray):
+    tray.quit_flow.ask_about(hold := Mock(pid=1, deadline=time.monotonic() + 60, is_over=False, is_attended=False))
+    assert "it quits in" in tray.popup.banner.text()
+    window = tray.open(RunningPage())
+    tray.wait(lambda: "as long as you need" in tray.popup.banner.text())
+    window.close()
+    assert tray.popup.isVisible() and not hold.answer.called
+    tray.popup.not_now.click()
+    hold.answer.assert_called_once_with(False)

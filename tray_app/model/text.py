@@ -92,11 +92,12 @@ class Ago(Struct, frozen=True):
     """A moment, shown relative to whenever it is shown."""
 
     ms: float
+    when_old: str = "%Y-%m-%d %H:%M"
 
     def __str__(self) -> str:
         minutes = int(time.time() - self.ms / 1000) // 60
         if minutes < -1 or minutes >= 48 * 60:
-            return clock(self.ms)
+            return clock(self.ms, self.when_old)
         if minutes < 1:
             return tr("just now")
         return tr("{count} min ago", count=minutes) if minutes < 60 else tr("{count} h ago", count=minutes // 60)

@@ -26,19 +26,22 @@ _BY_TOPIC = {
 
 
 @functools.cache
-def _tinted(name: str, colour: str) -> QIcon:
-    drawing, icon = QSvgRenderer(badge.drawing(f"line/{name}").replace(b"currentColor", colour.encode())), QIcon()
-    for size in (16, 20, 32, 40, 64):
-        picture = QPixmap(size, size)
-        picture.fill(Qt.GlobalColor.transparent)
-        with QPainter(picture) as painter:
-            drawing.render(painter)
-        icon.addPixmap(picture)
+def _tinted(name: str, colour: str, when_selected: str) -> QIcon:
+    icon = QIcon()
+    for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Selected, when_selected)):
+        drawing = QSvgRenderer(badge.drawing(f"line/{name}").replace(b"currentColor", ink.encode()))
+        for size in (16, 20, 32, 40, 64):
+            picture = QPixmap(size, size)
+            picture.fill(Qt.GlobalColor.transparent)
+            with QPainter(picture) as painter:
+                drawing.render(painter)
+            icon.addPixmap(picture, mode)
     return icon
 
 
 def line(name: str) -> QIcon:
-    return _tinted(name, QGuiApplication.palette().windowText().color().name())
+    palette = QGuiApplication.palette()
+    return _tinted(name, palette.windowText().color().name(), palette.highlightedText().color().name())
 
 
 def of_thing(thing: Thing) -> QIcon:

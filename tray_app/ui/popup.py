@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QContextMenuEvent, QCursor, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QCheckBox, QFrame, QMenu, QPushButton
+from PySide6.QtWidgets import QCheckBox, QFrame, QMenu, QPushButton, QSizePolicy
 
 from tray_app.model import rendering
 from tray_app.model.findings import Group, Topic, bulk_actions
@@ -32,6 +32,7 @@ class Popup(Window):
         self.banner, self.no_tray, self.also_stop = Label(bold=True), Label(faint=True), QCheckBox()
         self.banner.setFrameShape(QFrame.Shape.StyledPanel)
         self.banner.setMargin(7)
+        self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)  # `_fit` gives its height
         self.more = QPushButton(tr("&Menu"))
         self.more.setMenu(menu)
         self.open = button(tr("&Open Closeout"), lambda: desk.open(None))
@@ -101,7 +102,7 @@ class Popup(Window):
         ) or QGuiApplication.primaryScreen()
         room = screen.availableGeometry().adjusted(8, 32, -8, -12)
         self.column.activate()
-        rest = self.column.totalHeightForWidth(self.width()) - self.findings.sizeHint().height()
+        rest = self.column.totalHeightForWidth(self.width())
         height = min(rest + self.findings.wanted_height(self.width() - 32) + 6, room.height())
         centre = self._anchor.center() if self._anchor.isValid() else room.center()
         x, y = (self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2).toTuple()

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QGridLayout, QPushButton
+from PySide6.QtWidgets import QPushButton, QVBoxLayout
 
 from tray_app.model.text import msg, tr
 from tray_app.model.views import Part, Setup
@@ -53,13 +53,15 @@ class Welcome(Window):
 
     def _part(self, part: Part, name: str, why: str, verb: str) -> QPushButton:
         make = partial(self._desk.service.set_up, part, True)
-        yes, grid = button(verb, lambda: self._desk.performer.request(make, self.bar, has_consent=True)), QGridLayout()
-        grid.setVerticalSpacing(2)
-        grid.setColumnStretch(0, 1)
-        grid.addWidget(Label(name, bold=True), 0, 0)
-        grid.addWidget(Label(why), 1, 0)
-        grid.addWidget(yes, 0, 1, 2, 1, Qt.AlignmentFlag.AlignTop)
-        self.column.addLayout(grid)
+        yes, why_label = (
+            button(verb, lambda: self._desk.performer.request(make, self.bar, has_consent=True)),
+            Label(why),
+        )
+        self.column.addLayout(part_column := QVBoxLayout())
+        part_column.setSpacing(2)
+        part_column.addLayout(head := row(Label(name, bold=True), yes))
+        part_column.addWidget(why_label)
+        head.setStretch(0, 1)
         return yes
 
     def _read(self) -> None:
@@ -79,5 +81,5 @@ class Welcome(Window):
                 tr("It is set up.") if is_there else missing,
             )
             if is_there:
-                yes.setText(tr("Set up"))
+                yes.setText(tr("In place"))
         self.resize(self.width(), self.column.totalHeightForWidth(self.width()))

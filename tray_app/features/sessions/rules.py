@@ -13,7 +13,7 @@ from tray_app.engine.jobs import attempt
 from tray_app.features import hosts
 from tray_app.model.details import SessionCounts
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, check_step, unchecked
-from tray_app.model.text import Ago, Message, clock, msg, plural, verbatim
+from tray_app.model.text import Ago, Message, clock, msg, plural
 
 TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK, Topic.TURNS)
 TURN_CUT = Kind("turn-cut", Group.GLANCE, msg("{session}: {how}"), Weight.NEEDS_YOU, Topic.CUT)
@@ -114,7 +114,8 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
     )
     since = dsh.recent_since
     for session in (session for session in sessions if session.log.written_at >= since):
-        yield _about(RECENT, top(session), verbatim(Ago(session.log.written_at)), when=Ago(session.log.written_at))
+        when = Ago(session.log.written_at)
+        yield _about(RECENT, top(session), msg("active {when}", when=when), when=when)
 
 
 def _unread(dsh: DshFacts) -> Iterator[Finding]:

@@ -44,7 +44,7 @@ class MainWindow(Window):
     closed = Signal()
 
     def __init__(self, desk: Desk) -> None:
-        super().__init__("Closeout", 72, 42, reusable=True)
+        super().__init__("Closeout", 80, 42, reusable=True)
         self._desk, self.page, layout = desk, "", desk.service.layout
         self._titles = dict(
             zip(_VIEWS, (tr("Sessions"), tr("Running"), tr("Startup"), tr("Plugins"), tr("Settings")), strict=True)
@@ -55,6 +55,7 @@ class MainWindow(Window):
             QStackedWidget(),
             self.fontMetrics().height(),
         )
+        self.sidebar.setIconSize(QSize(unit + 4, unit + 4))
         self.sidebar.setFixedWidth(unit * 9)
         self.sidebar.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for number, (name, (_, icon)) in enumerate(_VIEWS.items(), 1):

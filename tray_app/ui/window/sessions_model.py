@@ -17,6 +17,7 @@ from tray_app.ui.window.table import ROOT, Index
 
 Entry = SessionRow | BinRow
 _STANDINGS = list(Standing)
+_DAY = "%Y-%m-%d"
 
 
 class Branch(Struct, eq=False):
@@ -90,13 +91,13 @@ class SessionsModel(QAbstractItemModel):
         if isinstance(entry, Branch):
             return "" if column else f"{entry.name} ({len(entry.entries)})"
         if isinstance(entry, BinRow):
-            return (entry.title or entry.id, entry.reason_text, Ago(entry.at), "")[column]
+            return (entry.title or entry.id, entry.reason_text, Ago(entry.at, _DAY), "")[column]
         judged = self.judged.get(entry.id)
         verdict = tr("Will not reopen") if entry.reopens is False else judged.standing.text if judged else "…"
         return (
             tr("{name} (archived)", name=entry.name) if entry.archived else entry.name,
             verdict,
-            Ago(entry.last),
+            Ago(entry.last, _DAY),
             Size(entry.size),
         )[column]
 

@@ -56,7 +56,7 @@ class SessionsView(PageView):
         column.addLayout(row(self.tidy, self.restore, self.empty, None, self.others))
         splitter.addWidget(left)
         splitter.addWidget(self.detail)
-        splitter.setSizes([10_000, 10_000])
+        splitter.setSizes([12_000, 10_000])
         self.column.addWidget(splitter, 1)
         self.column.addWidget(self.bar)
         self._settling = QTimer(self, singleShot=True, interval=60)  # an arrow key that is held down checks nothing
@@ -73,6 +73,7 @@ class SessionsView(PageView):
             QKeySequence.StandardKey.Delete, self.tree, context=Qt.ShortcutContext.WidgetShortcut
         ).activated.connect(self.detail.delete.click)
         self._selection_changed()
+        self._count_tidy()
 
     @property
     def selected(self) -> list[Branch | Entry]:

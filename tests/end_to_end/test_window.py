@@ -1,0 +1,98 @@
+"""A day's end on a real desktop with real DSH, by mouse and by keyboard alone."""
+
+import sys
+
+import pytest
+
+from tests.support import repos
+from tests.support.desktop import POPUP
+from tests.support.mock_model import Reply
+from tests.support.places import until
+from tests.support.repos import git
+from tests.support.work_scenes import bash, write
+from tray_app.dsh import companion_files
+
+
+class Mouse:
+    def __init__(self, screen):
+        self.screen = screen
+        self.press = screen.click
+
+    def from_menu_of_row(self, name):
+        self.screen.click(f"^row: {name}", button=3)
+        self.screen.click("^Stop$")
+
+    def quit_when_idle(self):
+        self.press("^Other ways to quit")
+        self.press("^Quit when idle")
+
+    def select(self, title, keys):
+        self.press(f"^item: {title}")
+
+
+class Keyboard:
+    def __init__(self, screen):
+        self.screen = screen
+
+    def press(self, name):
+        until(lambda: self.screen.find(name))
+        self.screen.tab_to(name)
+        self.screen.keys("space")
+
+    def from_menu_of_row(self, name):
+        self.screen.tab_to(f"^Stop: {name}")
+        self.screen.keys("Menu", "Down", "Return")
+
+    def quit_when_idle(self):
+        self.screen.keys("alt+Down", "Down", "Return")
+
+    def select(self, title, keys):
+        until(lambda: self.screen.find(f"^item: {title}"))
+        self.screen.tab_to("^Sessions$")
+        self.screen.keys(*keys)
+
+
+@pytest.mark.parametrize("hand", [Mouse, Keyboard])
+def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, web, home, workspace, model, bsk):
+    git(repos.make(workspace), "config", "user.name", "Test")
+    git(workspace, "config", "user.email", "test@example.invalid")
+    companion_files.install(home)
+    bsk.seed(orphan := bsk.journalled("abcd"))
+    screen, host = desktop(), web()
+    screen.start_tray()
+    user = hand(screen)
+    saver = host.turn(write("new.txt"), Reply("Done."), prompt="Add tests")
+    model.queue(host.turn(bash("until [ -e ../go ]; do sleep 0.1; done")), Reply("Done."))
+    until(lambda: "turn-running" in screen.screen["findings"])
+
+    host.ctrl_c()
+    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == POPUP)
+    user.press("^Save…: “Add tests”")
+    until(lambda: screen.find("^Save and push"))
+    screen.screenshot(f"save-{hand.__name__}")
+    user.press("^Save and push")
+    until(lambda: "and pushed to origin" in screen.text() and "as long as you need" in screen.text())
+    assert b"closeout/" in git(workspace, "ls-remote", "origin")
+    screen.rest_pointer()
+    until(lambda: not screen.find("^Save…"))
+    user.from_menu_of_row("Agent Window abcd")
+    until(lambda: "session stopped" in screen.text())
+    assert bsk.stops() == [orphan["request_id"]]
+    user.quit_when_idle()
+    user.press("^Quit when idle$")
+    until(lambda: "Waiting for “Fix login”" in screen.text())
+    screen.screenshot(f"idle-{hand.__name__}")
+    assert host.is_running
+    (workspace.parent / "go").touch()
+    assert host.process.wait(40) == 0 and not any(model.queues.values())
+
+    screen.run(sys.executable, "-m", "tray_app.ui", "--open", "sessions")
+    [log] = home.glob(f"sessions/*/{saver}")
+    user.select("Add tests", ["End"])
+    user.press("^Delete…")
+    user.press("^Delete$")
+    until(lambda: screen.find("^item: Bin") and not log.exists())
+    user.select("Add tests", ["End"])
+    screen.screenshot(f"bin-{hand.__name__}")
+    user.press("^Put back")
+    until(log.exists)

@@ -1,0 +1,129 @@
+"""The main window, off screen."""
+
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QTextDocumentFragment
+from PySide6.QtWidgets import QApplication, QLabel, QLineEdit, QPushButton
+
+from tests.support import places, profile_states, repos
+from tests.support.logs import Log
+from tray_app.dsh.facts import DshFacts
+from tray_app.model import pages
+from tray_app.model.pages import SessionPage, StartupPage
+from tray_app.model.views import SessionRow
+from tray_app.ui.plan_dialog import PlanDialog
+
+WEEKS = 20_000  # minutes
+
+
+def listed(view):
+    return [view.model.at(index) for index in view.model.find(lambda entry: isinstance(entry, SessionRow))]
+
+
+def dialog_of(tray):
+    def shown():
+        return [it for it in QApplication.topLevelWidgets() if isinstance(it, PlanDialog) and it.isVisible()]
+
+    tray.wait(shown)
+    [dialog] = shown()
+    return dialog
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    monkeypatch.setattr("tray_app.ui.opening.QDesktopServices", desktop := Mock())
+    monkeypatch.setattr("tray_app.system.programs.open_as_text", as_text := Mock())
+    return lambda: (
+        [Path(it[0][0].toLocalFile()) for it in desktop.openUrl.call_args_list]
+        + [it[0][0] for it in as_text.call_args_list]
+    )
+
+
+@pytest.mark.parametrize("page", pages.NAMED)
+def test_on_each_page_a_disabled_button_says_why(page, tray, qtbot):
+    window = tray.open(pages.NAMED[page])
+    assert window.windowTitle() == f"Closeout – {page.title()}" and tray.open(None) is window
+    tray.wait(lambda: all(it.isEnabled() or it.toolTip() for it in window.findChildren(QPushButton) if it.isVisible()))
+
+
+def test_sessions_are_searched_and_sorted(tray, home):
+    for number in range(30):
+        Log(home, f"/srv/project-{number % 3}", f"Task {number:02}", minutes_ago=100 + number).calls(number).end()
+    view = tray.open(SessionPage()).view
+    tray.wait(lambda: len(view.model.judged) == 30)
+    view.search.setText("PROJECT-1")
+    assert [row.name for row in listed(view)] == [f"Task {number:02}" for number in range(1, 30, 3)]
+    view.tree.sortByColumn(3, Qt.SortOrder.DescendingOrder)
+    assert listed(view)[0].name == "Task 28"
+
+
+def test_a_folder_that_dsh_does_not_know_can_be_checked_and_its_file_opened(tray, workspace, opened):
+    def choose():
+        dialog = QApplication.activeModalWidget()
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(workspace))
+        dialog.accept()
+
+    (draft := repos.make(workspace) / "draft.txt").write_text("x")
+    view = tray.open(SessionPage()).view
+    tray.wait(lambda: "No sessions" in view.tree.when_empty)
+    QTimer.singleShot(0, choose)
+    view.others.click()
+    tray.wait(lambda: view.detail.at_risk.lines)
+    view.detail.at_risk.activated.emit(view.detail.at_risk.currentIndex())
+    tray.wait(lambda: opened() == [draft])
+
+
+def test_the_window_can_be_closed_while_it_checks(tray, home, workspace, qtbot):
+    for _ in range(20):
+        Log(home, workspace).end()
+    tray.open(SessionPage(workspace)).close()
+    qtbot.wait(100)
+    view = tray.open(SessionPage(workspace)).view
+    tray.wait(lambda: view.detail.headline.verdict.text() == "20 of 20 sessions can be deleted")
+
+
+def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, workspace, monkeypatch):
+    Log(home, workspace, title="Done").end()
+    Log(home, workspace, title="Busy").calls(1)
+    monkeypatch.setattr(DshFacts, "holder_of", lambda *_: Mock(pid=1))
+    view = tray.open(SessionPage(workspace)).view
+    tray.wait(lambda: view.detail.headline.verdict.text() == "1 of 2 sessions can be deleted")
+
+
+def test_tidying_takes_only_the_safe_old_sessions_and_can_be_undone(tray, home, workspace):
+    old, new = Log(home, repos.make(workspace), minutes_ago=WEEKS).end(), Log(home, workspace).end()
+    unsaved = Log(home, workspace, minutes_ago=WEEKS).write(workspace / "draft.py").end()
+    view = tray.open(SessionPage()).view
+    tray.wait(lambda: len(view.model.judged) == 3)
+    assert view.tidy.text() == "&Tidy up 1 safe session…"
+    view.tidy.click()
+    dialog_of(tray).go.click()
+    tray.wait(lambda: view.bar.undo.isVisible() and view.model.binned)
+    assert [log.path.exists() for log in (old, new, unsaved)] == [False, True, True]
+    view.bar.undo.click()
+    tray.wait(lambda: len(listed(view)) == 3 and not view.model.binned)
+
+
+def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, opened):
+    (patch := profile_states.build("stock", home).patch).write_text("{")
+    view = tray.open(StartupPage()).view
+    tray.wait(view.open.isVisible)
+    view.open.click()
+    tray.wait(lambda: opened() == [patch])
+
+
+@places.posix_only
+def test_titles_and_paths_with_html_or_escape_codes_stay_text(tray, home, workspace):
+    log = Log(home, repos.make(workspace / "<i>ws"), "<h1>A & B</h1>\x1b[31m\u202e").end()
+    view = (window := tray.open(SessionPage(session=log.id))).view
+    tray.wait(view.detail.delete.isEnabled)
+    view.detail.delete.click()
+    labels = [it for top in (window, dialog_of(tray)) for it in top.findChildren(QLabel) if "<h1>" in it.text()]
+    assert len(labels) >= 2 and {label.textFormat() for label in labels} == {Qt.TextFormat.PlainText}
+    index = view.tree.currentIndex()
+    tip = QTextDocumentFragment.fromHtml(index.data(Qt.ItemDataRole.ToolTipRole)).toPlainText()
+    assert "<h1>A & B</h1>" in tip and "<i>ws" in index.parent().data()
+    assert not {"\x1b", "\u202e"} & set("".join([index.data(), tip, *(label.text() for label in labels)]))
