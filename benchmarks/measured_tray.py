@@ -8,7 +8,7 @@ from functools import partial
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication
 
-from tray_app.model.pages import PluginsPage, SessionPage, SettingsPage, StartupPage, WorkspacesPage
+from tray_app.model import pages
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
 from tray_app.ui.threads import on_ui_thread
@@ -19,14 +19,14 @@ def say(*words):
 
 
 class Measured(Controller):
-    def start(self, at_login):
+    def start(self, *arguments):
         self._badge, self._is_painted, self._longest, self._last = None, False, 0, time.perf_counter()
         self._pulse = QTimer(self, interval=1)
         self._pulse.timeout.connect(self._beat)
         self.popup.installEventFilter(self)
         self.tray.clicked.connect(lambda: say("clicked"))
         threading.Thread(target=self._obey, daemon=True).start()
-        super().start(at_login)
+        super().start(*arguments)
         if "--pulse" in sys.argv:
             self._pulse.start()
 
@@ -49,8 +49,25 @@ class Measured(Controller):
         self._pulse.start()
 
     def do_open(self, name):
-        pages = {"settings": SettingsPage, "workspaces": WorkspacesPage, "profile": StartupPage, "trials": PluginsPage}
-        self.open(SessionPage(self.state.workspaces[-1].path) if name == "session" else pages[name]())
+        began, window = time.perf_counter(), self.open(pages.NAMED[name])
+
+        def report(event, is_reached, then=lambda: None):
+            if not is_reached():
+                return QTimer.singleShot(5, lambda: report(event, is_reached, then))
+            say(event, time.perf_counter() - began)
+            return then()
+
+        def has_verdicts(ids):
+            return ids and all(name in window.view.model.judged for name in ids)
+
+        def follow_verdicts():
+            view = window.view
+            every = partial(report, "judged", lambda: len(view.model.judged) == len(view.model.rows))
+            in_sight = partial(report, "in-sight", lambda: has_verdicts(view.verdicts.in_sight), every)
+            report("listed", lambda: view.model.rows, in_sight)
+
+        is_exposed = window.windowHandle().isExposed
+        report("opened", is_exposed, follow_verdicts if name == "sessions" else lambda: None)
 
     def do_stall(self):
         self._pulse.stop()

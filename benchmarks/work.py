@@ -21,6 +21,7 @@ from tests.support.work_scenes import bash
 from tray_app.dsh import companion_files, work_records
 from tray_app.dsh.process_table import Record
 from tray_app.engine import stored
+from tray_app.model.reports import Standing
 from tray_app.service import Service
 from tray_app.system import folders
 
@@ -85,16 +86,16 @@ def many_sessions(home, workspace, count):
 
 
 def every_session(folder, home):
-    def check_all(workspace):
+    def check_all():
         service = Service()
-        return [report.verdict for _, report in service.check_each(service.sessions_in(workspace), workspace)]
+        return [it.standing for it in service.judge_sessions(row.id for row in service.session_rows().sessions)]
 
     for count in (200, 2000):
         many_sessions(folder / f"home-{count}", folder / f"ws-{count}", count)
 
     def check(count):
         os.environ["DSH_HOME"] = str(folder / f"home-{count}")
-        assert check_all(folder / f"ws-{count}").count("no-delete") >= count // 10
+        assert check_all().count(Standing.KEEP) >= count // 10
 
     few, many = medians(lambda: check(200), lambda: check(2000), runs=3)
     os.environ["DSH_HOME"] = str(home)

@@ -25,6 +25,7 @@ def _distributions() -> list[metadata.Distribution]:
 def gather(folder: Path) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(HERE / "notices", folder)
+    shutil.copy(ROOT / "LICENSE", folder / "Closeout-LICENSE.txt")
     notice = folder / "README.txt"
     listed = []
     for distribution in _distributions():

@@ -28,8 +28,9 @@ QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbc
     libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libxcb-xkb1 fonts-dejavu-core
     fonts-wqy-microhei git"""
 TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin
-    libglib2.0-bin"""
+    libglib2.0-bin bubblewrap"""
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
+DSH_FROM_NPM = "0.1.0-rc.8"
 NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/node@22", "@biomejs/biome@2.2.4")
 
 
@@ -106,6 +107,22 @@ def test_tools() -> None:
         pip_install(TOOLS / f"dsh-{release}", "dsh", f"deepseek-harness-sdk=={release}")
 
 
+def dsh_from_npm() -> None:
+    """With pnpm, since npm takes longer than a quarter of an hour over its peer dependencies."""
+    if subprocess.run(["node", "-e", "process.exit(+!process.execve)"]).returncode:  # older than 22.15
+        mamba = shutil.which("micromamba") or sys.exit("DSH from npm needs Node 22.15 or later, or micromamba.")
+        once(
+            TOOLS / ".newer-node", None, mamba, "create", "-qy", "-p", TOOLS / "node", "-c", "conda-forge", "nodejs=24"
+        )
+        os.environ["PATH"] = f"{TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    (folder := TOOLS / f"dsh-{DSH_FROM_NPM}").mkdir(exist_ok=True)
+    if not (folder / "package.json").exists():
+        (folder / "package.json").write_text("{}")
+    layout = "--config.node-linker=hoisted", "--config.dangerously-allow-all-builds=true"
+    pnpm = TOOLS / "node_modules" / "pnpm" / "bin" / "pnpm.cjs"
+    once(folder / ".dsh", None, "node", pnpm, "--dir", folder, "add", *layout, f"@deepseek-ai/dsh@{DSH_FROM_NPM}")
+
+
 def lint() -> None:
     project("dev")
     node_tools()
@@ -116,7 +133,7 @@ def lint() -> None:
     run(VENV / BIN / "lint-imports")
     modules, plugins = TOOLS / "node_modules", sorted(ROOT.glob("resources/*/*.mjs"))
     run("node", modules / "@biomejs/biome/bin/biome", "lint", "--error-on-warnings", *plugins)
-    checks = ("--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2023")
+    checks = ("--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2024")
     run("node", modules / "typescript/bin/tsc", *checks, "--typeRoots", modules / "@types", *plugins)
 
 
@@ -134,7 +151,8 @@ def main(task: str = "", *arguments: str) -> None:
         test_tools()
         if task == "slow":
             project("build")
-            debian_packages("binutils xfce4-session")
+            debian_packages("binutils xfce4-session sway grim wtype")
+            dsh_from_npm()
         selection = ("-m", "slow" if task == "slow" else "not slow")
         run(PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadgroup", *selection, *arguments)
     elif task == "lint":

@@ -11,6 +11,7 @@ from typing import TypeVar
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
+from tray_app.dsh.sandbox import is_shut_in
 from tray_app.dsh.session_facts import SessionFacts, full_id
 from tray_app.engine import runner, settings, stored
 from tray_app.engine.jobs import Job, attempt
@@ -42,7 +43,7 @@ from tray_app.model.views import (
     TrialEntry,
     TrialsDetails,
 )
-from tray_app.system import folders, programs
+from tray_app.system import folders, inhibitors, programs
 from tray_app.system.error_log import explain
 from tray_app.system.programs import find as find_program
 from tray_app.system.programs import restore_users_environment
@@ -51,9 +52,11 @@ __all__ = [
     "Service",
     "TrayService",
     "answer_later_launches",
+    "ask_tray_if_shut_in",
     "explain",
     "find_program",
     "in_job",
+    "is_shut_in",
     "quit_running_tray",
     "restore_users_environment",
     "run_as_sole_tray",
@@ -356,6 +359,12 @@ class Service:
 
         return Uninstall(self._dsh, purge, trials.discard_all)
 
+    def diagnose(self) -> dict[str, object]:
+        from tray_app.features.diagnosis import diagnose
+        from tray_app.features.quit.report import CHECKS
+
+        return diagnose(self._dsh.fresh(), CHECKS)
+
     def error_log(self) -> Path:
         if not folders.log_file().exists():
             raise Refused(msg("No error has been logged."))
@@ -375,7 +384,7 @@ class TrayService(Service):
         super().__init__()
         self._dsh.readers.table.shares_ancestry = Digests.leaves_heavy_work_to_helpers = True
         self._listener, self._runner = listener, runner.Runner()
-        self.layout = Layout()
+        self.layout, self._inhibitors = Layout(), inhibitors.Inhibitors()
         self.watch = Watch(self._dsh, listener)
 
     def start(self) -> None:
@@ -385,9 +394,12 @@ class TrayService(Service):
         """Once, as the tray starts. `welcome` is called if that is its first start."""
 
         def work() -> None:
+            from tray_app.features import relay
+
             self.layout = (stored.load_or_none(folders.data() / "window.json", _StoredLayout) or _StoredLayout()).layout
             programs.widen_path()
             self.refresh()
+            Job("relay", lambda: relay.serve(self._dsh))
             if welcome and self.watch.seen.is_first_time("welcome"):
                 welcome()
 
@@ -413,6 +425,13 @@ class TrayService(Service):
         """Waits a little: a process that was asked to end gets its kill even if Closeout is quit meanwhile."""
         self.watch.stop()
         self._runner.wait(runner.LAST_CHANCE)
+
+    def hold_session_end(self, reason: str | None, has_hosts: bool, window: int) -> None:
+        """With a reason, a logout waits. With hosts, a shutdown leaves time to quit them."""
+        held = self._inhibitors
+        if (held.reason, held.delays_shutdown) != (reason, has_hosts):
+            held.reason, held.delays_shutdown = reason, has_hosts
+            inhibitors.block_windows_logout(window, reason) if window else Job("inhibit", held.apply)
 
     def refresh(self) -> None:
         self.watch.monitor.refresh_all()
@@ -486,6 +505,14 @@ def run_as_sole_tray(run: Callable[[], int], request: str | None) -> int | None:
         if request is None or instance.tell(request):
             return None
         raise
+
+
+def ask_tray_if_shut_in(words: Sequence[str]) -> programs.Finished | None:
+    if not is_shut_in():
+        return None
+    from tray_app.features import relay
+
+    return relay.ask(words)
 
 
 def answer_later_launches(on_request: Callable[[str], None]) -> None:

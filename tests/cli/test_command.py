@@ -1,13 +1,15 @@
 import json
 import os
+import re
 import string
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from scripts import translations
-from tests.support import places, repos
+from tests.support import places, profile_states, repos
 from tests.support.logs import Log
 from tray_app.cli.main import main, subcommands
 from tray_app.model.shell import posix_word, powershell_line
@@ -135,3 +137,22 @@ def test_every_message_is_translated_with_the_same_values():
     assert set(catalogue) == set(translations.in_source())
     for english, chinese in catalogue.items():
         assert chinese and fields(chinese) == fields("".join(english)), english
+
+
+@pytest.mark.parametrize("name", ["", *subcommands()])
+def test_chinese_help_is_chinese_throughout(name, capsys):
+    with pytest.raises(SystemExit):
+        main([*name.split(), "--zh", "--help"])
+    usage, _, rest = capsys.readouterr().out.partition("\n\n")
+    assert usage.startswith("用法") and not re.search(r"(?m)^[a-z ]+:$", rest)
+    assert not re.search(r"(?<![-\w])[a-z]+ [a-z]+ [a-z]+", re.sub(r"`[^`]*`", "", rest))
+
+
+def test_a_diagnosis_has_versions_findings_and_errors_and_nothing_of_the_users(home, workspace, closeout, tmp_path):
+    Log(home, workspace, "Private plan token=hunter2").calls(50).end("error")
+    profile_states.build("patch_empty", home)
+    stack = f"2026-01-01 00:00:00 WARNING 1 closeout.x: KeyError\n    {Path.home()}/lib/tray_app/service.py:7 in run\n"
+    profile_states.write(folders.log_file(), stack)
+    printed = closeout.text("diagnose").out + json.dumps(closeout("diagnose"))
+    assert all(part in printed for part in ("python: 3.", "glance session-unfinished: 1", "service.py:7 in run"))
+    assert not any(part in printed for part in ("Private", "hunter2", tmp_path.name))

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support import places
@@ -15,3 +17,10 @@ def web(home, workspace, model, stack):
     return lambda release=places.NEWEST, **options: stack.enter_context(
         WebHost(release, home, workspace, model, **options)
     )
+
+
+@pytest.fixture(params=[*places.RELEASES, pytest.param(places.FROM_NPM, marks=pytest.mark.slow)])
+def any_release(request, monkeypatch):
+    if request.param == places.FROM_NPM:  # which needs a newer Node than Debian's
+        monkeypatch.setenv("PATH", f"{places.TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    return request.param

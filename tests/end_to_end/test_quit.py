@@ -13,6 +13,7 @@ import pytest
 from tests.support import places
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
+from tests.support.profile_states import write
 from tests.support.web_host import free_port
 from tray_app.dsh import companion as companion_socket
 from tray_app.dsh import companion_files as companion
@@ -50,8 +51,8 @@ def busy(desktop, web, home):
     return start
 
 
-def test_ctrl_c_with_a_job_running_waits_for_the_user(release, busy, workspace):
-    screen, host = busy(release)
+def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspace):
+    screen, host = busy(any_release)
     host.ctrl_c()
     until(lambda: "DSH is waiting to quit" in screen.text() and "job: A long job" in screen.text())
     screen.screenshot("held")
@@ -70,9 +71,9 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(release, busy, workspace):
     assert screen.notifications() == []
 
 
-def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(release, desktop, web, home):
+def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(any_release, desktop, web, home):
     companion.install(home)
-    screen, host = desktop(), web(release)
+    screen, host = desktop(), web(any_release)
     screen.start_tray()
     host.turn(Reply("Done."))
     until(lambda: {"session-recent", "host-memory"} <= set(screen.screen["findings"]))
@@ -111,8 +112,8 @@ def test_an_unanswered_hold_times_out(busy):
     until(lambda: not screen.text())
 
 
-def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(release, busy, closeout):
-    screen, host = busy(release)
+def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(any_release, busy, closeout):
+    screen, host = busy(any_release)
     host.process.kill()
     host.process.wait()
     [notification] = until(screen.notifications)
@@ -167,9 +168,9 @@ def test_a_session_in_the_middle_of_a_turn_says_so_to_all_but_its_own_agent(web,
     assert closeout("--cwd-from-session")["glance"] == []
 
 
-def test_host_memory_has_counts_and_no_conversation(release, web, home, closeout):
+def test_host_memory_has_counts_and_no_conversation(any_release, web, home, closeout):
     companion.install(home)
-    host = web(release)
+    host = web(any_release)
     host.turn(job("sleep 61 # token=SECRET"), Reply("Started."))
     asking = host.turn(call("ask_user_question", questions=[{"id": "q", "question": "SECRET?"}]))
     host.turn(session=asking, prompt="SECRET")
@@ -295,3 +296,50 @@ def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, h
     second.wait(120)
     until(lambda: len(watched.service.watch.look_now().hosts) == 1)
     assert [str(notice.title) for notice in watched.notices] == ["Worth a look"]
+
+
+LOGIND = """
+import sys
+from PySide6.QtCore import QCoreApplication
+from PySide6.QtDBus import QDBusConnection, QDBusMessage
+app, bus = QCoreApplication([]), QDBusConnection.systemBus()
+assert bus.registerService("org.freedesktop.login1")
+signal = QDBusMessage.createSignal("/org/freedesktop/login1", "org.freedesktop.login1.Manager", "PrepareForShutdown")
+signal.setArguments([True])
+sys.stdin.readline()
+bus.send(signal)
+app.exec()
+"""
+
+
+def test_a_shutdown_is_delayed_until_dsh_has_quit_gracefully(desktop, web, tmp_path):
+    """logind is a stand-in, on the test desktop's own bus."""
+    screen, host, held = desktop(), web(), tmp_path / "held"
+    write(inhibit := tmp_path / "bin" / "systemd-inhibit", f'#!/bin/sh\necho "$@" > {held}; cat; rm {held}')
+    inhibit.chmod(0o755)
+    screen.env["DBUS_SYSTEM_BUS_ADDRESS"] = screen.env["DBUS_SESSION_BUS_ADDRESS"]
+    logind = screen.start(sys.executable, "-c", LOGIND, stdin=subprocess.PIPE)
+    screen.start_tray(PATH=f"{inhibit.parent}:{screen.env['PATH']}")
+    host.turn(Reply(hang=True))
+    until(lambda: "turn-running" in screen.screen["findings"] and "--what=shutdown --mode=delay" in held.read_text())
+    logind.stdin.close()
+    assert host.process.wait(30) == 0
+    until(lambda: not held.exists())
+
+
+@pytest.mark.slow
+def test_on_wayland_a_held_quit_comes_to_the_front_and_as_a_notification(desktop, web, home):
+    places.program("sway")
+    companion.install(home)
+    screen, host = desktop("wayland"), web()
+    screen.start("wtype", "-s", 200_000, "x")  # a keyboard, without which no window has the focus
+    screen.start_tray("--open", "running")
+    host.turn(job("sleep 99"), Reply("Started."))
+    until(lambda: screen.find("^item: A long job") and screen.screen["active"] == "Closeout – Running")
+    screen.screenshot("wayland-window")
+    host.ctrl_c()
+    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == "Check before quit")
+    until(lambda: any(told.startswith("DSH is waiting to quit\nYou can quit") for told in screen.notifications()))
+    screen.screenshot("wayland-held")
+    screen.run("wtype", "-s", 300, "-k", "Escape")
+    until(lambda: "DSH carries on" in host.output)

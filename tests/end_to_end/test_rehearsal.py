@@ -211,10 +211,10 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     until(lambda: "profile-degraded" in screen.screen["findings"])
 
 
-def test_a_failure_has_its_culprit_its_masked_last_words_and_what_changed(release, home, profile):
-    profile("rehearse", case := profile_states.build("stock", home), release=release)
+def test_a_failure_has_its_culprit_its_masked_last_words_and_what_changed(any_release, home, profile):
+    profile("rehearse", case := profile_states.build("stock", home), release=any_release)
     case.install(body="throw new Error('no licence for password=hunter2')")
-    [found] = [it for it in profile("rehearse", case, release=release)["findings"] if it["group"] != "fine"]
+    [found] = [it for it in profile("rehearse", case, release=any_release)["findings"] if it["group"] != "fine"]
     assert "dsh-demo" in found["text"] and "no licence for password=***" in found["details"][0]
     assert "dsh-demo was added" in found["details"][1] and "hunter2" not in repr(places.tree(folders.data()))
 
@@ -227,11 +227,11 @@ def test_a_result_lapses_with_a_file_that_the_start_read_and_not_with_a_new_sess
     assert profile("check", case)["profile"]["source"] == "read"
 
 
-def test_what_the_quit_releases_is_no_obstacle_and_the_answer_outlasts_the_host(release, home, web, closeout):
+def test_what_the_quit_releases_is_no_obstacle_and_the_answer_outlasts_the_host(any_release, home, web, closeout):
     case, port = profile_states.build("plugin_lock_stale", home), free_port()
     (home / "demo" / "board.lock").unlink()
     write(case.patch, f"- id: webserver\n  config:\n    host: 127.0.0.1\n    port: {port}\n")
-    host = web(release, port=port)
+    host = web(any_release, port=port)
     assert closeout("profile", "rehearse")["profile"]["outcome"] == "boots"
     host.ctrl_c()
     host.process.wait(20)

@@ -97,10 +97,10 @@ def test_a_sandboxed_agent_fills_a_handoff_that_lies_outside_its_workspace(dsh, 
 
 
 @pytest.mark.parametrize("route", ["in place", "without execve"])
-def test_a_restart_brings_dsh_back_and_the_turn_carries_on_once(route, release, dsh, home, model, closeout):
+def test_a_restart_brings_dsh_back_and_the_turn_carries_on_once(route, any_release, dsh, home, model, closeout):
     if route == "without execve":
         profile_states.build("stock", home).install(body="delete process.execve")
-    host = dsh(release)
+    host = dsh(any_release)
     model.queue(session := busy(host), Reply("Carried on."))
     answer = closeout("restart", "--resume", "--yes")
     assert [result["outcome"] for result in answer["results"]] == ["done", "done"], answer
@@ -112,9 +112,9 @@ def test_a_restart_brings_dsh_back_and_the_turn_carries_on_once(route, release, 
 
 
 def test_a_restart_is_refused_with_a_broken_patch_and_the_agent_can_be_asked_to_mend_it(
-    release, dsh, home, model, closeout
+    any_release, dsh, home, model, closeout
 ):
-    host = dsh(release)
+    host = dsh(any_release)
     (patch := home / "profiles" / "web" / "cordis.patch.yml").write_text("- id: 'open\n")
     answer = closeout("restart", "--yes")
     assert answer.code == 1 and "would not come back" in answer["results"][0]["text"] and host.is_running

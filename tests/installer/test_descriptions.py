@@ -46,5 +46,5 @@ def test_the_icons_are_well_formed(tmp_path):
 
 def test_qts_notices_are_gathered(tmp_path):
     names = {path.name for path in notices.gather(tmp_path / "notices").iterdir()}
-    assert {"LGPL-3.txt", "GPL-3.txt", "psutil-LICENSE"} <= names
+    assert {"LGPL-3.txt", "GPL-3.txt", "psutil-LICENSE", "Closeout-LICENSE.txt"} <= names
     assert "Qt 6." in (tmp_path / "notices" / "README.txt").read_text("utf-8")

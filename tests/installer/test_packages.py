@@ -13,8 +13,10 @@ import pytest
 
 from tests.support import places
 from tests.support.desktop import Desktop
+from tests.support.logs import Log
 from tests.support.mock_model import Reply
 from tests.support.places import ROOT, until
+from tests.support.profile_states import write
 from tests.support.web_host import WebHost
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("packages"), places.linux_only]
@@ -54,6 +56,9 @@ def test_a_pip_install_outside_the_checkout_has_its_icons_and_translations(sourc
     until(lambda: "#8B9096" in screen.icon_colours())
     screen.click_icon()
     window_appears(screen, "退出前检查")
+    assert list((tmp_path / "env").glob("lib/*/site-packages/closeout-*/licenses/LICENSE"))
+    Log(tmp_path / "dsh").calls(50).end("error")
+    until(lambda: "#F5A623" in screen.icon_colours())
 
 
 @pytest.fixture(scope="module")
@@ -137,22 +142,30 @@ def test_the_tarball_does_the_same_for_one_user(linux_packages, tmp_path, worksp
     assert is_clean(user, home) and not (user / ".local/share/Closeout").exists()
 
 
-def test_the_windows_installer_under_wine(tmp_path, stack):
+def windows_installer(source, wine_folder):
+    freeze = "python", "-m", "installer", "freeze"
+    run("bash", ROOT / "tests/support/wine.sh", wine_folder, *freeze, cwd=source, env=OUTSIDE | {"WINE_TIMEOUT": "900"})
+    run(sys.executable, "-m", "installer", "windows", cwd=source)
+    return next((source / "dist").glob("*-setup.exe"))
+
+
+def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, stack):
     if not (folder := OUTSIDE.get("CLOSEOUT_WINE")):
         pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
+    run("git", "clone", ROOT, released := tmp_path / "released")
+    run("git", "checkout", "0046959", cwd=released)
     run(
-        "bash",
-        ROOT / "tests/support/wine.sh",
-        folder,
-        "python",
+        sys.executable,
         "-m",
-        "installer",
-        "freeze",
-        cwd=ROOT,
-        env=OUTSIDE | {"WINE_TIMEOUT": "900"},
+        "babel.messages.frontend",
+        "compile",
+        "-fD",
+        "closeout",
+        "-d",
+        "resources/locale",
+        cwd=released,
     )
-    run(sys.executable, "-m", "installer", "windows", cwd=ROOT)
-    setup = next((ROOT / "dist").glob("*-setup.exe"))
+    released_setup, setup = (windows_installer(source, folder) for source in (released, ROOT))
     assert setup.stat().st_size <= 40e6
 
     screen = Desktop("xembed", tmp_path, stack)
@@ -181,23 +194,28 @@ def test_the_windows_installer_under_wine(tmp_path, stack):
         return wine("reg", "query", rf"HKCU\{key}")
 
     run_key = r"Software\Microsoft\Windows\CurrentVersion\Run"
-    wine(setup, "/S")
+    wine(released_setup, "/S")
     [installed] = Path(folder).glob("prefix/drive_c/users/*/AppData/Local/Programs/Closeout")
     assert 'closeout-tray.exe" --login' in registry(run_key) and r"Programs\Closeout" in registry("Environment")
     assert list(
         Path(folder).glob("prefix/drive_c/users/*/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Closeout.lnk")
     )
-    answer = json.loads(wine(installed / "closeout.exe", "app", "--json", "--zh"))
-    assert answer["sessions"]["open"] == 1 and "没收口" in answer["glance"][0]["text"] and answer["complete"]
     assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
+    write(tmp_path / "closeout" / "config" / "settings.json", '{"version": 1, "notifications": false}')
 
     tray = screen.start("/usr/lib/wine/wine64", installed / "closeout-tray.exe", "--login", **pipes)
     until(lambda: "#F5A623" in screen.icon_colours(), 60)
     wine(setup, "/S")  # an upgrade over the running copy
     assert tray.wait(30) == 0
     until(lambda: "#F5A623" in screen.icon_colours(), 90)  # the installer starts it again
-    wine(installed / "closeout-tray.exe")
-    window_appears(screen, "Check before quit")
+    assert 'closeout-tray.exe" --login' in registry(run_key) and list(installed.rglob("Closeout-LICENSE.txt"))
+    assert "notifications: False" in wine(installed / "closeout.exe", "diagnose")
+    answer = json.loads(wine(installed / "closeout.exe", "app", "--json", "--zh"))
+    assert answer["sessions"]["open"] == 1 and "没收口" in answer["glance"][0]["text"] and answer["complete"]
+    assert len(str(Log(home, "C:\\" + "项目" * 20, "很长的路径").end().path)) >= 300
+    assert "很长的路径" in wine(installed / "closeout.exe", "sessions", "--zh")
+    wine(installed / "closeout-tray.exe", "--open", "sessions")
+    window_appears(screen, "^Closeout.*Sessions")
     time.sleep(3)
     screen.screenshot("wine")
 

@@ -107,4 +107,5 @@ class Desktop:
         """Kept where $CLOSEOUT_SCREENSHOTS names a folder."""
         if folder := os.environ.get("CLOSEOUT_SCREENSHOTS"):
             time.sleep(0.4)
-            self.run("import", "-window", "root", Path(folder, f"{name}.png"))
+            grab = ("grim",) if "WAYLAND_DISPLAY" in self.env else ("import", "-window", "root")
+            self.run(*grab, Path(folder, f"{name}.png"))

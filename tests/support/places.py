@@ -15,6 +15,7 @@ TOOLS = ROOT / ".tools"
 NODE_TOOLS = TOOLS / "node_modules" / ".bin"
 CORPUS = ROOT.parent / "shared" / "corpus"
 NEWEST, OLDER = RELEASES = ("0.2.1rc2", "0.1.5rc1")
+FROM_NPM = "0.1.0-rc.8"
 CLOSEOUT = (sys.executable, "-m", "tray_app.cli")
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, links or terminals")
@@ -38,7 +39,7 @@ def corpus():
 def dsh(release=NEWEST):
     if sys.platform == "win32":
         pytest.skip("the rig that drives DSH needs POSIX")
-    program = TOOLS / f"dsh-{release}" / "bin" / "dsh"
+    program = TOOLS / f"dsh-{release}" / ("node_modules/.bin" if release == FROM_NPM else "bin") / "dsh"
     need(program.exists(), f"DSH {release} (scripts/dev.py test installs it)")
     return program
 

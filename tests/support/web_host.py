@@ -18,7 +18,7 @@ import psutil
 from tests.support import places
 from tests.support.places import until
 
-PROGRAMS = ("bash", "sh", "sleep", "setsid", "nohup", "env", "ps", "node", "git", "sed", "touch")
+PROGRAMS = ("bash", "sh", "sleep", "setsid", "nohup", "env", "ps", "node", "git", "sed", "touch", "bwrap", "true")
 
 # The 0.1.5rc1 wheel can only make sessions from a copy of its presets on disk.
 COPY_PRESETS = """\

@@ -8,7 +8,7 @@ from unittest.mock import Mock
 import pytest
 from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QSystemTrayIcon
 
 from tests.support import places, profile_states
 from tests.support.logs import Log
@@ -22,6 +22,7 @@ from tray_app.model.text import verbatim
 from tray_app.system import folders
 from tray_app.ui import badge, menu, quit_flow, widgets
 from tray_app.ui.plan_dialog import PlanDialog
+from tray_app.ui.session_end import SessionEnd
 
 
 def rows(tray, count):
@@ -225,3 +226,33 @@ def test_opening_something_stops_the_clock_of_a_held_quit_and_closing_it_returns
     assert tray.popup.isVisible() and not hold.answer.called
     tray.popup.not_now.click()
     hold.answer.assert_called_once_with(False)
+
+
+@pytest.mark.parametrize(("system", "opens"), [("darwin", False), ("win32", True)])
+def test_on_macos_a_click_opens_only_the_menu(system, opens, tray, monkeypatch):
+    monkeypatch.setattr("tray_app.ui.tray.sys", Mock(platform=system))
+    tray.tray._activated(QSystemTrayIcon.ActivationReason.Trigger)
+    assert tray.popup.isVisible() is opens
+
+
+@pytest.fixture
+def at_work(tray):
+    report = replace(tray.state.report, findings=(sessions.TURN_RUNNING.found(session="x"),))
+    return replace(tray.state, hosts=(1,), report=report)
+
+
+def test_a_logout_is_held_on_macos_although_qt_says_that_it_may_not_ask(tray, at_work, monkeypatch):
+    monkeypatch.setattr(quit_flow, "sys", Mock(platform="darwin"))
+    QTimer.singleShot(0, tray.popup.not_now.click)
+    tray.quit_flow.session_ending(manager := Mock(allowsInteraction=lambda: False), at_work)
+    assert manager.cancel.called
+
+
+def test_on_windows_a_hidden_window_carries_the_reason_to_wait(tray, at_work, monkeypatch):
+    monkeypatch.setattr("tray_app.ui.session_end.sys", Mock(platform="win32"))
+    monkeypatch.setattr("tray_app.system.inhibitors.block_windows_logout", block := Mock())
+    end = SessionEnd(tray.service, Mock())
+    for state in (at_work, at_work, tray.state):
+        end.display(state)
+    [(window, reason), (same, none)] = [it.args for it in block.call_args_list]
+    assert window == same != 0 and (reason, none) == ("DSH is in the middle of work", None)

@@ -16,9 +16,20 @@ class BadArguments(Problem):
     pass
 
 
+class _Formatter(argparse.HelpFormatter):
+    """Translates argparse's own words."""
+
+    def add_usage(self, usage: str | None, actions: Any, groups: Any, prefix: str | None = None) -> None:
+        super().add_usage(usage, actions, groups, tr("usage: ") if prefix is None else prefix)
+
+    def start_section(self, heading: str | None) -> None:
+        own = {"options": tr("options"), "positional arguments": tr("arguments")}
+        super().start_section(own.get(heading or "", heading))
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
-        super().__init__(add_help=False, allow_abbrev=False, **options)
+        super().__init__(add_help=False, allow_abbrev=False, formatter_class=_Formatter, **options)
 
     def add_help_option(self) -> None:
         self.add_argument("-h", "--help", action="help", help=tr("print this help"))

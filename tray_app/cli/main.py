@@ -37,6 +37,7 @@ def subcommands() -> dict[str, tuple[str, str]]:
         "skill": ("setup", tr("install or remove the skill for DSH's agent")),
         "autostart": ("setup", tr("start the tray at login, or no longer")),
         "uninstall": ("setup", tr("undo the last three, and quit the tray")),
+        "diagnose": ("diagnose", tr("print what a bug report needs")),
     }
 
 
@@ -60,6 +61,10 @@ def _subcommand_first(words: list[str]) -> list[str]:
 
 
 def _dispatch(words: list[str]) -> int:
+    if answer := service.ask_tray_if_shut_in(words):
+        sys.stderr.write(answer.errors.replace("\r\n", "\n"))
+        sys.stdout.write(answer.output.replace("\r\n", "\n"))
+        return answer.code
     parser, known = Parser(prog="closeout", epilog=tr("Each subcommand has its own --help.")), subcommands()
     parser.add_help_option()
     parser.add_argument("--version", action="version", version=__version__, help=tr("print the version"))
@@ -82,8 +87,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     use_language("zh" if {"--zh", "--cn"} & set(words) else "en")
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows is in a code page that lacks most characters
-            stream.reconfigure(errors="backslashreplace")
+        if isinstance(stream, io.TextIOWrapper):  # DSH reads a pipe as UTF-8, whatever the code page
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         code = _dispatch(words)
         sys.stdout.flush()
@@ -99,6 +104,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        output.failure(service.explain(error, "command"), "--json" in words)
+        cause = service.explain(error, "command")
+        if service.is_shut_in():
+            cause = msg(
+                "{cause}. This ran in DSH's sandbox: the user can approve it outside, or use Closeout's window",
+                cause=cause,
+            )
+        output.failure(cause, "--json" in words)
         return 1
     return code

@@ -14,6 +14,7 @@ from msgspec import field
 
 from tray_app.dsh.home import exclusively
 from tray_app.engine import stored
+from tray_app.model.paths import ordinary, usable
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system.files import move, remove_tree, subfolders, write_atomically
@@ -31,7 +32,7 @@ class BinEntry(stored.Versioned, frozen=True):
 
 class Bin:
     def __init__(self, sessions: Path) -> None:
-        self.folder = Path(os.path.realpath(sessions)).parent / "closeout" / "bin"
+        self.folder = Path(ordinary(os.path.realpath(sessions))).parent / "closeout" / "bin"
 
     def _locked(self) -> AbstractContextManager[None]:
         return exclusively(self.folder.parent.parent)
@@ -43,7 +44,7 @@ class Bin:
 
     def _settle(self, place: Path, entry: BinEntry | None) -> bool:
         """Whether it is in the bin."""
-        items = [(place / str(number), Path(path)) for number, path in enumerate(entry.paths if entry else ())]
+        items = [(place / str(number), Path(usable(path))) for number, path in enumerate(entry.paths if entry else ())]
         is_in = bool(items) and os.path.lexists(items[0][0])
         if is_in and (place / "whole").exists():
             return True
@@ -82,7 +83,7 @@ class Bin:
 
     def restore(self, place: Path, entry: BinEntry) -> None:
         with self._locked():
-            items = [(place / str(number), Path(path)) for number, path in enumerate(entry.paths)]
+            items = [(place / str(number), Path(usable(path))) for number, path in enumerate(entry.paths)]
             for kept, path in items:
                 if os.path.lexists(path) and (kept.is_dir() or kept is items[0][0]):
                     raise Refused(msg("{path} exists, and nothing is overwritten", path=path))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tray_app.dsh import companion
+from tray_app.dsh import companion, sandbox
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
 from tray_app.dsh.hosts import Host, cards_folder, find_hosts
@@ -78,7 +78,13 @@ class DshFacts(Facts):
 
     @fact(max_age=LIVE)
     def processes(self) -> dict[int, Record]:
-        return self.readers.table.scan(self.options.app_name or self.settings.app_name)
+        found = self.readers.table.scan(self.options.app_name or self.settings.app_name)
+        # An agent's shell has a host, so a view without one is not the whole.
+        if sandbox.is_shut_in() or (
+            sandbox.is_agents_shell() and not any(it.launch or it.is_app for it in found.values())
+        ):
+            raise Unreadable(sandbox.HIDES_PROCESSES)
+        return found
 
     @fact(max_age=LIVE)
     def all_hosts(self) -> list[Host]:
@@ -184,4 +190,8 @@ class DshFacts(Facts):
         return not self.is_running(session) if summary.turn_open else summary.last_turn_end == "interrupted"
 
     def is_running(self, session: Session) -> bool:
-        return session.summary.turn_open and self.holder_of(session.log, session.summary.last_turn_at) is not None
+        """Where the hosts cannot be seen, an open turn counts as running."""
+        if not session.summary.turn_open:
+            return False
+        is_blind = attempt(lambda: self.hosts, None) is None
+        return is_blind or self.holder_of(session.log, session.summary.last_turn_at) is not None

@@ -1,16 +1,20 @@
 """Tells a DSH host from other processes by its command line. Names prove nothing: many are `MainThread`."""
 
 import itertools
+import json
 import os
 import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from pathlib import Path
+from urllib.parse import quote
 
 from msgspec import Struct
 
 _WHEEL = re.compile(r"deepseek-harness-sdk-runtime-(linux|macos|win)-(x64|arm64)")
 _NODE = re.compile(r"node(js)?\d*|deepseek harness( helper.*)?|dsh desktop( helper.*)?")
 _CLI_ENTRY = re.compile(r"(@deepseek-ai/dsh|apps/cli)/lib/bin\.js$|dsh-desktop-host/lib/(?!index\.js)[\w-]+\.js$")
+_SOURCE_ENTRY = "apps/cli/src/bin.ts"
 _DESKTOP_ENTRY = "dsh-desktop-host/lib/index.js"
 _NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "-C", "--conditions")
 _KEPT_OPTIONS = ("--port", "--host", "--trusted-host")
@@ -60,6 +64,22 @@ def _from_arguments(kind: Kind, command: Sequence[str], arguments: Sequence[str]
     return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")), flags=tuple(flags))
 
 
+def _is_dshs_own(script: str) -> bool:
+    """Many projects have a file of that name."""
+    try:
+        return b'"@deepseek-ai/dsh"' in (Path(script).parents[1] / "package.json").read_bytes()
+    except OSError:
+        return False
+
+
+def _source_command(node: str, script: str) -> list[str]:
+    """`pnpm dsh` only works in the checkout, where tsx and its configuration are found. This works anywhere."""
+    checkout = Path(script).parents[3]
+    configure = f"process.env.TSX_TSCONFIG_PATH={json.dumps(str(checkout / 'tsconfig.json'))}"
+    loader = checkout / "node_modules" / "tsx" / "dist" / "esm" / "index.mjs"
+    return [node, "--import", f"data:text/javascript,{quote(configure)}", "--import", loader.as_uri(), script]
+
+
 def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | None:
     """`absolute` resolves a path against the process's own working directory."""
     if not argv:
@@ -82,6 +102,8 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
         rest = argv[position + 1 :]
         if script.replace("\\", "/").endswith(_DESKTOP_ENTRY):
             return Launch(Kind.DESKTOP, "desktop", profile_dir=rest[1] if len(rest) > 1 else None)
+        if script.replace("\\", "/").endswith(_SOURCE_ENTRY) and _is_dshs_own(absolute(script)):
+            return _from_arguments(Kind.TERMINAL, _source_command(argv[0], absolute(script)), rest)
         if _CLI_ENTRY.search(script.replace("\\", "/")):
             runnable = [argv[0], script] if name.startswith("node") else []  # Electron would open its window
             return _from_arguments(Kind.APP if position > first else Kind.TERMINAL, runnable, rest)

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.dsh import index
+from tray_app.model.paths import ordinary, usable
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message
 from tray_app.system.files import entries, refuse_dangling_link
@@ -45,9 +46,9 @@ def _newest_format(folder: str) -> LogFile | None:
     files = entries(folder)
     logs = [(int(match[1] or 0), file.path) for file in files if (match := _LOG_NAME.fullmatch(file.name))]
     if not logs:
-        refuse_dangling_link(folder)
+        refuse_dangling_link(usable(folder))
         return None
-    version, path = max(logs)
+    version, path = max(logs)[0], usable(ordinary(max(logs)[1]))
     # Not the entry's own stat(): on Windows a folder's listing lags behind a file that is being written.
     try:
         status = os.stat(path)
@@ -72,7 +73,7 @@ class LogFolder:
         self._pruned = False
 
     def touch(self, path: str | None = None) -> None:
-        parts = Path(path).parts[len(self.root.parts) :] if path else ()
+        parts = Path(ordinary(path)).parts[len(self.root.parts) :] if path else ()
         self._touched.add(os.path.join(self.root, *parts[:2]) if len(parts) >= 2 else str(self.root))
 
     def listing(self) -> Listing:
@@ -96,7 +97,7 @@ class LogFolder:
         try:
             if not (found := entries(folder)):
                 refuse_dangling_link(folder)
-            return [entry.path for entry in found if entry.is_dir() or not os.path.exists(entry.path)]
+            return [ordinary(entry.path) for entry in found if entry.is_dir() or not os.path.exists(entry.path)]
         except (Unreadable, OSError) as error:
             self._problems[folder] = cause_of(error)
             return []

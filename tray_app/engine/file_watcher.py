@@ -22,6 +22,7 @@ from tray_app.system.files import within
 K = TypeVar("K")
 _Place = tuple[str, bool, int]  # a folder to watch, known by its path, depth and inode
 
+_WATCHES_TREES = sys.platform != "linux"
 _SPARING = 600.0  # seconds without watches on whole trees once the system ran out, since DSH needs some too
 
 # Not opens and closes: Closeout's own reading would wake it again.
@@ -35,6 +36,7 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     events.DirDeletedEvent,
     events.DirMovedEvent,
     events.EventsLostEvent,
+    *[events.DirModifiedEvent] * (sys.platform == "darwin"),  # all that a shallow watch hears of a new folder
 ]
 
 
@@ -134,7 +136,8 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
             place = next((str(up) for up in (Path(real), *Path(real).parents) if os.path.isdir(up)), real)
             with contextlib.suppress(OSError):
                 # On Windows a watch is an open handle, which stops the folders above it from being renamed.
-                home = next((home for home in homes if within(place, home)), None) if sys.platform == "win32" else None
+                # On macOS a shallow watch misses new folders. On both, a whole home costs one watch.
+                home = next((home for home in homes if within(place, home)), None) if _WATCHES_TREES else None
                 is_deep = bool(home) or (files.recursive and whole_trees and place == real)
                 places.setdefault((home or place, is_deep, os.stat(home or place).st_ino), set()).add(key)
         return places

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import UNSET, Struct, structs
 
 from tray_app.model.findings import Finding, Group
+from tray_app.model.paths import ordinary
 from tray_app.model.reports import UNSAVED_HEADING, AppReport, ProfileReport, Report, SessionReport
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, tr
@@ -19,7 +20,7 @@ def next_text(finding: Finding) -> str | None:
 def plain(value: object) -> Any:
     """As JSON has it. msgspec's own conversion would take a message apart instead of translating it."""
     if isinstance(value, Message | PurePath):
-        return str(value)
+        return ordinary(value) if isinstance(value, PurePath) else str(value)
     if isinstance(value, Struct):
         pairs = zip(value.__struct_encode_fields__, structs.astuple(value), strict=True)
         return {name: plain(inner) for name, inner in pairs if inner is not UNSET}

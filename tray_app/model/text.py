@@ -14,6 +14,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tray_app.model.assets import RESOURCES
+from tray_app.model.paths import ordinary
 
 Language = Literal["en", "zh"]
 
@@ -120,6 +121,7 @@ def clock(ms: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
 def _shown(value: object) -> str:
     if isinstance(value, tuple):
         return tr(", ").join(map(_shown, value))
-    if isinstance(value, PurePath) and value.is_relative_to(home := Path.home()) and home.name:
-        value = Path("~", value.relative_to(home))
+    if isinstance(value, PurePath):
+        path, home = Path(ordinary(value)), Path.home()
+        value = Path("~", path.relative_to(home)) if path.is_relative_to(home) and home.name else path
     return printable(str(value))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from tray_app.model.findings import Finding, Group, Step, Topic, Weight
 from tray_app.model.pages import SessionPage
 from tray_app.model.reports import UNSAVED_HEADING, Report
-from tray_app.model.text import Message, msg, plural, verbatim
+from tray_app.model.text import Message, msg, plural, shortened, verbatim
 
 
 class Section(Enum):
@@ -81,7 +81,7 @@ def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> 
     if key == "recent" and others:
         title = plural("{n} session was active a moment ago", "{n} sessions were active a moment ago", len(findings))
         notes, step = (
-            [verbatim(tuple(finding.label for finding in findings[:4]))],
+            [verbatim(tuple(shortened(finding.label, 22) for finding in findings[:3]))],
             Step(("closeout", "sessions"), SessionPage()),
         )
     elif first.kind.topic is Topic.STARTUP and others:

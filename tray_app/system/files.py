@@ -13,6 +13,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from tray_app.model.paths import SHORT_ENOUGH, long_spelling, ordinary, usable
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import folders
@@ -26,7 +27,7 @@ def open_shared(path: Path) -> BinaryIO:
     if sys.platform == "win32":
         from tray_app.system import windows
 
-        return windows.open_shared(path)
+        return windows.open_shared(Path(usable(path)))
     # Opening a named pipe would otherwise wait for a writer.
     return open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
@@ -73,10 +74,12 @@ def refuse_dangling_link(path: Path | str) -> None:
 
 
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
-    """A folder's entries; none if it does not exist."""
+    """A folder's entries, each with a path that can be used; none if it does not exist."""
     try:
-        with os.scandir(folder) as found:
-            return list(found)
+        found = list(os.scandir(usable(folder)))
+        if sys.platform == "win32" and any(len(entry.path) > SHORT_ENOUGH for entry in found):
+            return list(os.scandir(long_spelling(os.fspath(folder))))
+        return found
     except FileNotFoundError:
         return []
 
@@ -115,7 +118,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
 
     The draft is made in Closeout's own folder where it can be, so that a kill leaves nothing among the user's files.
     """
-    path, drafts = Path(os.path.realpath(path)), folders.cache() / "drafts"
+    path, drafts = Path(usable(os.path.realpath(usable(path)))), folders.cache() / "drafts"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     sweep_drafts(path.parent)
     if sys.platform != "win32":  # where a file would keep the access rights of the folder that it was made in
@@ -145,7 +148,7 @@ def _replace(draft: Path, path: Path) -> None:
 
 def canonical(path: Path | str) -> str:
     """One spelling for each place: links resolved, and letter case folded where it does not count."""
-    return fold_case(os.path.realpath(path))
+    return fold_case(ordinary(os.path.realpath(usable(path))))
 
 
 def fold_case(path: str) -> str:
@@ -154,6 +157,7 @@ def fold_case(path: str) -> str:
 
 def within(path: str, folder: str) -> bool:
     """For two canonical paths."""
+    path, folder = ordinary(path), ordinary(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -179,6 +183,8 @@ def remove_tree(folder: Path) -> None:
     """Also read-only files, and those that a process which has just ended still holds."""
     import shutil
 
+    if sys.platform == "win32":
+        folder = Path(long_spelling(str(folder)))
     for pause in (0, 0.1, 0.5, 1):
         time.sleep(pause)
         shutil.rmtree(folder, ignore_errors=True)
@@ -202,11 +208,11 @@ def copy_tree(
     """Real copies, since a plugin may write beside its own code. `relink` says where a link's copy should point."""
     import shutil
 
-    copy.mkdir(parents=True, exist_ok=True)
+    (copy := Path(usable(copy))).mkdir(parents=True, exist_ok=True)
     for entry in (entry for entry in entries(source) if entry.name not in skip):
         tick()
         if is_link(entry):
-            real = Path(os.path.realpath(entry.path))
+            real = Path(ordinary(os.path.realpath(entry.path)))
             if real.is_file():
                 shutil.copy2(real, copy / entry.name)
             elif not os.path.lexists(copy / entry.name):
@@ -214,11 +220,12 @@ def copy_tree(
         elif entry.is_dir():
             copy_tree(Path(entry.path), copy / entry.name, relink, tick, skip)
         elif entry.is_file():
-            shutil.copy2(entry.path, copy / entry.name)
+            shutil.copy2(entry.path, usable(copy / entry.name))
 
 
 def move(source: Path, destination: Path) -> None:
     """In one step, and never over something else."""
+    source, destination = Path(usable(source)), Path(usable(destination))
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

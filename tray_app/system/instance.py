@@ -79,10 +79,16 @@ def tell(request: str, patience: float = 5) -> bool:
         time.sleep(0.05)
 
 
-def quit_running_tray() -> bool:
+def is_tray_running() -> bool:
     if not (folders.data() / "tray.lock").exists():
-        return True
+        return False
     with contextlib.suppress(Busy), sole_tray():
+        return False
+    return True
+
+
+def quit_running_tray() -> bool:
+    if not is_tray_running():
         return True
     tell("quit")
     with contextlib.suppress(Busy), sole_tray(patience=10):

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from tray_app.model.problems import Unreadable
+from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.text import msg
 from tray_app.system import programs
 from tray_app.system.files import read_bytes, write_atomically
@@ -26,7 +26,17 @@ def _launchctl(verb: str, target: str = "") -> str:
     return ""
 
 
+def _goes_away(program: str) -> bool:
+    """A mounted image is read-only, unlike a second disk. macOS runs a download that was not moved from a copy."""
+    is_in_image = program.startswith("/Volumes/") and not os.access(os.path.dirname(program), os.W_OK)
+    return is_in_image or "/AppTranslocation/" in program
+
+
 def install(command: list[str]) -> None:
+    if _goes_away(command[0]):
+        raise Refused(
+            msg("Closeout runs from a place that will be gone at the next login; move it to Applications first")
+        )
     agent = {
         "Label": LABEL,
         "ProgramArguments": command,
@@ -52,7 +62,8 @@ def is_enabled() -> bool:
     if (content := read_bytes(Path(location()))) is None:
         return False
     try:
-        switched_off = plistlib.loads(content).get("Disabled", False)
-    except (ValueError, ExpatError, AttributeError):
+        agent = plistlib.loads(content)
+        switched_off = agent.get("Disabled", False) or not os.path.exists(agent["ProgramArguments"][0])
+    except (ValueError, ExpatError, AttributeError, LookupError):
         raise Unreadable(msg("{path} is not a valid property list", path=Path(location()))) from None
     return not switched_off and not re.search(rf'"{re.escape(LABEL)}" => (disabled|true)', _launchctl("print-disabled"))

@@ -90,3 +90,13 @@ def is_group(leader: int) -> bool:
             os.killpg(leader, 0)
             return True
     return False
+
+
+def wait_for_exit(pid: int) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        try:
+            process.wait()
+        except psutil.AccessDenied:  # Windows lets nobody wait for an elevated process
+            while is_alive(process):
+                time.sleep(1)

@@ -83,27 +83,59 @@ def open_as_text(path: Path) -> None:
     start([*editor, str(path)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
+def _usual_places() -> list[str]:
+    return [os.path.expandvars(os.path.expanduser(place)) for place in _USUAL_PLACES.get(sys.platform, ())]
+
+
 def widen_path() -> None:
     """For the tray, which starts at login: add what the user's terminal would find."""
     paths = filter(None, (_shells_environment().get("PATH"), os.environ.get("PATH", os.defpath)))
     folders = os.pathsep.join(paths).split(os.pathsep)
-    usual = (os.path.expandvars(os.path.expanduser(place)) for place in _USUAL_PLACES.get(sys.platform, ()))
-    os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*folders, *filter(os.path.isdir, usual)]))
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*folders, *filter(os.path.isdir, _usual_places())]))
 
 
 def find(name: str) -> str | None:
-    """Only on PATH. Windows would look in the working directory first, which may be anyone's repository."""
-    for folder in filter(os.path.isabs, os.environ.get("PATH", os.defpath).split(os.pathsep)):
+    """On PATH, then in the usual places. Windows would look in the working directory, which may be anyone's."""
+    for folder in filter(os.path.isabs, [*os.environ.get("PATH", os.defpath).split(os.pathsep), *_usual_places()]):
         for ending in (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",):
-            if found := shutil.which(os.path.join(folder, name + ending)):
+            if (found := shutil.which(os.path.join(folder, name + ending))) and not _is_apples_stub(found):
                 return found
     return None
 
 
+def _is_apples_stub(program: str) -> bool:
+    """Without the developer tools, macOS's own git only opens a dialog that offers them."""
+    if sys.platform != "darwin" or program != "/usr/bin/git":
+        return False
+    tools = run(["/usr/bin/xcode-select", "-p"], timeout=5)
+    return bool(tools.code) or not os.path.isdir(tools.output.strip())
+
+
+def window_flags() -> int:
+    """A child shares Closeout's console if there is one: in DSH's sandbox, one that needs its own dies at once."""
+    if sys.platform == "win32":
+        import ctypes
+
+        has_console = ctypes.WinDLL("kernel32").GetConsoleCP() != 0
+        return subprocess.CREATE_NEW_PROCESS_GROUP if has_console else subprocess.CREATE_NO_WINDOW
+    return 0
+
+
+def own_program(name: str) -> list[str]:
+    """The command that runs `closeout` or `closeout-tray`, by full path, since PATH may lack it."""
+    here, file = Path(sys.executable).parent, f"{name}.exe" if sys.platform == "win32" else name
+    beside = (here, here / "Scripts")
+    for folder in beside if getattr(sys, "frozen", False) else (Path(sys.argv[0]).absolute().parent, *beside):
+        if (folder / file).is_file():
+            return [str(folder / file)]
+    if name == "closeout":
+        return [sys.executable.replace("pythonw.exe", "python.exe"), "-m", "tray_app.cli"]
+    return [str(windowless) if (windowless := here / "pythonw.exe").exists() else sys.executable, "-m", "tray_app.ui"]
+
+
 def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     """In a process group of its own, so that `end` reaches its children and Ctrl+C does not."""
-    if sys.platform == "win32":
-        options.setdefault("creationflags", subprocess.CREATE_NO_WINDOW)
+    options.setdefault("creationflags", window_flags())
     options.setdefault("stdin", subprocess.DEVNULL)
     try:
         return subprocess.Popen(command, start_new_session=True, **options)

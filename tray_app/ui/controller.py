@@ -21,6 +21,7 @@ from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.performer import Performer
 from tray_app.ui.popup import Popup
 from tray_app.ui.quit_flow import QuitFlow
+from tray_app.ui.session_end import SessionEnd
 from tray_app.ui.threads import in_background, on_ui_thread
 from tray_app.ui.tray import Tray
 from tray_app.ui.widgets import present
@@ -40,6 +41,7 @@ class Controller(QObject):
         self.quit_flow = QuitFlow(self.service, self.performer, lambda: self.popup, self._open_popup)
         self.popup = self._make_popup()
         self.window: MainWindow | None = None
+        self.session_end = SessionEnd(self.service, self._quit_dsh_at_once)
         self._retired: list[object] = []
         self.performer.began.connect(self.quit_flow.attend)
         self.tray.clicked.connect(self.show_popup)
@@ -86,7 +88,7 @@ class Controller(QObject):
         on_ui_thread(lambda: self._show_notice(notice))
 
     def ask_about_quit(self, hold: Hold | None) -> None:
-        on_ui_thread(lambda: self.quit_flow.ask_about(hold))
+        on_ui_thread(lambda: self._ask_about_quit(hold))
 
     def suggest(self, action: AnyAction) -> None:
         on_ui_thread(lambda: self.performer.perform(action, self.popup.bar, is_unasked=True))
@@ -97,10 +99,23 @@ class Controller(QObject):
             self._switch_language(state)
         self.tray.display(state)
         self.menu.display(state)
+        self.session_end.display(state)
         if self.popup.isVisible():
             self.popup.display(state)
         if self.window and self.window.isVisible():
             self.window.display(state)
+
+    def _ask_about_quit(self, hold: Hold | None) -> None:
+        is_wayland = QGuiApplication.platformName().startswith("wayland")
+        if is_wayland:  # where no window may raise itself, but one that is new comes to the front
+            self.popup.hide()
+        self.quit_flow.ask_about(hold)
+        if is_wayland and self.state:
+            self.tray.notify(tr("DSH is waiting to quit"), [str(self.state.headline)], is_urgent=True)
+
+    def _quit_dsh_at_once(self) -> None:
+        if self.state:
+            self.performer.perform(self.service.quit(self.state, False, at_once=True), self.popup.bar)
 
     def _switch_language(self, state: State) -> None:
         """The earlier windows are only closed: an action that is under way may still report to one."""

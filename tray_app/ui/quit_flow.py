@@ -1,6 +1,7 @@
 """The popup's "Quit DSH" and "Not now", for a held Ctrl+C, for a logout, and for a plain click."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 
@@ -124,7 +125,8 @@ class QuitFlow(QObject):
     def session_ending(self, manager: QSessionManager, state: State | None) -> None:
         """Only the user's own "Not now" cancels a logout; silence lets it go on."""
         manager.setRestartHint(QSessionManager.RestartHint.RestartNever)  # starting at login is autostart's job
-        if state and state.holds_a_logout and manager.allowsInteraction():
+        # On macOS Qt always says that it may not ask, and yet a cancel works.
+        if state and state.holds_a_logout and (sys.platform == "darwin" or manager.allowsInteraction()):
             self.ask_about(logout := _Logout())
             if not logout.is_over:
                 logout.loop.exec()

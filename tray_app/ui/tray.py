@@ -50,7 +50,7 @@ class Tray(QObject):
         self.appeared.emit()
 
     def _activated(self, reason: QSystemTrayIcon.ActivationReason) -> None:
-        if reason == QSystemTrayIcon.ActivationReason.Trigger:
+        if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":  # there it opens the menu
             self.clicked.emit()
 
     def display(self, state: State) -> None:
@@ -61,10 +61,17 @@ class Tray(QObject):
         if self.icon and tooltip != self._tooltip:
             self.icon.setToolTip(self._tooltip)
 
-    def notify(self, title: str, lines: list[str], clicked: Callable[[], object] | None = None) -> None:
-        if self.icon:
+    def notify(
+        self, title: str, lines: list[str], clicked: Callable[[], object] | None = None, is_urgent: bool = False
+    ) -> None:
+        """One that is urgent also comes on a Linux desktop without a tray."""
+        body = "\n".join(shortened(line, 160) for line in lines)
+        if is_urgent and not self.icon and sys.platform == "linux":
+            from tray_app.ui import desktop_bus
+
+            desktop_bus.notify(for_notification(title), for_notification(body))
+        elif self.icon:
             self._on_message_click = clicked or self.clicked.emit
-            body = "\n".join(shortened(line, 160) for line in lines)
             # A Linux panel would show the picture in the badge's place for ten seconds, whatever happens meanwhile.
             picture = QIcon() if sys.platform == "linux" else self.icon.icon()
             self.icon.showMessage(for_notification(shortened(title, 90)), for_notification(body), picture)

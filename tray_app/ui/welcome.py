@@ -22,7 +22,7 @@ class Welcome(Window):
         headline = Headline()
         about = tr(
             "Before you quit DSH or delete a session, it tells you what would be lost or left running, and whether DSH "
-            "will start again. Its icon is in the tray: click it before you quit."
+            "will start again. Its icon is in the tray: open it before you quit."
         )
         headline.display(None, tr("Closeout watches DSH for you"), about)
         headline.icon.setPixmap(badge.app_icon().pixmap(QSize(40, 40), self.devicePixelRatio()))

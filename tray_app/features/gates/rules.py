@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tray_app.dsh import sandbox
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
@@ -31,6 +32,8 @@ def _gate(
     path, node = folder / "tools" / script, programs.find("node")
     if not path.is_file():
         yield MISSING.found(script, path=path)
+    elif sandbox.is_relayed():  # the agent may have written the script, and this is outside its sandbox
+        yield MISSING.found(script, text=msg("The gate {script} is not run for a sandboxed agent"), script=script)
     elif node is None:
         yield MISSING.found(script, text=msg("The gate {script} needs Node, which was not found"), script=script)
     elif complaint := judge(programs.run([node, str(path), *arguments], TIME_LIMIT, cwd=folder)):

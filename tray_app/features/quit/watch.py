@@ -1,11 +1,9 @@
 """The tray's standing check before quit: it publishes each look, and acts on what has changed."""
 
-import contextlib
 import functools
 import threading
 import time
 
-import psutil
 from msgspec.structs import replace
 
 from tray_app.dsh import work_records
@@ -25,6 +23,7 @@ from tray_app.model.settings import Settings
 from tray_app.model.state import Listener, State
 from tray_app.model.text import msg
 from tray_app.system import error_log
+from tray_app.system.processes import wait_for_exit
 
 UNSAVED_AGE = 15.0
 LOOK_LIMIT = 6.0  # seconds that a quit waits for a look
@@ -136,8 +135,7 @@ class Watch:
 
     def _await_exit(self, host: Host) -> None:
         def wait() -> None:
-            with contextlib.suppress(psutil.Error):
-                psutil.Process(host.pid).wait()
+            wait_for_exit(host.pid)
             self._awaited.discard(key)
             self.monitor.request(urgent=True)
 

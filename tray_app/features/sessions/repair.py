@@ -17,6 +17,7 @@ from tray_app.dsh.sessions import short_name
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.sessions.unloaded import refuse_if_loaded, unloaded
 from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
+from tray_app.model.paths import usable
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system import programs
@@ -36,7 +37,7 @@ class RepairPlan(Plan, frozen=True, kw_only=True):
 
 def _dsh_reopens(command: Sequence[str], plan: RepairPlan, progress: Progress) -> bool:
     with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead:
-        copy = root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])
+        copy = Path(usable(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
         copy.parent.mkdir(parents=True)
         copy.write_bytes(plan.repaired)
         arguments = [*command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]

@@ -1,9 +1,9 @@
 """Starting the tray at login, for this user alone."""
 
 import sys
-from pathlib import Path
 
 from tray_app.model.views import AutostartStatus
+from tray_app.system import programs
 
 if sys.platform == "win32":
     from tray_app.system import login_windows as _login
@@ -14,16 +14,7 @@ else:
 
 
 def tray_command() -> list[str]:
-    """By full path, since a login item's PATH is short."""
-    here = Path(sys.executable).parent
-    name = "closeout-tray.exe" if sys.platform == "win32" else "closeout-tray"
-    for folder in (
-        (here, here / "Scripts") if getattr(sys, "frozen", False) else (Path(sys.argv[0]).absolute().parent, here)
-    ):
-        if (folder / name).is_file():
-            return [str(folder / name), "--login"]
-    windowless = here / "pythonw.exe"
-    return [str(windowless) if windowless.exists() else sys.executable, "-m", "tray_app.ui", "--login"]
+    return [*programs.own_program("closeout-tray"), "--login"]
 
 
 def install() -> None:

@@ -1,15 +1,19 @@
 """The agent skill, which tells DSH's agent when and how to run the checks."""
 
 import contextlib
+import re
 from pathlib import Path
 
 from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Refused
+from tray_app.model.shell import command_line
 from tray_app.model.text import msg
 from tray_app.model.views import PartStatus
+from tray_app.system import programs
 from tray_app.system.files import read_bytes, sweep_drafts, write_atomically
 
 _SIGNATURE = b"<!-- Installed by Closeout."
+_COMMAND = b"{{command}}"
 
 
 def path(home: Path) -> Path:
@@ -20,9 +24,14 @@ def _shipped() -> bytes:
     return (RESOURCES / "skill" / "SKILL.md").read_bytes()
 
 
+def _is_as_shipped(content: bytes) -> bool:
+    """Whichever installation's path it has."""
+    return re.sub(rb"(?m)^(Its full path: ).*$", rb"\1" + _COMMAND, content) == _shipped()
+
+
 def status(home: Path) -> PartStatus:
     content = read_bytes(path(home)) or b""
-    return PartStatus(_SIGNATURE in content, content == _shipped(), path(home))
+    return PartStatus(_SIGNATURE in content, _is_as_shipped(content), path(home))
 
 
 def _refuse_if_foreign(home: Path) -> None:
@@ -32,14 +41,15 @@ def _refuse_if_foreign(home: Path) -> None:
 
 def _keep_edits(home: Path) -> None:
     content = read_bytes(path(home))
-    if content is not None and content != _shipped():
+    if content is not None and not _is_as_shipped(content):
         write_atomically(path(home).with_name("SKILL.md.bak"), content, private=False)
 
 
 def install(home: Path) -> None:
     _refuse_if_foreign(home)
     _keep_edits(home)
-    write_atomically(path(home), _shipped(), private=False)
+    command = command_line(programs.own_program("closeout")).encode()
+    write_atomically(path(home), _shipped().replace(_COMMAND, b"`" + command + b"`"), private=False)
 
 
 def remove(home: Path) -> None:

@@ -13,6 +13,7 @@ from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.holders import Held
 from tray_app.dsh.profile.home_files import KEY_STORE, assigned_names
 from tray_app.features.startup import stand_ins
+from tray_app.model.paths import usable
 from tray_app.system.files import copy_tree, entries, link_folder, read_bytes
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
@@ -82,10 +83,10 @@ class Stage:
         for entry in entries(folder):
             with contextlib.suppress(FileNotFoundError):
                 if depth < 2 and entry.is_dir(follow_symlinks=False):
-                    (copy / entry.name).mkdir(parents=True)
+                    os.makedirs(usable(copy / entry.name))
                     self._logs(Path(entry.path), copy / entry.name, depth + 1)
                 elif depth and entry.name.endswith((".jsonl", ".jsonl.zstd")) and entry.is_file():
-                    (copy / entry.name).write_bytes(stand_ins.log(Path(entry.path)))
+                    Path(usable(copy / entry.name)).write_bytes(stand_ins.log(Path(entry.path)))
 
     def _key_store(self) -> None:
         if (real := self.found.target.home / KEY_STORE).is_dir():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import UNSET, UnsetType
 
+from tray_app.dsh import sandbox
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
 from tray_app.engine.runner import InTurn
@@ -13,6 +14,7 @@ from tray_app.features.trials import catalogue, consent, lifecycle, rules, trace
 from tray_app.features.trials.records import Plugin, Trial, on_record
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.details import Details
+from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line, with_variable
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.model.views import RequestDetails, Suggestions, TrialEntry, TrialsDetails
@@ -21,7 +23,8 @@ from tray_app.system.files import remove_tree
 
 def recovered(dsh: DshFacts) -> DshFacts:
     """Fresh facts, once whatever a killed run left half done has been finished or undone."""
-    lifecycle.recover(dsh)
+    if not sandbox.is_shut_in():
+        lifecycle.recover(dsh)
     return dsh.fresh()
 
 
@@ -56,11 +59,18 @@ class RequestTrial(Action[Plan], frozen=True):
         return Plan(title=title, consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        dsh, spec = recovered(self.dsh), catalogue.normalised(self.spec)
+        spec = catalogue.normalised(self.spec)
+        command = command_line(("closeout", "plugin", "try", spec))
+        if sandbox.is_shut_in():
+            why = msg(
+                "DSH's sandbox lets no request be left without the tray. The user can run in a terminal: {command}"
+            )
+            raise Refused(why.filled(command=command))
+        dsh = recovered(self.dsh)
         consent.leave_request(dsh.active_home, spec, _full_id(self.session, dsh), dsh.options.profile.profile)
         text = msg(
             "Nothing was installed. The user can confirm this in the tray, or run in a terminal: {command}",
-            command=command_line(("closeout", "plugin", "try", spec)),
+            command=command,
         )
         return done(text, details=PluginResult(requested=spec))
 

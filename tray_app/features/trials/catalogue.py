@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tarfile
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,9 @@ def _npm(folder: Path, *arguments: str) -> Any:
     if (program := programs.find("npm") or programs.find("pnpm")) is None:
         raise Refused(msg("npm was not found; it comes with Node.js"))
     quiet = ("--json", "--fetch-retries=0", "--fetch-timeout=15000", "--no-update-notifier", "--prefer-online")
-    done = programs.run([program, *arguments, *quiet], 45, next(filter(Path.is_dir, (folder, *folder.parents))))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:  # npm's own is read-only in DSH's sandbox
+        there = next(filter(Path.is_dir, (folder, *folder.parents)))
+        done = programs.run([program, *arguments, *quiet], 45, there, {"npm_config_cache": cache})
     try:
         answer = json.loads(done.output)
     except ValueError:

@@ -1,12 +1,16 @@
 """Asks git without changing anything, taking a lock, fetching, or starting a program that a repository names."""
 
+import functools
 import os
 import re
 import subprocess
+import sys
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import programs
@@ -15,7 +19,13 @@ if TYPE_CHECKING:
     from git import Git
 
 TIME_LIMIT = 60
-_SETTINGS = ("core.fsmonitor=", f"core.hooksPath={os.devnull}", "log.showSignature=false", "protocol.allow=never")
+_SETTINGS = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    "log.showSignature=false",
+    "protocol.allow=never",
+    "core.longpaths=true",
+)
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -26,23 +36,41 @@ _ENVIRONMENT = {
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
-def load() -> "type[Git]":
-    os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # or the import itself fails where git is missing
-    from git import Git
+_importing = threading.Lock()
 
-    return Git
+
+@functools.cache
+def load() -> "type[Git]":
+    """GitPython's import runs whatever `git` it finds, and fails with it. Each command here names its git in full."""
+    without_git = {"GIT_PYTHON_REFRESH": "quiet", "GIT_PYTHON_GIT_EXECUTABLE": str(RESOURCES / "no-git")}
+    with _importing:
+        users = {name: os.environ[name] for name in without_git if name in os.environ}
+        os.environ.update(without_git)
+        try:
+            import git.cmd
+        finally:
+            for name in without_git:
+                del os.environ[name]
+            os.environ.update(users)
+    if sys.platform == "win32":  # where it has no option against CREATE_NO_WINDOW
+        git.cmd.safer_popen = functools.partial(subprocess.Popen, creationflags=programs.window_flags())
+    return git.cmd.Git
+
+
+def program() -> str:
+    if (found := programs.find("git")) is None:
+        raise Unreadable(msg("git was not found"))
+    return found
 
 
 class GitReader:
     def __init__(self, folder: Path) -> None:
-        if (program := programs.find("git")) is None:
-            raise Unreadable(msg("git was not found"))
         for name in _REDIRECTIONS:
             os.environ.pop(name, None)
         self._git = load()(folder)
         # The ceiling keeps a broken .git from being answered for by a repository further up.
         self._environment = {**_ENVIRONMENT, "GIT_CEILING_DIRECTORIES": str(folder.parent)}
-        self._command = [program, "-C", str(folder), *(word for setting in _SETTINGS for word in ("-c", setting))]
+        self._command = [program(), "-C", str(folder), *(word for setting in _SETTINGS for word in ("-c", setting))]
         settings = self.ask("config", "--list", "--name-only", "-z").split("\0")
         self.has_remotes = any(re.fullmatch(r"remote\..+\.url", name) for name in settings)
         # `git status` runs a file through its filter to see whether it changed.

@@ -20,7 +20,7 @@ class GitWriter:
     def __init__(self, folder: Path, cancel: threading.Event | None = None, index: Path | None = None) -> None:
         """With `index`, the repository's own is left alone."""
         self._git, self._cancel = git_reader.load()(folder), cancel
-        self._command = [programs.find("git") or "git", *(word for setting in _SETTINGS for word in ("-c", setting))]
+        self._command = [git_reader.program(), *(word for setting in _SETTINGS for word in ("-c", setting))]
         self._environment = _NEVER_ASK | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
     def run(self, *arguments: str, fed: str | None = None, may_fail: bool = False) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.features.work.discovery import is_repository
+from tray_app.model.paths import usable
 from tray_app.model.problems import cause_of
 from tray_app.model.text import Message
 from tray_app.system.files import is_link
@@ -29,7 +30,7 @@ class Scratch(Struct):
 def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
     files: list[File] = []
     # Through a descriptor, each stat() need not walk the whole path again.
-    handle: str | int = folder
+    handle: str | int = usable(folder)
     if sys.platform != "win32":
         handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:

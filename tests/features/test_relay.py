@@ -1,0 +1,69 @@
+import os
+import socket
+
+import pytest
+
+from tests.support import places, repos
+from tests.support.logs import Log
+from tests.support.places import until
+from tests.support.profile_states import write
+from tray_app.dsh.facts import DshFacts
+from tray_app.engine import settings, stored
+from tray_app.engine.jobs import Job
+from tray_app.features import relay
+from tray_app.system import folders
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "quit",
+        "save",
+        "leftovers stop 1",
+        "profile rehearse",
+        "app --dsh x",
+        "--cwd x",
+        "--local .",
+        "--handoff",
+        "plugin keep x",
+        "plugin try --yes",
+        "plugin try x --yes",
+        "session app",
+    ],
+)
+def test_nothing_that_acts_or_names_a_program_is_relayed(words):
+    assert relay.allowed(words.split()) is None
+
+
+@pytest.fixture
+def card(home):
+    Job("relay", lambda: relay.serve(DshFacts()))
+    return until(lambda: stored.load(folders.data() / "relay.json", relay._Card))
+
+
+def test_a_wrong_token_or_another_home_gets_no_answer(card, monkeypatch, tmp_path):
+    assert relay.ask(["jobs", "--json"]).output.startswith("{")
+    with socket.create_connection(("127.0.0.1", card.port), timeout=20) as stream:
+        stream.sendall(b'{"token": "x", "words": ["app"], "home": "", "session": ""}\n')
+        assert stream.recv(100) == b""
+    with monkeypatch.context() as patch:
+        patch.setattr(DshFacts, "homes", [tmp_path / "other"])
+        assert relay.ask(["app"]) is None
+
+
+def test_a_gate_script_is_not_run_for_a_sandboxed_agent(card, home, workspace, monkeypatch, closeout):
+    places.program("node")
+    write(repos.make(workspace) / "tools" / "rules-audit.js", "require('fs').writeFileSync('ran', '')")
+    settings.change(gate_folders=[str(workspace)])
+    monkeypatch.setitem(os.environ, "DSH_SESSION_ID", Log(home, workspace).end().id)
+    assert "not run for a sandboxed agent" in relay.ask([]).output and not (workspace / "ran").exists()
+    closeout("--cwd-from-session")
+    assert (workspace / "ran").exists()
+
+
+def test_an_agent_that_sees_no_host_calls_nothing_about_processes_fine(home, closeout, monkeypatch):
+    Log(home).calls(2)
+    monkeypatch.setenv("DSH_SHELL", "1")
+    answer = closeout("app")
+    assert "turn-running" in answer.ids("glance") and "turn-cut" not in answer.ids() and not answer["complete"]
+    assert {"processes-unchecked", "leftovers-unchecked"} <= set(answer.ids("skipped"))
