@@ -11,7 +11,7 @@ from typing import TypeVar
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.sandbox import is_shut_in
+from tray_app.dsh.sandbox import is_shut_in, with_sandbox_hint
 from tray_app.dsh.session_facts import SessionFacts, full_id
 from tray_app.engine import runner, settings, stored
 from tray_app.engine.jobs import Job, attempt
@@ -56,10 +56,10 @@ __all__ = [
     "explain",
     "find_program",
     "in_job",
-    "is_shut_in",
     "quit_running_tray",
     "restore_users_environment",
     "run_as_sole_tray",
+    "with_sandbox_hint",
 ]
 
 T = TypeVar("T")

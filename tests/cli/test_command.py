@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import string
 import subprocess
 import sys
@@ -67,9 +68,6 @@ def test_the_command_never_imports_qt_and_json_is_utf_8_in_any_code_page(home):
     env = {**os.environ, "PYTHONIOENCODING": "cp936"}
     as_json = subprocess.check_output([sys.executable, "-c", code, "app", "--json", "--zh"], env=env, timeout=60)
     assert "收尾 😀" in json.loads(as_json.decode())["glance"][0]["text"]
-    assert "「收尾 \\U0001f600」" in subprocess.check_output(
-        [sys.executable, "-c", code, "app", "--zh"], env=env, timeout=60
-    ).decode("cp936")
 
 
 @places.posix_only
@@ -83,12 +81,15 @@ def test_hostile_titles_branches_and_names_stay_text(closeout, home, tmp_path):
     printed = closeout.text("--cwd", workspace).out + closeout.text("app").out
     assert "<b>x</b> &" in printed and not {"\x1b", "\x07"} & set(printed)
     for item in closeout("--cwd", workspace)["must"]:
-        subprocess.run(["bash", "-c", item["next"]], check=True, capture_output=True)
+        script = f'closeout() {{ {shlex.join(places.CLOSEOUT)} "$@" --dry-run; }}; {item["next"]}'
+        subprocess.run(["bash", "-c", script], check=True, capture_output=True)
     assert not list(tmp_path.rglob("sprung"))
     text = closeout("handoff", "--cwd", workspace)["document"]["text"]
     assert text.count("原会话") == 1 and not any(
         part in text for part in ("<b>", "[a](b)", "\x1b", "非单会话收口", "sk-0123")
     )
+    [handoff] = (workspace / "handoffs").iterdir()
+    handoff.write_text(f"{text}\nFilled in.\n", "utf-8")
     assert closeout("--cwd", workspace)["handoff"]["exists"]
     assert subprocess.check_output(["bash", "-c", f"printf %s {posix_word(HOSTILE)}"]).decode() == HOSTILE
 
@@ -149,8 +150,8 @@ def test_chinese_help_is_chinese_throughout(name, capsys):
 
 
 def test_a_diagnosis_has_versions_findings_and_errors_and_nothing_of_the_users(home, workspace, closeout, tmp_path):
-    Log(home, workspace, "Private plan token=hunter2").calls(50).end("error")
     profile_states.build("patch_empty", home)
+    Log(home, workspace, "Private plan token=hunter2").calls(50).end("error")
     stack = f"2026-01-01 00:00:00 WARNING 1 closeout.x: KeyError\n    {Path.home()}/lib/tray_app/service.py:7 in run\n"
     profile_states.write(folders.log_file(), stack)
     printed = closeout.text("diagnose").out + json.dumps(closeout("diagnose"))

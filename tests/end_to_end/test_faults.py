@@ -102,5 +102,5 @@ def test_on_a_full_disk_the_answers_are_right_and_no_file_is_harmed(watch, home,
 
     for filler in fillers:
         filler.unlink()
-    assert closeout("handoff", "--cwd", workspace)["verdict"] == "safe"
+    assert closeout("handoff", "--cwd", workspace)["document"]["written"]
     assert closeout("companion", "install")["installed"]

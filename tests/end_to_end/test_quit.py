@@ -202,7 +202,7 @@ def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, ho
     (home / "cordis.patch.yml").write_text("")
     assert closeout("quit", "--yes").code == 1 and host.is_running
     (home / "cordis.patch.yml").unlink()
-    monkeypatch.setattr("tray_app.features.quit.actions.GRACE", 0.5)
+    monkeypatch.setattr("tray_app.features.hosts.ending.GRACE", 0.5)
     psutil.Process(host.pid).suspend()
     assert closeout("quit", "--yes")["results"][0]["outcome"] == "failed" and host.is_running
     assert closeout("quit", "--yes", "--force")["results"][0]["outcome"] == "killed"

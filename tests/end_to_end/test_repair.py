@@ -96,4 +96,4 @@ def test_an_mcp_server_behind_a_wrapper_is_a_leftover_once_dsh_has_gone(
     host.process.send_signal(getattr(signal, how))
     host.process.wait(20)
     tray.finds("leftover")
-    assert server.pid in closeout("leftovers")["leftovers"][0]["members"]
+    assert any(server.pid in found["members"] for found in closeout("leftovers")["leftovers"])

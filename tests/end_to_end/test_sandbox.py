@@ -77,5 +77,5 @@ def test_without_the_tray_it_says_what_it_could_not_check_and_how_to_get_it(agen
     assert "outside the sandbox" in texts(app, "skipped") and [it["files"] for it in app["unsaved"]] == [["new.txt"]]
     assert not re.search("not running|no process|No jobs", texts(app, "fine"))
     assert agent("")["verdict"] == "no-delete"
-    assert "approve it outside" in agent("handoff")["error"]
+    assert "approve it outside" in agent("handoff")["document"]["error"]
     assert "closeout plugin try dsh-greeter" in agent("plugin try dsh-greeter")["error"]

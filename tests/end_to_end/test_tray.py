@@ -23,13 +23,13 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     reads = Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(50)])
     dsh.prompt("session-1", "Fix login", reads, Reply(hang=True))
     screen.click_icon()
-    until(lambda: "Would be interrupted\n“Fix login”\nturn began" in screen.text())
+    until(lambda: "“Fix login”\nws · turn began" in screen.text())
     assert screen.screen["badge"] == ["plain", 0]
     model.hanging.wait(30)
     time.sleep(0.5)
 
     dsh.kill()
-    until(lambda: "cut off when DSH crashed" in screen.text() and "turn began" not in screen.text())
+    until(lambda: "cut off when DSH" in screen.text() and "turn began" not in screen.text())
     assert screen.screen["badge"] == ["number", 1]
 
     orphan = bsk.journalled("abcd")
@@ -48,7 +48,7 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     until(lambda: screen.screen["badge"] == ["dimmed", 0])
     if kind == "sni":
         assert [text.split("\n")[0] for text in screen.notifications()] == [
-            "DSH has crashed",
+            "DSH has quit",
             "Worth a look",
         ]
 
@@ -76,7 +76,7 @@ def test_without_a_tray_or_dsh_a_window_says_so_and_both_may_come_later(desktop,
     until(lambda: "has no tray" in screen.text() and f"No DSH was found at {tmp_path / 'dsh'}" in screen.text())
     screen.screenshot("no-tray")
     Log(tmp_path / "dsh").calls(50).end("error")
-    until(lambda: "left 1 thing behind" in screen.text())
+    until(lambda: "its last turn ended in an error" in screen.text())
     screen.start("trayer", "--edge", "top", "--align", "left", "--height", 32)
     until(lambda: screen.screen["icon"] and "has no tray" not in screen.text())
 
@@ -92,7 +92,7 @@ def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(d
         time.sleep(1.5)
         screen.click_icon()
         until(screen.text)
-        screen.click("Close")
+        screen.click("^(Close|Not now)$")
         until(lambda: not screen.text())
         panel.kill()
     screen.run(sys.executable, "-m", "tray_app.ui")

@@ -152,10 +152,7 @@ def test_saving_the_settings_switches_the_language(tray, tmp_path):
     window.home.setText(f' "{tmp_path / "数据"}" ')
     window.save.click()
     tray.wait(lambda: tray.popup.windowTitle() == "退出前检查")
-    assert (
-        settings.load().dsh_home == str(tmp_path / "数据")
-        and tray.menu.actions()[0].text() == "DSH 没有运行，也没有留下任何东西"
-    )
+    assert settings.load().dsh_home == str(tmp_path / "数据") and tray.menu.actions()[1].text() == "退出前检查…"
 
 
 @pytest.mark.parametrize(("answer", "cancelled"), [("not_now", True), ("silence", False), ("nothing at stake", False)])

@@ -17,10 +17,7 @@ class BadArguments(Problem):
 
 
 class _Formatter(argparse.HelpFormatter):
-    """Translates argparse's own words."""
-
-    def add_usage(self, usage: str | None, actions: Any, groups: Any, prefix: str | None = None) -> None:
-        super().add_usage(usage, actions, groups, tr("usage: ") if prefix is None else prefix)
+    """Translates argparse's own headings."""
 
     def start_section(self, heading: str | None) -> None:
         own = {"options": tr("options"), "positional arguments": tr("arguments")}
@@ -60,6 +57,9 @@ class Parser(argparse.ArgumentParser):
         """Adds options under a heading, or accepts them without listing them."""
         add = self.add_argument_group(title).add_argument
         return lambda *names, help, **rest: add(*names, help=help if is_listed else argparse.SUPPRESS, **rest)
+
+    def format_help(self) -> str:
+        return super().format_help().replace("usage: ", tr("usage: "), 1)
 
     def error(self, message: str) -> NoReturn:
         raise BadArguments(msg("{error} (see {command} --help)", error=message, command=self.prog))

@@ -14,7 +14,7 @@ from tray_app.model.options import NEWEST, DocumentOptions, SessionOptions
 from tray_app.model.problems import Problem, Refused, cause_of
 from tray_app.model.reports import AppReport, ProfileReport, SessionReport
 from tray_app.model.text import msg, tr
-from tray_app.service import Service
+from tray_app.service import Service, with_sandbox_hint
 
 
 def add_options(parser: Parser, name: str) -> None:
@@ -106,8 +106,8 @@ def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptio
         if not (result := prompt.perform(door, view.document, prompt.Answers(arguments.json), plan)).outcome.succeeded:
             raise Refused(result.detail)
     except (Problem, OSError) as error:
-        note = msg("Nothing was written: {cause}", cause=cause_of(error))
-        return show(arguments, view.report, {"document": document | {"error": cause_of(error)}}, note) or 1
+        note = msg("Nothing was written: {cause}", cause=(cause := with_sandbox_hint(cause_of(error))))
+        return show(arguments, view.report, {"document": document | {"error": cause}}, note) or 1
     after = door.check_session(options, wanted).report
     return show(arguments, after, {"document": document | {"written": True}}, result.text)
 

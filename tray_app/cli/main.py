@@ -104,12 +104,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except Exception as error:
-        cause = service.explain(error, "command")
-        if service.is_shut_in():
-            cause = msg(
-                "{cause}. This ran in DSH's sandbox: the user can approve it outside, or use Closeout's window",
-                cause=cause,
-            )
-        output.failure(cause, "--json" in words)
+        output.failure(service.with_sandbox_hint(service.explain(error, "command")), "--json" in words)
         return 1
     return code

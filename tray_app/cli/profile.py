@@ -25,7 +25,7 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_argument(
         "--session", metavar="ID", help=tr("with mend: the session whose agent is asked (default: a new one)")
     )
-    which = parser.add_argument_group("restore").add_mutually_exclusive_group().add_argument
+    which = parser.add_argument_group(tr("with restore")).add_mutually_exclusive_group().add_argument
     which("--list", action="store_true", help=tr("list the saved states"))
     which("--to", metavar="ID", help=tr("go back to this saved state"))
     which("--undo", action="store_true", help=tr("take back the last restore"))

@@ -79,12 +79,13 @@ class DshFacts(Facts):
     @fact(max_age=LIVE)
     def processes(self) -> dict[int, Record]:
         found = self.readers.table.scan(self.options.app_name or self.settings.app_name)
-        # An agent's shell has a host, so a view without one is not the whole.
-        if sandbox.is_shut_in() or (
-            sandbox.is_agents_shell() and not any(it.launch or it.is_app for it in found.values())
-        ):
+        if sandbox.is_shut_in() or (sandbox.is_agents_shell() and not self._has_own_host(found)):
             raise Unreadable(sandbox.HIDES_PROCESSES)
         return found
+
+    def _has_own_host(self, records: dict[int, Record]) -> bool:
+        """An agent's shell has one, so a view without it is not the whole."""
+        return any(canonical(host.home) == canonical(self.home) for host in find_hosts(records, self.home))
 
     @fact(max_age=LIVE)
     def all_hosts(self) -> list[Host]:

@@ -2,7 +2,7 @@
 
 import os
 
-from tray_app.model.text import msg
+from tray_app.model.text import Message, msg
 from tray_app.system import folders
 
 RELAYED = "CLOSEOUT_RELAYED"  # marks a command that the tray runs for such an agent
@@ -29,3 +29,8 @@ def is_shut_in() -> bool:
 
 def is_relayed() -> bool:
     return RELAYED in os.environ
+
+
+def with_sandbox_hint(cause: Message) -> Message:
+    hinted = msg("{cause}. This ran in DSH's sandbox: the user can approve it outside, or use Closeout's window")
+    return hinted.filled(cause=cause) if is_shut_in() else cause

@@ -45,11 +45,13 @@ def test_a_packages_entry_is_switched_off_for_this_user_alone(tmp_path):
     assert not login_linux.is_enabled() and (tmp_path / "xdg" / "autostart" / "closeout.desktop").exists()
 
 
-def test_the_launch_agent_holds_the_path_as_it_is(monkeypatch):
+@places.posix_only
+def test_the_launch_agent_holds_the_path_as_it_is(monkeypatch, tmp_path):
     monkeypatch.setattr(login_macos, "_launchctl", lambda *_: "")
-    login_macos.install([f"/Applications/{AWKWARD} & <x>", "--login"])
+    (program := tmp_path / f"{AWKWARD} & <x>").touch()
+    login_macos.install([str(program), "--login"])
     agent = plistlib.loads(Path(login_macos.location()).read_bytes())
-    assert agent["ProgramArguments"] == [f"/Applications/{AWKWARD} & <x>", "--login"]
+    assert agent["ProgramArguments"] == [str(program), "--login"]
     assert agent["RunAtLoad"] and "KeepAlive" not in agent and login_macos.is_enabled()
     monkeypatch.setattr(login_macos, "_launchctl", lambda *_: f'\t"{login_macos.LABEL}" => disabled\n')
     assert not login_macos.is_enabled()
