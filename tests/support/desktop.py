@@ -83,12 +83,14 @@ class Desktop:
 
     def tab_to(self, name):
         def is_there():
-            if not (found := re.search(name, self.screen["focus"] or "")):
+            before = self.screen
+            if not (found := re.search(name, before["focus"] or "")):
                 self.keys("Tab")
-                time.sleep(0.1)
+                until(lambda: self.screen["focused"] != before["focused"])
             return found
 
-        until(is_there, 60)
+        time.sleep(0.3)
+        until(is_there, 90)
 
     def icon_colours(self):
         """The colours where the panel shows its first icon."""

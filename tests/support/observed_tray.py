@@ -44,6 +44,7 @@ class Observed(Controller):
         screen = {
             "badge": self.state and self.tray.badge,
             "focus": (focus := QApplication.focusWidget()) and focus.accessibleName(),
+            "focused": id(focus),
             "active": (active := QApplication.activeWindow()) and active.windowTitle(),
             "icon": self.tray.icon is not None,
             "findings": [finding.id for finding in self.state.report.findings] if self.state else [],
