@@ -118,7 +118,11 @@ def dsh_from_npm() -> None:
     (folder := TOOLS / f"dsh-{DSH_FROM_NPM}").mkdir(exist_ok=True)
     if not (folder / "package.json").exists():
         (folder / "package.json").write_text("{}")
-    layout = "--config.node-linker=hoisted", "--config.dangerously-allow-all-builds=true"
+    # With its dependencies as they were then: it does not start with later ones that it allows.
+    layout = [
+        f"--config.{it}"
+        for it in ("node-linker=hoisted", "dangerously-allow-all-builds=true", "resolution-mode=time-based")
+    ]
     pnpm = TOOLS / "node_modules" / "pnpm" / "bin" / "pnpm.cjs"
     once(folder / ".dsh", None, "node", pnpm, "--dir", folder, "add", *layout, f"@deepseek-ai/dsh@{DSH_FROM_NPM}")
 

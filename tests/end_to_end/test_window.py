@@ -26,7 +26,7 @@ class Mouse:
         self.press("^Other ways to quit")
         self.press("^Quit when idle")
 
-    def select(self, title, keys):
+    def select(self, title):
         self.press(f"^item: {title}")
 
 
@@ -46,10 +46,10 @@ class Keyboard:
     def quit_when_idle(self):
         self.screen.keys("alt+Down", "Down", "Return")
 
-    def select(self, title, keys):
+    def select(self, title):
         until(lambda: self.screen.find(f"^item: {title}"))
         self.screen.tab_to("^Sessions$")
-        self.screen.keys(*keys)
+        self.screen.keys("Home", "End")  # it is the oldest, and then the only one in the bin
 
 
 @pytest.mark.parametrize("hand", [Mouse, Keyboard])
@@ -88,11 +88,12 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
 
     screen.run(sys.executable, "-m", "tray_app.ui", "--open", "sessions")
     [log] = home.glob(f"sessions/*/{saver}")
-    user.select("Add tests", ["End"])
+    user.select("Add tests")
     user.press("^Delete…")
     user.press("^Delete$")
     until(lambda: screen.find("^item: Bin") and not log.exists())
-    user.select("Add tests", ["End"])
+    assert len(list(home.glob("sessions/*/*"))) == 1
+    user.select("Add tests")
     screen.screenshot(f"bin-{hand.__name__}")
     user.press("^Put back")
     until(log.exists)

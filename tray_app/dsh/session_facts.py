@@ -2,13 +2,15 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.sessions import Session
 from tray_app.engine.facts import Facts, fact
-from tray_app.engine.jobs import attempt
+from tray_app.engine.jobs import Job, attempt
 from tray_app.model.options import NEWEST, SessionOptions
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
@@ -16,6 +18,8 @@ from tray_app.system.files import canonical, within
 
 FALLBACK_HOURS = 12
 LEDGER_FOLDER = "handoffs"
+_QUICK = 5.0  # seconds
+T = TypeVar("T")
 
 
 def same_tree(one: str, other: str) -> bool:
@@ -127,3 +131,18 @@ class SessionFacts(Facts):
         if session is None or self.options.hours:
             return self.now - self.hours * 3_600_000
         return session.summary.first_turn_at or session.header.created_at
+
+
+def one_of_many(judge: Callable[[SessionFacts], T], options: SessionOptions, dsh: DshFacts) -> T:
+    """A thread for each fact would cost more than the judging. It only pays where something hangs."""
+
+    def run(is_inline: bool) -> T:
+        facts = SessionFacts(options, dsh)
+        facts.is_inline = is_inline
+        try:
+            return judge(facts)
+        finally:
+            facts.release()
+
+    quick = Job("session", lambda: run(True))
+    return quick.result() if quick.wait(_QUICK) else run(False)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, cast, overload
 
 from msgspec import Struct
 
@@ -101,13 +101,15 @@ class Facts:
 
     def __init__(self) -> None:
         self.is_watched = False
+        self.is_inline = False  # then each is read once, on the thread that asks, and the caller keeps the time
+        self._inline: dict[AnyFact, Job[Any]] = {}
         self._lock = threading.Lock()
         self._slots: dict[AnyFact, _Slot] = {}
         self._reading = threading.local()
 
     def start(self, *facts: Fact[Any, Any]) -> None:
         """Has them read side by side."""
-        for wanted in facts:
+        for wanted in () if self.is_inline else facts:
             self._begin(wanted)
 
     def _begin(self, wanted: AnyFact, user: _Slot | None = None) -> tuple[Job[Any], bool]:
@@ -122,6 +124,10 @@ class Facts:
             return slot.job, not slot.staleness
 
     def value_of(self, wanted: Fact[Any, T]) -> T:
+        if self.is_inline:
+            if wanted not in self._inline:
+                self._inline[wanted] = Job(wanted.name, lambda: wanted.read(self), is_inline=True)
+            return cast(T, self._inline[wanted].result())
         user: _Slot | None = getattr(self._reading, "slot", None)
         value: Any = _FAILED
         try:
@@ -203,4 +209,4 @@ class Facts:
     def release(self) -> None:
         """Answers refer back to these facts. Left to the cycle collector, many at once would stall the UI thread."""
         with self._lock:
-            self._slots = {}
+            self._slots, self._inline = {}, {}

@@ -20,12 +20,20 @@ class Job(Generic[T]):
     """
 
     def __init__(
-        self, name: str, work: Callable[[], T], limit: float = math.inf, then: Callable[[], object] | None = None
+        self,
+        name: str,
+        work: Callable[[], T],
+        limit: float = math.inf,
+        then: Callable[[], object] | None = None,
+        is_inline: bool = False,
     ) -> None:
         self.name, self.limit, self.began_at = name, limit, time.monotonic()
         self.error: Exception | None = None
         self._done = threading.Event()
-        threading.Thread(target=self._run, args=(work, then), name=name, daemon=True).start()  # noqa: TID251
+        if is_inline:
+            self._run(work, then)
+        else:
+            threading.Thread(target=self._run, args=(work, then), name=name, daemon=True).start()  # noqa: TID251
 
     def _run(self, work: Callable[[], T], then: Callable[[], object] | None) -> None:
         try:

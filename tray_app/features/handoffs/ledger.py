@@ -80,9 +80,9 @@ class Ledger(Struct):
 
     def handoff_of(self, session_id: str, as_skeleton: bool = False) -> Path | None:
         """An id may hold any character, so it is searched for as a whole, and must not be part of a longer one."""
-        wanted = re.escape(typed := _as_typed(printable(session_id)))
-        whole = re.compile(rf"(?<![a-z0-9])(?<![a-z0-9][_.:-]){wanted}(?![_.:-]*[a-z0-9])")
-        found = (path for path, lines in reversed(self.named.items()) if typed in lines and whole.search(lines))
+        typed = _as_typed(printable(session_id))
+        whole = rf"(?<![a-z0-9])(?<![a-z0-9][_.:-]){re.escape(typed)}(?![_.:-]*[a-z0-9])"
+        found = (path for path, lines in reversed(self.named.items()) if typed in lines and re.search(whole, lines))
         return next((path for path in found if (path in self.skeletons) == as_skeleton), None)
 
 

@@ -8,7 +8,7 @@ from tray_app.dsh import reopening
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.profile.targets import next_release
-from tray_app.dsh.session_facts import SessionFacts, logs_by_id
+from tray_app.dsh.session_facts import logs_by_id, one_of_many
 from tray_app.engine.jobs import attempt
 from tray_app.features import work
 from tray_app.features.sessions.report import check_session
@@ -28,9 +28,7 @@ def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile
     """Each repository and folder is read once for all of them."""
     try:
         for log in logs:
-            facts = SessionFacts(SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
-            yield log, check_session(facts)
-            facts.release()
+            yield log, one_of_many(check_session, SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
     finally:
         work.disk(dsh).activities.release()
 

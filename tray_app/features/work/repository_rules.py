@@ -295,7 +295,9 @@ def judged_repositories(facts: SessionFacts) -> Judged:
             if queue[folder] and not is_repository(folder):
                 raise Unreadable(msg("it is not a git repository")) from None
             raise
-        found, details, stake = Job("repository", lambda: _judge(facts, holdings, told), DISK_LIMIT).result()
+        found, details, stake = Job(
+            "repository", lambda: _judge(facts, holdings, told), DISK_LIMIT, is_inline=facts.is_inline
+        ).result()
         judged.stakes.append(stake)
         is_inside = any(within(str(folder), str(main)) for main in queue if queue[main])
         if queue[folder] or details.touched_by_session or stake.doubted or (details.dirty and is_inside):

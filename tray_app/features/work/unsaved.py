@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.session_facts import one_of_many
 from tray_app.dsh.sessions import Session
 from tray_app.features.work.facts import disk
 from tray_app.features.work.repository_rules import judged_repositories, save_work
@@ -24,8 +24,7 @@ def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDe
     findings, items = [], []
     for session in sessions:
         cwd = Path(session.header.cwd or "")
-        judged = judged_repositories(facts := SessionFacts(SessionOptions(cwd, session.log.id), dsh))
-        facts.release()
+        judged = one_of_many(judged_repositories, options := SessionOptions(cwd, session.log.id), dsh)
         files = [str(s.holdings.repository.dir / change.path) for s in judged.stakes for change in s.changes]
         commits = list(dict.fromkeys(commit.id for stake in judged.stakes for commit in stake.commits))
         doubted = sum(len(stake.doubted) for stake in judged.stakes)
@@ -39,7 +38,7 @@ def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDe
             findings.append(
                 UNSAVED.found(
                     session.id,
-                    Step(("closeout", "save", "--session", session.id, "--push"), save_work(dsh, facts.options)),
+                    Step(("closeout", "save", "--session", session.id, "--push"), save_work(dsh, options)),
                     owner=session.id,
                     label=session.name,
                     note=msg("{workspace} · {note}", workspace=cwd.name, note=what),

@@ -168,7 +168,9 @@ class SessionsView(PageView):
         enable(self.restore, any(it.reason != "repaired" for it in binned), tr("The repaired log is in its place"))
         if binned:
             note = tr("Put back, it is as it was. Only emptying the bin destroys anything.")
-            self.detail.say(plural("{n} item in the bin", "{n} items in the bin", len(binned)), note, icon="bin")
+            self.detail.say(
+                plural("{n} item selected in the bin", "{n} items selected in the bin", len(binned)), note, icon="bin"
+            )
         elif len(chosen) == 1 and isinstance(row := chosen[0], SessionRow):
             self.detail.check(SessionOptions(Path(row.cwd or ""), row.id, True), printable(row.name))
         elif rows:
