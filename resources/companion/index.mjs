@@ -45,8 +45,10 @@ function watchMemory(ctx) {
   for (const [event, kind] of [
     ['approval/request', 'approval'],
     ['user-questions/request', 'question'],
+    ['tools/execute', 'question'], // before 0.1.5 a question has no event of its own
   ]) {
     const observe = async (/** @type {any} */ request, /** @type {() => unknown} */ next) => {
+      if (event === 'tools/execute' && !(request?.name === 'ask_user_question' && ctx.get('apiProxy'))) return next()
       const entry = { id: randomUUID(), kind, session: request?.agent?.id }
       const forget = () => waiting.delete(entry)
       waiting.add(entry)
@@ -316,6 +318,16 @@ function recording(ctx, notify, wanted) {
   }
 }
 
+/** Before 0.1.5, sessions are reached through the page's own calls. @param {any} api */
+function earlyController(api) {
+  const caller = (/** @type {string} */ method) => async (/** @type {object} */ payload) => {
+    const { result } = await api.sessions[method]({ rpcId: randomUUID(), payload })
+    if (!result.ok) throw new Error(result.error?.code)
+    return result.value
+  }
+  return api && { create: caller('create'), prompt: caller('prompt') }
+}
+
 /**
  * What the user asks for through Closeout.
  * @param {Context} ctx
@@ -325,9 +337,9 @@ function recording(ctx, notify, wanted) {
 function commands(ctx, stopJob) {
   return {
     'stop-job': ({ id }) => stopJob(id),
-    address: ({ port }) => ctx.get('connection')?.authenticatedUrl(`http://127.0.0.1:${Number(port)}`) ?? 'unsupported',
+    address: ({ port }) => ctx.get('connection')?.authenticatedUrl?.(`http://127.0.0.1:${Number(port)}`) ?? 'unsupported',
     async prompt({ session, cwd, text }) {
-      const controller = ctx.get('sessionController')
+      const controller = ctx.get('sessionController') ?? earlyController(ctx.get('apiProxy'))
       if (!controller) return 'unsupported'
       const { signal } = new AbortController()
       const sessionId = session ?? (await controller.create({ cwd }, signal)).sessionId

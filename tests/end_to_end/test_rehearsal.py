@@ -50,7 +50,7 @@ def own_temp(tmp_path, monkeypatch):
 @pytest.fixture
 def profile(closeout, tmp_path):
     def run(verb, case, *words, release=places.NEWEST):
-        write(tmp_path / "repair.yml", RECORDED["hosts"][release]["repair_overlay"] or "[]")
+        write(tmp_path / "repair.yml", RECORDED["hosts"].get(release, {}).get("repair_overlay") or "[]")
         where = (
             "--profile",
             case.dir,

@@ -77,6 +77,7 @@ class WebHost:
         import termios
 
         self.home, self.cwd, self.model, self.output = home, cwd, model, ""
+        self._is_early = release == places.FROM_NPM
         root, port = home.parent / "host", port or free_port()
         self.url = f"http://127.0.0.1:{port}"
         (root / "bin").mkdir(parents=True, exist_ok=True)
@@ -124,7 +125,7 @@ class WebHost:
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
         try:  # the documented way in: open the URL that DSH prints
-            login = until(lambda: re.search(r"(http://\S+token=[\w-]+)\s", self.output) or not self.is_running, 60)
+            login = until(lambda: re.search(r"dsh web: (http://[\w./:?=-]+)\s", self.output) or not self.is_running, 60)
             assert login is not True, f"DSH did not start: {self.output}"
             self._browser.open(login[1]).close()
         except BaseException:
@@ -151,7 +152,8 @@ class WebHost:
         self._closed.set()
 
     def rpc(self, method, **args):
-        body = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method, "payload": {"args": args}}
+        method, payload = (method.replace("/", "."), args["request"]) if self._is_early else (method, {"args": args})
+        body = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method, "payload": payload}
         request = urllib.request.Request(
             f"{self.url}/api/{method}", json.dumps(body).encode(), {"content-type": "application/json"}
         )

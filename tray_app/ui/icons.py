@@ -3,8 +3,9 @@
 import functools
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPixmap
+from PySide6.QtGui import QIcon, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QApplication
 
 from tray_app.model.findings import Group, Topic
 from tray_app.model.reports import Report, SessionReport, Standing
@@ -40,8 +41,9 @@ def _tinted(name: str, colour: str, when_selected: str) -> QIcon:
 
 
 def line(name: str) -> QIcon:
-    palette = QGuiApplication.palette()
-    return _tinted(name, palette.windowText().color().name(), palette.highlightedText().color().name())
+    palette, style = QApplication.palette(), QApplication.style().name()
+    selected = palette.windowText() if style.startswith("windows") else palette.highlightedText()  # as its text is
+    return _tinted(name, palette.windowText().color().name(), selected.color().name())
 
 
 def of_thing(thing: Thing) -> QIcon:
