@@ -47,7 +47,7 @@ def released(tmp_path):
     run.site = tmp_path / "site"
     run.program = ("env", f"PYTHONPATH={run.site}", str(run.site / "bin" / "closeout"))
     install(tmp_path / "released", run.site)
-    assert not (run.site / "tray_app" / "service.py").exists() and "SUBCOMMAND" in run("--help").stdout
+    assert not (run.site / "tray_app" / "service").exists() and "SUBCOMMAND" in run("--help").stdout
     return run
 
 
@@ -71,7 +71,7 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     old_companion = (home / "closeout" / "companion.mjs").read_bytes()
 
     install(places.ROOT, released.site)
-    assert (released.site / "tray_app" / "service.py").exists()
+    assert (released.site / "tray_app" / "service").exists()
     assert (settings.load().app_name, settings.load().gate_folders, settings.read().ignored) == ("Mine", ("g",), [])
     assert closeout("profile")["profile"]["source"] == "rehearsed"
     assert not closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
