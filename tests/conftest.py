@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,6 +26,17 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """DSH, pnpm and git make and delete files by the thousand, which on a slow disk is most of the tests' time."""
+    memory = "/dev/shm"
+    if (
+        os.path.isdir(memory)
+        and shutil.disk_usage(memory).free > 8 << 30
+        and not os.statvfs(memory).f_flag & os.ST_NOEXEC
+    ):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", memory)
 
 
 def pytest_pyfunc_call(pyfuncitem):

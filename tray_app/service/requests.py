@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
@@ -33,8 +34,9 @@ from tray_app.model.views import (
     TrialEntry,
     TrialsDetails,
 )
-from tray_app.service.tray import T
 from tray_app.system import folders
+
+T = TypeVar("T")
 
 
 class Service:

@@ -61,7 +61,7 @@ def test_a_turn_runs_only_if_a_host_can_have_begun_it(closeout, home, host, tmp_
     mine, other = host(), host(DSH_HOME=str(tmp_path / "other"))
     Log(home, title="New")
     answer = closeout("app")
-    assert "“New”" in answer.one("turn-running")["text"] and "“Old”" in answer.one("session-recent")["text"]
+    assert "“New”" in answer.one("turn-running")["text"] and "“Old”" in answer.one("turn-cut")["text"]
     assert {mine.pid, other.pid} <= {process["pid"] for process in answer["processes"]}
     assert "no-companion" in answer.ids("skipped") and any(
         f"PID {other.pid} uses another home" in line for line in answer["skipped"]

@@ -166,7 +166,7 @@ def test_behind_is_worth_a_look(repo, log, check):
     repos.commit(repo, hours_ago=2)
     git(repo, "push")
     git(repo, "reset", "--hard", "HEAD~")
-    answer = check(log)
+    answer = check(log.end())
     assert (answer["verdict"], answer.ids("glance"), answer["repos"][0]["behind"]) == ("safe", ["behind"], 1)
 
 
@@ -185,7 +185,7 @@ def test_children_worktrees_submodules_and_other_repositories_are_found(workspac
 @places.posix_only
 def test_a_workspace_reached_through_a_link_is_the_same_workspace(repo, home, tmp_path, closeout):
     (tmp_path / "link").symlink_to(repo)
-    mine = Log(home, tmp_path / "link").write(tmp_path / "link" / "new.txt")
+    mine = Log(home, tmp_path / "link").write(tmp_path / "link" / "new.txt").end()
     Log(home, tmp_path / "another")
     answer = closeout("--cwd", repo)
     assert (answer["sessionInfo"]["id"], answer["sessionInfo"]["guessed"], answer.ids("must", "glance")) == (
@@ -274,7 +274,7 @@ def test_with_a_log_that_cannot_be_read_recent_changes_count(whose, repo, home, 
 
 def test_a_session_is_named_by_a_unique_part_or_the_environment(closeout, home, workspace, monkeypatch):
     Log(home, workspace, id="session-aaaa1111")
-    Log(home, "/srv/other", id="session-aaaa2222")
+    Log(home, "/srv/other", id="session-aaaa2222").end()
     assert "matches several" in closeout("--session", "aaaa")["skipped"][0]
     monkeypatch.setenv("DSH_SESSION_ID", "2222")
     answer = closeout("--cwd", workspace)
@@ -404,13 +404,11 @@ def test_a_whole_workspace_is_answered_session_by_session(workspace, home, log):
     Log(home, workspace, parent=log)
     Log(home, "/srv/other")
     service = Service()
-    checked = service.check_each(service.sessions_in(workspace), workspace)
-    assert {str(entry.name): report.verdict for entry, report in checked} == {
-        "“Fix login”": "safe",
-        "“Writer”": "no-delete",
-    }
+    names = {row.id: row.title for row in service.session_rows().sessions if row.cwd == str(workspace)}
+    judged = {names[it.id]: it.standing for it in service.judge_sessions(names)}
+    assert judged == {"Fix login": "can-go", "Writer": "keep"}
     shutil.rmtree(workspace)
-    assert len(service.sessions_in(workspace)) == 2
+    assert {it.standing for it in service.judge_sessions(names)} == {"not-checked"}
 
 
 @places.posix_only

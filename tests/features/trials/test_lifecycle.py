@@ -30,7 +30,7 @@ def test_a_purge_keeps_the_record_of_a_trial_that_dsh_is_running_on(home, host, 
     trial = make_trial(home)
     host(profile=trial.profile)
     answer = closeout("uninstall", "--purge")
-    assert answer.code == 1 and "quit it first" in answer["problems"][0]
+    assert answer.code == 1 and "leave it first" in answer["problems"][0]
     assert trial.dir.exists() and trial.record.exists()
 
 

@@ -172,8 +172,9 @@ def test_the_app_report_lists_unsaved_work_apart_from_its_verdict(session, works
 
 
 def test_the_tray_reads_unsaved_work_only_while_it_is_on_screen(session, workspace, watch):
-    with session().call():
+    with (agent := session()).call():
         (workspace / "open.txt").write_text("x")
+    agent.log.end()
     tray = watch()
     assert tray.state.report.unsaved == ()
     tray.service.set_on_screen(True)

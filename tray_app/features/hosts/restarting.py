@@ -108,7 +108,7 @@ class Restart(Action[RestartPlan], frozen=True):
         argv, environment = [process.exe(), *process.cmdline()[1:]], process.environ()
         argv = _on_profile(argv, host, Path(self.profile).name) if self.profile else argv
         with contextlib.ExitStack() as stack:
-            output = {}
+            output: dict[str, object] = {}
             if sys.platform != "win32" and (name := process.terminal()):
                 with contextlib.suppress(OSError):
                     stack.callback(os.close, terminal := os.open(name, os.O_WRONLY | os.O_NOCTTY))

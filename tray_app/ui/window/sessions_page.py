@@ -26,12 +26,16 @@ from tray_app.ui.window.verdicts import Verdicts
 TIDY_AFTER_DAYS = 7
 
 
+def _key(entry: Branch | Entry) -> str | None:
+    return entry.cwd if isinstance(entry, Branch) else entry.id
+
+
 class SessionsView(PageView):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self.model, self.verdicts = SessionsModel(), Verdicts(desk.service, self.bar.tell)
         self._wanted: SessionPage | None = None
-        self._kept: list[str] = []
+        self._kept: list[str | None] = []
         self.search = named(QLineEdit(placeholderText=tr("Search"), clearButtonEnabled=True), tr("Search"))
         self.tree = View(tr("Sessions"), tr("Reading…"))
         self.tree.setModel(self.model)
@@ -108,12 +112,12 @@ class SessionsView(PageView):
         self.model.arrange()
 
     def _keep_selection(self) -> None:
-        self._kept = [entry.id for entry in self.selected if not isinstance(entry, Branch)]
+        self._kept = list(map(_key, self.selected))
 
     def _arranged(self) -> None:
         def is_wanted(entry: Branch | Entry) -> bool:
             if wanted is None or wanted.session:
-                return not isinstance(entry, Branch) and entry.id in kept
+                return _key(entry) in kept
             return isinstance(entry, Branch) and entry.cwd is not None and Path(entry.cwd) == wanted.folder
 
         wanted = self._wanted if self.model.rows else None
