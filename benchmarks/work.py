@@ -19,8 +19,8 @@ from tests.support.mock_model import MockModel, Reply, call
 from tests.support.profile_states import insert
 from tests.support.work_scenes import bash
 from tray_app.dsh import companion_files, work_records
-from tray_app.dsh.process_table import Record
 from tray_app.engine import stored
+from tray_app.features.work.records import Record
 from tray_app.model.reports import Standing
 from tray_app.service import Service
 from tray_app.system import folders

@@ -1,5 +1,6 @@
 """The main window, off screen."""
 
+import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -14,6 +15,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.model import pages
 from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.views import SessionRow
+from tray_app.service import Service
 from tray_app.ui.plan_dialog import PlanDialog
 
 WEEKS = 20_000  # minutes
@@ -83,6 +85,20 @@ def test_the_window_can_be_closed_while_it_checks(tray, home, workspace, qtbot):
     qtbot.wait(100)
     view = tray.open(SessionPage(workspace)).view
     tray.wait(lambda: view.detail.headline.verdict.text() == "20 of 20 sessions can be deleted")
+
+
+def test_many_sessions_get_the_same_verdicts_from_the_helper_or_without_it(tray, home, workspace, monkeypatch):
+    ids = ["gone", *(Log(home, workspace).calls(25 * (n % 3)).end("error").id for n in range(24))]
+
+    def verdicts(service):
+        return [(it.id, it.standing, str(it.why), it.is_tidy) for it in service.judge_sessions(ids)]
+
+    expected = verdicts(Service())
+    with monkeypatch.context() as patch:
+        patch.setattr("tray_app.features.sessions.verdict_helper.judge_each", Mock(side_effect=AssertionError))
+        assert verdicts(tray.service) == expected and len({it[1] for it in expected}) == 2
+    monkeypatch.setattr("tray_app.system.programs.own_program", lambda _: [sys.executable, "-c", "pass"])
+    assert verdicts(tray.service) == expected
 
 
 def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, workspace, monkeypatch):

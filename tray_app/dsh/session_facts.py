@@ -115,7 +115,8 @@ class SessionFacts(Facts):
     @property
     def home(self) -> Path:
         session = self.readable_session
-        return next((home for home in self.dsh.homes if session and within(session.log.path, str(home))), self.dsh.home)
+        own = (home for home in self.dsh.homes if session and within(session.log.path, str(home)))
+        return next(own, None) or self.dsh.home
 
     @fact()
     def root(self) -> Path:

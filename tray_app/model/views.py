@@ -213,6 +213,9 @@ class BinRow(Details, frozen=True):
         ]
 
 
+VERDICT_HELPER = "--verdict-helper"  # the command's private flag for giving them
+
+
 class Judgement(Struct, frozen=True):
     """All that a list keeps of a session's report."""
 

@@ -177,6 +177,11 @@ class Service:
 
         return judge_each(ids, self._dsh.fresh())
 
+    def serve_verdicts(self) -> None:
+        from tray_app.features.sessions.verdict_helper import serve
+
+        serve(self._dsh.fresh())
+
     def save_work(
         self, options: SessionOptions, pushes: bool | None = None, with_doubt: bool | None = None
     ) -> AnyAction:

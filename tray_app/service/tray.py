@@ -1,6 +1,6 @@
 """What only the tray needs: the standing check, and jobs for what it reads and does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from tray_app.model.reports import Report
 from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message
 from tray_app.model.views import (
+    Judgement,
     Layout,
     RunningView,
 )
@@ -67,6 +68,11 @@ class TrayService(Service):
         from tray_app.features.quit.running import view_running
 
         return view_running(self._dsh, state, self.watch.seen.looked_at)
+
+    def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
+        from tray_app.features.sessions.verdict_helper import judge_apart
+
+        return judge_apart(ids, self._dsh.fresh())
 
     def note_looked(self) -> None:
         Job("looked", self.watch.seen.note_looked)

@@ -129,7 +129,7 @@ def own_program(name: str) -> list[str]:
         if (folder / file).is_file():
             return [str(folder / file)]
     if name == "closeout":
-        return [sys.executable.replace("pythonw.exe", "python.exe"), "-m", "tray_app.cli"]
+        return [sys.executable.replace("pythonw.exe", "python.exe"), "-P", "-m", "tray_app.cli"]
     return [str(windowless) if (windowless := here / "pythonw.exe").exists() else sys.executable, "-m", "tray_app.ui"]
 
 

@@ -45,13 +45,15 @@ class Inference:
         return by_path(self.holdings.history.deltas(later))
 
     @cached_property
-    def _all_calls(self) -> FolderView:
-        return FolderView(self.ownership, self.holdings.folder)
+    def _committing(self) -> list[Spans]:
+        """When the session made commits, in recorded calls too."""
+        calls = FolderView(self.ownership, self.holdings.folder).ran
+        return [ran.spans for ran in calls if ran.only_commits and not ran.is_job]
 
     def _pushes(self, path: str, after: float) -> tuple[bool, bool]:
         """Whether the file was committed and pushed after that time, and whether the session made that commit."""
         later = [it for it, _ in self._pushed_later.get(path, ()) if it.made_at + WHOLE_SECONDS >= after - SLACK_MS]
-        making = [ran.spans for ran in self._all_calls.ran if ran.only_commits and not ran.is_job] if later else []
+        making = self._committing if later else []
         return bool(later), any(s.touch(it.made_at, it.made_at + WHOLE_SECONDS) for it in later for s in making)
 
     def _named_file(self, path: str, spans: Spans, reason: Message, is_itself: bool) -> None:
@@ -132,5 +134,7 @@ class Inference:
         if self.runs:
             times, holders = self.holdings.at_risk
             later = holders[bisect_left(times, min(ran.spans.first for ran in self.runs)) :]
-            can_be_explained = later and (all(ran.is_job for ran in self.runs) or self._pushed_later)
+            can_be_explained = later and (
+                all(ran.is_job for ran in self.runs) or (self._committing and self._pushed_later)
+            )
             self.stake.doubted += itertools.filterfalse(self._is_explained, later) if can_be_explained else later

@@ -88,7 +88,7 @@ class SessionsView(PageView):
         if self._wanted:
             self.search.clear()
         self.tree.setFocus()
-        self.refresh()
+        QTimer.singleShot(0 if self.isVisible() else 100, self, self.refresh)  # reading would delay the first paint
 
     def leave(self) -> None:
         self.verdicts.stop()
@@ -144,7 +144,8 @@ class SessionsView(PageView):
 
     def _judged(self, judgements: list[Judgement]) -> None:
         self.model.judged |= {judgement.id: judgement for judgement in judgements}
-        self.tree.viewport().update()
+        if not set(self.verdicts.in_sight).isdisjoint(judgement.id for judgement in judgements):
+            self.tree.viewport().update()
         self._count_tidy()
         if len(chosen := self.selected) > 1 or any(isinstance(entry, Branch) for entry in chosen):
             self._selection_changed()
