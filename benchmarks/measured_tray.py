@@ -69,6 +69,9 @@ class Measured(Controller):
         is_exposed = window.windowHandle().isExposed
         report("opened", is_exposed, follow_verdicts if name == "sessions" else lambda: None)
 
+    def do_select(self):
+        self.open(pages.SessionPage(session=self.window.view.model.rows[0].id))
+
     def do_stall(self):
         self._pulse.stop()
         say("stall", self._longest)

@@ -23,9 +23,11 @@ def measure(folder, _, stack):
     show("the window, opened for the first time", f"{opened * 1000:.0f} ms", "300 ms", opened <= 0.3)
     listed, in_sight, judged = (tray.wait(event)[0] for event in ("listed", "in-sight", "judged"))
     show("its 2,000 rows, the verdicts in sight, all verdicts", f"{listed:.1f} s, {in_sight:.1f} s, {judged:.0f} s")
+    tray.order("select")
+    time.sleep(4)
     for name in list(pages.NAMED)[1:]:
         tray.wait("opened", f"open {name}")
         time.sleep(1)
-    show_stall("meanwhile, and while each other page opens", tray)
+    show_stall("meanwhile, as a session is selected, and as each other page opens", tray)
     measured, ratio = against_bare(tray, bare)
     show("resident memory with the window open", measured, "2.5×", ratio <= 2.5)

@@ -33,6 +33,10 @@ def tmp_path():
 def agent(web, home, workspace):
     if subprocess.run([places.program("bwrap"), "--ro-bind", "/", "/", "--unshare-pid", "true"]).returncode:
         pytest.skip("bubblewrap may not make namespaces here")
+    if any(
+        Path(place).resolve().is_relative_to(top) for place in (places.ROOT, sys.executable) for top in ("/tmp", "/dev")
+    ):
+        pytest.skip("the sandbox hides the folder that this checkout is in")
     git(repos.make(workspace), "config", "user.name", "Test")
     git(workspace, "config", "user.email", "test@example.invalid")
     (workspace / ".git" / "info" / "exclude").write_text("said*\n")

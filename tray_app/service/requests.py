@@ -7,6 +7,7 @@ from typing import TypeVar
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.session_facts import SessionFacts, full_id
+from tray_app.dsh.sessions import SessionStore
 from tray_app.engine import runner, settings
 from tray_app.engine.jobs import attempt
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
@@ -170,7 +171,9 @@ class Service:
         from tray_app.features.sessions import listing
 
         dsh = self._dsh.fresh()
-        return SessionList(listing.describe(listing.top_level_logs(dsh), dsh), list(dsh.listing.problems))
+        return SessionList(
+            listing.describe(listing.top_level_logs(dsh), dsh, SessionStore()), list(dsh.listing.problems)
+        )
 
     def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
         from tray_app.features.sessions.listing import judge_each

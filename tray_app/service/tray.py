@@ -95,8 +95,8 @@ class TrayService(Service):
     def refresh(self) -> None:
         self.watch.monitor.refresh_all()
 
-    def set_on_screen(self, is_on_screen: bool) -> None:
-        self.watch.monitor.is_on_screen = is_on_screen
+    def set_on_screen(self, is_on_screen: bool, shows_unsaved: bool = True) -> None:
+        self.watch.monitor.is_on_screen, self.watch.wants_unsaved = is_on_screen, is_on_screen and shows_unsaved
         self.watch.monitor.request()
 
     def dismiss(self, finding: Finding, is_dismissed: bool) -> None:

@@ -133,7 +133,16 @@ class Controller(QObject):
             self.popup.display(self.state)
         self.popup.say_no_tray(not self.tray.is_available)
         self.popup.open_near(self.tray.place)
-        self.service.set_on_screen(True)
+        self._note_screen()
+
+    def _note_screen(self) -> None:
+        """Once the window has been painted, or has gone: reading would compete with that."""
+
+        def note() -> None:
+            has_popup = self.popup.isVisible()
+            self.service.set_on_screen(has_popup or bool(self.window and self.window.isVisible()), has_popup)
+
+        QTimer.singleShot(40, self, note)
 
     def show_popup(self) -> None:
         """At once, with the last report; the fresh one follows."""
@@ -141,12 +150,12 @@ class Controller(QObject):
         QTimer.singleShot(50, self.service.refresh)
 
     def _popup_closed(self) -> None:
-        self.service.set_on_screen(bool(self.window and self.window.isVisible()))
+        self._note_screen()
         self.performer.outcomes.repeat_unread()
         self.quit_flow.not_now()
 
     def _window_closed(self) -> None:
-        self.service.set_on_screen(self.popup.isVisible())
+        self._note_screen()
         self.performer.outcomes.repeat_unread()
         if self.quit_flow.is_holding:
             self._open_popup()
@@ -191,7 +200,7 @@ class Controller(QObject):
             self.window.closed.connect(self._window_closed)
         self.window.show_page(page)
         present(self.window)
-        self.service.set_on_screen(True)
+        self._note_screen()
         return self.window
 
     def open_log(self) -> None:

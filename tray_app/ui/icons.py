@@ -31,7 +31,7 @@ def _tinted(name: str, colour: str, when_selected: str) -> QIcon:
     icon = QIcon()
     for mode, ink in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Selected, when_selected)):
         drawing = QSvgRenderer(badge.drawing(f"line/{name}").replace(b"currentColor", ink.encode()))
-        for size in (16, 20, 32, 40, 64):
+        for size in (20, 40, 64):
             picture = QPixmap(size, size)
             picture.fill(Qt.GlobalColor.transparent)
             with QPainter(picture) as painter:

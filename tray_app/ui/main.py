@@ -58,7 +58,7 @@ def _run(at_login: bool, page: Page | None) -> int:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
         sys.exit("closeout-tray: there is no desktop to show the tray on. `closeout app` works without one.")
 
-    sys.setswitchinterval(0.001)  # the UI thread must not queue behind threads that index logs
+    sys.setswitchinterval(0.0002)  # a paint asks for the interpreter hundreds of times, and must not queue each time
     sys.excepthook = lambda _kind, error, _traceback: service.explain(error, "ui")  # the tray lives on
     app = QApplication(sys.argv)
     app.setApplicationName("Closeout")

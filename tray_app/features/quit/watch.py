@@ -33,6 +33,7 @@ class Watch:
     def __init__(self, dsh: DshFacts, listener: Listener) -> None:
         self.dsh, self._listener = dsh, listener
         self.monitor = Monitor(dsh, CHECKS, self._looked)
+        self.wants_unsaved = False
         self.quit_knowingly: set[int] = set()
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
         self._publishing = threading.RLock()
@@ -88,7 +89,7 @@ class Watch:
         chosen = reading.settings if reading else Settings()
         report = Report(findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(chosen)))
         with self._publishing:
-            report = replace(report, unsaved=self._state.report.unsaved if self.monitor.is_on_screen else ())
+            report = replace(report, unsaved=self._state.report.unsaved if self.wants_unsaved else ())
             pids = tuple(host.pid for host in hosts)
             state = self._publish(report=report, settings=chosen, seen=self.seen.dismissed, hosts=pids)
         if look.has_failed:
@@ -103,7 +104,7 @@ class Watch:
         if self._menu is None or (self._menu.is_done and (not hosts or self._menu.age > TICK / 2)):
             self._menu = Job("menu", self._read_menu)
 
-        if not self.monitor.is_on_screen:
+        if not self.wants_unsaved:
             self._unsaved = self._unsaved if self._unsaved and not self._unsaved.is_done else None
         elif self._unsaved is None or (self._unsaved.is_done and self._unsaved.age > UNSAVED_AGE):
             self._unsaved = Job("unsaved", self._read_unsaved)

@@ -9,6 +9,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.profile.targets import next_release
 from tray_app.dsh.session_facts import logs_by_id, one_of_many
+from tray_app.dsh.sessions import SessionStore
 from tray_app.engine.jobs import attempt
 from tray_app.features import work
 from tray_app.features.sessions.report import check_session
@@ -41,9 +42,9 @@ def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
         yield Judgement(log.id, report.standing, report.verdict_text, is_tidy)
 
 
-def describe(logs: Sequence[LogFile], dsh: DshFacts) -> list[SessionRow]:
-    """Without verdicts, which take longer."""
-    read = {session.log.path: session for session in dsh.readers.store.read(logs).sessions}
+def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None = None) -> list[SessionRow]:
+    """Without verdicts, which take longer. A `store` of its own keeps nothing in memory afterwards."""
+    read = {session.log.path: session for session in (store or dsh.readers.store).read(logs).sessions}
     archived, release, rows = attempt(lambda: dsh.archived, set()), attempt(lambda: next_release(dsh), None), []
     for log in logs:
         session, header = read.get(log.path), dsh.readers.store.header(log)

@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import Struct
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, Qt
+from PySide6.QtCore import QModelIndex, QSignalBlocker, Qt
+from PySide6.QtGui import QStandardItem, QStandardItemModel
 
 from tray_app.model.reports import Standing
 from tray_app.model.text import Ago, Size, printable, tr
 from tray_app.model.views import BinRow, Judgement, SessionRow
 from tray_app.ui import icons
 from tray_app.ui.widgets import as_tooltip
-from tray_app.ui.window.table import ROOT, Index
+from tray_app.ui.window.table import Index
 
 Entry = SessionRow | BinRow
 _STANDINGS = list(Standing)
+_ROLES = frozenset(map(int, (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole)))
 _DAY = "%Y-%m-%d"
 
 
@@ -29,7 +31,9 @@ class Branch(Struct, eq=False):
         return tr("Bin") if self.cwd is None else printable(os.path.basename(self.cwd.rstrip("/\\")) or self.cwd or "?")
 
 
-class SessionsModel(QAbstractItemModel):
+class SessionsModel(QStandardItemModel):
+    """Qt keeps the shape, with empty cells, so that laying out thousands of rows runs no Python. `data` fills them."""
+
     def __init__(self) -> None:
         super().__init__()
         self.rows: list[SessionRow] = []
@@ -37,7 +41,7 @@ class SessionsModel(QAbstractItemModel):
         self.judged: dict[str, Judgement] = {}
         self.branches: list[Branch] = []
         self.words, self._column, self._is_descending = "", 2, True
-        self._headings = tr("Session"), tr("Verdict"), tr("Last active"), tr("Size")
+        self.setHorizontalHeaderLabels([tr("Session"), tr("Verdict"), tr("Last active"), tr("Size")])
 
     def _sort_key(self, row: SessionRow) -> Any:
         judged = self.judged.get(row.id)
@@ -54,6 +58,10 @@ class SessionsModel(QAbstractItemModel):
         binned: list[Entry] = list(filter(matches, self.binned))
         self.beginResetModel()
         self.branches = [*itertools.starmap(Branch, grouped.items()), *[Branch(None, binned)] * bool(binned)]
+        with QSignalBlocker(self):
+            self.setRowCount(0)
+            for branch in self.branches:
+                self.appendRow(QStandardItem(len(branch.entries), self.columnCount()))
         self.endResetModel()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
@@ -61,31 +69,13 @@ class SessionsModel(QAbstractItemModel):
         self.arrange()
 
     def at(self, index: Index) -> Branch | Entry:
-        above = index.internalId()
-        return self.branches[above - 1].entries[index.row()] if above else self.branches[index.row()]
+        above = index.parent()
+        return self.branches[above.row()].entries[index.row()] if above.isValid() else self.branches[index.row()]
 
     def find(self, wanted: Callable[[Branch | Entry], bool]) -> Iterator[QModelIndex]:
         for number, branch in enumerate(self.branches):
-            yield from [self.createIndex(number, 0, 0)] * wanted(branch)
-            yield from (self.createIndex(at, 0, number + 1) for at, entry in enumerate(branch.entries) if wanted(entry))
-
-    def index(self, row: int, column: int, parent: Index = ROOT) -> QModelIndex:
-        is_there = 0 <= row < self.rowCount(parent) and column >= 0
-        return self.createIndex(row, column, parent.row() + 1) if is_there else ROOT
-
-    def parent(self, index: Index = ROOT) -> QModelIndex:  # type: ignore[override]
-        return self.createIndex(index.internalId() - 1, 0, 0) if index.isValid() and index.internalId() else ROOT
-
-    def rowCount(self, parent: Index = ROOT) -> int:
-        if not parent.isValid():
-            return len(self.branches)
-        return 0 if parent.internalId() or parent.column() else len(self.branches[parent.row()].entries)
-
-    def columnCount(self, parent: Index = ROOT) -> int:
-        return len(self._headings)
-
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> str | None:
-        return self._headings[section] if role == Qt.ItemDataRole.DisplayRole else None
+            yield from [above := self.index(number, 0)] * wanted(branch)
+            yield from (self.index(at, 0, above) for at, entry in enumerate(branch.entries) if wanted(entry))
 
     def _text(self, entry: Branch | Entry, column: int) -> object:
         if isinstance(entry, Branch):
@@ -102,10 +92,10 @@ class SessionsModel(QAbstractItemModel):
         )[column]
 
     def data(self, index: Index, role: int = 0) -> object:
+        if role not in _ROLES or not index.isValid():
+            return None
         if role == Qt.ItemDataRole.DisplayRole:
             return printable(str(self._text(self.at(index), index.column())))
-        if role not in (Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole):
-            return None
         entry = self.at(index)
         judged = self.judged.get(entry.id) if isinstance(entry, SessionRow) else None
         if role == Qt.ItemDataRole.ToolTipRole:

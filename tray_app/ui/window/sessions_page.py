@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, Qt, QTimer
+from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QSplitter, QVBoxLayout, QWidget
 
@@ -123,7 +123,8 @@ class SessionsView(PageView):
         wanted = self._wanted if self.model.rows else None
         kept, selection = {wanted.session} if wanted else set(self._kept), QItemSelection()
         self._wanted = None if wanted else self._wanted
-        self.tree.expandAll()
+        with QSignalBlocker(self.tree):  # it would report every row as expanded
+            self.tree.expandAll()
         for number in range(len(self.model.branches)):
             self.tree.setFirstColumnSpanned(number, ROOT, True)
         for index in (indexes := list(self.model.find(is_wanted))):
