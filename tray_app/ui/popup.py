@@ -104,6 +104,11 @@ class Popup(Window):
         self.column.activate()
         rest = self.column.totalHeightForWidth(self.width())
         height = min(rest + self.findings.wanted_height(self.width() - 32) + 6, room.height())
+        # A scroll bar that came for a moment would narrow the rows, and so make itself needed.
+        policy = Qt.ScrollBarPolicy
+        self.findings.setVerticalScrollBarPolicy(
+            policy.ScrollBarAsNeeded if height == room.height() else policy.ScrollBarAlwaysOff
+        )
         centre = self._anchor.center() if self._anchor.isValid() else room.center()
         x, y = (self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2).toTuple()
         x, y = min(max(x, room.left()), room.right() - self.width()), min(max(y, room.top()), room.bottom() - height)
