@@ -32,7 +32,8 @@ def pytest_configure():
     """DSH, pnpm and git make and delete files by the thousand, which on a slow disk is most of the tests' time."""
     memory = "/dev/shm"
     if (
-        os.path.isdir(memory)
+        sys.platform == "linux"
+        and os.path.isdir(memory)
         and shutil.disk_usage(memory).free > 8 << 30
         and not os.statvfs(memory).f_flag & os.ST_NOEXEC
     ):

@@ -72,10 +72,8 @@ def test_a_process_that_may_not_be_waited_for_is_polled_until_it_ends(spawn, mon
 def test_git_shares_the_console_where_there_is_one():
     import ctypes
 
-    import git.cmd
-
-    git_reader.load()
-    flags, has_console = git.cmd.safer_popen.keywords["creationflags"], ctypes.WinDLL("kernel32").GetConsoleCP() != 0
+    module = sys.modules[git_reader.load().__module__]
+    flags, has_console = module.safer_popen.keywords["creationflags"], ctypes.WinDLL("kernel32").GetConsoleCP() != 0
     assert bool(flags & subprocess.CREATE_NO_WINDOW) is not has_console
 
 

@@ -11,7 +11,7 @@ from tray_app.engine.jobs import Job, attempt
 from tray_app.features.quit.guard import Guard, HeldQuit
 from tray_app.features.quit.notices import archive_notice
 from tray_app.features.quit.tool_calls import ToolCalls
-from tray_app.model.findings import Finding, Group, Weight
+from tray_app.model.findings import Finding, Group, Topic, Weight
 from tray_app.model.state import Listener, State
 from tray_app.model.text import Message, msg, plural
 
@@ -38,6 +38,8 @@ class Guards:
         for host in hosts:
             if host.pid not in self._guards and isinstance(answers.get(host.pid), HostMemory):
                 self._guards[host.pid] = Guard(host, self._on_event)
+        if self._guards and state.settings.record_work and state.report.topic(Topic.TURNS):
+            self._tool_calls.prepare()  # while the model thinks, or its first call might not be recorded
         for pid, guard in self._guards.items():
             reasons = state.report.reasons_to_ask(state.seen, pid)
             wanted = {

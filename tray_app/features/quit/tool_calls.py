@@ -1,4 +1,4 @@
-"""Answers the companion around tool calls. The recorder is only loaded once an agent has made one."""
+"""Answers the companion around tool calls. The recorder is only loaded once an agent is at work."""
 
 import time
 from typing import TYPE_CHECKING, Any
@@ -24,9 +24,13 @@ class ToolCalls:
 
         return Recorder(self._dsh.readers.table)
 
+    def prepare(self) -> "Job[Recorder]":
+        self._loading = self._loading or Job("recorder", self._load)
+        return self._loading
+
     def on_event(self, guard: Guard, event: dict[str, Any]) -> None:
         """Returns at once."""
-        loading = self._loading = self._loading or Job("recorder", self._load)
+        loading = self.prepare()
         key, deadline = event["key"], time.monotonic() + _PATIENCE
 
         def answer(proceed: bool = False) -> None:
