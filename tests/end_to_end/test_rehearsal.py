@@ -205,7 +205,9 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
 
     screen.click("^Rehearse a start")
     screen.click("^Rehearse$")
-    until(lambda: "Profile web starts (rehearsed" in screen.text("Startup") and settings.load().rehearse_automatically)
+    until(lambda: "Profile web starts (rehearsed" in screen.text("Startup"))
+    assert not settings.load().rehearse_automatically
+    settings.change(rehearse_automatically=True)
     profile_states.Case(home).bundle(home / "mine", body="if (process.env.CLOSEOUT_REHEARSAL) throw new Error('no')")
     patch.write_text(profile_states.insert("mine", str(home / "mine" / "index.js")))
     until(lambda: "profile-degraded" in screen.screen["findings"])
