@@ -18,19 +18,19 @@ AMBER = "#F5A623"  # of a badge with a number
 def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, home, workspace, model, bsk, stack):
     screen = desktop(kind)
     screen.start_tray()
-    assert screen.screen["badge"] == ["dimmed", 0]
+    until(lambda: screen.screen["badge"] == ["dimmed", 0])
     dsh = stack.enter_context(Dsh([places.dsh(), "--profile", "sdk"], home, workspace, model))
     reads = Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(50)])
     dsh.prompt("session-1", "Fix login", reads, Reply(hang=True))
     screen.click_icon()
     until(lambda: "“Fix login”\nws · turn began" in screen.text())
-    assert screen.screen["badge"] == ["plain", 0]
+    until(lambda: screen.screen["badge"] == ["plain", 0])
     model.hanging.wait(30)
     time.sleep(0.5)
 
     dsh.kill()
     until(lambda: "cut off when DSH" in screen.text() and "turn began" not in screen.text())
-    assert screen.screen["badge"] == ["number", 1]
+    until(lambda: screen.screen["badge"] == ["number", 1])
 
     orphan = bsk.journalled("abcd")
     bsk.seed(orphan, {"session_id": "wxyz"})
