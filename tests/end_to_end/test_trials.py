@@ -227,7 +227,7 @@ def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeo
     screen.screenshot("trial-not-started")
     screen.click("^Start DSH on it")
     screen.click("^Start DSH$")
-    until(lambda: "it is running on profile trial-" in screen.text("Plugins"), 150)
+    until(lambda: "it is running on profile closeout-trial-" in screen.text("Plugins"), 150)
     screen.tray.kill()
     socket.create_connection(("127.0.0.1", port), timeout=5).close()
     assert "leave it first" in closeout("plugin", "discard", "dsh-greeter")["error"]

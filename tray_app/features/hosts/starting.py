@@ -20,6 +20,7 @@ from tray_app.dsh.last_runs import Run, last_runs
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, next_command
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, done
+from tray_app.model.options import as_folder
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, msg
@@ -128,7 +129,8 @@ class StartDsh(Action[StartPlan], frozen=True):
 
     def _run(self, dsh: DshFacts) -> Run:
         run = next((run for run in reversed(last_runs(dsh)) if run.profile not in _WITHOUT_A_PAGE), None)
-        run = run or Run(str(dsh.home), "web", next_command(dsh), (), (), None, 0)
+        usual = tuple(str(as_folder(patch)) for patch in dsh.settings.rehearsal_patches)
+        run = run or Run(str(dsh.home), "web", next_command(dsh), usual, (), None, 0)
         choice = dsh.options.profile
         run = replace(run, command=next_command(dsh)) if choice.dsh else run
         if not run.command:
