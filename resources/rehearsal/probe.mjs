@@ -34,7 +34,7 @@ export function apply(ctx) {
       process.once('exit', () => rmSync(new URL('./home', import.meta.url), { recursive: true, force: true }))
       process.exit(1)
     }
-    const loading = [...ctx.root.get('loader').entries()].filter(entry => entry.fiber?.state === LOADING)
+    const loading = [...(ctx.root.get('loader')?.entries() ?? [])].filter(entry => entry.fiber?.state === LOADING)
     say(`loading ${loading.map(entry => entry.options.id).join(' ')}`)
   }, 1000).unref()
 
