@@ -13,7 +13,7 @@ from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message
 from tray_app.system.files import entries, refuse_dangling_link
 
-_LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
+LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
 _ESCAPED = re.compile(r"~([0-9A-F]{4})")
 
 
@@ -44,7 +44,7 @@ def session_id(folder_name: str) -> str:
 
 def _newest_format(folder: str) -> LogFile | None:
     files = entries(folder)
-    logs = [(int(match[1] or 0), file.path) for file in files if (match := _LOG_NAME.fullmatch(file.name))]
+    logs = [(int(match[1] or 0), file.path) for file in files if (match := LOG_NAME.fullmatch(file.name))]
     if not logs:
         refuse_dangling_link(usable(folder))
         return None

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from tray_app.dsh.events import Digest, Header
 from tray_app.dsh.frames import Damaged, first_frame
+from tray_app.dsh.logs import LOG_NAME
 from tray_app.dsh.profile.faults import Fault, Outcome
 from tray_app.dsh.profile.release import Release
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, entries, open_shared, subfolders
 
-_LOG = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
 _SEPARATORS = re.compile(r"[/\\:]+")
 
 
@@ -57,7 +57,7 @@ def _session_faults(folder: Path, release: Release, failure: Outcome) -> Iterato
     logs = [
         (int(match[1] or 0), bool(match[2]), entry)
         for entry in entries(folder)
-        if (match := _LOG.fullmatch(entry.name))
+        if (match := LOG_NAME.fullmatch(entry.name))
     ]
     for entry in (entry for _, is_packed, entry in logs if not is_packed):
         yield _stray(Path(entry.path), msg("it is unpacked, and DSH expects packed logs"), failure)

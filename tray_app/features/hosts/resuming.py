@@ -5,10 +5,11 @@ from pathlib import Path
 
 from tray_app.dsh import companion
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.dsh.sessions import Session, short_name
+from tray_app.dsh.sessions import Session
 from tray_app.features.hosts.starting import StartDsh
-from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target
+from tray_app.model.actions import Outcome, Plan, Progress, Result, Target
 from tray_app.model.options import SessionOptions
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.text import Message, msg, tr
@@ -18,23 +19,12 @@ from tray_app.system.lock import locked
 _LOGGED_WITHIN = 15.0
 
 
-class CarryOn(Action[Plan], frozen=True):
+class CarryOn(SessionAction[Plan], frozen=True):
     """Starts DSH first, if that is needed."""
-
-    dsh: DshFacts
-    session: str
 
     @property
     def label(self) -> Message:
         return msg("Carry on…")
-
-    @property
-    def key(self) -> str:
-        return f"session {self.session}"
-
-    @property
-    def target(self) -> Target:
-        return Target(self.session, short_name(self.session))
 
     def _read(self) -> tuple[Session, DshFacts]:
         facts = SessionFacts(SessionOptions(self.dsh.home, self.session), self.dsh.fresh())

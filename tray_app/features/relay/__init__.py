@@ -57,9 +57,9 @@ def allowed(words: Sequence[str]) -> list[str] | None:
 
 def ask(words: Sequence[str]) -> Finished | None:
     """None where the tray would not or did not answer."""
-    if allowed(words) is None or (card := stored.load_or_none(_card_file(), _Card)) is None:
+    if (checked := allowed(words)) is None or (card := stored.load_or_none(_card_file(), _Card)) is None:
         return None
-    asked = allowed(words) if "try" in words else words  # a plugin's folder is relative to where the agent is
+    asked = checked if "try" in words else words  # a plugin's folder is relative to where the agent is
     home, session = os.environ.get("DSH_HOME", ""), os.environ.get("DSH_SESSION_ID", "")
     try:
         with socket.create_connection(("127.0.0.1", card.port), timeout=2) as stream:

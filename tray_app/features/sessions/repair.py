@@ -8,15 +8,14 @@ from pathlib import Path
 from tray_app.dsh import reopening, throw_away
 from tray_app.dsh.bin import Bin, BinEntry
 from tray_app.dsh.digests import describe_damage
-from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.frames import Damaged
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.profile.targets import next_command, next_release
+from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import named_log
-from tray_app.dsh.sessions import short_name
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.sessions.unloaded import refuse_if_loaded, unloaded
-from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
+from tray_app.model.actions import Plan, Progress, Result, done
 from tray_app.model.paths import usable
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, verbatim
@@ -53,21 +52,10 @@ def _dsh_reopens(command: Sequence[str], plan: RepairPlan, progress: Progress) -
     return "closeout-probe reopens" in said
 
 
-class RepairSession(Action[RepairPlan], frozen=True):
-    dsh: DshFacts
-    session: str
-
+class RepairSession(SessionAction[RepairPlan], frozen=True):
     @property
     def label(self) -> Message:
         return msg("Repair…")
-
-    @property
-    def key(self) -> str:
-        return f"session {self.session}"
-
-    @property
-    def target(self) -> Target:
-        return Target(self.session, short_name(self.session))
 
     def plan(self) -> RepairPlan:
         from tray_app.features.sessions.mending import Mending

@@ -1,12 +1,12 @@
 """Who may start a trial. This is consent, not a sandbox: a plugin runs with all the user's rights."""
 
 import contextlib
-import os
 import zlib
 from pathlib import Path
 
 import psutil
 
+from tray_app.dsh.sandbox import is_agents_shell
 from tray_app.engine import stored
 from tray_app.features.trials.records import Plugin, Request
 from tray_app.model.settings import Settings
@@ -19,7 +19,7 @@ def is_called_by_an_agent() -> bool:
             with contextlib.suppress(psutil.Error, OSError):
                 if process.environ().get("DSH_SHELL"):
                     return True
-    return bool(os.environ.get("DSH_SHELL"))
+    return is_agents_shell()
 
 
 def is_allowed(plugin: Plugin, settings: Settings) -> bool:
