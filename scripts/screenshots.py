@@ -6,6 +6,7 @@ QT_SCALE_FACTOR=2 draws them at 200%. POSIX only.
 import contextlib
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,16 +20,21 @@ from PySide6.QtWidgets import QApplication
 from tests.support import profile_states, repos
 from tests.support.daemon import Bsk
 from tests.support.logs import Log
+from tray_app.dsh.crashes import crashes_folder
 from tray_app.dsh.profile.faults import Target
+from tray_app.engine import stored
 from tray_app.features.startup import snapshots
+from tray_app.features.trials import records
 from tray_app.model import pages, text
 from tray_app.model.state import Badge
+from tray_app.model.views import Suggestion, Suggestions
 from tray_app.ui import badge
 from tray_app.ui.controller import Controller
 from tray_app.ui.tray import Tray
 from tray_app.ui.welcome import Welcome
 
 TITLES = ("Fix login", "Migrate the database", "Add tests", "Landing page", "Price survey", "Tidy the docs")
+PLUGINS = ("notes", "calendar", "search", "mail", "charts", "tickets", "speech", "maps")
 LONG = "把订单服务的数据库迁移到新的集群并补齐所有回归测试和文档"
 
 
@@ -61,9 +67,40 @@ def furnish(root, count, spawn):
     marks = {"DSH_SESSION_ID": writer.id, "DSH_SHELL": "1"}
     spawn(sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "5173", env=marks, cwd=folders[1])
     (bsk := Bsk(root / "bsk", spawn)).seed(bsk.journalled("abcd", age_s=240))
+    put_on_trial(home, writer.id, 8 if count > len(TITLES) else 2)
     if count > len(TITLES):
-        case.patch.write_text("- id: 'open\n")
+        crowd(case, folders[1], marks, spawn)
     return writer.id
+
+
+def put_on_trial(home, session, count):
+    names = [f"dsh-plugin-{word}" + "-for-the-order-service" * (n % 3 == 2) for n, word in enumerate(PLUGINS[:count])]
+    plugins = tuple(records.Plugin(name, f"1.{n}.0", name) for n, name in enumerate(names[1:]))
+    trial = records.Trial("demo", str(home), "web", session, time.time() * 1000, (), plugins)
+    shutil.copytree(home / "profiles" / "web", trial.dir, symlinks=True)
+    for record in (trial, records.Request("asked", str(home), names[0], session)):
+        stored.save(record.record, record)
+
+
+def crowd(case, folder, marks, spawn):
+    """More leftovers than the screen has room for, crashes, a long history, and a start that would fail."""
+    for number in range(9):
+        spawn("sleep", str(3000 + number), env=marks, cwd=folder, start_new_session=True)
+    for number in range(3):
+        crash = {"pid": 4100 + number, "startedAt": 0, "at": (time.time() - 7200 * number) * 1000}
+        profile_states.write_json(crashes_folder(case.home) / f"{number}.json", crash)
+    for word in PLUGINS:
+        case.install(f"dsh-{word}")
+        snapshots.save(Target(case.home, case.dir), "started")
+    case.patch.write_text("- id: 'open\n")
+    snapshots.save(Target(case.home, case.dir), "undo")
+
+
+def suggestions(count):
+    """In place of a registry's answer."""
+    about = LONG * 3 if count > len(TITLES) else "Lets the agent read and search your notes"
+    hits = (Suggestion(f"dsh-notes-{n}", f"0.{n}.1", about, "example", "2026-11-02", not n) for n in range(count))
+    return Suggestions(list(hits))
 
 
 def badges():
@@ -84,12 +121,23 @@ def wait(milliseconds):
     loop.exec()
 
 
-def draw(folder, name, session):
+def dark_palette():
+    """Qt's own needs a desktop that asks for it."""
+    palette, role = QPalette(QColor("#3a3a3a"), QColor("#323232")), QPalette.ColorRole
+    palette.setColor(role.Base, QColor("#242424"))
+    for ink in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, ink, QColor("#828282"))
+    return palette
+
+
+def draw(folder, name, session, count):
     def save(widget, what):
-        wait(450)
+        wait(600)
         widget.grab().save(str(folder / f"{what}-{name}.png"))
 
     tray = Controller()
+    tray.service.find_plugins = lambda _: suggestions(count)
+    tray.service.note_looked = lambda: None  # so that each theme has the same past
     tray.service.start()
     tray.show_popup()
     wait(1800)
@@ -97,7 +145,10 @@ def draw(folder, name, session):
     save(tray.popup, "popup")
     for what, page in (pages.NAMED | {"sessions": pages.SessionPage(session=session)}).items():
         window = tray.open(page)
-        wait(1000 if what == "sessions" else 0)
+        wait(1500 if what == "sessions" else 0)
+        if what == "plugins" and count:
+            window.view.words.setText("notes")
+            window.view.search.click()
         save(window, what)
     (welcome := Welcome(tray)).show()
     save(welcome, "welcome")
@@ -123,9 +174,9 @@ def main(folder, *scenes):
             os.environ["XDG_CONFIG_HOME"] = f"{made}/config"
             session = furnish(Path(made), count, spawn) if count else None
             for theme, language in itertools.product(("light", "dark"), ("en", "zh")):
-                app.setPalette(QPalette(QColor("#323232")) if theme == "dark" else app.style().standardPalette())
+                app.setPalette(dark_palette() if theme == "dark" else app.style().standardPalette())
                 text.use_language(language)
-                draw(folder, f"{scene}-{theme}-{language}", session)
+                draw(folder, f"{scene}-{theme}-{language}", session, count)
 
 
 if __name__ == "__main__":

@@ -208,10 +208,25 @@ def test_a_session_has_one_row_the_recent_share_one_and_the_headline_counts_rows
     tray.wait(lambda: "5 sessions were active a moment ago" in [row.title.text() for row in tray.popup.findings.rows])
     assert sorted(row.title.text() for row in shown)[1:] == ["“Busy”", "“Failed”"]
     assert "3 things" in tray.popup.headline.verdict.text()
-    [marked] = [row for row in shown if row.mark.text()]
+    [marked] = [row for row in shown if not row.mark.pixmap().isNull()]
     assert marked.title.text() == "“Failed”" and tray.state.badge == (Badge.NUMBER, 1)
     dict(marked.entries())["Seen"]()
-    tray.wait(lambda: tray.state.badge == (Badge.PLAIN, 0) and not marked.mark.text())
+    tray.wait(lambda: tray.state.badge == (Badge.PLAIN, 0) and marked.mark.pixmap().isNull())
+
+
+def test_the_popup_grows_with_its_rows_and_its_outcome(tray, home):
+    def fits():
+        return tray.popup.findings.verticalScrollBar().maximum() == 0
+
+    tray.show_popup()
+    for count in range(1, 5):
+        Log(home, title="很长的标题" * 12).calls(50).end("error")
+        tray.wait(lambda count=count: len(tray.popup.findings.rows) == count and fits())
+    height = tray.popup.height()
+    tray.popup.bar.tell("Done.\nAnd more.")
+    tray.wait(lambda: tray.popup.height() > height and fits())
+    title = tray.popup.findings.rows[0].title
+    assert title.height() < 2 * title.fontMetrics().height() and "很长的标题" * 11 in title.toolTip()
 
 
 def test_opening_something_stops_the_clock_of_a_held_quit_and_closing_it_returns_to_the_question(tray):

@@ -123,6 +123,18 @@ def test_tidying_takes_only_the_safe_old_sessions_and_can_be_undone(tray, home, 
     tray.wait(lambda: len(listed(view)) == 3 and not view.model.binned)
 
 
+def test_a_session_whose_workspace_is_gone_can_be_deleted_only_knowingly(tray, home, tmp_path):
+    log = Log(home, tmp_path / "gone").calls(1).end()
+    view = tray.open(SessionPage(session=log.id)).view
+    tray.wait(lambda: view.detail.view)
+    assert not view.detail.delete.isEnabled()
+    dict(view.tree.menu_entries())["Delete anyway…"]()
+    dialog = dialog_of(tray)
+    assert any(view.detail.delete.accessibleDescription()[:20] in it.text() for it in dialog.findChildren(QLabel))
+    dialog.go.click()
+    tray.wait(lambda: view.model.binned and not log.path.exists())
+
+
 def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, opened):
     (patch := profile_states.build("stock", home).patch).write_text("{")
     view = tray.open(StartupPage()).view

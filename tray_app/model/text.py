@@ -17,6 +17,7 @@ from tray_app.model.assets import RESOURCES
 from tray_app.model.paths import ordinary
 
 Language = Literal["en", "zh"]
+BRIEF = 20  # characters of a title that shares its line with other things
 
 # Control characters, line separators, direction overrides and bytes that were not text.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

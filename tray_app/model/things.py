@@ -8,7 +8,7 @@ from msgspec import Struct
 from tray_app.model.findings import Finding, Group, Step, Topic, Weight
 from tray_app.model.pages import SessionPage
 from tray_app.model.reports import UNSAVED_HEADING, Report
-from tray_app.model.text import Message, msg, plural, shortened, verbatim
+from tray_app.model.text import BRIEF, Message, msg, plural, shortened, verbatim
 
 
 class Section(Enum):
@@ -50,6 +50,11 @@ class Thing(Struct, frozen=True):
     lights_badge: bool = False
     is_seen: bool | None = None  # None where it cannot be marked
 
+    @property
+    def has_name(self) -> bool:
+        """Whether its title only names it, and so may be cut short. Otherwise it is a sentence."""
+        return self.title is self.findings[0].label
+
 
 def _section(finding: Finding) -> Section:
     if finding.kind.topic is Topic.UNSAVED:
@@ -81,7 +86,7 @@ def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> 
     if key == "recent" and others:
         title = plural("{n} session was active a moment ago", "{n} sessions were active a moment ago", len(findings))
         notes, step = (
-            [verbatim(tuple(shortened(finding.label, 22) for finding in findings[:3]))],
+            [verbatim(tuple(shortened(finding.label, BRIEF) for finding in findings[:3]))],
             Step(("closeout", "sessions"), SessionPage()),
         )
     elif first.kind.topic is Topic.STARTUP and others:

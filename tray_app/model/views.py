@@ -67,6 +67,7 @@ class SessionOffers(Struct, frozen=True):
     carry_on: Offer
     repair: Offer
     delete: Offer
+    delete_anyway: AnyAction | None  # where its check stands in the way, as when its workspace is gone
     at_risk: list[AtRisk] = []
     handoff_file: Path | None = None
 

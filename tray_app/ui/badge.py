@@ -56,7 +56,8 @@ def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> 
 def icon(name: str, label: str = "", as_template: bool = False) -> QIcon:
     made = QIcon()
     for size in SIZES:
-        made.addPixmap(pixmap(name, size, label, as_template))
+        made.addPixmap(picture := pixmap(name, size, label, as_template))
+        made.addPixmap(picture, QIcon.Mode.Selected)  # or Qt would tint a verdict with the selection's colour
     made.setIsMask(as_template)
     return made
 

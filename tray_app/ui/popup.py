@@ -55,7 +55,8 @@ class Popup(Window):
         self.setMinimumWidth(self.width() * 7 // 8)
         self._fitting = QTimer(self, singleShot=True)
         self._fitting.timeout.connect(self._fit_unless_pointed_at)
-        self.findings.drawn.connect(lambda: self._fitting.start(0))
+        for resized in (self.findings.drawn, self.findings.verticalScrollBar().rangeChanged):  # as when the bar appears
+            resized.connect(lambda: self._fitting.start(0))
 
     def display(self, state: State) -> None:
         self.state, report, ids = state, state.report, {finding.id for finding in state.report.findings}

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QContextMenuEvent, QCursor, QPalette
+from PySide6.QtCore import QCoreApplication, QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QContextMenuEvent, QCursor, QPixmap
 from PySide6.QtWidgets import (
     QFrame,
     QGridLayout,
@@ -23,15 +23,14 @@ from tray_app.model.findings import Step, Weight, bulk_actions
 from tray_app.model.pages import HandoffForm, PluginsPage, SessionPage, StartupPage
 from tray_app.model.text import msg, tr
 from tray_app.model.things import Section, Thing
-from tray_app.ui import icons
+from tray_app.ui import badge, icons
 from tray_app.ui.desk import Desk
 from tray_app.ui.outcome_bar import OutcomeBar
-from tray_app.ui.widgets import Label, button, label_of, row, show_menu
+from tray_app.ui.widgets import Label, NameLabel, as_tooltip, button, label_of, row, show_menu
 
 MAX_ROWS = 60  # in each section; the copied report has them all
 # Making more rows in one go would stall the UI thread. On screen each costs more, and competes with a refresh.
 _FIRST_ROWS, _FURTHER_ROWS = 12, 6
-_MARK = "●"
 
 
 def step_label(step: Step) -> str:
@@ -50,10 +49,9 @@ class Row(QWidget):
     def __init__(self, thing: Thing, listing: "RowList") -> None:
         super().__init__()
         self.thing, self._listing = thing, listing
-        self.mark, self.icon, self.title, self.note = Label(), QLabel(), Label(), Label(faint=True, scale=0.92)
+        self.mark, self.icon, self.title, self.note = QLabel(), QLabel(), NameLabel(), Label(faint=True, scale=0.92)
         unit, top = self.fontMetrics().height(), Qt.AlignmentFlag.AlignTop
-        self.mark.setFixedWidth(unit * 2 // 3)
-        self.mark.setPalette(_amber())
+        self.mark.setFixedSize(unit * 2 // 3, unit + 2)
         self.mark.setAccessibleName(tr("Counted on the badge"))
         self.act = button("", lambda: self.thing.step and listing.follow(self.thing.step))
         self.act.setMinimumWidth(unit * 5)
@@ -72,10 +70,15 @@ class Row(QWidget):
         self.setEnabled(True)
         self.setAccessibleName(title)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus if thing.step or thing.is_seen is None else Qt.FocusPolicy.TabFocus)
-        self.mark.setText(_MARK * thing.lights_badge)
+        self.mark.setPixmap(
+            badge.icon("dot").pixmap(self.mark.size(), self.devicePixelRatio()) if thing.lights_badge else QPixmap()
+        )
+        self.mark.setToolTip(self.mark.accessibleName() if thing.lights_badge else "")
         self.icon.setPixmap(
             icons.of_thing(thing).pixmap(QSize(1, 1) * (self.fontMetrics().height() + 2), self.devicePixelRatio())
         )
+        self.title.setWordWrap(not thing.has_name)
+        self.title.setToolTip(as_tooltip(title) if thing.has_name else "")
         self.title.show_text(title)
         self.note.show_text("\n".join(map(str, [*thing.notes, *[tr("Seen")] * bool(thing.is_seen)])))
         self.act.setText(tr("Working…") if is_under_way else step_label(thing.step) if thing.step else "")
@@ -105,11 +108,6 @@ class Row(QWidget):
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         show_menu(self, event.globalPos(), self.entries())
-
-
-def _amber() -> QPalette:
-    (palette := QPalette()).setColor(QPalette.ColorRole.WindowText, QColor("#e08e00"))
-    return palette
 
 
 class SectionView(QWidget):
@@ -186,7 +184,8 @@ class RowList(QScrollArea):
         self.sections: dict[Section, SectionView] = {}
         self._body = QWidget()
         self._column = QVBoxLayout(self._body)
-        self._column.setContentsMargins(0, 0, 4, 0)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self.verticalScrollBar().rangeChanged.connect(self._clear_scroll_bar)
         self._column.setSpacing(2)
         self._column.addStretch()
         self.setWidget(self._body)
@@ -199,6 +198,9 @@ class RowList(QScrollArea):
     @property
     def rows(self) -> list[Row]:
         return [row for section in self.sections.values() for row in section.rows.values()]
+
+    def _clear_scroll_bar(self, _: int, overflow: int) -> None:
+        self._column.setContentsMargins(0, 0, 6 if overflow else 0, 0)
 
     def is_under_way(self, thing: Thing) -> bool:
         action = thing.step and thing.step.remedy
@@ -251,5 +253,5 @@ class RowList(QScrollArea):
             self.setTabOrder(*pair)
 
     def wanted_height(self, width: int) -> int:
-        self._column.activate()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # or rows just added would not count yet
         return self._body.heightForWidth(width) if self._body.hasHeightForWidth() else self._body.sizeHint().height()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QKeySequence, QPalette, QShortcut
+from PySide6.QtGui import QKeySequence, QPainter, QPaintEvent, QPalette, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QLabel, QMenu, QPushButton, QVBoxLayout, QWidget
 
 from tray_app.model.actions import AnyAction
@@ -61,6 +61,22 @@ class Label(QLabel):
         """Hides itself when there is none."""
         self.setText(breakable(str(text)))
         self.setVisible(bool(self.text()))
+
+
+class NameLabel(Label):
+    """Without word wrap it keeps to one line, and ends in an ellipsis where that is too short."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setMinimumWidth(1)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.wordWrap():
+            super().paintEvent(event)
+            return
+        with QPainter(self) as painter:
+            fitting = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+            painter.drawText(self.rect(), self.alignment(), fitting)
 
 
 def button(text: str, clicked: Callable[[], object]) -> QPushButton:

@@ -56,6 +56,14 @@ class Leftover(Struct, frozen=True):
         return not (self.is_users_own or self.is_guess or self.is_meant_to_stay)
 
     @property
+    def title(self) -> Message:
+        """For a row, where a port tells it from the others as well as its PID would."""
+        text = plural("{name} · port {ports}", "{name} · ports {ports}", len(self.ports))
+        return (
+            text.filled(name=shortened(self.command or self.name, 42), ports=self.ports) if self.ports else self.label
+        )
+
+    @property
     def label(self) -> Message:
         if self.ports:
             text = plural("{name} (PID {pid}, port {ports})", "{name} (PID {pid}, ports {ports})", len(self.ports))

@@ -10,7 +10,7 @@ from tray_app.features.leftovers.finder import leftovers
 from tray_app.features.leftovers.stop import LetStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
-from tray_app.model.text import msg
+from tray_app.model.text import BRIEF, msg, shortened
 
 LEFTOVER = Kind(
     "leftover",
@@ -53,11 +53,11 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         yield (KEPT if leftover.is_meant_to_stay else kind).found(
             leftover.pid,
             Step(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
-            label=leftover.label,
+            label=leftover.title,
             since=leftover.started_at,
             process=leftover.label,
             owner=leftover.session,
-            note=note.filled(session=whose, folder=folder, size=size),
+            note=note.filled(session=shortened(whose, BRIEF), folder=folder, size=size),
             details=[msg("In {folder}", folder=folder)],
             more=[LetStay(leftover, not leftover.is_meant_to_stay)],
             session=whose,

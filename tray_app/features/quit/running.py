@@ -12,7 +12,7 @@ from tray_app.features import hosts, leftovers
 from tray_app.model.findings import Group, Topic, Weight
 from tray_app.model.reports import Report
 from tray_app.model.state import State
-from tray_app.model.text import Ago, msg, verbatim
+from tray_app.model.text import BRIEF, Ago, msg, shortened, verbatim
 from tray_app.model.views import Happening, Offer, RunningRow, RunningView
 
 
@@ -43,7 +43,7 @@ def _started(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
     for found in report.topic(Topic.LEFTOVERS):
         if it := by_pid.get(found.subject):
             values = {
-                "session": dsh.session_name(it.session) if it.session else "DSH",
+                "session": shortened(dsh.session_name(it.session), BRIEF) if it.session else "DSH",
                 "folder": Path(it.cwd or "?"),
                 "pid": it.pid,
             }

@@ -57,6 +57,7 @@ def offers(facts: SessionFacts, view: SessionView) -> SessionOffers:
         deleting: AnyAction = DeleteSessions(dsh, (log.id,))
         question = msg("Move {session} to the bin?", session=session.name if session else log.short_id)
         delete = Offer(OnceDshHasQuit(dsh, log.id, deleting, question) if dsh.holder_of(log) else deleting)
+    may_override = log and view.report.obstacles and not (facts.options.hours or dsh.holder_of(log))
     repair = offer(lambda found: found.kind is WILL_NOT_REOPEN, msg("There is nothing that a repair would mend"))
     ledger = attempt(lambda: handoffs.written_for(facts), None)
     return SessionOffers(
@@ -69,6 +70,7 @@ def offers(facts: SessionFacts, view: SessionView) -> SessionOffers:
         carry_on=offer(lambda found: found.kind is TURN_CUT, msg("It has no turn that was cut off")),
         repair=Offer(RepairSession(dsh, log.id)) if log and not session else repair,
         delete=delete,
+        delete_anyway=DeleteSessions(dsh, (log.id,), force=True) if log and may_override else None,
         at_risk=attempt(lambda: list(itertools.islice(_at_risk(facts), _LISTED)), []),
         handoff_file=ledger,
     )

@@ -110,17 +110,8 @@ def _plugins(files: Files) -> dict[str, object]:
 
 
 def changes(target: Target, then: Files, now: Files | None = None) -> Iterator[Message]:
-    """Files, line numbers and plugin names. Never content, which may hold secrets."""
+    """Plugin names, then files and line numbers. Never content, which may hold secrets."""
     now = now or target.read_state()
-    for name, path in target.state_files.items():
-        old, new = then.get(name), now.get(name)
-        if old is None or new is None:
-            if old != new:
-                yield msg("{file} was added", file=path) if old is None else msg("{file} was deleted", file=path)
-        elif old != new:
-            pairs = enumerate(zip(old.splitlines(), new.splitlines(), strict=False), 1)
-            line = next((number for number, (a, b) in pairs if a != b), min(old.count(b"\n"), new.count(b"\n")) + 1)
-            yield msg("{file} was changed, from line {line} on", file=path, line=line)
     if _manifest(then) and _manifest(now):
         before, after = _plugins(then), _plugins(now)
         yield from (msg("{name} was added", name=name) for name in after if name not in before)
@@ -130,6 +121,15 @@ def changes(target: Target, then: Files, now: Files | None = None) -> Iterator[M
             for name in after
             if before.get(name, after[name]) != after[name]
         )
+    for name, path in target.state_files.items():
+        old, new = then.get(name), now.get(name)
+        if old is None or new is None:
+            if old != new:
+                yield msg("{file} was added", file=path) if old is None else msg("{file} was deleted", file=path)
+        elif old != new:
+            pairs = enumerate(zip(old.splitlines(), new.splitlines(), strict=False), 1)
+            line = next((number for number, (a, b) in pairs if a != b), min(old.count(b"\n"), new.count(b"\n")) + 1)
+            yield msg("{file} was changed, from line {line} on", file=path, line=line)
 
 
 def packages_out_of_step(target: Target, then: Files) -> list[str]:

@@ -11,7 +11,7 @@ from tray_app.model.details import TrialDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
 from tray_app.model.pages import PluginsPage
 from tray_app.model.shell import command_line
-from tray_app.model.text import msg
+from tray_app.model.text import msg, verbatim
 
 TRIAL = Kind(
     "trial", Group.GLANCE, msg("{name} {version} is on trial: keep or discard?"), Weight.NEEDS_YOU, Topic.TRIALS
@@ -34,11 +34,21 @@ def _rule(dsh: DshFacts, session: str | None = None) -> Iterator[Finding]:
             keep = msg("To keep it: {command}", command=command_line(("closeout", "plugin", "keep", plugin.name)))
             step = Step(("closeout", "plugin", "discard", plugin.name), PluginsPage())
             yield TRIAL.found(
-                f"{trial.id}/{plugin.name}", step, details=[keep], name=plugin.name, version=plugin.version
+                f"{trial.id}/{plugin.name}",
+                step,
+                label=verbatim(f"{plugin.name} {plugin.version}"),
+                note=msg("plugin on trial: keep or discard?"),
+                details=[keep],
+                name=plugin.name,
+                version=plugin.version,
             )
     for request in (request for request in found.requests if session in (None, request.session)):
         yield REQUEST.found(
-            request.id, Step(("closeout", "plugin", "try", request.spec), PluginsPage()), spec=request.spec
+            request.id,
+            Step(("closeout", "plugin", "try", request.spec), PluginsPage()),
+            label=verbatim(request.spec),
+            note=msg("a trial was asked for, and needs your consent"),
+            spec=request.spec,
         )
     yield from UNCHECKED.each(found.problems)
 

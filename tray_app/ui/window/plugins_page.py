@@ -25,7 +25,7 @@ class PluginsView(PageView):
         self.waiting = Table[TrialEntry](
             columns, tr("No plugin is on trial. One that you try runs in a copy of your profile until you keep it.")
         )
-        columns = {tr("Plugin"): 14, tr("Version"): 5, tr("Publisher"): 7, tr("Date"): 6, tr("Description"): 0}
+        columns = {tr("Plugin"): 14, tr("Version"): 5, tr("Publisher"): 7, tr("Date"): 7, tr("Description"): 0}
         self.found = Table[Suggestion](columns, tr("What a search finds appears here."))
         hint = tr("What should it do? Or a name, a folder or an archive")
         self.words = named(QLineEdit(placeholderText=hint), hint)

@@ -20,9 +20,9 @@ _ICONS = {"host": "turn", "job": "job", "window": "window", "leftover": "server"
 class RunningPageView(PageView):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        columns = {tr("Running"): 0, tr("Kind"): 7, tr("About"): 0, tr("Ports"): 5, tr("Memory"): 5}
+        columns = {tr("Running"): 0, tr("Kind"): 8, tr("About"): 0, tr("Ports"): 5, tr("Memory"): 5}
         self.table = Table[RunningRow](
-            columns, tr("Nothing runs. DSH, its jobs, its Agent Windows and what it leaves behind appear here.")
+            columns, tr("Nothing is running. DSH, its jobs, its Agent Windows and what it leaves behind appear here.")
         )
         self.past = Table[Happening](
             {tr("Since you last looked"): 0, tr("When"): 9},

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
-from tray_app.model.actions import Action
-from tray_app.model.findings import Step
+from tray_app.model.actions import Action, AnyAction
+from tray_app.model.findings import Finding, Step, Topic
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.pages import HandoffForm, OpenPath
 from tray_app.model.text import Message, msg, tr
@@ -24,7 +24,12 @@ from tray_app.ui.widgets import OfferButton, present, row, show_menu
 from tray_app.ui.window.document_preview import DocumentPreview
 from tray_app.ui.window.table import Line, Table
 
-_LISTED_BELOW = ("uncommitted", "scratch")  # their files have a list of their own
+
+def _for_the_page(finding: Finding) -> Finding:
+    """Without the details that a list or a button already gives."""
+    if finding.id in ("uncommitted", "scratch"):
+        return replace(finding, details=finding.details[-1:])
+    return replace(finding, details=()) if finding.kind.topic is Topic.TRIALS else finding
 
 
 class SessionDetail(QWidget):
@@ -51,9 +56,13 @@ class SessionDetail(QWidget):
         self.buttons = self.save, self.handoff, self.carry_on, self.repair, self.delete
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 0, 0, 0)
-        for widget, stretch in ((self.headline, 0), (self.findings, 3), (self.at_risk, 2), (self.gates, 0)):
+        for widget, stretch in ((self.headline, 0), (self.findings, 1), (self.at_risk, 1), (self.gates, 0)):
             column.addWidget(widget, stretch)
         column.addLayout(row(*self.buttons[:-1], None, self.delete))
+
+    @property
+    def delete_anyway(self) -> AnyAction | None:
+        return self._offers.delete_anyway if self.view and self._offers else None
 
     def say(self, title: object, note: object = "", why_not: Message | None = None, icon: str = "session") -> None:
         """For no single session."""
@@ -81,8 +90,7 @@ class SessionDetail(QWidget):
     def _display(self, view: SessionView, offers: SessionOffers) -> None:
         self.view, self._offers, report = view, offers, view.report
         self.headline.display(report, report.verdict_text, report.about)
-        findings = (replace(it, details=it.details[-1:]) if it.id in _LISTED_BELOW else it for it in report.findings)
-        self.findings.display(singly(findings))
+        self.findings.display(singly(map(_for_the_page, report.findings)))
         self.at_risk.fill(
             Line(number, it, (it.name, it.where), icons.line("file")) for number, it in enumerate(offers.at_risk)
         )

@@ -39,7 +39,7 @@ class SessionsView(PageView):
         self.search = named(QLineEdit(placeholderText=tr("Search"), clearButtonEnabled=True), tr("Search"))
         self.tree = View(tr("Sessions"), tr("Reading…"))
         self.tree.setModel(self.model)
-        self.tree.set_widths((0, 8, 7, 4))
+        self.tree.set_widths((0, 8, 7, 5))
         self.tree.setIndentation(self.fontMetrics().height())
         self.tree.setSelectionMode(View.SelectionMode.ExtendedSelection)
         self.tree.header().setSortIndicator(2, Qt.SortOrder.DescendingOrder)
@@ -51,7 +51,8 @@ class SessionsView(PageView):
         )
         self.restore = button(tr("&Put back"), self._restore)
         self.empty = button(tr("&Empty the bin…"), lambda: self._request(desk.service.empty_bin))
-        self.others = button(tr("&Another folder…"), self._browse)
+        self.others = button(tr("Check &a folder…"), self._browse)
+        self.others.setToolTip(tr("Check what has changed in a folder that no session names"))
         left, splitter = QWidget(), QSplitter(childrenCollapsible=False)
         column = QVBoxLayout(left)
         column.setContentsMargins(0, 0, 4, 0)
@@ -60,7 +61,7 @@ class SessionsView(PageView):
         column.addLayout(row(self.tidy, self.restore, self.empty, None, self.others))
         splitter.addWidget(left)
         splitter.addWidget(self.detail)
-        splitter.setSizes([12_000, 10_000])
+        splitter.setSizes([14_000, 10_000])
         self.column.addWidget(splitter, 1)
         self.column.addWidget(self.bar)
         self._settling = QTimer(self, singleShot=True, interval=60)  # an arrow key that is held down checks nothing
@@ -132,7 +133,9 @@ class SessionsView(PageView):
         if indexes:
             self.tree.setCurrentIndex(indexes[0])
             self.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.Select)
-            self.tree.scrollTo(indexes[0], View.ScrollHint.PositionAtTop if wanted else View.ScrollHint.EnsureVisible)
+            self.tree.scrollTo(
+                indexes[0], View.ScrollHint.PositionAtCenter if wanted else View.ScrollHint.EnsureVisible
+            )
         self._note_sight()
         self._settling.start()
 
@@ -212,6 +215,8 @@ class SessionsView(PageView):
     def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
         for it in (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons:
             yield it.accessibleName(), it.click if it.isEnabled() else None
+        if anyway := self.detail.delete_anyway:
+            yield tr("Delete anyway…"), partial(self.perform, anyway)
         if cwd := next((entry.cwd for entry in self.selected), None):
             yield tr("Open its folder"), partial(self.desk.open, OpenPath(Path(cwd)))
 

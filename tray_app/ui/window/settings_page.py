@@ -4,7 +4,16 @@ from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QGroupBox, QLineEdit, QVBoxLayout
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QGroupBox,
+    QLineEdit,
+    QSizePolicy,
+    QVBoxLayout,
+)
 
 from tray_app import __version__
 from tray_app.model.text import tr
@@ -39,6 +48,7 @@ class SettingsView(PageView):
         }
         self.save = button(tr("Sa&ve"), self._save)
         form = QFormLayout()
+        self.language.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         form.addRow(tr("&Language"), self.language)
         form.addRow(tr("DSH's home"), row(self.home, button(tr("&Browse…"), self._browse)))
         self.column.addLayout(form)

@@ -27,13 +27,13 @@ class StartupPageView(PageView):
         self._known: object = None
         self.headline, self.findings = Headline(), RowList(desk, self.bar)
         columns = {
-            tr("Saved state"): 10,
-            tr("Starts?"): 6,
-            tr("Why it was saved"): 15,
+            tr("Saved state"): 11,
+            tr("Verdict"): 6,
+            tr("Why it was saved"): 16,
             tr("Changed since the one below"): 0,
         }
         self.states = Table[StateRow](
-            columns, tr("No state has been saved yet. One is, each time DSH starts with other files.")
+            columns, tr("No saved states yet. Closeout saves one whenever DSH starts with changed files.")
         )
         self.rehearse, self.mend = (
             OfferButton(tr("&Rehearse a start…"), self.perform),
@@ -43,9 +43,9 @@ class StartupPageView(PageView):
         self.open = button(tr("&Open the file"), self._open_file)
         self.states.chosen.connect(self._state_chosen)
         self.column.addWidget(self.headline)
-        self.column.addWidget(self.findings, 1)
+        self.column.addWidget(self.findings, 2)
         self.column.addLayout(row(self.rehearse, self.mend, self.way_back, self.open, None))
-        self.column.addWidget(self.states, 1)
+        self.column.addWidget(self.states, 3)
         self.column.addLayout(row(None, self.restore))
         self.column.addWidget(self.bar)
         self.way_back.hide()
@@ -91,14 +91,18 @@ class StartupPageView(PageView):
             False: (tr("Broken"), Badge.ALERT),
             None: (tr("Not known"), Badge.UNKNOWN),
         }
+        ways = (at for at, it in enumerate(view.states) if it.starts and it.restore.action and not report.is_safe)
         self.states.fill(
-            Line(
-                it.taken_at,
-                it,
-                (clock(it.taken_at), marks[it.starts][0], it.reason, it.changes),
-                badge.icon(marks[it.starts][1]),
-            )
-            for it in view.states
+            (
+                Line(
+                    it.taken_at,
+                    it,
+                    (clock(it.taken_at), marks[it.starts][0], it.reason, it.changes),
+                    badge.icon(marks[it.starts][1]),
+                )
+                for it in view.states
+            ),
+            at_first=next(ways, 0),
         )
 
     def _state_chosen(self) -> None:

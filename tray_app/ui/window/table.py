@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from msgspec import Struct
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QIcon, QPainter, QPaintEvent, QStandardItem, QStandardItemModel
-from PySide6.QtWidgets import QHeaderView, QTreeView
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTreeView
 
 from tray_app.model.text import verbatim
 from tray_app.ui.widgets import as_tooltip, show_menu
@@ -16,6 +16,11 @@ Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
 
 
+class _Roomy(QStyledItemDelegate):
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return super().sizeHint(option, index).expandedTo(QSize(0, option.fontMetrics.height() * 8 // 5))
+
+
 class View(QTreeView):
     """Says what would appear in it while it is empty, and has its menu on a right click or the menu key."""
 
@@ -23,6 +28,7 @@ class View(QTreeView):
         super().__init__(uniformRowHeights=True, allColumnsShowFocus=True)
         self.setAccessibleName(name)
         self.when_empty = when_empty
+        self.setItemDelegate(_Roomy(self))
         self.menu_entries: Callable[[], Iterable[tuple[object, Callable[[], object] | None]]] = list
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setTextElideMode(Qt.TextElideMode.ElideRight)
@@ -71,7 +77,7 @@ class Table(View, Generic[T]):
         self.set_widths(list(columns.values()))
         self.selectionModel().currentChanged.connect(lambda: self.chosen.emit())
 
-    def fill(self, lines: Iterable[Line[T]]) -> None:
+    def fill(self, lines: Iterable[Line[T]], at_first: int = 0) -> None:
         """A line that has gone leaves nothing selected, so that a click cannot hit the one that took its place."""
         had_lines, key = (
             bool(self.lines),
@@ -87,7 +93,9 @@ class Table(View, Generic[T]):
                     item = QStandardItem(line.icon, text) if line.icon and not column else QStandardItem(text)
                     item.setToolTip(as_tooltip(text))
                     self._model.setItem(position, column, item)
-            position = next((at for at, line in enumerate(self.lines) if line.key == key), -1 if had_lines else 0)
+            position = next(
+                (at for at, line in enumerate(self.lines) if line.key == key), -1 if had_lines else at_first
+            )
             self.setCurrentIndex(self._model.index(position, 0))
         self.chosen.emit()
 
