@@ -32,7 +32,7 @@ from tray_app.system import folders
     ],
 )
 def test_nothing_that_acts_or_names_a_program_is_relayed(words):
-    assert relay.allowed(words.split()) is None
+    assert not relay.is_allowed(words.split())
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ from tray_app.system.programs import Finished
 _LIMIT = 120
 _MAX_REQUEST = 8192
 _FLAGS = ("--json", "--zh", "--cn", "--strict", "--explain")
+_LOCAL_PLUGIN = re.compile(r"\.|.*\.(tgz|gz)$")
 _READING = re.compile(r"(session|app|(windows|leftovers|jobs)( list)?|plugin list|profile( check)?)?")
 
 
@@ -45,21 +46,30 @@ def _card_file() -> Path:
     return folders.data() / "relay.json"
 
 
-def allowed(words: Sequence[str]) -> list[str] | None:
-    """The words that the tray would run for these. None of them can name a program, or a folder to run git in."""
-    flags, rest = [word for word in words if word in _FLAGS], [word for word in words if word not in _FLAGS]
-    if rest[:2] == ["plugin", "try"] and len(rest) == 3 and not rest[2].startswith("-"):
-        return [*rest[:2], os.path.abspath(rest[2]) if re.match(r"\.|.*\.(tgz|gz)$", rest[2]) else rest[2], *flags]
-    if not all(map(str.isalpha, rest)) or not _READING.fullmatch(" ".join(rest)):
-        return None
-    return [*rest, *flags, *["--cwd-from-session"] * (rest in ([], ["session"]))]
+def _apart(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The command, and its flags."""
+    return [word for word in words if word not in _FLAGS], [word for word in words if word in _FLAGS]
+
+
+def is_allowed(words: Sequence[str]) -> bool:
+    """No word that passes can name a program, or a folder to run git in."""
+    match _apart(words)[0]:
+        case ["plugin", "try", spec]:
+            return not spec.startswith("-")
+        case command:
+            return all(map(str.isalpha, command)) and bool(_READING.fullmatch(" ".join(command)))
+
+
+def _as_run_elsewhere(words: Sequence[str]) -> list[str]:
+    command, flags = _apart(words)
+    return [*command, *flags, *["--cwd-from-session"] * (command in ([], ["session"]))]
 
 
 def ask(words: Sequence[str]) -> Finished | None:
     """None where the tray would not or did not answer."""
-    if (checked := allowed(words)) is None or (card := stored.load_or_none(_card_file(), _Card)) is None:
+    if not is_allowed(words) or (card := stored.load_or_none(_card_file(), _Card)) is None:
         return None
-    asked = checked if "try" in words else words  # a plugin's folder is relative to where the agent is
+    asked = [os.path.abspath(word) if _LOCAL_PLUGIN.match(word) else word for word in words]
     home, session = os.environ.get("DSH_HOME", ""), os.environ.get("DSH_SESSION_ID", "")
     try:
         with socket.create_connection(("127.0.0.1", card.port), timeout=2) as stream:
@@ -87,12 +97,13 @@ def _answer(stream: socket.socket, card: _Card, dsh: DshFacts) -> None:
         if not hmac.compare_digest(request.token.encode(), card.asking.encode()) or not request.session.isprintable():
             return
         home = next((home for home in dsh.homes if canonical(home) == canonical(request.home or dsh.home)), None)
-        if (words := allowed(request.words)) is None or home is None:
+        if not is_allowed(request.words) or home is None:
             return
         stream.sendall(card.answering.encode() + b"\n")
         marks = {"DSH_SHELL": "1", "DSH_SESSION_ID": request.session, "DSH_HOME": str(home), sandbox.RELAYED: "1"}
         # Not in the agent's folder, where Python would import the agent's files.
-        ran = programs.run([*programs.own_program("closeout"), *words], _LIMIT, folders.data(), marks)
+        command = [*programs.own_program("closeout"), *_as_run_elsewhere(request.words)]
+        ran = programs.run(command, _LIMIT, folders.data(), marks)
         stream.settimeout(_LIMIT)
         stream.sendall(json.dumps([ran.code, ran.output, ran.errors]).encode())
 
