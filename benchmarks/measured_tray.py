@@ -5,7 +5,7 @@ import threading
 import time
 from functools import partial
 
-from PySide6.QtCore import QEvent, QTimer
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from tray_app.model import pages
@@ -71,6 +71,15 @@ class Measured(Controller):
 
     def do_select(self):
         self.open(pages.SessionPage(session=self.window.view.model.rows[0].id))
+
+    def do_search(self, words=""):
+        self.window.view.search.setText(words)
+
+    def do_sort(self, column):
+        self.window.view.tree.sortByColumn(int(column), Qt.SortOrder.AscendingOrder)
+
+    def do_select_all(self):
+        self.window.view.tree.selectAll()
 
     def do_stall(self):
         self._pulse.stop()

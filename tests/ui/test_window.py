@@ -5,7 +5,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QItemSelectionModel, Qt, QTimer
 from PySide6.QtGui import QTextDocumentFragment
 from PySide6.QtWidgets import QApplication, QLabel, QLineEdit, QPushButton
 
@@ -22,7 +22,7 @@ WEEKS = 20_000  # minutes
 
 
 def listed(view):
-    return [view.model.at(index) for index in view.model.find(lambda entry: isinstance(entry, SessionRow))]
+    return view.model.within(view.model.selection_of(lambda entry: isinstance(entry, SessionRow)))
 
 
 def dialog_of(tray):
@@ -60,6 +60,19 @@ def test_sessions_are_searched_and_sorted(tray, home):
     assert [row.name for row in listed(view)] == [f"Task {number:02}" for number in range(1, 30, 3)]
     view.tree.sortByColumn(3, Qt.SortOrder.DescendingOrder)
     assert listed(view)[0].name == "Task 28"
+
+
+def test_a_selection_survives_sorting_and_loses_what_a_search_hides(tray, home):
+    for number in range(9):
+        Log(home, f"/srv/project-{number % 2}", f"Task {number}", minutes_ago=100 + number * 7 % 9).end()
+    view, chosen = tray.open(SessionPage()).view, {"Task 0", "Task 2", "Task 3", "Task 8"}
+    tray.wait(lambda: view.model.rows)
+    selection = view.model.selection_of(lambda entry: entry.name in chosen)
+    view.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.Select)
+    view.tree.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+    assert {index.data() for index in view.tree.selectionModel().selectedRows()} == chosen
+    view.search.setText("project-1")
+    assert [entry.name for entry in view.selected] == ["Task 3"]
 
 
 def test_a_folder_that_dsh_does_not_know_can_be_checked_and_its_file_opened(tray, workspace, opened):

@@ -2,11 +2,11 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
-from PySide6.QtCore import QModelIndex, QSignalBlocker, Qt
+from PySide6.QtCore import QItemSelection, QSignalBlocker, Qt
 from PySide6.QtGui import QStandardItem, QStandardItemModel
 
 from tray_app.model.reports import Standing
@@ -72,10 +72,25 @@ class SessionsModel(QStandardItemModel):
         above = index.parent()
         return self.branches[above.row()].entries[index.row()] if above.isValid() else self.branches[index.row()]
 
-    def find(self, wanted: Callable[[Branch | Entry], bool]) -> Iterator[QModelIndex]:
+    # These two go by ranges: Qt's work for a selection grows with their number, and Python's with each index.
+
+    def within(self, selection: QItemSelection) -> list[Branch | Entry]:
+        found: list[Branch | Entry] = []
+        for part in (selection.at(number) for number in range(selection.size())):
+            siblings = self.branches[above.row()].entries if (above := part.parent()).isValid() else self.branches
+            found += siblings[part.top() : part.bottom() + 1]
+        return list({id(entry): entry for entry in found}.values())
+
+    def selection_of(self, wanted: Callable[[Branch | Entry], bool]) -> QItemSelection:
+        selection, last = QItemSelection(), self.columnCount() - 1
         for number, branch in enumerate(self.branches):
-            yield from [above := self.index(number, 0)] * wanted(branch)
-            yield from (self.index(at, 0, above) for at, entry in enumerate(branch.entries) if wanted(entry))
+            above = self.index(number, 0)
+            if wanted(branch):
+                selection.select(above, self.index(number, last))
+            for is_wanted, run in itertools.groupby(enumerate(branch.entries), lambda pair: wanted(pair[1])):
+                if is_wanted and (rows := [at for at, _ in run]):
+                    selection.select(self.index(rows[0], 0, above), self.index(rows[-1], last, above))
+        return selection
 
     def _text(self, entry: Branch | Entry, column: int) -> object:
         if isinstance(entry, Branch):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QItemSelection, QItemSelectionModel, QPoint, QSignalBlocker, Qt, QTimer
+from PySide6.QtCore import QItemSelectionModel, QPoint, QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QSplitter, QVBoxLayout, QWidget
 
@@ -15,6 +15,7 @@ from tray_app.model.pages import OpenPath, Page, SessionPage
 from tray_app.model.reports import Standing
 from tray_app.model.text import msg, plural, printable, tr
 from tray_app.model.views import BinRow, Judgement, Offer, SessionList, SessionRow
+from tray_app.ui import icons
 from tray_app.ui.desk import Desk
 from tray_app.ui.widgets import button, enable, named, row
 from tray_app.ui.window.page import PageView
@@ -30,13 +31,24 @@ def _key(entry: Branch | Entry) -> str | None:
     return entry.cwd if isinstance(entry, Branch) else entry.id
 
 
+def _search_field() -> QLineEdit:
+    """Qt's own clear button would load the desktop's icon theme, which takes longer than all the rest of the page."""
+    field = named(QLineEdit(placeholderText=tr("Search")), tr("Search"))
+    clear = field.addAction(icons.line("cross"), QLineEdit.ActionPosition.TrailingPosition)
+    clear.setText(tr("Clear"))
+    clear.setVisible(False)
+    clear.triggered.connect(field.clear)
+    field.textChanged.connect(lambda words: clear.setVisible(bool(words)))
+    return field
+
+
 class SessionsView(PageView):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
         self.model, self.verdicts = SessionsModel(), Verdicts(desk.service, self.bar.tell)
         self._wanted: SessionPage | None = None
         self._kept: list[str | None] = []
-        self.search = named(QLineEdit(placeholderText=tr("Search"), clearButtonEnabled=True), tr("Search"))
+        self.search = _search_field()
         self.tree = View(tr("Sessions"), tr("Reading…"))
         self.tree.setModel(self.model)
         self.tree.set_widths((0, 8, 7, 5))
@@ -82,7 +94,7 @@ class SessionsView(PageView):
 
     @property
     def selected(self) -> list[Branch | Entry]:
-        return [self.model.at(index) for index in self.tree.selectionModel().selectedRows()]
+        return self.model.within(self.tree.selectionModel().selection())
 
     def enter(self, page: Page) -> None:
         self._wanted = page if isinstance(page, SessionPage) and page != SessionPage() else None
@@ -122,20 +134,16 @@ class SessionsView(PageView):
             return isinstance(entry, Branch) and entry.cwd is not None and Path(entry.cwd) == wanted.folder
 
         wanted = self._wanted if self.model.rows else None
-        kept, selection = {wanted.session} if wanted else set(self._kept), QItemSelection()
+        kept = {wanted.session} if wanted else set(self._kept)
         self._wanted = None if wanted else self._wanted
         with QSignalBlocker(self.tree):  # it would report every row as expanded
             self.tree.expandAll()
         for number in range(len(self.model.branches)):
             self.tree.setFirstColumnSpanned(number, ROOT, True)
-        for index in (indexes := list(self.model.find(is_wanted))):
-            selection.select(index, index.siblingAtColumn(3))
-        if indexes:
-            self.tree.setCurrentIndex(indexes[0])
-            self.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.Select)
-            self.tree.scrollTo(
-                indexes[0], View.ScrollHint.PositionAtCenter if wanted else View.ScrollHint.EnsureVisible
-            )
+        if not (selection := self.model.selection_of(is_wanted)).isEmpty():
+            self.tree.setCurrentIndex(first := selection.first().topLeft())
+            self.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+            self.tree.scrollTo(first, View.ScrollHint.PositionAtCenter if wanted else View.ScrollHint.EnsureVisible)
         self._note_sight()
         self._settling.start()
 
