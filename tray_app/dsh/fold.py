@@ -6,7 +6,6 @@ Threads would not do for a heavy store: the decompressor takes the interpreter's
 import contextlib
 import gc
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import IO
@@ -86,10 +85,10 @@ class Helper:
     def __init__(self) -> None:
         from tray_app.system import programs
 
-        command = [sys.executable, "-P", "-m", __name__]  # -P: the working directory may be anyone's repository
+        command = [sys.executable, "-P", "-m", __name__]
         if getattr(sys, "frozen", False):
             command = [str(Path(sys.executable).with_stem("closeout")), HELPER_FLAG]
-        self._child = programs.start(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        self._child = programs.start_helper(command)
 
     def fold(self, request: Request) -> Entry:
         assert self._child.stdin and self._child.stdout

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 from msgspec import Struct
 
+from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Cancelled, Unreadable, cause_of
 from tray_app.model.text import msg
 
@@ -137,10 +138,21 @@ def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
     """In a process group of its own, so that `end` reaches its children and Ctrl+C does not."""
     options.setdefault("creationflags", window_flags())
     options.setdefault("stdin", subprocess.DEVNULL)
+    options.setdefault("start_new_session", True)
     try:
-        return subprocess.Popen(command, start_new_session=True, **options)
+        return subprocess.Popen(command, **options)
     except OSError as error:
         raise Unreadable(msg("{name} could not be started: {cause}", name=command[0], cause=cause_of(error))) from None
+
+
+def start_helper(command: Sequence[str]) -> "subprocess.Popen[bytes]":
+    """A part of Closeout that works for it through pipes, and gives way to the UI and to DSH."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    # Not in a session of its own, which Linux would give a full share of the processor whatever its priority.
+    child = start(command, cwd=RESOURCES, start_new_session=False, process_group=0, **pipes)
+    with contextlib.suppress(psutil.Error):
+        psutil.Process(child.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
+    return child
 
 
 def end(child: "subprocess.Popen[bytes]") -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +10,6 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import logs_by_id
 from tray_app.features.sessions.listing import judge_each
 from tray_app.model import text
-from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Unreadable
 from tray_app.model.reports import Standing
 from tray_app.model.views import VERDICT_HELPER, Judgement
@@ -39,11 +37,7 @@ def judge_apart(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
     waiting, unanswered = iter(ids), []
     if len(dsh.listing.logs) > _FEW:
         command = [*programs.own_program("closeout"), VERDICT_HELPER, *["--zh"] * text.is_chinese()]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with (
-            contextlib.suppress(Unreadable, OSError, ValueError),
-            programs.start(command, cwd=RESOURCES, **pipes) as child,
-        ):
+        with contextlib.suppress(Unreadable, OSError, ValueError), programs.start_helper(command) as child:
             assert child.stdin and child.stdout
             for name in waiting:
                 unanswered = [name]
