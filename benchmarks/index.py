@@ -14,6 +14,21 @@ from tray_app.dsh.sessions import SessionStore
 from tray_app.system import folders
 
 CLOSEOUT = Path(sys.executable).with_name("closeout")
+UNPACK = """
+import sys, zstandard
+buffer = bytearray(1 << 18)
+for log in sys.argv[1:]:
+    with zstandard.ZstdDecompressor().stream_reader(open(log, "rb"), read_across_frames=True) as reader:
+        while reader.readinto(buffer):
+            pass
+"""
+
+
+def only_unpack(store):
+    """What no reader can do without, on as many cores as Closeout uses."""
+    logs, cores = sorted(store.glob("sessions/*/*/*"), key=os.path.getsize), min(4, os.cpu_count())
+    children = [subprocess.Popen([sys.executable, "-c", UNPACK, *logs[core::cores]]) for core in range(cores)]
+    assert not any([child.wait() for child in children])
 
 
 def app(home, sessions=200, cold=False):
@@ -29,8 +44,11 @@ def app(home, sessions=200, cold=False):
 def measure(folder, arguments, _):
     store = arguments.store
     baseline = [arguments.node, Path(__file__).with_name("baseline.mjs"), store]
-    node, cold, warm = medians(
-        lambda: subprocess.check_output(baseline), lambda: app(store, cold=True), lambda: app(store)
+    node, cold, warm, floor = medians(
+        lambda: subprocess.check_output(baseline),
+        lambda: app(store, cold=True),
+        lambda: app(store),
+        lambda: only_unpack(store),
     )
     show(
         "cold `closeout app --max-sessions 200`",
@@ -39,6 +57,7 @@ def measure(folder, arguments, _):
         node / cold >= 5,
     )
     show("the same, warm", f"{warm:.3f} s, {node / warm:.1f}×", "30×", node / warm >= 30)
+    show("only unpacking those logs", f"{floor:.2f} s, {node / floor:.1f}×")
     peak = app(store, cold=True)
     show("its peak memory, cold", f"{peak:.0f} MB", "150 MB", peak < 150)
 

@@ -25,6 +25,13 @@ from tray_app.model.problems import Refused
 from tray_app.system import inhibitors, login_macos, processes, programs
 
 
+@places.posix_only
+def test_a_helper_gives_way_and_is_out_of_reach_of_a_ctrl_c():
+    with programs.start_helper([sys.executable, "-c", "import sys; sys.stdin.read()"]) as child:
+        assert psutil.Process(child.pid).nice() >= 10
+        assert (os.getsid(child.pid), os.getpgid(child.pid)) == (os.getsid(0), child.pid)
+
+
 @pytest.mark.parametrize("code_page", ["cp936", "cp1252"])
 def test_piped_chinese_is_utf8_in_any_code_page(code_page, home):
     environment = os.environ | {"PYTHONIOENCODING": code_page, "PYTHONUTF8": "0"}

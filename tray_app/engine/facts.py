@@ -118,7 +118,7 @@ class Facts:
             slot = self._slots.get(wanted) or self._slots.setdefault(wanted, _Slot())
             if slot.job is None or (slot.staleness and slot.job.is_done):
                 staleness, slot.staleness = slot.staleness, _Staleness.NONE
-                slot.job = Job(wanted.name, lambda: self._read(wanted, slot, staleness), wanted.limit)
+                slot.job = Job(wanted.name, lambda: self._read_noting_inputs(wanted, slot, staleness), wanted.limit)
             if user:
                 slot.users.add(user)
             return slot.job, not slot.staleness
@@ -145,8 +145,15 @@ class Facts:
             if user:
                 user.inputs.setdefault(wanted, value)
 
+    def _read_noting_inputs(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
+        self._reading.slot = slot
+        try:
+            return self._read(wanted, slot, staleness)
+        finally:
+            self._reading.slot = None  # the thread goes on to other work
+
     def _read(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
-        self._reading.slot, began = slot, time.monotonic()
+        began = time.monotonic()
         inputs, slot.inputs = slot.inputs, {}
         if staleness is _Staleness.MAYBE and slot.value is not _FAILED and self._are_unchanged(inputs):
             return slot.value

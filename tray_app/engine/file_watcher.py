@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import math
 import os
 import queue
@@ -55,6 +56,16 @@ def _start_observer() -> BaseObserver:
     return observer
 
 
+def _concerned(resolved: list[tuple[K, Files, str]], path: str) -> Iterator[tuple[K, str | None]]:
+    for key, files, real in resolved if path else ():
+        if within(real, path):  # the folder itself, or one above it, came or went
+            yield key, None
+        elif within(path, real):
+            inner = path[len(real) :].lstrip(os.sep)
+            if (files.recursive or os.sep not in inner) and (not files.names or inner in files.names):
+                yield key, os.path.join(files.folder, inner)
+
+
 class FileWatcher(events.FileSystemEventHandler, Generic[K]):
     """Calls `changed` with the key of the files concerned, and the path where it is known.
 
@@ -64,7 +75,7 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
     def __init__(self, changed: Callable[[K, str | None], None]) -> None:
         self._changed = changed
         self._observer: BaseObserver | None = None
-        self._resolved: list[tuple[K, Files, str]] = []
+        self._resolve([])
         self._watches: dict[_Place, ObservedWatch] = {}
         self._notes: queue.SimpleQueue[events.FileSystemEvent] = queue.SimpleQueue()
         self._updating: Job[None] | None = None
@@ -93,7 +104,7 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         if not (notes or has_lost or known != set(wanted) or time.monotonic() - self._updated_at > SAFETY_NET):
             return
         self._is_incomplete, self._updated_at = True, time.monotonic()
-        self._resolved = [(key, files, os.path.realpath(files.folder)) for key, files in wanted]
+        self._resolve(wanted)
         is_whole = self._fit(whole_trees=time.monotonic() >= self._sparing_until)
         if time.monotonic() >= self._sparing_until and self._has_run_out():
             self._sparing_until = time.monotonic() + _SPARING
@@ -101,6 +112,11 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         self._is_incomplete = not is_whole or time.monotonic() < self._sparing_until
         for key in {key for key, _ in set(wanted) - known}:  # whatever happened before it was listened for
             self._changed(key, None)
+
+    def _resolve(self, wanted: list[tuple[K, Files]]) -> None:
+        self._resolved = resolved = [(key, files, os.path.realpath(files.folder)) for key, files in wanted]
+        # A busy agent changes the same few files all the time.
+        self._concerned = functools.lru_cache(64)(lambda path: list(_concerned(resolved, path)))
 
     def _fit(self, whole_trees: bool) -> bool:
         places = self._places(whole_trees)
@@ -164,15 +180,6 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         assert self._observer
         with contextlib.suppress(KeyError, OSError):
             self._observer.unschedule(self._watches.pop(place))
-
-    def _concerned(self, path: str) -> Iterator[tuple[K, str | None]]:
-        for key, files, real in self._resolved if path else ():
-            if within(real, path):  # the folder itself, or one above it, came or went
-                yield key, None
-            elif within(path, real):
-                inner = path[len(real) :].lstrip(os.sep)
-                if (files.recursive or os.sep not in inner) and (not files.names or inner in files.names):
-                    yield key, os.path.join(files.folder, inner)
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         concerned = [pair for path in (event.src_path, event.dest_path) for pair in self._concerned(os.fsdecode(path))]

@@ -1,6 +1,7 @@
 """The one owner of threads. A job can be walked away from, since a read on a hung mount never returns."""
 
 import math
+import queue
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +12,42 @@ from tray_app.model.text import msg
 from tray_app.system import error_log
 
 T = TypeVar("T")
+_Task = tuple[str, Callable[[], None]]  # with its name
+LINGER = 20.0  # seconds that a thread waits for more work; longer than the pause between two refreshes
+
+
+class _Threads:
+    """Work never queues: it gets a thread that is idle, or a new one. Starting them was two thirds of a refresh."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[queue.SimpleQueue[_Task]] = []
+
+    def start(self, task: _Task) -> None:
+        with self._lock:
+            if self._idle:
+                self._idle.pop().put(task)  # the one that worked last, so that those not needed time out
+                return
+        (inbox := queue.SimpleQueue[_Task]()).put(task)
+        threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()  # noqa: TID251
+
+    def _serve(self, inbox: queue.SimpleQueue[_Task]) -> None:
+        while True:
+            try:
+                threading.current_thread().name, work = inbox.get(timeout=LINGER)
+            except queue.Empty:
+                with self._lock:
+                    if inbox.empty():
+                        self._idle.remove(inbox)
+                        return
+            else:
+                work()
+                del work  # with all that it holds
+                with self._lock:
+                    self._idle.append(inbox)
+
+
+_threads = _Threads()
 
 
 class Job(Generic[T]):
@@ -33,7 +70,7 @@ class Job(Generic[T]):
         if is_inline:
             self._run(work, then)
         else:
-            threading.Thread(target=self._run, args=(work, then), name=name, daemon=True).start()  # noqa: TID251
+            _threads.start((name, lambda: self._run(work, then)))
 
     def _run(self, work: Callable[[], T], then: Callable[[], object] | None) -> None:
         try:

@@ -72,6 +72,7 @@ class Monitor(Generic[F]):
         self._checks = [_Watched(check, facts, self.request) for check in checks]
         self._schedule, self.watcher = Schedule(), FileWatcher[AnyFact](self._file_changed)
         self._refreshing = threading.Lock()
+        self._changes: set[tuple[AnyFact, str | None]] = set()
         self._last: tuple[Finding, ...] = ()
         self._not_before = self._polled_at = self._cost = 0.0
         self._loop: Job[None] | None = None
@@ -90,7 +91,8 @@ class Monitor(Generic[F]):
         self._schedule.request(urgent)
 
     def _file_changed(self, fact: AnyFact, path: str | None) -> None:
-        self.facts.invalidate(fact, path)
+        """Noted for the next refresh: a fact that went stale with each append would be read for each of its users."""
+        self._changes.add((fact, path))
         self.request()
 
     def refresh_all(self) -> None:
@@ -133,6 +135,8 @@ class Monitor(Generic[F]):
     def refresh(self) -> None:
         with self._refreshing:
             not_before = self._not_before
+            for _ in range(len(self._changes)):
+                self.facts.invalidate(*self._changes.pop())
             self.facts.expire()
             for check in self._checks:
                 check.begin(not_before)

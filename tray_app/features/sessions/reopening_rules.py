@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tray_app.dsh import reopening
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.release import Release
 from tray_app.dsh.profile.targets import next_release
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
@@ -21,8 +22,7 @@ WILL_NOT_REOPEN = Kind(
 UNCHECKED = unchecked("reopening", msg("Whether sessions will reopen"))
 
 
-def _about(session: Session, dsh: DshFacts) -> Iterator[Finding]:
-    release = next_release(dsh)
+def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator[Finding]:
     if session.header.is_child or not (causes := reopening.causes(session.summary, release)):
         return
     from tray_app.features.sessions.repair import RepairSession
@@ -61,13 +61,14 @@ def _about(session: Session, dsh: DshFacts) -> Iterator[Finding]:
 
 
 def _app_rule(dsh: DshFacts) -> Iterator[Finding]:
-    for session in attempt(lambda: dsh.sessions.sessions, ()):
-        yield from _about(session, dsh)
+    if sessions := attempt(lambda: dsh.sessions.sessions, ()):
+        release = next_release(dsh)
+        yield from (finding for session in sessions for finding in _about(session, release, dsh))
 
 
 def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
     if session := facts.readable_session:
-        yield from _about(session, facts.dsh)
+        yield from _about(session, next_release(facts.dsh), facts.dsh)
 
 
 APP_CHECK = Check[DshFacts](UNCHECKED, _app_rule)
