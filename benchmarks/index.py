@@ -28,7 +28,7 @@ def only_unpack(store):
     """What no reader can do without, on as many cores as Closeout uses."""
     logs, cores = sorted(store.glob("sessions/*/*/*"), key=os.path.getsize), min(4, os.cpu_count())
     children = [subprocess.Popen([sys.executable, "-c", UNPACK, *logs[core::cores]]) for core in range(cores)]
-    assert not any([child.wait() for child in children])
+    assert {child.wait() for child in children} == {0}
 
 
 def app(home, sessions=200, cold=False):
