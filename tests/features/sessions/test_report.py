@@ -12,7 +12,7 @@ from tests.support.logs import Log, frame
 from tests.support.repos import git
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.work import facts as work_facts
-from tray_app.features.work import scratch
+from tray_app.features.work import holdings, scratch
 from tray_app.service import Service
 
 
@@ -143,6 +143,25 @@ def test_the_sessions_file_counts_when_the_user_committed_it(repo, log, check):
     log.write(repo / "new.py")
     repos.commit(repo, "new.py", "x")
     assert check(log).ids("must") == ["unpushed"]
+
+
+def test_unpushed_commits_from_before_the_session_are_not_opened(repo, log, check, monkeypatch):
+    repos.commit(repo, "old.py", hours_ago=1)
+    log.shell("python make.py", lambda: repos.commit(repo, "new.py"))
+    opened, times = [], holdings._times
+    monkeypatch.setattr(holdings, "_times", lambda path: opened.append(os.path.basename(path)) or times(path))
+    assert check(log).ids("must") == ["unpushed"] and opened == ["new.py"]
+
+
+def test_a_large_scratch_folder_does_not_hide_the_other_files_outside_git(workspace, log, check, monkeypatch):
+    def make():
+        for name in ("tmp/a/1", "tmp/b/2", "tmp/c/3", "out/charts/2026/sales.png"):
+            (workspace / name).parent.mkdir(parents=True)
+            (workspace / name).touch()
+
+    monkeypatch.setattr(scratch, "_MAX_OTHER_FOLDERS", 5)
+    log.shell("python plot.py", make)
+    assert check(log).one("files-outside-git")["details"] == [os.path.join("out", "charts", "2026", "sales.png")]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,7 +41,7 @@ class Disk:
         self._dsh = dsh
         self.activities = Digests(Activity)  # too large for the tray to keep between checks
         self._jobs: dict[tuple[str, object], Job[Any]] = {}
-        self._scans: dict[tuple[Path, bool], tuple[float, Job[scratch.Scratch]]] = {}
+        self._scans: dict[tuple[Path, bool, frozenset[str]], tuple[float, Job[scratch.Scratch]]] = {}
         self._lock = threading.Lock()
 
     def _once(self, name: str, key: object, read: Callable[[], T]) -> Job[T]:
@@ -61,11 +62,14 @@ class Disk:
     def rivals(self, cwd: str) -> Rivals:
         return self._once("rivals", cwd, lambda: Rivals(self._dsh, cwd, self.activities)).result()
 
-    def scan(self, folder: Path, since: float, is_scratch: bool = True) -> scratch.Scratch:
+    def scan(
+        self, folder: Path, since: float, is_scratch: bool = True, without: frozenset[str] = frozenset()
+    ) -> scratch.Scratch:
         with self._lock:
-            if (key := (folder, is_scratch)) not in self._scans or self._scans[key][0] > since:
+            if (key := (folder, is_scratch, without)) not in self._scans or self._scans[key][0] > since:
                 since = 0 if key in self._scans else since  # or each older session would have it scanned again
-                self._scans[key] = since, Job("scratch", lambda: scratch.scan(folder, since, is_scratch), DISK_LIMIT)
+                read = partial(scratch.scan, folder, since, is_scratch, without)
+                self._scans[key] = since, Job("scratch", read, DISK_LIMIT)
         return self._scans[key][1].result()
 
 

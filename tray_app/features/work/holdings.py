@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import threading
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -29,6 +30,59 @@ def _times(path: str) -> tuple[float, float]:
     return status.st_mtime * 1000, status.st_ctime * 1000
 
 
+class Held:
+    """The uncommitted changes and some of the commits, by the files that they change."""
+
+    def __init__(self, holdings: "Holdings", commits: list[Commit]) -> None:
+        self._holdings, self._commits = holdings, commits
+
+    @cached_property
+    def by_path(self) -> dict[str, list[tuple[Holder, Delta]]]:
+        holdings, among = self._holdings, set(self._commits)
+        uncommitted = ((change, delta) for change in holdings.repository.changes for delta in change.deltas)
+        committed = holdings.history.deltas([commit for commit in holdings.opened if commit in among])
+        return by_path(itertools.chain[tuple[Holder, Delta]](uncommitted, committed))
+
+    @cached_property
+    def by_folder(self) -> dict[str, dict[str, list[str]]]:
+        """For each name in each folder, the held paths at or below it."""
+        index: dict[str, dict[str, list[str]]] = {}
+        for path in self.by_path:
+            place = self._holdings.place(path)
+            while len(place) > len(self._holdings.folder):
+                place, name = os.path.split(place)
+                index.setdefault(place, {}).setdefault(name, []).append(path)
+        return index
+
+    @cached_property
+    def by_time(self) -> list[tuple[float, str]]:
+        return sorted({(time, path) for path in self.by_path for time in self._holdings.times(path)})
+
+    @cached_property
+    def new_files(self) -> list[str]:
+        return [path for path, held in self.by_path.items() if any(not int(delta.olds[0].mode) for _, delta in held)]
+
+    @cached_property
+    def pushed_otherwise(self) -> set[Holder]:
+        """Those whose every change has reached a remote in another commit."""
+        found, unpushed = set[Holder](), set[Holder]()
+        for holder, delta in itertools.chain(*self.by_path.values()):
+            if holder not in unpushed:
+                (found if self._holdings.is_pushed(holder, delta) else unpushed).add(holder)
+        return found - unpushed
+
+    @cached_property
+    def at_risk(self) -> tuple[list[float], list[Holder]]:
+        """By when each last changed."""
+        last_changed = self._holdings.last_changed
+        holders: list[Holder] = [
+            *(change for change in self._holdings.repository.changes if change.deltas),
+            *(it for it in self._commits if not it.is_a_save),
+        ]
+        ordered = sorted((holder for holder in holders if holder not in self.pushed_otherwise), key=last_changed)
+        return list(map(last_changed, ordered)), ordered
+
+
 class Holdings:
     """Not for two threads at once."""
 
@@ -37,40 +91,27 @@ class Holdings:
         self.folder, self.common = canonical(repository.dir), common_folder(repository.dir)
         self.lock = threading.Lock()
         self.commits = sorted([*repository.unpushed, *repository.stashes], key=lambda commit: commit.made_at)
+        self.opened = [*repository.unpushed[:OPENED], *repository.stashes]
         self.times = functools.cache(lambda path: _times(os.path.join(repository.dir, os.path.normpath(path))))
+        self._newest = functools.cache(lambda count: Held(self, self.commits[len(self.commits) - count :]))
         self._pushed_beside: dict[str | None, dict[str, list[tuple[Commit, Delta]]]] = {}
+        self._forks: dict[str | None, str | None] = {}
 
     def place(self, path: str) -> str:
         return os.path.join(self.folder, fold_case(os.path.normpath(path)))
 
-    @cached_property
-    def by_path(self) -> dict[str, list[tuple[Holder, Delta]]]:
-        uncommitted = ((change, delta) for change in self.repository.changes for delta in change.deltas)
-        opened = [*self.repository.unpushed[:OPENED], *self.repository.stashes]
-        return by_path(itertools.chain[tuple[Holder, Delta]](uncommitted, self.history.deltas(opened)))
+    @property
+    def everything(self) -> Held:
+        return self._newest(len(self.commits))
 
-    @cached_property
-    def by_folder(self) -> dict[str, dict[str, list[str]]]:
-        """For each name in each folder, the held paths at or below it."""
-        index: dict[str, dict[str, list[str]]] = {}
-        for path in self.by_path:
-            place = self.place(path)
-            while len(place) > len(self.folder):
-                place, name = os.path.split(place)
-                index.setdefault(place, {}).setdefault(name, []).append(path)
-        return index
-
-    @cached_property
-    def by_time(self) -> list[tuple[float, str]]:
-        return sorted({(time, path) for path in self.by_path for time in self.times(path)})
+    def since(self, time: float) -> Held:
+        """With the commits from then on, rounded up to a power of two so that many sessions share few indexes."""
+        count = len(self.commits) - bisect_left(self.commits, time, key=self.last_changed)
+        return self._newest(min(len(self.commits), count and 2 ** (count - 1).bit_length()))
 
     @cached_property
     def by_authoring(self) -> list[Commit]:
         return sorted(self.commits, key=lambda commit: commit.authored_at)
-
-    @cached_property
-    def new_files(self) -> list[str]:
-        return [path for path, held in self.by_path.items() if any(not int(delta.olds[0].mode) for _, delta in held)]
 
     def paths_of(self, holder: Holder) -> list[str]:
         if isinstance(holder, Change):
@@ -106,40 +147,25 @@ class Holdings:
         saved = [delta._replace(olds=olds) for commit, delta in pushed if olds and commit.is_a_save]
         return units - self.history.units([*(delta for _, delta in pushed), *saved], grain)
 
-    def _is_pushed(self, delta: Delta, base: str | None) -> bool:
+    @cached_property
+    def _unpushed(self) -> dict[str, Commit]:
+        return {commit.id: commit for commit in self.repository.unpushed}
+
+    def _fork(self, start: str | None) -> str | None:
+        """The nearest first parent that a remote has."""
+        if start not in self._forks:
+            commit = start
+            while commit in self._unpushed:
+                commit = next(iter(self._unpushed[commit].parents), None)
+            self._forks[start] = commit
+        return self._forks[start]
+
+    def is_pushed(self, holder: Holder, delta: Delta) -> bool:
+        base = self._fork(self.repository.head if isinstance(holder, Change) else next(iter(holder.parents), None))
         if delta.path not in self._pushed_since(base):
             return False
         grain = next((grain for grain in Grain if self.history.units([delta], grain)), Grain.BYTES)
         return not self.not_pushed(self.history.units([delta], grain), delta.path, base, grain, delta.olds)
-
-    @cached_property
-    def pushed_otherwise(self) -> set[Holder]:
-        """Those whose every change has reached a remote in another commit."""
-        repository, found = self.repository, set[Holder]()
-        local = {commit.id: commit for commit in repository.unpushed}
-
-        @functools.cache
-        def fork(commit: str | None) -> str | None:
-            while commit in local:
-                commit = next(iter(local[commit].parents), None)
-            return commit
-
-        unpushed = set[Holder]()
-        for holder, delta in itertools.chain(*self.by_path.values()):
-            base = repository.head if isinstance(holder, Change) else next(iter(holder.parents), None)
-            if holder not in unpushed:
-                (found if self._is_pushed(delta, fork(base)) else unpushed).add(holder)
-        return found - unpushed
-
-    @cached_property
-    def at_risk(self) -> tuple[list[float], list[Holder]]:
-        """By when each last changed."""
-        holders: list[Holder] = [
-            *(change for change in self.repository.changes if change.deltas),
-            *(it for it in self.commits if not it.is_a_save),
-        ]
-        ordered = sorted((holder for holder in holders if holder not in self.pushed_otherwise), key=self.last_changed)
-        return list(map(self.last_changed, ordered)), ordered
 
     @cached_property
     def tally(self) -> Counter[str]:

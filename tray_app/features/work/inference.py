@@ -26,14 +26,21 @@ class Inference:
         self.stake, self.holdings, self.ownership = stake, stake.holdings, ownership
         self.view = FolderView(ownership, self.holdings.folder, unrecorded=True)
         self.runs = [ran for ran in self.view.ran if not ran.only_commits]
+        self.named = {folder: it for folder, it in ownership.named.items() if within(folder, self.holdings.folder)}
+        self.held = self.holdings.since(self._first_write())  # an older commit holds nothing of the session's
+
+    def _first_write(self) -> float:
+        by_name = (Spans(named.names.values()) for named in itertools.chain(*self.named.values()))
+        starts = [spans.first for spans in (*by_name, *(ran.spans for ran in self.view.ran))]
+        return min([*starts, self.ownership.since[0] if self.ownership.since else math.inf])
 
     def _claim(self, holder: Holder, reason: Message, path: str | None = None) -> None:
-        if holder not in self.holdings.pushed_otherwise:
+        if holder not in self.held.pushed_otherwise:
             self.stake.own.setdefault(holder, reason)
             self.stake.paths.update([path] if path else self.holdings.paths_of(holder))
 
     def _claim_file(self, path: str, since: float, reason: Message) -> None:
-        for holder, _ in self.holdings.by_path[path]:
+        for holder, _ in self.held.by_path[path]:
             if self.holdings.last_changed(holder) >= since:
                 self._claim(holder, reason, path)
 
@@ -65,14 +72,14 @@ class Inference:
         if is_itself and not is_pushed:
             self._claim_file(path, spans.first, reason)
         elif not by_itself:
-            held = (holder for holder, _ in self.holdings.by_path[path] if holder not in self.holdings.pushed_otherwise)
+            held = (holder for holder, _ in self.held.by_path[path] if holder not in self.held.pushed_otherwise)
             self.stake.doubted += (holder for holder in held if self.holdings.last_changed(holder) >= spans.first)
 
     def _by_name(self) -> None:
         holdings = self.holdings
-        for folder in (folder for folder in self.ownership.named if within(folder, holdings.folder)):
-            held = holdings.by_folder.get(folder, {})
-            for named in self.ownership.named[folder]:
+        for folder, found in self.named.items():
+            held = self.held.by_folder.get(folder, {})
+            for named in found:
                 for name in named.names.keys() & held.keys():
                     for path in held[name] if (spans := self.view.spans(named, name)) else ():
                         self.stake.was_inferred = True
@@ -87,13 +94,13 @@ class Inference:
             return
         self.stake.was_inferred = True
         first, last = min(start for start, _ in bounds), max(end for _, end in bounds)
-        files = holdings.by_time
+        files = self.held.by_time
         for _, path in files[bisect_left(files, (first,)) : bisect_right(files, (last + 1,))]:
             if reason := self.view.why_then(holdings.place(path), *holdings.times(path)):
                 is_there = os.path.lexists(holdings.place(path))  # or its time is only its folder's
-                for holder, _ in holdings.by_path[path]:
+                for holder, _ in self.held.by_path[path]:
                     if isinstance(holder, Change) or (
-                        is_there and holdings.last_changed(holder) >= holdings.times(path)[0]
+                        is_there and holdings.last_changed(holder) >= max(first, holdings.times(path)[0])
                     ):
                         self._claim(holder, reason, path)
         for commit in _between(holdings.by_authoring, "authored_at", first, last):
@@ -104,7 +111,7 @@ class Inference:
         for commit in _between(holdings.commits, "made_at", first, last):
             if (reason := self.view.why_event(commit.made_at, WHOLE_SECONDS)) and window:
                 self._claim(commit, reason)
-            elif reason and commit not in holdings.pushed_otherwise:  # it amended that commit, or only rebased it
+            elif reason and commit not in self.held.pushed_otherwise:  # it amended that commit, or only rebased it
                 self.stake.doubted.append(commit)
 
     def _is_explained(self, holder: Holder) -> bool:
@@ -132,7 +139,7 @@ class Inference:
         self._by_name()
         self._by_time()
         if self.runs:
-            times, holders = self.holdings.at_risk
+            times, holders = self.held.at_risk
             later = holders[bisect_left(times, min(ran.spans.first for ran in self.runs)) :]
             can_be_explained = later and (
                 all(ran.is_job for ran in self.runs) or (self._committing and self._pushed_later)

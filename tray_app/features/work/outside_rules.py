@@ -42,12 +42,12 @@ def _named(own: Ownership, ignored: set[str]) -> Iterator[str]:
             )
 
 
-def _made_by_commands(facts: SessionFacts, place: Path) -> Iterator[str]:
+def _made_by_commands(facts: SessionFacts, place: Path, without: frozenset[str]) -> Iterator[str]:
     view = FolderView(ownership(facts), place)
     if not view.ran or place.name in SKIPPED_FOLDERS:
         return
     if place.is_dir():
-        scanned = disk(facts.dsh).scan(place, facts.since - SLACK_MS, is_scratch=False)
+        scanned = disk(facts.dsh).scan(place, facts.since - SLACK_MS, is_scratch=False, without=without)
         for parent, files in scanned.files.items():
             runs = view.owned(fold_case(parent), files)
             yield from (os.path.join(parent, file[3]) for run, reason in runs if reason for file in run)
@@ -61,10 +61,10 @@ def _files(facts: SessionFacts) -> list[str]:
     ignored = [repository.dir / path for repository in repositories for path in repository.ignored]
     counted = [str(real) for real in scratch_folders(facts).values() if real]
     counted += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
-    others = [*map(canonical, counted), canonical(facts.home), canonical(folders.data())]
+    others = frozenset(map(canonical, [*counted, str(facts.home), str(folders.data())]))
     places = ignored[:_MAX_NAMED] + ([] if own.around(str(facts.real_cwd)) else [facts.real_cwd])
     places = [place for place in places if not any(within(fold_case(str(place)), other) for other in others)]
-    made = (path for place in places for path in _made_by_commands(facts, place)) if own.places else ()
+    made = (path for place in places for path in _made_by_commands(facts, place, others)) if own.places else ()
     named = itertools.islice(_named(own, {fold_case(str(path)) for path in ignored}), _MAX_NAMED)
     paths = (*filter(os.path.isfile, named), *(path for path in made if not path.lower().endswith(_BY_PRODUCTS)))
     distinct = {fold_case(path): path for path in paths}

@@ -132,11 +132,11 @@ def because(reasons: Iterable[Message]) -> tuple[Message, ...]:
 
 
 def _set_handoffs_apart(stake: Stake, ledger: str | None) -> set[Change]:
-    holdings = stake.holdings
+    uncommitted = stake.holdings.since(math.inf)
     paths = (
-        found[0] for name, found in holdings.by_folder.get(ledger or "", {}).items() if name.lower().endswith(".md")
+        found[0] for name, found in uncommitted.by_folder.get(ledger or "", {}).items() if name.lower().endswith(".md")
     )
-    apart = {holder for path in paths for holder, _ in holdings.by_path[path] if isinstance(holder, Change)}
+    apart = {holder for path in paths for holder, _ in uncommitted.by_path[path] if isinstance(holder, Change)}
     if apart:
         stake.own = {holder: reason for holder, reason in stake.own.items() if holder not in apart}
         stake.doubted = [holder for holder in stake.doubted if holder not in apart]

@@ -3,6 +3,7 @@
 import itertools
 import os
 import sys
+from collections.abc import Set
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from tray_app.features.work.discovery import is_repository
 from tray_app.model.paths import usable
 from tray_app.model.problems import cause_of
 from tray_app.model.text import Message
-from tray_app.system.files import is_link
+from tray_app.system.files import fold_case, is_link
 
 SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
 SCRIPTS = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
@@ -52,11 +53,15 @@ def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
     return files
 
 
-def scan(folder: Path, since_ms: float, is_scratch: bool = True) -> Scratch:
-    """Of any other folder, only a first part is read, and not the repositories in it."""
+def _is_passed_over(folder: str, without: Set[str]) -> bool:
+    return fold_case(folder) in without or os.path.basename(folder).startswith(".") or is_repository(Path(folder))
+
+
+def scan(folder: Path, since_ms: float, is_scratch: bool = True, without: Set[str] = frozenset()) -> Scratch:
+    """Of any other folder, only a first part is read, and neither the repositories in it nor those `without`."""
     scratch, waiting = Scratch(folder), [str(folder)]
     for current in waiting if is_scratch else itertools.islice(waiting, _MAX_OTHER_FOLDERS):
-        if not is_scratch and (is_repository(Path(current)) or os.path.basename(current).startswith(".")):
+        if not is_scratch and _is_passed_over(current, without):
             continue
         try:
             scratch.files[current] = _scan_one(current, since_ms / 1000, waiting)

@@ -85,7 +85,7 @@ def plan_save(stake: Stake, branch: str, with_doubt: bool) -> Save:
     held = [
         (holder, delta)
         for path in sorted(paths)
-        for holder, delta in holdings.by_path.get(path, ())
+        for holder, delta in holdings.everything.by_path.get(path, ())
         if holder in holders
     ]
     history.load(delta for _, delta in held)
@@ -111,7 +111,9 @@ def plan_save(stake: Stake, branch: str, with_doubt: bool) -> Save:
             versions.setdefault(holder, {}).setdefault(delta.path, delta.new)
         secrets |= {delta.path} if _looks_secret(delta.path, new, old) else set()
     for path in now.keys() & stake.units.keys():
-        others = (delta for it, delta in holdings.by_path[path] if isinstance(it, Change) or it.ref == on_head)
+        others = (
+            delta for it, delta in holdings.everything.by_path[path] if isinstance(it, Change) or it.ref == on_head
+        )
         shared |= {path} if history.units(others, Grain.WORDS) - stake.units[path] else set()
     return Save(
         repository.dir,

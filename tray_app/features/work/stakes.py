@@ -15,7 +15,7 @@ _RENAMES_TRIED = 200
 
 
 def _holders_of(edit: Edit, path: str, holdings: Holdings) -> Iterator[Holder]:
-    held, history = holdings.by_path.get(path, []), holdings.history
+    held, history = holdings.everything.by_path.get(path, []), holdings.history
     history.load(delta for _, delta in held)
     for holder, delta in held:
         if holdings.not_pushed(
@@ -28,8 +28,8 @@ def _new_names(edit: Edit, holdings: Holdings) -> Iterator[str]:
     """Where a file has gone: the new files that have most of the lines that were added to it."""
     added = frozenset(unit for unit in edit.units if unit > max(EXISTS, EXECUTABLE))
     if added and not os.path.lexists(holdings.repository.dir / edit.path):
-        for path in holdings.new_files[:_RENAMES_TRIED]:
-            there = holdings.history.units((delta for _, delta in holdings.by_path[path]), edit.grain)
+        for path in holdings.everything.new_files[:_RENAMES_TRIED]:
+            there = holdings.history.units((delta for _, delta in holdings.everything.by_path[path]), edit.grain)
             if len(added & there) * 2 > len(added) and holdings.not_pushed(added, edit.path, edit.base, edit.grain):
                 yield path
 
