@@ -7,7 +7,6 @@ from typing import TypeVar
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.session_facts import SessionFacts, full_id
-from tray_app.dsh.sessions import SessionStore
 from tray_app.engine import runner, settings
 from tray_app.engine.jobs import attempt
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
@@ -168,12 +167,9 @@ class Service:
 
     def session_rows(self) -> SessionList:
         """Without their verdicts, which `judge_sessions` gives."""
-        from tray_app.features.sessions import listing
+        from tray_app.features.sessions.listing import list_unjudged
 
-        dsh = self._dsh.fresh()
-        return SessionList(
-            listing.describe(listing.top_level_logs(dsh), dsh, SessionStore()), list(dsh.listing.problems)
-        )
+        return list_unjudged(self._dsh.fresh())
 
     def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
         from tray_app.features.sessions.listing import judge_each

@@ -418,7 +418,8 @@ def test_gates_run_only_for_the_named_folder(workspace, log, check, monkeypatch)
     assert "did not finish" in check(log, "--local", ".").one("gate-unchecked")["text"]
 
 
-def test_a_whole_workspace_is_answered_session_by_session(workspace, home, log):
+def test_a_whole_workspace_is_answered_session_by_session(workspace, home, log, monkeypatch):
+    monkeypatch.setattr("tray_app.features.sessions.listing._BATCH", 1)
     Log(home, workspace, title="Writer").write(workspace / "tmp" / "a.txt")
     Log(home, workspace, parent=log)
     Log(home, "/srv/other")

@@ -18,6 +18,8 @@ from tray_app.model.options import SessionOptions
 from tray_app.model.reports import SessionReport
 from tray_app.model.views import Judgement, SessionList, SessionRow
 
+_BATCH = 250
+
 
 def top_level_logs(dsh: DshFacts) -> list[LogFile]:
     """With those whose header cannot be read."""
@@ -43,7 +45,7 @@ def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
 
 
 def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None = None) -> list[SessionRow]:
-    """Without verdicts, which take longer. A `store` of its own keeps nothing in memory afterwards."""
+    """Without verdicts, which take longer."""
     read = {session.log.path: session for session in (store or dsh.readers.store).read(logs).sessions}
     archived, release, rows = attempt(lambda: dsh.archived, set()), attempt(lambda: next_release(dsh), None), []
     for log in logs:
@@ -60,6 +62,14 @@ def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None 
             )
         )
     return rows
+
+
+def list_unjudged(dsh: DshFacts) -> SessionList:
+    """For the tray, which lives on: it holds one batch of summaries at a time, and none afterwards."""
+    logs, rows = top_level_logs(dsh), []
+    for start in range(0, len(logs), _BATCH):
+        rows += describe(logs[start : start + _BATCH], dsh, SessionStore())
+    return SessionList(rows, list(dsh.listing.problems))
 
 
 def list_sessions(dsh: DshFacts) -> SessionList:
