@@ -7,9 +7,9 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 from msgspec import Struct
@@ -173,12 +173,22 @@ class Finished(Struct, frozen=True):
     errors: str
 
 
+@contextlib.contextmanager
+def input_file(content: bytes) -> Iterator[IO[bytes]]:
+    """A nameless file to give a program as its standard input.
+
+    A pipe would not do: `finish` waits in short steps, and `communicate` cannot go on writing after a timeout.
+    """
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
 def finish(
-    child: "subprocess.Popen[bytes]",
-    name: str,
-    timeout: float,
-    cancel: threading.Event | None = None,
-    fed: bytes | None = None,
+    child: "subprocess.Popen[bytes]", name: str, timeout: float, cancel: threading.Event | None = None
 ) -> Finished:
     deadline = time.monotonic() + timeout
     try:
@@ -186,7 +196,7 @@ def finish(
             if cancel and cancel.is_set():
                 raise Cancelled
             with contextlib.suppress(subprocess.TimeoutExpired):
-                out, errors = child.communicate(fed, min(left, 0.2) if cancel else left)
+                out, errors = child.communicate(timeout=min(left, 0.2) if cancel else left)
                 return Finished(child.returncode, out.decode(errors="surrogateescape"), errors.decode(errors="replace"))
     finally:
         end(child)

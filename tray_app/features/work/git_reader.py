@@ -81,11 +81,11 @@ class GitReader:
 
     def ask(self, *arguments: str, may_warn: bool = False, lines: Iterable[str] | None = None) -> str:
         """`lines` go to its standard input."""
-        fed = None if lines is None else os.fsencode("".join(f"{line}\n" for line in lines))
-        pipe: Any = None if fed is None else subprocess.PIPE
-        running = self._git.execute([*self._command, *arguments], pipe, as_process=True, env=self._environment)
-        assert running.proc
-        done = programs.finish(running.proc, "git", TIME_LIMIT, fed=fed)
+        with programs.input_file(os.fsencode("".join(f"{line}\n" for line in lines or ()))) as file:
+            stdin: Any = file
+            running = self._git.execute([*self._command, *arguments], stdin, as_process=True, env=self._environment)
+            assert running.proc
+            done = programs.finish(running.proc, "git", TIME_LIMIT)
         unread = re.search(r"^(warning: could not open|error:).*|.*Permission denied", done.errors, re.MULTILINE)
         if done.code or (unread and not may_warn):
             said = unread[0] if unread and not done.code else done.errors.strip().partition("\n")[0]

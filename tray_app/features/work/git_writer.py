@@ -1,6 +1,5 @@
 """Git with the user's own configuration, for a save: filters and hooks run, and nothing ever asks for a password."""
 
-import subprocess
 import threading
 from pathlib import Path
 from typing import Any
@@ -24,12 +23,13 @@ class GitWriter:
         self._environment = _NEVER_ASK | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
     def run(self, *arguments: str, fed: str | None = None, may_fail: bool = False) -> str:
-        pipe: Any = subprocess.PIPE
         # In a session of its own, ssh has no terminal to ask in.
         options: dict[str, Any] = {"env": self._environment, "start_new_session": True}
-        running = self._git.execute([*self._command, *arguments], pipe, as_process=True, **options)
-        assert running.proc
-        ran = programs.finish(running.proc, "git", _LIMIT, self._cancel, (fed or "").encode(errors="surrogateescape"))
+        with programs.input_file((fed or "").encode(errors="surrogateescape")) as file:
+            stdin: Any = file
+            running = self._git.execute([*self._command, *arguments], stdin, as_process=True, **options)
+            assert running.proc
+            ran = programs.finish(running.proc, "git", _LIMIT, self._cancel)
         if ran.code and not may_fail:
             lines = [line.strip() for line in ran.errors.splitlines() if line.strip() and not line.startswith("hint:")]
             raise Unreadable(msg("git refused: {error}", error=shortened(mask(" ".join(lines)), 600) or ran.code))
