@@ -90,7 +90,7 @@ def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptio
     options = replace(options, cwd_from_session=True) if arguments.by_agent and not arguments.cwd else options
     view = door.check_session(options, wanted)
     if arguments.by_agent:
-        answers = prompt.Answers(arguments.json, arguments.yes, dry_run=arguments.dry_run, needs_terminal=True)
+        answers = prompt.Answers(arguments.json, arguments.yes, dry_run=arguments.dry_run)
         return prompt.perform_each(door, view.by_agent, answers)
     if not (wanted.handoff or wanted.report):
         return show(arguments, view.report)

@@ -30,7 +30,6 @@ def add_arguments(parser: Parser, name: str) -> None:
         parser.add_argument("ids", nargs="+" if name == "resume" else "*", metavar="ID")
     parser.add_action_options()
     parser.add_profile_options(name in ("start", "restart"))
-    parser.set_defaults(needs_terminal=True)
 
 
 def _list_jobs(door: Service, as_json: bool) -> int:

@@ -46,6 +46,10 @@ def ask(question: str) -> str:
     return sys.stdin.readline().strip() if sys.stdin else ""
 
 
-def confirm(question: str) -> bool:
+def is_yes(answer: str) -> bool:
     """No answer is a no."""
-    return ask(tr("{question} [y/N]", question=question)).lower() in ("y", "yes", "是", "ｙ")
+    return answer.lower() in ("y", "yes", "是", "ｙ")
+
+
+def confirm(question: str) -> bool:
+    return is_yes(ask(tr("{question} [y/N]", question=question)))

@@ -1,15 +1,12 @@
 """`closeout plugin find`, `try`, `list`, `keep` and `discard`."""
 
 import argparse
-import contextlib
 import os
-import sys
-
-from msgspec.structs import replace
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
 from tray_app.model import rendering
+from tray_app.model.actions import AnyAction
 from tray_app.model.text import tr
 from tray_app.service import Service
 
@@ -25,7 +22,7 @@ def add_arguments(parser: Parser, name: str) -> None:
     )
     parser.add_profile_options()
     parser.add_action_options(tr("keep or discard without asking; never skips the consent for a trial"))
-    parser.flag("--delete-data", help=tr("when discarding, also delete what appeared in DSH's home"))
+    parser.flag("--delete-data", help=tr("when discarding, also move what appeared in DSH's home to the bin"))
 
 
 def _find(door: Service, arguments: argparse.Namespace) -> Extra:
@@ -49,25 +46,32 @@ def _list(door: Service, as_json: bool) -> Extra:
     return {"requests": details.requests, "skipped": details.skipped}
 
 
+def _move_data_to_bin(door: Service, action: AnyAction, arguments: argparse.Namespace) -> Extra:
+    """--yes does not stand for this. Only --delete-data does, or an answer in the terminal."""
+    if not arguments.delete_data and (arguments.yes or not prompt.has_terminal()):
+        plan = action.plan()
+        output.say("\n  ".join(map(str, [*plan.lines, *plan.all_paths])), arguments.json)
+        return {}
+    try:
+        result = prompt.accomplish(door, action, prompt.Answers(arguments.json, yes=arguments.delete_data))
+    except prompt.Declined:
+        return {}
+    return {"deleted": bool(result.parts)}
+
+
 def _change(door: Service, arguments: argparse.Namespace) -> Extra:
-    name, answers = arguments.words[0], prompt.Answers.of(arguments)
+    name = arguments.words[0]
     session = (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip() or None
-    has_terminal = bool(sys.stdin and sys.stdin.isatty())
     if arguments.verb == "try":
-        action = door.try_plugin(name, session, has_terminal)
+        action = door.try_plugin(name, session, prompt.has_terminal())
     elif arguments.verb == "keep":
         action = door.keep_plugin(name, session)
     else:
         action = door.discard_plugin(name, session)
-        answers = replace(answers, yes=answers.yes or not has_terminal or door.is_called_by_an_agent())
-    result = prompt.accomplish(door, action, answers)
+    result = prompt.accomplish(door, action, prompt.Answers.of(arguments))
     extra: Extra = rendering.plain(result.details)
-    if result.follow_up and answers.yes and not arguments.delete_data:  # which --yes does not stand for
-        output.say(result.follow_up.plan().lines[0], arguments.json)
-    elif result.follow_up:
-        with contextlib.suppress(prompt.Declined):
-            deleted = prompt.accomplish(door, result.follow_up, replace(answers, yes=arguments.delete_data))
-            extra |= rendering.plain(deleted.details)
+    if result.follow_up:
+        extra |= _move_data_to_bin(door, result.follow_up, arguments)
     return extra
 
 

@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
 from tray_app.cli.check import show
@@ -54,9 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         output.say(result.text, arguments.json)
         return show(arguments, door.check_profile(), {"rehearsed": False, "notRehearsed": result.text}) or 1
     if arguments.verb == "mend":
-        return prompt.perform_each(
-            door, door.ask_agent_to_mend(arguments.session), replace(answers, needs_terminal=True)
-        )
+        return prompt.perform_each(door, door.ask_agent_to_mend(arguments.session), answers)
     if arguments.list:
         return _list(door, arguments.json)
     result = prompt.accomplish(door, door.restore(arguments.to, arguments.undo, arguments.switch_off), answers)

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.cli import output
+from tray_app.model import plan_outline
 from tray_app.model.actions import AnyAction, Consent, Outcome, Plan, Progress, Result
 from tray_app.model.problems import Problem, Refused
 from tray_app.model.rendering import plain
@@ -33,32 +34,53 @@ class Answers(Struct, frozen=True):
     yes: bool = False
     force: bool = False
     dry_run: bool = False
-    needs_terminal: bool = False  # the older subcommands also take an answer from a pipe
 
     @classmethod
     def of(cls, arguments: argparse.Namespace) -> "Answers":
         return cls(**{name: getattr(arguments, name, False) for name in cls.__struct_fields__})
 
 
-def _agreed(plan: Plan, answers: Answers) -> Plan:
-    if answers.dry_run:
-        lines = (*plan.lines, plan.title, *filter(None, [plan.option]))
-        output.document({"dryRun": True, "plan": lines}) if answers.json else output.say("\n".join(map(str, lines)))
-        raise OnlyShown
-    if plan.consent not in (Consent.NONE, Consent.NAMED):
-        for line in plan.lines:
-            output.say(line, answers.json)
-        if plan.consent is Consent.TYPED:
-            has_agreed = output.ask(tr("Type its name to go on:")) == plan.word
-        elif plan.consent is Consent.OVERRIDE and answers.yes and not answers.force:
-            raise Declined(msg("Nothing was changed. --force goes ahead all the same."))
-        elif answers.needs_terminal and not answers.yes and not (sys.stdin and sys.stdin.isatty()):
-            raise Declined(msg("Nothing was changed: there is no terminal to ask in. --yes goes ahead."))
-        else:
-            has_agreed = answers.yes or output.confirm(str(plan.title))
-        if not has_agreed:
-            raise Declined(msg("nothing was changed"))
-    return replace(plan, has_option=answers.yes or output.confirm(str(plan.option))) if plan.option else plan
+def has_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def _show_dry_run(action: AnyAction, plan: Plan, as_json: bool) -> None:
+    lines = [str(plan.title), *plan_outline.as_lines(plan)]
+    if as_json:
+        output.document({"dryRun": True, "plan": lines, "steps": plan_outline.steps_json(plan, action.key)})
+    else:
+        output.say("\n".join(lines))
+
+
+def _ask(plan: Plan) -> Plan:
+    """Returns the plan with the steps that the user chose. Raises Declined."""
+    if not has_terminal():
+        raise Declined(msg("Nothing was changed: there is no terminal to ask in. --yes goes ahead."))
+    if plan.needed_consent is Consent.TYPED:
+        if output.ask(tr("Type its name to go on:")) == plan.needed_word:
+            return plan
+        raise Declined(msg("nothing was changed"))
+    offered = [row.step for row in plan_outline.outline(plan) if row.step and row.step.is_optional]
+    if offered:
+        answer = output.ask(tr("{question} [y/N, or s to select the steps]", question=plan.question))
+    else:
+        answer = output.ask(tr("{question} [y/N]", question=plan.question))
+    if offered and answer.lower() in ("s", "ｓ"):
+        return plan.with_selection(lambda step: output.confirm(str(step.question)) if step in offered else True)
+    if output.is_yes(answer):
+        return plan
+    raise Declined(msg("nothing was changed"))
+
+
+def _is_answered_by_flags(plan: Plan, answers: Answers) -> bool:
+    """Raises Declined where --yes was given and is not enough, since a script must never be left waiting."""
+    if not answers.yes or plan.needed_consent is Consent.TYPED:
+        return False
+    if plan.is_repeated:  # The flag was a yes to the earlier plan.
+        raise Declined(msg("Nothing was changed. Run the command again to go ahead with the new plan."))
+    if plan.needed_consent is Consent.OVERRIDE and not answers.force:
+        raise Declined(msg("Nothing was changed. --force goes ahead all the same."))
+    return True
 
 
 @contextlib.contextmanager
@@ -79,7 +101,38 @@ def _cancelled_by_signals(progress: Progress) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def perform(door: Service, action: AnyAction, answers: Answers, plan: Plan | None = None) -> Result:
+def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
+    """A failure may come with a second try, such as a kill or a changed plan. That try's result takes its place."""
+    if result.outcome.succeeded or result.follow_up is None:
+        return result
+    try:
+        plan = result.follow_up.plan()
+        is_forced = answers.force and not plan.is_repeated
+        if not (is_forced or answers.yes or has_terminal() or plan.is_repeated):
+            raise Declined(msg("--force goes ahead with this: {what}", what=plan.title))
+        return perform(service, result.follow_up, replace(answers, yes=answers.yes or is_forced), plan)
+    except Problem as error:
+        output.say(error.cause, answers.json)
+        return result
+
+
+def _follow_up_parts(service: Service, result: Result, answers: Answers) -> Result:
+    parts: list[Result] = []
+    for part in result.parts:
+        final = _follow_up(service, part, answers)
+        if final is not part and not answers.json:
+            _print_part(final)
+        parts.append(final)
+    if parts and all(part.outcome.succeeded for part in parts):
+        return replace(result, outcome=Outcome.DONE, detail=msg("Done."), parts=tuple(parts))
+    return replace(result, parts=tuple(parts))
+
+
+def _print_part(part: Result) -> None:
+    output.say("\n  ".join([f"[{part.outcome}] {part.text}", *map(str, part.lines)]))
+
+
+def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | None = None) -> Result:
     """Raises Declined. The parts of the result have been printed as they came."""
 
     def say(step: Message) -> None:
@@ -87,35 +140,58 @@ def perform(door: Service, action: AnyAction, answers: Answers, plan: Plan | Non
 
     def tell(part: Result) -> None:
         if not answers.json:
-            output.say(f"[{part.outcome}] {part.text}")
+            _print_part(part)
 
-    plan, progress = _agreed(plan or action.plan(), answers), Progress(say, tell, say)
+    plan = plan or action.plan()
+    if answers.dry_run:
+        _show_dry_run(action, plan, answers.json)
+        raise OnlyShown
+    is_fresh = True
+    if plan.needed_consent > (Consent.NONE if plan.is_repeated else Consent.NAMED):
+        for line in plan_outline.as_lines(plan):
+            output.say(line, answers.json)
+        if not _is_answered_by_flags(plan, answers):
+            plan = _ask(plan)
+            is_fresh = False
+    progress = Progress(say, tell, say)
     with _cancelled_by_signals(progress):
-        return door.run(action, plan, progress)
+        result = service.run(action, plan, progress, is_fresh=is_fresh)
+    if progress.cancel.is_set():
+        return result
+    return _follow_up(service, _follow_up_parts(service, result, answers), answers)
 
 
-def accomplish(door: Service, action: AnyAction, answers: Answers) -> Result:
+def accomplish(service: Service, action: AnyAction, answers: Answers) -> Result:
     """For an action whose failure is the command's. Says what was done."""
-    if not (result := perform(door, action, answers)).outcome.succeeded:
+    result = perform(service, action, answers)
+    if not result.outcome.succeeded:
         raise Refused(result.detail)
     output.say("\n  ".join(map(str, [result.text, *result.lines])), answers.json)
     return result
 
 
 def results_json(parts: Sequence[Result]) -> list[dict[str, object]]:
-    return [{"id": part.target and part.target.id, "outcome": part.outcome, "text": part.detail} for part in parts]
+    entries = []
+    for part in parts:
+        entry: dict[str, object] = {"id": part.target and part.target.id, "outcome": part.outcome, "text": part.detail}
+        if part.lines:
+            entry["details"] = part.lines
+        entries.append(entry)
+    return entries
 
 
-def perform_each(door: Service, action: AnyAction, answers: Answers) -> int:
+def perform_each(service: Service, action: AnyAction, answers: Answers) -> int:
     """For an action with one part for each target. Returns the exit code."""
     try:
-        result = perform(door, action, answers)
+        result = perform(service, action, answers)
+    except Declined:
+        raise
     except Problem as error:
-        if not answers.needs_terminal or isinstance(error, Declined):
-            raise
         result = Result(Outcome.REFUSED, error.cause, action.target)
     if answers.json:
-        parts = result.parts or [result] * (result.target is not None or not result.outcome.succeeded)
+        parts = result.parts
+        if not parts and (result.target or not result.outcome.succeeded):
+            parts = (result,)
         output.document({"results": results_json(parts), **(plain(result.details) or {})})
     elif not result.parts:
         output.say("\n  ".join(map(str, [result.text, *result.lines])))

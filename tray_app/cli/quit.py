@@ -1,14 +1,10 @@
 """`closeout quit`."""
 
 import argparse
-import contextlib
-
-from msgspec.structs import replace
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
 from tray_app.model import rendering
-from tray_app.model.actions import Result
 from tray_app.model.text import tr
 from tray_app.service import Service
 
@@ -21,27 +17,20 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_profile_options()
 
 
-def _followed_up(door: Service, part: Result, answers: prompt.Answers) -> Result:
-    with contextlib.suppress(prompt.Declined):
-        if part.follow_up:
-            part = prompt.perform(door, part.follow_up, replace(answers, yes=answers.yes or answers.force))
-            output.say(f"[{part.outcome}] {part.text}", answers.json)
-    return part
-
-
 def run(arguments: argparse.Namespace) -> int:
     door, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
-    report, action = door.check_and_quit(arguments.when_idle)
+    report, action = door.check_and_quit(arguments.when_idle, arguments.force)
     if not arguments.json:
         output.lines([*rendering.as_lines(report), ("text", "")])
     elif not arguments.yes:
         output.say(rendering.as_text(report), as_json=True)
     try:
-        result = prompt.perform(door, action, replace(answers, needs_terminal=arguments.when_idle))
-        parts = [_followed_up(door, part, answers) for part in result.parts]
+        result = prompt.perform(door, action, answers)
+        parts = list(result.parts)
         if not parts and not result.outcome.succeeded:
-            output.say((parts := [result])[0].text, arguments.json)
-        code = int(not all(part.outcome.succeeded for part in parts))
+            parts = [result]
+            output.say(result.text, arguments.json)
+        code = int(not result.outcome.succeeded)
     except prompt.Declined as declined:
         output.say(declined.cause, arguments.json)
         parts, code = [], 1

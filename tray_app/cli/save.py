@@ -22,7 +22,6 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.flag("--push", help=tr("also push that branch, never by force"))
     parser.flag("--with-doubt", help=tr("also save the files that may be someone else's"))
     parser.add_action_options()
-    parser.set_defaults(needs_terminal=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

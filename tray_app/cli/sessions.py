@@ -26,7 +26,6 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.flag("--empty", help=tr("destroy what is in the bin"))
     parser.add_action_options()
     parser.add_profile_options()
-    parser.set_defaults(needs_terminal=True)
 
 
 def _list(door: Service, as_json: bool) -> int:
@@ -48,11 +47,16 @@ def _list(door: Service, as_json: bool) -> int:
 
 
 def _list_bin(door: Service, as_json: bool) -> int:
-    rows = door.bin()
-    lines = [
-        " · ".join(tr("{value}", value=it) for it in (r.id, r.title or "-", r.reason_text, Ago(r.at))) for r in rows
-    ]
-    output.document({"bin": rows}) if as_json else output.say("\n".join(lines) or tr("The bin is empty."))
+    listing = door.bin()
+    if as_json:
+        output.document(listing)
+        return 0
+    lines = []
+    for row in listing.bin:
+        words = (row.id, row.title or "-", row.reason_text, Ago(row.at))
+        lines.append(("text", " · ".join(tr("{value}", value=word) for word in words)))
+    lines += [("skipped", str(problem)) for problem in listing.skipped]
+    output.lines(lines or [("text", tr("The bin is empty."))])
     return 0
 
 

@@ -27,9 +27,11 @@ def run(arguments: argparse.Namespace) -> int:
     door, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
     if arguments.name == "uninstall":
         result = prompt.perform(door, door.uninstall(arguments.purge), answers)
-        output.say("\n".join(map(str, [*result.lines, result.text])), arguments.json)
+        problems = [part.text for part in result.parts if not part.outcome.succeeded]
         if arguments.json:
-            output.document({"problems": result.lines})
+            output.document({"problems": problems})
+        else:
+            output.say(result.text if problems else tr("Closeout has left DSH and your login as it found them."))
         return int(not result.outcome.succeeded)
     if arguments.verb == "status":
         status, text = door.status_of(Part(arguments.name))

@@ -2,6 +2,8 @@
 
 import argparse
 
+from msgspec.structs import replace
+
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
 from tray_app.model import rendering
@@ -27,6 +29,8 @@ def add_arguments(parser: Parser, name: str) -> None:
     bulk = "--orphans" if is_windows else "--all"
     parser.add_argument(bulk, dest="bulk", action="store_true", help=tr("stop all that are safe to stop"))
     parser.add_action_options()
+    if not is_windows:
+        parser.flag("--force", help=tr("kill a process that has not ended after 10 s, or that cannot be asked to end"))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -41,7 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.parser.error(tr("stop takes targets or {flag}", flag="--orphans" if is_windows else "--all"))
     if arguments.verb == "stop":
         stop = door.stop_windows if is_windows else door.stop_leftovers
-        return prompt.perform_each(door, stop(arguments.targets, arguments.bulk), prompt.Answers.of(arguments))
+        answers = prompt.Answers.of(arguments)
+        answers = replace(answers, yes=answers.yes or answers.force)
+        return prompt.perform_each(door, stop(arguments.targets, arguments.bulk), answers)
     listed = door.agent_windows() if is_windows else door.leftovers()
     if arguments.json:
         skipped = [finding.text for finding in listed.findings if finding.weight is Weight.FAULT]

@@ -1,7 +1,6 @@
 """Installs the companion plugin for every profile, through one row in the home's patch file."""
 
 import contextlib
-import shutil
 from pathlib import Path
 
 from tray_app.dsh.companion import plugin_file, shipped
@@ -11,7 +10,7 @@ from tray_app.dsh.profile import patch_text
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.model.views import PartStatus
-from tray_app.system.files import read_bytes, sweep_drafts, write_atomically
+from tray_app.system.files import read_bytes, remove_matching, sweep_drafts, write_atomically
 
 ROW_ID = "closeout-companion"
 
@@ -25,6 +24,10 @@ def _row(home: Path) -> str:
     # Without this, a deleted plugin file would stop DSH 0.1 from starting.
     is_missing = f"!process.getBuiltinModule('fs').existsSync(new URL('{url}'))"
     return f'{{insert: [{{id: {ROW_ID}, name: "{url}", disabled: !!js "{is_missing}"}}]}}'
+
+
+def paths(home: Path) -> tuple[Path, ...]:
+    return _patch(home), plugin_file(home), cards_folder(home), crashes_folder(home)
 
 
 def status(home: Path) -> PartStatus:
@@ -74,7 +77,7 @@ def remove(home: Path) -> None:
     sweep_drafts(home)
     sweep_drafts(folder)
     plugin_file(home).unlink(missing_ok=True)
-    for notes in (cards_folder(home), crashes_folder(home)):
-        shutil.rmtree(notes, ignore_errors=True)
+    remove_matching(cards_folder(home), r"\d+\.json(\.tmp)?|proof-[0-9a-f]{32}")
+    remove_matching(crashes_folder(home), r"\d+-\d+\.json")
     with contextlib.suppress(OSError):
         folder.rmdir()

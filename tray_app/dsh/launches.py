@@ -89,11 +89,9 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
         return _from_arguments(Kind.TERMINAL, [absolute(argv[0])], argv[1:])
     if not _NODE.fullmatch(name):
         return None
-    first = 1
-    while first < len(argv) and argv[first].startswith("-"):
-        if argv[first] in ("-e", "-p", "--eval", "--print", "-c", "--check"):
-            return None
-        first += 2 if argv[first] in _NODE_OPTIONS_WITH_VALUE else 1
+    first = _script_position(argv)
+    if any(word in ("-e", "-p", "--eval", "--print", "-c", "--check") for word in argv[1:first]):
+        return None
     wrapped = "--expose-internals" in argv[:first]  # a community desktop puts its own entry before DSH's
     for position in range(first, min(len(argv), first + 1 + wrapped)):
         script = argv[position]
@@ -108,3 +106,35 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
             runnable = [argv[0], script] if name.startswith("node") else []  # Electron would open its window
             return _from_arguments(Kind.APP if position > first else Kind.TERMINAL, runnable, rest)
     return None
+
+
+def _script_position(argv: Sequence[str]) -> int:
+    """Where Node's own options end. The wheel is one program with no script, so there it is 0."""
+    if not _NODE.fullmatch(image_name(argv[0])):
+        return 0
+    position = 1
+    while position < len(argv) and argv[position].startswith("-"):
+        position += 2 if argv[position] in _NODE_OPTIONS_WITH_VALUE else 1
+    return position
+
+
+def with_node_options(command: tuple[str, ...], argv: Sequence[str]) -> tuple[str, ...]:
+    """A host's command, with the options that its Node was given, such as a larger heap."""
+    if len(command) != 2:  # The wheel takes none, and the command for a checkout brings its own.
+        return command
+    return (command[0], *argv[1 : _script_position(argv)], command[1])
+
+
+def other_arguments(argv: Sequence[str]) -> list[str]:
+    """What a host was given apart from its profile and its patches. These may hold a key, so they are never kept."""
+    words = list(argv[_script_position(argv) + 1 :])
+    if not _values(words, "--profile"):  # Then the first word names it, as in `dsh web`.
+        words = words[1:]
+    others = []
+    remaining = iter(words)
+    for word in remaining:
+        if word in ("--profile", "--patch"):
+            next(remaining, None)
+        elif not word.startswith(("--profile=", "--patch=")):
+            others.append(word)
+    return others

@@ -18,12 +18,12 @@ def _name(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]
 
 
-def _folder(home: Path) -> Path:
+def folder(home: Path) -> Path:
     return folders.data() / "work" / _name(canonical(home))
 
 
 def path(home: Path, session_id: str) -> Path:
-    return _folder(home) / f"{_name(session_id)}.json"
+    return folder(home) / f"{_name(session_id)}.json"
 
 
 def forget_deleted(dsh: DshFacts) -> None:
@@ -32,7 +32,7 @@ def forget_deleted(dsh: DshFacts) -> None:
         return
     kept = {f"{_name(log.id)}.json" for log in dsh.listing.logs}
     for home in (home for home in dsh.homes if (home / "sessions").is_dir()):
-        for entry in entries(_folder(home)):
+        for entry in entries(folder(home)):
             with contextlib.suppress(OSError):
                 if entry.name not in kept and time.time() - entry.stat().st_mtime > _GRACE:
                     os.unlink(entry.path)

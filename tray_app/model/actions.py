@@ -1,17 +1,21 @@
 """What every change has in common: it is planned, agreed to, run, and has one result."""
 
 import threading
-from collections.abc import Callable, Iterable
-from enum import Enum, StrEnum, auto
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from enum import IntEnum, StrEnum, auto
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
 
 from msgspec import Struct, field
+from msgspec.structs import astuple, replace
 
 from tray_app.model.problems import Cancelled
 from tray_app.model.text import Message, msg
 
 
-class Consent(Enum):
+class Consent(IntEnum):
+    """Each is stricter than the one before."""
+
     NONE = auto()
     NAMED = auto()  # naming the target in a command is enough; a click is not
     ASK = auto()  # a yes, or --yes
@@ -19,18 +23,113 @@ class Consent(Enum):
     TYPED = auto()  # a person types the plan's word; no flag stands in for that
 
 
-class Plan(Struct, frozen=True, kw_only=True):
-    """What would change, in words. An action that needs more for its run subclasses it."""
+class Touches(Struct, frozen=True):
+    """All that a step may change, apart from Closeout's own caches and records."""
 
-    title: Message
+    paths: tuple[Path, ...] = ()  # each with everything below it
+    processes: tuple[int, ...] = ()  # that it ends, each with the processes that it has started
+    programs: tuple[str, ...] = ()  # that it starts
+    remotes: tuple[str, ...] = ()  # that it pushes to
+    resources: tuple[str, ...] = ()  # inside a running program: a job, an Agent Window, a session that gets a prompt
+
+    def includes(self, other: "Touches") -> bool:
+        return all(set(theirs) <= set(ours) for ours, theirs in zip(astuple(self), astuple(other), strict=True))
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    """A tree of steps. Each step is a plan too. An action that needs more data for its run subclasses it."""
+
+    title: Message  # says what is done, as in "Stop vite"
     lines: tuple[Message, ...] = ()
-    consent: Consent = Consent.ASK
+    touches: Touches = Touches()
+    consent: Consent = Consent.ASK  # for this step alone; `needed_consent` includes the steps below it
     verb: Message = msg("&Go ahead")  # on the button that agrees
     word: str = ""
-    option: Message | None = None  # a further yes-or-no question, whose answer goes into `has_option`
-    has_option: bool = False
-    choices: tuple[Message, ...] = ()  # ways of agreeing in the place of `verb`, of which `choice` is taken
-    choice: int = 0
+    steps: tuple["Plan", ...] = ()
+    in_parallel: bool = False  # whether its steps run side by side
+    is_repeated: bool = False  # the user agreed to an earlier plan, which has changed since
+
+    # These describe its place in a larger plan.
+    id: str = ""
+    action: "AnyAction | None" = None  # None for a setting that the step above reads, such as "also push"
+    selected: bool = True
+    is_required: bool = False  # it cannot be deselected, and if it fails the later steps do not run
+    is_preparation: bool = False  # it runs before the others, and the plan is checked again after it
+    is_note: bool = False  # it changes nothing, and only says why a target is left alone
+
+    @property
+    def is_optional(self) -> bool:
+        return not (self.is_required or self.is_note)
+
+    @property
+    def question(self) -> Message:
+        return msg("{what}?", what=self.title)
+
+    @property
+    def selected_steps(self) -> list["Plan"]:
+        return [step for step in self.steps if step.selected]
+
+    def is_selected(self, step_id: str) -> bool:
+        return any(step.id == step_id for step in self.selected_steps)
+
+    def walk(self) -> Iterator["Plan"]:
+        """This step and every selected one below it."""
+        yield self
+        for step in self.selected_steps:
+            yield from step.walk()
+
+    @property
+    def needed_consent(self) -> Consent:
+        return max(step.consent for step in self.walk())
+
+    @property
+    def all_paths(self) -> list[Path]:
+        return [path for step in self.walk() for path in step.touches.paths]
+
+    @property
+    def needed_word(self) -> str:
+        return next((step.word for step in self.walk() if step.word), "")
+
+    def with_selection(self, choose: "Callable[[Plan], bool]") -> Self:
+        """`choose` is asked about each step that is the user's to choose, unless the step above it is deselected."""
+        steps = []
+        for step in self.steps:
+            if not step.is_optional or choose(step):
+                steps.append(replace(step.with_selection(choose), selected=True))
+            else:
+                steps.append(replace(step, selected=False))
+        return replace(self, steps=tuple(steps))
+
+    def with_selection_of(self, earlier: "Plan") -> Self:
+        """Keeps what the user chose in an earlier plan of the same action."""
+        chosen = {step.id: step for step in earlier.steps}
+        steps = []
+        for step in self.steps:
+            if step.id in chosen:
+                step = replace(step.with_selection_of(chosen[step.id]), selected=chosen[step.id].selected)
+            steps.append(step)
+        return replace(self, steps=tuple(steps))
+
+    def has_same_effect(self, current: Self) -> bool:
+        """Whether this step, planned again, says nothing new. A plan with more data compares that too."""
+        return all(line in self.lines for line in current.lines)
+
+    def covers(self, current: Self) -> bool:
+        """Whether a yes to this plan is also a yes to `current`, which was made later by the same action."""
+        if type(current) is not type(self) or type(current.action) is not type(self.action):
+            return False
+        if current.consent > self.consent or not self.touches.includes(current.touches):
+            return False
+        agreed = _main_steps(self)
+        now = _main_steps(current.with_selection_of(self))
+        if now.keys() != agreed.keys():
+            return False
+        return self.has_same_effect(current) and all(agreed[step_id].covers(now[step_id]) for step_id in agreed)
+
+
+def _main_steps(plan: Plan) -> dict[str, Plan]:
+    """Preparations are left out: one that has been carried out is no longer in the plan."""
+    return {step.id: step for step in plan.selected_steps if not step.is_preparation}
 
 
 class Outcome(StrEnum):
@@ -90,9 +189,9 @@ P = TypeVar("P", bound=Plan)
 
 
 class Action(Struct, Generic[P], frozen=True):
-    """Making one costs nothing. `plan` only reads; `run` checks its target again and then acts.
+    """Making one costs nothing. `plan` only reads. `run` does what the plan's selected steps name, and nothing else.
 
-    Both do I/O, and either may raise a Problem.
+    Both do I/O, and either may raise a Problem. Front ends call `engine.steps.carry_out`, which plans again first.
     """
 
     @property
@@ -102,7 +201,7 @@ class Action(Struct, Generic[P], frozen=True):
 
     @property
     def key(self) -> str:
-        """Two actions with one key are never under way at once."""
+        """The id of its step. Two actions with one key are never under way at once."""
         return type(self).__name__
 
     @property

@@ -14,6 +14,8 @@ from tray_app.model.text import Message
 from tray_app.model.things import Thing, before_quit, headline
 from tray_app.model.views import WorkspaceEntry
 
+QUIT_WHEN_IDLE = "quit when idle"  # The key of that action, by which "Not now" finds it.
+
 
 class Badge(StrEnum):
     DIMMED = "dimmed"

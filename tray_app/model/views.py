@@ -206,12 +206,24 @@ class BinRow(Details, frozen=True):
     reason: str
     at: int
     path: Path
+    interrupted: bool = False  # its move into or out of the bin; the next delete, restore or emptying finishes that
 
     @property
     def reason_text(self) -> Message:
-        return {"deleted": msg("Deleted"), "repaired": msg("Before its repair"), "stray": msg("Moved aside")}[
-            self.reason
-        ]
+        if self.interrupted:
+            return msg("Its move was interrupted")
+        return {
+            "deleted": msg("Deleted"),
+            "repaired": msg("Before its repair"),
+            "replaced": msg("After its repair"),
+            "stray": msg("Moved aside"),
+            "trial": msg("Left by a trial plugin"),
+        }[self.reason]
+
+
+class BinListing(Details, frozen=True):
+    bin: list[BinRow]
+    skipped: list[Message]  # what is damaged or not recognised
 
 
 VERDICT_HELPER = "--verdict-helper"  # the command's private flag for giving them

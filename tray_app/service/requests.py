@@ -7,8 +7,9 @@ from typing import TypeVar
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.session_facts import SessionFacts, full_id
-from tray_app.engine import runner, settings
+from tray_app.engine import settings
 from tray_app.engine.jobs import attempt
+from tray_app.engine.steps import Batch, carry_out
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.details import JobDetails, LeftoverDetails, WindowDetails
 from tray_app.model.findings import Finding, Group, Kind, Topic
@@ -19,7 +20,7 @@ from tray_app.model.settings import Settings
 from tray_app.model.text import Message, msg
 from tray_app.model.views import (
     AutostartStatus,
-    BinRow,
+    BinListing,
     Judgement,
     Listed,
     Part,
@@ -47,9 +48,9 @@ class Service:
         self._dsh.readers.store.save()
         return answer
 
-    def run(self, action: AnyAction, plan: Plan, progress: Progress) -> Result:
-        """A failure is a result too."""
-        return runner.result_of(action, plan, progress)
+    def run(self, action: AnyAction, plan: Plan, progress: Progress, *, is_fresh: bool = False) -> Result:
+        """A failure is a result too. A plan that is not fresh is made again first, to see whether it has changed."""
+        return carry_out(action, plan, progress, is_fresh=is_fresh)
 
     # Before a quit
 
@@ -58,15 +59,17 @@ class Service:
 
         return self._saving_index(check_app(self._dsh.fresh()))
 
-    def check_and_quit(self, when_idle: bool = False) -> tuple[AppReport, AnyAction]:
-        from tray_app.features.quit.actions import QuitDsh, QuitWhenIdle
+    def check_and_quit(self, when_idle: bool = False, may_kill: bool = False) -> tuple[AppReport, AnyAction]:
+        from tray_app.features.quit.actions import QuitDsh, QuitRequest, QuitWhenIdle
         from tray_app.features.quit.report import check_app
 
         def look() -> tuple[Report, list[Host]]:
-            return check_app(now := self._dsh.fresh()), now.hosts
+            dsh = self._dsh.fresh()
+            return check_app(dsh), dsh.hosts
 
-        report = check_app(dsh := self._dsh.fresh())
-        return report, QuitWhenIdle(self._dsh, QuitDsh(look)) if when_idle else QuitDsh(lambda: (report, dsh.hosts))
+        report = self.check_app()
+        request = QuitRequest(look, report, also_stop=True, may_kill=may_kill)
+        return report, QuitWhenIdle(request, self._dsh) if when_idle else QuitDsh(request)
 
     def start_dsh(self) -> AnyAction:
         from tray_app.features.hosts import StartDsh
@@ -87,9 +90,7 @@ class Service:
         from tray_app.features.hosts import CarryOn
 
         dsh = self._dsh.fresh()
-        return runner.InTurn(
-            tuple(CarryOn(self._dsh, it) for it in dict.fromkeys(full_id(dsh, name) for name in names))
-        )
+        return Batch(tuple(CarryOn(self._dsh, full_id(dsh, name)) for name in names))
 
     def jobs(self) -> Listed[JobDetails]:
         from tray_app.features.hosts import jobs, memory_rules
@@ -117,7 +118,8 @@ class Service:
         if found and not any(finding.action for finding in found):
             raise Refused(msg("no single action settles {id}; the report gives its next step", id=kind_id))
         # An id names no single target, so what needs naming needs a yes.
-        return runner.Together(tuple(finding.action for finding in found if finding.action), are_named=False)
+        actions = tuple(finding.action for finding in found if finding.action)
+        return Batch(actions, in_parallel=all(action.is_bulk for action in actions), are_named=False)
 
     def kinds(self) -> list[Kind]:
         from tray_app.engine.monitor import REFRESH_UNCHECKED
@@ -181,45 +183,41 @@ class Service:
 
         serve(self._dsh.fresh())
 
-    def save_work(
-        self, options: SessionOptions, pushes: bool | None = None, with_doubt: bool | None = None
-    ) -> AnyAction:
+    def save_work(self, options: SessionOptions, pushes: bool = False, with_doubt: bool = False) -> AnyAction:
         from tray_app.features import work
 
         return work.save_work(self._dsh, options, pushes, with_doubt)
 
     def list_sessions(self) -> SessionList:
-        from tray_app.features.sessions import listing, tidying
+        from tray_app.features.sessions import listing
 
-        attempt(lambda: tidying.bin_rows(self._dsh.fresh()), [])  # which settles what a killed run left
         return self._saving_index(listing.list_sessions(self._dsh.fresh()))
 
     def repair_sessions(self, names: Sequence[str]) -> AnyAction:
         from tray_app.features.sessions.repair import RepairSession
 
         dsh = self._dsh.fresh()
-        ids = dict.fromkeys(full_id(dsh, name) for name in names)
-        return runner.InTurn(tuple(RepairSession(self._dsh, name) for name in ids))
+        return Batch(tuple(RepairSession(self._dsh, full_id(dsh, name)) for name in names))
 
     def delete_sessions(
         self, names: Sequence[str], older_than_days: float | None = None, force: bool = False
     ) -> AnyAction:
-        from tray_app.features.sessions.tidying import DeleteSessions
+        from tray_app.features.sessions.deleting import DeleteSessions
 
         return DeleteSessions(self._dsh, tuple(names), older_than_days, force)
 
     def restore_sessions(self, names: Sequence[str]) -> AnyAction:
-        from tray_app.features.sessions.tidying import restore_sessions
+        from tray_app.features.bin import RestoreFromBin
 
-        return restore_sessions(self._dsh, names)
+        return RestoreFromBin(self._dsh, tuple(names))
 
-    def bin(self) -> list[BinRow]:
-        from tray_app.features.sessions.tidying import bin_rows
+    def bin(self) -> BinListing:
+        from tray_app.features.bin import list_bin
 
-        return bin_rows(self._dsh.fresh())
+        return list_bin(self._dsh.fresh())
 
     def empty_bin(self) -> AnyAction:
-        from tray_app.features.sessions.tidying import EmptyBin
+        from tray_app.features.bin import EmptyBin
 
         return EmptyBin(self._dsh)
 
@@ -275,12 +273,13 @@ class Service:
     def trials(self) -> tuple[list[Finding], TrialsDetails]:
         from tray_app.features.trials import APP_CHECK, actions
 
-        return APP_CHECK.run(dsh := actions.recovered(self._dsh)), actions.summary(dsh)
+        dsh = self._dsh.fresh()
+        return APP_CHECK.run(dsh), actions.summary(dsh)
 
     def trial_entries(self) -> list[TrialEntry]:
         from tray_app.features.trials import actions
 
-        return list(actions.trial_entries(actions.recovered(self._dsh)))
+        return list(actions.trial_entries(self._dsh.fresh()))
 
     def is_called_by_an_agent(self) -> bool:
         from tray_app.features.trials import consent
@@ -335,7 +334,7 @@ class Service:
         from tray_app.features import trials
         from tray_app.features.setup.uninstall import Uninstall
 
-        return Uninstall(self._dsh, purge, trials.discard_all)
+        return Uninstall(self._dsh, trials.discard_all(self._dsh) if purge else None)
 
     def diagnose(self) -> dict[str, object]:
         from tray_app.features.diagnosis import diagnose

@@ -1,13 +1,14 @@
 """What only the tray needs: the standing check, and jobs for what it reads and does."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.hosts import Host
 from tray_app.engine import runner, stored
 from tray_app.engine.jobs import Job
+from tray_app.engine.steps import Batch
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.findings import Finding
 from tray_app.model.reports import Report
@@ -21,6 +22,9 @@ from tray_app.model.views import (
 from tray_app.service.requests import Service
 from tray_app.system import folders, inhibitors, programs
 from tray_app.system.error_log import explain
+
+if TYPE_CHECKING:
+    from tray_app.features.quit.actions import QuitRequest
 
 T = TypeVar("T")
 
@@ -81,7 +85,7 @@ class TrayService(Service):
         Job("open", lambda: programs.open_as_text(path))
 
     def stop(self) -> None:
-        """Waits a little: a process that was asked to end gets its kill even if Closeout is quit meanwhile."""
+        """Waits a little, so that an action that is under way can wind up."""
         self.watch.stop()
         self._runner.wait(runner.LAST_CHANCE)
 
@@ -102,30 +106,46 @@ class TrayService(Service):
     def dismiss(self, finding: Finding, is_dismissed: bool) -> None:
         self.watch.dismiss(finding.signature, is_dismissed)
 
-    def begin(self, action: AnyAction, plan: Plan, progress: Progress, done: Callable[[Result], object]) -> bool:
+    def begin(
+        self, action: AnyAction, plan: Plan, progress: Progress, done: Callable[[Result], object], *, is_fresh: bool
+    ) -> bool:
         """Runs it in a job, then looks again. False if the same action is already under way."""
 
         def finished(result: Result) -> None:
             done(result)
             self.refresh()
 
-        return self._runner.start(action, plan, progress, finished)
+        return self._runner.start(action, lambda: self.run(action, plan, progress, is_fresh=is_fresh), finished)
+
+    def stop_all(self, stops: Sequence[AnyAction]) -> AnyAction:
+        return Batch(tuple(stops), in_parallel=True)
+
+    def _quit_request(self, shown: State, also_stop: bool, at_once: bool) -> "QuitRequest":
+        from tray_app.features.quit.actions import QuitRequest
+
+        def look() -> tuple[Report, list[Host]]:
+            return (shown if at_once else self.watch.look_now()).report, self.watch.hosts
+
+        return QuitRequest(
+            look,
+            shown.report,
+            has_agreed=True,
+            also_stop=also_stop,
+            may_kill=not at_once,  # The dialog then asks first.
+            may_ask=not at_once,
+            quit_knowingly=self.watch.quit_knowingly,
+        )
 
     def quit(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
         """`at_once` is for a logout, which leaves no time to look or ask again."""
         from tray_app.features.quit.actions import QuitDsh
 
-        def look() -> tuple[Report, list[Host]]:
-            return (shown if at_once else self.watch.look_now()).report, self.watch.hosts
-
-        return QuitDsh(look, shown.report, also_stop, self.watch.quit_knowingly, may_ask=not at_once)
+        return QuitDsh(self._quit_request(shown, also_stop, at_once))
 
     def quit_when_idle(self, shown: State, also_stop: bool) -> AnyAction:
-        from tray_app.features.quit.actions import QuitDsh, QuitWhenIdle
+        from tray_app.features.quit.actions import QuitWhenIdle
 
-        quitting = self.quit(shown, also_stop, at_once=False)
-        assert isinstance(quitting, QuitDsh)
-        return QuitWhenIdle(self._dsh, quitting)
+        return QuitWhenIdle(self._quit_request(shown, also_stop, at_once=False), self._dsh)
 
     def let_go(self, hold: Hold) -> None:
         """The user's yes to a held quit."""

@@ -100,7 +100,7 @@ def sweep_drafts(folder: Path) -> None:
 
 
 def _write_through(folder: Path, path: Path, content: bytes, private: bool) -> None:
-    draft = folder / f".closeout-{os.getpid()}-{os.urandom(6).hex()}.tmp"
+    draft = draft_in(folder)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
             file.write(content)
@@ -108,7 +108,7 @@ def _write_through(folder: Path, path: Path, content: bytes, private: bool) -> N
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
-        _replace(draft, path)
+        _patiently(os.replace, draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -137,13 +137,13 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
         raise
 
 
-def _replace(draft: Path, path: Path) -> None:
-    # Windows refuses while a reader or a virus scanner has the target open, which is never for long.
+def _patiently(rename: Callable[[Path, Path], None], source: Path, destination: Path) -> None:
+    """Windows refuses a rename while a reader or a virus scanner has the file open, which is never for long."""
     for _ in range(20 if sys.platform == "win32" else 0):
         with contextlib.suppress(PermissionError):
-            return os.replace(draft, path)
+            return rename(source, destination)
         time.sleep(0.05)
-    return os.replace(draft, path)
+    return rename(source, destination)
 
 
 def canonical(path: Path | str) -> str:
@@ -229,4 +229,19 @@ def move(source: Path, destination: Path) -> None:
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    os.rename(source, destination)
+    _patiently(os.rename, source, destination)
+
+
+def draft_in(folder: Path) -> Path:
+    """A name for an unfinished file, which `sweep_drafts` removes if its writer is killed."""
+    return folder / f".closeout-{os.getpid()}-{os.urandom(6).hex()}.tmp"
+
+
+def remove_matching(folder: Path, names: str) -> None:
+    """Removes the files whose name matches this pattern, and then the folder if nothing else is in it."""
+    sweep_drafts(folder)
+    for entry in entries(folder):
+        if re.fullmatch(names, entry.name) and not entry.is_dir(follow_symlinks=False):
+            Path(entry.path).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        folder.rmdir()

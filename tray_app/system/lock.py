@@ -37,14 +37,16 @@ def _try_lock(descriptor: int) -> bool:
 
 
 @contextlib.contextmanager
-def locked(path: Path, patience: float = 0) -> Iterator[None]:
-    """A thread that holds it may take it again. Raises Busy."""
+def locked(path: Path, patience: float = 0, *, create: bool = True) -> Iterator[None]:
+    """A thread that holds it may take it again. Raises Busy. Another program's lock file is never created."""
     held = vars(_held).setdefault("paths", set())
     if path in held:
         yield
         return
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    descriptor, deadline = os.open(path, os.O_RDWR | os.O_CREAT, 0o600), time.monotonic() + patience
+    if create:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT if create else os.O_RDWR, 0o600)
+    deadline = time.monotonic() + patience
     try:
         while not _try_lock(descriptor):
             if time.monotonic() >= deadline:
@@ -55,3 +57,14 @@ def locked(path: Path, patience: float = 0) -> Iterator[None]:
     finally:
         held.discard(path)
         os.close(descriptor)
+
+
+def is_held(path: Path) -> bool:
+    """Whether a process has this lock now. It is taken for a moment to find out, so its users need some patience."""
+    try:
+        with locked(path, create=False):
+            return False
+    except Busy:
+        return True
+    except OSError:
+        return False

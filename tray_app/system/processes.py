@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Sequence
 
@@ -11,7 +12,7 @@ import psutil
 from tray_app.model.actions import Outcome, Result
 from tray_app.model.text import msg
 
-GRACE = 2.0
+CAN_ASK_TO_END = sys.platform != "win32"  # On Windows, psutil's terminate() is a kill.
 GONE = Result(Outcome.GONE, msg("already gone"))
 
 
@@ -40,11 +41,16 @@ def is_same(started_at: float, seen_started_at: float) -> bool:
     return abs(started_at - seen_started_at) <= 1000
 
 
-def survivors(processes: Sequence[psutil.Process], timeout: float) -> list[psutil.Process]:
+def survivors(
+    processes: Sequence[psutil.Process], timeout: float, cancel: threading.Event | None = None
+) -> list[psutil.Process]:
+    """Waits for them to end, and returns those that have not."""
     deadline = time.monotonic() + timeout
-    while (alive := list(filter(is_alive, processes))) and time.monotonic() < deadline:
-        time.sleep(0.03)
-    return alive
+    cancel = cancel or threading.Event()
+    while True:
+        alive = [process for process in processes if is_alive(process)]
+        if not alive or time.monotonic() >= deadline or cancel.wait(0.03):
+            return alive
 
 
 def _signal(processes: Sequence[psutil.Process], send: Callable[[psutil.Process], None]) -> None:
@@ -53,21 +59,13 @@ def _signal(processes: Sequence[psutil.Process], send: Callable[[psutil.Process]
             send(process)
 
 
-def kill_processes(processes: Sequence[psutil.Process]) -> Result:
-    _signal(processes, psutil.Process.kill)
-    if survivors(processes, GRACE):
-        return Result(Outcome.FAILED, msg("it could not be stopped"))
-    return Result(Outcome.KILLED, msg("it did not end when asked, so it was killed"))
-
-
-def end_processes(processes: Sequence[psutil.Process]) -> Result:
-    if not survivors(processes, 0):
-        return GONE
+def ask_to_end(processes: Sequence[psutil.Process]) -> None:
+    assert CAN_ASK_TO_END
     _signal(processes, psutil.Process.terminate)
-    if stubborn := survivors(processes, GRACE):
-        return kill_processes(stubborn)
-    # Windows has no way of asking: terminate() is a kill there.
-    return Result(Outcome.KILLED if sys.platform == "win32" else Outcome.STOPPED, msg("stopped"))
+
+
+def kill(processes: Sequence[psutil.Process]) -> None:
+    _signal(processes, psutil.Process.kill)
 
 
 def listening_ports(process: psutil.Process) -> set[int]:

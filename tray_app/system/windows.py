@@ -5,10 +5,12 @@ import sys
 assert sys.platform == "win32"
 
 import _winapi
+import contextlib
 import ctypes
 import msvcrt
 import os
 import time
+from collections.abc import Iterator
 from ctypes import wintypes
 from pathlib import Path
 from typing import BinaryIO
@@ -101,3 +103,20 @@ def owners_of_visible_windows() -> set[int]:
 
     user32.EnumWindows(ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.HWND, wintypes.LPARAM)(visit), 0)
     return owners
+
+
+@contextlib.contextmanager
+def named_semaphore(name: str) -> Iterator[bool]:
+    """Holds a semaphore with one slot, if it is free. Yields whether it was."""
+    kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
+    kernel32.CreateSemaphoreW.restype = wintypes.HANDLE
+    handle = kernel32.CreateSemaphoreW(None, 1, 1, name)
+    if not handle:
+        raise ctypes.WinError(ctypes.get_last_error())
+    is_taken = _winapi.WaitForSingleObject(handle, 0) == _winapi.WAIT_OBJECT_0
+    try:
+        yield is_taken
+    finally:
+        if is_taken:
+            kernel32.ReleaseSemaphore(wintypes.HANDLE(handle), 1, None)
+        _winapi.CloseHandle(handle)

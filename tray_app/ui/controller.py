@@ -186,7 +186,7 @@ class Controller(QObject):
 
     def open(self, page: Page | None) -> "MainWindow | None":
         self.quit_flow.attend()
-        if self.quit_flow.is_holding:
+        if self.quit_flow.is_holding or self.quit_flow.is_waiting_to_quit:
             self.popup.stay_on_top(False)
         else:
             self.popup.close()

@@ -66,7 +66,7 @@ def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: 
     findings = [finding for finding in state.report.topic(topic) if finding.next]
     entries = [_stop_entry(finding, commands) for finding in findings[:_LISTED]]
     if bulk := bulk_actions(findings[:_LISTED]):
-        entries += [Entry(), Entry(stop_all, lambda: [commands.follow(Step((), action)) for action in bulk])]
+        entries += [Entry(), Entry(stop_all, partial(commands.follow, Step((), commands.service.stop_all(bulk))))]
     if findings:
         yield Entry(f"{title} ({len(findings)})", children=entries)
 

@@ -45,7 +45,10 @@ class Performer(QObject):
         then: Callable[[Result], object] = lambda _: None,
         is_unasked: bool = False,
     ) -> None:
-        """With `has_consent` or a `plan`, the user has agreed already. `is_unasked` must not take the focus."""
+        """With `has_consent`, or a `plan` that the user has edited, the user has agreed already.
+
+        An action that `is_unasked` must not take the focus.
+        """
         progress = Progress(
             say=lambda step: on_ui_thread(lambda: bar.say(step), bar),
             tell=lambda part: on_ui_thread(lambda: self.outcomes.add(part, bar), bar),
@@ -60,8 +63,8 @@ class Performer(QObject):
         def planned(made: Plan) -> None:
             if progress.cancel.is_set():
                 note(False)
-            elif has_consent or (made.consent is Consent.NONE and not made.option):
-                run(made)
+            elif has_consent or made.needed_consent is Consent.NONE:
+                run(made, is_fresh=True)
             else:
                 note(False)
                 dialog = self._asking[action.key] = PlanDialog(made, answered, bar.window())
@@ -73,10 +76,12 @@ class Performer(QObject):
             if answer:
                 run(answer)
 
-        def run(answer: Plan) -> None:
+        def run(answer: Plan, is_fresh: bool = False) -> None:
             note(True)
             agreed()
-            self._service.begin(action, answer, progress, lambda result: on_ui_thread(lambda: finished(result)))
+            self._service.begin(
+                action, answer, progress, lambda result: on_ui_thread(lambda: finished(result)), is_fresh=is_fresh
+            )
 
         def finished(result: Result) -> None:
             if not result.parts:  # which have come singly
@@ -100,7 +105,7 @@ class Performer(QObject):
             if action.key not in bar.running:
                 bar.tell(tr("That is already under way."))
         elif plan:
-            run(plan)
+            run(plan, is_fresh=True)
         else:
             note(True)
             in_background(action.plan, planned, lambda cause: finished(Result(Outcome.REFUSED, cause, action.target)))

@@ -1,61 +1,128 @@
 """The one dialog that confirms a plan."""
 
+import itertools
 from collections.abc import Callable
-from functools import partial
 
-from msgspec.structs import replace
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QFrame, QLineEdit, QScrollArea, QVBoxLayout, QWidget
 
 from tray_app.model.actions import Consent, Plan
+from tray_app.model.plan_outline import OutlineRow, outline
 from tray_app.model.text import shortened, tr
 from tray_app.ui.widgets import Label, Window, button, named, row
 
-_UNSCROLLED = 12
+_MAX_LINES = 20  # A longer plan scrolls.
+_INDENT = 22
+
+
+class _StepList(QWidget):
+    """A tick box for each step, with its explanations below it."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__()
+        self.boxes: dict[int, QCheckBox] = {}  # by the identity of the step, since ids repeat across levels
+        self._plan = plan
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        for (depth, is_step), rows in itertools.groupby(outline(plan), lambda it: (it.depth, it.step is not None)):
+            if is_step:
+                for step_row in rows:
+                    self._add_step(step_row)
+            else:
+                self._add(depth, Label("\n".join(str(line.text) for line in rows)))
+        self._column.addStretch()
+        self._update_enabled()
+
+    def _add(self, depth: int, *widgets: QWidget) -> None:
+        line = row(*widgets)
+        line.setContentsMargins(depth * _INDENT, 0, 0, 0)
+        line.setStretch(len(widgets) - 1, 1)
+        self._column.addLayout(line)
+
+    def _add_step(self, step_row: OutlineRow) -> None:
+        assert step_row.step
+        box = named(QCheckBox(), step_row.text)
+        box.setChecked(step_row.step.selected)
+        box.toggled.connect(self._update_enabled)
+        self.boxes[id(step_row.step)] = box
+        self._add(step_row.depth, box, _BoxLabel(step_row.text, box))
+
+    def _update_enabled(self) -> None:
+        self._enable_below(self._plan, True)
+
+    def _enable_below(self, plan: Plan, is_enabled: bool) -> None:
+        for step in plan.steps:
+            box = self.boxes.get(id(step))
+            if box:
+                box.setEnabled(is_enabled and step.is_optional)
+            self._enable_below(step, is_enabled and self._is_ticked(step))
+
+    def _is_ticked(self, step: Plan) -> bool:
+        box = self.boxes.get(id(step))
+        return box.isChecked() if box else step.selected
+
+    def chosen_plan(self) -> Plan:
+        return self._plan.with_selection(self._is_ticked)
+
+
+class _BoxLabel(Label):
+    """A tick box's own text cannot wrap, and takes an ampersand for a key."""
+
+    def __init__(self, text: object, box: QCheckBox) -> None:
+        super().__init__(text)
+        self._box = box
+
+    def mouseReleaseEvent(self, event: object) -> None:
+        self._box.click()
 
 
 class PlanDialog(Window):
     """Enter never agrees. `answered` is called once: with the plan as agreed to, or with None."""
 
     def __init__(self, plan: Plan, answered: Callable[[Plan | None], object], over: QWidget) -> None:
-        super().__init__(shortened(plan.title, 80), 36, 6)
+        super().__init__(shortened(plan.question, 80), 36, 6)
         flags = Qt.WindowType.Dialog | Qt.WindowType.WindowStaysOnTopHint
         self.setParent(over if over.isVisible() else None, flags)  # above its window, even the popup
-        self._plan, self._answered = plan, answered
+        self._answered = answered
         self._agreed: Plan | None = None
         self._is_closed = False
-        self.go, cancel = (
-            button(str(next(iter(plan.choices), plan.verb)), self._agree),
-            button(tr("&Cancel"), self.close),
-        )
-        self.word, self.option = QLineEdit(), QCheckBox(str(plan.option or ""))
-        self.column.addWidget(Label(plan.title, bold=True))
-        text = "\n".join(map(str, plan.lines))
-        if len(plan.lines) > _UNSCROLLED:
-            listing = named(QPlainTextEdit(text, readOnly=True, tabChangesFocus=True), plan.title)
-            listing.setMinimumHeight(self.fontMetrics().height() * (_UNSCROLLED + 4))
-            self.column.addWidget(listing)
-        elif plan.lines:
-            self.column.addWidget(Label(text))
-        if plan.consent is Consent.TYPED:  # typing the name shows that the user has read it
-            self.word.setAccessibleName(tr("Type its name to go on:"))
-            self.word.textChanged.connect(lambda typed: self.go.setEnabled(typed.strip() == plan.word))
-            self.go.setEnabled(False)
-            self.column.addWidget(Label(self.word.accessibleName()))
-            self.column.addWidget(self.word)
-        if plan.option:
-            self.column.addWidget(self.option)
-        others = [button(str(text), partial(self._agree, number)) for number, text in enumerate(plan.choices) if number]
-        self.column.addLayout(row(None, cancel, *reversed(others), self.go))
-        (self.word if plan.consent is Consent.TYPED else cancel).setFocus()
+        self.go = button(str(plan.verb), self._agree)
+        cancel = button(tr("&Cancel"), self.close)
+        self.word = QLineEdit()
+        self.steps = _StepList(plan)
+        self.column.addWidget(Label(plan.question, bold=True))
+        self._add_steps(plan)
+        needs_word = plan.needed_consent is Consent.TYPED
+        if needs_word:
+            self._ask_for_word(plan.needed_word)
+        self.column.addLayout(row(None, cancel, self.go))
+        (self.word if needs_word else cancel).setFocus()
         self.resize(self.width(), self.column.totalHeightForWidth(self.width()))
         if over.isVisible():
             self.move(over.geometry().center() - self.rect().center())
 
-    def _agree(self, choice: int = 0) -> None:
-        has_option = self.option.isChecked() if self._plan.option else self._plan.has_option
-        self._agreed = replace(self._plan, has_option=has_option, choice=choice)
+    def _add_steps(self, plan: Plan) -> None:
+        max_height = self.fontMetrics().height() * _MAX_LINES
+        if self.steps.heightForWidth(self.width()) <= max_height:
+            self.column.addWidget(self.steps)
+            return
+        scroller = named(QScrollArea(widgetResizable=True), plan.title)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
+        scroller.setWidget(self.steps)
+        scroller.setMinimumHeight(max_height)
+        self.column.addWidget(scroller)
+
+    def _ask_for_word(self, word: str) -> None:
+        """Typing the name shows that the user has read it."""
+        self.word.setAccessibleName(tr("Type its name to go on:"))
+        self.word.textChanged.connect(lambda typed: self.go.setEnabled(typed.strip() == word))
+        self.go.setEnabled(False)
+        self.column.addWidget(Label(self.word.accessibleName()))
+        self.column.addWidget(self.word)
+
+    def _agree(self) -> None:
+        self._agreed = self.steps.chosen_plan()
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -3,14 +3,14 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from PySide6.QtCore import QEventLoop, QObject, QTimer
 from PySide6.QtGui import QSessionManager
 
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import bulk_actions
-from tray_app.model.state import Hold, State
+from tray_app.model.state import QUIT_WHEN_IDLE, Hold, State
 from tray_app.model.text import tr
 from tray_app.service import TrayService
 from tray_app.ui.performer import Performer
@@ -69,13 +69,18 @@ class QuitFlow(QObject):
         for hold in self._holds:
             hold.is_attended = True
 
-    def _perform_all(self, actions: Sequence[AnyAction]) -> None:
-        for action in actions:
-            self._performer.perform(action, self._popup().bar)
+    @property
+    def is_waiting_to_quit(self) -> bool:
+        return QUIT_WHEN_IDLE in self._popup().bar.running
 
     def request(self, make: Callable[[], AnyAction]) -> None:
         """Another way to quit takes the place of a held one, once the user has agreed to it."""
-        self._performer.request(make, self._popup().bar, agreed=self.not_now)
+        self._performer.request(make, self._popup().bar, agreed=self._replace_held_quit)
+
+    def _replace_held_quit(self) -> None:
+        self._release_holds()
+        if self.is_waiting_to_quit:  # The wait may be long, and the popup stays open to show it.
+            self._popup().stay_on_top(False)
 
     def _beat(self) -> None:
         for hold in self._holds:
@@ -103,9 +108,15 @@ class QuitFlow(QObject):
         self._popup().banner.show_text("")
         return holds
 
-    def not_now(self) -> None:
+    def _release_holds(self) -> None:
         for hold in self._end_holding():
             hold.answer(False)
+
+    def not_now(self) -> None:
+        """DSH keeps running: a held quit is called off, and so is one that waits until DSH is idle."""
+        self._release_holds()
+        if self.is_waiting_to_quit:
+            self._popup().bar.running[QUIT_WHEN_IDLE].cancel.set()
 
     def quit_chosen(self) -> None:
         popup = self._popup()
@@ -114,9 +125,9 @@ class QuitFlow(QObject):
         also_stop = popup.also_stop.isChecked()
         holds = self._end_holding()
         if not holds or any(isinstance(hold, _Logout) for hold in holds):
-            self._perform_all([self._service.quit(state, also_stop, at_once=bool(holds))])
+            self._performer.perform(self._service.quit(state, also_stop, at_once=bool(holds)), popup.bar)
         elif also_stop:
-            self._perform_all(bulk_actions(state.report.findings))
+            self._performer.perform(self._service.stop_all(bulk_actions(state.report.findings)), popup.bar)
         for hold in holds:
             self._service.let_go(hold)
         if holds:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.engine.runner import Foregone, Together
+from tray_app.engine.steps import Batch, NoOp
 from tray_app.features.agent_windows import daemon as bsk
 from tray_app.features.agent_windows.attribution import State
 from tray_app.features.agent_windows.facts import open_windows, polled
 from tray_app.features.agent_windows.windows import Window, remembering
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, clock, msg
 from tray_app.system.channel import Absent
@@ -46,9 +46,10 @@ class StopWindow(Action[Plan], frozen=True):
         return not self.is_chosen
 
     def plan(self) -> Plan:
-        whose, title = self.window.attribution, msg("Stop {name}?", name=self.target.name)
+        whose, title = self.window.attribution, msg("Stop {name}", name=self.target.name)
+        touches = Touches(resources=(f"window {self.window.id}",))
         if whose.state.is_proven_orphan:
-            return Plan(title=title, consent=Consent.NONE)
+            return Plan(title=title, touches=touches, consent=Consent.NONE)
         doubt = msg("DSH may still want to use it.")
         if whose.state is State.LIKELY_ORPHAN:
             doubt = msg(
@@ -59,19 +60,18 @@ class StopWindow(Action[Plan], frozen=True):
                 opened=clock(self.window.identity.created_at_ms, "%H:%M:%S"),
             )
         tabs = msg("Tabs that you opened in that window may close with it.")
-        return Plan(title=title, lines=(doubt, tabs), consent=Consent.NAMED, verb=msg("&Stop"))
+        return Plan(title=title, touches=touches, lines=(doubt, tabs), consent=Consent.NAMED, verb=msg("&Stop"))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         return _stop(self.window, self.is_chosen, self.dsh)
 
 
-def stop_windows(dsh: DshFacts, names: Sequence[str], orphans: bool) -> Together:
+def stop_windows(dsh: DshFacts, names: Sequence[str], orphans: bool) -> Batch:
     windows, unknown = open_windows(dsh).open, Result(Outcome.GONE, msg("no such Agent Window is open"))
     by_name = {window.id: StopWindow(dsh, window, True) for window in reversed(windows)}
-    named = (by_name.get(name) or Foregone(name, unknown) for name in names)
-    return Together(
-        (*named, *(StopWindow(dsh, w, False) for w in windows if orphans and w.attribution.state.is_proven_orphan))
-    )
+    named = (by_name.get(name) or NoOp.named(name, unknown) for name in names)
+    bulk = (StopWindow(dsh, it, False) for it in windows if orphans and it.attribution.state.is_proven_orphan)
+    return Batch((*named, *bulk), in_parallel=True)
 
 
 def _listed(window: Window) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tray_app.engine import settings
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Touches
 from tray_app.model.options import as_folder
 from tray_app.model.text import msg
 from tray_app.system.files import canonical
@@ -14,7 +14,7 @@ class RunGates(Action[Plan], frozen=True):
     is_wanted: bool
 
     def plan(self) -> Plan:
-        return Plan(title=msg("Workspace gates"), consent=Consent.NONE)
+        return Plan(title=msg("Workspace gates"), touches=Touches(paths=(settings.path(),)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         others = [

@@ -10,7 +10,7 @@ from tray_app.dsh.sessions import short_name
 from tray_app.features.handoffs import skeleton
 from tray_app.features.handoffs.documents import WriteDocument
 from tray_app.features.handoffs.ledger import read_document, written_for
-from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, done
+from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.text import Message, msg, tr, verbatim
 from tray_app.model.views import DocumentPlan
@@ -51,7 +51,8 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
         path = there or document.path
         assert path
         return ByAgentPlan(
-            title=msg("Have the agent of {session} write its handoff?", session=facts.session.name),
+            title=msg("Have the agent of {session} write its handoff", session=facts.session.name),
+            touches=Touches(paths=(path,) if there else document.touches.paths, resources=(self.key,)),
             lines=(msg("Its agent is asked once, which costs a model turn."), verbatim(path)),
             verb=msg("&Ask"),
             document=None if there else document,

@@ -10,7 +10,7 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
 from tray_app.features.handoffs import ledger, skeleton
 from tray_app.features.handoffs.ledger import handoffs, workspace
-from tray_app.model.actions import Action, Consent, Outcome, Progress, Result
+from tray_app.model.actions import Action, Consent, Outcome, Progress, Result, Touches
 from tray_app.model.findings import Group, Topic
 from tray_app.model.options import DocumentOptions
 from tray_app.model.problems import Refused
@@ -175,8 +175,18 @@ class WriteDocument(Action[DocumentPlan], frozen=True):
             kind, text = "report", _closing_report(facts, self.report, task)
             path = facts.root / os.path.expanduser(out) if out else None
         title = msg("Handoff") if self.is_handoff else msg("Closing report")
+        paths = [path] if path else []
+        if self.is_handoff and workspace(facts).needs_stamp:
+            paths.append(workspace(facts).ledger / ledger.STAMP)
         return DocumentPlan(
-            title=title, consent=Consent.NAMED, verb=msg("&Write"), kind=kind, text=text, path=path, root=facts.root
+            title=title,
+            touches=Touches(paths=tuple(paths)),
+            consent=Consent.NAMED,
+            verb=msg("&Write"),
+            kind=kind,
+            text=text,
+            path=path,
+            root=facts.root,
         )
 
     def run(self, plan: DocumentPlan, progress: Progress) -> Result:

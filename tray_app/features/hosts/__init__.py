@@ -2,7 +2,7 @@
 
 from tray_app.features.hosts import jobs, memory_rules, pending_restart
 from tray_app.features.hosts.ending import QuitHost
-from tray_app.features.hosts.idle import wait_until_idle, what_a_wait_leaves
+from tray_app.features.hosts.idle import WaitUntilIdle
 from tray_app.features.hosts.restarting import Restart
 from tray_app.features.hosts.resuming import CarryOn
 from tray_app.features.hosts.starting import OpenDsh, StartDsh, port_of
@@ -13,10 +13,9 @@ __all__ = [
     "QuitHost",
     "Restart",
     "StartDsh",
+    "WaitUntilIdle",
     "jobs",
     "memory_rules",
     "pending_restart",
     "port_of",
-    "wait_until_idle",
-    "what_a_wait_leaves",
 ]

@@ -5,13 +5,15 @@ import sys
 
 import psutil
 
-from tray_app.dsh.companion import card_of
+from tray_app.dsh import companion
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import Kind
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target
+from tray_app.engine.killing import KillProcesses
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
+from tray_app.model.problems import Problem
 from tray_app.model.text import Message, msg
 from tray_app.system import programs
-from tray_app.system.processes import GONE, kill_processes, survivors
+from tray_app.system.processes import GONE, survivors
 
 GRACE = 7.0  # DSH gives its own teardown 5 s
 
@@ -25,14 +27,16 @@ def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
     elif sys.platform != "win32":
         process.terminate()
     else:  # where terminate() is a hard kill
-        with contextlib.suppress(OSError):
-            if (card := card_of(host)) and card.ask("quit") == "done":
-                return None
+        with contextlib.suppress(OSError, Problem):
+            companion.command(host, "quit")
+            return None
         return msg("press Ctrl+C in its terminal; on Windows, Closeout can only quit it through the companion")
     return None
 
 
-class _OnHost(Action[Plan], frozen=True):
+class QuitHost(Action[Plan], frozen=True):
+    """A step of a quit or a restart, whose plan asks for the consent."""
+
     host: Host
 
     @property
@@ -43,19 +47,9 @@ class _OnHost(Action[Plan], frozen=True):
     def target(self) -> Target:
         return Target(self.host.pid, msg("{name} (PID {pid})", name="DSH", pid=self.host.pid))
 
-
-class KillHost(_OnHost, frozen=True):
     def plan(self) -> Plan:
-        why = msg("DSH (PID {pid}) has not quit. Its jobs may be left running.", pid=self.host.pid)
-        return Plan(title=msg("Kill it?"), lines=(why,), consent=Consent.OVERRIDE, verb=msg("&Kill"))
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        return kill_processes([process]) if (process := self.host.process()) else GONE
-
-
-class QuitHost(_OnHost, frozen=True):
-    def plan(self) -> Plan:
-        return Plan(title=msg("Quit DSH?"))
+        title = msg("Quit DSH (PID {pid})", pid=self.host.pid)
+        return Plan(title=title, touches=Touches(processes=(self.host.pid,)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         try:
@@ -67,7 +61,10 @@ class QuitHost(_OnHost, frozen=True):
             return GONE
         except psutil.AccessDenied:
             return Result(Outcome.REFUSED, msg("access was denied"))
-        if survivors([process], GRACE):
-            kill = KillHost(self.host) if self.host.launch.kind is Kind.TERMINAL else None
-            return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(GRACE)), follow_up=kill)
-        return Result(Outcome.STOPPED, msg("has quit"))
+        if not survivors([process], GRACE):
+            return Result(Outcome.STOPPED, msg("has quit"))
+        kill = None
+        if self.host.launch.kind is Kind.TERMINAL:
+            warning = msg("DSH (PID {pid}) has not quit. Its jobs may be left running.", pid=self.host.pid)
+            kill = KillProcesses(self.target, (process,), warning)
+        return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(GRACE)), follow_up=kill)

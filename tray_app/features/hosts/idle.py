@@ -2,7 +2,7 @@
 
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.facts import DshFacts
-from tray_app.model.actions import Progress
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 
@@ -32,13 +32,30 @@ def _at_work(dsh: DshFacts) -> tuple[set[str], set[str]]:
     return busy | asking, asking
 
 
-def what_a_wait_leaves(dsh: DshFacts) -> list[Message]:
-    lines = [msg("Closeout waits until no turn runs and nothing is queued, and then checks again.")]
-    jobs = (job for memory in dsh.host_memory.values() if isinstance(memory, HostMemory) for job in memory.jobs or ())
-    return lines + [msg("It does not wait for the job {name}.", name=job.description or job.id) for job in jobs]
+class WaitUntilIdle(Action[Plan], frozen=True):
+    dsh: DshFacts
+    is_second_wait: bool = False  # A turn may begin while another preparation runs.
+
+    @property
+    def key(self) -> str:
+        return "wait again" if self.is_second_wait else "wait"
+
+    def plan(self) -> Plan:
+        if self.is_second_wait:
+            return Plan(title=msg("Wait again, if a turn has begun meanwhile"), consent=Consent.NONE)
+        lines = [msg("A job that still runs then ends with DSH.")]
+        for memory in self.dsh.fresh().host_memory.values():
+            jobs = memory.jobs if isinstance(memory, HostMemory) else None
+            lines += [msg("It does not wait for the job {name}.", name=it.description or it.id) for it in jobs or ()]
+        title = msg("Wait until no turn runs and nothing is queued")
+        return Plan(title=title, lines=tuple(lines), consent=Consent.NONE)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        _wait_until_idle(self.dsh, progress)
+        return done(msg("DSH is idle."))
 
 
-def wait_until_idle(dsh: DshFacts, progress: Progress) -> None:
+def _wait_until_idle(dsh: DshFacts, progress: Progress) -> None:
     calm, told, said = 0, set[str](), None
     while calm < _CALM_LOOKS:
         facts, asking = dsh.fresh(), set[str]()

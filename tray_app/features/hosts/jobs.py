@@ -8,8 +8,8 @@ from tray_app.dsh.companion import HostMemory, Item
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import attempt
-from tray_app.engine.runner import Foregone, InTurn
-from tray_app.model.actions import Action, AnyAction, Outcome, Plan, Progress, Result, Target, done
+from tray_app.engine.steps import Batch, NoOp
+from tray_app.model.actions import Action, AnyAction, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import JobDetails
 from tray_app.model.text import Message, msg, verbatim
 
@@ -40,8 +40,12 @@ class StopJob(Action[Plan], frozen=True):
         )
 
     def plan(self) -> Plan:
-        told = msg("Its agent is told, and may answer that.")
-        return Plan(title=msg("Stop {name}?", name=self.target.name), lines=(told,), verb=msg("&Stop"))
+        return Plan(
+            title=msg("Stop {name}", name=self.target.name),
+            lines=(msg("The agent will be told that you stopped this job."),),
+            touches=Touches(resources=(self.key,)),
+            verb=msg("&Stop"),
+        )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         if not self._is_running():
@@ -68,11 +72,11 @@ def details(dsh: DshFacts) -> list[JobDetails]:
     ]
 
 
-def stop_jobs(dsh: DshFacts, ids: Sequence[str]) -> InTurn:
+def stop_jobs(dsh: DshFacts, ids: Sequence[str]) -> Batch:
     def named(name: str) -> AnyAction:
         if len(matches := [it for it in _jobs(dsh) if name in (it.job.id, f"{it.host.pid}/{it.job.id}")]) == 1:
             return matches[0]
         several = msg("several hosts have a job with this id; name it as PID/ID")
-        return Foregone(name, Result(Outcome.REFUSED, several if matches else msg("no such job is running")))
+        return NoOp.named(name, Result(Outcome.REFUSED, several if matches else msg("no such job is running")))
 
-    return InTurn(tuple(map(named, dict.fromkeys(ids))))
+    return Batch(tuple(map(named, dict.fromkeys(ids))))

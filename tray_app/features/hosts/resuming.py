@@ -8,8 +8,9 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
+from tray_app.engine.steps import Batch, step
 from tray_app.features.hosts.starting import StartDsh
-from tray_app.model.actions import Outcome, Plan, Progress, Result, Target
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.options import SessionOptions
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.text import Message, msg, tr
@@ -38,19 +39,25 @@ class CarryOn(SessionAction[Plan], frozen=True):
 
     def plan(self) -> Plan:
         session, dsh = self._cut()
-        lines = [msg("Its agent is asked once, which costs a model turn.")]
+        steps: tuple[Plan, ...] = ()
         if not dsh.hosts_for(session.log):
             if not companion.plugin_file(Path(session.log.path).parents[3]).exists():
                 raise Refused(msg("that takes the companion; `closeout companion install` adds it"))
-            lines.insert(0, msg("DSH is started first: {how}", how=StartDsh(dsh).plan().lines))
+            starting = StartDsh(self.dsh)
+            steps = (step(starting, starting.plan(), is_required=True),)
         return Plan(
-            title=msg("Carry on with {session}?", session=session.name), lines=tuple(lines), verb=msg("&Carry on")
+            title=msg("Carry on with {session}", session=session.name),
+            lines=(msg("Its agent is asked once, which costs a model turn."),),
+            touches=Touches(resources=(self.key,)),
+            verb=msg("&Carry on"),
+            steps=steps,
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         session, dsh = self._cut()
-        if not dsh.hosts_for(session.log):
-            (start := StartDsh(dsh)).run(start.plan(), progress)
+        for start in plan.steps:
+            if start.action and not dsh.hosts_for(session.log):  # An earlier session's step may have started DSH.
+                start.action.run(start, progress)
         with locked(folders.data() / "resume.lock", patience=_LOGGED_WITHIN):
             session, dsh = self._cut()
             text = tr(
@@ -63,3 +70,28 @@ class CarryOn(SessionAction[Plan], frozen=True):
                     raise Unreadable(msg("DSH accepted the prompt, but no turn has begun"))
                 time.sleep(0.2)
         return Result(Outcome.DONE, msg("it is carrying on"), Target(session.id, session.name))
+
+
+class ContinuePlan(Plan, frozen=True, kw_only=True):
+    sessions: tuple[str, ...]
+
+
+class ContinueCutTurns(Action[ContinuePlan], frozen=True):
+    """The last step of a restart. Of the turns that run now, it continues those that the restart really cuts off."""
+
+    dsh: DshFacts
+    running: tuple[Session, ...]
+
+    def plan(self) -> ContinuePlan:
+        return ContinuePlan(
+            title=msg("Ask each session whose turn was cut off to carry on"),
+            touches=Touches(resources=tuple(CarryOn(self.dsh, session.id).key for session in self.running)),
+            consent=Consent.NONE,
+            sessions=tuple(session.id for session in self.running),
+        )
+
+    def run(self, plan: ContinuePlan, progress: Progress) -> Result:
+        dsh = self.dsh.fresh()
+        cut = [session for session in dsh.sessions.sessions if session.id in plan.sessions and dsh.is_cut(session)]
+        batch = Batch(tuple(CarryOn(self.dsh, session.id) for session in cut))
+        return batch.run(batch.plan(), progress)

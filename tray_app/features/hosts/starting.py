@@ -19,13 +19,14 @@ from tray_app.dsh.hosts import Host
 from tray_app.dsh.last_runs import Run, last_runs
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, next_command
 from tray_app.engine.jobs import Job, attempt
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, done
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, msg
-from tray_app.system import programs
+from tray_app.system import folders, programs
 from tray_app.system.files import canonical
+from tray_app.system.lock import locked
 from tray_app.system.processes import listening_ports
 
 PATIENCE = 120.0  # seconds for a page to be served, which on a busy machine takes far longer than usual
@@ -83,6 +84,16 @@ def launch(dsh: DshFacts, command: Sequence[str], progress: Progress, **options:
     return await_host(dsh, is_it, lambda: child.returncode is None, progress)
 
 
+def only_start() -> contextlib.AbstractContextManager[None]:
+    """Two starts or restarts at once would contend for the port and the sessions. Raises Busy."""
+    return locked(folders.data() / "locks" / "start")
+
+
+def start_folder(cwd: Path | str | None) -> Path:
+    """Where DSH ran before, unless that folder has been removed since."""
+    return Path(cwd) if cwd and os.path.isdir(cwd) else Path.home()
+
+
 class OpenDsh(Action[Plan], frozen=True):
     dsh: DshFacts
     pid: int | None = None
@@ -92,7 +103,8 @@ class OpenDsh(Action[Plan], frozen=True):
         return msg("Open")
 
     def plan(self) -> Plan:
-        return Plan(title=msg("Open DSH's page in the browser."), consent=Consent.NONE)
+        title = msg("Open DSH's page in the browser")
+        return Plan(title=title, touches=Touches(programs=("browser",)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         for host in reversed(self.dsh.fresh().hosts):
@@ -139,20 +151,30 @@ class StartDsh(Action[StartPlan], frozen=True):
         profile = Path(self.profile or choice.profile).name or ("web" if is_gone_trial else run.profile)
         return replace(run, profile=profile, patches=tuple(map(str, choice.patches)) or run.patches)
 
-    def plan(self) -> StartPlan:
-        run = self._run(dsh := self.dsh.fresh())
-        for host in dsh.all_hosts:  # two in one home would contend for the port and the sessions
+    def _refuse_if_running(self, run: Run) -> None:
+        for host in self.dsh.fresh().all_hosts:
             if canonical(host.home) == canonical(run.home) and host.launch.profile not in _WITHOUT_A_PAGE:
                 raise Refused(msg("DSH (PID {pid}) is already running", pid=host.pid))
-        lines = msg("{command} in {folder}", command=command_line(run.words), folder=Path(run.cwd or Path.home()))
-        return StartPlan(title=msg("Start DSH?"), lines=(lines,), verb=self.label, run=run)
+
+    def plan(self) -> StartPlan:
+        run = self._run(self.dsh.fresh())
+        self._refuse_if_running(run)
+        folder = start_folder(run.cwd)
+        return StartPlan(
+            title=msg("Start DSH"),
+            lines=(msg("{command} in {folder}", command=command_line(run.words), folder=folder),),
+            touches=Touches(programs=(run.command[-1], "browser")),
+            verb=self.label,
+            run=replace(run, cwd=str(folder)),
+        )
 
     def run(self, plan: StartPlan, progress: Progress) -> Result:
-        run = self.plan().run
-        folder = run.cwd if run.cwd and os.path.isdir(run.cwd) else Path.home()
-        host = launch(
-            self.dsh, run.words, progress, cwd=folder, env=programs.login_environment() | {"DSH_HOME": run.home}
-        )
-        if "--no-open" in run.flags:  # or DSH has opened it itself
-            attempt(lambda: (opening := OpenDsh(self.dsh, host.pid)).run(opening.plan(), progress), None)
+        run = plan.run
+        environment = programs.login_environment() | {"DSH_HOME": run.home}
+        with only_start():
+            self._refuse_if_running(run)
+            host = launch(self.dsh, run.words, progress, cwd=run.cwd, env=environment)
+        if "--no-open" in run.flags:  # Without that flag, DSH has opened its page itself.
+            opening = OpenDsh(self.dsh, host.pid)
+            attempt(lambda: opening.run(opening.plan(), progress), None)
         return done(msg("it is running on profile {name}, at port {port}", name=run.profile, port=port_of(host)))

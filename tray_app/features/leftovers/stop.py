@@ -1,4 +1,4 @@
-"""Stopping a leftover: terminate, wait, kill."""
+"""Stopping a leftover: ask it to end, and wait. A kill needs a second yes."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,15 @@ import psutil
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
-from tray_app.engine.runner import Foregone, InTurn, Together
+from tray_app.engine.killing import KillProcesses
+from tray_app.engine.steps import Batch, NoOp
 from tray_app.features.leftovers.finder import Leftover, leftovers
-from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target
+from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case
-from tray_app.system.processes import GONE, end_processes, is_same
+from tray_app.system.processes import CAN_ASK_TO_END, GONE, ask_to_end, is_same, survivors
+
+PATIENCE = 10.0  # seconds; a database needs a few to write its data
 
 
 class StopLeftover(Action[Plan], frozen=True):
@@ -35,16 +38,35 @@ class StopLeftover(Action[Plan], frozen=True):
     def is_bulk(self) -> bool:
         return not self.is_chosen
 
-    def plan(self) -> Plan:
-        title = msg("Stop {name}?", name=self.leftover.label)
-        if self.leftover.is_certain:
-            return Plan(title=title, consent=Consent.NONE)
-        doubt = msg("It may be an editor or a browser that you opened yourself. Unsaved work in it would be lost.")
+    def _doubt(self) -> Message | None:
         if self.leftover.is_meant_to_stay:
-            doubt = msg("You marked it as meant to stay.")
-        elif not self.leftover.is_users_own:
-            doubt = msg("Only its start time ties it to the session. It may belong to another program.")
-        return Plan(title=title, lines=(doubt,), consent=Consent.NAMED, verb=msg("&Stop"))
+            return msg("You marked it as meant to stay.")
+        if self.leftover.is_users_own:
+            return msg("It may be a program that you opened yourself. Unsaved work in it would be lost.")
+        if self.leftover.is_guess:
+            return msg("Only its start time ties it to the session. It may belong to another program.")
+        return None
+
+    def plan(self) -> Plan:
+        doubt = self._doubt()
+        lines = [doubt] if doubt else []
+        consent = Consent.NAMED if doubt else Consent.NONE
+        if not CAN_ASK_TO_END:
+            lines.append(
+                msg("Windows has no way to ask it to end, so it is killed. Data that it has not saved is lost.")
+            )
+            consent = Consent.OVERRIDE
+        return Plan(
+            title=msg("Stop {name}", name=self.leftover.label),
+            lines=tuple(lines),
+            touches=Touches(processes=self.leftover.members),
+            consent=consent,
+            verb=msg("&Stop"),
+        )
+
+    def _kill(self, processes: Sequence[psutil.Process]) -> KillProcesses:
+        warning = msg("It was asked to end, and is still running. Data that it has not saved is lost.")
+        return KillProcesses(self.target, tuple(processes), warning)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         dsh, seen = self.dsh.fresh(), self.leftover
@@ -54,20 +76,30 @@ class StopLeftover(Action[Plan], frozen=True):
         now = next((found for found in leftovers(dsh) if seen.pid in found.members), None)
         if now is None or not (now.is_certain or self.is_chosen):
             return Result(Outcome.REFUSED, msg("not stopped, because it is no longer a leftover or may be yours"))
-        return end_processes([dsh.processes[pid].process for pid in now.members])
+        processes = [dsh.processes[pid].process for pid in now.members]
+        if not CAN_ASK_TO_END:
+            return self._kill(processes).run(plan, progress)
+        ask_to_end(processes)
+        stubborn = survivors(processes, PATIENCE, progress.cancel)
+        if not stubborn:
+            return Result(Outcome.STOPPED, msg("stopped"))
+        if progress.cancel.is_set():
+            return Result(Outcome.FAILED, msg("it was asked to end, and has not yet"))
+        cause = msg("still running after {seconds} s", seconds=round(PATIENCE))
+        return Result(Outcome.FAILED, cause, follow_up=self._kill(stubborn))
 
 
-def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Together:
+def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batch:
     def named(pid: int) -> AnyAction:
         if leftover := next((leftover for leftover in found if pid in leftover.members), None):
             return StopLeftover(dsh, leftover, True)
         if 0 < pid < 2**31 and psutil.pid_exists(pid):
-            return Foregone(pid, Result(Outcome.REFUSED, msg("not stopped, because it is not a leftover of DSH")))
-        return Foregone(pid, GONE)
+            return NoOp.named(pid, Result(Outcome.REFUSED, msg("not stopped, because it is not a leftover of DSH")))
+        return NoOp.named(pid, GONE)
 
     found = leftovers(dsh)
     bulk = (StopLeftover(dsh, leftover, False) for leftover in found if everything and leftover.is_certain)
-    return Together((*map(named, pids), *bulk))
+    return Batch((*map(named, pids), *bulk), in_parallel=True)
 
 
 class LetStay(Action[Plan], frozen=True):
@@ -87,7 +119,8 @@ class LetStay(Action[Plan], frozen=True):
         return Target(self.leftover.pid, self.leftover.label)
 
     def plan(self) -> Plan:
-        return Plan(title=msg("{what}: {cause}", what=self.leftover.place, cause=self.label), consent=Consent.NONE)
+        title = msg("{what}: {cause}", what=self.leftover.place, cause=self.label)
+        return Plan(title=title, touches=Touches(paths=(settings.path(),)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         others = [it for it in settings.load().meant_to_stay if fold_case(it) != fold_case(self.leftover.place)]
@@ -95,7 +128,7 @@ class LetStay(Action[Plan], frozen=True):
         return Result(Outcome.DONE, self.label, undo=LetStay(self.leftover, not self.is_wanted))
 
 
-def let_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> InTurn:
+def let_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> Batch:
     found = {pid: leftover for leftover in leftovers(dsh) for pid in leftover.members}
     unknown = Result(Outcome.REFUSED, msg("it is not a leftover of DSH"))
-    return InTurn(tuple(LetStay(found[pid], is_wanted) if pid in found else Foregone(pid, unknown) for pid in pids))
+    return Batch(tuple(LetStay(found[pid], is_wanted) if pid in found else NoOp.named(pid, unknown) for pid in pids))

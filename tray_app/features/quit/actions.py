@@ -1,90 +1,105 @@
 """Quitting DSH, now or once it is idle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.engine.runner import run_together, summed_up
-from tray_app.features.hosts import QuitHost, wait_until_idle, what_a_wait_leaves
-from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result
+from tray_app.engine.steps import Composite, preparation, step
+from tray_app.features.hosts import QuitHost, WaitUntilIdle
+from tray_app.model.actions import Consent, Plan, Progress, Result
 from tray_app.model.findings import bulk_actions
-from tray_app.model.problems import Refused
 from tray_app.model.reports import Report, Verdict
-from tray_app.model.text import Message, msg, plural
+from tray_app.model.state import QUIT_WHEN_IDLE
+from tray_app.model.text import Message, msg
+
+
+class QuitRequest(Struct, frozen=True):
+    look: Callable[[], tuple[Report, Sequence[Host]]]  # gives a fresh report, with its hosts
+    shown: Report  # what the user has read
+    has_agreed: bool = False  # the user pressed Quit below that report, so only news needs a question
+    also_stop: bool = False  # the orphans and leftovers of that report
+    may_kill: bool = False  # those among them that cannot be asked to end
+    may_ask: bool = True
+    quit_knowingly: set[int] = set()  # for these hosts, no notice need say what the quit cut off
 
 
 class QuitPlan(Plan, frozen=True, kw_only=True):
-    hosts: tuple[Host, ...]
-    stops: tuple[AnyAction, ...]
+    news: frozenset[str]  # the keys of the findings that the user had not read
+
+    def has_same_effect(self, current: "QuitPlan") -> bool:
+        """The findings' words hold times and sizes, which change by themselves."""
+        return current.news <= self.news
 
 
-class QuitDsh(Action[QuitPlan], frozen=True):
-    """`look` gives a fresh report with its hosts. With `shown`, the user has said yes to that earlier report."""
+class QuitKnowingly(QuitHost, frozen=True):
+    quit_knowingly: set[int]
 
-    look: Callable[[], tuple[Report, Sequence[Host]]]
-    shown: Report | None = None
-    also_stop: bool = False
-    quit_knowingly: set[int] = set()  # for these hosts, no notice need say what the quit cut off
-    may_ask: bool = True
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        self.quit_knowingly.add(self.host.pid)
+        result = super().run(plan, progress)
+        if not result.outcome.succeeded:
+            self.quit_knowingly.discard(self.host.pid)
+        return result
+
+
+class QuitDsh(Composite[QuitPlan], frozen=True):
+    request: QuitRequest
+
+    def _stops(self) -> Iterator[Plan]:
+        for action in bulk_actions(self.request.shown.findings):
+            stop = step(action)
+            is_allowed = stop.consent < Consent.OVERRIDE or self.request.may_kill
+            yield replace(stop, selected=self.request.also_stop and is_allowed)
 
     def plan(self) -> QuitPlan:
-        report, hosts = self.look()
-        stops, known = bulk_actions(report.findings), {finding.key for finding in (self.shown or report).findings}
-        lines = [reason.text for reason in report.reasons_to_ask(set()) if reason.key not in known]
-        consent = Consent.ASK if hosts and (lines or not self.shown) else Consent.NONE
+        request = self.request
+        report, hosts = request.look()
+        known = {finding.key for finding in request.shown.findings}
+        news = [reason for reason in report.reasons_to_ask(set()) if reason.key not in known]
+        lines = [reason.text for reason in news]
+        quits = [step(QuitKnowingly(host, request.quit_knowingly)) for host in hosts]
+        stops = list(self._stops())
+
+        consent = Consent.NONE
+        if (hosts and news) or (not request.has_agreed and (hosts or stops)):
+            consent = Consent.ASK
         if hosts and report.verdict is Verdict.NO_EXIT:
             consent = Consent.OVERRIDE
             lines.append(msg("DSH would not start again, and its agent could still mend that now."))
-        option = plural("Stop {n} orphan or leftover too?", "Stop {n} orphans and leftovers too?", len(stops))
         return QuitPlan(
-            title=msg("Quit DSH?"),
+            title=msg("Quit DSH"),
             lines=tuple(lines),
-            consent=consent if self.may_ask else Consent.NONE,
+            consent=consent if request.may_ask else Consent.NONE,
             verb=msg("&Quit DSH"),
-            option=option if stops and not self.shown else None,
-            has_option=self.also_stop,
-            hosts=tuple(hosts),
-            stops=tuple(
-                stop
-                for stop in stops
-                if not self.shown or stop.key in {s.key for s in bulk_actions(self.shown.findings)}
-            ),
+            steps=(*stops, *quits),
+            in_parallel=True,
+            news=frozenset(reason.key for reason in news),
         )
 
-    def run(self, plan: QuitPlan, progress: Progress) -> Result:
-        self.quit_knowingly.update(host.pid for host in plan.hosts)
-        results = run_together([*(plan.stops if plan.has_option else ()), *map(QuitHost, plan.hosts)], progress)
-        self.quit_knowingly.difference_update(r.target.id for r in results if r.target and not r.outcome.succeeded)
-        return summed_up(results)
 
-
-class QuitWhenIdle(Action[QuitPlan], frozen=True):
+class QuitWhenIdle(QuitDsh, frozen=True):
     dsh: DshFacts
-    quit: QuitDsh
 
     @property
     def label(self) -> Message:
         return msg("Quit when &idle")
 
+    @property
+    def key(self) -> str:
+        return QUIT_WHEN_IDLE
+
     def plan(self) -> QuitPlan:
-        plan = self.quit.plan()
+        plan = super().plan()
+        if not any(isinstance(item.action, QuitHost) for item in plan.steps):
+            return plan
         return replace(
             plan,
-            title=msg("Quit DSH once it is idle?"),
-            lines=(*what_a_wait_leaves(self.dsh.fresh()), *plan.lines),
-            consent=Consent.ASK if plan.hosts and plan.consent is Consent.NONE else plan.consent,
+            title=msg("Quit DSH once it is idle"),
+            consent=max(plan.consent, Consent.ASK),
             verb=self.label,
+            steps=(preparation(WaitUntilIdle(self.dsh)), *plan.steps),
+            news=frozenset(),  # The turns are expected to change things while Closeout waits.
         )
-
-    def run(self, plan: QuitPlan, progress: Progress) -> Result:
-        wait_until_idle(self.dsh, progress)
-        now, agreed = self.quit.plan(), {stop.key for stop in plan.stops}
-        if now.consent is Consent.OVERRIDE and plan.consent is not Consent.OVERRIDE:
-            raise Refused(msg("DSH would not start again, and its agent could still mend that now."))
-        hosts, stops = (
-            (it for it in now.hosts if it.pid in {h.pid for h in plan.hosts}),
-            (s for s in now.stops if s.key in agreed),
-        )
-        return self.quit.run(replace(plan, hosts=tuple(hosts), stops=tuple(stops)), progress)

@@ -8,12 +8,11 @@ from pathlib import Path
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
 from tray_app.features import handoffs, work
+from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.reopening_rules import WILL_NOT_REOPEN
 from tray_app.features.sessions.repair import RepairSession
 from tray_app.features.sessions.rules import TURN_CUT
-from tray_app.features.sessions.tidying import DeleteSessions
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
-from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Finding
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.model.views import AtRisk, Offer, SessionOffers, SessionView
@@ -54,9 +53,9 @@ def offers(facts: SessionFacts, view: SessionView) -> SessionOffers:
     dsh, session, log = facts.dsh, facts.readable_session, attempt(lambda: facts.chosen_log, None)
     delete = Offer(why_not=view.report.obstacles[0].text if view.report.obstacles else msg("No session could be read"))
     if log and not view.report.obstacles and not facts.options.hours:
-        deleting: AnyAction = DeleteSessions(dsh, (log.id,))
-        question = msg("Move {session} to the bin?", session=session.name if session else log.short_id)
-        delete = Offer(OnceDshHasQuit(dsh, log.id, deleting, question) if dsh.holder_of(log) else deleting)
+        delete = Offer(DeleteSessions(dsh, (log.id,)))
+        if dsh.holder_of(log):
+            delete = Offer(OnceDshHasQuit(dsh, log.id, DeleteSessions(dsh, (log.id,), may_be_loaded=True)))
     may_override = log and view.report.obstacles and not (facts.options.hours or dsh.holder_of(log))
     repair = offer(lambda found: found.kind is WILL_NOT_REOPEN, msg("There is nothing that a repair would mend"))
     ledger = attempt(lambda: handoffs.written_for(facts), None)

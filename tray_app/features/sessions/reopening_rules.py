@@ -38,7 +38,7 @@ def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator
         details = [
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
         ]
-        step = Step(handoff, OnceDshHasQuit(dsh, session.id, repair, msg("Repair {session}?", session=session.name)))
+        step = Step(handoff, OnceDshHasQuit(dsh, session.id, RepairSession(dsh, session.id, may_be_loaded=True)))
     note = (
         msg("will not come back after the quit: {causes}", causes=causes)
         if host

@@ -2,21 +2,20 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
 from pathlib import Path
 
 from tray_app.dsh import reopening, throw_away
-from tray_app.dsh.bin import Bin, BinEntry
 from tray_app.dsh.digests import describe_damage
 from tray_app.dsh.frames import Damaged
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.profile.targets import next_command, next_release
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import named_log
+from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.soundness import Flaw
-from tray_app.features.sessions.unloaded import refuse_if_loaded, unloaded
-from tray_app.model.actions import Plan, Progress, Result, done
-from tray_app.model.paths import usable
+from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
+from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
+from tray_app.model.paths import ordinary, usable
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system import programs
@@ -32,14 +31,20 @@ class RepairPlan(Plan, frozen=True, kw_only=True):
     name: str | None
     original: bytes
     repaired: bytes
+    changes: tuple[Message, ...]
+    command: tuple[str, ...]  # the DSH that tries the repaired copy
 
 
-def _dsh_reopens(command: Sequence[str], plan: RepairPlan, progress: Progress) -> bool:
+def _bin_of(log: LogFile) -> Bin:
+    return Bin.beside(Path(ordinary(log.path)).parents[2])
+
+
+def _dsh_reopens(plan: RepairPlan, progress: Progress) -> bool:
     with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead:
         copy = Path(usable(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
         copy.parent.mkdir(parents=True)
         copy.write_bytes(plan.repaired)
-        arguments = [*command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]
+        arguments = [*plan.command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]
         environment = throw_away.environment(root, dead) | {"CLOSEOUT_SESSION": plan.session}
         ours, theirs = os.pipe()[::-1]  # DSH stays for as long as its input does
         with open(ours, "wb"), open(theirs, "rb") as fed:
@@ -53,6 +58,8 @@ def _dsh_reopens(command: Sequence[str], plan: RepairPlan, progress: Progress) -
 
 
 class RepairSession(SessionAction[RepairPlan], frozen=True):
+    may_be_loaded: bool = False  # for a plan that is shown now, and run once DSH has quit
+
     @property
     def label(self) -> Message:
         return msg("Repair…")
@@ -61,7 +68,8 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         from tray_app.features.sessions.mending import Mending
 
         log, release = named_log(dsh := self.dsh.fresh(), self.session), next_release(dsh)
-        refuse_if_loaded([log], dsh)
+        if not self.may_be_loaded:
+            refuse_if_loaded([log], dsh)
         session = next(iter(dsh.readers.store.read([log]).sessions), None)
         causes = reopening.causes(session.summary, release) if session else (msg("it is damaged"),)
         if not causes:
@@ -75,14 +83,18 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             mending = Mending(original, log.path.endswith(".zstd"), release)
         except Damaged as error:
             raise Refused(msg("it cannot be repaired: {cause}", cause=describe_damage(error.kind))) from None
+        command = next_command(dsh)
         name = session.name if session else verbatim(log.short_id)
         return RepairPlan(
-            title=msg("Repair {session}?", session=name),
+            title=msg("Repair {session}", session=name),
             lines=(
                 msg("DSH refuses {session}: {causes}.", session=name, causes=causes),
                 *(mending.changes or [msg("Nothing is left out.")]),
-                msg("The original goes to the bin."),
+                msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
+            touches=Touches(paths=(Path(ordinary(log.path)), _bin_of(log).folder), programs=(command[-1],)),
+            command=command,
+            changes=tuple(mending.changes),
             verb=msg("&Repair"),
             log=log,
             session=log.id,
@@ -93,12 +105,13 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
 
     def run(self, plan: RepairPlan, progress: Progress) -> Result:
         progress.say(msg("Trying the repaired copy in DSH…"))
-        if not _dsh_reopens(next_command(dsh := self.dsh.fresh()), plan, progress):
+        if not _dsh_reopens(plan, progress):
             raise Refused(msg("it cannot be repaired: {cause}", cause=msg("DSH refused the repaired copy too")))
         path = Path(plan.log.path)
-        with unloaded([plan.log], dsh):
-            kept = Bin(path.parents[2]).keep_copy(
-                BinEntry(plan.session, "repaired", (str(path),), plan.name), plan.original
-            )
+        destination = _bin_of(plan.log)
+        entry = BinEntry(id=plan.session, reason="repaired", items=(destination.item_for(path),), title=plan.name)
+        with destination.locked(), unloaded([plan.log], self.dsh.fresh()):
+            slot = destination.keep_copy(entry, plan.original)
             write_atomically(path, plan.repaired)
-        return done(msg("It is repaired. The original is {path}", path=kept))
+        text = msg("It is repaired. The original is {path}", path=slot.kept(0))
+        return Result(Outcome.DONE, text, lines=plan.changes, undo=RestoreFromBin(self.dsh, (slot.folder.name,)))

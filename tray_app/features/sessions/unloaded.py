@@ -1,57 +1,21 @@
-"""A session that a host has loaded is never changed."""
+"""Doing something to a session once DSH has let go of it."""
 
-import contextlib
-import os
-import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import named_log
-from tray_app.model.actions import Action, AnyAction, Plan, Progress, Result
-from tray_app.model.problems import Refused
+from tray_app.engine.steps import changed
+from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result
 from tray_app.model.text import Message, msg
-from tray_app.system.lock import Busy, locked
 from tray_app.system.processes import is_gone
 
 
-class Loaded(Refused):
-    def __init__(self, pid: int) -> None:
-        super().__init__(msg("DSH (PID {pid}) has it loaded; quit DSH first", pid=pid))
-
-
-def refuse_if_loaded(logs: Sequence[LogFile], dsh: DshFacts) -> None:
-    if any(record.hidden for record in dsh.processes.values()):
-        raise Refused(msg("a process that may be DSH cannot be looked into"))
-    for host in filter(None, map(dsh.holder_of, logs)) if dsh.hosts else ():
-        raise Loaded(host.pid)
-
-
-@contextlib.contextmanager
-def unloaded(logs: Sequence[LogFile], dsh: DshFacts) -> Iterator[None]:
-    """Checks at the last moment, and keeps hosts out meanwhile where DSH has a lock for that."""
-    refuse_if_loaded(logs, DshFacts(dsh.options, dsh.readers))
-    with contextlib.ExitStack() as stack:
-        for log in logs:
-            if log.has_lock_file and sys.platform != "win32":
-                try:
-                    stack.enter_context(locked(Path(log.path).with_name("session.lock")))
-                except Busy:
-                    raise Refused(msg("a running DSH is using it")) from None
-            status = os.stat(log.path)
-            if (status.st_size, status.st_mtime_ns) != log.stamp[:2]:
-                raise Refused(msg("{path} changed meanwhile; try again", path=Path(log.path)))
-        yield
-
-
 class OnceDshHasQuit(Action[Plan], frozen=True):
-    """Waits until no host has the session, then plans and checks anew."""
+    """Shows the action's own plan, and waits. If the plan has changed by the time DSH has quit, it asks again."""
 
     dsh: DshFacts
     session: str
-    action: AnyAction
-    question: Message
+    action: AnyAction  # It must be able to make its plan while the session is loaded.
 
     @property
     def label(self) -> Message:
@@ -62,13 +26,26 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
         return self.action.key
 
     def plan(self) -> Plan:
+        plan: Plan = self.action.plan()
         wait = msg("DSH has it loaded. Closeout waits until DSH has quit, and checks again then.")
-        return Plan(title=self.question, lines=(wait,), verb=msg("&Once DSH has quit"))
+        consent = max(plan.consent, Consent.ASK)
+        return replace(plan, lines=(wait, *plan.lines), consent=consent, verb=msg("&Once DSH has quit"))
 
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        progress.say(msg("Waiting for DSH to quit…"))
-        while host := (dsh := self.dsh.fresh()).holder_of(named_log(dsh, self.session)):
+    def _wait(self, progress: Progress) -> None:
+        while True:
+            dsh = self.dsh.fresh()
+            host = dsh.holder_of(named_log(dsh, self.session))
+            if host is None:
+                return
             while not is_gone(host.pid, host.started_at):
                 progress.cancel.wait(0.2)
                 progress.stop_if_cancelled()
-        return self.action.run(self.action.plan(), progress)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        progress.say(msg("Waiting for DSH to quit…"))
+        self._wait(progress)
+        # DSH may add to the log as it quits, so it is the new plan that runs.
+        current = self.action.plan().with_selection_of(plan)
+        if plan.covers(current) or current.needed_consent is Consent.NONE:
+            return self.action.run(current, progress)
+        return changed(self.action, plan)

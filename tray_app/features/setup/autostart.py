@@ -1,6 +1,7 @@
 """Starting the tray at login, for this user alone."""
 
 import sys
+from pathlib import Path
 
 from tray_app.model.views import AutostartStatus
 from tray_app.system import programs
@@ -15,6 +16,13 @@ else:
 
 def tray_command() -> list[str]:
     return [*programs.own_program("closeout-tray"), "--login"]
+
+
+def own_files() -> tuple[Path, ...]:
+    """On Windows there are none: the entry is in the registry."""
+    if sys.platform == "linux":
+        return (_login.own_entry(),)
+    return () if sys.platform == "win32" else (Path(_login.location()),)
 
 
 def install() -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tray_app.dsh.home import exclusively
 from tray_app.features.setup import homes_used
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.text import Message, msg
 from tray_app.model.views import AutostartStatus, Part, PartStatus
 
@@ -26,6 +26,17 @@ def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, 
     return found, True, msg("It is installed: {path}", path=found.path)
 
 
+def touched_by(part: Part, home: Path) -> Touches:
+    from tray_app.dsh import companion_files
+    from tray_app.features.setup import autostart, skill
+
+    if part is Part.AUTOSTART:
+        return Touches(paths=autostart.own_files(), resources=("autostart",))
+    if part is Part.SKILL:
+        return Touches(paths=(skill.path(home).parent,))
+    return Touches(paths=companion_files.paths(home))
+
+
 class SetUp(Action[Plan], frozen=True):
     part: Part
     home: Path
@@ -39,16 +50,14 @@ class SetUp(Action[Plan], frozen=True):
     def key(self) -> str:
         return f"set up {self.part} {self.home}"
 
-    def plan(self) -> Plan:
-        if not self.is_wanted:
-            return Plan(title=msg("Remove: {name}?", name=self.part), consent=Consent.NAMED)
+    def _install_wording(self) -> tuple[Message, tuple[Message, ...], Message]:
+        """The title, the lines and the button."""
         if self.part is Part.AUTOSTART:
             why = msg("Closeout can only step in at a quit while it runs.")
-            title = msg("Start Closeout whenever you log in?")
-            return Plan(title=title, lines=(why,), consent=Consent.NAMED, verb=msg("&Start at login"))
+            return msg("Start Closeout whenever you log in"), (why,), msg("&Start at login")
         if self.part is Part.SKILL:
             why = msg("The skill that tells DSH's agent how to use Closeout.")
-            return Plan(title=msg("Install the skill?"), lines=(why,), consent=Consent.NAMED, verb=msg("&Install"))
+            return msg("Install the skill"), (why,), msg("&Install")
         why = msg(
             "With its companion plugin, Closeout can see DSH's jobs, terminals and open approvals, and hold a Ctrl+C "
             "that would lose work."
@@ -57,7 +66,14 @@ class SetUp(Action[Plan], frozen=True):
             "This adds one row to {file}. You can remove it in Settings at any time.",
             file=self.home / "cordis.patch.yml",
         )
-        return Plan(title=msg("Install the companion?"), lines=(why, how), consent=Consent.NAMED, verb=msg("&Install"))
+        return msg("Install the companion"), (why, how), msg("&Install")
+
+    def plan(self) -> Plan:
+        touches = touched_by(self.part, self.home)
+        if not self.is_wanted:
+            return Plan(title=msg("Remove: {name}", name=self.part), touches=touches, consent=Consent.NAMED)
+        title, lines, verb = self._install_wording()
+        return Plan(title=title, lines=lines, touches=touches, consent=Consent.NAMED, verb=verb)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         from tray_app.dsh import companion_files

@@ -1,12 +1,13 @@
 """The settings page: what it shows, and saving what was changed on it."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.engine import settings
 from tray_app.engine.jobs import attempt
+from tray_app.engine.steps import Composite, plan_of, step
+from tray_app.features.setup.changing import ChangeSettings
 from tray_app.features.setup.parts import SetUp, status
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
+from tray_app.model.actions import Consent, Plan
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
@@ -20,21 +21,21 @@ def current_setup(dsh: DshFacts) -> Setup:
     return Setup(dsh.settings, dsh.active_home, frozenset(filter(is_set_up, Part)), dsh.active_home.is_dir())
 
 
-class SaveSetup(Action[Plan], frozen=True):
+class SaveSetup(Composite[Plan], frozen=True):
     before: Setup
     after: Setup
 
     def plan(self) -> Plan:
-        return Plan(title=msg("Closeout settings"), consent=Consent.NONE)
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
         typed = self.after.settings.dsh_home.strip()
         home = as_folder(typed) if typed else self.before.home
         if home.exists() and not home.is_dir():
             raise Refused(msg("{path} is a file, and DSH's home is a folder", path=home))
         old, new = asdict(self.before.settings), asdict(self.after.settings)
         new["dsh_home"] = str(home) if typed and typed != old["dsh_home"] else typed
-        settings.change(**{key: value for key, value in new.items() if value != old[key]})
+        title = msg("Save the settings")
+        changes = {key: value for key, value in new.items() if value != old[key]}
+        steps = [step(ChangeSettings(title, changes), is_required=True)]
         for part in sorted(self.before.parts ^ self.after.parts):
-            (change := SetUp(part, home, part in self.after.parts)).run(change.plan(), progress)
-        return done(msg("The settings are saved."))
+            change = step(SetUp(part, home, part in self.after.parts))
+            steps.append(replace(change, consent=Consent.NONE))  # Its tick box on the page was the question.
+        return plan_of(steps, title)

@@ -1,58 +1,99 @@
-"""Leaves DSH and the user's login as Closeout found them."""
+"""Leaves DSH and the user's login as Closeout found them. It removes only files that Closeout wrote."""
 
-import functools
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from tray_app.dsh import companion_files
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
-from tray_app.features.setup import autostart, homes_used, skill
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, done
-from tray_app.model.text import msg
-from tray_app.system import error_log, folders, instance
+from tray_app.engine.steps import Composite, plan_of, step
+from tray_app.features.setup import autostart, homes_used, own_files, skill
+from tray_app.features.setup.parts import touched_by
+from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.text import Message, msg
+from tray_app.model.views import Part
+from tray_app.system import instance
+from tray_app.system.files import remove_matching
 
 
-class Uninstall(Action[Plan], frozen=True):
-    """Carries on past a step that fails; the result's lines say which did."""
-
-    dsh: DshFacts
-    purge: bool
-    discard_trials: Callable[[DshFacts], None]
-
+class QuitTray(Action[Plan], frozen=True):
     def plan(self) -> Plan:
-        purged = msg("Settings, snapshots, logs and trial profiles are deleted too.")
-        title = msg("Quit the tray, and remove autostart, the companion and the skill. Handoffs stay.")
-        return Plan(title=title, lines=(purged,) * self.purge, consent=Consent.NAMED)
+        return Plan(title=msg("Quit the tray"), touches=Touches(resources=("tray",)), consent=Consent.NAMED)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        def succeeds(step: Callable[[], None]) -> bool:
-            try:
-                step()
-            except Exception as error:
-                problems.append(error_log.explain(error, "uninstall"))
-                return False
-            return True
+        if instance.quit_running_tray():
+            return done(msg("The tray is not running."))
+        return Result(Outcome.FAILED, msg("the running tray did not quit"))
 
+
+class RemovePart(Action[Plan], frozen=True):
+    """Unlike `SetUp`, it leaves no trace, and passes over a skill that Closeout did not write."""
+
+    part: Part
+    home: Path
+
+    @property
+    def key(self) -> str:
+        return f"remove {self.part} {self.home}"
+
+    @property
+    def target(self) -> Target:
+        if self.part is Part.AUTOSTART:
+            return Target(self.part, msg("Autostart"))
+        name = msg("The skill in {home}") if self.part is Part.SKILL else msg("The companion in {home}")
+        return Target(self.part, name.filled(home=self.home))
+
+    def plan(self) -> Plan:
+        title = msg("Remove: {name}", name=self.target.name)
+        return Plan(title=title, touches=touched_by(self.part, self.home), consent=Consent.NAMED)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        if self.part is Part.AUTOSTART:
+            autostart.forget()
+        elif self.part is Part.COMPANION:
+            companion_files.remove(self.home)
+        elif skill.status(self.home).installed:
+            skill.remove(self.home)
+        return done(msg("removed"))
+
+
+class RemoveOwnFiles(Action[Plan], frozen=True):
+    name: Message
+    layout: Callable[[], own_files.Layout]
+
+    @property
+    def key(self) -> str:
+        return f"remove {self.layout.__name__}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.layout.__name__, self.name)
+
+    def plan(self) -> Plan:
+        touches = Touches(paths=tuple(folder for folder, _ in self.layout()))
+        return Plan(title=msg("Remove: {name}", name=self.name), touches=touches, consent=Consent.NAMED)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        for folder, names in self.layout():
+            if folder.is_dir():
+                remove_matching(folder, names)
+        return done(msg("removed"))
+
+
+class Uninstall(Composite[Plan], frozen=True):
+    dsh: DshFacts
+    discard_trials: AnyAction | None  # With it, the settings and records go too.
+
+    def plan(self) -> Plan:
         dsh = self.dsh.fresh()
-        problems = [] if instance.quit_running_tray() else [msg("the running tray did not quit")]
-        succeeds(autostart.forget)
-        for home in dict.fromkeys([*attempt(lambda: dsh.homes, [dsh.home]), *homes_used.recall()]):
-            succeeds(functools.partial(_leave, home))
-        doomed = [folders.cache()]
-        if self.purge and succeeds(lambda: self.discard_trials(dsh)):  # or no record of their profiles would be left
-            doomed += [folders.config(), folders.data(), folders.log()]
-        for folder in doomed:
-            shutil.rmtree(folder, ignore_errors=True)
-        if problems:
-            return Result(Outcome.FAILED, msg("Not all of it could be done."), lines=tuple(problems))
-        return done(msg("Closeout has left DSH and your login as it found them."))
-
-
-def _leave(home: Path) -> None:
-    try:
-        companion_files.remove(home)
-    finally:
-        if skill.status(home).installed:
-            skill.remove(home)
+        steps = [step(QuitTray()), step(RemovePart(Part.AUTOSTART, dsh.home))]
+        for home in [*attempt(lambda: dsh.homes, [dsh.home]), *homes_used.recall()]:
+            steps += [step(RemovePart(Part.COMPANION, home)), step(RemovePart(Part.SKILL, home))]
+        caches = step(RemoveOwnFiles(msg("Closeout's caches"), own_files.caches))
+        if self.discard_trials is None:
+            steps.append(caches)
+        else:
+            # Without its record, a trial's profile would be stranded. So the records stay if that step fails.
+            records = step(RemoveOwnFiles(msg("Closeout's settings, snapshots, records and log"), own_files.records))
+            steps += [step(self.discard_trials, is_required=True), caches, records]
+        return plan_of(steps, msg("Uninstall Closeout, and keep the handoffs and the bin"))

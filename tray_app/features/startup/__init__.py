@@ -16,11 +16,11 @@ __all__ = [
     "last_restart",
     "none_found",
     "profiles",
+    "require_startable",
     "restart_folder",
     "save_for_undo",
     "targets",
     "try_start",
-    "vouch_for",
 ]
 
 
@@ -40,8 +40,8 @@ def save_for_undo(target: Target, files: dict[str, bytes | None]) -> None:
     snapshots.save(target, "undo", files)
 
 
-def vouch_for(target: Target, progress: Progress) -> None:
+def require_startable(target: Target, progress: Progress) -> None:
     """Raises Refused unless a rehearsal comes up with working tools."""
     from tray_app.features.startup import actions
 
-    actions.vouch_for(target, progress)
+    actions.require_startable(target, progress)

@@ -9,12 +9,14 @@ from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Outcome, Target
 from tray_app.engine import settings
 from tray_app.engine.jobs import attempt
+from tray_app.engine.steps import Composite, step
+from tray_app.features.setup import ChangeSettings
 from tray_app.features.startup import history, snapshots
 from tray_app.features.startup.facts import culprits, profiles, targets, worst_profile
 from tray_app.features.startup.history import Snapshot
 from tray_app.features.startup.rehearsal import rehearse
 from tray_app.features.startup.rules import check_profile
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.problems import Cancelled, Problem, Refused, cause_of
 from tray_app.model.shell import command_line
@@ -35,8 +37,9 @@ class Rehearse(Action[Plan], frozen=True):
             "plugins and MCP servers, which can reach the network."
         )
         return Plan(
-            title=msg("Rehearse a start?"),
+            title=msg("Rehearse a start"),
             lines=(what,),
+            touches=Touches(programs=("dsh",)),
             consent=Consent.NONE if settings.load().rehearse_automatically else Consent.NAMED,
             verb=msg("&Rehearse"),
         )
@@ -51,7 +54,7 @@ class Rehearse(Action[Plan], frozen=True):
         return done(msg("The rehearsal is over."))
 
 
-def vouch_for(target: Target, progress: Progress) -> None:
+def require_startable(target: Target, progress: Progress) -> None:
     try:
         result = rehearse(target, progress)
     except Cancelled:
@@ -61,28 +64,30 @@ def vouch_for(target: Target, progress: Progress) -> None:
     if result.outcome >= Outcome.NO_TOOLS:
         faults = (msg("{what}: {cause}", what=fault.file, cause=fault.cause) for fault in examine(target).faults)
         cause = next(faults, verbatim(result.said or result.culprit or "?"))
-        raise Refused(msg("DSH would not come back, so it runs on. {cause}", cause=cause))
+        raise Refused(msg("The rehearsal failed, so DSH was not restarted. {cause}", cause=cause))
 
 
-class OfferRehearsal(Action[Plan], frozen=True):
+class OfferRehearsal(Composite[Plan], frozen=True):
     dsh: DshFacts
 
     def plan(self) -> Plan:
-        title = msg("A plugin was added or updated. Rehearse a start, to see that DSH comes back?")
-        choices = msg("This &once"), msg("&Always"), msg("&Never")
-        return Plan(title=title, lines=Rehearse(self.dsh).plan().lines, choices=choices)
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        if plan.choice == 0:
-            return Rehearse(self.dsh).run(plan, progress)
-        settings.change(**({"rehearse_automatically": True} if plan.choice == 1 else {"offer_rehearsals": False}))
-        return done(msg("Done."))
+        always = ChangeSettings(msg("From now on, rehearse without asking"), {"rehearse_automatically": True})
+        never = ChangeSettings(msg("Do not offer this again"), {"offer_rehearsals": False})
+        return Plan(
+            title=msg("Check that DSH still starts"),
+            lines=(msg("A plugin was added or updated."),),
+            steps=(step(Rehearse(self.dsh)), step(always, selected=False), step(never, selected=False)),
+        )
 
 
 class RestorePlan(Plan, frozen=True, kw_only=True):
     target: Target
     seen: snapshots.Files = {}
     wanted: snapshots.Files | None = None  # None: an interrupted restore is settled instead
+    changes: tuple[Message, ...] = ()
+
+    def has_same_effect(self, current: "RestorePlan") -> bool:
+        return (self.seen, self.wanted) == (current.seen, current.wanted)
 
 
 class RestoreDetails(Details, frozen=True):
@@ -119,9 +124,11 @@ class Restore(Action[RestorePlan], frozen=True):
 
     def plan(self) -> RestorePlan:
         found = worst_profile(dsh := self.dsh.fresh())
-        if history.journal_of(target := found.target).exists():
-            title = msg("Take back the interrupted restore?") if self.undo else msg("Finish the interrupted restore?")
-            return RestorePlan(title=title, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
+        target = found.target
+        touches = Touches(paths=tuple(target.state_files.values()))
+        if snapshots.interrupted_restore(target):
+            title = msg("Take back the interrupted restore") if self.undo else msg("Finish the interrupted restore")
+            return RestorePlan(title=title, touches=touches, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
         seen = target.read_state()
         if self.switch_off:
             wanted = snapshots.without_plugin(found, self.switch_off)
@@ -129,9 +136,18 @@ class Restore(Action[RestorePlan], frozen=True):
         else:
             wanted = snapshots.wanted_state(found, snapshot := self._snapshot(dsh, found))
             lines = snapshots.preview(target, snapshot, wanted)
-        title = msg("Go ahead? The present state is saved first.")
+        notes = [msg("The present state is saved first.")]
+        if history.journal_of(target).exists():
+            notes.append(msg("An earlier restore was interrupted. It cannot be finished, since its record is damaged."))
         return RestorePlan(
-            title=title, lines=tuple(lines), verb=msg("&Restore"), target=target, seen=seen, wanted=wanted
+            title=msg("Change the profile {name}", name=target.dir.name),
+            lines=(*lines, *notes),
+            touches=touches,
+            verb=msg("&Restore"),
+            target=target,
+            seen=seen,
+            wanted=wanted,
+            changes=tuple(lines),
         )
 
     def run(self, plan: RestorePlan, progress: Progress) -> Result:
@@ -146,12 +162,12 @@ class Restore(Action[RestorePlan], frozen=True):
         snapshots.restore(plan.target, plan.wanted, plan.seen, self.undo)
         return done(
             msg("Done. The state from before is saved, so this can be undone."),
-            details=RestoreDetails(True, plan.lines),
+            details=RestoreDetails(True, plan.changes),
         )
 
 
 def _ways_back(dsh: DshFacts, found: Examination) -> Iterator[Restore]:
-    if history.journal_of(found.target).exists():
+    if snapshots.interrupted_restore(found.target):
         yield Restore(dsh, name=msg("Finish the interrupted restore"))
         yield Restore(dsh, undo=True, name=msg("Take back the interrupted restore"))
         return

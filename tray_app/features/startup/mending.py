@@ -9,7 +9,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile import faults
 from tray_app.dsh.session_facts import named_log
 from tray_app.features.startup.facts import worst_profile
-from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, done
+from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.findings import Finding, Weight
 from tray_app.model.problems import Refused, Unreadable
@@ -60,7 +60,8 @@ class AskAgentToMend(Action[AskPlan], frozen=True):
         prompt = "\n".join([task, *(f"- {line}" for finding in found for line in (finding.text, *finding.details))])
         lines = (msg("Its agent is asked once, which costs a model turn."), *(finding.text for finding in found))
         return AskPlan(
-            title=msg("Ask DSH's agent to mend the profile?"),
+            title=msg("Ask DSH's agent to mend the profile"),
+            touches=Touches(resources=(f"session {self.session or 'new'}",)),
             lines=lines,
             verb=msg("&Ask"),
             prompt=prompt,
@@ -92,7 +93,9 @@ class RunPluginCommand(Action[Plan], frozen=True):
             raise Refused(msg("no dsh was found to run it; the finding has the command"))
         command = command_line(self.profile.plugin_command(*self.arguments))
         return Plan(
-            title=msg("Go ahead? The present state is saved first."), lines=(msg("Run: {command}", command=command),)
+            title=msg("Change the profile {name}", name=self.profile.dir.name),
+            lines=(msg("Run: {command}", command=command), msg("The present state is saved first.")),
+            touches=Touches(paths=(self.profile.dir,), programs=(self.profile.dsh[-1], "pnpm")),
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:

@@ -170,14 +170,21 @@ def _carry_out(target: Target, plan: Restoring) -> None:
     history.journal_of(target).unlink(missing_ok=True)
 
 
+def interrupted_restore(target: Target) -> Restoring | None:
+    """None also where its record is damaged. An ordinary restore then takes its place."""
+    return stored.load_or_none(history.journal_of(target), Restoring)
+
+
 def settle_interrupted(target: Target, undo: bool) -> None:
     """Finishes a restore that was killed, or takes it back. One that was itself an undo is finished either way."""
     with exclusively(target.home):
-        if plan := stored.load_or_none(history.journal_of(target), Restoring):
-            if undo and not plan.is_undo:
-                stored.save(history.journal_of(target), plan := Restoring(plan.after, plan.before, True))
-            _carry_out(target, plan)
-        history.journal_of(target).unlink(missing_ok=True)
+        plan = interrupted_restore(target)
+        if plan is None:
+            raise Refused(msg("{path} changed meanwhile; try again", path=history.journal_of(target)))
+        if undo and not plan.is_undo:
+            plan = Restoring(plan.after, plan.before, True)
+            stored.save(history.journal_of(target), plan)
+        _carry_out(target, plan)
 
 
 def restore(target: Target, files: Files, seen: Files, is_undo: bool) -> None:

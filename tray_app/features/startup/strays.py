@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
-from tray_app.dsh.bin import Bin, BinEntry
+from msgspec.structs import replace
+
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.holders import Held
-from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
+from tray_app.features.bin import MoveToBin
+from tray_app.model.actions import Action, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system.files import move, within
@@ -31,11 +33,18 @@ class MoveStray(Action[Plan], frozen=True):
     def target(self) -> Target:
         return Target(str(self.path), verbatim(self.path))
 
+    @property
+    def _to_bin(self) -> MoveToBin:
+        return MoveToBin(self.home, self.path, "stray")
+
     def plan(self) -> Plan:
-        if self.belongs_at:
-            return Plan(title=msg("Move {path} to {place}?", path=self.path, place=self.belongs_at), verb=msg("&Move"))
-        kept = msg("It goes to Closeout's bin, from where it can be put back.")
-        return Plan(title=msg("Move {path} aside?", path=self.path), lines=(kept,), verb=msg("&Move"))
+        if self.belongs_at is None:
+            return replace(self._to_bin.plan(), lines=(msg("You can restore it from the bin."),))
+        return Plan(
+            title=msg("Move {path} to {place}", path=self.path, place=self.belongs_at),
+            touches=Touches(paths=(self.path, self.belongs_at)),
+            verb=msg("&Move"),
+        )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         dsh = self.dsh.fresh()
@@ -44,8 +53,7 @@ class MoveStray(Action[Plan], frozen=True):
         in_use = (log for log in dsh.listing.logs if within(log.path, str(self.path)) and dsh.holder_of(log))
         if Held.by(dsh.hosts, self.home).is_their_lock(self.path) or any(in_use):
             raise Refused(msg("a running DSH is using it"))
-        if self.belongs_at:
-            move(self.path, self.belongs_at)
-        else:
-            Bin(self.home / "sessions").put(BinEntry(self.path.name, "stray", (str(self.path),)))
+        if self.belongs_at is None:
+            return self._to_bin.run(plan, progress)
+        move(self.path, self.belongs_at)
         return done(msg("It was moved."))

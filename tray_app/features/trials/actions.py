@@ -1,31 +1,35 @@
 """What the user can do with a plugin: find it, try it, keep it, discard it."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET, UnsetType, field
+from msgspec.structs import replace
 
 from tray_app.dsh import sandbox
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.targets import TRIAL_PREFIX
 from tray_app.engine.jobs import attempt
-from tray_app.engine.runner import InTurn
+from tray_app.engine.steps import Batch, Composite, step
 from tray_app.features import hosts
+from tray_app.features.bin import MoveToBin
 from tray_app.features.trials import catalogue, consent, lifecycle, rules, traces
-from tray_app.features.trials.records import Plugin, Trial, on_record
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
+from tray_app.features.trials.records import Plugin, Request, Step, Trial, on_record, read_trials
+from tray_app.features.trials.recovery import RecoverTrials, interrupted, unused
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line, with_variable
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.model.views import RequestDetails, Suggestions, TrialEntry, TrialsDetails
-from tray_app.system.files import remove_tree
 
 
-def recovered(dsh: DshFacts) -> DshFacts:
-    """Fresh facts, once whatever a killed run left half done has been finished or undone."""
-    if not sandbox.is_shut_in():
-        lifecycle.recover(dsh)
-    return dsh.fresh()
+def _recovery(dsh: DshFacts) -> tuple[Plan, ...]:
+    """Every change to a trial begins with this, under the same lock. So the step only shows it, and has no action."""
+    if not (interrupted(dsh) or unused(dsh)):
+        return ()
+    return (replace(step(RecoverTrials(dsh), is_required=True), action=None, consent=Consent.NONE),)
 
 
 def _full_id(session: str | None, dsh: DshFacts) -> str | None:
@@ -66,7 +70,7 @@ class RequestTrial(Action[Plan], frozen=True):
                 "DSH's sandbox lets no request be left without the tray. The user can run in a terminal: {command}"
             )
             raise Refused(why.filled(command=command))
-        dsh = recovered(self.dsh)
+        dsh = self.dsh.fresh()
         consent.leave_request(dsh.active_home, spec, _full_id(self.session, dsh), dsh.options.profile.profile)
         text = msg(
             "Nothing was installed. The user can confirm this in the tray, or run in a terminal: {command}",
@@ -77,6 +81,11 @@ class RequestTrial(Action[Plan], frozen=True):
 
 class TryPlan(Plan, frozen=True, kw_only=True):
     plugin: Plugin
+    session: str | None
+    trial_id: str
+
+    def has_same_effect(self, current: "TryPlan") -> bool:
+        return self.plugin == current.plugin
 
 
 class TryPlugin(Action[TryPlan], frozen=True):
@@ -86,17 +95,35 @@ class TryPlugin(Action[TryPlan], frozen=True):
     spec: str
     session: str | None = None
     or_newest: bool = False
+    new_trial_id: str = field(default_factory=lambda: os.urandom(4).hex())
+
+    def _requests(self, dsh: DshFacts) -> list[Request]:
+        return [request for request in on_record(dsh).requests if request.spec == catalogue.normalised(self.spec)]
+
+    def _owner(self, dsh: DshFacts) -> str | None:
+        session = _full_id(self.session, dsh) or next((request.session for request in self._requests(dsh)), None)
+        if not session and self.or_newest:
+            return next((found.id for found in dsh.sessions.sessions if not found.header.is_child), None)
+        return session
 
     def plan(self) -> TryPlan:
-        dsh = recovered(self.dsh)
-        plugin = catalogue.resolve(self.spec, lifecycle.base_target(dsh).dir)
+        dsh = self.dsh.fresh()
+        base, session = lifecycle.base_target(dsh), self._owner(dsh)
+        plugin = catalogue.resolve(self.spec, base.dir)
+        existing = lifecycle.trial_for(base, session, on_record(dsh).trials)
+        trial_id = existing.id if existing else self.new_trial_id
+        profile = base.dir.with_name(TRIAL_PREFIX + trial_id)
         warning = msg(
             "{name} {version} will run with all your rights; a trial is not a sandbox.",
             name=plugin.name,
             version=plugin.version,
         )
         return TryPlan(
-            title=msg("Try this plugin?"),
+            title=msg("Try this plugin"),
+            touches=Touches(paths=(profile, profile.with_name(f"{profile.name}-work")), programs=("dsh", "pnpm")),
+            steps=_recovery(dsh),
+            session=session,
+            trial_id=trial_id,
             lines=(warning, verbatim(plugin.spec)),
             consent=Consent.NONE if consent.is_allowed(plugin, dsh.settings) else Consent.TYPED,
             verb=msg("&Try it"),
@@ -105,22 +132,18 @@ class TryPlugin(Action[TryPlan], frozen=True):
         )
 
     def run(self, plan: TryPlan, progress: Progress) -> Result:
-        dsh, spec = self.dsh.fresh(), catalogue.normalised(self.spec)
-        requests = [request for request in on_record(dsh).requests if request.spec == spec]
-        session = _full_id(self.session, dsh) or next((request.session for request in requests), None)
-        if not session and self.or_newest:
-            session = next((found.id for found in dsh.sessions.sessions if not found.header.is_child), None)
-        trial = lifecycle.start_trial(plan.plugin, session, dsh, progress)
-        for request in requests:
+        dsh = self.dsh.fresh()
+        trial = lifecycle.start_trial(plan.plugin, plan.session, plan.trial_id, dsh, progress)
+        for request in self._requests(dsh):
             request.record.unlink(missing_ok=True)
         target = lifecycle.target_for(dsh, trial.dir)
         patches = (word for patch in target.patches for word in ("--patch", str(patch)))
         command = with_variable(
             "DSH_HOME", trial.home, (*(target.dsh or ("dsh",)), "--profile", trial.profile, *patches)
         )
-        step = command_line(("closeout", "restart" if dsh.hosts else "start", "--profile", trial.profile))
+        way_in = command_line(("closeout", "restart" if dsh.hosts else "start", "--profile", trial.profile))
         return done(
-            msg("The trial is ready. To go into it: {command}", command=step), details=PluginResult(command=command)
+            msg("The trial is ready. To go into it: {command}", command=way_in), details=PluginResult(command=command)
         )
 
 
@@ -141,12 +164,14 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
     trial_id: str | None = None
 
     def plan(self) -> TrialPlan:
-        trial, _ = _locate(self.name, self.session, self.trial_id, dsh := recovered(self.dsh))
+        trial, _ = _locate(self.name, self.session, self.trial_id, dsh := self.dsh.fresh())
         text = msg("DSH (PID {pid}) is running on profile {name}, and may load the plugin at once.", name=trial.base)
         warnings = tuple(text.filled(pid=host.pid) for host in lifecycle.hosts_on(trial.dir.with_name(trial.base), dsh))
         return TrialPlan(
-            title=msg("Keep {name}? The present state is saved first.", name=self.name),
-            lines=warnings,
+            title=msg("Keep {name}", name=self.name),
+            lines=(*warnings, msg("The present state is saved first.")),
+            touches=Touches(paths=(trial.base_dir, trial.dir, trial.work_dir), programs=("dsh", "pnpm")),
+            steps=_recovery(dsh),
             consent=Consent.ASK if warnings else Consent.NONE,
             verb=msg("&Keep"),
             trial=trial,
@@ -156,7 +181,10 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
     def run(self, plan: TrialPlan, progress: Progress) -> Result:
         assert plan.trial
         _, plugin = lifecycle.locate(self.name, None, [plan.trial])
-        lifecycle.keep(plan.trial, self.name, self.dsh, progress, despite_hosts=bool(plan.warnings))
+        if plan.trial.step == Step("committing", self.name):
+            lifecycle.recover(self.dsh)  # That finishes this very keep.
+        else:
+            lifecycle.keep(plan.trial, self.name, self.dsh, progress, despite_hosts=bool(plan.warnings))
         text = msg(
             "{name} {version} is now in profile {profile}.",
             name=self.name,
@@ -166,17 +194,35 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
         return done(text, details=PluginResult(kept=self.name))
 
 
-class DeleteTraces(Action[Plan], frozen=True):
+class BinTrialData(Composite[Plan], frozen=True):
+    home: Path
     paths: tuple[Path, ...]
 
     def plan(self) -> Plan:
-        text = msg("These appeared in DSH's home during the trial, and may be the plugin's: {paths}", paths=self.paths)
-        return Plan(title=msg("Delete them?"), lines=(text,), verb=msg("&Delete"))
+        return Plan(
+            title=msg("Move these to the bin"),
+            lines=(msg("These appeared in DSH's home during the trial. They may be the plugin's, or your own."),),
+            verb=msg("&Move"),
+            steps=tuple(step(MoveToBin(self.home, path, "trial")) for path in self.paths),
+        )
+
+
+class DiscardAllTrials(Action[Plan], frozen=True):
+    """In every home."""
+
+    dsh: DshFacts
+
+    def plan(self) -> Plan:
+        paths: list[Path] = []
+        for trial in read_trials([]).trials:
+            paths += [trial.dir, trial.work_dir]
+            if trial.step and trial.step.kind == "committing":  # A keep that was interrupted is finished first.
+                paths.append(trial.base_dir)
+        return Plan(title=msg("Discard every trial"), touches=Touches(paths=tuple(paths)), consent=Consent.NAMED)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        for path in self.paths:
-            remove_tree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-        return done(msg("Done."), details=PluginResult(deleted=True))
+        lifecycle.discard_all(self.dsh.fresh())
+        return done(msg("No plugin is on trial."))
 
 
 class DiscardPlugin(Action[TrialPlan], frozen=True):
@@ -189,15 +235,24 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
     only_request: bool = False
 
     def plan(self) -> TrialPlan:
-        found, title = on_record(dsh := recovered(self.dsh)), msg("Discard {name}?", name=self.name)
+        found, title = on_record(dsh := self.dsh.fresh()), msg("Discard {name}", name=self.name)
         is_tried = any(plugin.name == self.name for trial in found.trials for plugin in trial.plugins)
         if self.only_request or (not is_tried and any(request.spec == self.name for request in found.requests)):
             return TrialPlan(title=title, consent=Consent.NONE, trial=None)
+        if not is_tried and interrupted(dsh):  # An earlier discard of it was interrupted.
+            return TrialPlan(title=title, consent=Consent.NONE, steps=_recovery(dsh), trial=None)
         trial, plugin = _locate(self.name, self.session, self.trial_id, dsh)
         warnings = tuple(traces.warnings(trial, plugin, dsh))
         asks = Consent.ASK if warnings else Consent.NAMED
         return TrialPlan(
-            title=title, lines=warnings, consent=asks, verb=msg("&Discard"), trial=trial, warnings=warnings
+            title=title,
+            lines=warnings,
+            touches=Touches(paths=(trial.dir, trial.work_dir), programs=("dsh", "pnpm")),
+            consent=asks,
+            verb=msg("&Discard"),
+            steps=_recovery(dsh),
+            trial=trial,
+            warnings=warnings,
         )
 
     def run(self, plan: TrialPlan, progress: Progress) -> Result:
@@ -205,11 +260,13 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
         for request in (request for request in on_record(self.dsh.fresh()).requests if request.spec == self.name):
             request.record.unlink(missing_ok=True)
         if plan.trial is None:
+            if plan.steps:
+                lifecycle.recover(self.dsh)
             return done(text, details=PluginResult(discarded=self.name))
         lifecycle.discard(plan.trial, self.name, self.dsh, progress)
         left = tuple(traces.left_in_home(plan.trial))
         details = PluginResult(discarded=self.name, warnings=plan.warnings, left=left, deleted=False)
-        return done(text, follow_up=DeleteTraces(left) if left else None, details=details)
+        return done(text, follow_up=BinTrialData(Path(plan.trial.home), left) if left else None, details=details)
 
 
 def summary(dsh: DshFacts) -> TrialsDetails:
@@ -232,12 +289,16 @@ def trial_entries(dsh: DshFacts) -> Iterator[TrialEntry]:
         into = hosts.Restart(dsh, trial.profile, resumes=True) if dsh.hosts else hosts.StartDsh(dsh, trial.profile)
         for plugin in trial.plugins:
             keep, discard = (action(dsh, plugin.name, trial_id=trial.id) for action in (KeepPlugin, DiscardPlugin))
-            yield TrialEntry(
-                plugin.name,
-                plugin.version,
-                msg("running; keep or discard?") if is_in_it else msg("keep or discard?"),
-                owner(trial.session),
-                InTurn((back, discard)) if is_in_it else discard,
-                start=None if is_in_it else into,
-                keep=InTurn((keep, back)) if is_in_it else keep,
-            )
+            state = msg("keep or discard?")
+            entry = TrialEntry(plugin.name, plugin.version, state, owner(trial.session), discard, start=into, keep=keep)
+            if is_in_it:
+                discard_title = msg("Restart DSH and discard {name}", name=plugin.name)
+                keep_title = msg("Keep {name} and restart DSH", name=plugin.name)
+                entry = replace(
+                    entry,
+                    state=msg("running; keep or discard?"),
+                    discard=Batch((back, discard), discard_title, is_chain=True),
+                    start=None,
+                    keep=Batch((keep, back), keep_title, is_chain=True),
+                )
+            yield entry

@@ -16,17 +16,16 @@ from tray_app.dsh.profile.faults import Target
 from tray_app.engine import stored
 from tray_app.features import startup
 from tray_app.features.trials import commit, traces, workbench
-from tray_app.features.trials.records import Plugin, Step, Trial, on_record, read_trials
+from tray_app.features.trials.records import Plugin, Step, Trial, lock_file, on_record, read_trials
 from tray_app.model.actions import Progress
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import msg
-from tray_app.system import folders
 from tray_app.system.files import (
     canonical,
     remove_tree,
 )
-from tray_app.system.lock import Busy, locked
+from tray_app.system.lock import locked
 
 
 def hosts_on(profile: Path, dsh: DshFacts) -> list[Host]:
@@ -77,7 +76,7 @@ def _settle(trial: Trial, dsh: DshFacts) -> Trial:
         os.rename(trial.work_dir, trial.dir)
     elif trial.step and kind == "committing":
         with exclusively(Path(trial.home)):
-            commit.forward(trial.work_dir, trial.dir.with_name(trial.base), trial.step.plugin)
+            commit.forward(trial.work_dir, trial.base_dir, trial.step.plugin)
         trial = _note(trial, Step("building"), plugins=_without(trial, trial.step.plugin))
     remove_tree(trial.work_dir)
     if not trial.plugins and not hosts_on(trial.dir, dsh):
@@ -90,25 +89,29 @@ def _settle(trial: Trial, dsh: DshFacts) -> Trial:
 @contextlib.contextmanager
 def _settled_trials(dsh: DshFacts) -> Iterator[list[Trial]]:
     """Holds the lock on the records. A profile's own files have their home's lock."""
-    with locked(folders.data() / "trials.lock", patience=1):
+    with locked(lock_file(), patience=1):
         settled = [_settle(trial, dsh) for trial in on_record(dsh.fresh()).trials]
         yield [trial for trial in settled if trial.record.exists()]
 
 
 def recover(dsh: DshFacts) -> None:
-    if any(trial.step or not trial.plugins for trial in on_record(dsh.fresh()).trials):
-        with contextlib.suppress(Busy), _settled_trials(dsh):  # busy: that step is still under way
-            pass
+    with _settled_trials(dsh):
+        pass
 
 
-def start_trial(plugin: Plugin, session: str | None, dsh: DshFacts, progress: Progress) -> Trial:
+def trial_for(base: Target, session: str | None, existing: list[Trial]) -> Trial | None:
+    """A session has one trial of each profile, which holds all the plugins that it tries."""
+    wanted = (canonical(base.home), base.dir.name, session)
+    return next((it for it in existing if (canonical(it.home), it.base, it.session) == wanted), None)
+
+
+def start_trial(plugin: Plugin, session: str | None, trial_id: str, dsh: DshFacts, progress: Progress) -> Trial:
     base = base_target(dsh)
     workbench.require_tools(base)
     with _settled_trials(dsh) as existing:
-        wanted = (canonical(base.home), base.dir.name, session)
-        trial = next((t for t in existing if (canonical(t.home), t.base, t.session) == wanted), None)
+        trial = next((it for it in existing if it.id == trial_id), None)
         trial = trial or Trial(
-            os.urandom(4).hex(),
+            trial_id,
             str(base.home),
             base.dir.name,
             session,
@@ -160,7 +163,7 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
     """The real profile is only touched once a copy of it has started with the plugin."""
     with _settled_trials(dsh) as existing:
         trial, plugin = _current(trial, name, existing)
-        base = replace(target_for(dsh, trial.dir), dir=trial.dir.with_name(trial.base))
+        base = replace(target_for(dsh, trial.dir), dir=trial.base_dir)
         workbench.require_tools(base)
         seen, trial = base.read_state(), _note(trial, Step("building"))
         try:
@@ -191,7 +194,7 @@ def discard(trial: Trial, name: str, dsh: DshFacts, progress: Progress) -> None:
 
 def discard_all(dsh: DshFacts) -> None:
     """In every home. Raises Refused while any is left, since without its record a profile would be stranded."""
-    with locked(folders.data() / "trials.lock", patience=1):
+    with locked(lock_file(), patience=1):
         found = read_trials([])
         for trial in (_settle(trial, dsh) for trial in found.trials):
             _refuse_if_in_use(trial, dsh)

@@ -49,6 +49,10 @@ class Trial(stored.Versioned, frozen=True):
         return Path(self.home, "profiles", self.profile)
 
     @property
+    def base_dir(self) -> Path:
+        return self.dir.with_name(self.base)
+
+    @property
     def work_dir(self) -> Path:
         """Beside the profiles, so that relative links hold and a rename is enough to move it."""
         return self.dir.with_name(f"{self.profile}-work")
@@ -78,6 +82,10 @@ class Trials(Struct):
 
 def folder() -> Path:
     return folders.data() / "trials"
+
+
+def lock_file() -> Path:
+    return folders.data() / "trials.lock"
 
 
 def read_trials(homes: list[Path]) -> Trials:

@@ -7,6 +7,7 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
 from tray_app.features.trials.records import on_record
+from tray_app.features.trials.recovery import RecoverTrials, interrupted
 from tray_app.model.details import TrialDetails
 from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
 from tray_app.model.pages import PluginsPage
@@ -22,6 +23,9 @@ REQUEST = Kind(
     msg("A trial of {spec} was asked for, and needs your consent"),
     Weight.NEEDS_YOU,
     Topic.TRIALS,
+)
+INTERRUPTED = Kind(
+    "trial-interrupted", Group.GLANCE, msg("The last change to a trial was interrupted"), Weight.NEEDS_YOU
 )
 UNCHECKED = unchecked("trials", msg("Trial plugins"))
 
@@ -50,6 +54,8 @@ def _rule(dsh: DshFacts, session: str | None = None) -> Iterator[Finding]:
             note=msg("a trial was asked for, and needs your consent"),
             spec=request.spec,
         )
+    if session is None and interrupted(dsh):
+        yield INTERRUPTED.found(step=Step(("closeout", "settle", INTERRUPTED.id), RecoverTrials(dsh)))
     yield from UNCHECKED.each(found.problems)
 
 

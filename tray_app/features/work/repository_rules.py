@@ -100,9 +100,7 @@ def _stakes(facts: SessionFacts) -> tuple[list[Stake], list[Finding]]:
     return judged_repositories(facts).stakes, judged_repositories(facts).findings
 
 
-def save_work(
-    dsh: DshFacts, options: SessionOptions, pushes: bool | None = None, with_doubt: bool | None = None
-) -> SaveWork:
+def save_work(dsh: DshFacts, options: SessionOptions, pushes: bool = False, with_doubt: bool = False) -> SaveWork:
     return SaveWork(dsh, options, _stakes, pushes, with_doubt)
 
 

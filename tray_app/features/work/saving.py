@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,23 +10,19 @@ from msgspec.structs import replace
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
-from tray_app.engine.runner import failure, summed_up
+from tray_app.engine.steps import Composite, NoOp, step
 from tray_app.features.work import side_branch
 from tray_app.features.work.holdings import Stake
 from tray_app.features.work.side_branch import Save
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, done
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.findings import Finding, Weight
 from tray_app.model.options import SessionOptions
-from tray_app.model.problems import Problem, Refused
+from tray_app.model.problems import Problem
 from tray_app.model.text import Message, first_few, msg, plural, printable, verbatim
 
 _LISTED = 200
-
-
-class SavePlan(Plan, frozen=True, kw_only=True):
-    name: str
-    saves: dict[bool, list[Save | Result]]  # without and with the files in doubt
+_PUSH, _DOUBT = "push", "doubt"
 
 
 class Saved(Details, frozen=True):
@@ -41,34 +37,124 @@ class SaveDetails(Details, frozen=True):
     saved: list[Saved]
 
 
-def _lines(save: Save | Result) -> Iterator[Message]:
-    if isinstance(save, Result):
-        yield save.text
-        return
-    yield msg(
-        "{dir}, on the branch {branch}; remote: {remote}",
-        dir=save.dir,
-        branch=save.branch,
-        remote=save.remote or msg("none"),
-    )
+def _lines(save: Save) -> Iterator[Message]:
     if save.secrets:
         yield msg("Look first: these seem to hold a secret: {files}", files=save.secrets)
     if save.commits:
-        yield plural("  {n} unpushed commit", "  {n} unpushed commits", len(save.commits))
+        yield plural("{n} unpushed commit", "{n} unpushed commits", len(save.commits))
     if save.maybe_shared:
-        yield msg("  Not all of this was recorded, so a file may also hold someone else's edits.")
-    shared, own = msg("  {path} (also holds someone else's edits)"), msg("  {path}")
-    yield from first_few([(shared if path in save.shared else own).filled(path=path) for path in save.paths], _LISTED)
+        yield msg("Not all of this was recorded, so a file may also hold someone else's edits.")
+    shared = msg("{path} (also holds someone else's edits)")
+    paths = [shared.filled(path=path) if path in save.shared else verbatim(path) for path in save.paths]
+    yield from first_few(paths, _LISTED)
 
 
-class SaveWork(Action[SavePlan], frozen=True):
-    """Where `pushes` and `with_doubt` are None, the plan asks."""
+def _branch_name(session: Session, worktree_number: int) -> str:
+    """Worktrees share their branches, so each one after the first gets a suffix."""
+    short_id = re.sub(r"[^\w-]", "-", session.log.short_id, flags=re.ASCII)
+    return f"closeout/{short_id}" if worktree_number == 1 else f"closeout/{short_id}-{worktree_number}"
+
+
+class SavePlan(Plan, frozen=True, kw_only=True):
+    own: Save | None
+    with_doubt: Save | None
+
+    @property
+    def chosen(self) -> Save | None:
+        return self.with_doubt if self.own is None or self.is_selected(_DOUBT) else self.own
+
+    def has_same_effect(self, current: "SavePlan") -> bool:
+        return self.chosen == current.with_selection_of(self).chosen
+
+
+class SaveRepository(Action[SavePlan], frozen=True):
+    """One step of `SaveWork`. Pushing, and adding the files in doubt, are steps below it."""
+
+    stake: Stake
+    branch: str
+    session_title: str
+    pushes: bool
+    includes_doubt: bool
+
+    @property
+    def key(self) -> str:
+        return f"save {self.stake.holdings.repository.dir}"
+
+    @property
+    def target(self) -> Target:
+        folder = self.stake.holdings.repository.dir
+        return Target(str(folder), verbatim(folder))
+
+    def _ref_files(self, ref: str) -> tuple[Path, ...]:
+        common = Path(self.stake.holdings.common)
+        return common / ref, common / "logs" / ref, common / "reftable"
+
+    def _doubt_step(self, own: Save, with_doubt: Save) -> Plan:
+        holdings = self.stake.holdings
+        paths = dict.fromkeys(path for holder in self.stake.doubted for path in holdings.paths_of(holder))
+        lines = list(first_few([verbatim(path) for path in paths], _LISTED))
+        secrets = tuple(path for path in with_doubt.secrets if path not in own.secrets)
+        if secrets:
+            lines.insert(0, msg("Look first: these seem to hold a secret: {files}", files=secrets))
+        title = msg("Also save the files in doubt")
+        return Plan(id=_DOUBT, title=title, lines=tuple(lines), selected=self.includes_doubt)
+
+    def _push_step(self, save: Save) -> Plan:
+        title = msg("Push that branch to {remote}", remote=save.remote) if save.remote else msg("Push that branch")
+        return Plan(
+            id=_PUSH,
+            title=title,
+            lines=() if save.remote else (msg("This repository has no remote."),),
+            touches=Touches(self._ref_files(f"refs/remotes/{save.remote}/{save.branch}"), remotes=(save.remote or "",)),
+            selected=self.pushes,
+        )
+
+    def plan(self) -> SavePlan:
+        own = side_branch.plan_save(self.stake, self.branch, with_doubt=False) if self.stake.own else None
+        with_doubt = side_branch.plan_save(self.stake, self.branch, with_doubt=True) if self.stake.doubted else None
+        shown = own or with_doubt
+        assert shown
+        title = msg("Save the work in {dir} on the branch {branch}")
+        if own is None:
+            title = msg("Save the files in doubt in {dir} on the branch {branch}")
+        steps = [self._doubt_step(own, with_doubt)] if own and with_doubt else []
+        if shown.remote or self.pushes:
+            steps.append(self._push_step(shown))
+        common = Path(self.stake.holdings.common)
+        return SavePlan(
+            title=title.filled(dir=shown.dir, branch=self.branch),
+            lines=tuple(_lines(shown)),
+            touches=Touches(paths=(common / "objects", common / "lfs", *self._ref_files(f"refs/heads/{self.branch}"))),
+            steps=tuple(steps),
+            own=own,
+            with_doubt=with_doubt,
+        )
+
+    def run(self, plan: SavePlan, progress: Progress) -> Result:
+        save = plan.chosen
+        assert save
+        tip = side_branch.commit(save, self.session_title, progress.cancel)
+        saved = Saved(save.dir, save.branch, tip, save.paths, pushed=False)
+        if not plan.is_selected(_PUSH):
+            return done(msg("saved on {branch}, and not pushed", branch=save.branch), details=saved)
+        progress.say(msg("Pushing {branch}…", branch=save.branch))
+        try:
+            side_branch.push(save, tip, progress.cancel)
+        except Problem as error:
+            text = msg("saved on {branch}, but not pushed: {cause}", branch=save.branch, cause=error.cause)
+            return Result(Outcome.FAILED, text, details=saved)
+        text = msg("saved on {branch}, and pushed to {remote}", branch=save.branch, remote=save.remote)
+        return done(text, details=replace(saved, pushed=True))
+
+
+class SaveWork(Composite[Plan], frozen=True):
+    """`pushes` and `with_doubt` say whether those steps are selected at first."""
 
     dsh: DshFacts
     options: SessionOptions
     judge: Callable[[SessionFacts], tuple[list[Stake], list[Finding]]]
-    pushes: bool | None = None
-    with_doubt: bool | None = None
+    pushes: bool = False
+    with_doubt: bool = False
 
     @property
     def label(self) -> Message:
@@ -78,87 +164,37 @@ class SaveWork(Action[SavePlan], frozen=True):
     def key(self) -> str:
         return f"session {self.options.session}"
 
-    def _saves(self, ways: Iterable[bool]) -> tuple[Session, dict[bool, list[Save | Result]], list[str]]:
-        facts = SessionFacts(self.options, self.dsh.fresh())
-        short = re.sub(r"[^\w-]", "-", facts.session.log.short_id, flags=re.ASCII)
-        (stakes, findings), found = self.judge(facts), dict[bool, list[Save | Result]]()
-        unread = [
-            Result(Outcome.FAILED, it.text, Target(it.subject, msg("Not checked")))
-            for it in findings
-            if it.weight is Weight.FAULT
-        ]
-        for with_doubt in ways:
-            found[with_doubt], branches = list(unread), Counter[str]()
-            for stake in (stake for stake in stakes if stake.own or (with_doubt and stake.doubted)):
-                branches[common := stake.holdings.common] += 1  # worktrees share their branches
-                branch, folder = (
-                    f"closeout/{short}{f'-{branches[common]}' * (branches[common] > 1)}",
-                    stake.holdings.repository.dir,
-                )
-                try:
-                    found[with_doubt].append(side_branch.plan_save(stake, branch, with_doubt))
-                except Problem as error:
-                    found[with_doubt].append(
-                        Result(Outcome.REFUSED, error.cause, Target(str(folder), verbatim(folder)))
-                    )
-        doubted = (path for stake in stakes for it in stake.doubted[:_LISTED] for path in stake.holdings.paths_of(it))
-        return facts.session, found, list(dict.fromkeys(doubted))
+    def _steps(self, session: Session, stakes: list[Stake]) -> Iterator[Plan]:
+        title = printable(session.summary.title or session.log.short_id)
+        worktrees = Counter[str]()
+        with_work = (stake for stake in stakes if stake.own or stake.doubted)
+        for stake in sorted(with_work, key=lambda stake: not stake.own):
+            worktrees[stake.holdings.common] += 1
+            branch = _branch_name(session, worktrees[stake.holdings.common])
+            saving = SaveRepository(stake, branch, title, self.pushes, self.with_doubt)
+            planned = step(saving)
+            yield replace(planned, selected=bool(stake.own) or self.with_doubt)
 
-    def plan(self) -> SavePlan:
-        session, saves, doubted = self._saves([False, True] if self.with_doubt is None else [self.with_doubt])
-        lines = [line for save in saves[bool(self.with_doubt)] for line in _lines(save)]
-        if doubted and not self.with_doubt:
-            lines.append(msg("In doubt, and left out: {files}", files=first_few(list(map(verbatim, doubted)), 20)))
-            warned = (
-                path
-                for save in saves.get(True, ())
-                if isinstance(save, Save)
-                for path in save.secrets
-                if path in doubted
-            )
-            lines += (msg("Look first: these seem to hold a secret: {files}", files=path) for path in warned)
-        has_work = any(isinstance(save, Save) for found in saves.values() for save in found)
-        title = msg("Save and push the work of {session}?") if self.pushes else msg("Save the work of {session}?")
-        return SavePlan(
-            title=title.filled(session=session.name),
-            lines=(*lines, msg("HEAD, the index and the working tree stay as they are.")),
-            consent=Consent.ASK if has_work else Consent.NONE,
-            option=msg("Also save the files in doubt") if doubted and self.with_doubt is None else None,
-            has_option=bool(self.with_doubt),
-            choices=(msg("Save and &push"), msg("&Save only")) if self.pushes is None else (),
-            name=printable(session.summary.title or session.log.short_id),
-            saves=saves,
+    def plan(self) -> Plan:
+        facts = SessionFacts(self.options, self.dsh.fresh())
+        session = facts.session
+        stakes, findings = self.judge(facts)
+        steps = []
+        for finding in findings:
+            if finding.weight is Weight.FAULT:
+                unread = Result(Outcome.FAILED, finding.text, Target(finding.subject, msg("Not checked")))
+                steps.append(step(NoOp(finding.key, unread)))
+        steps += self._steps(session, stakes)
+        has_choice = any(not item.is_note for item in steps)
+        return Plan(
+            title=msg("Save the work of {session}", session=session.name),
+            lines=(msg("HEAD, the index and the working tree stay as they are."),),
+            consent=Consent.ASK if has_choice else Consent.NONE,
+            verb=msg("&Save"),
+            steps=tuple(steps),
         )
 
-    def run(self, plan: SavePlan, progress: Progress) -> Result:
-        pushes, results, saved = plan.choice == 0 if self.pushes is None else self.pushes, [], []
-        now = self._saves([plan.has_option])[1][plan.has_option]
-
-        def carry_out(save: Save) -> Result:
-            if save not in now:
-                raise Refused(msg("{path} changed meanwhile; try again", path=save.dir))
-            tip = side_branch.commit(save, plan.name, progress.cancel)
-            saved.append(Saved(save.dir, save.branch, tip, save.paths, False))
-            if not pushes:
-                return done(msg("saved on {branch}, and not pushed", branch=save.branch))
-            progress.say(msg("Pushing {branch}…", branch=save.branch))
-            try:
-                side_branch.push(save, tip, progress.cancel)
-            except Problem as error:
-                return Result(
-                    Outcome.FAILED,
-                    msg("saved on {branch}, but not pushed: {cause}", branch=save.branch, cause=error.cause),
-                )
-            saved[-1] = replace(saved[-1], pushed=True)
-            return done(msg("saved on {branch}, and pushed to {remote}", branch=save.branch, remote=save.remote))
-
-        for save in plan.saves[plan.has_option]:
-            try:
-                result = carry_out(save) if isinstance(save, Save) else save
-            except (Problem, OSError) as error:
-                result = failure(error)
-            results.append(
-                replace(result, target=Target(str(save.dir), verbatim(save.dir))) if isinstance(save, Save) else result
-            )
-            progress.tell(results[-1])
-        return replace(summed_up(results), details=SaveDetails(saved))
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        result = super().run(plan, progress)
+        saved = [part.details for part in result.parts if isinstance(part.details, Saved)]
+        return replace(result, details=SaveDetails(saved))

@@ -13,8 +13,8 @@ from tray_app.model.actions import AnyAction
 from tray_app.model.options import SessionOptions
 from tray_app.model.pages import OpenPath, Page, SessionPage
 from tray_app.model.reports import Standing
-from tray_app.model.text import msg, plural, printable, tr
-from tray_app.model.views import BinRow, Judgement, Offer, SessionList, SessionRow
+from tray_app.model.text import first_few, msg, plural, printable, tr
+from tray_app.model.views import BinListing, BinRow, Judgement, Offer, SessionList, SessionRow
 from tray_app.ui import icons
 from tray_app.ui.desk import Desk
 from tray_app.ui.widgets import button, enable, named, row
@@ -110,11 +110,11 @@ class SessionsView(PageView):
         self.verdicts.stop()
         self.read(lambda: (self.desk.service.bin(), self.desk.service.session_rows()), self._listed)
 
-    def _listed(self, found: tuple[list[BinRow], SessionList]) -> None:
-        self.model.binned, self.model.rows, self.model.judged = found[0], found[1].sessions, {}
+    def _listed(self, found: tuple[BinListing, SessionList]) -> None:
+        self.model.binned, self.model.rows, self.model.judged = found[0].bin, found[1].sessions, {}
         self.tree.when_empty = tr("No sessions here. Each of DSH's sessions appears under its workspace.")
         self.model.arrange()
-        for problem in found[1].skipped[:3]:
+        for problem in first_few([*found[1].skipped, *found[0].skipped], 3):
             self.bar.tell(problem)
         if self.isVisible():
             self.verdicts.start([row.id for row in self.model.rows])
@@ -182,7 +182,6 @@ class SessionsView(PageView):
             widget.setVisible(bool(binned))
         for widget in (self.tidy, self.others):
             widget.setVisible(not binned)
-        enable(self.restore, any(it.reason != "repaired" for it in binned), tr("The repaired log is in its place"))
         if binned:
             note = tr("Put back, it is as it was. Only emptying the bin destroys anything.")
             self.detail.say(
@@ -217,8 +216,10 @@ class SessionsView(PageView):
 
     def _restore(self) -> None:
         entries = (it for entry in self.selected for it in (entry.entries if isinstance(entry, Branch) else [entry]))
-        ids = [it.id for it in entries if isinstance(it, BinRow) and it.reason != "repaired"]
-        self._request(partial(self.desk.service.restore_sessions, ids), has_consent=True)
+        rows = [it for it in entries if isinstance(it, BinRow)]
+        replaces_a_log = any(row.reason in ("repaired", "replaced") for row in rows)
+        names = [row.path.name for row in rows]
+        self._request(partial(self.desk.service.restore_sessions, names), has_consent=not replaces_a_log)
 
     def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
         for it in (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons:

@@ -1,0 +1,66 @@
+"""The stored description of one thing in the bin."""
+
+import re
+import time
+from pathlib import PurePath
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from tray_app.engine import stored
+
+Reason = Literal["deleted", "repaired", "replaced", "stray", "trial"]
+_RecordName = Annotated[str, Meta(pattern=r"^[0-9a-f]{24}\.json$")]
+
+
+class Item(Struct, frozen=True):
+    """Where a file or folder belongs. The path is relative, so that it still holds after the home has moved."""
+
+    base: Literal["sessions", "home", "absolute"]  # Only a stray from version 1 is absolute.
+    path: str
+
+    def __post_init__(self) -> None:
+        path = PurePath(self.path)
+        if self.base != "absolute" and (path.anchor or ".." in path.parts or not path.parts):
+            raise ValueError("a path leaves DSH's home")
+
+
+def _with_relative_paths(content: stored.Content) -> stored.Content:
+    """Version 1 had absolute paths. The items of a session lie at a fixed depth, which gives their relative ones."""
+    items, sessions = [], ""
+    for path in msgspec.convert(content.get("paths"), list[str]):
+        parts = re.split(r"[\\/]", path)
+        if content.get("reason") == "stray":
+            items.append({"base": "absolute", "path": path})
+        elif parts[-4:-1] == ["storages", "session_projcache", "sessions"]:
+            items.append({"base": "home", "path": "/".join(parts[-4:])})
+        else:
+            depth = 3 if content.get("reason") == "repaired" else 2
+            items.append({"base": "sessions", "path": "/".join(parts[-depth:])})
+            sessions = "/".join(parts[:-depth])
+    by_path = msgspec.convert(content.get("records", {}), dict[str, str])
+    records = {re.split(r"[\\/]", path)[-1]: record for path, record in by_path.items()}
+    return content | {"items": items, "records": records, "sessions": sessions}
+
+
+class BinEntry(stored.Versioned, frozen=True, kw_only=True):
+    migrations = (_with_relative_paths,)
+    version: int = 2
+    id: str
+    reason: Reason
+    items: Annotated[tuple[Item, ...], Meta(min_length=1)]  # Each is kept under its number. The main one is first.
+    title: str | None = None
+    cwd: str | None = None
+    at: Annotated[float, Meta(ge=0, le=1e15)] = field(default_factory=lambda: time.time() * 1000)
+    sessions: str = ""  # where the sessions were, which tells apart two homes that share a bin
+    records: dict[_RecordName, bytes] = {}  # Closeout's own records of the session's work
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it is another version of a log that is still in its place."""
+        return self.reason in ("repaired", "replaced")
+
+    def is_cache(self, item: Item) -> bool:
+        """DSH makes this file again by itself, so a newer one in its place is no conflict."""
+        return self.reason == "deleted" and item.base == "home"

@@ -1,0 +1,254 @@
+"""A bin on disk: one folder for each entry, with `entry.json` and the items under their numbers.
+
+A session is in the bin once its main folder has moved. After a kill, recovery moves the other items to match.
+Reading takes no lock and changes nothing. What is not recognised is reported, and never touched.
+"""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from enum import Enum, auto
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tray_app.dsh import work_records
+from tray_app.dsh.home import exclusively
+from tray_app.dsh.session_lock import LOCK_FILE
+from tray_app.engine import stored
+from tray_app.features.bin.entries import BinEntry, Item
+from tray_app.model.paths import ordinary, usable
+from tray_app.model.problems import Problem, Refused, Unreadable, cause_of
+from tray_app.model.text import Message, msg
+from tray_app.system.files import canonical, entries, move, remove_matching, remove_tree, within, write_atomically
+from tray_app.system.transfer import is_real_folder, transfer
+
+_ENTRY = "entry.json"
+_DESTROYED = "destroyed.json"  # The entry gets this name before its first item is destroyed.
+_WHOLE = "whole"  # This file says that every item has arrived.
+_SLOT_NAME = re.compile(r"\d+-[0-9a-f]{6}")
+
+
+class State(Enum):
+    WHOLE = auto()
+    ARRIVING = auto()  # The main item is in the bin, and others may still be outside.
+    LEAVING = auto()  # The main item is in its place, and others are still in the bin.
+    EMPTY = auto()  # Only the description is left.
+    DESTROYING = auto()
+
+
+class Slot(Struct, frozen=True):
+    """One entry's folder."""
+
+    bin: "Bin"
+    folder: Path
+    entry: BinEntry
+    state: State
+
+    def kept(self, number: int) -> Path:
+        return self.folder / str(number)
+
+    def pairs(self) -> list[tuple[Path, Path]]:
+        """For each item, where it is kept and where it belongs."""
+        return [(self.kept(number), self.bin.place_of(item)) for number, item in enumerate(self.entry.items)]
+
+
+def _is_occupied(place: Path) -> bool:
+    """A folder with only a lock file in it is what a second command, or DSH, leaves of a session that has gone."""
+    if place.is_dir() and not place.is_symlink():
+        return any(entry.name != LOCK_FILE for entry in entries(place))
+    return os.path.lexists(place)
+
+
+def _remove(path: Path) -> None:
+    if is_real_folder(path):
+        remove_tree(path)
+    else:
+        path.unlink()
+
+
+class Bin(Struct, frozen=True):
+    sessions: Path  # as DSH names it, in its home
+    folder: Path
+
+    @classmethod
+    def beside(cls, sessions: Path) -> "Bin":
+        """The bin for sessions. It is on their disk even where `sessions` is a link, so a delete is one rename."""
+        return cls(sessions, Path(ordinary(os.path.realpath(sessions))).parent / "closeout" / "bin")
+
+    @classmethod
+    def in_home(cls, sessions: Path) -> "Bin":
+        return cls(sessions, Path(ordinary(os.path.realpath(sessions.parent))) / "closeout" / "bin")
+
+    @property
+    def home(self) -> Path:
+        return self.sessions.parent
+
+    def locked(self) -> contextlib.AbstractContextManager[None]:
+        """Take this before a session's own lock. Raises Busy."""
+        return exclusively(self.folder.parent.parent)
+
+    def item_for(self, path: Path) -> Item:
+        path = Path(ordinary(path))
+        if path.parent.is_relative_to(self.sessions):
+            return Item("sessions", path.relative_to(self.sessions).as_posix())
+        if path.parent.is_relative_to(self.home):
+            return Item("home", path.relative_to(self.home).as_posix())
+        raise Refused(msg("{path} is outside DSH's home", path=path))
+
+    def place_of(self, item: Item) -> Path:
+        bases = {"sessions": self.sessions, "home": self.home, "absolute": Path()}
+        return Path(usable(bases[item.base] / item.path))
+
+    # Reading
+
+    def _state(self, folder: Path, entry: BinEntry) -> State:
+        are_kept = [os.path.lexists(folder / str(number)) for number in range(len(entry.items))]
+        if not any(are_kept):
+            return State.EMPTY
+        if entry.is_copy or (folder / _WHOLE).exists():
+            return State.WHOLE
+        if are_kept[0] and not _is_occupied(self.place_of(entry.items[0])):
+            return State.ARRIVING
+        return State.LEAVING
+
+    def slot(self, folder: Path) -> Slot | None:
+        """None if there is no description. Raises Unreadable for a damaged one."""
+        entry = stored.load(folder / _ENTRY, BinEntry)
+        if entry:
+            return Slot(self, folder, entry, self._state(folder, entry))
+        entry = stored.load(folder / _DESTROYED, BinEntry)
+        return Slot(self, folder, entry, State.DESTROYING) if entry else None
+
+    def _is_another_homes(self, entry: BinEntry) -> bool:
+        """Two homes share a bin if their sessions are linked to neighbouring folders."""
+        if not entry.sessions or not os.path.isdir(entry.sessions):
+            return False
+        theirs = Path(entry.sessions)
+        return canonical(theirs) != canonical(self.sessions) and Bin.beside(theirs).folder == self.folder
+
+    def read(self, problems: list[Message]) -> Iterator[Slot]:
+        """Newest first."""
+        for found in sorted(entries(self.folder), key=lambda it: it.name, reverse=True):
+            folder = self.folder / found.name
+            try:
+                slot = self.slot(folder)
+                if slot is None and not _is_litter(folder):
+                    problems.append(msg("{path} is not an entry of the bin, so it is left alone", path=folder))
+            except (Unreadable, OSError) as error:
+                problems.append(msg("An entry of the bin is left alone: {cause}", cause=cause_of(error)))
+                continue
+            if slot and not self._is_another_homes(slot.entry):
+                yield slot
+
+    # Changing. Each method reads its entry again under the lock, since another command may have been first.
+
+    def _new_slot(self, entry: BinEntry) -> Slot:
+        folder = self.folder / f"{time.time_ns()}-{os.urandom(3).hex()}"
+        entry = replace(entry, sessions=ordinary(os.path.realpath(self.sessions)))
+        stored.save(folder / _ENTRY, entry)
+        return Slot(self, folder, entry, State.EMPTY)
+
+    def _current(self, slot: Slot) -> Slot:
+        current = self.slot(slot.folder)
+        if current is None or current.state in (State.EMPTY, State.DESTROYING):
+            raise Refused(msg("it is not in the bin"))
+        return current
+
+    def _move_in(self, slot: Slot) -> None:
+        for kept, place in slot.pairs():
+            if os.path.lexists(place):
+                transfer(place, kept)
+        (slot.folder / _WHOLE).touch()
+
+    def _move_out(self, slot: Slot) -> None:
+        for name, record in slot.entry.records.items():
+            path = work_records.folder(self.home) / name
+            if not path.exists():
+                write_atomically(path, record)
+        (slot.folder / _WHOLE).unlink(missing_ok=True)
+        for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
+            if not os.path.lexists(kept):
+                continue
+            if slot.entry.is_cache(item) and place.exists():
+                kept.unlink()
+            else:
+                transfer(kept, place)
+        self._forget(slot)
+
+    def _forget(self, slot: Slot) -> None:
+        (slot.folder / _WHOLE).unlink(missing_ok=True)
+        remove_matching(slot.folder, f"{re.escape(_ENTRY)}|{re.escape(_DESTROYED)}")
+
+    def _destroy(self, slot: Slot) -> None:
+        if slot.state is not State.DESTROYING:
+            move(slot.folder / _ENTRY, slot.folder / _DESTROYED)
+        for kept, _ in slot.pairs():
+            if os.path.lexists(kept):
+                _remove(kept)
+        self._forget(slot)
+
+    def put(self, entry: BinEntry) -> Slot:
+        """If not every item can be moved, all go back."""
+        with self.locked():
+            slot = self._new_slot(entry)
+            try:
+                self._move_in(slot)
+            except (Problem, OSError):
+                with contextlib.suppress(Problem, OSError):  # Then the next action finishes this.
+                    self._move_out(slot)
+                raise
+            return slot
+
+    def keep_copy(self, entry: BinEntry, content: bytes) -> Slot:
+        with self.locked():
+            slot = self._new_slot(entry)
+            write_atomically(slot.kept(0), content)
+            return slot
+
+    def refuse_conflicts(self, slot: Slot) -> None:
+        for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
+            if item.base == "absolute" and not self._contains(place):
+                raise Refused(msg("it came from another home, so move it by hand: it is kept as {path}", path=kept))
+            is_whole = slot.state is not State.LEAVING
+            if is_whole and os.path.lexists(kept) and _is_occupied(place) and not slot.entry.is_cache(item):
+                raise Refused(msg("{path} exists, and nothing is overwritten", path=place))
+
+    def _contains(self, path: Path) -> bool:
+        return any(within(canonical(path.parent), canonical(base)) for base in (self.home, self.sessions))
+
+    def restore(self, slot: Slot) -> None:
+        with self.locked():
+            slot = self._current(slot)
+            self.refuse_conflicts(slot)
+            self._move_out(slot)
+
+    def destroy(self, slot: Slot) -> None:
+        with self.locked():
+            slot = self._current(slot)
+            if slot.state is State.LEAVING:
+                raise Refused(msg("it belongs to a session that is not in the bin; restore it instead"))
+            self._destroy(slot)
+
+    def recover(self, slot: Slot) -> None:
+        """Finishes what a killed command has left half done."""
+        with self.locked():
+            current = self.slot(slot.folder)
+            if current is None or current.state is not slot.state:
+                return
+            if current.state is State.ARRIVING:
+                self._move_in(current)
+            elif current.state is State.LEAVING:
+                self._move_out(current)
+            else:
+                self._destroy(current)
+
+
+def _is_litter(path: Path) -> bool:
+    """A file manager's hidden file, or the folder of an entry that is just being made or removed."""
+    if path.name.startswith(".") and not path.is_dir():
+        return True
+    return bool(_SLOT_NAME.fullmatch(path.name)) and all(it.name.startswith(".closeout-") for it in entries(path))

@@ -1,0 +1,118 @@
+"""Quitting a host and starting it again: in its own terminal where the companion can, else as near as possible."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from tray_app.dsh import companion, launches
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.hosts import Host
+from tray_app.dsh.last_runs import last_runs
+from tray_app.dsh.profile import faults
+from tray_app.features.hosts.ending import QuitHost
+from tray_app.features.hosts.starting import await_host, launch, only_start, start_folder
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.options import as_folder
+from tray_app.model.problems import Refused
+from tray_app.model.text import Message, msg
+from tray_app.system.processes import is_alive
+
+
+def _process_of(host: Host) -> psutil.Process:
+    process = host.process()
+    if process is None:
+        raise Refused(msg("DSH is not running"))
+    return process
+
+
+def next_start(host: Host, profile: str) -> faults.Target:
+    """The program, profile, patches and folder with which this host comes back. The rehearsal uses the same."""
+    folder = host.home / "profiles" / Path(profile).name if profile else host.profile_dir
+    if folder is None or (profile and not folder.is_dir()):
+        raise Refused(msg("the folder {path} does not exist", path=folder))
+    program = launches.with_node_options(host.launch.command, _process_of(host).cmdline())
+    patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches)
+    for file in (Path(program[0]), Path(program[-1]), *patches):
+        if not file.is_file():
+            raise Refused(msg("DSH could not start again, because {path} no longer exists", path=file))
+    return faults.Target(host.home, folder, start_folder(host.cwd), patches, program)
+
+
+@contextlib.contextmanager
+def _terminal_of(process: psutil.Process) -> Iterator[dict[str, int]]:
+    """The options that send a new process's output to this one's terminal, if it has one."""
+    with contextlib.ExitStack() as stack:
+        streams = {}
+        if sys.platform != "win32" and (name := process.terminal()):
+            with contextlib.suppress(OSError):
+                terminal = os.open(name, os.O_WRONLY | os.O_NOCTTY)
+                stack.callback(os.close, terminal)
+                streams = {"stdout": terminal, "stderr": terminal}
+        yield streams
+
+
+class Relaunch(Action[Plan], frozen=True):
+    dsh: DshFacts
+    host: Host
+    start: faults.Target
+    losses: tuple[Message, ...]
+
+    @property
+    def key(self) -> str:
+        return f"relaunch {self.host.pid} {self.host.started_at}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.host.pid, msg("DSH"))
+
+    def plan(self) -> Plan:
+        lines = list(self.losses)
+        if self.start.cwd != self.host.cwd:
+            lines.append(msg("The folder that DSH was started in is gone."))
+        return Plan(
+            title=msg("Quit DSH, and start it in {folder}", folder=self.start.cwd),
+            lines=tuple(lines),
+            touches=Touches(processes=(self.host.pid,), programs=(self.start.dsh[-1],)),
+            consent=Consent.NONE,
+        )
+
+    def _in_place(self, process: psutil.Process, progress: Progress) -> None:
+        """Raises Unable. The process becomes the new DSH, and so keeps its terminal and its folder."""
+        asked_at = time.time() * 1000
+        companion.command(self.host, "restart", profile=self.start.dir.name)
+
+        def is_the_new_host(host: Host) -> bool:
+            return host.pid == self.host.pid and host.started_at > asked_at
+
+        await_host(self.dsh, is_the_new_host, lambda: is_alive(process), progress)
+
+    def _as_new_process(self, process: psutil.Process, progress: Progress) -> Host:
+        """The environment and the other arguments may hold keys, so they only pass through memory."""
+        patches = [word for patch in self.start.patches for word in ("--patch", str(patch))]
+        others = launches.other_arguments(process.cmdline())
+        command = [*self.start.dsh, "--profile", self.start.dir.name, *patches, *others]
+        environment = process.environ() | {"DSH_HOME": str(self.host.home)}
+        with _terminal_of(process) as streams:
+            quitting = QuitHost(self.host)
+            ended = quitting.run(quitting.plan(), progress)
+            if not ended.outcome.succeeded:
+                raise Refused(ended.detail)
+            uncancellable = Progress(progress.say)  # DSH has quit, so it must be brought back.
+            return launch(self.dsh, command, uncancellable, cwd=self.start.cwd, env=environment, **streams)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        with only_start():
+            process = _process_of(self.host)
+            last_runs(self.dsh.fresh())  # This saves the run, so `start` works even if Closeout is killed now.
+            progress.say(msg("Restarting DSH…"))
+            if self.start.cwd == self.host.cwd:
+                with contextlib.suppress(companion.Unable):
+                    self._in_place(process, progress)
+                    return done(msg("back in its terminal"))
+            new = self._as_new_process(process, progress)
+            return done(msg("back as PID {pid}; `closeout quit` ends it", pid=new.pid))

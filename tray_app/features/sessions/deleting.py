@@ -1,0 +1,156 @@
+"""Moving sessions to the bin."""
+
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tray_app.dsh import work_records
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.logs import LogFile
+from tray_app.dsh.session_facts import named_log
+from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
+from tray_app.dsh.sessions import short_name
+from tray_app.engine.steps import Composite, NoOp, refused_step, step
+from tray_app.features import work
+from tray_app.features.bin import Bin, BinEntry, RestoreFromBin, recovery_steps
+from tray_app.features.sessions.listing import check_logs, describe, top_level_logs
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.details import SessionInfo
+from tray_app.model.findings import Group
+from tray_app.model.paths import ordinary
+from tray_app.model.problems import Problem, Refused
+from tray_app.model.reports import SessionReport
+from tray_app.model.text import Message, msg, plural, shortened
+from tray_app.system.files import read_bytes
+
+
+def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
+    found = report.obstacles or (report.group(Group.GLANCE) if also_glances else [])
+    return found[0].text if found else None
+
+
+class DeleteSession(Action[Plan], frozen=True):
+    """One step of `DeleteSessions`, which has made the check."""
+
+    dsh: DshFacts
+    info: SessionInfo
+    family: tuple[LogFile, ...]  # its own log first, then its subagents'
+    obstacle: Message | None
+
+    @property
+    def key(self) -> str:
+        return f"session {self.family[0].id}"
+
+    @property
+    def target(self) -> Target:
+        title = self.info.title
+        name = msg("“{title}”", title=shortened(title)) if title else short_name(self.family[0].id)
+        return Target(self.family[0].id, name)
+
+    @property
+    def _bin(self) -> Bin:
+        return Bin.beside(Path(ordinary(self.family[0].path)).parents[2])
+
+    def _paths(self, home: Path) -> list[Path]:
+        folders = [Path(ordinary(log.path)).parent for log in self.family]
+        cache = home / "storages" / "session_projcache" / "sessions"
+        return [*folders, *(cache / f"{folder.name}.json" for folder in folders)]
+
+    def plan(self) -> Plan:
+        destination = self._bin
+        return Plan(
+            title=msg("Move {name} to the bin", name=self.target.name),
+            lines=(self.obstacle,) if self.obstacle else (),
+            touches=Touches(paths=(*self._paths(destination.home), destination.folder)),
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        destination = self._bin
+        record_files = [work_records.path(destination.home, log.id) for log in self.family]
+        records = {file.name: read_bytes(file) for file in record_files}
+        entry = BinEntry(
+            id=self.family[0].id,
+            reason="deleted",
+            items=tuple(map(destination.item_for, self._paths(destination.home))),
+            title=self.info.title,
+            cwd=self.info.cwd,
+            records={name: record for name, record in records.items() if record},
+        )
+        with destination.locked(), unloaded(self.family, self.dsh):
+            destination.put(entry)
+            for file in record_files:
+                file.unlink(missing_ok=True)
+        return done(msg("moved to the bin"))
+
+
+class DeleteSessions(Composite[Plan], frozen=True):
+    """The named sessions, or else those that are older than that and have nothing to look at."""
+
+    dsh: DshFacts
+    names: tuple[str, ...] = ()
+    older_than_days: float | None = None
+    force: bool = False
+    may_be_loaded: bool = False  # for a plan that is shown now, and run once DSH has quit
+
+    @property
+    def label(self) -> Message:
+        return msg("Delete…")
+
+    @property
+    def key(self) -> str:
+        return f"session {' '.join(self.names)}"
+
+    def _old_logs(self, dsh: DshFacts, days: float) -> list[LogFile]:
+        logs = top_level_logs(dsh)
+        before = (time.time() - days * 86400) * 1000
+        return [log for log, row in zip(logs, describe(logs, dsh), strict=True) if row.last < before][::-1]
+
+    def _named_logs(self, dsh: DshFacts) -> tuple[list[LogFile], list[Plan]]:
+        """With a step for each name that stands for no session that can be deleted."""
+        logs, refusals = {}, []
+        for name in dict.fromkeys(self.names):
+            try:
+                log = named_log(dsh, name)
+                header = dsh.readers.store.header(log)
+                if header and header.is_child:
+                    raise Refused(msg("it is a subagent's, and goes with its session"))
+                logs[log.id] = log
+            except Problem as error:
+                refusals.append(step(NoOp.named(name, Result(Outcome.REFUSED, error.cause))))
+        return list(logs.values()), refusals
+
+    def _step(self, log: LogFile, report: SessionReport, dsh: DshFacts) -> Plan:
+        family = (log, *work.disk(dsh).families().of(log)[0][1:])
+        deleting = DeleteSession(self.dsh, report.details.session_info, family, _obstacle(report, False))
+        try:
+            if not self.may_be_loaded:
+                refuse_if_loaded(family, dsh)
+        except Refused as error:
+            return refused_step(deleting, error.cause)
+        obstacle = _obstacle(report, also_glances=self.older_than_days is not None)
+        return refused_step(deleting, obstacle) if obstacle and not self.force else step(deleting)
+
+    def plan(self) -> Plan:
+        dsh = self.dsh.fresh()
+        if self.older_than_days is None:
+            logs, refusals = self._named_logs(dsh)
+        else:
+            logs, refusals = self._old_logs(dsh, self.older_than_days), []
+        steps = [self._step(log, report, dsh) for log, report in check_logs(logs, dsh)]
+        deletes = [item for item in steps if not item.is_note]
+        if self.names:
+            refusals += [item for item in steps if item.is_note]
+        title = plural("Move {n} session to the bin", "Move {n} sessions to the bin", len(deletes))
+        return Plan(
+            title=deletes[0].title if len(deletes) == 1 else title,
+            lines=(msg("Workspaces are not touched. You can restore a session from the bin."),),
+            consent=Consent.NONE,
+            verb=msg("&Delete"),
+            steps=(*recovery_steps(dsh), *refusals, *deletes),
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        result = super().run(plan, progress)
+        deleted = tuple(str(part.target.id) for part in result.parts if part.target and part.outcome.succeeded)
+        return replace(result, undo=RestoreFromBin(self.dsh, deleted)) if deleted else result

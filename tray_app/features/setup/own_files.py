@@ -1,0 +1,33 @@
+"""The files that Closeout writes into its own folders. $CLOSEOUT_HOME may name a folder that holds others too."""
+
+from pathlib import Path
+
+from tray_app.system import folders
+
+_HEX = "[0-9a-f]"
+_ONLY_DRAFTS = ""
+
+# Folders, inner ones first, each with a regular expression for the names of Closeout's files in it.
+Layout = list[tuple[Path, str]]
+
+
+def caches() -> Layout:
+    return [
+        (folders.cache() / "drafts", _ONLY_DRAFTS),
+        (folders.cache(), r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows)\.json|writable"),
+    ]
+
+
+def records() -> Layout:
+    data = folders.data()
+    return [
+        (folders.log(), r"closeout\.log(\.[12])?"),
+        *((profile, r"\d+\.json|restoring") for profile in data.glob(f"snapshots/*-{_HEX * 8}")),
+        (data / "snapshots", _ONLY_DRAFTS),
+        *((home, rf"{_HEX}{{24}}\.json") for home in data.glob(f"work/{_HEX * 24}")),
+        (data / "work", _ONLY_DRAFTS),
+        (data / "trials", rf"(trial|request)-{_HEX}{{8}}\.json"),
+        (data / "locks", rf"{_HEX}{{8}}|start"),
+        (data, r"(rehearsals|seen|homes|runs|window|relay)\.json|(tray|settings|trials|resume)\.lock|tray\.sock"),
+        (folders.config(), r"settings(\.unreadable-\d+)?\.json"),
+    ]

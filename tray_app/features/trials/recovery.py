@@ -1,0 +1,47 @@
+"""Trials whose last change was interrupted. Looking leaves them as they are, and the next action recovers them."""
+
+from pathlib import Path
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.engine.jobs import attempt
+from tray_app.features.trials.records import Trial, lock_file, on_record
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.text import Message, msg
+from tray_app.system.lock import is_held
+
+
+def interrupted(dsh: DshFacts) -> list[Trial]:
+    unfinished = [trial for trial in on_record(dsh).trials if trial.step]
+    return [] if unfinished and is_held(lock_file()) else unfinished
+
+
+def unused(dsh: DshFacts) -> list[Trial]:
+    """A trial whose last plugin was kept stays for as long as DSH runs on it."""
+    in_use = {host.launch.profile for host in attempt(lambda: dsh.all_hosts, [])}
+    return [it for it in on_record(dsh).trials if not (it.plugins or it.step or it.profile in in_use)]
+
+
+class RecoverTrials(Action[Plan], frozen=True):
+    dsh: DshFacts
+
+    @property
+    def label(self) -> Message:
+        return msg("Finish…")
+
+    def plan(self) -> Plan:
+        dsh = self.dsh.fresh()
+        paths: list[Path] = []
+        lines = []
+        for trial in [*interrupted(dsh), *unused(dsh)]:
+            paths += [trial.dir, trial.work_dir]
+            if trial.step and trial.step.kind == "committing":
+                paths.append(trial.base_dir)
+                lines.append(msg("{name} is added to profile {profile}.", name=trial.step.plugin, profile=trial.base))
+        title = msg("Finish or undo the last change to a trial, and remove trials that are no longer used")
+        return Plan(title=title, lines=tuple(lines), touches=Touches(paths=tuple(paths)), consent=Consent.NAMED)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        from tray_app.features.trials import lifecycle  # which the checks do without
+
+        lifecycle.recover(self.dsh)
+        return done(msg("Done."))
