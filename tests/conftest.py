@@ -94,19 +94,37 @@ class Answer(dict):
         return found
 
 
+class Keyboard(io.StringIO):
+    """Answers each question with the next of these. A function among them is called while the question waits."""
+
+    def __init__(self, answers):
+        super().__init__()
+        self._answers = iter(answers)
+
+    def isatty(self):
+        return True
+
+    def readline(self):
+        for answer in self._answers:
+            if not callable(answer):
+                return f"{answer}\n"
+            answer()
+        return ""
+
+
 @pytest.fixture
 def closeout(capsys, monkeypatch):
     """`closeout(…)` gives the JSON answer, `closeout.text(…)` the exit code and what was printed."""
 
-    def as_text(*words):
+    def as_text(*words, typing=None):
         capsys.readouterr()
-        monkeypatch.setattr(sys, "stdin", io.StringIO())
+        monkeypatch.setattr(sys, "stdin", io.StringIO() if typing is None else Keyboard(typing))
         code = main([str(word) for word in words])
         printed = capsys.readouterr()
         return SimpleNamespace(code=code, out=printed.out, err=printed.err)
 
-    def as_json(*words):
-        printed = as_text(*words, "--json")
+    def as_json(*words, typing=None):
+        printed = as_text(*words, "--json", typing=typing)
         answer = Answer(json.loads(printed.out))
         answer.code = printed.code
         return answer
@@ -164,7 +182,8 @@ def host(spawn, tmp_path, home):
     """A process with a host's command line."""
     script = tmp_path / "node_modules" / "@deepseek-ai" / "dsh" / "lib" / "bin.js"
     script.parent.mkdir(parents=True)
-    script.write_text("console.log('up'); if (process.argv[2] !== '--version') setTimeout(() => {}, 120000)")
+    script.write_text("console.log('up'); setTimeout(() => {}, 120000)")
+    (script.parents[1] / "package.json").write_text('{"name": "@deepseek-ai/dsh"}')
 
     def start(profile="web", **env):
         child = spawn(places.program("node"), script, profile, env=env, stdout=subprocess.PIPE)

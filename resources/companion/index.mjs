@@ -5,11 +5,11 @@
 // and every doubt resolves to "let DSH go on". Only ids, kinds, counts and jobs' descriptions
 // leave the host, and for a tool call that can write, its command and paths.
 
-import { randomUUID } from 'node:crypto'
+import { createHash, randomUUID } from 'node:crypto'
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { tmpdir } from 'node:os'
-import { basename, join } from 'node:path'
+import { join } from 'node:path'
 
 export const name = 'closeout-companion'
 
@@ -274,7 +274,7 @@ function recording(ctx, notify, wanted) {
       const giveUp = () => setImmediate(() => resolve(undefined))
       timers = [setTimeout(giveUp, RECEIPT_MS), setTimeout(giveUp, RECORD_MS)]
       waiting.set(id, { received: () => clearTimeout(timers[0]), resolve })
-      notify({ ...message, id })
+      notify({ ...message, id, at: Date.now() })
     })
     for (const timer of timers) clearTimeout(timer)
     waiting.delete(id)
@@ -387,6 +387,8 @@ function start(ctx, config) {
   const token = randomUUID()
   /** @type {Map<Socket, unknown[]>} the clients that showed the token, each with what it guards */
   const clients = new Map()
+  /** @type {WeakSet<Socket>} those that have also shown that they are outside the sandbox */
+  const proven = new WeakSet()
   const send = (/** @type {Socket} */ socket, /** @type {object} */ message) =>
     socket.writable && socket.write(`${JSON.stringify(message)}\n`)
   const wanted = (/** @type {string} */ guard) => [...clients.values()].some(guards => guards.includes(guard))
@@ -397,7 +399,6 @@ function start(ctx, config) {
   const memory = watchMemory(ctx)
   const quit = quitGuard(notify, config?.holdMs ?? HOLD_MS)
   const optional = optionalGuards(ctx, notify, wanted)
-  const asked = commands(ctx, memory.stopJob)
   const record = recording(ctx, notify, () => wanted('record'))
   function adjust() {
     if (!wanted('record')) record.release()
@@ -407,6 +408,7 @@ function start(ctx, config) {
 
   /** @type {Record<string, (request: any, socket: Socket) => unknown>} */
   const operations = {
+    ...commands(ctx, memory.stopJob),
     status: memory.status,
     guard({ guards }, socket) {
       clients.set(socket, [...guards])
@@ -426,18 +428,28 @@ function start(ctx, config) {
     },
   }
 
+  /** The file is named after the hash of the proof, so that whoever lists the folder learns nothing. @param {unknown} proof */
+  function spendProof(proof) {
+    try {
+      rmSync(join(cards, `proof-${createHash('sha256').update(String(proof)).digest('hex')}`))
+      return true
+    } catch {
+      return false
+    }
+  }
+
   // DSH exits on any unhandled rejection, so nothing may escape from here.
   async function handle(/** @type {Socket} */ socket, /** @type {string} */ line) {
     try {
       const request = JSON.parse(line)
       if (request.token !== token) return void socket.destroy()
       if (!clients.has(socket)) clients.set(socket, [])
-      if (Object.hasOwn(asked, request.op)) {
-        // A sandboxed agent can read the token, but cannot leave a file beside it.
-        rmSync(join(cards, `proof-${basename(request.proof)}`))
-        return void send(socket, { result: (await asked[request.op](request)) ?? 'done' })
-      }
       if (!Object.hasOwn(operations, request.op)) return void send(socket, { error: 'unknown-op' })
+      if (request.op !== 'status' && !proven.has(socket)) {
+        // A sandboxed agent can read the token, but cannot leave a file beside it.
+        if (!spendProof(request.proof)) return void send(socket, { error: 'no-proof' })
+        proven.add(socket)
+      }
       send(socket, { result: (await operations[request.op](request, socket)) ?? 'done' })
     } catch {
       send(socket, { error: 'bad-request' })
@@ -466,7 +478,8 @@ function start(ctx, config) {
   const base = tmpdir().length < 70 ? tmpdir() : '/tmp'
   const folder = process.platform === 'win32' ? null : mkdtempSync(join(base, 'closeout-'))
   const address = folder ? join(folder, 'host.sock') : `\\\\.\\pipe\\closeout-${randomUUID()}`
-  writeFileSync(`${card}.tmp`, JSON.stringify({ protocol: PROTOCOL, pid: process.pid, address, token, startedAt }), { mode: 0o600 })
+  const content = { protocol: PROTOCOL, pid: process.pid, address, token, startedAt, hashesProof: true }
+  writeFileSync(`${card}.tmp`, JSON.stringify(content), { mode: 0o600 })
   const server = createServer(serve).unref()
   server.on('error', () => {}).listen(address)
   renameSync(`${card}.tmp`, card)

@@ -15,12 +15,11 @@ from hypothesis import strategies as st
 
 from tests.support import places
 from tests.support.logs import Log, frame
-from tray_app.dsh import digests, fold, frames
+from tray_app.dsh import digests, fold, frames, index
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.sessions import SessionStore
 from tray_app.dsh.soundness import Soundness
 from tray_app.dsh.summary import Summary
-from tray_app.system import folders
 
 HEADER = {"type": "session", "version": 4, "id": "s", "createdAt": 1, "cwd": "/srv/ws"}
 EVENTS = st.sampled_from(
@@ -86,7 +85,7 @@ def test_no_flipped_byte_makes_a_failed_session_look_finished(home):
     sound, last = log.path.read_bytes(), log.path.read_bytes().rindex(b"\x28\xb5\x2f\xfd")
     for position in range(0, last, 3):
         log.path.write_bytes(sound[:position] + bytes([sound[position] ^ 0x41]) + sound[position + 1 :])
-        (folders.cache() / "sessions-2.sqlite").unlink(missing_ok=True)
+        index.path().unlink(missing_ok=True)
         assert [session.summary.last_turn_end for session in read(home).sessions] in ([], ["error"]), position
 
 
@@ -113,7 +112,7 @@ def test_helper_processes_give_the_same_answers(helpers, home, monkeypatch):
         Log(home).calls(count)
     Log(home).path.write_bytes(b"damaged")
     alone = read(home)
-    (folders.cache() / "sessions-2.sqlite").unlink()
+    index.path().unlink()
     monkeypatch.setattr(digests, "HEAVY", 0)
     if helpers == "work":
         monkeypatch.setattr(frames, "new_lines", None)  # so that only a helper can read
@@ -134,7 +133,7 @@ def test_damage_anywhere_in_a_long_log_is_found_and_a_torn_end_is_not_damage(hom
     for start in starts[3:-3:9]:
         at = start + zstandard.frame_header_size(sound[start:]) + 2  # the top byte of its block's length
         log.path.write_bytes(sound[:at] + b"\x0f" + sound[at + 1 :])
-        (folders.cache() / "sessions-2.sqlite").unlink()
+        index.path().unlink()
         assert read(home).sessions == (), start
 
 
@@ -157,7 +156,7 @@ def test_half_an_emoji_is_not_damage(home):
 @pytest.mark.parametrize("harm", ["garbage", "rows", "schema", "folder"])
 def test_a_damaged_or_foreign_index_changes_no_answer(harm, home):
     Log(home).calls(3)
-    before, path = read(home), folders.cache() / "sessions-2.sqlite"
+    before, path = read(home), index.path()
     if harm in ("garbage", "folder"):
         path.unlink()
         path.mkdir() if harm == "folder" else path.write_bytes(b"not a database" * 100)
@@ -173,10 +172,10 @@ def test_a_damaged_or_foreign_index_changes_no_answer(harm, home):
 def test_a_deleted_sessions_title_leaves_the_index(home):
     log = Log(home, title="Private plans")
     read(home)
-    assert b"Private plans" in (folders.cache() / "sessions-2.sqlite").read_bytes()
+    assert b"Private plans" in index.path().read_bytes()
     log.path.unlink()
     read(home)
-    assert b"Private plans" not in (folders.cache() / "sessions-2.sqlite").read_bytes()
+    assert b"Private plans" not in index.path().read_bytes()
 
 
 def test_several_commands_share_the_index_at_once(home):
@@ -220,13 +219,13 @@ def test_input_past_a_limit_is_refused_within_a_memory_cap(append, cause, home):
     peak = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) >> 10)"
     measured = f"from tray_app.cli.main import main; main(['app']); {peak}"
     *report, megabytes = subprocess.check_output([sys.executable, "-c", measured], text=True, timeout=60).splitlines()
-    assert cause in "".join(report) and report[0].startswith("Nothing found, but")
+    assert cause in "".join(report) and report[0].startswith("Not known to be safe")
     assert int(megabytes) < 300
 
 
 def test_any_bad_byte_in_the_index_costs_only_a_rebuild(home):
     Log(home).calls(3)
-    before, path = read(home), folders.cache() / "sessions-2.sqlite"
+    before, path = read(home), index.path()
     sound = path.read_bytes()
     schema = sound.index(b"CREATE TABLE")
     for position in [*range(0, 120, 3), *range(schema - 30, schema + 70, 2)]:
@@ -246,7 +245,7 @@ def test_a_refresh_under_way_does_not_write_a_deleted_sessions_title_back(home):
     log.path.unlink()
     read(home)
     slow.save()
-    assert b"Private plans" not in (folders.cache() / "sessions-2.sqlite").read_bytes()
+    assert b"Private plans" not in index.path().read_bytes()
 
 
 @places.posix_only

@@ -17,7 +17,7 @@ from tests.support.profile_states import write
 from tests.support.web_host import free_port
 from tray_app.dsh import companion as companion_socket
 from tray_app.dsh import companion_files as companion
-from tray_app.dsh.companion import Card
+from tray_app.dsh.companion import Card, proof_for
 from tray_app.engine import settings
 from tray_app.system.files import read_json
 
@@ -183,7 +183,14 @@ def test_host_memory_has_counts_and_no_conversation(any_release, web, home, clos
     assert path.stat().st_mode & 0o077 == path.with_name(path.name).parent.stat().st_mode & 0o077 == 0
     with pytest.raises(ConnectionError):
         Card(1, card.address, "wrong").ask("status")
-    assert card.ask("quit") == "done" and host.process.wait(15) == 0
+    for op in ("quit", "guard", "tool", "keep", "answer", "stop-job", "prompt", "restart", "address"):
+        with card.connect() as channel, proof_for(card, host.home):
+            [file] = (host.home / "closeout" / "hosts").glob("proof-*")  # all that a sandboxed agent can see of it
+            channel.send(card.request(op, guards=["SIGINT"], proof=file.name.removeprefix("proof-")))
+            assert channel.receive(5) == {"error": "no-proof"}
+    with card.connect() as channel, proof_for(card, host.home) as proof:
+        channel.send(card.request("quit", proof=proof))
+        assert host.process.wait(15) == 0
 
 
 def test_quit_ends_several_hosts_and_what_would_outlive_them(web, closeout):

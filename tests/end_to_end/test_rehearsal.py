@@ -9,7 +9,6 @@ from pathlib import Path
 import psutil
 import pytest
 import zstandard
-from msgspec.structs import replace
 
 from tests.support import boot_oracle, places, profile_states
 from tests.support.logs import Log
@@ -247,5 +246,5 @@ def test_a_new_plugin_is_offered_a_rehearsal_until_the_answer_is_never(home, wat
     tray.finds("profile")
     case.install()
     [offer] = until(lambda: tray.suggested)
-    offer.run(replace(offer.plan(), choice=2), Progress())
+    offer.run(offer.plan().with_selection(lambda step: "offer_rehearsals" in step.id), Progress())
     assert not settings.load().offer_rehearsals

@@ -1,10 +1,12 @@
 import threading
 from collections import Counter
+from functools import partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tray_app.engine.runner import Runner
+from tray_app.engine.steps import carry_out
 from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target
 from tray_app.model.problems import Refused
 from tray_app.model.text import verbatim
@@ -49,7 +51,8 @@ def test_every_order_of_exit_abort_and_overlap_gives_each_stop_one_outcome(moves
     def start(target):
         action = Gated(target, threading.Event(), [])
         under_way.setdefault(target, (action.gate, action.how))
-        runner.start(action, None, Progress(), lambda result: delivered.append((result.target.id, result.outcome)))
+        work = partial(carry_out, action, action.plan(), Progress())
+        runner.start(action, work, lambda result: delivered.append((result.target.id, result.outcome)))
 
     for move, argument in [*moves, *(("exit", target) for target in range(4))]:
         if move == "stop":

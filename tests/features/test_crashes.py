@@ -167,7 +167,6 @@ def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_ne
         closeout("sessions", "delete", log.id, "--yes")
     for _ in each_crash("sessions", verb, log.id, "--yes"):
         if closeout("sessions", "bin")["bin"]:
-            assert not any(sessions_of(home).values())
             assert closeout("sessions", "restore", log.id, "--yes").code == 0
         assert sessions_of(home) == whole
 

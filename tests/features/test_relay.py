@@ -1,6 +1,8 @@
 import os
 import socket
+import time
 
+import psutil
 import pytest
 
 from tests.support import places, repos
@@ -47,7 +49,7 @@ def test_a_wrong_token_or_another_home_gets_no_answer(card, monkeypatch, tmp_pat
         stream.sendall(b'{"token": "x", "words": ["app"], "home": "", "session": ""}\n')
         assert stream.recv(100) == b""
     with monkeypatch.context() as patch:
-        patch.setattr(DshFacts, "homes", [tmp_path / "other"])
+        patch.setattr(DshFacts, "trusted_homes", [tmp_path / "other"])
         assert relay.ask(["app"]) is None
 
 
@@ -67,3 +69,25 @@ def test_an_agent_that_sees_no_host_calls_nothing_about_processes_fine(home, clo
     answer = closeout("app")
     assert "turn-running" in answer.ids("glance") and "turn-cut" not in answer.ids() and not answer["complete"]
     assert {"processes-unchecked", "leftovers-unchecked"} <= set(answer.ids("skipped"))
+
+
+def test_slow_connections_are_limited_in_number_and_in_total_time(card, stack):
+    def is_closed(stream):
+        try:
+            stream.sendall(b" ")
+        except OSError:
+            return True
+        return False
+
+    descriptors = len(psutil.Process().net_connections("tcp"))
+    slow = [stack.enter_context(socket.create_connection(("127.0.0.1", card.port))) for _ in range(60)]
+    time.sleep(0.5)
+    accepted = len(psutil.Process().net_connections("tcp")) - descriptors - len(slow)
+    assert accepted <= relay.MAX_CONNECTIONS
+    until(lambda: all([is_closed(stream) for stream in slow]))  # Each keeps sending, and is cut off all the same.
+    assert relay.ask(["jobs", "--json"]).code == 0
+
+
+def test_a_card_with_an_impossible_port_is_not_used():
+    write(folders.data() / "relay.json", f'{{"port": {10**30}, "asking": "a", "answering": "b"}}')
+    assert relay.ask(["app"]) is None

@@ -44,7 +44,9 @@ def outcomes(tray):
 
 
 @places.posix_only
-def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn, qtbot):
+def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn, qtbot, monkeypatch):
+    monkeypatch.setattr("tray_app.features.leftovers.stop.PATIENCE", 2)
+
     def leftover(code):
         markers = {"DSH_SESSION_ID": "s", "DSH_SHELL": "1"}
         child = spawn(
@@ -69,8 +71,12 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
     [told] = [told for told in tray.told if told[0] == "Closeout"]
     assert [line.split("PID ")[1] for line in told[1:]] == [
         f"{polite.pid}): stopped",
-        f"{stubborn.pid}): it did not end when asked, so it was killed",
+        f"{stubborn.pid}): still running after 2 s",
     ]
+    tray.wait(dialogs)
+    assert stubborn.poll() is None
+    dialogs()[0].go.click()
+    tray.wait(lambda: stubborn.poll() is not None)
 
 
 def test_a_slow_stop_freezes_nothing_and_twice_is_once(tray, bsk):

@@ -73,7 +73,7 @@ def show(
         output.lines(rendering.as_lines(report))
         for paragraph in filter(None, ("\n".join(rendering.explanation_lines(report)), note)):
             output.say(f"\n{paragraph}")
-    return int(arguments.strict and not report.passes)
+    return int(arguments.strict and not report.is_safe)
 
 
 def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptions) -> int:
@@ -102,7 +102,7 @@ def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptio
             if plan.kind == "handoff" or arguments.json:
                 return show(arguments, view.report, {"document": document}, plan.text.rstrip())
             output.say("\n".join([plan.text.rstrip(), *rendering.explanation_lines(view.report)]))  # to be redirected
-            return int(arguments.strict and not view.report.passes)
+            return int(arguments.strict and not view.report.is_safe)
         if not (result := prompt.perform(door, view.document, prompt.Answers(arguments.json), plan)).outcome.succeeded:
             raise Refused(result.detail)
     except (Problem, OSError) as error:

@@ -1,7 +1,8 @@
 """The companion plugin's socket, through which a host tells what exists only in its memory."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ class Card(Struct, frozen=True, rename="camel"):
     address: str
     token: str
     started_at: float = 0
+    hashes_proof: bool = False  # An outdated companion does not, and asks for no proof from a guard.
 
     def connect(self) -> Channel:
         return Channel(self.address, TIMEOUT)
@@ -104,22 +106,36 @@ class Unable(Refused):
     """There is no companion in that host, or it cannot do this."""
 
 
+@contextlib.contextmanager
+def proof_for(card: Card, home: Path) -> Iterator[str]:
+    """Whatever changes something in a host needs this: a secret, and a file that a sandboxed agent could not have made.
+
+    The file is named after the secret's hash. The companion removes it, and then trusts the connection.
+    """
+    import hashlib
+
+    secret = os.urandom(16).hex()
+    name = hashlib.sha256(secret.encode()).hexdigest() if card.hashes_proof else secret
+    file = cards_folder(home) / f"proof-{name}"
+    file.touch()
+    try:
+        yield secret
+    finally:
+        file.unlink(missing_ok=True)
+
+
 def command(host: Host, op: str, **fields: object) -> Any:
-    """For what only the user may ask. The proof is a file that a sandboxed agent could not have made."""
-    proof = cards_folder(host.home) / f"proof-{os.urandom(16).hex()}"
+    """For what only the user may ask."""
     try:
         if (card := card_of(host)) is None:
             raise Absent
-        proof.touch()
-        with card.connect() as channel:
-            channel.send(card.request(op, proof=proof.name.removeprefix("proof-"), **fields))
+        with card.connect() as channel, proof_for(card, host.home) as proof:
+            channel.send(card.request(op, proof=proof, **fields))
             answer = channel.receive(COMMAND_TIMEOUT)
     except Absent:
         raise Unable(msg("that takes the companion; `closeout companion install` adds it")) from None
     except TimeoutError:
         raise Unreadable(msg("no answer within {seconds} s", seconds=round(COMMAND_TIMEOUT))) from None
-    finally:
-        proof.unlink(missing_ok=True)
     if answer.get("error") == "unknown-op":
         raise Unable(msg("the companion is from another version of Closeout; install it again"))
     if answer.get("result") == "unsupported":

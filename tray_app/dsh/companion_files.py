@@ -77,7 +77,7 @@ def remove(home: Path) -> None:
     sweep_drafts(home)
     sweep_drafts(folder)
     plugin_file(home).unlink(missing_ok=True)
-    remove_matching(cards_folder(home), r"\d+\.json(\.tmp)?|proof-[0-9a-f]{32}")
+    remove_matching(cards_folder(home), r"\d+\.json(\.tmp)?|proof-[0-9a-f]+")
     remove_matching(crashes_folder(home), r"\d+-\d+\.json")
     with contextlib.suppress(OSError):
         folder.rmdir()

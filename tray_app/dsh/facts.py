@@ -35,6 +35,7 @@ class Readers:
         self.store = SessionStore()
         self.table = ProcessTable()
         self.homes_seen: dict[str, Path] = {}  # a host's home still matters after the host has gone
+        self.users_homes: set[str] = set()  # those among them in which the user started a DSH
         self._resolved: dict[str, Job[str]] = {}
 
     def resolve(self, workspace: str) -> str:
@@ -106,10 +107,23 @@ class DshFacts(Facts):
         others = (home for key, home in self.readers.homes_seen.items() if key != canonical(self.home))
         return [self.home, *(home for home in others if home.is_dir())]
 
+    @fact()
+    def trusted_homes(self) -> list[Path]:
+        """Only their profiles are judged or started. A home that an agent's own DSH names may be in its workspace."""
+        hosts = attempt(lambda: self.hosts, [])
+        self.readers.users_homes |= {canonical(host.home) for host in hosts if host.is_users}
+        main, *others = self.homes
+        return [main, *(home for home in others if canonical(home) in self.readers.users_homes)]
+
+    @property
+    def hosts_in_trusted_homes(self) -> list[Host]:
+        trusted = set(map(canonical, self.trusted_homes))
+        return [host for host in self.hosts if canonical(host.home) in trusted]
+
     @property
     def active_home(self) -> Path:
         """That of the newest running host, if there is one."""
-        hosts = attempt(lambda: self.hosts, [])
+        hosts = attempt(lambda: self.hosts_in_trusted_homes, [])
         return hosts[-1].home if hosts else self.home
 
     @fact(files=lambda dsh: [Files(home, ("profiles", "sessions"), is_home=True) for home in dsh.homes])

@@ -8,13 +8,15 @@ from typing import Any
 
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh.home import default_home
-from tray_app.dsh.launches import Kind, Launch
+from tray_app.dsh.launches import Kind, Launch, is_dshs_own
 from tray_app.dsh.logs import LogFile, session_id
-from tray_app.dsh.process_table import Record, parent_of
+from tray_app.dsh.process_table import Record, ancestors, parent_of
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Unreadable
+from tray_app.system.confinement import is_confined
 from tray_app.system.files import canonical, read_json, within
 from tray_app.system.processes import is_gone
 
@@ -27,6 +29,7 @@ class Host(Struct, frozen=True):
     home_is_known: bool
     cwd: Path | None
     loaded: frozenset[str] | None  # session ids; None where that cannot be seen from outside
+    is_users: bool = True  # Only then does its launch have a command and patches.
 
     @property
     def profile_dir(self) -> Path | None:
@@ -72,7 +75,36 @@ def _began_at(record: Record, home: Path) -> float:
     return record.started_at
 
 
-def _host(record: Record, launch: Launch, fallback_home: Path) -> Host:
+def _is_started_by_user(record: Record, records: dict[int, Record]) -> bool:
+    """An agent can start a program that looks like DSH, even with a forged manifest. Closeout must never run that."""
+    if record.markers is None or record.marker("DSH_SESSION_ID") or record.marker("DSH_SHELL"):
+        return False
+    if record.origin and record.origin.session:
+        return False
+    if any(above.launch for above in ancestors(record, records)):
+        return False
+    return not is_confined(record.pid)  # An agent can shed its marks and its parent, but not its sandbox.
+
+
+def _runnable(launch: Launch, process: psutil.Process) -> Launch:
+    """With the very Node that runs it, which need not be the one on Closeout's PATH."""
+    if not (launch.command and is_dshs_own(launch.command[-1])):
+        return replace(launch, command=())
+    if len(launch.command) > 1:
+        with contextlib.suppress(psutil.Error, OSError):
+            return replace(launch, command=(process.exe() or launch.command[0], *launch.command[1:]))
+    return launch
+
+
+def _name_only(launch: Launch) -> Launch:
+    """Nothing that is left of it can lead to a file outside DSH's home."""
+    is_plain_name = launch.profile is not None and launch.profile.replace("-", "").replace("_", "").isalnum()
+    return Launch(launch.kind, launch.profile if is_plain_name else None, flags=launch.flags)
+
+
+def _host(record: Record, launch: Launch, records: dict[int, Record], fallback_home: Path) -> Host:
+    is_users = _is_started_by_user(record, records)
+    launch = _runnable(launch, record.process) if is_users else _name_only(launch)
     cwd = None
     with contextlib.suppress(psutil.Error, OSError):
         cwd = Path(record.process.cwd())
@@ -80,7 +112,7 @@ def _host(record: Record, launch: Launch, fallback_home: Path) -> Host:
     known = bool(named or (record.launch and record.markers is not None))
     home = as_folder(named, cwd) if named else default_home() if known else fallback_home
     loaded = _loaded_sessions(record.process) if record.launch else None
-    return Host(record.pid, _began_at(record, home), launch, home, known, cwd, loaded)
+    return Host(record.pid, _began_at(record, home), launch, home, known, cwd, loaded, is_users)
 
 
 def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:
@@ -90,7 +122,7 @@ def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:
             above = parent_of(record, records)
             if above and above.is_app and not above.launch and launch.kind is Kind.TERMINAL:
                 launch = Launch(Kind.APP, launch.profile, launch.command, launch.patches)
-            hosts.append(_host(record, launch, fallback_home))
+            hosts.append(_host(record, launch, records, fallback_home))
             while above:
                 apps_with_a_host.add(above.pid)
                 above = parent_of(above, records)
@@ -98,5 +130,5 @@ def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:
         if record.is_app and not record.launch and not record.inheritance() and record.pid not in apps_with_a_host:
             parent = parent_of(record, records)
             if not (parent and parent.is_app):
-                hosts.append(_host(record, Launch(Kind.APP), fallback_home))
+                hosts.append(_host(record, Launch(Kind.APP), records, fallback_home))
     return sorted(hosts, key=lambda host: host.started_at)

@@ -14,7 +14,7 @@ from tray_app.engine import stored
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
 from tray_app.model.options import as_folder
-from tray_app.system import folders
+from tray_app.system import folders, programs
 from tray_app.system.files import canonical
 
 _KEPT = 20
@@ -63,6 +63,18 @@ def _path() -> Path:
     return folders.data() / "runs.json"
 
 
+def _is_dsh(run: Run) -> bool:
+    return bool(run.command) and os.path.exists(run.command[-1]) and launches.is_dshs_own(run.command[-1])
+
+
+def _as_of_today(run: Run) -> Run:
+    """A patch may have been deleted since, and an update of Node may have moved it."""
+    command = run.command
+    if len(command) > 1 and not (os.path.isabs(command[0]) and os.path.exists(command[0])):
+        command = (programs.find("node") or "node", *command[1:])
+    return replace(run, command=command, patches=tuple(filter(os.path.exists, run.patches)))
+
+
 @fact()
 def last_runs(dsh: DshFacts) -> list[Run]:
     """Oldest first, of the homes that Closeout answers for, and without what has been deleted since."""
@@ -73,8 +85,4 @@ def last_runs(dsh: DshFacts) -> list[Run]:
         with contextlib.suppress(OSError):
             stored.save(_path(), _Runs(runs))
     homes = set(map(canonical, dsh.homes))
-    return [
-        replace(run, patches=tuple(filter(os.path.exists, run.patches)))
-        for run in runs
-        if canonical(run.home) in homes and os.path.exists(run.command[-1])
-    ]
+    return [_as_of_today(run) for run in runs if canonical(run.home) in homes and _is_dsh(run)]

@@ -11,9 +11,13 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from tray_app.model.problems import Unreadable
+from tray_app.system.files import read_json
+
 _WHEEL = re.compile(r"deepseek-harness-sdk-runtime-(linux|macos|win)-(x64|arm64)")
 _NODE = re.compile(r"node(js)?\d*|deepseek harness( helper.*)?|dsh desktop( helper.*)?")
-_CLI_ENTRY = re.compile(r"(@deepseek-ai/dsh|apps/cli)/lib/bin\.js$|dsh-desktop-host/lib/(?!index\.js)[\w-]+\.js$")
+_CLI_ENTRY = re.compile(r"@deepseek-ai/dsh/lib/bin\.js$|dsh-desktop-host/lib/(?!index\.js)[\w-]+\.js$")
+_BUILT_ENTRY = "apps/cli/lib/bin.js"
 _SOURCE_ENTRY = "apps/cli/src/bin.ts"
 _DESKTOP_ENTRY = "dsh-desktop-host/lib/index.js"
 _NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "-C", "--conditions")
@@ -64,12 +68,16 @@ def _from_arguments(kind: Kind, command: Sequence[str], arguments: Sequence[str]
     return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")), flags=tuple(flags))
 
 
-def _is_dshs_own(script: str) -> bool:
-    """Many projects have a file of that name."""
+def is_dshs_own(program: str) -> bool:
+    """Whether a script or an executable lies in one of DSH's packages. Many projects have a `bin.js`."""
+    path = Path(os.path.realpath(program))
     try:
-        return b'"@deepseek-ai/dsh"' in (Path(script).parents[1] / "package.json").read_bytes()
-    except OSError:
+        if _WHEEL.fullmatch(image_name(path.name)):
+            return any(path.parent.parent.parent.glob("deepseek_harness_runtime_bin-*.dist-info"))
+        manifest = read_json(path.parent.parent / "package.json", dict[str, object]) or {}
+    except (Unreadable, OSError):
         return False
+    return manifest.get("name") in ("@deepseek-ai/dsh", "@deepseek-ai/dsh-desktop-host")
 
 
 def _source_command(node: str, script: str) -> list[str]:
@@ -98,12 +106,13 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
         if image_name(script) in ("dsh", "bin.js"):
             script = os.path.realpath(absolute(script))
         rest = argv[position + 1 :]
-        if script.replace("\\", "/").endswith(_DESKTOP_ENTRY):
+        path = script.replace("\\", "/")
+        if path.endswith(_DESKTOP_ENTRY):
             return Launch(Kind.DESKTOP, "desktop", profile_dir=rest[1] if len(rest) > 1 else None)
-        if script.replace("\\", "/").endswith(_SOURCE_ENTRY) and _is_dshs_own(absolute(script)):
+        if path.endswith(_SOURCE_ENTRY) and is_dshs_own(absolute(script)):
             return _from_arguments(Kind.TERMINAL, _source_command(argv[0], absolute(script)), rest)
-        if _CLI_ENTRY.search(script.replace("\\", "/")):
-            runnable = [argv[0], script] if name.startswith("node") else []  # Electron would open its window
+        if _CLI_ENTRY.search(path) or (path.endswith(_BUILT_ENTRY) and is_dshs_own(script)):
+            runnable = [argv[0], absolute(script)] if name.startswith("node") else []  # Electron would open its window
             return _from_arguments(Kind.APP if position > first else Kind.TERMINAL, runnable, rest)
     return None
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from tray_app.dsh import index
 from tray_app.model.paths import ordinary, usable
 from tray_app.model.problems import Unreadable, cause_of
-from tray_app.model.text import Message
+from tray_app.model.text import Message, msg
 from tray_app.system.files import entries, refuse_dangling_link
 
 LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
@@ -82,6 +82,7 @@ class LogFolder:
             folders = {self._touched.pop() for _ in range(len(self._touched))}
             if str(self.root) in folders:
                 self._logs, self._problems = {}, {}
+                self._note_database()
                 folders = {folder for key in self._folders_in(str(self.root)) for folder in self._folders_in(key)}
             for folder in folders:
                 self._look_at(folder)
@@ -91,6 +92,13 @@ class LogFolder:
                 self._pruned = True
                 index.drop_all_but(str(self.root), (log.path for log in self._logs.values()))
             return Listing(tuple(self._logs.values()), tuple(self._problems.values()))
+
+    def _note_database(self) -> None:
+        database = self.root / ".segments" / "sessions.sqlite"
+        if os.path.lexists(database):
+            self._problems[str(database)] = msg(
+                "Closeout cannot read the sessions in the database {path}", path=database
+            )
 
     def _folders_in(self, folder: str) -> list[str]:
         """With links, also those that lead nowhere: the look inside reports them."""

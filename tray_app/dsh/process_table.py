@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from pathlib import Path
 from typing import TypeVar
 
@@ -233,6 +233,14 @@ def parent_of(record: Record, among: dict[int, Record]) -> Record | None:
         return None
     # Windows keeps the pid of a parent that has exited, and may have given it out again.
     return parent if parent and parent is not record and parent.started_at <= record.started_at else None
+
+
+def ancestors(record: Record, among: dict[int, Record]) -> Iterator[Record]:
+    seen = {record.pid}
+    while (parent := parent_of(record, among)) and parent.pid not in seen:
+        seen.add(parent.pid)
+        yield parent
+        record = parent
 
 
 def memory_kb(record: Record) -> int | None:

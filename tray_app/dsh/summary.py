@@ -25,8 +25,9 @@ _IS_BULK = re.compile(f'{{"type":"(?:{_BULK})'.encode()).match
 _SEQ = re.compile(rb'{"type":"[^"]*","seq":(\d+)').match
 _IS_CALL, _IS_REPLY = re.compile(b'{"type":"tool/call"').match, re.compile(b'{"type":"assistant/message"').match
 _IS_CALL_OR_REPLY = re.compile(b'{"type":"(?:tool/call|assistant/message)"').match
-_NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed")
+_NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed", b"tmux ")
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
+_OPENS_A_TMUX_PANE = re.compile(r"\btmux\s[^\n;|&]*\b(new|neww|split|splitw|respawn)\b")
 _STARTED = re.compile(r"started browser session ([a-z]{4})\b")
 _INTERRUPTED = ("ABORTED", "TOOL_TIMEOUT", log.OUTCOME_UNKNOWN)
 
@@ -113,6 +114,8 @@ class Summary(Digest):
     queued: dict[str, int] = {}
     browser_starts: dict[str, BrowserStart] = {}
     starts_in_flight: int = 0
+    tmux_calls: list[tuple[float, float]] = []  # when each call ran that opened a pane
+    tmux_calls_in_flight: dict[str, float] = {}
     event_types: set[str] = set()  # all but the bulk, for knowing which plugins wrote here
     soundness: Soundness = field(default_factory=Soundness)
     skimmed: int = 0  # rows that `skim` has taken out of the run that `take` gets next
@@ -120,9 +123,13 @@ class Summary(Digest):
     def __post_init__(self) -> None:
         self.event_types = set(map(sys.intern, self.event_types))  # every log has the same few dozen
 
+    @property
+    def _awaits_a_result(self) -> bool:
+        return bool(self.open_questions or self.starts_in_flight or self.tmux_calls_in_flight)
+
     def skim(self, lines: memoryview) -> bytes | memoryview:
         """Nine lines in ten are bulk, plain calls or replies, and need no handling one by one."""
-        if not self.header or self.header.version < 3 or self.open_questions or self.starts_in_flight:
+        if not self.header or self.header.version < 3 or self._awaits_a_result:
             return lines
         rows = io.BytesIO(lines).readlines()
         count, first, last = len(rows), _SEQ(rows[0]), rows.pop()  # the last is left whole, for its time
@@ -162,6 +169,7 @@ class Summary(Digest):
         self.turn_open = False
         self.last_turn_end = (reason and reason.kind) or "unknown"
         self.open_questions.clear()
+        self.tmux_calls_in_flight.clear()
 
     def _count(self, replies: list[_Reply]) -> None:
         self.replies += len(replies)
@@ -186,12 +194,18 @@ class Summary(Digest):
                 self.browser_starts[f"{call.id}@{earlier.called_at}"] = earlier
             self.browser_starts[call.id] = BrowserStart(event.time)
             self.starts_in_flight += 1
+        elif b"tmux " in bytes(call.arguments) and _OPENS_A_TMUX_PANE.search(
+            str(call.parsed_arguments().get("command"))
+        ):
+            self.tmux_calls_in_flight[call.id] = event.time
 
     def _result(self, event: Event) -> None:
-        if not (self.open_questions or self.starts_in_flight):
+        if not self._awaits_a_result:
             return  # results are the bulk of a log, and most need not be decoded
         result = log.decode_result(event)
         self.open_questions.discard(result.call_id)
+        if result.call_id in self.tmux_calls_in_flight:
+            self.tmux_calls.append((self.tmux_calls_in_flight.pop(result.call_id), event.time))
         if (start := self.browser_starts.get(result.call_id)) is None or start.answered:
             return
         self.starts_in_flight -= 1

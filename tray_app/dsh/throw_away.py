@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import socket
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,10 +11,8 @@ import psutil
 
 from tray_app.dsh.process_table import REHEARSAL_MARKER
 from tray_app.model.assets import RESOURCES
-from tray_app.system.files import remove_tree
-from tray_app.system.processes import is_gone
+from tray_app.system import private_folders
 
-_PREFIX = "closeout-rehearsal-"
 _INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "LANG", "LC_ALL", "SHELL", "PROGRAMFILES")
 _SERVICES = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_WEB_API_BASE_URL", "DSH_TELEMETRY_OTLP_URL")
 
@@ -31,22 +28,11 @@ def _end_everything_in(root: Path) -> None:
 
 def sweep() -> None:
     """Clears up after a Closeout that was killed in the middle of a rehearsal."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
-        with contextlib.suppress(OSError, ValueError):
-            if is_gone(int(folder.name.split("-")[2]), folder.stat().st_mtime * 1000):
-                _end_everything_in(folder)
-                remove_tree(folder)
+    private_folders.sweep("rehearsal", _end_everything_in)
 
 
-@contextlib.contextmanager
-def throw_away_folder() -> Iterator[Path]:
-    sweep()
-    root = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
-    try:
-        yield root
-    finally:
-        _end_everything_in(root)
-        remove_tree(root)
+def throw_away_folder() -> contextlib.AbstractContextManager[Path]:
+    return private_folders.private_folder("rehearsal", _end_everything_in)
 
 
 def environment(root: Path, dead_port: int) -> dict[str, str]:

@@ -63,23 +63,18 @@ class Report(Struct, frozen=True, kw_only=True):
     def verdict(self) -> Verdict:
         if self.group(Group.MUST):
             return Verdict.NO_EXIT
-        return Verdict.CHECK_FIRST if self.group(Group.GLANCE) else Verdict.SAFE_EXIT
+        return Verdict.CHECK_FIRST if self.group(Group.GLANCE) or self.faults else Verdict.SAFE_EXIT
 
     @property
     def is_safe(self) -> bool:
         return self.verdict in (Verdict.SAFE, Verdict.SAFE_EXIT)
 
     @property
-    def passes(self) -> bool:
-        """What --strict asks."""
-        return self.is_safe and not self.faults
-
-    @property
     def verdict_text(self) -> Message:
-        if self.is_safe and self.faults:
+        if self.faults and not (self.group(Group.MUST) or self.group(Group.GLANCE)):
             return plural(
-                "Nothing found, but {n} check could not be made",
-                "Nothing found, but {n} checks could not be made",
+                "Not known to be safe: {n} check could not be made",
+                "Not known to be safe: {n} checks could not be made",
                 len(self.faults),
             )
         return self._verdict_in_words()
@@ -118,6 +113,8 @@ class ProfileReport(Report, frozen=True, kw_only=True):
         profile = self.details.profile
         if self.group(Group.MUST):
             return super()._verdict_in_words()
+        if self.faults:
+            return msg("Whether DSH would start again is not known")
         if profile.outcome == "degraded":
             return msg("DSH would start with something missing")
         return msg("DSH should start again") if profile.ok else msg("Whether DSH would start again is not known")
@@ -149,27 +146,40 @@ class SessionReport(Report, frozen=True, kw_only=True):
     details: SessionDetails
 
     @property
+    def _certain_losses(self) -> list[Finding]:
+        return [finding for finding in self.group(Group.MUST) if finding.kind.topic is not Topic.DOUBT]
+
+    @property
     def obstacles(self) -> list[Finding]:
         """Every reason not to delete the session now, gravest first."""
         running = (finding for finding in self.findings if finding.weight is Weight.WORK)
-        return [*self.group(Group.MUST), *self.faults, *self.topic(Topic.DOUBT), *running]
+        return [*self._certain_losses, *self.faults, *self.topic(Topic.DOUBT), *running]
 
     @property
     def standing(self) -> Standing:
         """The one rule, from which the verdict and its words follow."""
-        if must := self.group(Group.MUST):
-            return Standing.NEEDS_HANDOFF if must == self.topic(Topic.HANDOFF) else Standing.KEEP
-        if self.faults or self.topic(Topic.DOUBT):
-            return Standing.NOT_CHECKED if self.faults else Standing.IN_DOUBT
+        if any(finding.kind.topic is not Topic.HANDOFF for finding in self._certain_losses):
+            return Standing.KEEP
+        if self.faults:
+            return Standing.NOT_CHECKED
+        if self.topic(Topic.DOUBT):
+            return Standing.IN_DOUBT
+        if self._certain_losses:
+            return Standing.NEEDS_HANDOFF
         return Standing.RUNNING if self.obstacles else Standing.CAN_GO
 
     @property
     def verdict(self) -> Verdict:
-        unsafe = {Standing.KEEP: Verdict.NO_DELETE, Standing.NEEDS_HANDOFF: Verdict.WRITE_HANDOFF}
-        return unsafe.get(self.standing, Verdict.SAFE)
+        if self.standing in (Standing.CAN_GO, Standing.RUNNING):
+            return Verdict.SAFE
+        return Verdict.WRITE_HANDOFF if self.standing is Standing.NEEDS_HANDOFF else Verdict.NO_DELETE
+
+    @property
+    def verdict_text(self) -> Message:
+        return self._verdict_in_words()
 
     def _verdict_in_words(self) -> Message:
-        must = self.group(Group.MUST)
+        must = self._certain_losses
         match self.standing:
             case Standing.KEEP:
                 return plural(
@@ -179,8 +189,14 @@ class SessionReport(Report, frozen=True, kw_only=True):
                 )
             case Standing.NEEDS_HANDOFF:
                 return msg("You can archive it; write a handoff before deleting ({why})", why=must[0].details)
+            case Standing.NOT_CHECKED:
+                return plural(
+                    "You can archive it; do not delete it yet: {n} check could not be made",
+                    "You can archive it; do not delete it yet: {n} checks could not be made",
+                    len(self.faults),
+                )
             case Standing.IN_DOUBT:
-                return msg("You can archive it; look before deleting: some unsaved changes may be its work")
+                return msg("You can archive it; do not delete it yet: some unsaved changes may be its work")
             case Standing.RUNNING:
                 return msg("Nothing found so far, but it is still running")
         if self.topic(Topic.CUT):

@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Annotated, Generic, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from tray_app.model.actions import Action, AnyAction, Plan
 from tray_app.model.details import Details, TrialDetails
@@ -265,6 +265,6 @@ class RunningView(Struct, frozen=True):
 class Layout(Struct, frozen=True):
     """What the main window remembers."""
 
-    width: int = 0
-    height: int = 0
+    width: Annotated[int, Meta(ge=0, le=100_000)] = 0
+    height: Annotated[int, Meta(ge=0, le=100_000)] = 0
     page: str = "sessions"

@@ -61,6 +61,8 @@ def locked(path: Path, patience: float = 0, *, create: bool = True) -> Iterator[
 
 def is_held(path: Path) -> bool:
     """Whether a process has this lock now. It is taken for a moment to find out, so its users need some patience."""
+    if path in vars(_held).get("paths", ()):
+        return True
     try:
         with locked(path, create=False):
             return False

@@ -17,6 +17,8 @@ from typing import BinaryIO
 
 _SHARE_ALL = 7  # read, write and delete
 _BACKUP_SEMANTICS = 0x02000000  # lets a folder be opened, so that it can be told from a denial
+_QUERY_LIMITED_INFORMATION = 0x1000
+_TOKEN_QUERY = 8
 _PIPE_BUSY, _BROKEN_PIPE, _MORE_DATA, _NOT_CONNECTED = 231, 109, 234, 233
 
 
@@ -120,3 +122,18 @@ def named_semaphore(name: str) -> Iterator[bool]:
         if is_taken:
             kernel32.ReleaseSemaphore(wintypes.HANDLE(handle), 1, None)
         _winapi.CloseHandle(handle)
+
+
+def has_restricted_token(pid: int) -> bool:
+    """DSH's sandbox runs a command with such a token, and the command's children inherit it."""
+    advapi32 = ctypes.WinDLL("advapi32", use_last_error=True)
+    process = _winapi.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid)
+    token = wintypes.HANDLE()
+    try:
+        if not advapi32.OpenProcessToken(wintypes.HANDLE(process), _TOKEN_QUERY, ctypes.byref(token)):
+            raise ctypes.WinError(ctypes.get_last_error())
+        return bool(advapi32.IsTokenRestricted(token))
+    finally:
+        _winapi.CloseHandle(process)
+        if token.value:
+            _winapi.CloseHandle(token.value)

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -9,11 +10,13 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import places
+from tests.support.logs import Log
 from tests.support.places import until
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.leftovers.finder import leftovers
 from tray_app.features.leftovers.stop import StopLeftover
 from tray_app.model.actions import Progress
+from tray_app.system.processes import is_alive
 
 
 @pytest.fixture
@@ -30,11 +33,87 @@ def leftover(spawn, home):
     return start
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("tray_app.features.leftovers.stop.PATIENCE", 0.5)
+
+
 @places.posix_only
-def test_a_bulk_stop_terminates_then_kills_and_spares_what_is_the_users(closeout, leftover, spawn, tmp_path):
+def test_a_process_that_needs_seconds_to_write_its_data_gets_them(closeout, spawn, tmp_path, home):
+    script = "trap 'sleep 3; echo flushed > data; exit' TERM; echo; while :; do read -t 0.1; done"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    database = spawn("bash", "-c", script, env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"}, **pipes)
+    database.stdout.readline()
+    [result] = closeout("leftovers", "stop", database.pid)["results"]
+    assert result["outcome"] == "stopped"
+    assert (tmp_path / "data").read_text() == "flushed\n"
+
+
+@places.posix_only
+@pytest.mark.parametrize(
+    ("flags", "typing", "outcome"),
+    [([], None, "failed"), (["--yes"], ["y"], "failed"), ([], ["n"], "failed"), ([], ["y"], "killed")],
+)
+def test_a_kill_needs_a_second_yes(flags, typing, outcome, closeout, leftover, impatient):
+    stubborn = leftover(stubborn=True)
+    answer = closeout("leftovers", "stop", stubborn.pid, *flags, typing=typing)
+    assert [result["outcome"] for result in answer["results"]] == [outcome]
+    assert answer.code == (outcome == "failed")
+    assert (stubborn.poll() is None) == (outcome == "failed")
+
+
+def test_where_a_process_cannot_be_asked_the_plan_says_so_and_needs_force(closeout, leftover, monkeypatch):
+    monkeypatch.setattr("tray_app.features.leftovers.stop.CAN_ASK_TO_END", False)
+    child = leftover()
+    assert "so it is killed" in closeout.text("leftovers", "stop", "--all", "--dry-run").out
+    assert closeout("leftovers", "stop", "--all", "--yes").code == 1
+    assert closeout("quit", "--yes")["results"] == []
+    assert child.poll() is None
+    assert closeout("leftovers", "stop", "--all", "--force")["results"][0]["outcome"] == "killed"
+
+
+@pytest.fixture
+def tmux(tmp_path, stack):
+    """Opens a session that runs a job, and returns the job's PID."""
+    command = [places.program("tmux"), "-f", os.devnull, "-S", str(tmp_path / "t")]
+    stack.callback(subprocess.run, [*command, "kill-server"], capture_output=True)
+
+    def new_session(**markers):
+        words = [*command, "new-session", "-d", "-P", "-F", "#{pane_pid}", "exec sleep 120"]
+        return int(subprocess.run(words, env=os.environ | markers, capture_output=True, check=True).stdout)
+
+    return new_session
+
+
+@places.posix_only
+def test_a_tmux_server_with_the_users_own_session_is_never_one_target(closeout, tmux, home):
+    agents = tmux(DSH_SESSION_ID="s", DSH_SHELL="1")
+    users = tmux()
+    assert closeout("leftovers", "stop", "--all")["results"] == []
+    assert closeout("leftovers", "stop", psutil.Process(agents).ppid())["results"][0]["outcome"] == "refused"
+    assert closeout("leftovers", "stop", agents)["results"][0]["outcome"] == "stopped"
+    assert is_alive(psutil.Process(users))
+
+
+@places.posix_only
+def test_a_job_in_the_users_tmux_server_is_named(closeout, tmux, home, workspace):
+    users = tmux()
+    time.sleep(2.2)
+    agents = tmux()
+    log = Log(home, workspace).shell("tmux new-session -d 'npm run dev'").end()
+    [found] = closeout("leftovers")["leftovers"]
+    assert (found["pid"], found["session"], found["bulk"]) == (agents, log.id, False)
+    assert closeout("leftovers", "stop", agents)["results"][0]["outcome"] == "stopped"
+    assert is_alive(psutil.Process(users))
+
+
+@places.posix_only
+def test_a_forced_bulk_stop_asks_then_kills_and_spares_what_is_the_users(
+    closeout, leftover, spawn, tmp_path, impatient
+):
     polite, stubborn, users = leftover(), leftover(stubborn=True), leftover(DSH_SHELL="")
     elsewhere, unmarked = leftover(DSH_HOME=str(tmp_path / "other")), spawn("sleep", "60")
-    results = closeout("leftovers", "stop", "--all")["results"]
+    results = closeout("leftovers", "stop", "--all", "--force")["results"]
     assert {result["id"]: result["outcome"] for result in results} == {polite.pid: "stopped", stubborn.pid: "killed"}
     named = closeout("leftovers", "stop", unmarked.pid, elsewhere.pid, polite.pid if polite.wait() else 0, users.pid)
     assert [result["outcome"] for result in named["results"]] == ["refused", "refused", "gone", "stopped"]
@@ -44,7 +123,7 @@ def test_a_bulk_stop_terminates_then_kills_and_spares_what_is_the_users(closeout
 def test_a_marked_process_is_listed_and_stopped(closeout, leftover):
     child = leftover()
     assert [(found["pid"], found["session"]) for found in closeout("app")["leftovers"]] == [(child.pid, "session-1")]
-    assert closeout("leftovers", "stop", child.pid).code == 0 and child.wait(5) is not None
+    assert closeout("leftovers", "stop", child.pid, "--force").code == 0 and child.wait(5) is not None
 
 
 @places.linux_only
@@ -90,15 +169,13 @@ def test_a_reused_pid_is_never_signalled(leftover):
 
 
 @places.posix_only
-@pytest.mark.parametrize(("interrupts", "outcome"), [(1, "killed"), (2, "failed")])
-def test_ctrl_c_in_the_command_still_gives_an_outcome_for_every_target(interrupts, outcome, leftover, spawn):
+def test_ctrl_c_in_the_command_kills_nothing_and_gives_an_outcome_for_every_target(leftover, spawn):
     polite, stubborn = leftover(), leftover(stubborn=True)
-    command = spawn(*places.CLOSEOUT, "leftovers", "stop", polite.pid, stubborn.pid, "--json", stdout=subprocess.PIPE)
+    words = ("leftovers", "stop", polite.pid, stubborn.pid, "--force", "--json")
+    command = spawn(*places.CLOSEOUT, *words, stdout=subprocess.PIPE)
     polite.wait(30)
-    for _ in range(interrupts):
-        time.sleep(0.2)
-        command.send_signal(signal.SIGINT)
-    assert [result["outcome"] for result in json.loads(command.communicate(timeout=30)[0])["results"]] == [
-        "stopped",
-        outcome,
-    ]
+    time.sleep(0.2)
+    command.send_signal(signal.SIGINT)
+    results = json.loads(command.communicate(timeout=30)[0])["results"]
+    assert [result["outcome"] for result in results] == ["stopped", "failed"]
+    assert stubborn.poll() is None

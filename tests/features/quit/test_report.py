@@ -119,7 +119,8 @@ def test_a_silent_daemon_is_not_zero_orphans(closeout, tmp_path, monkeypatch):
         profile_states.write_json(tmp_path / "bsk" / "daemon.json", {"pid": 1, "sock_path": "silent.sock"})
         answer = closeout("app")
     assert "did not answer" in answer.one("windows-unchecked")["text"] and "no-windows" not in answer.ids()
-    assert answer["verdictText"] == "Nothing found, but 1 check could not be made"
+    assert answer["verdictText"] == "Not known to be safe: 1 check could not be made"
+    assert answer["verdict"] == "check-first"
 
 
 def test_a_process_that_cannot_be_inspected_is_named(closeout, host, monkeypatch):
@@ -209,7 +210,7 @@ def test_a_dsh_with_no_sessions_yet_is_fine(words, closeout, home):
 
 def test_settle_does_what_a_findings_button_does_after_a_yes(closeout, home, host):
     host()
-    assert closeout("settle", "no-companion", "--dry-run")["plan"][-2] == "Install the companion?"
+    assert closeout("settle", "no-companion", "--dry-run")["plan"][0] == "Install the companion"
     assert closeout("settle", "no-companion").code == 1 and not closeout("companion")["installed"]
     assert closeout("settle", "no-companion", "--yes").code == 0 and closeout("companion")["installed"]
     assert "no finding's id" in closeout("settle", "nonsense")["error"]

@@ -159,7 +159,7 @@ def test_a_large_scratch_folder_does_not_hide_the_other_files_outside_git(worksp
             (workspace / name).parent.mkdir(parents=True)
             (workspace / name).touch()
 
-    monkeypatch.setattr(scratch, "_MAX_OTHER_FOLDERS", 5)
+    monkeypatch.setattr(scratch, "MAX_FOLDERS", 5)
     log.shell("python plot.py", make)
     assert check(log).one("files-outside-git")["details"] == [os.path.join("out", "charts", "2026", "sales.png")]
 
@@ -237,7 +237,8 @@ def test_a_check_changes_nothing_and_starts_nothing_that_the_repository_names(re
     ("trouble", "cause"),
     [
         ("no git", "git was not found"),
-        ("ownership", "dubious ownership"),
+        ("config", "bad config"),
+        ("ref", "is damaged"),
         ("index", "git refused"),
         ("deleted", "does not exist"),
     ],
@@ -245,15 +246,18 @@ def test_a_check_changes_nothing_and_starts_nothing_that_the_repository_names(re
 def test_a_repository_that_cannot_be_read_is_never_clean(trouble, cause, repo, log, check, monkeypatch):
     if trouble == "no git":
         monkeypatch.setenv("PATH", "")
-    elif trouble == "ownership":
-        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    elif trouble == "config":
+        (repo / ".git" / "config").write_text("[core")
+    elif trouble == "ref":
+        (repo / ".git" / "refs" / "heads" / "side").write_bytes(bytes(41))
     elif trouble == "index":
         (repo / ".git" / "index").write_text("damaged")
     else:
         repo.rename(repo.with_name("moved"))
     answer = check(log)
     assert cause in " ".join(answer["skipped"]) and "clean" not in answer.ids()
-    assert answer["verdictText"].startswith("Nothing found, but")
+    assert answer["verdict"] == "no-delete"
+    assert "could not be made" in answer["verdictText"]
 
 
 def test_a_scratch_folder_on_a_mount_that_hangs_is_not_checked(workspace, log, check, monkeypatch):

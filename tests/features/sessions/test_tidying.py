@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import places, repos
 from tests.support.logs import Log
-from tray_app.model.actions import Progress
+from tray_app.model.actions import Consent, Progress
 from tray_app.service import Service
 
 
@@ -22,8 +22,9 @@ def test_a_session_goes_to_the_bin_with_its_subagents_and_comes_back_byte_for_by
     assert list(home.glob("sessions/*/*")) == [other.path.parent]
     assert [(entry["id"], entry["title"]) for entry in closeout("sessions", "bin")["bin"]] == [(log.id, "Fix login")]
     log.path.parent.mkdir()
+    log.path.write_text("another")
     assert outcomes("restore", log.id) == ["refused"]
-    log.path.parent.rmdir()
+    log.path.unlink()
     assert outcomes("restore", log.id) == ["done"] and places.tree(home / "sessions") == before
 
 
@@ -51,14 +52,16 @@ def test_what_happens_after_the_plan_stops_a_delete(meanwhile, home, workspace, 
     log = Log(home, workspace).write(workspace / "main.py", "old\n").end()
     (lock := log.path.with_name("session.lock")).touch()
     plan = (action := Service().delete_sessions([log.id])).plan()
-    assert plan.logs
+    assert plan.needed_consent is Consent.ASK
     if meanwhile == "loaded":
         import fcntl
 
         fcntl.flock(stack.enter_context(lock.open()), fcntl.LOCK_EX)
     else:
         log.calls(1) if meanwhile == "written" else (workspace / "main.py").write_text("new")
-    assert [part.outcome for part in action.run(plan, Progress()).parts] == ["refused"] and log.path.exists()
+    result = Service().run(action, plan, Progress())
+    assert [part.outcome for part in result.parts] == ["refused"]
+    assert log.path.exists()
 
 
 def test_only_emptying_the_bin_destroys_anything(home, workspace, closeout, outcomes):

@@ -3,19 +3,12 @@ import threading
 import pytest
 
 from tests.support import places, profile_states
+from tests.support.trials import make_trial
 from tray_app.dsh.home import exclusively
 from tray_app.dsh.profile.faults import Target
-from tray_app.engine import stored
 from tray_app.features.startup import snapshots
-from tray_app.features.trials.records import Plugin, Step, Trial
+from tray_app.features.trials.records import Step
 from tray_app.system import folders, lock
-
-
-def make_trial(home, step=None):
-    trial = Trial("0badcafe", str(home), "web", None, 0, (), (Plugin("dsh-a", "1.0.0", "dsh-a@1.0.0"),), step)
-    profile_states.write(trial.dir / "package.json", "{}")
-    stored.save(trial.record, trial)
-    return trial
 
 
 def test_purging_removes_the_trial_profiles_of_every_home(home, tmp_path, closeout):
@@ -34,7 +27,9 @@ def test_a_purge_keeps_the_record_of_a_trial_that_dsh_is_running_on(home, host, 
     assert trial.dir.exists() and trial.record.exists()
 
 
-@pytest.mark.parametrize("words", [["profile", "restore", "--yes"], ["plugin", "list"], ["companion", "install"]])
+@pytest.mark.parametrize(
+    "words", [["profile", "restore", "--yes"], ["settle", "trial-interrupted", "--yes"], ["companion", "install"]]
+)
 def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, closeout, stack, monkeypatch):
     def hold():
         with exclusively(home):

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import random
 import shutil
@@ -8,12 +9,14 @@ import time
 import pytest
 
 from tests.support import places, repos
+from tests.support.logs import Log
 from tests.support.places import until
 from tests.support.recording import Recorded
 from tests.support.repos import git
 from tray_app.dsh import work_records
 from tray_app.dsh.process_table import ProcessTable
 from tray_app.features.work import Recorder, reach
+from tray_app.features.work.content import Grain, Version
 
 
 @pytest.fixture
@@ -114,7 +117,8 @@ def test_of_overlapping_calls_a_file_tool_is_certain_and_two_commands_leave_a_do
             (workspace / "written.txt").write_text("x")
         with short.call():
             (workspace / "either.txt").write_text("x")
-    assert check(long).one("work-in-doubt")["details"] == ["either.txt"] and check(long)["verdict"] == "safe"
+    assert check(long).one("work-in-doubt")["details"] == ["either.txt"]
+    assert check(long)["verdict"] == "no-delete"
     assert [check(it)["repos"][0]["sessionFiles"] for it in (short, writer)] == [["either.txt"], ["written.txt"]]
 
 
@@ -179,3 +183,48 @@ def test_the_tray_reads_unsaved_work_only_while_it_is_on_screen(session, workspa
     assert tray.state.report.unsaved == ()
     tray.service.set_on_screen(True)
     assert "1 file" in str(until(lambda: tray.state.report.unsaved)[0].text) and tray.state.badge[0] == "dimmed"
+
+
+def test_no_flipped_bit_in_a_record_gives_a_safe_verdict(session, home, workspace, check):
+    who = session()
+    with who.call():
+        (workspace / "new.txt").write_text("by-agent")
+    path = work_records.path(home, who.log.id)
+    sound, chance = path.read_bytes(), random.Random(1)
+    damaged = [json.dumps({key: value for key, value in json.loads(sound).items() if key != "work"}).encode()]
+    for position in chance.sample([at for at, byte in enumerate(sound) if chr(byte).isalnum()], 25):
+        damaged.append(sound[:position] + bytes([sound[position] ^ 1]) + sound[position + 1 :])
+    for content in damaged:
+        path.write_bytes(content)
+        assert check(who)["verdict"] == "no-delete", content
+
+
+def test_a_snapshot_that_comes_too_late_is_not_recorded(home, workspace, check):
+    recorder, log = Recorder(ProcessTable()), Log(home, repos.make(workspace))
+    arguments = {"command": "./tool", "description": "Run"}
+    event = {"key": "k", "session": log.id, "tool": "bash", "cwd": str(workspace), "arguments": arguments}
+    assert recorder.begin(event | {"callId": log.call("bash", **arguments).last_call}, home, time.monotonic() + 60)
+    log.result()
+    (workspace / "users.txt").write_text("written while the tray was suspended")
+    recorder.end("k", time.monotonic() - 10, lambda: None)
+    assert not work_records.path(home, log.id).exists()
+
+
+def test_every_file_of_a_renamed_folder_is_found(session, workspace, check):
+    who = session()
+    with who.call():
+        (workspace / "g").mkdir()
+        for number in range(300):
+            (workspace / "g" / f"{number}.txt").write_text(f"line {number}\n")
+    (workspace / "g").rename(workspace / "h")
+    assert "300 untracked" in check(who).one("uncommitted")["text"]
+
+
+def test_one_line_of_a_long_edit_is_still_its_work(session, workspace, check):
+    lines = [f"line {number}\n" for number in range(6000)]
+    who = session()
+    with who.call():
+        (workspace / "main.py").write_text("".join(["old\n", *lines]))
+    last_in_any_sample = max(lines, key=lambda line: max(Version("100644", line.encode()).hashes(Grain.WORDS)))
+    (workspace / "main.py").write_text(f"old\n{last_in_any_sample}")
+    assert check(who)["verdict"] == "no-delete"

@@ -10,7 +10,7 @@ from tray_app.dsh.profile.documents import dig, names_in, read_object
 from tray_app.dsh.profile.faults import Rejected, Target
 from tray_app.dsh.profile.release import Release
 from tray_app.model.text import msg
-from tray_app.system.files import open_shared
+from tray_app.system.files import read_bytes
 
 OWN_SCOPE = "@deepseek-ai/"
 _NODE_MODULES = re.compile(
@@ -25,8 +25,6 @@ _LEADING = re.compile(
     r"""(?:import\s*(?!type\s)(?:[\w$\s,*{}]+?from\s*)?|export\s*[*{][\w$\s,}]*?from\s*)["']([^"'\n]+)["']""",
     re.DOTALL,
 )
-_MAX_FILES = 40  # followed for each plugin
-_HEAD = 16 << 10
 
 
 def split_specifier(specifier: str) -> tuple[str, str]:
@@ -146,17 +144,16 @@ class Packages:
         """Raises Rejected for the first import that leads nowhere. Dependencies are found, not followed."""
         queue, seen = [entry], {entry}
         for file in queue:
-            if file.suffix not in (".js", ".mjs") or not file.is_file() or len(seen) > _MAX_FILES:
+            if file.suffix not in (".js", ".mjs") or not file.is_file():
                 continue
-            with open_shared(file) as stream:
-                head = stream.read(_HEAD).decode(errors="replace")
+            source = (read_bytes(file) or b"").decode(errors="replace")
             position = 0
-            while match := _LEADING.match(head, position):
+            while match := _LEADING.match(source, position):
                 position = match.end()
                 try:
                     found = self.resolve(match[1], file, file.parent)
                 except Rejected as error:
-                    error.line = head.count("\n", 0, position) + 1 if error.file == file else error.line
+                    error.line = source.count("\n", 0, position) + 1 if error.file == file else error.line
                     raise
                 if found and match[1].startswith(".") and found not in seen:
                     seen.add(found)

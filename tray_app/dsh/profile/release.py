@@ -106,7 +106,7 @@ def identify(command: tuple[str, ...]) -> Release | None:
     if not command or not (program := Path(os.path.realpath(command[-1]))).is_file():
         return None
     version, installed_at = _from_npm(program) or (_from_wheel(program), None)
-    if not _SEMVER.fullmatch(version or ""):
+    if version is None:  # Only a `dsh` that the user named, or has on the PATH, comes without a manifest.
         version = _asked(command, program.stat().st_mtime)
     if not version or not _SEMVER.fullmatch(version):
         return None

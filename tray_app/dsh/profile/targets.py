@@ -62,15 +62,22 @@ def choose_targets(
     targets = []
     for folder in folders:
         host = running.get(canonical(folder))
-        run = None if host else next((run for run in runs if canonical(run.dir) == canonical(folder)), None)
-        cwd = choice.cwd or (host.cwd if host else Path(run.cwd) if run and run.cwd else choice.fallback_cwd)
+        run = (
+            None
+            if host and host.is_users
+            else next((run for run in runs if canonical(run.dir) == canonical(folder)), None)
+        )
+        cwd = choice.cwd or (
+            host.cwd if host and host.is_users else Path(run.cwd) if run and run.cwd else choice.fallback_cwd
+        )
         patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches) if host else ()
         patches = tuple(map(Path, run.patches)) if run else patches
         if host and host.launch.kind is not Kind.TERMINAL:  # an app writes its patches anew for each start
             patches = tuple(patch for patch in patches if patch.exists())
         patches = choice.patches or patches or tuple(map(as_folder, settings.rehearsal_patches))
         home = folder.parent.parent if folder.parent.name == "profiles" else homes[0]
-        same_dsh = host or next((other for other in reversed(hosts) if other.launch.command), None)
+        same_dsh = host if host and host.is_users else None
+        same_dsh = same_dsh or next((other for other in reversed(hosts) if other.launch.command), None)
         targets.append(
             Target(
                 home,
@@ -86,7 +93,7 @@ def choose_targets(
 @fact()
 def next_command(dsh: DshFacts) -> tuple[str, ...]:
     """The DSH that will be started, whatever its profile."""
-    host = next(reversed(attempt(lambda: dsh.hosts, [])), None)
+    host = next((host for host in reversed(attempt(lambda: dsh.hosts, [])) if host.is_users), None)
     return _command(dsh.options.profile, host, next(reversed(last_runs(dsh)), None), Path(), dsh.settings)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import tree_sitter_bash
 from tree_sitter import Language, Node
 
-from tray_app.dsh.tools.programs import UNKNOWN, Shell
+from tray_app.dsh.tools.programs import UNKNOWN, Shell, bounded
 
 LANGUAGE = Language(tree_sitter_bash.language())
 _MAX_ROUNDS = 12  # of a loop, after which its variable counts as unknown
@@ -73,11 +73,14 @@ def _redirect(node: Node, shell: Shell) -> None:
 def _loop(node: Node, shell: Shell) -> None:
     values = [_word(value, shell) for value in node.children_by_field_name("value")]
     is_nested = any(above.type == "for_statement" for above in _ancestors(node))  # or the rounds would multiply
-    start = shell.directory
-    for value in values if 0 < len(values) <= (1 if is_nested else _MAX_ROUNDS) else [UNKNOWN]:
+    is_unrolled = 0 < len(values) <= (1 if is_nested else _MAX_ROUNDS)
+    start, places_before = shell.directory, len(shell.effects.places)
+    for value in values if is_unrolled else [UNKNOWN]:
         shell.variables[_text(node.child_by_field_name("variable"))], shell.directory = value, start
         for body in node.children_by_field_name("body"):
             walk(body, shell)
+    if not is_unrolled and len(shell.effects.places) > places_before:  # It may have written to any of the values.
+        shell.may_write_anything(values)
 
 
 def _ancestors(node: Node) -> Iterator[Node]:
@@ -95,7 +98,7 @@ def walk(node: Node, shell: Shell, fed: str = "") -> None:
             shell.run([_word(part, shell) for part in parts], fed or _fed(node, shell))
         case "variable_assignment":
             value = node.child_by_field_name("value")
-            shell.variables[_text(node.child_by_field_name("name"))] = _word(value, shell)[:4096] if value else ""
+            shell.variables[_text(node.child_by_field_name("name"))] = bounded(_word(value, shell)) if value else ""
         case "file_redirect":
             _redirect(node, shell)
         case "for_statement":

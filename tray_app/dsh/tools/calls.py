@@ -48,6 +48,7 @@ def effects_of(command: str, directory: str, is_powershell: bool = False) -> Eff
         found,
         places=list(dict.fromkeys(found.places + [without_secret(directory)] * (not is_whole))),
         targets=list(dict.fromkeys(found.targets)),
+        is_lost=found.is_lost or not is_whole,  # The part that was not read may work anywhere.
         detaches=bool(shell.running),
         final_directory=without_secret(shell.directory),
     )
@@ -65,8 +66,9 @@ def effects_of_call(tool: str, arguments: dict[str, Any], base: str, shell_direc
         writes = isinstance(path, str) and "\0" not in path and arguments.get("command") != "view"
         return file_effects(absolute(str(path), base)) if writes else Effects()
     if tool not in SHELLS:
-        texts = (value for value in arguments.values() if isinstance(value, str) and "\0" not in value)
-        return Effects(places=[base, *(path for text in texts for path in paths_named_in(text[:MAX_COMMAND], base))])
+        texts = [value for value in arguments.values() if isinstance(value, str) and "\0" not in value]
+        named = [path for text in texts for path in paths_named_in(text[:MAX_COMMAND], base)]
+        return Effects(places=[base, *named], is_lost=any(len(text) > MAX_COMMAND for text in texts))
     command, workdir = str(arguments.get("command") or arguments.get("text") or ""), arguments.get("workdir")
     is_powershell = tool == "pwsh" or (tool == "terminal_send" and sys.platform == "win32")
     start = absolute(workdir.replace("\0", ""), base) if isinstance(workdir, str) else base

@@ -1,7 +1,6 @@
 """Where a call may write."""
 
 import glob
-import itertools
 import os
 import re
 from collections.abc import Callable
@@ -45,16 +44,15 @@ def without_secret(path: str, masked: Callable[[str], str] = mask) -> str:
 _NAMED = re.compile(
     r"""(?<![^\s'"`=(,])(?:\.\.(?![^\s'"`/\\])|~[\\/]|/[\w.-]+/(?=[\w.*-])|[A-Za-z]:[\\/])[^\s'"`,;()<>|\0]*"""
 )
-_MAX_NAMED = 20
 
 
 def paths_named_in(text: str, base: str) -> list[str]:
     """Those that lead out of `base`. Any other word could be a secret, and lies below it anyway."""
     is_one_path = _NAMED.match(text) and not re.search(r"[\n'\";\0]", text)  # which may have spaces
-    named = [text] * bool(is_one_path) + _NAMED.findall(text)[:_MAX_NAMED]
+    named = [text] * bool(is_one_path) + list(dict.fromkeys(_NAMED.findall(text)))
     return [without_secret(absolute(path[:1024], base), mask_prose) for path in named]
 
 
 def expanded(place: str) -> list[str]:
     """What a place stands for on this disk."""
-    return list(itertools.islice(glob.iglob(place.replace("[", "[[]")), 200)) if is_glob(place) else [place]
+    return glob.glob(place.replace("[", "[[]")) if is_glob(place) else [place]

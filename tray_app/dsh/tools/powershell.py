@@ -6,7 +6,7 @@ import re
 import tree_sitter_powershell
 from tree_sitter import Language, Node
 
-from tray_app.dsh.tools.programs import UNKNOWN, Shell
+from tray_app.dsh.tools.programs import UNKNOWN, Shell, bounded
 
 LANGUAGE = Language(tree_sitter_powershell.language())
 _VARIABLE = re.compile(r"\$\{?(?:env:)?(\w+)\}?|\$\(", re.IGNORECASE)
@@ -24,7 +24,7 @@ def _word(node: Node, shell: Shell) -> str:
     if not re.fullmatch(r'"[^"]*"|@".*"@|[^\s()]+', text, re.DOTALL):
         return UNKNOWN
     text = text if text.lower() == "$null" else _VARIABLE.sub(lambda m: shell.variable((m[1] or "").upper()), text)
-    return text.strip('@"').replace("\\", os.sep)[:4096]
+    return bounded(text.strip('@"').replace("\\", os.sep))
 
 
 def walk(node: Node, shell: Shell) -> None:

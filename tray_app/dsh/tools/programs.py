@@ -34,6 +34,11 @@ _WRITES_FIRST = ("set-content", "add-content", "clear-content", "out-file", "tee
 _NOWHERE = re.compile(r"/dev/.*|\$null|nul", re.IGNORECASE)
 
 
+def bounded(word: str) -> str:
+    """A variable that is doubled again and again must not fill the memory. What is cut off counts as unknown."""
+    return word if len(word) <= 4096 else word[:4096] + UNKNOWN
+
+
 class Shell:
     """The state of a shell while its script is walked."""
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import psutil
 from msgspec import Struct
@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import chosen_home, default_home
-from tray_app.dsh.process_table import Origin, Record, memory_kb, parent_of
+from tray_app.dsh.process_table import Origin, Record, ancestors, memory_kb, parent_of
 from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.facts import LIVE, fact
 from tray_app.engine.jobs import attempt
 from tray_app.features import agent_windows
+from tray_app.features.leftovers import tmux_panes
 from tray_app.model.secrets import mask_prose
 from tray_app.model.text import Message, msg, plural, shortened
 from tray_app.system import desktop_programs
@@ -28,10 +29,12 @@ from tray_app.system.processes import listening_ports
 
 # Names only ever protect a process. They never make it a leftover.
 _EDITORS_AND_BROWSERS = re.compile(
-    r"(code|codium|cursor|zed|sublime_text|idea|pycharm|webstorm|notepad(\+\+)?|[gn]?vim?|emacs|nano|tmux|screen"
+    r"(code|codium|cursor|zed|sublime_text|idea|pycharm|webstorm|notepad(\+\+)?|[gn]?vim?|emacs|nano"
     r"|(google[- ])?chrome|chromium|msedge|firefox|safari|brave|opera|explorer)(\W.*|64)?",
     re.IGNORECASE,
 )
+# Its server holds all of the user's terminals, so it is never stopped. What runs in each terminal can be.
+_MULTIPLEXERS = re.compile(r"(tmux|screen|zellij)(\W.*)?", re.IGNORECASE)
 
 
 class Leftover(Struct, frozen=True):
@@ -71,17 +74,10 @@ class Leftover(Struct, frozen=True):
         return msg("{name} (PID {pid})", name=shortened(self.command or self.name, 50), pid=self.pid)
 
 
-def _ancestors(record: Record, records: dict[int, Record]) -> Iterator[Record]:
-    seen = {record.pid}
-    while (parent := parent_of(record, records)) and parent.pid not in seen:
-        seen.add(parent.pid)
-        yield (record := parent)
-
-
 def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
     """A host ends each command's process group as it quits, so only what left that group lives on."""
     chain = [record]
-    for above in _ancestors(record, records):
+    for above in ancestors(record, records):
         if above.launch or above.is_app:
             if sys.platform == "win32" or len(chain) == 1:
                 return True
@@ -95,7 +91,10 @@ def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
     return False
 
 
-def _is_users_own(record: Record) -> bool:
+def _is_users_own(record: Record, records: dict[int, Record]) -> bool:
+    parent = parent_of(record, records)
+    if parent and _MULTIPLEXERS.fullmatch(parent.name):  # The user's terminals get the marks of a server's starter too.
+        return True
     origin = record.inheritance()
     if origin and origin.from_users_terminal:
         return True
@@ -105,16 +104,17 @@ def _is_users_own(record: Record) -> bool:
 def _candidates(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> dict[int, Record]:
     """Hosts, Closeout and BrowserSkill's daemon are no leftovers, nor is what launched them or runs under them."""
     kept = [r for r in records.values() if r.launch or r.is_closeout or r.pid in spared or r.pid == os.getpid()]
-    exempt = {record.pid for record in kept} | {above.pid for record in kept for above in _ancestors(record, records)}
+    exempt = {record.pid for record in kept} | {above.pid for record in kept for above in ancestors(record, records)}
     tools = {record.pid for record in kept if not record.launch}
     return {
         record.pid: record
         for record in records.values()
         if (origin := record.inheritance())
         and record.pid not in exempt
+        and not _MULTIPLEXERS.fullmatch(record.name)
         and wanted(origin)
         and not _ends_with_its_host(record, records)
-        and not any(above.pid in tools for above in _ancestors(record, records))
+        and not any(above.pid in tools for above in ancestors(record, records))
     }
 
 
@@ -140,14 +140,14 @@ def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool],
     """`bash -c "npm run dev"` is one leftover, named after the process that listens."""
     candidates = _candidates(records, wanted, spared)
     ports = {pid: listening_ports(record.process) for pid, record in candidates.items()}
-    users_own = {pid for pid, record in candidates.items() if _is_users_own(record)}
+    users_own = {pid for pid, record in candidates.items() if _is_users_own(record, records)}
     trees: dict[int, list[Record]] = {}
     for record in candidates.values():
-        line = [record, *_ancestors(record, candidates)]
+        line = [record, *ancestors(record, candidates)]
         root = next((link for link in reversed(line) if link.pid in users_own), line[-1])
         trees.setdefault(root.pid, []).append(record)
     # Stopping the shell that waits for an editor could close the editor too.
-    guardians = {above.pid for pid in users_own for above in _ancestors(candidates[pid], candidates)}
+    guardians = {above.pid for pid in users_own for above in ancestors(candidates[pid], candidates)}
     found = []
     for root_pid, members in trees.items():
         members.sort(key=lambda member: (member.pid != root_pid, member.started_at, member.pid))
@@ -171,6 +171,18 @@ def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool],
 
 
 @fact(max_age=LIVE)
+def records(dsh: DshFacts) -> dict[int, Record]:
+    """The process table, with the processes that only a session's log ties to DSH."""
+    known = dsh.processes
+    guessed = {}
+    for pid, origin in tmux_panes.guessed_origins(dsh).items():
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(pid)
+            guessed[pid] = Record(process, process.name(), process.create_time() * 1000, origin=origin)
+    return guessed | known
+
+
+@fact(max_age=LIVE)
 def leftovers(dsh: DshFacts) -> list[Leftover]:
     chosen = chosen_home(dsh.settings)
 
@@ -182,4 +194,4 @@ def leftovers(dsh: DshFacts) -> list[Leftover]:
         return any(log.id == origin.session for log in dsh.listing.logs)
 
     daemon = attempt(lambda: agent_windows.running_daemon(dsh), None)
-    return [_placed(it, dsh) for it in find_leftovers(dsh.processes, wanted, {daemon.pid} if daemon else set())]
+    return [_placed(it, dsh) for it in find_leftovers(records(dsh), wanted, {daemon.pid} if daemon else set())]

@@ -8,7 +8,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.engine.killing import KillProcesses
 from tray_app.engine.steps import Batch, NoOp
-from tray_app.features.leftovers.finder import Leftover, leftovers
+from tray_app.features.leftovers.finder import Leftover, leftovers, records
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case
@@ -70,13 +70,13 @@ class StopLeftover(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         dsh, seen = self.dsh.fresh(), self.leftover
-        record = dsh.processes.get(seen.pid)
+        record = records(dsh).get(seen.pid)
         if record is None or not is_same(record.started_at, seen.started_at):
             return GONE
         now = next((found for found in leftovers(dsh) if seen.pid in found.members), None)
         if now is None or not (now.is_certain or self.is_chosen):
             return Result(Outcome.REFUSED, msg("not stopped, because it is no longer a leftover or may be yours"))
-        processes = [dsh.processes[pid].process for pid in now.members]
+        processes = [records(dsh)[pid].process for pid in now.members]
         if not CAN_ASK_TO_END:
             return self._kill(processes).run(plan, progress)
         ask_to_end(processes)

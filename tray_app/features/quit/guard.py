@@ -1,11 +1,12 @@
 """A standing connection to one host's companion, which lets a quit or an archive wait for the tray."""
 
+import contextlib
 import queue
 import time
 from collections.abc import Callable
 from typing import Any
 
-from tray_app.dsh.companion import Card, card_of
+from tray_app.dsh.companion import Card, card_of, proof_for
 from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import Job
 from tray_app.model.text import tr
@@ -39,13 +40,13 @@ class Guard:
             self._guards = guards
             self.send("guard", guards=guards)
 
-    def _send_all(self, card: Card, channel: Channel) -> None:
+    def _send_all(self, card: Card, channel: Channel, proof: str) -> None:
         while True:
             hold = self.hold if self.hold and not self.hold.is_over else None
             try:
                 if (message := self._outbox.get(timeout=HEARTBEAT if hold else None)) is None:
                     return
-                channel.send(card.request(message[0], **message[1]))
+                channel.send(card.request(message[0], proof=proof, **message[1]))
             except queue.Empty:
                 if hold and time.monotonic() < hold.kept_until:
                     channel.send(card.request("keep", id=hold.id, attended=hold.is_attended))
@@ -53,8 +54,9 @@ class Guard:
     def _listen(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
         if (card := card_of(host)) is None:
             return
-        with card.connect() as channel:  # hanging up lets a held quit go on
-            sending = Job("guard", lambda: self._send_all(card, channel))
+        proving = proof_for(card, host.home) if card.hashes_proof else contextlib.nullcontext("")
+        with card.connect() as channel, proving as proof:  # Hanging up lets a held quit go on.
+            sending = Job("guard", lambda: self._send_all(card, channel, proof))
             try:
                 while True:
                     message = channel.receive(None)

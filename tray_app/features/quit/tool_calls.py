@@ -31,7 +31,9 @@ class ToolCalls:
     def on_event(self, guard: Guard, event: dict[str, Any]) -> None:
         """Returns at once."""
         loading = self.prepare()
-        key, deadline = event["key"], time.monotonic() + _PATIENCE
+        key = event["key"]
+        waited = max(0, time.time() - event["at"] / 1000) if "at" in event else 0  # long, if the tray was suspended
+        deadline = time.monotonic() + _PATIENCE - waited
 
         def answer(proceed: bool = False) -> None:
             guard.send("tool", id=event["id"], proceed=proceed)

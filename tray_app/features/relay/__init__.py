@@ -4,13 +4,17 @@ It listens on the loopback interface, since that is what the sandboxes of all th
 proves that it can read the user's own files.
 """
 
+import contextlib
 import functools
 import json
 import os
 import re
 import socket
+import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -24,13 +28,16 @@ from tray_app.system.programs import Finished
 
 _LIMIT = 120
 _MAX_REQUEST = 8192
+_REQUEST_TIME = 2.0  # seconds for a whole request to arrive, however slowly its bytes come
+MAX_CONNECTIONS = 32
+_MAX_COMMANDS = 4  # at once; the others wait for their turn
 _FLAGS = ("--json", "--zh", "--cn", "--strict", "--explain")
 _LOCAL_PLUGIN = re.compile(r"\.|.*\.(tgz|gz)$")
 _READING = re.compile(r"(session|app|(windows|leftovers|jobs)( list)?|plugin list|profile( check)?)?")
 
 
 class _Card(stored.Versioned, frozen=True):
-    port: int
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)]
     asking: str
     answering: str
 
@@ -85,33 +92,78 @@ def ask(words: Sequence[str]) -> Finished | None:
         return None
 
 
-def _answer(stream: socket.socket, card: _Card, dsh: DshFacts) -> None:
-    import hmac
+def _read_request(stream: socket.socket) -> _Request | None:
+    deadline = time.monotonic() + _REQUEST_TIME
+    line = b""
+    while not line.endswith(b"\n") and len(line) < _MAX_REQUEST:
+        stream.settimeout(max(0.001, deadline - time.monotonic()))
+        piece = stream.recv(_MAX_REQUEST)
+        if not piece or time.monotonic() > deadline:
+            return None
+        line += piece
+    try:
+        return msgspec.json.decode(line, type=_Request)
+    except (ValueError, RecursionError):
+        return None
 
-    with stream, stream.makefile("rb") as lines:
-        stream.settimeout(2)
+
+class _Server:
+    def __init__(self, card: _Card, dsh: DshFacts) -> None:
+        self._card = card
+        self._dsh = dsh
+        self._connections = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        self._commands = threading.BoundedSemaphore(_MAX_COMMANDS)
+
+    def accept(self, server: socket.socket) -> None:
+        """Past the limit, a connection waits in the system's queue, where it costs the tray nothing."""
+        self._connections.acquire()
         try:
-            request = msgspec.json.decode(lines.readline(_MAX_REQUEST), type=_Request)
-        except ValueError:
-            return
-        if not hmac.compare_digest(request.token.encode(), card.asking.encode()) or not request.session.isprintable():
-            return
-        home = next((home for home in dsh.homes if canonical(home) == canonical(request.home or dsh.home)), None)
-        if not is_allowed(request.words) or home is None:
-            return
-        stream.sendall(card.answering.encode() + b"\n")
+            stream = server.accept()[0]
+        except OSError:  # The client has gone already, or the tray is out of descriptors for a moment.
+            self._connections.release()
+            time.sleep(0.1)
+        else:
+            Job("relay", functools.partial(self._serve, stream), then=self._connections.release)
+
+    def _serve(self, stream: socket.socket) -> None:
+        with stream, contextlib.suppress(OSError):
+            request = _read_request(stream)
+            home = self._home_for(request) if request else None
+            if request and home:
+                stream.sendall(self._card.answering.encode() + b"\n")
+                ran = self._run(request, home)
+                stream.settimeout(_REQUEST_TIME * 5)  # For `sendall`, that is a limit on the whole.
+                stream.sendall(json.dumps([ran.code, ran.output, ran.errors]).encode())
+
+    def _home_for(self, request: _Request) -> Path | None:
+        """None if the request is not to be answered."""
+        import hmac
+
+        if not hmac.compare_digest(request.token.encode(), self._card.asking.encode()):
+            return None
+        if not (request.session.isprintable() and request.home.isprintable() and is_allowed(request.words)):
+            return None
+        wanted = canonical(request.home or self._dsh.home)
+        return next((home for home in self._dsh.trusted_homes if canonical(home) == wanted), None)
+
+    def _run(self, request: _Request, home: Path) -> Finished:
+        deadline = time.monotonic() + _LIMIT
         marks = {"DSH_SHELL": "1", "DSH_SESSION_ID": request.session, "DSH_HOME": str(home), sandbox.RELAYED: "1"}
-        # Not in the agent's folder, where Python would import the agent's files.
         command = [*programs.own_program("closeout"), *_as_run_elsewhere(request.words)]
-        ran = programs.run(command, _LIMIT, folders.data(), marks)
-        stream.settimeout(_LIMIT)
-        stream.sendall(json.dumps([ran.code, ran.output, ran.errors]).encode())
+        if not self._commands.acquire(timeout=_LIMIT / 2):
+            raise TimeoutError
+        try:
+            # Not in the agent's folder, where Python would import the agent's files.
+            return programs.run(command, deadline - time.monotonic(), folders.data(), marks)
+        finally:
+            self._commands.release()
 
 
 def serve(dsh: DshFacts) -> None:
     """Never returns."""
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        card = _Card(server.getsockname()[1], os.urandom(16).hex(), os.urandom(16).hex())
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        card = _Card(listener.getsockname()[1], os.urandom(16).hex(), os.urandom(16).hex())
         stored.save(_card_file(), card)
+        server = _Server(card, dsh)
         while True:
-            Job("relay", functools.partial(_answer, server.accept()[0], card, dsh))
+            server.accept(listener)

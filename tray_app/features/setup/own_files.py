@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tray_app.system import folders
+from tray_app.system import folders, private_folders
 
 _HEX = "[0-9a-f]"
 _ONLY_DRAFTS = ""
@@ -13,6 +13,7 @@ Layout = list[tuple[Path, str]]
 
 def caches() -> Layout:
     return [
+        (private_folders.root(), rf"({'|'.join(private_folders.KINDS)})-{_HEX}{{8}}\.lock"),
         (folders.cache() / "drafts", _ONLY_DRAFTS),
         (folders.cache(), r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows)\.json|writable"),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tray_app.dsh import companion_files
+from tray_app.dsh import companion_files, throw_away
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Composite, plan_of, step
@@ -12,7 +12,7 @@ from tray_app.features.setup.parts import touched_by
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.text import Message, msg
 from tray_app.model.views import Part
-from tray_app.system import instance
+from tray_app.system import instance, private_folders
 from tray_app.system.files import remove_matching
 
 
@@ -74,6 +74,9 @@ class RemoveOwnFiles(Action[Plan], frozen=True):
         return Plan(title=msg("Remove: {name}", name=self.name), touches=touches, consent=Consent.NAMED)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
+        throw_away.sweep()
+        for kind in private_folders.KINDS:
+            private_folders.sweep(kind)
         for folder, names in self.layout():
             if folder.is_dir():
                 remove_matching(folder, names)

@@ -41,7 +41,8 @@ def _candidate_files(dsh: DshFacts) -> Iterator[Files]:
 
 @fact(files=_candidate_files)
 def targets(dsh: DshFacts) -> list[Target]:
-    return choose_targets(dsh.options.profile, dsh.homes, attempt(lambda: dsh.hosts, []), dsh.settings, last_runs(dsh))
+    hosts = attempt(lambda: dsh.hosts_in_trusted_homes, [])
+    return choose_targets(dsh.options.profile, dsh.trusted_homes, hosts, dsh.settings, last_runs(dsh))
 
 
 @fact()

@@ -64,7 +64,9 @@ def _start_and_watch(stage: Stage, has_page: bool, held: Held, progress: Progres
         assert child.stdout
         size = 0
         while piece := os.read(child.stdout.fileno(), 1 << 16):
-            pieces.extend([piece] * ((size := size + len(piece)) < _MAX_OUTPUT))
+            if size <= _MAX_OUTPUT:
+                pieces.append(piece)
+            size += len(piece)
 
     def wait(seconds: float, until: Callable[[str], object]) -> str:
         deadline = time.monotonic() + seconds
@@ -96,6 +98,8 @@ def _start_and_watch(stage: Stage, has_page: bool, held: Held, progress: Progres
         finally:
             programs.end(child)
             reader.wait(1)
+    if sum(map(len, pieces)) > _MAX_OUTPUT:
+        raise Refused(msg("DSH printed more than the limit of {size} MB as it started", size=_MAX_OUTPUT >> 20))
     output = b"".join(pieces).decode(errors="replace")
     if start_output.port_was_taken(output):
         raise Refused(msg("the profile fixes a port, and that port is in use"))

@@ -42,6 +42,7 @@ STARTS = Kind(
     "profile", Group.FINE, msg("Nothing in the files of profile {name} would stop a start (read, not rehearsed)")
 )
 UNVERIFIED = Kind("profile-unverified", Group.SKIPPED, msg("Whether this release of DSH has {names} could not be read"))
+COPY_UNCHECKED = unchecked("rehearsal-copy", msg("The rehearsal of profile {name}"))
 NO_PROFILE = Kind("no-profile", Group.SKIPPED, msg("No profile was found. Looked in {places}"))
 
 _BY_OUTCOME = {Outcome.FAILS: FAILS, Outcome.NO_TOOLS: NO_TOOLS, Outcome.DEGRADED: DEGRADED}
@@ -134,6 +135,9 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
 
 def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
+    if rehearsal and rehearsal.outcome is Outcome.BOOTS and not found.surroundings.is_whole:
+        yield COPY_UNCHECKED.failed(msg("DSH started, but the home is too large to copy whole"), name=name)
+        rehearsal = None
     if rehearsal and rehearsal.outcome is Outcome.BOOTS:  # what really happened outranks what was read
         text = msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
         yield STARTS.found(target.dir, text=text)

@@ -15,6 +15,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from pathlib import Path
 
+from tray_app.model.paths import usable
 from tray_app.system.files import open_shared
 
 MAX_TEXT = 1 << 20
@@ -48,6 +49,7 @@ class Version:
         self._marks = {EXISTS, EXECUTABLE} if mode == "100755" else {EXISTS} if int(mode) else set()
         self.whole = _hash(whole.encode() if data is None else data) if self._marks else 0
         self.text = data if data is not None and b"\0" not in data else None
+        self.is_unread = bool(self._marks) and data is None  # too large, or not in this clone
         self._hashes: dict[Grain, set[int]] = {}
 
     def hashes(self, grain: Grain) -> set[int]:
@@ -75,6 +77,7 @@ def difference(olds: Sequence[Version], new: Version, grain: Grain) -> Units:
 
 
 def read_file(path: Path, mode: str) -> Version:
+    path = Path(usable(path))
     try:
         status = os.lstat(path)
         if stat.S_ISLNK(status.st_mode):

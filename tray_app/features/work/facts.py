@@ -15,15 +15,15 @@ from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.engine import stored
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features.work import scratch
 from tray_app.features.work.discovery import Found, discover, repository_around
+from tray_app.features.work.git_folders import common_folder, worktrees
 from tray_app.features.work.holdings import Holdings
 from tray_app.features.work.ownership import Actor, Ownership, hours_window
 from tray_app.features.work.records import Record
-from tray_app.features.work.repositories import common_folder, read_repository, worktrees
+from tray_app.features.work.repositories import read_repository
 from tray_app.features.work.rivals import Families, Rivals
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Unreadable
@@ -88,7 +88,10 @@ class Family(Struct):
 
 def _record_of(facts: SessionFacts, log: LogFile) -> Record:
     """Without it, the calls are inferred like any that were not recorded."""
-    return stored.load_or_none(work_records.path(facts.home, log.id), Record) or Record()
+    try:
+        return Record.load(work_records.path(facts.home, log.id))
+    except (Unreadable, OSError):
+        return Record()
 
 
 @fact(INDEXING_LIMIT)

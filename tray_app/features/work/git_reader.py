@@ -1,31 +1,30 @@
 """Asks git without changing anything, taking a lock, fetching, or starting a program that a repository names."""
 
+import contextlib
 import functools
 import os
 import re
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tray_app.dsh import sandbox
+from tray_app.features.work.git_folders import git_folder
+from tray_app.features.work.private_git_dir import PrivateGitDir, Settings
 from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import programs
+from tray_app.system.private_folders import private_folder
 
 if TYPE_CHECKING:
     from git import Git
 
 TIME_LIMIT = 60
-_SETTINGS = (
-    "core.fsmonitor=",
-    f"core.hooksPath={os.devnull}",
-    "log.showSignature=false",
-    "protocol.allow=never",
-    "core.longpaths=true",
-)
+_PUSH_SETTINGS = re.compile(r"branch\..+\.(pushremote|remote)|remote\.pushdefault")
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
@@ -63,31 +62,79 @@ def program() -> str:
     return found
 
 
+@contextlib.contextmanager
+def _empty_folder() -> Iterator[Path]:
+    if sandbox.is_shut_in():  # Closeout's own folders are read-only there, and there is no sandbox to escape from.
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix="closeout-git-") as folder:
+            yield Path(folder)
+    else:
+        with private_folder("git") as private:
+            yield private
+
+
+def _refusal(done: programs.Finished) -> Unreadable:
+    said = done.errors.strip().partition("\n")[0]
+    return Unreadable(msg("git refused: {error}", error=said[:300] or done.code))
+
+
 class GitReader:
+    """It sees the refs as they were when it was made."""
+
     def __init__(self, folder: Path) -> None:
         for name in _REDIRECTIONS:
             os.environ.pop(name, None)
+        self._folder = folder
         self._git = load()(folder)
-        # The ceiling keeps a broken .git from being answered for by a repository further up.
-        self._environment = {**_ENVIRONMENT, "GIT_CEILING_DIRECTORIES": str(folder.parent)}
-        self._command = [program(), "-C", str(folder), *(word for setting in _SETTINGS for word in ("-c", setting))]
-        settings = self.ask("config", "--list", "--name-only", "-z").split("\0")
-        self.has_remotes = any(re.fullmatch(r"remote\..+\.url", name) for name in settings)
-        # `git status` runs a file through its filter to see whether it changed.
-        for name in {name.rpartition(".")[0] for name in settings if re.fullmatch(r"filter\..+\.\w+", name)}:
-            if "=" in name:
-                raise Unreadable(msg("its configuration names a filter that cannot be switched off"))
-            self._command += ["-c", f"{name}.clean=", "-c", f"{name}.process=", "-c", f"{name}.required=false"]
+        if not (git_folder(folder) / "HEAD").is_file():
+            raise Unreadable(msg("it is not a git repository"))
+        settings = self._read_settings()
+        self._private = PrivateGitDir(folder, settings)
+        urls = (re.fullmatch(r"remote\.(.+)\.url", key) for key, _ in settings)
+        self.remotes = sorted({url[1] for url in urls if url})
+        self.push_settings = {key: value for key, value in settings if _PUSH_SETTINGS.fullmatch(key)}
 
-    def ask(self, *arguments: str, may_warn: bool = False, lines: Iterable[str] | None = None) -> str:
-        """`lines` go to its standard input."""
-        with programs.input_file(os.fsencode("".join(f"{line}\n" for line in lines or ()))) as file:
+    @property
+    def has_remotes(self) -> bool:
+        return bool(self.remotes)
+
+    def _run(self, arguments: Sequence[str], environment: dict[str, str], fed: bytes = b"") -> programs.Finished:
+        command = [program(), "--no-pager", "-C", str(self._folder), *arguments]
+        with programs.input_file(fed) as file:
             stdin: Any = file
-            running = self._git.execute([*self._command, *arguments], stdin, as_process=True, env=self._environment)
+            running = self._git.execute(command, stdin, as_process=True, env=_ENVIRONMENT | environment)
             assert running.proc
-            done = programs.finish(running.proc, "git", TIME_LIMIT)
+            return programs.finish(running.proc, "git", TIME_LIMIT)
+
+    def _read_settings(self) -> Settings:
+        """The one command that sees the real configuration. It only prints it."""
+        done = self._run(["config", "--list", "-z"], {"GIT_DIR": str(git_folder(self._folder))})
+        if done.code or done.errors:
+            raise _refusal(done)
+        settings = []
+        for entry in filter(None, done.output.split("\0")):
+            key, has_value, value = entry.partition("\n")
+            settings.append((key, value if has_value else "true"))
+        return settings
+
+    def _ask(self, arguments: Sequence[str], lines: Iterable[str] = ()) -> programs.Finished:
+        with _empty_folder() as place:
+            return self._run(arguments, self._private.write(place), os.fsencode("".join(f"{it}\n" for it in lines)))
+
+    def ask(self, *arguments: str, lines: Iterable[str] | None = None) -> str:
+        """`lines` go to its standard input. What git could only read in part is refused too."""
+        done = self._ask(arguments, lines or ())
+        if done.code:
+            raise _refusal(done)
         unread = re.search(r"^(warning: could not open|error:).*|.*Permission denied", done.errors, re.MULTILINE)
-        if done.code or (unread and not may_warn):
-            said = unread[0] if unread and not done.code else done.errors.strip().partition("\n")[0]
-            raise Unreadable(msg("git refused: {error}", error=said[:300] or done.code))
+        if unread:
+            raise Unreadable(msg("git refused: {error}", error=unread[0][:300]))
         return done.output
+
+    def ask_if_any(self, *arguments: str) -> str | None:
+        """For a question to which git answers "there is none" by exiting with 1."""
+        done = self._ask(arguments)
+        if done.code > 1:
+            raise _refusal(done)
+        return done.output.strip() or None

@@ -1,4 +1,4 @@
-"""Git with the user's own configuration, for a save: filters and hooks run, and nothing ever asks for a password."""
+"""Git with the user's own configuration, only for running a save. It never asks for a password."""
 
 import threading
 from pathlib import Path
@@ -22,7 +22,7 @@ class GitWriter:
         self._command = [git_reader.program(), *(word for setting in _SETTINGS for word in ("-c", setting))]
         self._environment = _NEVER_ASK | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
-    def run(self, *arguments: str, fed: str | None = None, may_fail: bool = False) -> str:
+    def run(self, *arguments: str, fed: str | None = None) -> str:
         # In a session of its own, ssh has no terminal to ask in.
         options: dict[str, Any] = {"env": self._environment, "start_new_session": True}
         with programs.input_file((fed or "").encode(errors="surrogateescape")) as file:
@@ -30,7 +30,7 @@ class GitWriter:
             running = self._git.execute([*self._command, *arguments], stdin, as_process=True, **options)
             assert running.proc
             ran = programs.finish(running.proc, "git", _LIMIT, self._cancel)
-        if ran.code and not may_fail:
+        if ran.code:
             lines = [line.strip() for line in ran.errors.splitlines() if line.strip() and not line.startswith("hint:")]
             raise Unreadable(msg("git refused: {error}", error=shortened(mask(" ".join(lines)), 600) or ran.code))
-        return "" if ran.code else ran.output.strip()
+        return ran.output.strip()

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 import threading
 from bisect import bisect_left
@@ -12,8 +13,10 @@ from functools import cached_property
 from msgspec import Struct
 
 from tray_app.features.work.content import Grain, Units
+from tray_app.features.work.git_folders import common_folder
 from tray_app.features.work.history import History, by_path
-from tray_app.features.work.repositories import Blob, Change, Commit, Delta, Repository, commits, common_folder
+from tray_app.features.work.repositories import Blob, Change, Commit, Delta, Repository, commits
+from tray_app.model.paths import usable
 from tray_app.model.text import Message
 from tray_app.system.files import canonical, fold_case
 
@@ -24,9 +27,9 @@ OPENED = 1000  # of the unpushed commits, and of the pushed ones: the newest, wh
 
 def _times(path: str) -> tuple[float, float]:
     """For a file that is gone, those of the nearest folder that is not."""
-    while not os.path.lexists(path) and path != os.path.dirname(path):
+    while not os.path.lexists(usable(path)) and path != os.path.dirname(path):
         path = os.path.dirname(path)
-    status = os.lstat(path)
+    status = os.lstat(usable(path))
     return status.st_mtime * 1000, status.st_ctime * 1000
 
 
@@ -91,7 +94,10 @@ class Holdings:
         self.folder, self.common = canonical(repository.dir), common_folder(repository.dir)
         self.lock = threading.Lock()
         self.commits = sorted([*repository.unpushed, *repository.stashes], key=lambda commit: commit.made_at)
-        self.opened = [*repository.unpushed[:OPENED], *repository.stashes]
+        newest_first = sorted(repository.unpushed, key=lambda commit: -commit.made_at)
+        self.opened = [*newest_first[:OPENED], *repository.stashes[:OPENED]]
+        unopened = [*newest_first[OPENED:], *repository.stashes[OPENED:]]
+        self.unopened_until = max(map(self.last_changed, unopened), default=-math.inf)
         self.times = functools.cache(lambda path: _times(os.path.join(repository.dir, os.path.normpath(path))))
         self._newest = functools.cache(lambda count: Held(self, self.commits[len(self.commits) - count :]))
         self._pushed_beside: dict[str | None, dict[str, list[tuple[Commit, Delta]]]] = {}
@@ -189,6 +195,7 @@ class Stake(Struct):
     paths: set[str] = set()  # those that are known to hold its work
     units: dict[str, set[int]] = {}  # the lines that it is recorded to have changed there
     was_inferred: bool = False
+    limits: list[Message] = []  # each says what was left unread, and may hold more of its work
 
     @property
     def changes(self) -> list[Change]:

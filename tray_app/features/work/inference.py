@@ -12,6 +12,7 @@ from tray_app.features.work.holdings import WHOLE_SECONDS, Holder, Stake
 from tray_app.features.work.ownership import FolderView, Ownership
 from tray_app.features.work.repositories import Change, Commit, Delta
 from tray_app.features.work.spans import SLACK_MS, Spans
+from tray_app.model.paths import usable
 from tray_app.model.text import Message
 from tray_app.system.files import within
 
@@ -27,7 +28,8 @@ class Inference:
         self.view = FolderView(ownership, self.holdings.folder, unrecorded=True)
         self.runs = [ran for ran in self.view.ran if not ran.only_commits]
         self.named = {folder: it for folder, it in ownership.named.items() if within(folder, self.holdings.folder)}
-        self.held = self.holdings.since(self._first_write())  # an older commit holds nothing of the session's
+        self.first_write = self._first_write()
+        self.held = self.holdings.since(self.first_write)  # an older commit holds nothing of the session's
 
     def _first_write(self) -> float:
         by_name = (Spans(named.names.values()) for named in itertools.chain(*self.named.values()))
@@ -97,7 +99,7 @@ class Inference:
         files = self.held.by_time
         for _, path in files[bisect_left(files, (first,)) : bisect_right(files, (last + 1,))]:
             if reason := self.view.why_then(holdings.place(path), *holdings.times(path)):
-                is_there = os.path.lexists(holdings.place(path))  # or its time is only its folder's
+                is_there = os.path.lexists(usable(holdings.place(path)))  # or its time is only its folder's
                 for holder, _ in self.held.by_path[path]:
                     if isinstance(holder, Change) or (
                         is_there and holdings.last_changed(holder) >= max(first, holdings.times(path)[0])

@@ -1,7 +1,7 @@
 """Files that the session wrote where git does not look: ignored ones, and those in no repository."""
 
-import itertools
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,15 +28,17 @@ OUTSIDE_GIT = Kind(
     plural("It wrote {n} file that git does not look after", "It wrote {n} files that git does not look after"),
 )
 UNCHECKED = unchecked("files-outside-git", msg("Files that git does not look after"))
-_MAX_NAMED = 2000
 _BY_PRODUCTS = (".pyc", ".o", ".obj", ".class", ".log", ".tsbuildinfo", ".ds_store")
 
 
 def _named(own: Ownership, ignored: set[str]) -> Iterator[str]:
+    by_folder = defaultdict[str, set[str]](set)
+    for path in ignored:
+        by_folder[os.path.dirname(path)].add(os.path.basename(path))
     for folder, found in own.named.items():
         is_unseen = not own.around(folder) or any(str(up) in ignored for up in (Path(folder), *Path(folder).parents))
         for named in found:
-            inside = {os.path.basename(path) for path in ignored if os.path.dirname(path) == folder}
+            inside = by_folder[folder]
             yield from (
                 os.path.join(folder, name) for name in (named.names if is_unseen else inside & named.names.keys())
             )
@@ -62,10 +64,11 @@ def _files(facts: SessionFacts) -> list[str]:
     counted = [str(real) for real in scratch_folders(facts).values() if real]
     counted += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
     others = frozenset(map(canonical, [*counted, str(facts.home), str(folders.data())]))
-    places = ignored[:_MAX_NAMED] + ([] if own.around(str(facts.real_cwd)) else [facts.real_cwd])
+    places = [path for path in ignored if not path.name.lower().endswith(_BY_PRODUCTS)]
+    places += [] if own.around(str(facts.real_cwd)) else [facts.real_cwd]
     places = [place for place in places if not any(within(fold_case(str(place)), other) for other in others)]
     made = (path for place in places for path in _made_by_commands(facts, place, others)) if own.places else ()
-    named = itertools.islice(_named(own, {fold_case(str(path)) for path in ignored}), _MAX_NAMED)
+    named = _named(own, {fold_case(str(path)) for path in ignored})
     paths = (*filter(os.path.isfile, named), *(path for path in made if not path.lower().endswith(_BY_PRODUCTS)))
     distinct = {fold_case(path): path for path in paths}
     return [path for key, path in distinct.items() if not any(within(key, other) for other in others)]

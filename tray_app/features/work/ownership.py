@@ -1,7 +1,6 @@
 """What a session's log says of where and when it wrote. Paths are canonical."""
 
 import functools
-import itertools
 import math
 import os
 from collections import defaultdict
@@ -20,10 +19,9 @@ from tray_app.features.work.rivals import Rivals
 from tray_app.features.work.scratch import File
 from tray_app.features.work.spans import Spans
 from tray_app.model.text import Message, msg
-from tray_app.system.files import canonical, fold_case, within
+from tray_app.system.files import canonical, entries, fold_case, within
 
 _FEW = 16
-_LINKS_FOLLOWED = 1000  # files that were written last, for each of which the disk is asked
 
 
 class Actor(Struct, frozen=True):
@@ -63,6 +61,17 @@ def _parts(actor: Actor) -> Iterator[_Part]:
     yield _Part(actor, actor.activity.foreground, "command")
     yield _Part(actor, actor.activity.background, "job")
     yield _Part(actor, unended, "open")
+
+
+def _links_among(folder: str, names: Set[str]) -> list[str]:
+    """For many names, listing the folder once is quicker than asking about each."""
+    if len(names) <= _FEW:
+        return [name for name in names if os.path.islink(os.path.join(folder, name))]
+    try:
+        links = [fold_case(entry.name) for entry in entries(folder) if entry.is_symlink()]
+    except OSError:
+        return []
+    return [name for name in links if name in names]
 
 
 class Named(Struct, frozen=True):
@@ -107,11 +116,9 @@ class Ownership:
         reason = _reason(part.actor.is_subagent, how)
         for folder, names in files.items():
             self.named.setdefault(self._real(folder), []).append(Named(names, part, reason))
-        newest = ((folder, name) for folder in reversed(files) for name in reversed(files[folder]))
-        for folder, name in itertools.islice(newest, _LINKS_FOLLOWED):
-            if os.path.islink(path := os.path.join(folder, name)):
-                real, target = os.path.split(self._real(path))
-                self.named.setdefault(real, []).append(Named({target: files[folder][name]}, part, reason))
+            for name in _links_among(folder, names.keys()):
+                real, target = os.path.split(self._real(os.path.join(folder, name)))
+                self.named.setdefault(real, []).append(Named({target: names[name]}, part, reason))
 
     @property
     def has_written(self) -> bool:

@@ -20,18 +20,18 @@ from tray_app.dsh import work_records
 from tray_app.dsh.process_table import Origin, ProcessTable
 from tray_app.dsh.tools import calls
 from tray_app.dsh.tools.effects import Effects
-from tray_app.engine import stored
 from tray_app.engine.jobs import Job
 from tray_app.features.work import git_reader
+from tray_app.features.work.git_folders import common_folder
 from tray_app.features.work.reach import PATIENCE, Reach
 from tray_app.features.work.records import Edit, Record, Work
-from tray_app.features.work.repositories import common_folder
 from tray_app.features.work.snapshots import Snapshot, compare
 from tray_app.features.work.started import started_since
 from tray_app.system.files import canonical
 from tray_app.system.processes import is_alive
 
 _POLL = 0.25  # seconds between looks at what a call left running
+_LATE = 0.5  # seconds past its deadline, after which a snapshot no longer shows what a call did
 _IDLE = 60  # after which the files held in memory are let go
 
 
@@ -93,6 +93,8 @@ class Recorder:
             return
         try:
             after = self._reach.snapshots({folder: call.only[folder] for folder in call.snapshots}, deadline)
+            if time.monotonic() > deadline + _LATE:  # DSH has gone on, so these may show anyone's later changes.
+                return
             if call.pids:
                 self._suspect(call)
             call.snapshots = {folder: call.snapshots[folder] for folder in after}
@@ -120,16 +122,19 @@ class Recorder:
         time.sleep(_POLL)  # DSH may answer before the job's process is there
         started = started_since(call.pids, call.start.session, call.start.cwd)
         running = started.marked + started.guessed
+        last_seen_at = time.time()
         while running := [process for process in running if is_alive(process)]:
+            last_seen_at = time.time()
             time.sleep(_POLL)
         after = self._reach.snapshots(dict.fromkeys(call.snapshots, ()), time.monotonic() + PATIENCE)
-        self._note(call, after, covers=True)
+        if time.time() - last_seen_at < _POLL + PATIENCE + _LATE:  # Otherwise the tray was suspended meanwhile.
+            self._note(call, after, covers=True)
 
     def _jobs_beside(self, call: _Call) -> list[_Call]:
         return [other for other in list(self._calls.values()) if other.is_job and other is not call]
 
     def _record(self, call: _Call) -> Record:
-        return stored.load(work_records.path(call.home, call.start.session), Record) or Record()
+        return Record.load(work_records.path(call.home, call.start.session))
 
     def _note(self, call: _Call, after: dict[Path, Snapshot], covers: bool = False) -> None:
         with self._lock:
@@ -150,8 +155,10 @@ class Recorder:
                         other.rivals += ((folder, edit, bool(call.effects.written)) for edit in edits)
             if covers:
                 record.cover(sorted(map(canonical, compared)), calls.call_number(call.start.call_id), call.is_job)
-            if has_news and not record.is_full:
-                stored.save(work_records.path(call.home, call.start.session), record)
+            if record.is_full:
+                call.snapshots = {}  # This difference is lost, so the call must never count as recorded.
+            elif has_news:
+                record.save(work_records.path(call.home, call.start.session))
 
     def _own(self, call: _Call, folder: Path, edits: list[Edit]) -> Iterator[Edit]:
         """Of two calls that saw one change, the shorter has it for certain. A file tool has only its own file."""

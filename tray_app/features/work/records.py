@@ -1,8 +1,10 @@
 """The stored record of a session's work: hashes and paths, never contents."""
 
 import struct
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -10,8 +12,9 @@ from msgspec.structs import replace
 
 from tray_app.engine import stored
 from tray_app.features.work.content import Grain, Units
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
 
-MAX_EDIT = 5000  # hashes for one file; of more, a sample is kept
 MAX_SIZE = 2 << 20  # bytes of hashes and paths, past which calls are no longer recorded
 
 
@@ -41,7 +44,7 @@ class Edit(Struct, frozen=True, array_like=True):
         return frozenset(unpacked(self.hashes))
 
     def with_units(self, units: Set[int]) -> "Edit":
-        return replace(self, hashes=packed(sorted(units, key=abs)[:MAX_EDIT]))
+        return replace(self, hashes=packed(sorted(units, key=abs)))
 
 
 class Work(Struct):
@@ -72,9 +75,39 @@ class Coverage(Struct):
     jobs: bytes = b""  # and until all that they started had ended
 
 
-class Record(stored.Versioned, frozen=True):
+def _checksum(work: dict[str, Work], coverage: list[Coverage]) -> int:
+    return zlib.crc32(msgspec.msgpack.encode((work, coverage)))
+
+
+def _with_checksum(content: stored.Content) -> stored.Content:
+    """Version 1 had none. It also kept only a sample of a long edit, so then its calls are inferred as well."""
+    sample_size = 5000
+    work = msgspec.convert(content.get("work"), dict[str, Work])
+    coverage = msgspec.convert(content.get("coverage"), list[Coverage])
+    if any(len(edit.units) >= sample_size for it in work.values() for edit in it.edits):
+        coverage = [Coverage(part.worktrees) for part in coverage]
+    return {"checksum": _checksum(work, coverage), **content, "coverage": msgspec.to_builtins(coverage)}
+
+
+class Record(stored.Versioned, frozen=True, kw_only=True):
+    migrations = (_with_checksum,)
+    version: int = 2
     work: dict[str, Work] = {}  # by git folder
     coverage: list[Coverage] = []
+    checksum: int | None = None
+
+    @classmethod
+    def load(cls, path: Path) -> "Record":
+        """Raises Unreadable for a damaged one. It could say that calls were recorded, and have lost what they did."""
+        record = stored.load(path, cls)
+        if record is None:
+            return cls()
+        if record.checksum != _checksum(record.work, record.coverage):
+            raise Unreadable(msg("{path} is damaged", path=path))
+        return record
+
+    def save(self, path: Path) -> None:
+        stored.save(path, replace(self, checksum=_checksum(self.work, self.coverage)))
 
     @property
     def is_full(self) -> bool:

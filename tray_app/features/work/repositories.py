@@ -1,14 +1,13 @@
 """What a repository holds that exists nowhere else."""
 
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from tray_app.features.work.git_folders import git_folder
 from tray_app.features.work.git_reader import GitReader
-from tray_app.system.files import canonical, read_bytes, subfolders
 
 MAX_COMMITS = 5000
 _HALF_DONE = {
@@ -154,25 +153,6 @@ def _read_commits(repository: Repository) -> None:
         repository.unpushed += commits(git, *current, "--not", "--remotes")
     if branches - set(current):
         repository.unpushed += commits(git, "--branches", "--not", "--remotes", *current)
-
-
-def git_folder(folder: Path) -> Path:
-    if (folder / ".git").is_dir():
-        return folder / ".git"
-    return folder / os.fsdecode((folder / ".git").read_bytes()).removeprefix("gitdir:").strip()
-
-
-def common_folder(folder: Path) -> str:
-    """The git folder that all worktrees of a repository share."""
-    own = git_folder(folder)
-    return canonical(own / os.fsdecode(read_bytes(own / "commondir") or b".").strip())
-
-
-def worktrees(folder: Path) -> list[Path]:
-    common = Path(common_folder(folder))
-    links = [os.fsdecode(read_bytes(own / "gitdir") or b"").strip() for own in subfolders(common / "worktrees")]
-    marks = [common] * (common.name == ".git") + [Path(link) for link in links if os.path.isabs(link)]
-    return [Path(os.path.realpath(mark.parent)) for mark in marks if mark.exists()]
 
 
 def read_repository(folder: Path) -> Repository:

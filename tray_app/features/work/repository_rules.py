@@ -72,7 +72,7 @@ HALF_DONE_OTHERS = Kind(
 )
 IN_DOUBT = Kind(
     "work-in-doubt",
-    Group.GLANCE,
+    Group.MUST,
     msg("{dir}: whether this session's work is among these changes cannot be told"),
     topic=Topic.DOUBT,
 )
@@ -235,6 +235,7 @@ def _judge(
         repeats = any(commit in told for commit in stake.commits)
         findings += (found for found in _committed(stake) if not repeats or set(stake.commits) - told)
         findings += (*_in_doubt(stake), *_upstream(repository))
+        findings += (REPOSITORY_UNCHECKED.failed(cause, repository.dir, dir=repository.dir) for cause in stake.limits)
     told.update(stake.commits)
     details = RepositoryDetails(
         dir=repository.dir,
@@ -248,7 +249,8 @@ def _judge(
         upstream=repository.ahead is not None,
         files=[change.path for change in repository.changes[:20]],
         session_files=[change.path for change in stake.changes[:20]],
-        touched_by_session=any(f.group is Group.MUST for f in findings) or own.wrote_in(holdings.folder),
+        touched_by_session=any(f.group is Group.MUST and f.kind is not IN_DOUBT for f in findings)
+        or own.wrote_in(holdings.folder),
     )
     return findings, details, stake
 
@@ -298,7 +300,13 @@ def judged_repositories(facts: SessionFacts) -> Judged:
         ).result()
         judged.stakes.append(stake)
         is_inside = any(within(str(folder), str(main)) for main in queue if queue[main])
-        if queue[folder] or details.touched_by_session or stake.doubted or (details.dirty and is_inside):
+        if (
+            queue[folder]
+            or details.touched_by_session
+            or stake.doubted
+            or stake.limits
+            or (details.dirty and is_inside)
+        ):
             judged.details.append(details)
             yield from (_with_saving(finding, facts) for finding in found)
 
@@ -308,7 +316,8 @@ def judged_repositories(facts: SessionFacts) -> Judged:
         for ahead in folders[position : position + _AT_ONCE]:
             reader.holdings(ahead)
         judged.findings.extend(guarded(REPOSITORY_UNCHECKED, check_one(folder), folder, dir=folder))
-    judged.findings.extend(attempt(lambda: list(_evidence(facts, judged.stakes)), []))
+    if attempt(lambda: ownership(facts), None):  # Otherwise each repository has been reported as not checked.
+        judged.findings.extend(guarded(UNCHECKED, _evidence(facts, judged.stakes)))
     return judged
 
 

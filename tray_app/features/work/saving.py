@@ -188,7 +188,10 @@ class SaveWork(Composite[Plan], frozen=True):
         has_choice = any(not item.is_note for item in steps)
         return Plan(
             title=msg("Save the work of {session}", session=session.name),
-            lines=(msg("HEAD, the index and the working tree stay as they are."),),
+            lines=(
+                msg("HEAD, the index and the working tree stay as they are."),
+                msg("Git uses the repository's own settings, so its filters and hooks may run."),
+            ),
             consent=Consent.ASK if has_choice else Consent.NONE,
             verb=msg("&Save"),
             steps=tuple(steps),

@@ -1,6 +1,5 @@
 """The newer files in a folder."""
 
-import itertools
 import os
 import sys
 from collections.abc import Set
@@ -8,16 +7,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.features.work.discovery import is_repository
+from tray_app.features.work.discovery import MAX_FOLDERS, is_repository
 from tray_app.model.paths import usable
-from tray_app.model.problems import cause_of
-from tray_app.model.text import Message
+from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case, is_link
 
 SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
 SCRIPTS = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
 
-_MAX_OTHER_FOLDERS = 2000
 # Plain tuples, since real folders hold 100,000 files: modified and changed (in seconds), size, name.
 File = tuple[float, float, int, str]
 
@@ -58,9 +56,11 @@ def _is_passed_over(folder: str, without: Set[str]) -> bool:
 
 
 def scan(folder: Path, since_ms: float, is_scratch: bool = True, without: Set[str] = frozenset()) -> Scratch:
-    """Of any other folder, only a first part is read, and neither the repositories in it nor those `without`."""
+    """In any other folder, the repositories and the folders `without` are passed over. Raises Unreadable."""
     scratch, waiting = Scratch(folder), [str(folder)]
-    for current in waiting if is_scratch else itertools.islice(waiting, _MAX_OTHER_FOLDERS):
+    for current in waiting:
+        if len(waiting) > MAX_FOLDERS:
+            raise Unreadable(msg("{dir} has more than {count} folders", dir=folder, count=MAX_FOLDERS))
         if not is_scratch and _is_passed_over(current, without):
             continue
         try:

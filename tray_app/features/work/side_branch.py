@@ -4,7 +4,6 @@ The branch starts from what is already pushed, so that it takes none of the user
 """
 
 import re
-import tempfile
 import threading
 from collections.abc import Collection, Set
 from pathlib import Path
@@ -12,12 +11,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.features.work.content import ABSENT, EXECUTABLE, Grain, Version, difference, read_file
+from tray_app.features.work.git_folders import worktrees
+from tray_app.features.work.git_reader import GitReader
 from tray_app.features.work.git_writer import GitWriter
 from tray_app.features.work.holdings import Holder, Stake
 from tray_app.features.work.repositories import SAVE_SUBJECT, Blob, Change, Commit
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.secrets import mask
 from tray_app.model.text import msg
+from tray_app.system.private_folders import private_folder
 
 _SECRET_FILE = re.compile(
     r"(^|/)(\.env(\.(?!example|sample)\w+)?|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc|.*\.(pem|p12|pfx|key))$"
@@ -56,11 +58,15 @@ def _own_lines(stake: Stake, holders: Collection[Holder], paths: Set[str]) -> li
     return list(clean.values())
 
 
-def _remote(git: GitWriter, branch: str | None) -> str | None:
-    remotes = git.run("remote").splitlines()
-    keys = (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote")
-    named = (*(git.run("config", "--get", key, may_fail=True) for key in keys), "origin", *remotes)
-    return next((name for name in named if name in remotes), None)
+def _remote(git: GitReader, branch: str | None) -> str | None:
+    keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
+    named = (*map(git.push_settings.get, keys), "origin", *git.remotes)
+    return next((name for name in named if name in git.remotes), None)
+
+
+def _is_checked_out(branch: str, folder: Path) -> bool:
+    trees = {folder, *worktrees(folder)}
+    return any(GitReader(tree).ask_if_any("symbolic-ref", "-q", "HEAD") == f"refs/heads/{branch}" for tree in trees)
 
 
 def _looks_secret(path: str, new: Version, old: Version) -> bool:
@@ -71,13 +77,15 @@ def _looks_secret(path: str, new: Version, old: Version) -> bool:
 
 def plan_save(stake: Stake, branch: str, with_doubt: bool) -> Save:
     holdings, repository, history = stake.holdings, stake.holdings.repository, stake.holdings.history
-    git, trees = GitWriter(repository.dir), repository.git.ask("worktree", "list", "--porcelain").splitlines()
-    git.run("log", "-1", "--format=")  # which says so if the branch is unborn
+    git = repository.git
+    if repository.head is None:
+        raise Refused(msg("{dir} has no commits yet; make the first one yourself", dir=repository.dir))
     if repository.half_done:
         raise Refused(
             msg("{dir} is in the middle of a {operation}", dir=repository.dir, operation=repository.half_done[0])
         )
-    if f"branch refs/heads/{branch}" in trees:
+    tip = git.ask_if_any("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}")
+    if tip and _is_checked_out(branch, repository.dir):
         raise Refused(msg("the branch {name} is checked out", name=branch))
     doubted = stake.doubted if with_doubt else []
     holders = {holder for holder in (*stake.own, *doubted) if isinstance(holder, Change) or not holder.is_a_save}
@@ -91,12 +99,12 @@ def plan_save(stake: Stake, branch: str, with_doubt: bool) -> Save:
     history.load(delta for _, delta in held)
 
     clean, on_head = _own_lines(stake, holders, paths), repository.branch or "HEAD"
-    local, base = {commit.id: commit for commit in repository.unpushed}, repository.head
+    local = {commit.id: commit for commit in repository.unpushed}
+    base: str | None = repository.head
     while repository.git.has_remotes and base in local and local[base] not in clean:
         base = next(iter(local[base].parents), None)
-    tip = git.run("rev-parse", "--verify", "--quiet", f"refs/heads/{branch}", may_fail=True) or None
     tips = [it.id for it in clean if not any(it.id in other.parents for other in clean)]
-    news = git.run("rev-list", "--stdin", fed="\n".join([*tips, *([f"^{tip}"] if tip else [])])).split() if tips else []
+    news = git.ask("rev-list", "--stdin", lines=[*tips, f"^{tip}"] if tip else tips).split() if tips else []
     parents = tuple(dict.fromkeys(filter(None, (tip or base, *(commit for commit in tips if commit in news)))))
 
     here = {delta.path for holder, delta in held if isinstance(holder, Change) or holder.ref == on_head}
@@ -139,8 +147,8 @@ def commit(save: Save, title: str, cancel: threading.Event) -> str:
             options = (word for parent in parents for word in ("-p", parent))
             parents[:] = [git.run("commit-tree", *options, tree, fed=f"{SAVE_SUBJECT} of {title}\n")]
 
-    with tempfile.TemporaryDirectory(prefix="closeout-save-") as folder:
-        git, parents = GitWriter(save.dir, cancel, Path(folder, "index")), list(save.parents)
+    with private_folder("save") as folder:
+        git, parents = GitWriter(save.dir, cancel, folder / "index"), list(save.parents)
         git.run("read-tree", parents[0] if parents else "--empty")
         for version in save.versions:
             git.run(

@@ -14,6 +14,7 @@ from tray_app.features.work.content import Grain, Units
 from tray_app.features.work.history import History, by_path
 from tray_app.features.work.records import Edit
 from tray_app.features.work.repositories import Commit, Delta, commits, read_status, stashes
+from tray_app.model.paths import usable
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 
@@ -44,7 +45,7 @@ class Snapshot:
             if blob.id or not int(blob.mode):
                 continue
             with contextlib.suppress(FileNotFoundError):
-                status = os.lstat(self.folder / path)
+                status = os.lstat(usable(self.folder / path))
                 stamp = blob, status.st_size, status.st_mtime_ns, status.st_ctime_ns
                 if earlier and earlier._stamps.get(path) == stamp:
                     self.history.files[path] = earlier.history.files[path]

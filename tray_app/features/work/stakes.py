@@ -1,17 +1,13 @@
 """Whose change is it? By the record where there is one, and else by what the log lets one infer."""
 
-import itertools
-import os
 from collections.abc import Iterator
 
-from tray_app.features.work.content import EXECUTABLE, EXISTS
-from tray_app.features.work.holdings import Holder, Holdings, Stake
+from tray_app.features.work.holdings import OPENED, Holder, Holdings, Stake
 from tray_app.features.work.inference import Inference
 from tray_app.features.work.ownership import Actor, Ownership
 from tray_app.features.work.records import Edit, Work
+from tray_app.features.work.renames import MAX_NEW_FILES, RenameFinder
 from tray_app.model.text import msg
-
-_RENAMES_TRIED = 200
 
 
 def _holders_of(edit: Edit, path: str, holdings: Holdings) -> Iterator[Holder]:
@@ -24,21 +20,15 @@ def _holders_of(edit: Edit, path: str, holdings: Holdings) -> Iterator[Holder]:
             yield holder
 
 
-def _new_names(edit: Edit, holdings: Holdings) -> Iterator[str]:
-    """Where a file has gone: the new files that have most of the lines that were added to it."""
-    added = frozenset(unit for unit in edit.units if unit > max(EXISTS, EXECUTABLE))
-    if added and not os.path.lexists(holdings.repository.dir / edit.path):
-        for path in holdings.everything.new_files[:_RENAMES_TRIED]:
-            there = holdings.history.units((delta for _, delta in holdings.everything.by_path[path]), edit.grain)
-            if len(added & there) * 2 > len(added) and holdings.not_pushed(added, edit.path, edit.base, edit.grain):
-                yield path
-
-
-def _by_record(stake: Stake, actor: Actor) -> None:
+def _by_record(stake: Stake, actor: Actor, renames: RenameFinder) -> None:
     holdings, who = stake.holdings, msg("a subagent of this session") if actor.is_subagent else msg("this session")
     work, reason = actor.record.work.get(holdings.common) or Work(), msg("recorded around a call of {who}", who=who)
     for edit in work.edits:
-        for path in dict.fromkeys([edit.path, *_new_names(edit, holdings)]):
+        new_names = renames.new_names(edit)
+        if not new_names and edit.path not in holdings.everything.by_path:
+            for path in renames.possible_names(edit):
+                stake.doubted += (holder for holder, _ in holdings.everything.by_path[path])
+        for path in dict.fromkeys([edit.path, *new_names]):
             for holder in _holders_of(edit, path, holdings):
                 if edit.is_doubtful:
                     stake.doubted.append(holder)
@@ -50,12 +40,27 @@ def _by_record(stake: Stake, actor: Actor) -> None:
         stake.own |= {commit: reason for commit in holdings.commits if commit.id in made}
 
 
+def _first_possible_write(holdings: Holdings, ownership: Ownership, inference: Inference) -> float:
+    """A record has no times, so for recorded work that is when the session began."""
+    recorded = (actor.activity.header for actor in ownership.actors if holdings.common in actor.record.work)
+    return min([inference.first_write, *(header.created_at if header else 0 for header in recorded)])
+
+
 def stake_in(holdings: Holdings, ownership: Ownership) -> Stake:
     stake = Stake(holdings)
-    if holdings.repository.changes or holdings.commits:
-        with holdings.lock:
-            for actor in ownership.actors:
-                _by_record(stake, actor)
-            Inference(stake, ownership).run()
-    stake.doubted = list(itertools.filterfalse(stake.own.__contains__, dict.fromkeys(stake.doubted)))
+    if not (holdings.repository.changes or holdings.commits):
+        return stake
+    with holdings.lock:
+        renames = RenameFinder(holdings)
+        for actor in ownership.actors:
+            _by_record(stake, actor, renames)
+        inference = Inference(stake, ownership)
+        inference.run()
+    if renames.has_reached_limit:
+        cause = msg("a file that the session wrote is gone, and more than {count} new files could be it")
+        stake.limits.append(cause.filled(count=MAX_NEW_FILES))
+    if holdings.unopened_until >= _first_possible_write(holdings, ownership, inference):
+        cause = msg("more than {count} unpushed commits or stashes were made since the session began")
+        stake.limits.append(cause.filled(count=OPENED))
+    stake.doubted = [holder for holder in dict.fromkeys(stake.doubted) if holder not in stake.own]
     return stake
