@@ -19,7 +19,7 @@ from tray_app.dsh import throw_away
 from tray_app.engine import settings
 from tray_app.features.startup import rehearsal
 from tray_app.model.actions import Progress
-from tray_app.system import folders
+from tray_app.system import folders, private_folders
 
 RECORDED = json.loads(Path(boot_oracle.__file__).with_name("boot_outcomes.json").read_bytes())
 QUICK = {
@@ -67,9 +67,10 @@ def profile(closeout, tmp_path):
 
 def traces(tmp_path):
     def belongs(process):
-        return str(tmp_path / "temp") in (process.info["environ"] or {}).get("HOME", "")
+        return str(private_folders.root()) in (process.info["environ"] or {}).get("HOME", "")
 
-    return [*(tmp_path / "temp").iterdir(), *filter(belongs, psutil.process_iter(["environ"]))]
+    folders = [*(tmp_path / "temp").iterdir(), *private_folders.root().glob("*/")]
+    return [*folders, *filter(belongs, psutil.process_iter(["environ"]))]
 
 
 @pytest.mark.parametrize("state", some(RECORDED["cases"], QUICK))

@@ -1,4 +1,4 @@
-"""The released commit, installed from this clone's history, and then upgraded in place."""
+"""The released commits, installed from this clone's history, and then upgraded in place."""
 
 import importlib
 import json
@@ -15,14 +15,16 @@ from tests.support import places, profile_states, repos
 from tests.support.logs import Log
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
+from tests.support.profile_states import write
 from tests.support.terminal import at_terminal
 from tests.support.web_host import free_port
+from tray_app import __version__
 from tray_app.cli.arguments import BadArguments, Parser
 from tray_app.cli.main import subcommands
 from tray_app.engine import settings
 from tray_app.service import Service
 
-RELEASED = "0046959"
+FIRST_RELEASE, LAST_RELEASE = "0046959", "adbc790"
 
 pytestmark = places.linux_only
 
@@ -34,20 +36,24 @@ def install(source, site):
 
 @pytest.fixture
 def released(tmp_path):
+    return installed(FIRST_RELEASE, tmp_path)
+
+
+def installed(commit, tmp_path):
     """Runs the old command. Its `site` is where it is installed."""
 
     def run(*words):
         return subprocess.run([*run.program, *map(str, words)], capture_output=True, text=True, timeout=120, input="")
 
     archive = tmp_path / "released.tar"
-    if subprocess.run(["git", "-C", places.ROOT, "archive", "-o", archive, RELEASED], capture_output=True).returncode:
-        pytest.skip(f"this clone's history does not have {RELEASED}")
+    if subprocess.run(["git", "-C", places.ROOT, "archive", "-o", archive, commit], capture_output=True).returncode:
+        pytest.skip(f"this clone's history does not have {commit}")
     with tarfile.open(archive) as source:
         source.extractall(tmp_path / "released", filter="data")
     run.site = tmp_path / "site"
     run.program = ("env", f"PYTHONPATH={run.site}", str(run.site / "bin" / "closeout"))
     install(tmp_path / "released", run.site)
-    assert not (run.site / "tray_app" / "service").exists() and "SUBCOMMAND" in run("--help").stdout
+    assert run("--version").stdout.strip() not in ("", __version__)
     return run
 
 
@@ -94,6 +100,47 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     until(lambda: "Closeout is holding this quit" in host.output)
     assert command[0].startswith(str(released.site)) and tray.poll() is None and host.is_running
     assert (home / "closeout" / "companion.mjs").read_bytes() == old_companion
+
+
+RECORD_A_CALL = """
+import sys, pathlib
+from tests.support.recording import Recorded
+from tray_app.dsh.process_table import ProcessTable
+from tray_app.engine import settings
+from tray_app.features.work import Recorder
+home, workspace = map(pathlib.Path, sys.argv[1:])
+session = Recorded(Recorder(ProcessTable()), home, workspace)
+with session.call():
+    (workspace / "new.txt").write_text("its work")
+print(session.log.end().id)
+settings.change(language="zh", meant_to_stay=["ws:3000"], hold_ctrl_c=False)
+"""
+
+
+@pytest.mark.timeout(600)
+def test_the_last_releases_bin_records_and_settings_open_whole(home, workspace, tmp_path, closeout, monkeypatch):
+    old = installed(LAST_RELEASE, tmp_path)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(old.site), str(places.ROOT)])}
+    record = [sys.executable, "-c", RECORD_A_CALL, home, repos.make(workspace)]
+    recorded = subprocess.run(record, env=environment, check=True, capture_output=True, text=True).stdout.strip()
+    write(home / "storages" / "session_projcache" / "sessions" / f"{recorded}.json", "{}")
+    broken = Log(home, workspace, isSeeded=False, delegationDepth=0).add("demo/note")
+    broken.add("turn/end", turn=1, reason={"kind": "completed"})
+    before = places.tree(home / "sessions") | places.tree(home / "storages")
+    assert old("sessions", "delete", recorded, "--yes", "--force").returncode == 0
+    assert old("sessions", "repair", broken.id, "--yes", "--dsh", places.dsh()).returncode == 0
+    assert {json.loads(entry.read_bytes())["version"] for entry in home.glob("closeout/bin/*/entry.json")} == {1}
+
+    moved = home.rename(tmp_path / "moved")
+    monkeypatch.setenv("DSH_HOME", str(moved))
+    assert [row["reason"] for row in closeout("sessions", "bin")["bin"]] == ["repaired", "deleted"]
+    assert closeout("sessions", "restore", recorded, broken.id, "--yes").code == 0
+    assert places.tree(moved / "sessions") | places.tree(moved / "storages") == before
+    answer = closeout("--session", recorded, "--cwd", workspace)
+    assert "work-recorded" in answer.ids()
+    assert answer["repos"][0]["sessionFiles"] == ["new.txt"]
+    stored = settings.read()
+    assert (stored.settings.language, stored.settings.meant_to_stay, stored.ignored) == ("zh", ("ws:3000",), [])
 
 
 def refusal_of(name, flag):

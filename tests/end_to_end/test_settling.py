@@ -8,6 +8,7 @@ import threading
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support import places, profile_states, repos
@@ -18,6 +19,7 @@ from tests.support.web_host import free_port
 from tests.support.work_scenes import bash, write
 from tray_app.dsh import companion_files
 from tray_app.engine import settings
+from tray_app.features import startup
 from tray_app.system import folders
 
 
@@ -185,3 +187,37 @@ def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watc
     assert found["cwd"] == str(workspace) and closeout("leftovers", "keep", found["pid"]).code == 0
     assert settings.load().meant_to_stay == (f"{workspace}:{port}",) and tray.shows("plain")
     assert closeout("leftovers", "stop", "--all")["results"] == []
+
+
+@pytest.mark.parametrize("with_companion", [True, False])
+def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, workspace, closeout):
+    host = dsh(with_companion=with_companion)
+    workspace.rmdir()
+    assert "The folder that DSH was started in is gone." in closeout.text("restart", "--dry-run").out
+    assert closeout("restart", "--yes").code == 0
+    [process] = closeout("app")["processes"]
+    assert process["pid"] != host.pid
+    assert psutil.Process(process["pid"]).cwd() == str(Path.home())
+
+
+def test_a_turn_that_begins_during_the_rehearsal_is_not_cut_off_unasked(dsh, closeout, monkeypatch):
+    def rehearse_while_a_turn_begins(target, progress):
+        require_startable(target, progress)
+        busy(host)
+
+    host, require_startable = dsh(), startup.require_startable
+    monkeypatch.setattr(startup, "require_startable", rehearse_while_a_turn_begins)
+    printed = closeout.text("restart", "--yes")
+    assert printed.code == 1
+    assert "is cut off" in printed.out.partition("The plan has changed")[2]
+    assert host.output.count("dsh web: http") == 1
+    assert "turn-running" in closeout("app").ids()
+
+
+def test_of_two_restarts_at_once_one_is_refused(dsh, spawn, closeout):
+    dsh(with_companion=False)
+    restarts = [spawn(*places.CLOSEOUT, "restart", "--yes", "--force", stdout=subprocess.PIPE) for _ in range(2)]
+    printed = b"".join(restart.communicate(timeout=120)[0] for restart in restarts)
+    assert sorted(restart.returncode for restart in restarts) == [0, 1]
+    assert b"still running" not in printed
+    assert len(closeout("app")["processes"]) == 1

@@ -15,9 +15,10 @@ from tests.support.logs import Log
 from tray_app.dsh.profile.documents import read_patch
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import Target
-from tray_app.features.startup import snapshots
+from tray_app.features.startup import history, snapshots
 from tray_app.features.trials import commit
 from tray_app.system import folders
+from tray_app.system.private_folders import private_folder
 
 pytestmark = pytest.mark.thorough
 
@@ -166,7 +167,11 @@ def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_ne
     if verb == "restore":
         closeout("sessions", "delete", log.id, "--yes")
     for _ in each_crash("sessions", verb, log.id, "--yes"):
-        if closeout("sessions", "bin")["bin"]:
+        left = places.tree(home)
+        rows = closeout("sessions", "bin")["bin"]
+        closeout("sessions")
+        assert places.tree(home) == left
+        if rows:
             assert closeout("sessions", "restore", log.id, "--yes").code == 0
         assert sessions_of(home) == whole
 
@@ -185,3 +190,34 @@ def test_a_repair_that_is_cut_short_loses_nothing(each_crash, home, workspace, c
         assert log.path.read_bytes() == original or (
             kept == [original] and closeout("sessions")["sessions"][0]["reopens"]
         )
+
+
+def test_a_restores_damaged_journal_is_never_reported_as_finished(home, closeout):
+    case = profile_states.build("one_plugin", home)
+    healthy = snapshots.save(target := Target(home, case.dir), "started").files
+    case.patch.write_text("{")
+    history.journal_of(target).write_text("{")
+    printed = closeout.text("profile", "restore", "--yes")
+    assert "its record is damaged" in printed.out
+    assert target.read_state() == healthy
+
+
+def test_emptying_that_is_cut_short_is_finished_by_the_next(each_crash, home, workspace, closeout):
+    Log(home, workspace, parent=(log := Log(home, workspace).end())).end()
+    closeout("sessions", "delete", log.id, "--yes")
+    for _ in each_crash("sessions", "bin", "--empty", "--yes"):
+        assert closeout("sessions", "bin")["skipped"] == []
+        assert closeout("sessions", "bin", "--empty", "--yes").code == 0
+        assert not any(places.tree(home / "closeout").values())
+
+
+def test_the_folder_of_a_killed_save_goes_with_the_next(spawn):
+    code = "from tray_app.system.private_folders import private_folder as f\nwith f('save') as it: input(f'{it}\\n')"
+    saving = spawn(sys.executable, "-uc", code, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    folder = Path(saving.stdout.readline().strip())
+    with private_folder("save"):
+        assert folder.is_dir()
+    saving.kill()
+    saving.wait()
+    with private_folder("save"):
+        assert not folder.exists()

@@ -84,7 +84,7 @@ def test_slow_connections_are_limited_in_number_and_in_total_time(card, stack):
     time.sleep(0.5)
     accepted = len(psutil.Process().net_connections("tcp")) - descriptors - len(slow)
     assert accepted <= relay.MAX_CONNECTIONS
-    until(lambda: all([is_closed(stream) for stream in slow]))  # Each keeps sending, and is cut off all the same.
+    until(lambda: sum(map(is_closed, slow)) == len(slow))  # Each keeps sending, and is cut off all the same.
     assert relay.ask(["jobs", "--json"]).code == 0
 
 

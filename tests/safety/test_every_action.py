@@ -43,7 +43,9 @@ pytestmark = places.linux_only
 BASE_CLASSES = {"Composite", "SessionAction", "_OnSlot", "QuitHost"}  # Only their subclasses are steps of a plan.
 NOT_RECORDED = re.compile(r"closeout/(cache|data|log)/.*|bsk/.*")  # The stand-in for BrowserSkill logs every request.
 # What a program writes by itself, once a step that names it has started it, ended it or asked it for something.
-WRITTEN_BY_DSH = re.compile(r"host/.*|dsh/(sessions|storages|logs|cache|profiles|closeout/hosts)/.*|dsh/\.[\w.-]+")
+WRITTEN_BY_DSH = re.compile(
+    r"(host|user/\.cache)/.*|dsh/(sessions|storages|logs|cache|profiles|closeout/hosts)/.*|dsh/\.[\w.-]+"
+)
 WRITTEN_BY_PNPM = re.compile(r"user/\.(local|cache|npm)/.*|dsh/profiles/node_modules/.*")
 SCENES = {}
 
@@ -66,7 +68,7 @@ class World:
         self.workspace = repos.make(self.get("workspace"))
         self.service = Service()
         self.has_real_dsh = False
-        self.profile = profile_states.build("one_plugin", self.home)
+        self.profile = profile_states.build("stock", self.home)
         for file in ("dsh/mine.txt", "ws/users.txt", "closeout/config/mine.txt", "user/.profile"):
             profile_states.write(self.root / file, "the user's")
         self.get("spawn")("sleep", "300")
@@ -118,7 +120,6 @@ class World:
 
     def local_plugin(self):
         self.with_tools()
-        profile_states.build("stock", self.home)
         return str(profile_states.Case(self.root).bundle(self.root / "plugin", "dsh-new"))
 
     def files(self):
@@ -346,7 +347,7 @@ def in_a_turn(world, **options):
     session = host.turn(call("bash", command="sleep 200", description="Wait", **options))
     world.get("model").queue(session, Reply("Done."), Reply("Done."))
     until(lambda: any(it.name() == "sleep" for it in psutil.Process(host.pid).children(recursive=True)))
-    return host, session
+    return session
 
 
 @scene("StopJob", is_slow=True)
@@ -363,7 +364,7 @@ def restart(world):
 
 @scene("CarryOn", "StartDsh", is_slow=True)
 def start_and_carry_on(world):
-    host, session = in_a_turn(world)
+    session = in_a_turn(world)
     world.get("monkeypatch").setenv("DEEPSEEK_BASE_URL", world.get("model").url)
     world.get("monkeypatch").setenv("DSH_TELEMETRY_DISABLED", "1")
     time.sleep(0.5)  # DSH writes its log up to 200 ms late.

@@ -1,5 +1,6 @@
 """Looking runs nothing that a workspace names. Each trap writes a marker, and a control shows that it works."""
 
+import contextlib
 import os
 import subprocess
 import time
@@ -20,14 +21,16 @@ from tray_app.features import relay
 from tray_app.features.work import Recorder
 from tray_app.features.work.repositories import read_repository, read_status
 from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.model.problems import Unreadable
 from tray_app.system import folders
 
 pytestmark = places.linux_only
 
 LOOKS = (
     "app --explain", "session", "session --hours 5", "report", "handoff --dry-run", "handoff --by-agent --dry-run",
-    "sessions", "sessions bin", "leftovers", "windows", "jobs", "plugin list", "profile check", "profile restore --list",
-    "diagnose", "companion", "save --push --with-doubt --dry-run", "sessions delete --safe --older-than 0 --dry-run",
+    "sessions", "sessions bin", "leftovers", "windows", "jobs", "plugin list", "profile check", "diagnose",
+    "profile restore --list", "companion", "save --push --with-doubt --dry-run",
+    "sessions delete --safe --older-than 0 --dry-run",
     "sessions bin --empty --dry-run", "quit --dry-run", "quit --when-idle --dry-run", "restart --dry-run",
     "start --dry-run", "profile rehearse --dry-run", "leftovers stop --all --dry-run", "uninstall --purge --dry-run",
 )  # fmt: skip
@@ -165,7 +168,7 @@ def test_no_check_listing_or_plan_runs_what_the_workspace_names(
     assert not (folders.data() / "runs.json").exists()
     assert str(workspace) not in closeout("app")["profile"]["dir"]
 
-    for command in ("status", "diff", "log -1", "branch control"):
+    for command in ("status", "diff users.dat", "diff library", "log -1", "branch control"):
         git(workspace, *command.split(), check=False)
     subprocess.run([*look_alikes, "--version"], check=True, timeout=30)
     sprung = {marker.name for marker in markers.iterdir()}
@@ -238,10 +241,12 @@ def test_a_file_in_git_lfs_does_not_read_as_modified(workspace, markers):
     repos.commit(repo, "model.bin", "weights")
     os.utime(repo / "model.bin", (time.time() + 5,) * 2)
     git(repo, "config", "filter.lfs.process", trap(markers, "lfs", then=""))
-    write(repo / ".lfsconfig", f'[lfs "extension.x"]\nclean = {trap(markers, "extension")}\npriority = 0\n')
     before = places.tree(repo)
-    assert status_of(repo) == {".lfsconfig"}
+    assert status_of(repo) == set()
     assert places.tree(repo) == before
+    write(repo / ".lfsconfig", f'[lfs "extension.x"]\nclean = {trap(markers, "extension")}\npriority = 0\n')
+    with contextlib.suppress(Unreadable):
+        status_of(repo)
     assert list(markers.iterdir()) == []
 
 

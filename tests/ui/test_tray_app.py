@@ -274,3 +274,41 @@ def test_on_windows_a_hidden_window_carries_the_reason_to_wait(tray, at_work, mo
         end.display(state)
     [(window, reason), (same, none)] = [it.args for it in block.call_args_list]
     assert window == same != 0 and (reason, none) == ("DSH is in the middle of work", None)
+
+
+@places.posix_only
+def test_not_now_cancels_quit_when_idle(tray, host, home):
+    running = host()
+    time.sleep(1.1)  # A host's start is only known to the second.
+    log = Log(home).calls(1)
+    tray.service.refresh()
+    tray.wait(lambda: "turn-running" in {finding.id for finding in tray.state.report.findings})
+    tray.request(lambda: tray.service.quit_when_idle(tray.state, False))
+    tray.wait(dialogs)
+    dialogs()[0].go.click()
+    tray.wait(lambda: "Waiting for" in tray.popup.bar.text.text())
+    tray.open(SettingsPage())
+    assert tray.quit_flow.is_waiting_to_quit
+    tray.popup.not_now.click()
+    log.end()
+    tray.wait(lambda: outcomes(tray))
+    assert outcomes(tray) == ["it was cancelled"]
+    assert running.poll() is None
+
+
+def test_the_dialog_runs_the_ticked_steps_and_asks_again_when_the_plan_has_changed(tray, home, workspace):
+    kept, deleted, changed = (Log(home, workspace, title=title).end() for title in ("Kept", "Deleted", "Changed"))
+    tray.performer.perform(tray.service.delete_sessions([kept.id, deleted.id, changed.id]), tray.popup.bar)
+    tray.wait(dialogs)
+    [first] = dialogs()
+    next(box for box in first.steps.boxes.values() if "Kept" in box.accessibleName()).click()
+    changed.write(workspace / "tmp" / "notes.py")
+    first.go.click()
+    tray.wait(lambda: dialogs() not in ([], [first]))
+    [second] = dialogs()
+    assert "The plan has changed" in " ".join(label.text() for label in second.findChildren(QLabel))
+    assert [box.isChecked() for box in second.steps.boxes.values()] == [False, True]
+    assert deleted.path.exists()
+    second.go.click()
+    tray.wait(lambda: not tray.performer.under_way)
+    assert [log.path.exists() for log in (kept, deleted, changed)] == [True, False, True]
