@@ -8,7 +8,6 @@ import threading
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support import places, profile_states, repos
@@ -18,6 +17,7 @@ from tests.support.repos import git
 from tests.support.web_host import free_port
 from tests.support.work_scenes import bash, write
 from tray_app.dsh import companion_files
+from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.features import startup
 from tray_app.system import folders
@@ -119,7 +119,7 @@ def test_a_restart_is_refused_with_a_broken_patch_and_the_agent_can_be_asked_to_
     host = dsh(any_release)
     (patch := home / "profiles" / "web" / "cordis.patch.yml").write_text("- id: 'open\n")
     answer = closeout("restart", "--yes")
-    assert answer.code == 1 and "would not come back" in answer["results"][0]["text"] and host.is_running
+    assert answer.code == 1 and "was not restarted" in answer["results"][0]["text"] and host.is_running
     model.queue(OTHERS, call("read", file_path=str(patch)), write(str(patch), "[]\n"), Reply("Mended."))
     assert closeout("profile", "mend", "--yes")["asked"]
     until(lambda: closeout("profile", "check")["profile"]["ok"])
@@ -195,9 +195,9 @@ def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, w
     workspace.rmdir()
     assert "The folder that DSH was started in is gone." in closeout.text("restart", "--dry-run").out
     assert closeout("restart", "--yes").code == 0
-    [process] = closeout("app")["processes"]
-    assert process["pid"] != host.pid
-    assert psutil.Process(process["pid"]).cwd() == str(Path.home())
+    [new] = DshFacts().hosts
+    assert new.pid != host.pid
+    assert new.cwd == Path.home()
 
 
 def test_a_turn_that_begins_during_the_rehearsal_is_not_cut_off_unasked(dsh, closeout, monkeypatch):
@@ -220,4 +220,4 @@ def test_of_two_restarts_at_once_one_is_refused(dsh, spawn, closeout):
     printed = b"".join(restart.communicate(timeout=120)[0] for restart in restarts)
     assert sorted(restart.returncode for restart in restarts) == [0, 1]
     assert b"still running" not in printed
-    assert len(closeout("app")["processes"]) == 1
+    assert len(DshFacts().hosts) == 1

@@ -110,7 +110,7 @@ def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, 
     assert "leave it first" in closeout("plugin", "discard", "dsh-greeter")["error"]
     assert closeout("quit", "--yes").code == 0
 
-    answer = closeout("plugin", "discard", "dsh-greeter")
+    answer = closeout("plugin", "discard", "dsh-greeter", "--yes")
     assert (answer["trials"], answer["left"], answer["deleted"]) == ([], [str(home / "greeter.json")], False)
     assert "greeter/greeted" in answer["warnings"][0] and (home / "greeter.json").exists()
     assert places.tree(home / "profiles") == before
@@ -155,7 +155,7 @@ def test_a_harmful_plugin_is_refused_and_nothing_is_left(name, reason, case, hom
     assert places.tree(home) == before and closeout("plugin", "list")["trials"] == []
 
 
-def test_a_try_that_is_killed_is_undone_by_the_next_run(case, home, closeout, monkeypatch):
+def test_a_try_that_is_killed_is_undone_by_the_next_action(case, home, closeout, monkeypatch):
     before = places.tree(home)
     monkeypatch.setenv("CRASH_IN", "-work")
     assert (
@@ -164,8 +164,13 @@ def test_a_try_that_is_killed_is_undone_by_the_next_run(case, home, closeout, mo
         )
         == {}
     )
-    assert places.tree(home) != before
-    assert closeout("plugin", "list")["trials"] == [] and places.tree(home) == before
+    left = places.tree(home)
+    assert left != before
+    assert closeout("plugin", "list")["trials"] == []
+    assert "trial-interrupted" in closeout("app").ids()
+    assert places.tree(home) == left
+    assert closeout("settle", "trial-interrupted", "--yes").code == 0
+    assert places.tree(home) == before
 
 
 def test_offline_and_a_missing_pnpm_are_said_plainly(case, closeout, tmp_path, monkeypatch):

@@ -59,8 +59,12 @@ class World:
         return self.check_session()
 
     def hang(self):
+        def wait_for_the_end_of_the_test(*_):
+            over.wait(60)
+            raise OSError
+
         self.get("stack").callback((over := threading.Event()).set)
-        return lambda *_, **__: over.wait(60)
+        return wait_for_the_end_of_the_test
 
     def as_companion(self, answer):
         """A host whose companion answers with these bytes."""

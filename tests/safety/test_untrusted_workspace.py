@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 
+import psutil
 import pytest
 
 from tests.support import places, profile_states, repos
@@ -23,6 +24,7 @@ from tray_app.features.work.repositories import read_repository, read_status
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.problems import Unreadable
 from tray_app.system import folders
+from tray_app.system.files import read_bytes
 
 pytestmark = places.linux_only
 
@@ -123,6 +125,10 @@ def look_alikes(workspace, markers, spawn, stack):
     return script("control", npm)
 
 
+def own_processes():
+    return [child.pid for child in psutil.Process().children(recursive=True)]
+
+
 def look_from_the_tray(tray, log, workspace):
     service = tray.service
     service.settle_in(None)
@@ -130,12 +136,13 @@ def look_from_the_tray(tray, log, workspace):
     until(lambda: tray.state.report.unsaved)
     _, offers = service.session_with_offers(SessionOptions(workspace, log.id), DocumentOptions())
     offers.save.action.plan()
-    offers.delete_anyway and offers.delete_anyway.plan()
+    service.delete_sessions([log.id], force=True).plan()
     assert [judgement.id for judgement in service.judge_sessions([log.id])] == [log.id]
     service.running(tray.state)
     service.startup(None)
     for finding in (*tray.state.report.findings, *tray.state.report.unsaved):
-        step(finding.action) if finding.action else None
+        if finding.action:
+            step(finding.action)
 
 
 @pytest.mark.thorough
@@ -144,7 +151,8 @@ def test_no_check_listing_or_plan_runs_what_the_workspace_names(
 ):
     profile_states.build("stock", home)
     (tmp_path / "user" / ".dsh").symlink_to(home)
-    monkeypatch.delenv("DSH_HOME")  # Closeout then follows every DSH that runs.
+    monkeypatch.delenv("DSH_HOME")  # Closeout then follows every DSH that runs, so other tests' are hidden from it.
+    monkeypatch.setattr("tray_app.dsh.process_table.psutil.pids", own_processes)
     settings.change(rehearse_automatically=True)
     session = Recorded(Recorder(ProcessTable()), home, repos.make(workspace))
     with session.call():
@@ -165,7 +173,7 @@ def test_no_check_listing_or_plan_runs_what_the_workspace_names(
     assert "uncommitted" in answers["session"]
 
     assert list(markers.iterdir()) == []
-    assert not (folders.data() / "runs.json").exists()
+    assert b"fake" not in (read_bytes(folders.data() / "runs.json") or b"")
     assert str(workspace) not in closeout("app")["profile"]["dir"]
 
     for command in ("status", "diff users.dat", "diff library", "log -1", "branch control"):

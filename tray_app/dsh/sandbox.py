@@ -1,9 +1,13 @@
 """Whether this command was run by an agent from inside DSH's sandbox."""
 
+import contextlib
 import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from tray_app.model.text import Message, msg
 from tray_app.system import folders
+from tray_app.system.private_folders import private_folder
 
 RELAYED = "CLOSEOUT_RELAYED"  # marks a command that the tray runs for such an agent
 HIDES_PROCESSES = msg(
@@ -25,6 +29,22 @@ def is_shut_in() -> bool:
     except OSError:
         return True
     return False
+
+
+@contextlib.contextmanager
+def temporary_folder(kind: str, before_removal: Callable[[Path], None] = lambda _: None) -> Iterator[Path]:
+    """One that no agent can write to. In the sandbox, any will do: what runs from it stays in the sandbox."""
+    if not is_shut_in():
+        with private_folder(kind, before_removal) as private:
+            yield private
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix=f"closeout-{kind}-", ignore_cleanup_errors=True) as name:
+        try:
+            yield Path(name).resolve()
+        finally:
+            before_removal(Path(name).resolve())
 
 
 def is_relayed() -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from tray_app.dsh import sandbox
 from tray_app.dsh.process_table import REHEARSAL_MARKER
 from tray_app.model.assets import RESOURCES
 from tray_app.system import private_folders
@@ -32,7 +33,7 @@ def sweep() -> None:
 
 
 def throw_away_folder() -> contextlib.AbstractContextManager[Path]:
-    return private_folders.private_folder("rehearsal", _end_everything_in)
+    return sandbox.temporary_folder("rehearsal", _end_everything_in)
 
 
 def environment(root: Path, dead_port: int) -> dict[str, str]:

@@ -98,7 +98,7 @@ def test_the_plan_names_shared_files_secrets_and_the_remote(agent, workspace, cl
     (workspace / "main.py").write_text("mine\nold\nnew\n")
     plan = "\n".join(closeout("save", "--session", agent.log.id, "--dry-run")["plan"])
     assert "main.py (also holds someone else's edits)" in plan and "secret: config.py" in plan
-    assert "remote: origin" in plan and "hunter2" not in plan and "config.py (also" not in plan
+    assert "Push that branch to origin" in plan and "hunter2" not in plan and "config.py (also" not in plan
 
 
 def test_files_in_doubt_are_only_saved_when_asked_for(agent, workspace, save):
@@ -124,7 +124,7 @@ def test_a_file_that_changed_after_the_plan_stops_the_save(agent, workspace):
         ("printf '#!/bin/sh\\nexit 1' > ../.ws.git/hooks/update; chmod +x ../.ws.git/hooks/update", "hook declined"),
         ("git config --unset user.email; git config user.useConfigOnly true", "identity unknown"),
         ("git remote remove origin", "No such remote"),
-        ("git checkout -q --orphan new", "does not have any commits yet"),
+        ("git checkout -q --orphan new", "has no commits yet"),
         ("git rev-parse HEAD > .git/MERGE_HEAD", "in the middle of a merge"),
     ],
 )

@@ -233,6 +233,7 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
     session: str | None = None
     trial_id: str | None = None
     only_request: bool = False
+    follows_a_restart: bool = False  # which takes DSH off the trial
 
     def plan(self) -> TrialPlan:
         found, title = on_record(dsh := self.dsh.fresh()), msg("Discard {name}", name=self.name)
@@ -242,6 +243,8 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
         if not is_tried and interrupted(dsh):  # An earlier discard of it was interrupted.
             return TrialPlan(title=title, consent=Consent.NONE, steps=_recovery(dsh), trial=None)
         trial, plugin = _locate(self.name, self.session, self.trial_id, dsh)
+        if not self.follows_a_restart:
+            lifecycle.refuse_if_in_use(trial, dsh)
         warnings = tuple(traces.warnings(trial, plugin, dsh))
         asks = Consent.ASK if warnings else Consent.NAMED
         return TrialPlan(
@@ -288,7 +291,8 @@ def trial_entries(dsh: DshFacts) -> Iterator[TrialEntry]:
         is_in_it, back = bool(lifecycle.hosts_on(trial.dir, dsh)), hosts.Restart(dsh, trial.base, resumes=True)
         into = hosts.Restart(dsh, trial.profile, resumes=True) if dsh.hosts else hosts.StartDsh(dsh, trial.profile)
         for plugin in trial.plugins:
-            keep, discard = (action(dsh, plugin.name, trial_id=trial.id) for action in (KeepPlugin, DiscardPlugin))
+            keep = KeepPlugin(dsh, plugin.name, trial_id=trial.id)
+            discard = DiscardPlugin(dsh, plugin.name, trial_id=trial.id, follows_a_restart=is_in_it)
             state = msg("keep or discard?")
             entry = TrialEntry(plugin.name, plugin.version, state, owner(trial.session), discard, start=into, keep=keep)
             if is_in_it:

@@ -33,7 +33,7 @@ def hosts_on(profile: Path, dsh: DshFacts) -> list[Host]:
     return [host for host in running if host.profile_dir and canonical(host.profile_dir) == canonical(profile)]
 
 
-def _refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
+def refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
     if hosts := hosts_on(trial.dir, dsh):
         back = command_line(("closeout", "restart", "--profile", trial.base))
         raise Refused(
@@ -118,12 +118,12 @@ def start_trial(plugin: Plugin, session: str | None, trial_id: str, dsh: DshFact
             time.time() * 1000,
             traces.home_entries(base.home),
         )
-        _refuse_if_in_use(trial, dsh)
+        refuse_if_in_use(trial, dsh)
         trial = _note(trial, Step("building"))
         try:
             source = replace(base, dir=trial.dir) if trial.plugins else base
             workbench.install(plugin, source, replace(base, dir=trial.work_dir), progress)
-            _refuse_if_in_use(trial, dsh)
+            refuse_if_in_use(trial, dsh)
             trial = _note(trial, Step("swapping"), plugins=(*_without(trial, plugin.name), plugin))
         finally:
             trial = _settle(trial, dsh)
@@ -181,7 +181,7 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
 def discard(trial: Trial, name: str, dsh: DshFacts, progress: Progress) -> None:
     with _settled_trials(dsh) as existing:
         trial, _ = _current(trial, name, existing)
-        _refuse_if_in_use(trial, dsh)
+        refuse_if_in_use(trial, dsh)
         try:
             if rest := _without(trial, name):
                 trial = _note(trial, Step("building"))
@@ -197,7 +197,7 @@ def discard_all(dsh: DshFacts) -> None:
     with locked(lock_file(), patience=1):
         found = read_trials([])
         for trial in (_settle(trial, dsh) for trial in found.trials):
-            _refuse_if_in_use(trial, dsh)
+            refuse_if_in_use(trial, dsh)
             _settle(_note(trial, Step("discarding"), plugins=()), dsh)
         if found.problems:
             raise Refused(found.problems[0])

@@ -1,13 +1,12 @@
 """Asks git without changing anything, taking a lock, fetching, or starting a program that a repository names."""
 
-import contextlib
 import functools
 import os
 import re
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,6 @@ from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import programs
-from tray_app.system.private_folders import private_folder
 
 if TYPE_CHECKING:
     from git import Git
@@ -60,18 +58,6 @@ def program() -> str:
     if (found := programs.find("git")) is None:
         raise Unreadable(msg("git was not found"))
     return found
-
-
-@contextlib.contextmanager
-def _empty_folder() -> Iterator[Path]:
-    if sandbox.is_shut_in():  # Closeout's own folders are read-only there, and there is no sandbox to escape from.
-        import tempfile
-
-        with tempfile.TemporaryDirectory(prefix="closeout-git-") as folder:
-            yield Path(folder)
-    else:
-        with private_folder("git") as private:
-            yield private
 
 
 def _refusal(done: programs.Finished) -> Unreadable:
@@ -119,7 +105,7 @@ class GitReader:
         return settings
 
     def _ask(self, arguments: Sequence[str], lines: Iterable[str] = ()) -> programs.Finished:
-        with _empty_folder() as place:
+        with sandbox.temporary_folder("git") as place:
             return self._run(arguments, self._private.write(place), os.fsencode("".join(f"{it}\n" for it in lines)))
 
     def ask(self, *arguments: str, lines: Iterable[str] | None = None) -> str:

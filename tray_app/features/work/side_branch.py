@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.dsh import sandbox
 from tray_app.features.work.content import ABSENT, EXECUTABLE, Grain, Version, difference, read_file
 from tray_app.features.work.git_folders import worktrees
 from tray_app.features.work.git_reader import GitReader
@@ -19,7 +20,6 @@ from tray_app.features.work.repositories import SAVE_SUBJECT, Blob, Change, Comm
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.secrets import mask
 from tray_app.model.text import msg
-from tray_app.system.private_folders import private_folder
 
 _SECRET_FILE = re.compile(
     r"(^|/)(\.env(\.(?!example|sample)\w+)?|id_(rsa|ed25519|ecdsa)|\.npmrc|\.netrc|.*\.(pem|p12|pfx|key))$"
@@ -147,7 +147,7 @@ def commit(save: Save, title: str, cancel: threading.Event) -> str:
             options = (word for parent in parents for word in ("-p", parent))
             parents[:] = [git.run("commit-tree", *options, tree, fed=f"{SAVE_SUBJECT} of {title}\n")]
 
-    with private_folder("save") as folder:
+    with sandbox.temporary_folder("save") as folder:
         git, parents = GitWriter(save.dir, cancel, folder / "index"), list(save.parents)
         git.run("read-tree", parents[0] if parents else "--empty")
         for version in save.versions:
