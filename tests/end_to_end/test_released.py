@@ -168,13 +168,14 @@ def test_every_flag_exit_code_key_and_id_is_still_there(released, home, workspac
         ):
             assert "unrecognized arguments" not in refusal_of(name, flag), (name, flag)
 
+    assert keys_of(json.loads(released("quit", "--json").stdout)) <= keys_of(closeout("quit"))
     profile_states.build("patch_empty", home)
     Log(home, repos.make(workspace)).write(workspace / "tmp" / "a.py").calls(50).end("error")
     bsk.seed(bsk.journalled("abcd"))
     spawn("sleep", "100", env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"})
     for words in (
         "--strict --explain", "handoff --dry-run", "report", "app --explain --report", "app --strict", "windows",
-        "leftovers", "windows stop zzzz", "leftovers stop 1", "quit", "profile --strict", "profile restore --list",
+        "leftovers", "windows stop zzzz", "leftovers stop 1", "profile --strict", "profile restore --list",
         "profile restore --yes", "profile rehearse", "plugin", "plugin try dsh-a", "plugin keep dsh-a", "plugin list",
         "companion", "skill", "autostart", "--nope", "uninstall",
     ):  # fmt: skip

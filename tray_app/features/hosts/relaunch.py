@@ -47,7 +47,7 @@ def next_start(host: Host, profile: str) -> faults.Target:
 def _terminal_of(process: psutil.Process) -> Iterator[dict[str, int]]:
     """The options that send a new process's output to this one's terminal, if it has one."""
     with contextlib.ExitStack() as stack:
-        streams = {}
+        streams: dict[str, int] = {}
         if sys.platform != "win32" and (name := process.terminal()):
             with contextlib.suppress(OSError):
                 terminal = os.open(name, os.O_WRONLY | os.O_NOCTTY)
