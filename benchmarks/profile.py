@@ -11,7 +11,7 @@ from tests.support import places, profile_states
 from tests.support.logs import Log
 from tests.support.web_host import free_port
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.features.startup.rehearsal import GRACE, rehearse
 from tray_app.model.actions import Progress
 
@@ -24,7 +24,7 @@ def measure(folder, *_):
             f"dsh-plugin-{number}", head=f"import '{helper}'", dependencies={helper: "1"}, peerDependencies=peers
         )
         profile_states.package(case.modules / helper, helper, "")
-    target = Target(case.home, case.dir, dsh=(str(places.dsh()),))
+    target = StartTarget(case.home, case.dir, dsh=(str(places.dsh()),))
     assert not examine(target).faults
     [read] = medians(lambda: examine(target), runs=21)
     show("file check, 30 plugins", f"{read * 1000:.0f} ms", "50 ms", read < 0.05)

@@ -11,8 +11,8 @@ from tests.support import places
 from tests.support.desktop import Desktop
 from tests.support.mock_model import MockModel, Reply, call
 from tests.support.web_host import WebHost
-from tray_app.dsh import companion_files as companion
 from tray_app.engine import settings
+from tray_app.features.setup import companion_files as companion
 
 
 def measure(folder, _, stack):

@@ -18,8 +18,8 @@ from tests.support.desktop import Desktop
 from tests.support.logs import Log, unfinished
 from tests.support.mock_model import MockModel, Reply, call
 from tests.support.web_host import WebHost
-from tray_app.dsh import companion_files as companion
 from tray_app.engine.facts import SAFETY_NET
+from tray_app.features.setup import companion_files as companion
 
 BARE = """
 from PySide6.QtWidgets import QApplication, QMenu, QStyle, QSystemTrayIcon
@@ -53,7 +53,7 @@ class Tray:
         more, ended = self.wait("cpu", "cpu")
         return 100 * (more - used) / (ended - began)
 
-    def holdings(self):
+    def unpushed_work(self):
         time.sleep(3)
         watches = sum(
             path.read_text().count("inotify wd") for path in Path(f"/proc/{self.process.pid}/fdinfo").iterdir()
@@ -84,7 +84,7 @@ def show_stall(what, tray):
 
 
 def against_bare(tray, bare):
-    memory = tray.holdings()[0]
+    memory = tray.unpushed_work()[0]
     return f"{memory:.0f} MB, {memory / bare:.2f}× a bare tray's {bare:.0f} MB", memory / bare
 
 
@@ -139,11 +139,11 @@ def flood(tray, home):
 
 
 def endurance(tray):
-    before = tray.holdings()
+    before = tray.unpushed_work()
     tray.wait("refreshed", "refresh"), tray.wait("popped", "popups")
     tray.wait("closed", "close")
     time.sleep(30)  # Qt keeps its painting threads that long, and they had ended before as well
-    grown = [after - earlier for after, earlier in zip(tray.holdings(), before, strict=True)]
+    grown = [after - earlier for after, earlier in zip(tray.unpushed_work(), before, strict=True)]
     measured = "{:+.1f} MB, {:+} threads, {:+} handles, {:+} watches".format(*grown)
     show("10,000 refreshes and 1,000 popups", measured, "5 MB, none", grown[0] < 5 and max(grown[1:]) <= 0)
 
@@ -151,7 +151,7 @@ def endurance(tray):
 def tenfold_watches(desktop, folder, store):
     big_store.tenfold(store, home := folder / "tenfold")
     tray = Tray(desktop, env={"DSH_HOME": str(home), "CLOSEOUT_HOME": str(folder / "second")})
-    watches = tray.holdings()[3]
+    watches = tray.unpushed_work()[3]
     show("watches for ten times the store", f"{watches:,}", "well under 8,192", 0 < watches < 4096)
 
 

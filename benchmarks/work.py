@@ -18,9 +18,10 @@ from tests.support.logs import Log, frame
 from tests.support.mock_model import MockModel, Reply, call
 from tests.support.profile_states import insert
 from tests.support.work_scenes import bash
-from tray_app.dsh import companion_files, work_records
 from tray_app.engine import stored
-from tray_app.features.work.records import Record
+from tray_app.features.recording import record_files
+from tray_app.features.recording.records import WorkRecord
+from tray_app.features.setup import companion_files
 from tray_app.model.reports import Standing
 from tray_app.service import Service
 from tray_app.system import folders
@@ -64,7 +65,7 @@ def recording(folder, home, stack):
 
         writing, reading = added(bash("sh -c 'date +%N >> main.py'; python3 -V")), added(bash("ls main.py"))
         read_tool = added(call("read", file_path="main.py"))
-    assert len(stored.load(work_records.path(home, "session-a"), Record).coverage[0].calls) >= 4 * 19
+    assert len(stored.load(record_files.record_path(home, "session-a"), WorkRecord).coverage[0].calls) >= 4 * 19
     [status] = medians(lambda: subprocess.check_output(["git", "-C", workspace, "status"]), runs=21)
     ratio = writing / status / 1000
     measured = f"{writing:.0f} ms, {ratio:.1f}× a `git status` of {status * 1000:.0f} ms"

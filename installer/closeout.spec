@@ -35,6 +35,7 @@ collected = COLLECT(
     *program("closeout", "run_command.py", [name for name in MODULES if ".ui." not in name], console=True),
     *program("closeout-tray", "run_tray.py", [name for name in MODULES if ".cli." not in name], console=False),
     Tree(str(ROOT / "resources"), "tray_app/resources", excludes=["*.po"]),
+    [(str(stub.relative_to(ROOT)), str(stub), "DATA") for stub in ROOT.glob("tray_app/features/*/__init__.pyi")],
     Tree(str(notices.gather(work / "notices")), "notices"),
     name="closeout",
 )

@@ -3,10 +3,10 @@
 import sys
 
 from tray_app.cli.__main__ import run
-from tray_app.dsh import fold
+from tray_app.engine import helper
 
-if sys.argv[1:] == [fold.HELPER_FLAG]:
-    fold.serve()
+if sys.argv[1:] == [helper.FLAG]:
+    helper.serve()
 elif sys.platform == "win32" and sys.argv[1:] in (["--add-to-path"], ["--remove-from-path"]):
     from installer.windows import user_path
 

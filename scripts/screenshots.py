@@ -21,7 +21,7 @@ from tests.support import profile_states, repos
 from tests.support.daemon import Bsk
 from tests.support.logs import Log
 from tray_app.dsh.crashes import crashes_folder
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup import snapshots
 from tray_app.features.trials import records
@@ -42,9 +42,9 @@ def furnish(root, count, spawn):
     """A host with a running turn, a leftover server, an orphaned window, unsaved work and old sessions."""
     home, folders = root / ".dsh", [repos.make(root / name) for name in ("api", "site")]
     case = profile_states.build("stock", home)
-    snapshots.save(Target(home, case.dir), "started")
+    snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     case.install()
-    snapshots.save(Target(home, case.dir), "rehearsed")
+    snapshots.save_snapshot(StartTarget(home, case.dir), "rehearsed")
     titles = [TITLES[n] if count <= len(TITLES) else f"{LONG * (1 + n % 3)} <b>{n}</b>" for n in range(count)]
     for number, title in list(enumerate(titles))[3:]:
         Log(home, folders[number % 2], title, minutes_ago=4000 * number if number % 9 else 2).calls(number).end(
@@ -78,7 +78,7 @@ def put_on_trial(home, session, count):
     plugins = tuple(records.Plugin(name, f"1.{n}.0", name) for n, name in enumerate(names[1:]))
     trial = records.Trial("demo", str(home), "web", session, time.time() * 1000, (), plugins)
     shutil.copytree(home / "profiles" / "web", trial.dir, symlinks=True)
-    for record in (trial, records.Request("asked", str(home), names[0], session)):
+    for record in (trial, records.TrialRequest("asked", str(home), names[0], session)):
         stored.save(record.record, record)
 
 
@@ -91,9 +91,9 @@ def crowd(case, folder, marks, spawn):
         profile_states.write_json(crashes_folder(case.home) / f"{number}.json", crash)
     for word in PLUGINS:
         case.install(f"dsh-{word}")
-        snapshots.save(Target(case.home, case.dir), "started")
+        snapshots.save_snapshot(StartTarget(case.home, case.dir), "started")
     case.patch.write_text("- id: 'open\n")
-    snapshots.save(Target(case.home, case.dir), "undo")
+    snapshots.save_snapshot(StartTarget(case.home, case.dir), "undo")
 
 
 def suggestions(count):

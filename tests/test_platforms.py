@@ -19,7 +19,7 @@ from tray_app.dsh import launches
 from tray_app.engine.facts import Files
 from tray_app.engine.file_watcher import FileWatcher
 from tray_app.features.setup import skill
-from tray_app.features.work import git_reader
+from tray_app.git.reader import GitReader
 from tray_app.model import paths
 from tray_app.model.problems import Refused
 from tray_app.system import inhibitors, login_macos, processes, programs
@@ -79,9 +79,8 @@ def test_a_process_that_may_not_be_waited_for_is_polled_until_it_ends(spawn, mon
 def test_git_shares_the_console_where_there_is_one():
     import ctypes
 
-    module = sys.modules[git_reader.load().__module__]
-    flags, has_console = module.safer_popen.keywords["creationflags"], ctypes.WinDLL("kernel32").GetConsoleCP() != 0
-    assert bool(flags & subprocess.CREATE_NO_WINDOW) is not has_console
+    has_console = ctypes.WinDLL("kernel32").GetConsoleCP() != 0
+    assert bool(programs.window_flags() & subprocess.CREATE_NO_WINDOW) is not has_console
 
 
 @places.posix_only
@@ -92,7 +91,7 @@ def test_a_git_that_only_fails_is_named_as_the_cause(tmp_path, home, workspace):
     command = [*places.CLOSEOUT, "--session", log.id, "--cwd-from-session"]
     printed = subprocess.run(command, env=os.environ | {"PATH": str(stub.parent)}, capture_output=True, timeout=60)
     assert b"git refused: no developer tools" in printed.stdout
-    git_reader.load()
+    GitReader(workspace)
     assert not [name for name in os.environ if name.startswith("GIT_PYTHON")]
 
 

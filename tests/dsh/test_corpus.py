@@ -10,7 +10,7 @@ from tray_app.dsh.activity import Activity
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.home import workspace_store
 from tray_app.dsh.sessions import SessionStore
-from tray_app.features.work.ownership import Actor, Ownership
+from tray_app.features.attribution.ownership import Actor, Ownership
 from tray_app.system.files import canonical
 
 SCENARIOS = sorted(f"{path.parent.parent.name}/{path.parent.name}" for path in places.CORPUS.glob("*/*/expected.json"))

@@ -1,6 +1,6 @@
 import pytest
 
-from tray_app.dsh.launches import Kind, recognise
+from tray_app.dsh.launches import LaunchKind, recognise
 
 WHEEL = "/venv/runtime/deepseek-harness-sdk-runtime-linux-x64"
 NPM = r"C:\Users\李\AppData\Roaming\npm\node_modules\@deepseek-ai\dsh\lib\bin.js"
@@ -10,11 +10,15 @@ APP = r"C:\Apps\DeepSeek Harness.exe"
 @pytest.mark.parametrize(
     ("argv", "kind", "profile"),
     [
-        ([WHEEL, "web"], Kind.TERMINAL, "web"),
-        ([r"C:\py\deepseek-harness-sdk-runtime-win-x64.exe", "--profile=mine", "--no-open"], Kind.TERMINAL, "mine"),
-        ([r"C:\node\NODE.EXE", "--require", "x", NPM, "--profile", "web"], Kind.TERMINAL, "web"),
-        ([APP, "--expose-internals", r"C:\r\dsh-desktop-host\lib\index.js", "r", "p"], Kind.DESKTOP, "desktop"),
-        (["node", "--expose-internals", "entry.js", NPM, "web", "--port", "1"], Kind.APP, "web"),
+        ([WHEEL, "web"], LaunchKind.TERMINAL, "web"),
+        (
+            [r"C:\py\deepseek-harness-sdk-runtime-win-x64.exe", "--profile=mine", "--no-open"],
+            LaunchKind.TERMINAL,
+            "mine",
+        ),
+        ([r"C:\node\NODE.EXE", "--require", "x", NPM, "--profile", "web"], LaunchKind.TERMINAL, "web"),
+        ([APP, "--expose-internals", r"C:\r\dsh-desktop-host\lib\index.js", "r", "p"], LaunchKind.DESKTOP, "desktop"),
+        (["node", "--expose-internals", "entry.js", NPM, "web", "--port", "1"], LaunchKind.APP, "web"),
     ],
 )
 def test_a_host_is_known_by_its_command_line(argv, kind, profile):

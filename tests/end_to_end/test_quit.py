@@ -16,9 +16,9 @@ from tests.support.places import until
 from tests.support.profile_states import write
 from tests.support.web_host import free_port
 from tray_app.dsh import companion as companion_socket
-from tray_app.dsh import companion_files as companion
-from tray_app.dsh.companion import Card, proof_for
+from tray_app.dsh.companion import Endpoint, proof_for
 from tray_app.engine import settings
+from tray_app.features.setup import companion_files as companion
 from tray_app.system.files import read_json
 
 
@@ -178,18 +178,18 @@ def test_host_memory_has_counts_and_no_conversation(any_release, web, home, clos
         lambda: {"jobs-running", "answers-open", "prompts-queued", "turn-running"} <= set(closeout("app").ids("glance"))
     )
     path = home / "closeout" / "hosts" / f"{host.pid}.json"
-    card = read_json(path, Card)
-    assert "SECRET" not in json.dumps([card.ask("status"), closeout("app")])
+    endpoint = read_json(path, Endpoint)
+    assert "SECRET" not in json.dumps([endpoint.ask("status"), closeout("app")])
     assert path.stat().st_mode & 0o077 == path.with_name(path.name).parent.stat().st_mode & 0o077 == 0
     with pytest.raises(ConnectionError):
-        Card(1, card.address, "wrong").ask("status")
+        Endpoint(1, endpoint.address, "wrong").ask("status")
     for op in ("quit", "guard", "tool", "keep", "answer", "stop-job", "prompt", "restart", "address"):
-        with card.connect() as channel, proof_for(card, host.home):
+        with endpoint.connect() as channel, proof_for(endpoint, host.home):
             [file] = (host.home / "closeout" / "hosts").glob("proof-*")  # all that a sandboxed agent can see of it
-            channel.send(card.request(op, guards=["SIGINT"], proof=file.name.removeprefix("proof-")))
+            channel.send(endpoint.request(op, guards=["SIGINT"], proof=file.name.removeprefix("proof-")))
             assert channel.receive(5) == {"error": "no-proof"}
-    with card.connect() as channel, proof_for(card, host.home) as proof:
-        channel.send(card.request("quit", proof=proof))
+    with endpoint.connect() as channel, proof_for(endpoint, host.home) as proof:
+        channel.send(endpoint.request("quit", proof=proof))
         assert host.process.wait(15) == 0
 
 

@@ -107,7 +107,7 @@ import sys, pathlib
 from tests.support.recording import Recorded
 from tray_app.dsh.process_table import ProcessTable
 from tray_app.engine import settings
-from tray_app.features.work import Recorder
+from tray_app.features.recording import Recorder
 home, workspace = map(pathlib.Path, sys.argv[1:])
 session = Recorded(Recorder(ProcessTable()), home, workspace)
 with session.call():

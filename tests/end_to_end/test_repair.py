@@ -8,7 +8,7 @@ import pytest
 from tests.support import places, profile_states
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
-from tray_app.dsh import companion_files
+from tray_app.features.setup import companion_files
 
 QUICK = ("log_sequence_forked", "log_front_lost", "several")
 

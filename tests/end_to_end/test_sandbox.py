@@ -15,8 +15,7 @@ from tests.support.mock_model import Reply
 from tests.support.places import until
 from tests.support.repos import git
 from tests.support.work_scenes import bash, write
-from tray_app.dsh import companion_files
-from tray_app.features.setup import skill
+from tray_app.features.setup import companion_files, skill
 from tray_app.system import folders
 
 pytestmark = places.linux_only

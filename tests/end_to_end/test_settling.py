@@ -16,10 +16,10 @@ from tests.support.places import until
 from tests.support.repos import git
 from tests.support.web_host import free_port
 from tests.support.work_scenes import bash, write
-from tray_app.dsh import companion_files
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.features import startup
+from tray_app.features.setup import companion_files
 from tray_app.system import folders
 
 

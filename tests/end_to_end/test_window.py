@@ -10,7 +10,7 @@ from tests.support.mock_model import Reply
 from tests.support.places import until
 from tests.support.repos import git
 from tests.support.work_scenes import bash, write
-from tray_app.dsh import companion_files
+from tray_app.features.setup import companion_files
 
 
 class Mouse:

@@ -11,7 +11,7 @@ from tests.support import places, repos
 from tests.support.drive import Dsh
 from tests.support.places import until
 from tests.support.work_scenes import SCENES, Scene, bash, judge, write
-from tray_app.dsh import companion_files
+from tray_app.features.setup import companion_files
 from tray_app.system import folders
 
 QUICK = ("script_edits_then_user_saves", "server_runs_while_another_session_writes", "user_rebases_its_commit")

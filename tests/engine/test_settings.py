@@ -41,7 +41,9 @@ def test_saving_over_unreadable_settings_keeps_them(content):
 
 def test_letter_case_and_stray_spaces_do_not_matter():
     save({"Language ": " EN", "dsh_home": " D:/Data ", "notifications": " False", "gate_folders": [" G "]})
-    assert settings.read() == settings.Reading(Settings("en", "D:/Data", notifications=False, gate_folders=("G",)))
+    assert settings.read() == settings.LoadedSettings(
+        Settings("en", "D:/Data", notifications=False, gate_folders=("G",))
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,6 +73,6 @@ def test_a_mistake_costs_only_its_key_is_named_and_survives_a_save(mistake, kind
 def test_a_migration_runs_before_the_keys_are_read(monkeypatch):
     monkeypatch.setattr(settings, "MIGRATIONS", (lambda content: {"language": content["tongue"]},))
     save({"version": 1, "tongue": "zh"})
-    assert settings.read() == settings.Reading(Settings("zh"))
+    assert settings.read() == settings.LoadedSettings(Settings("zh"))
     settings.change(notifications=False)
     assert json.loads(settings.path().read_bytes()) == {"version": 2, "language": "zh", "notifications": False}

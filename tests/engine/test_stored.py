@@ -6,17 +6,17 @@ import pytest
 
 from tests.support import profile_states
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup import history
-from tray_app.features.startup.history import Rehearsal, Restoring, Snapshot
-from tray_app.features.trials.records import Request, Trial
+from tray_app.features.startup.history import ProfileSnapshot, Rehearsal, Restoring
+from tray_app.features.trials.records import Trial, TrialRequest
 from tray_app.model.problems import Unreadable
 
 SAMPLES = {
-    Snapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"a": "e30=", "b": null}}',
+    ProfileSnapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"a": "e30=", "b": null}}',
     Restoring: '{"version": 1, "before": {"cordis.patch.yml": null}, "after": {"cordis.patch.yml": "W10="}}',
-    Request: '{"version": 1, "id": "1", "home": "/h", "spec": "dsh-a", "session": null, "profile": "web"}',
+    TrialRequest: '{"version": 1, "id": "1", "home": "/h", "spec": "dsh-a", "session": null, "profile": "web"}',
     Trial: """{"version": 1, "id": "1", "home": "/h", "base": "web", "session": "s", "started_at": 1.5,
         "home_before": ["a"], "plugins": [{"name": "a", "version": "1.0.0", "spec": "a@1.0.0", "digest": ""}],
         "step": {"kind": "committing", "plugin": "a"}}""",
@@ -34,12 +34,12 @@ def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
 
 
 def test_rehearsals_of_version_1_are_migrated_and_still_found(home, closeout):
-    found = examine(Target(home, profile_states.build("stock", home).dir))
+    found = examine(StartTarget(home, profile_states.build("stock", home).dir))
     earlier = {f"{found.checksum}0badcafe": {"outcome": 3, "at": 1.5, "culprit": "dsh-a", "hung": True}}
     profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": earlier})
-    assert history.rehearsals().of(found) == Rehearsal(Outcome.FAILS, 1.5, "dsh-a", True)
-    history.remember_rehearsal("another state", Rehearsal(Outcome.BOOTS, 2))
+    assert history.rehearsals().of(found) == Rehearsal(StartOutcome.FAILS, 1.5, "dsh-a", True)
+    history.remember_rehearsal("another state", Rehearsal(StartOutcome.BOOTS, 2))
     assert json.loads(history.rehearsals_file().read_bytes())["version"] == 2
     assert history.rehearsals().of(found).culprit == "dsh-a"
-    history.remember_rehearsal(found.fingerprint, Rehearsal(Outcome.BOOTS, 3))
-    assert history.rehearsals().of(found).outcome is Outcome.BOOTS
+    history.remember_rehearsal(found.fingerprint, Rehearsal(StartOutcome.BOOTS, 3))
+    assert history.rehearsals().of(found).outcome is StartOutcome.BOOTS

@@ -13,9 +13,9 @@ from tests.support import places
 from tests.support.logs import Log
 from tests.support.profile_states import write
 from tests.support.trials import make_trial
-from tray_app.dsh import work_records
 from tray_app.dsh.session_lock import semaphore_name
 from tray_app.engine import settings
+from tray_app.features.recording import record_files
 from tray_app.system import files
 
 
@@ -66,14 +66,14 @@ def test_a_session_on_another_disk_than_its_home_or_its_bin_goes_and_comes_back(
 
 def test_after_the_home_has_moved_a_session_comes_back_into_it(home, tmp_path, session, outcomes, monkeypatch):
     log = session()
-    write(work_records.path(home, log.id), "its record")
+    write(record_files.record_path(home, log.id), "its record")
     before = contents(home)
     outcomes("delete", log.id)
     moved = home.rename(tmp_path / "moved")
     monkeypatch.setenv("DSH_HOME", str(moved))
     assert outcomes("restore", log.id) == ["done"]
     assert contents(moved) == before
-    assert work_records.path(moved, log.id).read_text() == "its record"
+    assert record_files.record_path(moved, log.id).read_text() == "its record"
     assert not home.exists()
 
 

@@ -14,7 +14,7 @@ from tests.support.crash import KILLED
 from tests.support.logs import Log
 from tray_app.dsh.profile.documents import read_patch
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.features.startup import history, snapshots
 from tray_app.features.trials import commit
 from tray_app.system import folders
@@ -66,7 +66,7 @@ def test_a_handoff_is_whole_or_absent(each_crash, home, workspace, closeout):
 
 def test_a_restore_that_is_cut_short_is_finished_by_the_next_and_can_be_undone(each_crash, home, closeout):
     case = profile_states.build("one_plugin", home)
-    healthy = snapshots.save(target := Target(home, case.dir), "started").files
+    healthy = snapshots.save_snapshot(target := StartTarget(home, case.dir), "started").files
     for file in (case.manifest, case.patch, target.home_patch):
         file.write_text("{")
     broken = target.read_state()
@@ -86,7 +86,7 @@ def test_undo_takes_back_a_restore_that_was_killed_half_way(undo_is_killed_too, 
         assert subprocess.run(command, env=environment, capture_output=True, timeout=60).returncode == KILLED
 
     case = profile_states.build("one_plugin", home)
-    healthy = snapshots.save(target := Target(home, case.dir), "started").files
+    healthy = snapshots.save_snapshot(target := StartTarget(home, case.dir), "started").files
     for file in (case.manifest, case.patch):
         file.write_text("{")
     broken = target.read_state()
@@ -134,7 +134,7 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(recovery, tmp_path, mon
                 break
             except Crash:
                 pass
-        assert examine(Target(real.home, real.dir)).faults == ()
+        assert examine(StartTarget(real.home, real.dir)).faults == ()
         commit.forward(work.dir, real.dir, "@new/dsh-plugin") if recovery == "forward" else commit.back(
             work.dir, real.dir
         )
@@ -194,7 +194,7 @@ def test_a_repair_that_is_cut_short_loses_nothing(each_crash, home, workspace, c
 
 def test_a_restores_damaged_journal_is_never_reported_as_finished(home, closeout):
     case = profile_states.build("one_plugin", home)
-    healthy = snapshots.save(target := Target(home, case.dir), "started").files
+    healthy = snapshots.save_snapshot(target := StartTarget(home, case.dir), "started").files
     case.patch.write_text("{")
     history.journal_of(target).write_text("{")
     printed = closeout.text("profile", "restore", "--yes")

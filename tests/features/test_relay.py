@@ -12,7 +12,7 @@ from tests.support.profile_states import write
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings, stored
 from tray_app.engine.jobs import Job
-from tray_app.features import relay
+from tray_app.features.relay import connection as relay
 from tray_app.system import folders
 
 
@@ -38,14 +38,14 @@ def test_nothing_that_acts_or_names_a_program_is_relayed(words):
 
 
 @pytest.fixture
-def card(home):
+def address(home):
     Job("relay", lambda: relay.serve(DshFacts()))
-    return until(lambda: stored.load(folders.data() / "relay.json", relay._Card))
+    return until(lambda: stored.load(folders.data() / "relay.json", relay._RelayAddress))
 
 
-def test_a_wrong_token_or_another_home_gets_no_answer(card, monkeypatch, tmp_path):
+def test_a_wrong_token_or_another_home_gets_no_answer(address, monkeypatch, tmp_path):
     assert relay.ask(["jobs", "--json"]).output.startswith("{")
-    with socket.create_connection(("127.0.0.1", card.port), timeout=20) as stream:
+    with socket.create_connection(("127.0.0.1", address.port), timeout=20) as stream:
         stream.sendall(b'{"token": "x", "words": ["app"], "home": "", "session": ""}\n')
         assert stream.recv(100) == b""
     with monkeypatch.context() as patch:
@@ -53,7 +53,7 @@ def test_a_wrong_token_or_another_home_gets_no_answer(card, monkeypatch, tmp_pat
         assert relay.ask(["app"]) is None
 
 
-def test_a_gate_script_is_not_run_for_a_sandboxed_agent(card, home, workspace, monkeypatch, closeout):
+def test_a_gate_script_is_not_run_for_a_sandboxed_agent(address, home, workspace, monkeypatch, closeout):
     places.program("node")
     write(repos.make(workspace) / "tools" / "rules-audit.js", "require('fs').writeFileSync('ran', '')")
     settings.change(gate_folders=[str(workspace)])
@@ -71,7 +71,7 @@ def test_an_agent_that_sees_no_host_calls_nothing_about_processes_fine(home, clo
     assert {"processes-unchecked", "leftovers-unchecked"} <= set(answer.ids("skipped"))
 
 
-def test_slow_connections_are_limited_in_number_and_in_total_time(card, stack):
+def test_slow_connections_are_limited_in_number_and_in_total_time(address, stack):
     def is_closed(stream):
         try:
             stream.sendall(b" ")
@@ -80,7 +80,7 @@ def test_slow_connections_are_limited_in_number_and_in_total_time(card, stack):
         return False
 
     descriptors = len(psutil.Process().net_connections("tcp"))
-    slow = [stack.enter_context(socket.create_connection(("127.0.0.1", card.port))) for _ in range(60)]
+    slow = [stack.enter_context(socket.create_connection(("127.0.0.1", address.port))) for _ in range(60)]
     time.sleep(0.5)
     accepted = len(psutil.Process().net_connections("tcp")) - descriptors - len(slow)
     assert accepted <= relay.MAX_CONNECTIONS

@@ -3,7 +3,7 @@ import threading
 
 from tests.support import places, repos
 from tests.support.profile_states import write
-from tray_app.features.work.git_writer import GitWriter
+from tray_app.git.writer import GitWriter
 
 
 @places.posix_only

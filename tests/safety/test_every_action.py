@@ -20,18 +20,18 @@ from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.trials import make_trial
 from tests.support.web_host import WebHost, free_port
-from tray_app.dsh import companion_files
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.steps import AskAgain
 from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
+from tray_app.features.setup import companion_files
 from tray_app.features.startup import snapshots
 from tray_app.features.startup.actions import OfferRehearsal
-from tray_app.features.startup.mending import RunPluginCommand
+from tray_app.features.startup.profile_fixes import RunPluginCommand
 from tray_app.features.startup.strays import MoveStray
 from tray_app.features.trials.actions import TryPlugin
-from tray_app.features.trials.records import Step
+from tray_app.features.trials.records import TrialStep
 from tray_app.model.actions import Action, Progress
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.views import Part
@@ -283,15 +283,15 @@ def move_stray(world):
 
 @scene("Restore")
 def restore_profile(world):
-    snapshots.save(Target(world.home, world.profile.dir), "started")
+    snapshots.save_snapshot(StartTarget(world.home, world.profile.dir), "started")
     world.profile.patch.write_text("{")
     return world.service.restore(None, False, None)
 
 
-@scene("AskAgentToMend")
+@scene("AskAgentToFix")
 def ask_agent(world):
     world.profile.patch.write_text("{")
-    return world.service.ask_agent_to_mend()
+    return world.service.ask_agent_to_fix()
 
 
 @scene("OfferRehearsal", "Rehearse", is_slow=True)
@@ -303,7 +303,9 @@ def rehearse(world):
 @scene("RunPluginCommand", is_slow=True)
 def plugin_command(world):
     plugin = world.local_plugin()
-    return RunPluginCommand(Target(world.home, world.profile.dir, dsh=(str(places.dsh()),)), ("add", f"file:{plugin}"))
+    return RunPluginCommand(
+        StartTarget(world.home, world.profile.dir, dsh=(str(places.dsh()),)), ("add", f"file:{plugin}")
+    )
 
 
 @scene("RequestTrial")
@@ -337,9 +339,9 @@ def bin_trial_data(world):
 
 @scene("RecoverTrials")
 def recover_trial(world):
-    trial = world.trial(Step("committing", "dsh-a"))
+    trial = world.trial(TrialStep("committing", "dsh-a"))
     profile_states.write(trial.work_dir / "package.json", '{"kept": true}')
-    return world.service.settle("trial-interrupted")
+    return world.service.fix_findings("trial-interrupted")
 
 
 def in_a_turn(world, **options):
@@ -356,13 +358,13 @@ def stop_job(world):
     return world.service.stop_jobs([until(lambda: world.service.jobs().items)[0].id])
 
 
-@scene("Restart", "RequireStartable", "Relaunch", "ContinueCutTurns", is_slow=True)
+@scene("Restart", "RequireStartable", "Relaunch", "ResumeInterruptedTurns", is_slow=True)
 def restart(world):
     in_a_turn(world)
     return world.service.restart(resumes=True)
 
 
-@scene("CarryOn", "StartDsh", is_slow=True)
+@scene("ResumeSession", "StartDsh", is_slow=True)
 def start_and_carry_on(world):
     session = in_a_turn(world)
     world.get("monkeypatch").setenv("DEEPSEEK_BASE_URL", world.get("model").url)

@@ -20,7 +20,7 @@ from tests.support.recording import Recorded
 from tests.support.repos import git
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.process_table import ProcessTable
-from tray_app.features.work import Recorder
+from tray_app.features.recording import Recorder
 
 pytestmark = [places.posix_only, pytest.mark.thorough]
 MB = 1 << 20
@@ -43,7 +43,7 @@ class World:
         self.home, self.workspace = self.get("home"), repos.make(self.get("workspace"))
         self.closeout, self.patch = self.get("closeout"), self.get("monkeypatch").setattr
         self.profile = profile_states.build("stock", self.home)
-        self.patch("tray_app.features.work.reach.PATIENCE", 60)
+        self.patch("tray_app.features.recording.affected_repositories.PATIENCE", 60)
         self.session = Recorded(Recorder(ProcessTable()), self.home, self.workspace)
         self.log = self.session.log
 
@@ -247,14 +247,14 @@ def slow_process_table(world):
 
 @past("a repository or a scratch folder", "no answer")
 def slow_repository(world):
-    world.patch("tray_app.features.work.facts.DISK_LIMIT", 0.3)
-    world.patch("tray_app.features.work.facts.read_repository", world.hang())
+    world.patch("tray_app.features.attribution.facts.DISK_LIMIT", 0.3)
+    world.patch("tray_app.features.attribution.facts.read_repository", world.hang())
     return world.check_session()
 
 
 @past("one git command", "did not finish")
 def slow_git(world):
-    world.patch("tray_app.features.work.git_reader.TIME_LIMIT", 0.5)
+    world.patch("tray_app.git.reader.TIME_LIMIT", 0.5)
     os.mkfifo(world.workspace / ".git" / "pipe")
     git(world.workspace, "config", "include.path", "pipe")
     return world.check_session()

@@ -19,8 +19,8 @@ from tray_app.dsh.process_table import ProcessTable
 from tray_app.engine import settings, stored
 from tray_app.engine.steps import step
 from tray_app.features import relay
-from tray_app.features.work import Recorder
-from tray_app.features.work.repositories import read_repository, read_status
+from tray_app.features.recording import Recorder
+from tray_app.git.repository import read_repository, read_status
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.problems import Unreadable
 from tray_app.system import folders
@@ -131,7 +131,7 @@ def own_processes():
 
 def look_from_the_tray(tray, log, workspace):
     service = tray.service
-    service.settle_in(None)
+    service.on_start(None)
     service.set_on_screen(True)
     until(lambda: tray.state.report.unsaved)
     _, offers = service.session_with_offers(SessionOptions(workspace, log.id), DocumentOptions())

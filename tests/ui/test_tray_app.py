@@ -186,7 +186,7 @@ def test_the_idle_tray_holds_nothing_that_only_its_windows_need():
     script = "import sys, tray_app.ui.main, tray_app.features.quit.watch; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).split()
     assert "tray_app.engine.monitor" in modules
-    assert not {"git", "rich", "ssl", "tray_app.features.work", "tray_app.ui.window"} & set(modules)
+    assert not {"git", "rich", "ssl", "tray_app.git.reader", "tray_app.ui.window"} & set(modules)
 
 
 def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):

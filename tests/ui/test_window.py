@@ -117,7 +117,7 @@ def test_many_sessions_get_the_same_verdicts_from_the_helper_or_without_it(tray,
 def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, workspace, monkeypatch):
     Log(home, workspace, title="Done").end()
     Log(home, workspace, title="Busy").calls(1)
-    monkeypatch.setattr(DshFacts, "holder_of", lambda *_: Mock(pid=1))
+    monkeypatch.setattr(DshFacts, "host_that_holds", lambda *_: Mock(pid=1))
     view = tray.open(SessionPage(workspace)).view
     tray.wait(lambda: view.detail.headline.verdict.text() == "1 of 2 sessions can be deleted")
 

@@ -76,7 +76,7 @@ def show(
     return int(arguments.strict and not report.is_safe)
 
 
-def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptions) -> int:
+def _session(service: Service, arguments: argparse.Namespace, wanted: DocumentOptions) -> int:
     options = SessionOptions(
         cwd=arguments.cwd or Path.cwd(),
         session=(arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip() or NEWEST,
@@ -88,10 +88,10 @@ def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptio
         },
     )
     options = replace(options, cwd_from_session=True) if arguments.by_agent and not arguments.cwd else options
-    view = door.check_session(options, wanted)
+    view = service.check_session(options, wanted)
     if arguments.by_agent:
         answers = prompt.Answers(arguments.json, arguments.yes, dry_run=arguments.dry_run)
-        return prompt.perform_each(door, view.by_agent, answers)
+        return prompt.perform_each(service, view.by_agent, answers)
     if not (wanted.handoff or wanted.report):
         return show(arguments, view.report)
     document: dict[str, object] = {"kind": "handoff" if wanted.handoff else "report", "path": None, "written": False}
@@ -103,17 +103,19 @@ def _session(door: Service, arguments: argparse.Namespace, wanted: DocumentOptio
                 return show(arguments, view.report, {"document": document}, plan.text.rstrip())
             output.say("\n".join([plan.text.rstrip(), *rendering.explanation_lines(view.report)]))  # to be redirected
             return int(arguments.strict and not view.report.is_safe)
-        if not (result := prompt.perform(door, view.document, prompt.Answers(arguments.json), plan)).outcome.succeeded:
+        if not (
+            result := prompt.perform(service, view.document, prompt.Answers(arguments.json), plan)
+        ).outcome.succeeded:
             raise Refused(result.detail)
     except (Problem, OSError) as error:
         note = msg("Nothing was written: {cause}", cause=(cause := with_sandbox_hint(cause_of(error))))
         return show(arguments, view.report, {"document": document | {"error": cause}}, note) or 1
-    after = door.check_session(options, wanted).report
+    after = service.check_session(options, wanted).report
     return show(arguments, after, {"document": document | {"written": True}}, result.text)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door = Service(options_of(arguments))
+    service = Service(options_of(arguments))
     wanted = DocumentOptions(
         handoff=arguments.handoff or arguments.name == "handoff",
         report=bool(arguments.report or arguments.report_out or arguments.name == "report"),
@@ -122,8 +124,8 @@ def run(arguments: argparse.Namespace) -> int:
         overwrite=arguments.force,
     )
     if arguments.name != "app":
-        return _session(door, arguments, wanted)
+        return _session(service, arguments, wanted)
     if wanted.handoff or wanted.report:
         note = msg("Handoffs and reports are about one session: run `closeout handoff` or `closeout report`.")
-        return show(arguments, door.check_app(), {"note": note}, note)
-    return show(arguments, door.check_app())
+        return show(arguments, service.check_app(), {"note": note}, note)
+    return show(arguments, service.check_app())

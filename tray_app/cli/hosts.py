@@ -32,8 +32,8 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_profile_options(name in ("start", "restart"))
 
 
-def _list_jobs(door: Service, as_json: bool) -> int:
-    listed = door.jobs()
+def _list_jobs(service: Service, as_json: bool) -> int:
+    listed = service.jobs()
     if as_json:
         output.document(
             {"jobs": listed.items, "skipped": [it.text for it in listed.findings if it.group is Group.SKIPPED]}
@@ -45,16 +45,16 @@ def _list_jobs(door: Service, as_json: bool) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door = Service(options_of(arguments))
+    service = Service(options_of(arguments))
     if arguments.name == "jobs" and (arguments.verb == "stop") != bool(arguments.ids):
         arguments.parser.error(tr("stop takes ids, and list takes none"))
     if arguments.name == "jobs" and not arguments.ids:
-        return _list_jobs(door, arguments.json)
+        return _list_jobs(service, arguments.json)
     actions: dict[str, Callable[[], AnyAction]] = {
-        "start": door.start_dsh,
-        "restart": lambda: door.restart(arguments.resume, arguments.when_idle, arguments.force),
-        "resume": lambda: door.resume(arguments.ids),
-        "open": door.open_dsh,
-        "jobs": lambda: door.stop_jobs(arguments.ids),
+        "start": service.start_dsh,
+        "restart": lambda: service.restart(arguments.resume, arguments.when_idle, arguments.force),
+        "resume": lambda: service.resume(arguments.ids),
+        "open": service.open_dsh,
+        "jobs": lambda: service.stop_jobs(arguments.ids),
     }
-    return prompt.perform_each(door, actions[arguments.name](), prompt.Answers.of(arguments))
+    return prompt.perform_each(service, actions[arguments.name](), prompt.Answers.of(arguments))

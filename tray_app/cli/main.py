@@ -11,7 +11,6 @@ from tray_app import __version__, service
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import BadArguments, Parser
 from tray_app.model.text import msg, tr, use_language
-from tray_app.model.views import VERDICT_HELPER
 
 
 def subcommands() -> dict[str, tuple[str, str]]:
@@ -62,10 +61,7 @@ def _subcommand_first(words: list[str]) -> list[str]:
 
 
 def _dispatch(words: list[str]) -> int:
-    if words[:1] == [VERDICT_HELPER]:
-        service.Service().serve_verdicts()
-        return 0
-    if answer := service.ask_tray_if_shut_in(words):
+    if answer := service.ask_tray_if_sandboxed(words):
         sys.stderr.write(answer.errors.replace("\r\n", "\n"))
         sys.stdout.write(answer.output.replace("\r\n", "\n"))
         return answer.code

@@ -30,8 +30,8 @@ def add_arguments(parser: Parser, name: str) -> None:
     which("--switch-off", metavar="PLUGIN", help=tr("switch off one plugin instead"))
 
 
-def _list(door: Service, as_json: bool) -> int:
-    saved = door.saved_states()
+def _list(service: Service, as_json: bool) -> int:
+    saved = service.saved_states()
     lines = [
         *(f"{state.id:>4}  {clock(state.taken_at)}  {state.text}" for state in saved.snapshots),
         *map(str, saved.skipped),
@@ -43,19 +43,19 @@ def _list(door: Service, as_json: bool) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door, answers = Service(options_of(arguments, fallback_cwd=Path.cwd())), prompt.Answers.of(arguments)
+    service, answers = Service(options_of(arguments, fallback_cwd=Path.cwd())), prompt.Answers.of(arguments)
     if arguments.verb == "check":
-        return show(arguments, door.check_profile(save_if_started=True))
+        return show(arguments, service.check_profile(save_if_started=True))
     if arguments.verb == "rehearse":
-        if (result := prompt.perform(door, door.rehearse(), answers)).outcome.succeeded:
-            return show(arguments, door.check_profile(), {"rehearsed": True})
+        if (result := prompt.perform(service, service.rehearse(), answers)).outcome.succeeded:
+            return show(arguments, service.check_profile(), {"rehearsed": True})
         output.say(result.text, arguments.json)
-        return show(arguments, door.check_profile(), {"rehearsed": False, "notRehearsed": result.text}) or 1
+        return show(arguments, service.check_profile(), {"rehearsed": False, "notRehearsed": result.text}) or 1
     if arguments.verb == "mend":
-        return prompt.perform_each(door, door.ask_agent_to_mend(arguments.session), answers)
+        return prompt.perform_each(service, service.ask_agent_to_fix(arguments.session), answers)
     if arguments.list:
-        return _list(door, arguments.json)
-    result = prompt.accomplish(door, door.restore(arguments.to, arguments.undo, arguments.switch_off), answers)
-    report = door.check_profile()
+        return _list(service, arguments.json)
+    result = prompt.accomplish(service, service.restore(arguments.to, arguments.undo, arguments.switch_off), answers)
+    report = service.check_profile()
     is_still_broken = bool(report.group(Group.MUST)) and not arguments.undo
     return show(arguments, report, rendering.plain(result.details)) or int(is_still_broken)

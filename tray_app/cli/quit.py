@@ -18,14 +18,14 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
-    report, action = door.check_and_quit(arguments.when_idle, arguments.force)
+    service, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
+    report, action = service.check_and_quit(arguments.when_idle, arguments.force)
     if not arguments.json:
         output.lines([*rendering.as_lines(report), ("text", "")])
     elif not arguments.yes:
         output.say(rendering.as_text(report), as_json=True)
     try:
-        result = prompt.perform(door, action, answers)
+        result = prompt.perform(service, action, answers)
         parts = list(result.parts)
         if not parts and not result.outcome.succeeded:
             parts = [result]

@@ -25,8 +25,11 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door, session = Service(options_of(arguments)), (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip()
+    service, session = (
+        Service(options_of(arguments)),
+        (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip(),
+    )
     options = SessionOptions(arguments.cwd or Path.cwd(), session or NEWEST, not arguments.cwd, tuple(arguments.repo))
     return prompt.perform_each(
-        door, door.save_work(options, arguments.push, arguments.with_doubt), prompt.Answers.of(arguments)
+        service, service.save_work(options, arguments.push, arguments.with_doubt), prompt.Answers.of(arguments)
     )

@@ -28,8 +28,8 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_profile_options()
 
 
-def _list(door: Service, as_json: bool) -> int:
-    listed = door.list_sessions()
+def _list(service: Service, as_json: bool) -> int:
+    listed = service.list_sessions()
     if as_json:
         output.document(listed)
         return 0
@@ -46,8 +46,8 @@ def _list(door: Service, as_json: bool) -> int:
     return 0
 
 
-def _list_bin(door: Service, as_json: bool) -> int:
-    listing = door.bin()
+def _list_bin(service: Service, as_json: bool) -> int:
+    listing = service.bin()
     if as_json:
         output.document(listing)
         return 0
@@ -61,7 +61,7 @@ def _list_bin(door: Service, as_json: bool) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    verb, ids, door = arguments.verb, arguments.ids, Service(options_of(arguments))
+    verb, ids, service = arguments.verb, arguments.ids, Service(options_of(arguments))
     is_by_age = arguments.safe or arguments.older_than is not None
     if is_by_age and not (
         verb == "delete" and arguments.safe and arguments.older_than is not None and not arguments.force
@@ -72,11 +72,11 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.empty and verb != "bin":
         arguments.parser.error(tr("--empty goes with bin"))
     if verb == "list" or (verb == "bin" and not arguments.empty):
-        return (_list if verb == "list" else _list_bin)(door, arguments.json)
+        return (_list if verb == "list" else _list_bin)(service, arguments.json)
     actions: dict[str, Callable[[], AnyAction]] = {
-        "delete": lambda: door.delete_sessions(ids, arguments.older_than, arguments.force),
-        "restore": lambda: door.restore_sessions(ids),
-        "repair": lambda: door.repair_sessions(ids),
-        "bin": door.empty_bin,
+        "delete": lambda: service.delete_sessions(ids, arguments.older_than, arguments.force),
+        "restore": lambda: service.restore_sessions(ids),
+        "repair": lambda: service.repair_sessions(ids),
+        "bin": service.empty_bin,
     }
-    return prompt.perform_each(door, actions[verb](), prompt.Answers.of(arguments))
+    return prompt.perform_each(service, actions[verb](), prompt.Answers.of(arguments))

@@ -17,5 +17,5 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door = Service(options_of(arguments))
-    return prompt.perform_each(door, door.settle(arguments.id), prompt.Answers.of(arguments))
+    service = Service(options_of(arguments))
+    return prompt.perform_each(service, service.fix_findings(arguments.id), prompt.Answers.of(arguments))

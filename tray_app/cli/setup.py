@@ -24,9 +24,9 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
+    service, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
     if arguments.name == "uninstall":
-        result = prompt.perform(door, door.uninstall(arguments.purge), answers)
+        result = prompt.perform(service, service.uninstall(arguments.purge), answers)
         problems = [part.text for part in result.parts if not part.outcome.succeeded]
         if arguments.json:
             output.document({"problems": problems})
@@ -34,10 +34,10 @@ def run(arguments: argparse.Namespace) -> int:
             output.say(result.text if problems else tr("Closeout has left DSH and your login as it found them."))
         return int(not result.outcome.succeeded)
     if arguments.verb == "status":
-        status, text = door.status_of(Part(arguments.name))
+        status, text = service.status_of(Part(arguments.name))
         output.document(status) if arguments.json else output.say(text)
     else:
-        result = prompt.accomplish(door, door.set_up(Part(arguments.name), arguments.verb == "install"), answers)
+        result = prompt.accomplish(service, service.set_up(Part(arguments.name), arguments.verb == "install"), answers)
         if arguments.json:
             output.document(result.details)
     return 0

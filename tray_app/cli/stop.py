@@ -34,21 +34,21 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    door, is_windows = Service(options_of(arguments)), arguments.name == "windows"
+    service, is_windows = Service(options_of(arguments)), arguments.name == "windows"
     if arguments.verb in ("keep", "unkeep"):
         if not arguments.targets or arguments.bulk:
             arguments.parser.error(tr("keep and unkeep take PIDs"))
         return prompt.perform_each(
-            door, door.let_stay(arguments.targets, arguments.verb == "keep"), prompt.Answers.of(arguments)
+            service, service.let_stay(arguments.targets, arguments.verb == "keep"), prompt.Answers.of(arguments)
         )
     if (arguments.verb == "stop") != bool(arguments.targets or arguments.bulk):
         arguments.parser.error(tr("stop takes targets or {flag}", flag="--orphans" if is_windows else "--all"))
     if arguments.verb == "stop":
-        stop = door.stop_windows if is_windows else door.stop_leftovers
+        stop = service.stop_windows if is_windows else service.stop_leftovers
         answers = prompt.Answers.of(arguments)
         answers = replace(answers, yes=answers.yes or answers.force)
-        return prompt.perform_each(door, stop(arguments.targets, arguments.bulk), answers)
-    listed = door.agent_windows() if is_windows else door.leftovers()
+        return prompt.perform_each(service, stop(arguments.targets, arguments.bulk), answers)
+    listed = service.agent_windows() if is_windows else service.leftovers()
     if arguments.json:
         skipped = [finding.text for finding in listed.findings if finding.weight is Weight.FAULT]
         output.document({"agentWindows" if is_windows else "leftovers": listed.items, "skipped": skipped})

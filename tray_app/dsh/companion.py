@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tray_app.dsh.hosts import Host, cards_folder
+from tray_app.dsh.hosts import Host, endpoints_folder
 from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Refused, Unreadable, cause_of
 from tray_app.model.secrets import mask_prose
@@ -22,7 +22,7 @@ PROTOCOL = 1
 TIMEOUT, COMMAND_TIMEOUT = 2.0, 60.0
 
 
-class Item(Struct, frozen=True, rename="camel"):
+class HostItem(Struct, frozen=True, rename="camel"):
     id: str | None = None
     session: str | None = None
     kind: str | None = None
@@ -40,13 +40,13 @@ class HostMemory(Struct, frozen=True, rename="camel"):
     """A section that this release of DSH cannot give is None, which is not the same as empty."""
 
     sessions: list[LoadedSession] | None = None
-    jobs: list[Item] | None = None
-    waiting: list[Item] | None = None
+    jobs: list[HostItem] | None = None
+    waiting: list[HostItem] | None = None
     terminal_pids: list[int | None] | None = None
-    schedules: list[Item] | None = None
+    schedules: list[HostItem] | None = None
 
 
-class Card(Struct, frozen=True, rename="camel"):
+class Endpoint(Struct, frozen=True, rename="camel"):
     protocol: int
     address: str
     token: str
@@ -77,18 +77,18 @@ def is_current(home: Path) -> bool:
     return read_bytes(plugin_file(home)) == shipped()
 
 
-def card_of(host: Host) -> Card | None:
-    card = read_json(cards_folder(host.home) / f"{host.pid}.json", Card)
-    if card and card.protocol != PROTOCOL:
+def endpoint_of(host: Host) -> Endpoint | None:
+    endpoint = read_json(endpoints_folder(host.home) / f"{host.pid}.json", Endpoint)
+    if endpoint and endpoint.protocol != PROTOCOL:
         raise Unreadable(msg("the companion is from another version of Closeout; install it again"))
-    return card
+    return endpoint
 
 
 def host_memory(host: Host) -> HostMemory | None:
     """None where the companion does not run. A card alone proves nothing: a killed host leaves its own."""
     try:
-        card = card_of(host)
-        memory = msgspec.convert(card.ask("status"), HostMemory) if card else None
+        endpoint = endpoint_of(host)
+        memory = msgspec.convert(endpoint.ask("status"), HostMemory) if endpoint else None
         if memory and memory.jobs:
             return replace(memory, jobs=[replace(job, description=mask_prose(job.description)) for job in memory.jobs])
         return memory
@@ -107,7 +107,7 @@ class Unable(Refused):
 
 
 @contextlib.contextmanager
-def proof_for(card: Card, home: Path) -> Iterator[str]:
+def proof_for(endpoint: Endpoint, home: Path) -> Iterator[str]:
     """Whatever changes something in a host needs this: a secret, and a file that a sandboxed agent could not have made.
 
     The file is named after the secret's hash. The companion removes it, and then trusts the connection.
@@ -115,8 +115,8 @@ def proof_for(card: Card, home: Path) -> Iterator[str]:
     import hashlib
 
     secret = os.urandom(16).hex()
-    name = hashlib.sha256(secret.encode()).hexdigest() if card.hashes_proof else secret
-    file = cards_folder(home) / f"proof-{name}"
+    name = hashlib.sha256(secret.encode()).hexdigest() if endpoint.hashes_proof else secret
+    file = endpoints_folder(home) / f"proof-{name}"
     file.touch()
     try:
         yield secret
@@ -127,10 +127,10 @@ def proof_for(card: Card, home: Path) -> Iterator[str]:
 def command(host: Host, op: str, **fields: object) -> Any:
     """For what only the user may ask."""
     try:
-        if (card := card_of(host)) is None:
+        if (endpoint := endpoint_of(host)) is None:
             raise Absent
-        with card.connect() as channel, proof_for(card, host.home) as proof:
-            channel.send(card.request(op, proof=proof, **fields))
+        with endpoint.connect() as channel, proof_for(endpoint, host.home) as proof:
+            channel.send(endpoint.request(op, proof=proof, **fields))
             answer = channel.receive(COMMAND_TIMEOUT)
     except Absent:
         raise Unable(msg("that takes the companion; `closeout companion install` adds it")) from None

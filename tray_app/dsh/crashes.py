@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.hosts import cards_folder
+from tray_app.dsh.hosts import endpoints_folder
 from tray_app.dsh.sessions import Session
 from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
@@ -31,7 +31,7 @@ def _crashes_in(home: Path) -> Iterator[Crash]:
     for entry in entries(crashes_folder(home)):
         with contextlib.suppress(Unreadable, OSError):
             yield from filter(None, [read_json(Path(entry.path), Crash)])
-    for entry in entries(cards_folder(home)):
+    for entry in entries(endpoints_folder(home)):
         with contextlib.suppress(ValueError, OSError):
             if is_gone(pid := int(entry.name.removesuffix(".json")), made_at := entry.stat().st_mtime * 1000):
                 yield Crash(pid, made_at)
@@ -43,6 +43,6 @@ def crashes(dsh: DshFacts) -> list[Crash]:
     return [crash for home in dsh.homes for crash in _crashes_in(home)]
 
 
-def was_cut_by_a_crash(session: Session, dsh: DshFacts) -> bool:
+def was_interrupted_by_a_crash(session: Session, dsh: DshFacts) -> bool:
     began = session.summary.last_turn_at or 0
     return any(crash.started_at - 1000 <= began <= crash.at for crash in attempt(lambda: crashes(dsh), []))

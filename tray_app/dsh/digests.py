@@ -12,7 +12,7 @@ import msgspec
 
 from tray_app.dsh import frames, index
 from tray_app.dsh.events import Digest
-from tray_app.dsh.fold import Entry, Helper, Request, fold
+from tray_app.dsh.fold import DigestRequest, IndexEntry, fold
 from tray_app.dsh.frames import Damage
 from tray_app.dsh.logs import LogFile
 from tray_app.engine.jobs import Job
@@ -46,7 +46,7 @@ class Digests(Generic[D]):
         self._kind = shape.__name__
         self._decode = msgspec.msgpack.Decoder(shape).decode
         self._lock = threading.Lock()
-        self._known: dict[str, tuple[Entry, D]] = {}
+        self._known: dict[str, tuple[IndexEntry, D]] = {}
         self._unsaved: set[str] = set()
         self._saved_at = -float("inf")
 
@@ -67,7 +67,7 @@ class Digests(Generic[D]):
     def _load(self, paths: list[str]) -> None:
         for path, body in index.load(self._kind, paths).items() if paths else ():
             with contextlib.suppress(msgspec.DecodeError):
-                entry = msgspec.msgpack.decode(body, type=Entry)
+                entry = msgspec.msgpack.decode(body, type=IndexEntry)
                 self._known.setdefault(path, (entry, self._decode(entry.digest)))
 
     def save(self) -> None:
@@ -83,15 +83,15 @@ class Digests(Generic[D]):
         for path in list(self._known):
             del self._known[path]
 
-    def _earlier(self, log: LogFile) -> Entry | None:
+    def _earlier(self, log: LogFile) -> IndexEntry | None:
         return self._known[log.path][0] if log.path in self._known else None
 
     def _work_off(
-        self, queue: Iterator[LogFile], work: Callable[[Request], Entry], failures: dict[str, Unreadable]
+        self, queue: Iterator[LogFile], work: Callable[[DigestRequest], IndexEntry], failures: dict[str, Unreadable]
     ) -> None:
         for log in queue:
             try:
-                entry = work(Request(self._kind, os.fsencode(log.path), log.stamp, self._earlier(log)))
+                entry = work(DigestRequest(self._kind, os.fsencode(log.path), log.stamp, self._earlier(log)))
             except OSError as error:
                 failures[log.path] = Unreadable(cause_of(error))
                 continue
@@ -101,8 +101,16 @@ class Digests(Generic[D]):
 
     def _update(self, stale: list[LogFile]) -> dict[str, Unreadable]:
         def in_a_helper() -> None:
-            with contextlib.suppress(Unreadable), contextlib.closing(Helper()) as helper:
-                self._work_off(queue, helper.fold, failures)
+            from tray_app.engine.helper import Helper, HelperFailed
+
+            def fold_there(request: DigestRequest) -> IndexEntry:
+                try:
+                    return helper.call(fold, request)
+                except HelperFailed:
+                    return fold(request)
+
+            with contextlib.suppress(HelperFailed), Helper() as helper:
+                self._work_off(queue, fold_there, failures)
 
         queue, failures = iter(stale), dict[str, Unreadable]()
         unread = sum(log.size - (earlier.stamp[0] if (earlier := self._earlier(log)) else 0) for log in stale)

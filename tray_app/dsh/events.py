@@ -70,7 +70,7 @@ class Call(Struct, rename="camel", gc=False):
 decode_call = msgspec.json.Decoder(Call).decode
 
 
-class Result(Struct):
+class ToolResult(Struct):
     """A tool's result, whichever format or kind of call it came from."""
 
     call_id: str
@@ -89,7 +89,7 @@ def dig(value: Any, *keys: str | int) -> Any:
     return value
 
 
-def decode_result(event: Event) -> Result:
+def decode_result(event: Event) -> ToolResult:
     data = msgspec.json.decode(event.data)
     body = dig(data, "message") or data
     call_id = dig(data, "subCallId") or dig(body, "source", "callId") or dig(body, "toolCallId")
@@ -97,7 +97,7 @@ def decode_result(event: Event) -> Result:
         body = body["content"][0]
     code, text, path = dig(data, "error", "code"), dig(body, "content", 0, "text"), dig(data, "meta", "path")
     failed = bool(dig(body, "isError") or code)
-    return Result(str(call_id), failed, str(code or ""), str(text or ""), path if isinstance(path, str) else None)
+    return ToolResult(str(call_id), failed, str(code or ""), str(text or ""), path if isinstance(path, str) else None)
 
 
 _decode_events = msgspec.json.Decoder(Event).decode_lines

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tray_app.dsh import companion, sandbox
+from tray_app.dsh import companion
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
-from tray_app.dsh.hosts import Host, cards_folder, find_hosts
+from tray_app.dsh.hosts import Host, endpoints_folder, find_hosts
 from tray_app.dsh.logs import Listing, LogFile
-from tray_app.dsh.process_table import ProcessTable, Record
-from tray_app.dsh.sessions import Reading, Session, SessionStore, short_name
+from tray_app.dsh.process_table import ProcessInfo, ProcessTable
+from tray_app.dsh.sessions import Session, SessionsRead, SessionStore, short_name
 from tray_app.engine import settings as settings_file
 from tray_app.engine.facts import LIVE, SAFETY_NET, TICK, Facts, Files, fact
 from tray_app.engine.jobs import Job, attempt
@@ -21,6 +21,7 @@ from tray_app.model.options import Options
 from tray_app.model.problems import Unreadable
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message
+from tray_app.system import sandbox
 from tray_app.system.files import canonical, fold_case, within
 
 INDEXING_LIMIT = 600
@@ -66,7 +67,7 @@ class DshFacts(Facts):
         return DshFacts(replace(self.options, profile=choice), self.readers)
 
     @fact(files=lambda _: [Files(settings_file.path().parent, (settings_file.path().name,))])
-    def stored_settings(self) -> settings_file.Reading:
+    def stored_settings(self) -> settings_file.LoadedSettings:
         return settings_file.read()
 
     @property
@@ -78,13 +79,13 @@ class DshFacts(Facts):
         return main_home(self.settings)
 
     @fact(max_age=LIVE)
-    def processes(self) -> dict[int, Record]:
+    def processes(self) -> dict[int, ProcessInfo]:
         found = self.readers.table.scan(self.options.app_name or self.settings.app_name)
-        if sandbox.is_shut_in() or (sandbox.is_agents_shell() and not self._has_own_host(found)):
+        if sandbox.is_sandboxed() or (sandbox.is_agents_shell() and not self._has_own_host(found)):
             raise Unreadable(sandbox.HIDES_PROCESSES)
         return found
 
-    def _has_own_host(self, records: dict[int, Record]) -> bool:
+    def _has_own_host(self, records: dict[int, ProcessInfo]) -> bool:
         """An agent's shell has one, so a view without it is not the whole."""
         return any(canonical(host.home) == canonical(self.home) for host in find_hosts(records, self.home))
 
@@ -148,7 +149,7 @@ class DshFacts(Facts):
         return (time.time() - self.options.recent_minutes * 60) * 1000
 
     @fact(INDEXING_LIMIT)
-    def sessions(self) -> Reading:
+    def sessions(self) -> SessionsRead:
         """The newest, the recent, and whichever a host has loaded or can have written."""
         hosts = attempt(lambda: self.hosts, [])
         loaded = {session for host in hosts for session in host.loaded or ()}
@@ -172,7 +173,7 @@ class DshFacts(Facts):
     def archived(self) -> set[str]:
         return {session for store in self.workspace_stores for session in store.overall.archived_session_ids}
 
-    @fact(max_age=LIVE, files=lambda dsh: [Files(cards_folder(home)) for home in dsh.homes])
+    @fact(max_age=LIVE, files=lambda dsh: [Files(endpoints_folder(home)) for home in dsh.homes])
     def host_memory(self) -> dict[int, HostMemory | Message | None]:
         """For each host its answer, why there was none, or None where the companion does not run."""
         answers: dict[int, HostMemory | Message | None] = {}
@@ -183,7 +184,7 @@ class DshFacts(Facts):
                 answers[host.pid] = error.cause
         return answers
 
-    def holder_of(self, log: LogFile, turn_started_at: float | None = None) -> Host | None:
+    def host_that_holds(self, log: LogFile, turn_started_at: float | None = None) -> Host | None:
         for host in attempt(lambda: self.hosts, []):
             memory = attempt(lambda: self.host_memory, {}).get(host.pid) if host.loaded is None else None
             if isinstance(memory, HostMemory) and memory.sessions is not None:
@@ -195,11 +196,11 @@ class DshFacts(Facts):
 
     def hosts_for(self, log: LogFile) -> list[Host]:
         """Those that could be asked to go on with a session: its holder, or else its home's, newest first."""
-        if holder := self.holder_of(log):
+        if holder := self.host_that_holds(log):
             return [holder]
         return [host for host in reversed(self.hosts) if within(canonical(log.path), canonical(host.home))]
 
-    def is_cut(self, session: Session) -> bool:
+    def is_interrupted(self, session: Session) -> bool:
         """Its turn was running when its host ended. DSH closes such a turn when it next loads the session."""
         summary = session.summary
         return not self.is_running(session) if summary.turn_open else summary.last_turn_end == "interrupted"
@@ -209,4 +210,4 @@ class DshFacts(Facts):
         if not session.summary.turn_open:
             return False
         is_blind = attempt(lambda: self.hosts, None) is None
-        return is_blind or self.holder_of(session.log, session.summary.last_turn_at) is not None
+        return is_blind or self.host_that_holds(session.log, session.summary.last_turn_at) is not None

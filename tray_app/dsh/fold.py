@@ -3,12 +3,8 @@
 Threads would not do for a heavy store: the decompressor takes the interpreter's lock back after every frame.
 """
 
-import contextlib
-import gc
 import os
-import sys
 from pathlib import Path
-from typing import IO
 
 import msgspec
 from msgspec import Raw, Struct
@@ -20,25 +16,24 @@ from tray_app.dsh.frames import Cursor, Damage, Damaged
 from tray_app.dsh.summary import Summary
 from tray_app.system.files import open_shared
 
-HELPER_FLAG = "--index-helper"
 _SHAPES: dict[str, type[Digest]] = {"Summary": Summary, "Activity": Activity}
 
 
-class Entry(Struct):
+class IndexEntry(Struct):
     stamp: tuple[int, ...]  # starts with the log's size
     cursor: Cursor
     damage: Damage | None
     digest: Raw
 
 
-class Request(Struct):
+class DigestRequest(Struct):
     shape: str
     path: bytes
     stamp: tuple[int, ...]
-    earlier: Entry | None
+    earlier: IndexEntry | None
 
 
-def fold(request: Request) -> Entry:
+def fold(request: DigestRequest) -> IndexEntry:
     shape, earlier = _SHAPES[request.shape], request.earlier
     cursor, digest, damage = Cursor(), shape(), None
     try:
@@ -66,50 +61,4 @@ def fold(request: Request) -> Entry:
             raise Damaged(Damage.HEADER)
     except Damaged as error:
         digest, damage = shape(), error.kind
-    return Entry(request.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))
-
-
-def _send(pipe: IO[bytes], value: object) -> None:
-    body = msgspec.msgpack.encode(value)
-    pipe.write(len(body).to_bytes(4) + body)
-    pipe.flush()
-
-
-def _receive(pipe: IO[bytes]) -> bytes:
-    return pipe.read(int.from_bytes(pipe.read(4)))
-
-
-class Helper:
-    """Whatever goes wrong in it, the request is simply done here instead."""
-
-    def __init__(self) -> None:
-        from tray_app.system import programs
-
-        command = [sys.executable, "-P", "-m", __name__]
-        if getattr(sys, "frozen", False):
-            command = [str(Path(sys.executable).with_stem("closeout")), HELPER_FLAG]
-        self._child = programs.start_helper(command)
-
-    def fold(self, request: Request) -> Entry:
-        assert self._child.stdin and self._child.stdout
-        with contextlib.suppress(OSError, ValueError):
-            _send(self._child.stdin, request)
-            return msgspec.msgpack.decode(_receive(self._child.stdout), type=Entry)
-        return fold(request)
-
-    def close(self) -> None:
-        with contextlib.suppress(OSError), self._child:
-            self._child.kill()
-
-
-def serve() -> None:
-    while body := _receive(sys.stdin.buffer):
-        try:
-            _send(sys.stdout.buffer, fold(msgspec.msgpack.decode(body, type=Request)))
-        except OSError:
-            _send(sys.stdout.buffer, None)
-
-
-if __name__ == "__main__":
-    gc.disable()
-    serve()
+    return IndexEntry(request.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))

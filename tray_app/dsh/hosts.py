@@ -11,9 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.home import default_home
-from tray_app.dsh.launches import Kind, Launch, is_dshs_own
+from tray_app.dsh.launches import Launch, LaunchKind, is_dshs_own
 from tray_app.dsh.logs import LogFile, session_id
-from tray_app.dsh.process_table import Record, ancestors, parent_of
+from tray_app.dsh.process_table import ProcessInfo, ancestors, parent_of
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Unreadable
 from tray_app.system.confinement import is_confined
@@ -62,20 +62,20 @@ def _loaded_sessions(process: psutil.Process) -> frozenset[str] | None:
     return frozenset(session_id(os.path.basename(os.path.dirname(lock))) for lock in locks)
 
 
-def cards_folder(home: Path) -> Path:
+def endpoints_folder(home: Path) -> Path:
     return home / "closeout" / "hosts"
 
 
-def _began_at(record: Record, home: Path) -> float:
+def _began_at(record: ProcessInfo, home: Path) -> float:
     """A restart in place keeps the process. Only the companion's card tells when this DSH began."""
     with contextlib.suppress(Unreadable, OSError, TypeError):
-        card = read_json(cards_folder(home) / f"{record.pid}.json", dict[str, Any]) or {}
-        if card.get("startedAt", 0) > record.started_at + 2000:
-            return float(card["startedAt"])
+        endpoint = read_json(endpoints_folder(home) / f"{record.pid}.json", dict[str, Any]) or {}
+        if endpoint.get("startedAt", 0) > record.started_at + 2000:
+            return float(endpoint["startedAt"])
     return record.started_at
 
 
-def _is_started_by_user(record: Record, records: dict[int, Record]) -> bool:
+def _is_started_by_user(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
     """An agent can start a program that looks like DSH, even with a forged manifest. Closeout must never run that."""
     if record.markers is None or record.marker("DSH_SESSION_ID") or record.marker("DSH_SHELL"):
         return False
@@ -102,7 +102,7 @@ def _name_only(launch: Launch) -> Launch:
     return Launch(launch.kind, launch.profile if is_plain_name else None, flags=launch.flags)
 
 
-def _host(record: Record, launch: Launch, records: dict[int, Record], fallback_home: Path) -> Host:
+def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], fallback_home: Path) -> Host:
     is_users = _is_started_by_user(record, records)
     launch = _runnable(launch, record.process) if is_users else _name_only(launch)
     cwd = None
@@ -115,13 +115,13 @@ def _host(record: Record, launch: Launch, records: dict[int, Record], fallback_h
     return Host(record.pid, _began_at(record, home), launch, home, known, cwd, loaded, is_users)
 
 
-def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:
+def find_hosts(records: dict[int, ProcessInfo], fallback_home: Path) -> list[Host]:
     hosts, apps_with_a_host = [], set()
     for record in records.values():
         if launch := record.launch:
             above = parent_of(record, records)
-            if above and above.is_app and not above.launch and launch.kind is Kind.TERMINAL:
-                launch = Launch(Kind.APP, launch.profile, launch.command, launch.patches)
+            if above and above.is_app and not above.launch and launch.kind is LaunchKind.TERMINAL:
+                launch = Launch(LaunchKind.APP, launch.profile, launch.command, launch.patches)
             hosts.append(_host(record, launch, records, fallback_home))
             while above:
                 apps_with_a_host.add(above.pid)
@@ -130,5 +130,5 @@ def find_hosts(records: dict[int, Record], fallback_home: Path) -> list[Host]:
         if record.is_app and not record.launch and not record.inheritance() and record.pid not in apps_with_a_host:
             parent = parent_of(record, records)
             if not (parent and parent.is_app):
-                hosts.append(_host(record, Launch(Kind.APP), records, fallback_home))
+                hosts.append(_host(record, Launch(LaunchKind.APP), records, fallback_home))
     return sorted(hosts, key=lambda host: host.started_at)

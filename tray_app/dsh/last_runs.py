@@ -32,7 +32,7 @@ class Run(Struct, frozen=True):
     @classmethod
     def of(cls, host: Host) -> "Run | None":
         launch = host.launch
-        if launch.kind is not launches.Kind.TERMINAL or not (launch.command and launch.profile):
+        if launch.kind is not launches.LaunchKind.TERMINAL or not (launch.command and launch.profile):
             return None
         patches = tuple(str(as_folder(patch, host.cwd)) for patch in launch.patches)
         return cls(

@@ -26,14 +26,14 @@ _SHORT_COMMANDS = ("--version", "-V", "--help", "-h")
 DESKTOP_APPS = ("deepseek harness", "dsh desktop", "dsh tauri")
 
 
-class Kind(StrEnum):
+class LaunchKind(StrEnum):
     TERMINAL = "terminal"  # started from a command line
     DESKTOP = "desktop"  # the official desktop app's host
     APP = "app"  # run by some other app, which decides when it ends
 
 
 class Launch(Struct, frozen=True):
-    kind: Kind
+    kind: LaunchKind
     profile: str | None = None
     command: tuple[str, ...] = ()  # starts the same DSH again; empty where only its app can
     patches: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ def _values(arguments: Sequence[str], option: str) -> list[str]:
     return separate + [word.partition("=")[2] for word in arguments if word.startswith(f"{option}=")]
 
 
-def _from_arguments(kind: Kind, command: Sequence[str], arguments: Sequence[str]) -> Launch | None:
+def _from_arguments(kind: LaunchKind, command: Sequence[str], arguments: Sequence[str]) -> Launch | None:
     first = arguments[0] if arguments else "--"
     if first in ("plugin", "--") or first.endswith((".js", ".mjs", ".cjs")):  # a short command, or a runner
         return None
@@ -94,7 +94,7 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
         return None
     name = image_name(argv[0])
     if _WHEEL.fullmatch(name):
-        return _from_arguments(Kind.TERMINAL, [absolute(argv[0])], argv[1:])
+        return _from_arguments(LaunchKind.TERMINAL, [absolute(argv[0])], argv[1:])
     if not _NODE.fullmatch(name):
         return None
     first = _script_position(argv)
@@ -108,12 +108,12 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
         rest = argv[position + 1 :]
         path = script.replace("\\", "/")
         if path.endswith(_DESKTOP_ENTRY):
-            return Launch(Kind.DESKTOP, "desktop", profile_dir=rest[1] if len(rest) > 1 else None)
+            return Launch(LaunchKind.DESKTOP, "desktop", profile_dir=rest[1] if len(rest) > 1 else None)
         if path.endswith(_SOURCE_ENTRY) and is_dshs_own(absolute(script)):
-            return _from_arguments(Kind.TERMINAL, _source_command(argv[0], absolute(script)), rest)
+            return _from_arguments(LaunchKind.TERMINAL, _source_command(argv[0], absolute(script)), rest)
         if _CLI_ENTRY.search(path) or (path.endswith(_BUILT_ENTRY) and is_dshs_own(script)):
             runnable = [argv[0], absolute(script)] if name.startswith("node") else []  # Electron would open its window
-            return _from_arguments(Kind.APP if position > first else Kind.TERMINAL, runnable, rest)
+            return _from_arguments(LaunchKind.APP if position > first else LaunchKind.TERMINAL, runnable, rest)
     return None
 
 

@@ -47,7 +47,7 @@ def _ancestry_file() -> Path:
     return folders.cache() / "ancestry.json"
 
 
-class Record(Struct):
+class ProcessInfo(Struct):
     process: psutil.Process
     name: str
     started_at: float
@@ -94,14 +94,14 @@ def _unless_refused(read: Callable[[], T]) -> T | None:
         return None
 
 
-def _inspect(pid: int, app_name: str) -> Record | None:
+def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
     process = psutil.Process(pid)
     with process.oneshot():
         if sys.platform != "win32" and process.uids().real != os.getuid():
             return None
         readable, name = _unless_refused(process.cmdline), _unless_refused(process.name)
         argv, started_at = readable or [], (_unless_refused(process.create_time) or 0) * 1000
-        record = Record(process, name or os.path.basename(argv[0] if argv else ""), started_at)
+        record = ProcessInfo(process, name or os.path.basename(argv[0] if argv else ""), started_at)
         record.hidden = readable is None and launches.is_runtime(record.name)
     if not argv and sys.platform == "linux" and not record.hidden:
         return record  # a kernel thread, a zombie, or a launcher in the very moment of becoming its program
@@ -132,7 +132,7 @@ class ProcessTable:
         self._lock = threading.Lock()
         self._seen: set[int] = set()
         self._young: set[int] = set()
-        self._records: dict[int, Record] = {}
+        self._records: dict[int, ProcessInfo] = {}
         self._app_name = ""
         self._scanned_all_at = time.monotonic()
         self._saved: _Ancestry | None = None
@@ -149,7 +149,7 @@ class ProcessTable:
             with contextlib.suppress(OSError):
                 stored.save(_ancestry_file(), ancestry)
 
-    def _recall_ancestry(self, fresh: list[Record]) -> None:
+    def _recall_ancestry(self, fresh: list[ProcessInfo]) -> None:
         saved = self._saved = stored.load_or_none(_ancestry_file(), _Ancestry) or _Ancestry({})
         booted = psutil.boot_time() * 1000
         self._hosts = {
@@ -159,7 +159,7 @@ class ProcessTable:
             started_at, origin = saved.origins[record.pid]
             record.origin = origin if is_same(record.started_at, started_at) else None
 
-    def scan(self, app_name: str = "") -> dict[int, Record]:
+    def scan(self, app_name: str = "") -> dict[int, ProcessInfo]:
         with self._lock:
             app_name = launches.image_name(app_name.strip())
             if app_name != self._app_name or time.monotonic() - self._scanned_all_at > _FULL_SCAN:
@@ -185,7 +185,7 @@ class ProcessTable:
                 if record.matters:
                     self._records[record.pid] = record
 
-    def _inspect_all(self, pids: Iterable[int]) -> list[Record]:
+    def _inspect_all(self, pids: Iterable[int]) -> list[ProcessInfo]:
         fresh = []
         for pid in pids:
             with contextlib.suppress(psutil.Error):
@@ -199,7 +199,7 @@ class ProcessTable:
         self._young = {record.pid for record in fresh if time.time() - record.started_at / 1000 < _SETTLED_AFTER}
         return sorted(fresh, key=lambda record: (record.started_at, record.pid))
 
-    def _trace_ancestry(self, fresh: list[Record], everything: bool) -> None:
+    def _trace_ancestry(self, fresh: list[ProcessInfo], everything: bool) -> None:
         known = self._records | {record.pid: record for record in fresh}
         sources = [record for record in known.values() if record.inheritance()]
         self._hosts |= {it.pid: (it.started_at, Origin(it.marker("DSH_HOME"))) for it in sources if it.launch}
@@ -214,7 +214,7 @@ class ProcessTable:
             if not (parent and parent.is_closeout):
                 record.origin = record.origin or (parent and parent.inheritance()) or self._origin_by_group(record)
 
-    def _origin_by_group(self, record: Record) -> Origin | None:
+    def _origin_by_group(self, record: ProcessInfo) -> Origin | None:
         """An MCP server has no marks and may have lost its wrapper, but it stays in its host's process group."""
         with contextlib.suppress(OSError, psutil.Error):
             if (
@@ -226,7 +226,7 @@ class ProcessTable:
         return None
 
 
-def parent_of(record: Record, among: dict[int, Record]) -> Record | None:
+def parent_of(record: ProcessInfo, among: dict[int, ProcessInfo]) -> ProcessInfo | None:
     try:
         parent = among.get(record.process.ppid())
     except psutil.Error:
@@ -235,7 +235,7 @@ def parent_of(record: Record, among: dict[int, Record]) -> Record | None:
     return parent if parent and parent is not record and parent.started_at <= record.started_at else None
 
 
-def ancestors(record: Record, among: dict[int, Record]) -> Iterator[Record]:
+def ancestors(record: ProcessInfo, among: dict[int, ProcessInfo]) -> Iterator[ProcessInfo]:
     seen = {record.pid}
     while (parent := parent_of(record, among)) and parent.pid not in seen:
         seen.add(parent.pid)
@@ -243,7 +243,7 @@ def ancestors(record: Record, among: dict[int, Record]) -> Iterator[Record]:
         record = parent
 
 
-def memory_kb(record: Record) -> int | None:
+def memory_kb(record: ProcessInfo) -> int | None:
     try:
         return int(record.process.memory_info().rss >> 10)
     except psutil.Error:

@@ -21,7 +21,7 @@ def refuse_if_loaded(logs: Sequence[LogFile], dsh: DshFacts) -> None:
     if any(record.hidden for record in dsh.processes.values()):
         raise Refused(msg("a process that may be DSH cannot be looked into"))
     for log in logs if dsh.hosts else ():
-        host = dsh.holder_of(log)
+        host = dsh.host_that_holds(log)
         if host:
             raise Refused(msg("DSH (PID {pid}) has it loaded; quit DSH first", pid=host.pid))
 

@@ -51,7 +51,7 @@ class Session(Struct, frozen=True):
         return self.summary.last_turn_end not in (None, "completed")
 
 
-class Reading(Struct, frozen=True):
+class SessionsRead(Struct, frozen=True):
     sessions: tuple[Session, ...] = ()
     unreadable: tuple[tuple[LogFile, Message], ...] = ()
 
@@ -88,14 +88,14 @@ class SessionStore:
         logs = sorted((log for listing in listings for log in listing.logs), key=lambda log: -log.written_at)
         return Listing(tuple(logs), tuple(problem for listing in listings for problem in listing.problems))
 
-    def read(self, logs: Sequence[LogFile]) -> Reading:
+    def read(self, logs: Sequence[LogFile]) -> SessionsRead:
         sessions, unreadable = [], []
         for log, summary in zip(logs, self.summaries.read(logs), strict=True):
             if isinstance(summary, Unreadable):
                 unreadable.append((log, summary.cause))
             elif summary.header:
                 sessions.append(Session(log, summary.header, summary))
-        return Reading(tuple(sessions), tuple(unreadable))
+        return SessionsRead(tuple(sessions), tuple(unreadable))
 
 
 def short_name(session_id: str) -> Message:

@@ -39,13 +39,13 @@ class _Message(Struct, gc=False):
     source: _Source | None = None
 
 
-class _Data(Struct, gc=False):
+class _CheckedFields(Struct, gc=False):
     id: object = None
     turn: object = None
     message: _Message | None = None
 
 
-_decode = msgspec.json.Decoder(_Data).decode
+_decode = msgspec.json.Decoder(_CheckedFields).decode
 
 
 def convertible(source: Any) -> Any:

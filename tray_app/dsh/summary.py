@@ -69,7 +69,7 @@ class _Part(Struct, gc=False):
     status: str = ""
 
 
-class _Data(Struct, rename="camel", gc=False):
+class _EventFields(Struct, rename="camel", gc=False):
     """The few fields that are read from the rarer events."""
 
     id: str = ""
@@ -87,7 +87,7 @@ class _TurnEnd(Struct, gc=False):
     reason: _Part | None = None
 
 
-_decode = Decoder(_Data).decode
+_decode = Decoder(_EventFields).decode
 _decode_reply = Decoder(_Reply).decode
 _decode_replies = Decoder(_ReplyEvent).decode_lines
 _decode_turn_end = Decoder(_TurnEnd).decode
@@ -264,7 +264,7 @@ class Summary(Digest):
     }
 
 
-def _was_interrupted(result: log.Result) -> bool:
+def _was_interrupted(result: log.ToolResult) -> bool:
     """Whether a failed start may still have left a window. Calls made from code have only text to go by."""
     if not result.failed or result.code in log.NEVER_RAN:
         return False

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from tray_app.dsh import sandbox
 from tray_app.dsh.process_table import REHEARSAL_MARKER
 from tray_app.model.assets import RESOURCES
-from tray_app.system import private_folders
+from tray_app.system import private_folders, sandbox
 
 _INHERITED = ("PATH", "PATHEXT", "SYSTEMROOT", "WINDIR", "COMSPEC", "LANG", "LC_ALL", "SHELL", "PROGRAMFILES")
 _SERVICES = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_WEB_API_BASE_URL", "DSH_TELEMETRY_OTLP_URL")

@@ -25,7 +25,7 @@ class Ignored(Struct, frozen=True):
     cause: Message
 
 
-class Reading(Struct, frozen=True):
+class LoadedSettings(Struct, frozen=True):
     settings: Settings
     ignored: list[Ignored] = []
 
@@ -61,7 +61,7 @@ def _unknown(key: str) -> Ignored:
     return Ignored(key, None, msg("{key} is no setting", key=shortened(key)))
 
 
-def read() -> Reading:
+def read() -> LoadedSettings:
     """Raises Unreadable only for a file that is not a JSON object, or is from a newer Closeout."""
     shapes = get_type_hints(Settings)
     values, ignored = dict[str, Any](), []
@@ -74,7 +74,7 @@ def read() -> Reading:
                 ignored.append(Ignored(key, name, cause))
         elif name != "version":
             ignored.append(_unknown(key))
-    return Reading(Settings(**values), ignored)
+    return LoadedSettings(Settings(**values), ignored)
 
 
 def load() -> Settings:

@@ -1,1 +1,5 @@
-"""One folder for each thing that Closeout does. A feature uses another only through that one's `__init__.py`."""
+"""One package for each thing that Closeout does.
+
+A package's `__init__.pyi` lists all that others may use of it. Each name is imported when it is first used, because the
+command has to start fast and an idle tray has to stay small.
+"""

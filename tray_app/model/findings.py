@@ -52,15 +52,15 @@ class Topic(Enum):
     STARTUP = auto()
 
 
-class Step(Struct, frozen=True):
+class NextStep(Struct, frozen=True):
     """The next step: a command for the terminal, and what the tray's button does instead of copying it."""
 
     command: tuple[str, ...]
     remedy: AnyAction | Page | None = None
 
 
-def check_step(session_id: str) -> Step:
-    return Step(("closeout", "--session", session_id, "--cwd-from-session"), SessionPage(session=session_id))
+def check_step(session_id: str) -> NextStep:
+    return NextStep(("closeout", "--session", session_id, "--cwd-from-session"), SessionPage(session=session_id))
 
 
 class Kind(Struct, frozen=True):
@@ -75,7 +75,7 @@ class Kind(Struct, frozen=True):
     def found(
         self,
         subject: object = "",
-        step: Step | None = None,
+        step: NextStep | None = None,
         *,
         n: int = 0,
         text: Message | None = None,
@@ -97,7 +97,7 @@ class Kind(Struct, frozen=True):
 
 
 class Unchecked(Kind, frozen=True):
-    def failed(self, cause: Message, subject: object = "", step: Step | None = None, **values: object) -> "Finding":
+    def failed(self, cause: Message, subject: object = "", step: NextStep | None = None, **values: object) -> "Finding":
         text = msg("{what}: {cause}", what=self.text.filled(**values), cause=cause)
         return Finding(self, text, step, str(subject), cause.template)
 
@@ -113,7 +113,7 @@ def unchecked(name: str, what: Message) -> Unchecked:
 class Finding(Struct, frozen=True):
     kind: Kind
     text: Message
-    next: Step | None = None
+    next: NextStep | None = None
     subject: str = ""  # tells findings of one kind apart
     state: str = ""  # "Seen" lapses when this changes
     details: tuple[Message, ...] = ()

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from tray_app.model.findings import Finding, Group, Step, Topic, Weight
+from tray_app.model.findings import Finding, Group, NextStep, Topic, Weight
 from tray_app.model.pages import SessionPage
 from tray_app.model.reports import UNSAVED_HEADING, Report
 from tray_app.model.text import BRIEF, Message, msg, plural, shortened, verbatim
@@ -46,7 +46,7 @@ class Thing(Struct, frozen=True):
     title: Message
     notes: tuple[Message, ...]
     findings: tuple[Finding, ...]  # the gravest first, whose step is the row's button
-    step: Step | None
+    step: NextStep | None
     lights_badge: bool = False
     is_seen: bool | None = None  # None where it cannot be marked
 
@@ -87,7 +87,7 @@ def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> 
         title = plural("{n} session was active a moment ago", "{n} sessions were active a moment ago", len(findings))
         notes, step = (
             [verbatim(tuple(shortened(finding.label, BRIEF) for finding in findings[:3]))],
-            Step(("closeout", "sessions"), SessionPage()),
+            NextStep(("closeout", "sessions"), SessionPage()),
         )
     elif first.kind.topic is Topic.STARTUP and others:
         notes.append(msg("… and {count} more", count=len(others)))

@@ -226,9 +226,6 @@ class BinListing(Details, frozen=True):
     skipped: list[Message]  # what is damaged or not recognised
 
 
-VERDICT_HELPER = "--verdict-helper"  # the command's private flag for giving them
-
-
 class Judgement(Struct, frozen=True):
     """All that a list keeps of a session's report."""
 
@@ -249,7 +246,7 @@ class RunningRow(Struct, frozen=True):
     more: tuple[AnyAction, ...] = ()
 
 
-class Happening(Struct, frozen=True):
+class RecentEvent(Struct, frozen=True):
     at: float
     text: Message
     step: AnyAction | None = None
@@ -257,7 +254,7 @@ class Happening(Struct, frozen=True):
 
 class RunningView(Struct, frozen=True):
     rows: list[RunningRow]
-    happenings: list[Happening]  # since `looked_at`
+    recent_events: list[RecentEvent]  # since `looked_at`
     looked_at: float
     unread: list[Message]
 

@@ -1,19 +1,16 @@
-"""The one door: all that the tray or the command can ask or do. No Qt, no printing.
-
-A method of `Service` may read, and so belongs off the UI thread.
-Features are imported where they are used, since the command has to start fast and an idle tray has to stay small.
-"""
+"""All that the tray or the command can ask or do. Nothing here imports Qt, or prints."""
 
 from collections.abc import Callable, Sequence
 
-from tray_app.dsh.sandbox import is_shut_in, with_sandbox_hint
 from tray_app.engine.jobs import Job
+from tray_app.features import relay
 from tray_app.service.requests import Service
 from tray_app.service.tray import TrayService, in_job
 from tray_app.system import programs
 from tray_app.system.error_log import explain
 from tray_app.system.programs import find as find_program
 from tray_app.system.programs import restore_users_environment
+from tray_app.system.sandbox import is_sandboxed, with_sandbox_hint
 
 __all__ = [
     "Service",
@@ -44,11 +41,9 @@ def run_as_sole_tray(run: Callable[[], int], request: str | None) -> int | None:
         raise
 
 
-def ask_tray_if_shut_in(words: Sequence[str]) -> programs.Finished | None:
-    if not is_shut_in():
+def ask_tray_if_sandboxed(words: Sequence[str]) -> programs.Finished | None:
+    if not is_sandboxed():
         return None
-    from tray_app.features import relay
-
     return relay.ask(words)
 
 

@@ -1,30 +1,27 @@
 """What only the tray needs: the standing check, and jobs for what it reads and does."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.hosts import Host
 from tray_app.engine import runner, stored
 from tray_app.engine.jobs import Job
 from tray_app.engine.steps import Batch
+from tray_app.features import quit, relay
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.findings import Finding
 from tray_app.model.reports import Report
 from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message
 from tray_app.model.views import (
-    Judgement,
     Layout,
     RunningView,
 )
 from tray_app.service.requests import Service
 from tray_app.system import folders, inhibitors, programs
 from tray_app.system.error_log import explain
-
-if TYPE_CHECKING:
-    from tray_app.features.quit.actions import QuitRequest
 
 T = TypeVar("T")
 
@@ -37,23 +34,19 @@ class TrayService(Service):
     """Also keeps the check before quit current. What it adds returns at once, unless it says otherwise."""
 
     def __init__(self, listener: Listener) -> None:
-        from tray_app.features.quit.watch import Watch
-
         super().__init__()
         self._dsh.readers.table.shares_ancestry = Digests.leaves_heavy_work_to_helpers = True
         self._listener, self._runner = listener, runner.Runner()
         self.layout, self._inhibitors = Layout(), inhibitors.Inhibitors()
-        self.watch = Watch(self._dsh, listener)
+        self.watch = quit.Watch(self._dsh, listener)
 
     def start(self) -> None:
         self.watch.monitor.start()
 
-    def settle_in(self, welcome: Callable[[], object] | None) -> None:
+    def on_start(self, welcome: Callable[[], object] | None) -> None:
         """Once, as the tray starts. `welcome` is called if that is its first start."""
 
         def work() -> None:
-            from tray_app.features import relay
-
             self.layout = (stored.load_or_none(folders.data() / "window.json", _StoredLayout) or _StoredLayout()).layout
             programs.widen_path()
             self.refresh()
@@ -69,14 +62,7 @@ class TrayService(Service):
 
     def running(self, state: State) -> RunningView:
         """It reads, so it belongs off the UI thread."""
-        from tray_app.features.quit.running import view_running
-
-        return view_running(self._dsh, state, self.watch.seen.looked_at)
-
-    def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
-        from tray_app.features.sessions.verdict_helper import judge_apart
-
-        return judge_apart(ids, self._dsh.fresh())
+        return quit.view_running(self._dsh, state, self.watch.seen.looked_at)
 
     def note_looked(self) -> None:
         Job("looked", self.watch.seen.note_looked)
@@ -120,13 +106,11 @@ class TrayService(Service):
     def stop_all(self, stops: Sequence[AnyAction]) -> AnyAction:
         return Batch(tuple(stops), in_parallel=True)
 
-    def _quit_request(self, shown: State, also_stop: bool, at_once: bool) -> "QuitRequest":
-        from tray_app.features.quit.actions import QuitRequest
-
+    def _quit_request(self, shown: State, also_stop: bool, at_once: bool) -> "quit.QuitRequest":
         def look() -> tuple[Report, list[Host]]:
             return (shown if at_once else self.watch.look_now()).report, self.watch.hosts
 
-        return QuitRequest(
+        return quit.QuitRequest(
             look,
             shown.report,
             has_agreed=True,
@@ -136,26 +120,17 @@ class TrayService(Service):
             quit_knowingly=self.watch.quit_knowingly,
         )
 
-    def quit(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
+    def quit_now(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
         """`at_once` is for a logout, which leaves no time to look or ask again."""
-        from tray_app.features.quit.actions import QuitDsh
-
-        return QuitDsh(self._quit_request(shown, also_stop, at_once))
+        return quit.QuitDsh(self._quit_request(shown, also_stop, at_once))
 
     def quit_when_idle(self, shown: State, also_stop: bool) -> AnyAction:
-        from tray_app.features.quit.actions import QuitWhenIdle
-
-        return QuitWhenIdle(self._quit_request(shown, also_stop, at_once=False), self._dsh)
+        return quit.QuitWhenIdle(self._quit_request(shown, also_stop, at_once=False), self._dsh)
 
     def let_go(self, hold: Hold) -> None:
         """The user's yes to a held quit."""
         self.watch.quit_knowingly.add(hold.pid)
         hold.answer(True)
-
-    def try_in_newest_session(self, spec: str) -> AnyAction:
-        from tray_app.features.trials.actions import TryPlugin
-
-        return TryPlugin(self._dsh, spec, or_newest=True)
 
 
 def in_job(name: str, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[Message], object]) -> None:

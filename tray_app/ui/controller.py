@@ -8,7 +8,7 @@ from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 
 from tray_app.model.actions import Action, AnyAction
-from tray_app.model.findings import Step
+from tray_app.model.findings import NextStep
 from tray_app.model.pages import OpenPath, Page, SessionPage
 from tray_app.model.shell import command_line
 from tray_app.model.state import Hold, Notice, State
@@ -53,7 +53,7 @@ class Controller(QObject):
         direct = Qt.ConnectionType.DirectConnection
         app.commitDataRequest.connect(lambda manager: self.quit_flow.session_ending(manager, self.state), direct)
         self.service.start()
-        self.service.settle_in(None if at_login or page else partial(on_ui_thread, self._welcome))
+        self.service.on_start(None if at_login or page else partial(on_ui_thread, self._welcome))
         if page:
             QTimer.singleShot(300, lambda: self.open(page))
         elif not at_login and not self.tray.is_available:
@@ -115,7 +115,7 @@ class Controller(QObject):
 
     def _quit_dsh_at_once(self) -> None:
         if self.state:
-            self.performer.perform(self.service.quit(self.state, False, at_once=True), self.popup.bar)
+            self.performer.perform(self.service.quit_now(self.state, False, at_once=True), self.popup.bar)
 
     def _switch_language(self, state: State) -> None:
         """The earlier windows are only closed: an action that is under way may still report to one."""
@@ -168,7 +168,7 @@ class Controller(QObject):
     def _notify_outcomes(self, lines: list[str]) -> None:
         self.tray.notify("Closeout", lines) if self.tray.is_available else self._open_popup()
 
-    def follow(self, step: Step, bar: OutcomeBar | None = None) -> None:
+    def follow(self, step: NextStep, bar: OutcomeBar | None = None) -> None:
         """A step from the menu reports to the popup, and so as a notification unless that is open."""
         bar = bar or self.popup.bar
         if isinstance(step.remedy, Action):

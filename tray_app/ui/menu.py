@@ -8,7 +8,7 @@ from msgspec import Struct
 from PySide6.QtWidgets import QMenu
 
 from tray_app.model.actions import AnyAction
-from tray_app.model.findings import Finding, Step, Topic, bulk_actions
+from tray_app.model.findings import Finding, NextStep, Topic, bulk_actions
 from tray_app.model.pages import Page, PluginsPage, SessionPage, SettingsPage, StartupPage
 from tray_app.model.state import State
 from tray_app.model.text import msg, shortened, tr
@@ -24,7 +24,7 @@ class MenuCommands(Protocol):
 
     def show_popup(self) -> None: ...
     def open(self, page: Page | None) -> object: ...
-    def follow(self, step: Step) -> object: ...
+    def follow(self, step: NextStep) -> object: ...
     def request(self, make: Callable[[], AnyAction]) -> None: ...
     def open_log(self) -> None: ...
     def quit_closeout(self) -> None: ...
@@ -40,79 +40,84 @@ def ways_to_quit(
     ]
 
 
-class Entry(Struct, frozen=True):
+class MenuEntry(Struct, frozen=True):
     """With neither an action nor children it is disabled; with no text it is a separator."""
 
     text: str = ""
     act: Callable[[], object] | None = None
-    children: list["Entry"] = []
+    children: list["MenuEntry"] = []
     key: str = ""  # tells two targets with the same text apart
 
     def outline(self) -> object:
         return self.text, self.key, bool(self.act), [child.outline() for child in self.children]
 
 
-def _stop_entry(finding: Finding, commands: MenuCommands) -> Entry:
+def _stop_entry(finding: Finding, commands: MenuCommands) -> MenuEntry:
     assert finding.next
     action, text = finding.action, msg("Copy the command that stops {name}")
     if action:
         text = msg("Stop {name}") if action.is_bulk else msg("Stop {name}…")
     text = text.filled(name=action.target.name if action and action.target else finding.label)
     what = {Topic.WINDOWS: finding.note, Topic.JOBS: finding.label}.get(finding.kind.topic or Topic.LEFTOVERS)
-    return Entry(f"{text} · {what}" if what else str(text), partial(commands.follow, finding.next), key=finding.key)
+    return MenuEntry(f"{text} · {what}" if what else str(text), partial(commands.follow, finding.next), key=finding.key)
 
 
-def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[Entry]:
+def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
     findings = [finding for finding in state.report.topic(topic) if finding.next]
     entries = [_stop_entry(finding, commands) for finding in findings[:_LISTED]]
     if bulk := bulk_actions(findings[:_LISTED]):
-        entries += [Entry(), Entry(stop_all, partial(commands.follow, Step((), commands.service.stop_all(bulk))))]
+        entries += [
+            MenuEntry(),
+            MenuEntry(stop_all, partial(commands.follow, NextStep((), commands.service.stop_all(bulk)))),
+        ]
     if findings:
-        yield Entry(f"{title} ({len(findings)})", children=entries)
+        yield MenuEntry(f"{title} ({len(findings)})", children=entries)
 
 
-def _workspaces(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
+def _workspaces(state: State | None, commands: MenuCommands) -> Iterator[MenuEntry]:
     for workspace in state.workspaces if state else ():
-        whole = Entry(
+        whole = MenuEntry(
             tr("Check workspace…"), partial(commands.open, SessionPage(workspace.path)), key=str(workspace.path)
         )
-        entries = [whole, Entry()] if workspace.newest else [whole]
+        entries = [whole, MenuEntry()] if workspace.newest else [whole]
         for session in workspace.newest:
             text = _OPEN_MARK * session.is_open + shortened(session.name, 44)
-            entries.append(Entry(text, partial(commands.open, SessionPage(workspace.path, session.id)), key=session.id))
+            entries.append(
+                MenuEntry(text, partial(commands.open, SessionPage(workspace.path, session.id)), key=session.id)
+            )
         mark = _OPEN_MARK * any(session.is_open for session in workspace.newest)
-        yield Entry(mark + shortened(tr("{value}", value=workspace.title), 40), children=entries)
-    yield Entry()
-    yield Entry(tr("All sessions…"), partial(commands.open, SessionPage()))
+        yield MenuEntry(mark + shortened(tr("{value}", value=workspace.title), 40), children=entries)
+    yield MenuEntry()
+    yield MenuEntry(tr("All sessions…"), partial(commands.open, SessionPage()))
 
 
-def entries(state: State | None, commands: MenuCommands) -> Iterator[Entry]:
-    yield Entry(str(state.headline) if state else tr("Checking…"))
-    yield Entry(tr("Check before quit…"), commands.show_popup)
+def entries(state: State | None, commands: MenuCommands) -> Iterator[MenuEntry]:
+    yield MenuEntry(str(state.headline) if state else tr("Checking…"))
+    yield MenuEntry(tr("Check before quit…"), commands.show_popup)
     if state:
         yield from _stoppable(tr("Agent Windows"), tr("Stop orphans"), Topic.WINDOWS, state, commands)
-    yield Entry(tr("Workspaces"), children=list(_workspaces(state, commands)))
+    yield MenuEntry(tr("Workspaces"), children=list(_workspaces(state, commands)))
     if state:
         yield from _stoppable(tr("Leftover processes"), tr("Stop leftovers"), Topic.LEFTOVERS, state, commands)
         yield from _stoppable(tr("Jobs"), "", Topic.JOBS, state, commands)
     trials = len(state.report.topic(Topic.TRIALS)) if state else 0
-    yield Entry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open, PluginsPage()))
-    yield Entry(tr("Will DSH start again?"), partial(commands.open, StartupPage()))
-    yield Entry()
+    yield MenuEntry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open, PluginsPage()))
+    yield MenuEntry(tr("Will DSH start again?"), partial(commands.open, StartupPage()))
+    yield MenuEntry()
     if state and state.hosts:
-        yield Entry(tr("Quit DSH…"), commands.show_popup)
+        yield MenuEntry(tr("Quit DSH…"), commands.show_popup)
         ways = ways_to_quit(commands.service, state)
-        yield from (Entry(text, partial(commands.request, make)) for text, make in ways)
+        yield from (MenuEntry(text, partial(commands.request, make)) for text, make in ways)
     else:
-        yield Entry(tr("Start DSH…"), partial(commands.request, commands.service.start_dsh))
-    yield Entry()
-    yield Entry(tr("Open Closeout"), partial(commands.open, None))
-    yield Entry(tr("Settings…"), partial(commands.open, SettingsPage()))
-    yield Entry(tr("Open the error log"), commands.open_log)
-    yield Entry(tr("Quit Closeout"), commands.quit_closeout)
+        yield MenuEntry(tr("Start DSH…"), partial(commands.request, commands.service.start_dsh))
+    yield MenuEntry()
+    yield MenuEntry(tr("Open Closeout"), partial(commands.open, None))
+    yield MenuEntry(tr("Settings…"), partial(commands.open, SettingsPage()))
+    yield MenuEntry(tr("Open the error log"), commands.open_log)
+    yield MenuEntry(tr("Quit Closeout"), commands.quit_closeout)
 
 
-def _fill(menu: QMenu, wanted: list[Entry]) -> None:
+def _fill(menu: QMenu, wanted: list[MenuEntry]) -> None:
     for entry in wanted:
         if not entry.text:
             menu.addSeparator()

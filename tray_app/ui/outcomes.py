@@ -7,7 +7,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, QTimer
 
 from tray_app.model.actions import Result
-from tray_app.model.views import Happening
+from tray_app.model.views import RecentEvent
 from tray_app.ui.outcome_bar import OutcomeBar
 
 # Some systems show one notification at a time, so results that arrive close together share one.
@@ -18,7 +18,7 @@ class Outcomes(QObject):
     def __init__(self, notify: Callable[[list[str]], None]) -> None:
         super().__init__()
         self._notify = notify
-        self.past: deque[Happening] = deque(maxlen=100)
+        self.past: deque[RecentEvent] = deque(maxlen=100)
         self._untold: list[str] = []
         self._shown_early: list[str] = []  # while other actions are still under way
         self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
@@ -26,7 +26,7 @@ class Outcomes(QObject):
 
     def add(self, result: Result, bar: OutcomeBar) -> None:
         text = "\n".join(map(str, [result.text, *result.lines]))
-        self.past.append(Happening(time.time() * 1000, result.text))
+        self.past.append(RecentEvent(time.time() * 1000, result.text))
         bar.tell(text)
         (self._shown_early if bar.isVisible() else self._untold).append(text)
         if not self._gathering.isActive():

@@ -10,7 +10,7 @@ from tray_app.model import rendering
 from tray_app.model.findings import Group, Topic, bulk_actions
 from tray_app.model.state import State
 from tray_app.model.text import Ago, msg, plural, tr
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.headline import Headline
 from tray_app.ui.menu import ways_to_quit
 from tray_app.ui.rows import RowList
@@ -22,23 +22,23 @@ class Popup(Window):
     request_chosen = Signal(object)  # with what makes the action
     dismissed = Signal()
 
-    def __init__(self, desk: Desk, menu: QMenu) -> None:
+    def __init__(self, context: WindowContext, menu: QMenu) -> None:
         super().__init__(tr("Check before quit"), 38, 12, reusable=True)
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # a held quit is asked from under a terminal
-        self._desk, self._anchor = desk, QRect()
+        self._context, self._anchor = context, QRect()
         self.state: State | None = None
-        self.bar = desk.performer.new_bar()
-        self.headline, self.findings = Headline(), RowList(desk, self.bar)
+        self.bar = context.performer.new_bar()
+        self.headline, self.findings = Headline(), RowList(context, self.bar)
         self.banner, self.no_tray, self.also_stop = Label(bold=True), Label(faint=True), QCheckBox()
         self.banner.setFrameShape(QFrame.Shape.StyledPanel)
         self.banner.setMargin(7)
         self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)  # `_fit` gives its height
         self.more = QPushButton(tr("&Menu"))
         self.more.setMenu(menu)
-        self.open = button(tr("&Open Closeout"), lambda: desk.open(None))
+        self.open = button(tr("&Open Closeout"), lambda: context.open(None))
         self.not_now, self.quit = button(tr("&Not now"), self.close), button(tr("&Quit DSH"), self.quit_chosen.emit)
         self.start = button(
-            tr("&Start DSH"), lambda: desk.performer.request(desk.service.start_dsh, self.bar, has_consent=True)
+            tr("&Start DSH"), lambda: context.performer.request(context.service.start_dsh, self.bar, has_consent=True)
         )
         self.ways = button("▾", self._show_ways)
         self.ways.setAccessibleName(tr("Other ways to quit"))
@@ -81,7 +81,7 @@ class Popup(Window):
 
     def _show_ways(self) -> None:
         if self.state:
-            ways = ways_to_quit(self._desk.service, self.state, self.also_stop.isChecked())
+            ways = ways_to_quit(self._context.service, self.state, self.also_stop.isChecked())
             entries = ((text, partial(self.request_chosen.emit, make)) for text, make in ways)
             show_menu(self, self.quit.mapToGlobal(self.quit.rect().bottomLeft()), entries)
 

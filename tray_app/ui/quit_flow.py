@@ -125,7 +125,7 @@ class QuitFlow(QObject):
         also_stop = popup.also_stop.isChecked()
         holds = self._end_holding()
         if not holds or any(isinstance(hold, _Logout) for hold in holds):
-            self._performer.perform(self._service.quit(state, also_stop, at_once=bool(holds)), popup.bar)
+            self._performer.perform(self._service.quit_now(state, also_stop, at_once=bool(holds)), popup.bar)
         elif also_stop:
             self._performer.perform(self._service.stop_all(bulk_actions(state.report.findings)), popup.bar)
         for hold in holds:

@@ -19,12 +19,12 @@ from PySide6.QtWidgets import (
 )
 
 from tray_app.model.actions import Action, AnyAction
-from tray_app.model.findings import Step, Weight, bulk_actions
+from tray_app.model.findings import NextStep, Weight, bulk_actions
 from tray_app.model.pages import HandoffForm, PluginsPage, SessionPage, StartupPage
 from tray_app.model.text import msg, tr
 from tray_app.model.things import Section, Thing
 from tray_app.ui import badge, icons
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.widgets import Label, NameLabel, as_tooltip, button, label_of, row, show_menu
 
@@ -33,7 +33,7 @@ MAX_ROWS = 60  # in each section; the copied report has them all
 _FIRST_ROWS, _FURTHER_ROWS = 12, 6
 
 
-def step_label(step: Step) -> str:
+def step_label(step: NextStep) -> str:
     if isinstance(step.remedy, Action):
         return label_of(step.remedy)
     labels: dict[type, str] = {
@@ -45,7 +45,7 @@ def step_label(step: Step) -> str:
     return labels.get(type(step.remedy), tr("Open") if step.remedy else tr("Copy command"))
 
 
-class Row(QWidget):
+class ThingRow(QWidget):
     def __init__(self, thing: Thing, listing: "RowList") -> None:
         super().__init__()
         self.thing, self._listing = thing, listing
@@ -98,13 +98,13 @@ class Row(QWidget):
                 )
                 yield step_label(step) if len(thing.findings) == 1 else name, partial(listing.follow, step)
         first = thing.findings[0]
-        yield from ((label_of(action), partial(listing.follow, Step((), action))) for action in first.more)
+        yield from ((label_of(action), partial(listing.follow, NextStep((), action))) for action in first.more)
         if first.owner:
-            yield tr("Show its session"), partial(listing.desk.open, SessionPage(session=first.owner))
+            yield tr("Show its session"), partial(listing.context.open, SessionPage(session=first.owner))
         if thing.is_seen is not None:
             yield tr("Not seen") if thing.is_seen else tr("Seen"), partial(listing.set_seen, thing)
         if first.next and first.next.remedy:
-            yield tr("Copy command"), partial(listing.follow, Step(first.next.command))
+            yield tr("Copy command"), partial(listing.follow, NextStep(first.next.command))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         show_menu(self, event.globalPos(), self.entries())
@@ -114,7 +114,7 @@ class SectionView(QWidget):
     def __init__(self, section: Section, listing: "RowList") -> None:
         super().__init__()
         self.section, self._listing, self.is_open = section, listing, not section.is_folded
-        self.rows: dict[str, Row] = {}
+        self.rows: dict[str, ThingRow] = {}
         self.has_rows_to_come = self._had_faults = False
         self.heading: Label | QToolButton = Label(bold=True)
         if section.is_folded:
@@ -141,7 +141,7 @@ class SectionView(QWidget):
 
     def _stop_all(self) -> None:
         for action in self._bulk():
-            self._listing.follow(Step((), action))
+            self._listing.follow(NextStep((), action))
 
     def display(self, things: list[Thing], dsh_runs: bool) -> None:
         has_faults = any(thing.findings[0].weight is Weight.FAULT and not thing.is_seen for thing in things)
@@ -160,7 +160,7 @@ class SectionView(QWidget):
             gone.deleteLater()
         for position, (key, thing) in enumerate(shown.items()):
             if key not in self.rows:
-                self.rows[key] = Row(thing, self._listing)
+                self.rows[key] = ThingRow(thing, self._listing)
             if self._list.indexOf(self.rows[key]) != position:
                 self._list.insertWidget(position, self.rows[key])
             self.rows[key].display(thing, self._listing.is_under_way(thing))
@@ -173,9 +173,11 @@ class SectionView(QWidget):
 class RowList(QScrollArea):
     drawn = Signal()
 
-    def __init__(self, desk: Desk, bar: OutcomeBar, follow: Callable[[Step], object] | None = None) -> None:
+    def __init__(
+        self, context: WindowContext, bar: OutcomeBar, follow: Callable[[NextStep], object] | None = None
+    ) -> None:
         super().__init__()
-        self.desk, self.follow = desk, follow or (lambda step: desk.follow(step, bar))
+        self.context, self.follow = context, follow or (lambda step: context.follow(step, bar))
         self.setAccessibleName(tr("Findings"))
         self.setWidgetResizable(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -193,10 +195,10 @@ class RowList(QScrollArea):
         self._dsh_runs = True
         self._retry = QTimer(self, singleShot=True)
         self._retry.timeout.connect(self._draw_unless_pointed_at)
-        desk.performer.changed.connect(self._draw_unless_pointed_at)
+        context.performer.changed.connect(self._draw_unless_pointed_at)
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ThingRow]:
         return [row for section in self.sections.values() for row in section.rows.values()]
 
     def _clear_scroll_bar(self, _: int, overflow: int) -> None:
@@ -204,11 +206,11 @@ class RowList(QScrollArea):
 
     def is_under_way(self, thing: Thing) -> bool:
         action = thing.step and thing.step.remedy
-        return isinstance(action, Action) and action.key in self.desk.performer.under_way
+        return isinstance(action, Action) and action.key in self.context.performer.under_way
 
     def set_seen(self, thing: Thing) -> None:
         for finding in thing.findings:
-            self.desk.service.dismiss(finding, not thing.is_seen)
+            self.context.service.dismiss(finding, not thing.is_seen)
 
     def display(self, things: Sequence[Thing], dsh_runs: bool = True) -> None:
         self._things, self._dsh_runs = things, dsh_runs

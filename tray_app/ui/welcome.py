@@ -8,16 +8,16 @@ from PySide6.QtWidgets import QPushButton, QVBoxLayout
 from tray_app.model.text import msg, tr
 from tray_app.model.views import Part, Setup
 from tray_app.ui import badge
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.headline import Headline
 from tray_app.ui.threads import in_background
 from tray_app.ui.widgets import Label, Window, button, enable, row
 
 
 class Welcome(Window):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: WindowContext) -> None:
         super().__init__(tr("Welcome to Closeout"), 36, 20)
-        self._desk, self.bar, self.found = desk, desk.performer.new_bar(), Label(bold=True)
+        self._context, self.bar, self.found = context, context.performer.new_bar(), Label(bold=True)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # its bar may still be reported to
         headline = Headline()
         about = tr(
@@ -52,9 +52,9 @@ class Welcome(Window):
         self._read()
 
     def _part(self, part: Part, name: str, why: str, verb: str) -> QPushButton:
-        make = partial(self._desk.service.set_up, part, True)
+        make = partial(self._context.service.set_up, part, True)
         yes, why_label = (
-            button(verb, lambda: self._desk.performer.request(make, self.bar, has_consent=True)),
+            button(verb, lambda: self._context.performer.request(make, self.bar, has_consent=True)),
             Label(why),
         )
         self.column.addLayout(part_column := QVBoxLayout())
@@ -65,7 +65,7 @@ class Welcome(Window):
         return yes
 
     def _read(self) -> None:
-        in_background(self._desk.service.setup, self._display, self.bar.tell, self)
+        in_background(self._context.service.setup, self._display, self.bar.tell, self)
 
     def _display(self, setup: Setup) -> None:
         missing = msg(

@@ -11,7 +11,7 @@ import pytest
 from tests.support import places, profile_states
 from tests.support.places import until
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.launches import Kind, Launch
+from tray_app.dsh.launches import Launch, LaunchKind
 from tray_app.features.quit import guard as guard_module
 from tray_app.features.quit.guard import Guard, HeldQuit
 from tray_app.system.channel import Channel
@@ -25,7 +25,9 @@ def held(home, stack):
     server.bind("host.sock")
     server.listen()
     profile_states.write_json(home / "closeout/hosts/1.json", {"protocol": 1, "address": "host.sock", "token": "t"})
-    Guard(Host(1, 0, Launch(Kind.TERMINAL), home, True, Path(), None), lambda *event: holds.append(HeldQuit(*event)))
+    Guard(
+        Host(1, 0, Launch(LaunchKind.TERMINAL), home, True, Path(), None), lambda *event: holds.append(HeldQuit(*event))
+    )
     companion = stack.enter_context(server.accept()[0])
     companion.sendall(b'{"event": "quit-held", "id": "q", "holdMs": 60000}\n')
     return until(lambda: holds)[0], companion

@@ -11,8 +11,8 @@ from tests.support import places, repos
 from tests.support.logs import Log, frame
 from tests.support.repos import git
 from tray_app.dsh.facts import DshFacts
-from tray_app.features.work import facts as work_facts
-from tray_app.features.work import holdings, scratch
+from tray_app.features.attribution import facts as work_facts
+from tray_app.features.attribution import scratch, unpushed_work
 from tray_app.service import Service
 
 
@@ -148,8 +148,8 @@ def test_the_sessions_file_counts_when_the_user_committed_it(repo, log, check):
 def test_unpushed_commits_from_before_the_session_are_not_opened(repo, log, check, monkeypatch):
     repos.commit(repo, "old.py", hours_ago=1)
     log.shell("python make.py", lambda: repos.commit(repo, "new.py"))
-    opened, times = [], holdings._times
-    monkeypatch.setattr(holdings, "_times", lambda path: opened.append(os.path.basename(path)) or times(path))
+    opened, times = [], unpushed_work._times
+    monkeypatch.setattr(unpushed_work, "_times", lambda path: opened.append(os.path.basename(path)) or times(path))
     assert check(log).ids("must") == ["unpushed"] and opened == ["new.py"]
 
 

@@ -3,7 +3,7 @@ import pytest
 from tests.support import profile_states
 from tray_app.dsh.profile import patch_text
 from tray_app.dsh.profile.documents import read_patch
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.features.startup import snapshots
 
 ROW = b"- id: mine\n  disabled: !!js process.env.X === '1'\n"
@@ -45,7 +45,7 @@ def test_a_restore_neither_removes_the_companion_nor_brings_it_back(before, afte
     if content:
         (home / "cordis.patch.yml").write_bytes(content)
     closeout("companion", before)
-    snapshots.save(target := Target(home, case.dir), "started")
+    snapshots.save_snapshot(target := StartTarget(home, case.dir), "started")
     closeout("companion", after)
     healthy = target.read_state()
     case.patch.write_text("{")
@@ -55,7 +55,7 @@ def test_a_restore_neither_removes_the_companion_nor_brings_it_back(before, afte
 def test_a_restore_brings_back_the_row_that_an_overwritten_patch_lost(home, closeout):
     case = profile_states.build("stock", home)
     closeout("companion", "install")
-    snapshots.save(Target(home, case.dir), "started")
+    snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     (home / "cordis.patch.yml").write_text("{")
     assert closeout("profile", "restore", "--yes").code == 0 and closeout("companion")["installed"]
 

@@ -5,9 +5,9 @@ import pytest
 from tests.support import places, profile_states
 from tests.support.trials import make_trial
 from tray_app.dsh.home import exclusively
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.features.startup import snapshots
-from tray_app.features.trials.records import Step
+from tray_app.features.trials.records import TrialStep
 from tray_app.system import folders, lock
 
 
@@ -37,9 +37,9 @@ def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, clo
             over.wait(60)
 
     case, held, over = profile_states.build("stock", home), threading.Event(), threading.Event()
-    snapshots.save(Target(home, case.dir), "started")
+    snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     case.patch.write_text("{")
-    killed_keep = make_trial(home, Step("committing", "dsh-a"))
+    killed_keep = make_trial(home, TrialStep("committing", "dsh-a"))
     profile_states.write(killed_keep.work_dir / "package.json", '{"kept": true}')
     monkeypatch.setattr("tray_app.dsh.home.locked", lambda path, patience: lock.locked(path))
     before, holder = places.tree(home), threading.Thread(target=hold)

@@ -13,15 +13,14 @@ from tests.support.logs import Log
 from tests.support.places import until
 from tests.support.recording import Recorded
 from tests.support.repos import git
-from tray_app.dsh import work_records
 from tray_app.dsh.process_table import ProcessTable
-from tray_app.features.work import Recorder, reach
-from tray_app.features.work.content import Grain, Version
+from tray_app.features.recording import Recorder, affected_repositories, record_files
+from tray_app.git.content import DiffLevel, Version
 
 
 @pytest.fixture
 def session(home, workspace, monkeypatch):
-    monkeypatch.setattr(reach, "PATIENCE", 60)  # a loaded machine must not decide what is recorded
+    monkeypatch.setattr(affected_repositories, "PATIENCE", 60)  # a loaded machine must not decide what is recorded
     repos.make(workspace)
     recorder = Recorder(ProcessTable())
     return lambda: Recorded(recorder, home, workspace)
@@ -133,9 +132,9 @@ def test_an_mcp_tool_is_recorded_and_nothing_is_written_into_the_repository(sess
 
 def test_a_slow_repository_is_not_waited_for_again(workspace, monkeypatch):
     tries = []
-    monkeypatch.setattr(reach, "PATIENCE", 0.05)
-    monkeypatch.setattr(reach, "Snapshot", lambda *_: tries.append(threading.Event().wait(1)))
-    places_in_reach = reach.Reach()
+    monkeypatch.setattr(affected_repositories, "PATIENCE", 0.05)
+    monkeypatch.setattr(affected_repositories, "RepositorySnapshot", lambda *_: tries.append(threading.Event().wait(1)))
+    places_in_reach = affected_repositories.AffectedRepositories()
     assert [places_in_reach.snapshots({workspace: ()}, time.monotonic() + wait) for wait in (0.1, 30)] == [{}, {}]
     assert until(lambda: tries) == [False]
 
@@ -145,7 +144,7 @@ def test_a_call_without_its_record_is_never_taken_for_one_that_changed_nothing(f
     with (agent := session()).call():
         (workspace / "a.txt").write_text("x") if fate == "damaged" else None
     if fate == "damaged":
-        work_records.path(home, agent.log.id).write_text("{")
+        record_files.record_path(home, agent.log.id).write_text("{")
     else:
         agent.log.add("tool/call", callId=agent.log.last_call, name="bash", arguments='{"command": "make"}')
         (workspace / "a.txt").write_text("x")
@@ -158,10 +157,10 @@ def test_the_record_goes_with_its_session(session, home, closeout):
     for agent in (gone, kept):
         with agent.call():
             pass
-        os.utime(work_records.path(home, agent.log.id), (1, 1))
+        os.utime(record_files.record_path(home, agent.log.id), (1, 1))
     shutil.rmtree(gone.log.path.parent)
     closeout("app")
-    assert [work_records.path(home, agent.log.id).exists() for agent in (gone, kept)] == [False, True]
+    assert [record_files.record_path(home, agent.log.id).exists() for agent in (gone, kept)] == [False, True]
 
 
 def test_the_app_report_lists_unsaved_work_apart_from_its_verdict(session, workspace, closeout):
@@ -189,7 +188,7 @@ def test_no_flipped_bit_in_a_record_gives_a_safe_verdict(session, home, workspac
     who = session()
     with who.call():
         (workspace / "new.txt").write_text("by-agent")
-    path = work_records.path(home, who.log.id)
+    path = record_files.record_path(home, who.log.id)
     sound, chance = path.read_bytes(), random.Random(1)
     damaged = [json.dumps({key: value for key, value in json.loads(sound).items() if key != "work"}).encode()]
     for position in chance.sample([at for at, byte in enumerate(sound) if chr(byte).isalnum()], 25):
@@ -207,7 +206,7 @@ def test_a_snapshot_that_comes_too_late_is_not_recorded(home, workspace, check):
     log.result()
     (workspace / "users.txt").write_text("written while the tray was suspended")
     recorder.end("k", time.monotonic() - 10, lambda: None)
-    assert not work_records.path(home, log.id).exists()
+    assert not record_files.record_path(home, log.id).exists()
 
 
 def test_every_file_of_a_renamed_folder_is_found(session, workspace, check):
@@ -225,6 +224,6 @@ def test_one_line_of_a_long_edit_is_still_its_work(session, workspace, check):
     who = session()
     with who.call():
         (workspace / "main.py").write_text("".join(["old\n", *lines]))
-    last_in_any_sample = max(lines, key=lambda line: max(Version("100644", line.encode()).hashes(Grain.WORDS)))
+    last_in_any_sample = max(lines, key=lambda line: max(Version("100644", line.encode()).hashes(DiffLevel.WORDS)))
     (workspace / "main.py").write_text(f"old\n{last_in_any_sample}")
     assert check(who)["verdict"] == "no-delete"

@@ -12,7 +12,7 @@ from tests.support import places, profile_states, repos
 from tests.support.recording import Recorded
 from tests.support.repos import git
 from tray_app.dsh.process_table import ProcessTable
-from tray_app.features.work import Recorder, reach
+from tray_app.features.recording import Recorder, affected_repositories
 from tray_app.model.actions import Progress
 from tray_app.model.options import SessionOptions
 from tray_app.service import Service
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.thorough
 
 @pytest.fixture
 def agent(home, workspace, monkeypatch):
-    monkeypatch.setattr(reach, "PATIENCE", 60)
+    monkeypatch.setattr(affected_repositories, "PATIENCE", 60)
     git(repos.make(workspace), "config", "user.name", "Test")
     git(workspace, "config", "user.email", "test@example.invalid")
     return Recorded(Recorder(ProcessTable()), home, workspace)

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from tray_app.dsh.profile.documents import Mapping, dig, line_of, names_in, read_object, read_patch
-from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
+from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome, StartTarget
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages
 from tray_app.dsh.profile.release import OwnBundle, Release
 from tray_app.model.text import Message, msg
@@ -41,11 +41,13 @@ class Bundles(Struct):
     unverified: list[str] = []  # in DSH's own scope, where the release's contents are not known
 
 
-def plugin_failure(release: Release) -> Outcome:
-    return Outcome.FAILS if release.is_strict else Outcome.DEGRADED
+def plugin_failure(release: Release) -> StartOutcome:
+    return StartOutcome.FAILS if release.is_strict else StartOutcome.DEGRADED
 
 
-def file_fault(kind: str, error: Rejected, outcome: Outcome = Outcome.FAILS, fix: Message | None = None) -> Fault:
+def file_fault(
+    kind: str, error: Rejected, outcome: StartOutcome = StartOutcome.FAILS, fix: Message | None = None
+) -> Fault:
     fix = fix or msg("Correct the file, or restore an earlier state.")
     return Fault(kind, outcome, error.file, error.cause, fix, error.line)
 
@@ -145,24 +147,28 @@ def _add_bundle(name: str, found: Bundles, packages: Packages) -> None:
     except Rejected as error:
         fix = msg("Install the profile's packages again, or switch the plugin off.")
         command = ("install", "--force")
-        found.faults.append(Fault("dependency", Outcome.FAILS, error.file, error.cause, fix, error.line, name, command))
+        found.faults.append(
+            Fault("dependency", StartOutcome.FAILS, error.file, error.cause, fix, error.line, name, command)
+        )
 
 
-def _without_manifest(target: Target, packages: Packages) -> Bundles:
+def _without_manifest(target: StartTarget, packages: Packages) -> Bundles:
     template = TEMPLATES.get(target.dir.name)
     fix = msg("Restore an earlier state, or add the plugins again.")
     if template is None:
-        return Bundles(faults=[Fault("manifest-missing", Outcome.FAILS, target.manifest, msg("it is missing"), fix)])
+        return Bundles(
+            faults=[Fault("manifest-missing", StartOutcome.FAILS, target.manifest, msg("it is missing"), fix)]
+        )
     found = Bundles(list(template))
     if (target.dir / "node_modules").is_dir():
         cause = msg("it is missing, so DSH would start afresh, without the installed plugins")
-        found.faults.append(Fault("manifest-missing", Outcome.DEGRADED, target.manifest, cause, fix))
+        found.faults.append(Fault("manifest-missing", StartOutcome.DEGRADED, target.manifest, cause, fix))
     for name in template:
         _add_bundle(name, found, packages)
     return found
 
 
-def read_bundles(target: Target, packages: Packages) -> Bundles:
+def read_bundles(target: StartTarget, packages: Packages) -> Bundles:
     try:
         if (manifest := read_object(target.manifest)) is None:
             return _without_manifest(target, packages)

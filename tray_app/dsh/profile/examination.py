@@ -4,13 +4,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.dsh.profile.faults import Fault, Outcome, Target
+from tray_app.dsh.profile.faults import Fault, StartOutcome, StartTarget
 from tray_app.dsh.profile.release import Release
 from tray_app.dsh.profile.surroundings import Surroundings
 
 
 class Examination(Struct, frozen=True):
-    target: Target
+    target: StartTarget
     release: Release
     faults: tuple[Fault, ...]
     bundles: tuple[str, ...]
@@ -25,5 +25,5 @@ class Examination(Struct, frozen=True):
     releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
 
     @property
-    def outcome(self) -> Outcome:
-        return max((fault.outcome for fault in self.faults), default=Outcome.BOOTS)
+    def outcome(self) -> StartOutcome:
+        return max((fault.outcome for fault in self.faults), default=StartOutcome.BOOTS)

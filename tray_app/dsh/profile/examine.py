@@ -12,8 +12,8 @@ from tray_app.dsh.profile import home_files
 from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
 from tray_app.dsh.profile.documents import dig, read_patch
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
-from tray_app.dsh.profile.holders import NOTHING_HELD, Held
+from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome, StartTarget
+from tray_app.dsh.profile.holders import NOTHING_HELD, HeldByHosts
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, split_specifier
 from tray_app.dsh.profile.release import FAMILIES, Release, identify
 from tray_app.dsh.profile.rows import Tree, row_faults
@@ -22,7 +22,7 @@ from tray_app.model.text import msg
 from tray_app.system.files import read_bytes
 
 
-def _missing_foundation(target: Target, bundles: Bundles) -> Iterator[Fault]:
+def _missing_foundation(target: StartTarget, bundles: Bundles) -> Iterator[Fault]:
     """A profile needs the base, and an app on top of it."""
     if not bundles.listed or bundles.unverified:
         return
@@ -32,10 +32,12 @@ def _missing_foundation(target: Target, bundles: Bundles) -> Iterator[Fault]:
         wanted = TEMPLATES["web"]
     if missing := tuple(name for name in wanted or () if name not in bundles.listed):
         cause = msg("{names} is missing from the list of bundles", names=missing)
-        yield Fault("foundation", Outcome.FAILS, target.manifest, cause, msg("Put it back into dsh.profile.bundles."))
+        yield Fault(
+            "foundation", StartOutcome.FAILS, target.manifest, cause, msg("Put it back into dsh.profile.bundles.")
+        )
 
 
-def _user_layers(target: Target, faults: list[Fault]) -> Iterator[Layer]:
+def _user_layers(target: StartTarget, faults: list[Fault]) -> Iterator[Layer]:
     for file in (target.own_patch, target.home_patch, *target.patches):
         try:
             rows = read_patch(file)
@@ -66,7 +68,7 @@ def _stamp(file: Path) -> object:
     return None
 
 
-def _state(target: Target, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> bytes:
+def _state(target: StartTarget, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> bytes:
     """The user's files go in by content, so that a restored state is known again; packages by size and time."""
 
     edited = [read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)]
@@ -83,7 +85,7 @@ def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
     return owners
 
 
-def _examine(target: Target, release: Release, held: Held) -> Examination:
+def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examination:
     packages = Packages(target, release)
     bundles = read_bundles(target, packages)
     faults = [*bundles.faults, *_missing_foundation(target, bundles)]
@@ -117,7 +119,7 @@ def _examine(target: Target, release: Release, held: Held) -> Examination:
     )
 
 
-def examine(target: Target, held: Held = NOTHING_HELD) -> Examination:
+def examine(target: StartTarget, held: HeldByHosts = NOTHING_HELD) -> Examination:
     if release := identify(target.dsh):
         return _examine(target, release, held)
     newest_first = [_examine(target, Release(family), held) for family in reversed(FAMILIES)]

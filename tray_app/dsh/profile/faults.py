@@ -9,7 +9,7 @@ from tray_app.model.text import Message
 from tray_app.system.files import read_bytes
 
 
-class Outcome(IntEnum):
+class StartOutcome(IntEnum):
     BOOTS = 0
     DEGRADED = 1
     NO_TOOLS = 2  # it starts, but every tool call fails
@@ -22,7 +22,7 @@ class Outcome(IntEnum):
 
 class Fault(Struct, frozen=True):
     kind: str
-    outcome: Outcome
+    outcome: StartOutcome
     file: Path
     cause: Message
     fix: Message
@@ -41,7 +41,7 @@ class Rejected(Exception):
         self.file, self.cause, self.line = file, cause, line
 
 
-class Target(Struct, frozen=True):
+class StartTarget(Struct, frozen=True):
     """One way of starting DSH."""
 
     home: Path

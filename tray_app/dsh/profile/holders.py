@@ -17,12 +17,12 @@ from tray_app.system.processes import listening_ports
 _LOCK_NAME = re.compile(r"(^|[._-])(lock|lck|pid)(file)?($|\.)", re.IGNORECASE)
 
 
-class Held(Struct, frozen=True):
+class HeldByHosts(Struct, frozen=True):
     pids: frozenset[int] = frozenset()
     since: float = math.inf  # seconds since the epoch
 
     @classmethod
-    def by(cls, hosts: Iterable[Host], home: Path) -> "Held":
+    def by(cls, hosts: Iterable[Host], home: Path) -> "HeldByHosts":
         own = [host for host in hosts if canonical(host.home) == canonical(home)]
         return cls(frozenset(host.pid for host in own), min((host.started_at / 1000 for host in own), default=math.inf))
 
@@ -49,4 +49,4 @@ class Held(Struct, frozen=True):
         return False
 
 
-NOTHING_HELD = Held()
+NOTHING_HELD = HeldByHosts()

@@ -14,8 +14,8 @@ from msgspec import Struct
 from tray_app.dsh.profile import log_layout
 from tray_app.dsh.profile.bundles import file_fault, plugin_failure
 from tray_app.dsh.profile.documents import Quoted, dig, parse_yaml, read_object, read_text
-from tray_app.dsh.profile.faults import Fault, Outcome, Rejected, Target
-from tray_app.dsh.profile.holders import Held
+from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome, StartTarget
+from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.packages import OWN_SCOPE
 from tray_app.dsh.profile.release import Release
 from tray_app.dsh.profile.rows import Tree
@@ -48,13 +48,13 @@ def assigned_names(env_file: Path) -> Iterator[tuple[str, int]]:
         yield match[1], line
 
 
-def _reserved_names(target: Target) -> Iterator[Fault]:
+def _reserved_names(target: StartTarget) -> Iterator[Fault]:
     for folder in dict.fromkeys(filter(None, (target.home, target.cwd))):
         for name, line in assigned_names(folder / ".env"):
             if _RESERVED.fullmatch(name.upper()) and not (folder == target.home and _PROXIES.fullmatch(name.upper())):
                 cause = msg("it sets {name}, which DSH does not allow in a .env file", name=name)
                 fix = msg("Remove that line, or start DSH from another folder.")
-                yield Fault("env", Outcome.FAILS, folder / ".env", cause, fix, line)
+                yield Fault("env", StartOutcome.FAILS, folder / ".env", cause, fix, line)
 
 
 def check_key_store(path: Path, release: Release) -> None:
@@ -80,7 +80,7 @@ def _check_settings(path: Path, release: Release) -> None:
         raise Rejected(path, msg("it does not have the layout that DSH expects"))
 
 
-class _Workspace(Struct, rename="camel"):
+class _StoredWorkspace(Struct, rename="camel"):
     path: str
     title: str
     session_ids: list[str]
@@ -92,9 +92,9 @@ def _check_workspaces(path: Path, _: Release) -> None:
     if (store := read_object(path)) is not None and dig(store, "unit", "name") != "workspace":
         raise Rejected(path, msg("it does not have the layout that DSH expects"))
     try:
-        msgspec.convert(dig(store, "tables", "workspaces") or {}, dict[str, _Workspace])
+        msgspec.convert(dig(store, "tables", "workspaces") or {}, dict[str, _StoredWorkspace])
     except msgspec.ValidationError:
-        cause = msg("a workspace lacks one of {keys}", keys=_Workspace.__struct_encode_fields__)
+        cause = msg("a workspace lacks one of {keys}", keys=_StoredWorkspace.__struct_encode_fields__)
         raise Rejected(path, cause) from None
 
 
@@ -106,7 +106,7 @@ def _lists_logs(home: Path) -> bool:
     return not dig(store, "global", "initialized") or bool(dig(store, "tables", "workspaces"))
 
 
-def _key_store_lock(home: Path, release: Release, held: Held) -> Iterator[Fault]:
+def _key_store_lock(home: Path, release: Release, held: HeldByHosts) -> Iterator[Fault]:
     """0.1 never takes a lock over, and 0.2 only one that names a process which has gone."""
     lock = home / f"{KEY_STORE}.lock"
     if not os.path.lexists(lock) or held.is_their_lock(lock):
@@ -114,7 +114,7 @@ def _key_store_lock(home: Path, release: Release, held: Held) -> Iterator[Fault]
     owner = re.fullmatch(rb"(\d{1,9})\n", b"" if lock.is_dir() else read_bytes(lock) or b"")
     if release.is_strict or not owner or psutil.pid_exists(int(owner[1])):
         cause = msg("it is a lock that no running DSH holds, and DSH would wait for it in vain")
-        yield Fault("lock", Outcome.FAILS, lock, cause, msg("Remove the lock."), stray=lock)
+        yield Fault("lock", StartOutcome.FAILS, lock, cause, msg("Remove the lock."), stray=lock)
 
 
 def _real_folders_among_links(home: Path, release: Release) -> Iterator[Fault]:
@@ -126,10 +126,12 @@ def _real_folders_among_links(home: Path, release: Release) -> Iterator[Fault]:
             is_its_own = folder.relative_to(shared).as_posix() in release.survey.packages
             if is_its_own and b"moduleFallback" not in (read_bytes(folder / "package.json") or b""):
                 cause = msg("it is a real folder where DSH keeps a link of its own")
-                yield Fault("fallback", Outcome.FAILS, folder, cause, msg("Move it out of DSH's home."), stray=folder)
+                yield Fault(
+                    "fallback", StartOutcome.FAILS, folder, cause, msg("Move it out of DSH's home."), stray=folder
+                )
 
 
-def faults(target: Target, release: Release, tree: Tree, held: Held) -> Iterator[Fault]:
+def faults(target: StartTarget, release: Release, tree: Tree, held: HeldByHosts) -> Iterator[Fault]:
     def uses(package: str) -> bool:
         """With its files where they are by default."""
         rows = (row for row in mounted if row.name.value == f"{OWN_SCOPE}dsh-{package}")
@@ -137,9 +139,9 @@ def faults(target: Target, release: Release, tree: Tree, held: Held) -> Iterator
 
     mounted, failure = tree.mounted(), plugin_failure(release)
     yield from _reserved_names(target)
-    checks: list[tuple[bool, str, Callable[[Path, Release], None], Outcome]] = [
-        (uses("credentials-local"), KEY_STORE, check_key_store, Outcome.FAILS),
-        (any(row.id == "settings" for row in mounted), "settings.yaml", _check_settings, Outcome.FAILS),
+    checks: list[tuple[bool, str, Callable[[Path, Release], None], StartOutcome]] = [
+        (uses("credentials-local"), KEY_STORE, check_key_store, StartOutcome.FAILS),
+        (any(row.id == "settings" for row in mounted), "settings.yaml", _check_settings, StartOutcome.FAILS),
         (uses("workspace"), "storages/workspace.json", _check_workspaces, failure),
     ]
     for is_read, name, check, outcome in checks:

@@ -11,7 +11,7 @@ from pathlib import Path
 from tray_app.dsh.events import Digest, Header
 from tray_app.dsh.frames import Damaged, first_frame
 from tray_app.dsh.logs import LOG_NAME
-from tray_app.dsh.profile.faults import Fault, Outcome
+from tray_app.dsh.profile.faults import Fault, StartOutcome
 from tray_app.dsh.profile.release import Release
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, entries, open_shared, subfolders
@@ -20,8 +20,10 @@ _SEPARATORS = re.compile(r"[/\\:]+")
 
 
 def _escaped(text: str) -> str:
-    units = array("H", text.encode("utf-16-le", "surrogatepass"))
-    return "".join(chr(unit) if re.fullmatch(r"[\w.-]", chr(unit), re.ASCII) else f"~{unit:04X}" for unit in units)
+    line_hashes = array("H", text.encode("utf-16-le", "surrogatepass"))
+    return "".join(
+        chr(unit) if re.fullmatch(r"[\w.-]", chr(unit), re.ASCII) else f"~{unit:04X}" for unit in line_hashes
+    )
 
 
 @functools.lru_cache(maxsize=256)
@@ -48,12 +50,12 @@ def _start_of(path: str, _stamp: object) -> tuple[Header | None, bool] | None:
     return None, False
 
 
-def _stray(path: Path, cause: Message, outcome: Outcome, belongs_at: Path | None = None) -> Fault:
+def _stray(path: Path, cause: Message, outcome: StartOutcome, belongs_at: Path | None = None) -> Fault:
     fix = msg("Move it to {path}.", path=belongs_at) if belongs_at else msg("Move it out of DSH's home.")
     return Fault("session-log", outcome, path, cause, fix, stray=path, belongs_at=belongs_at)
 
 
-def _session_faults(folder: Path, release: Release, failure: Outcome) -> Iterator[Fault]:
+def _session_faults(folder: Path, release: Release, failure: StartOutcome) -> Iterator[Fault]:
     logs = [
         (int(match[1] or 0), bool(match[2]), entry)
         for entry in entries(folder)
@@ -84,7 +86,7 @@ def _session_faults(folder: Path, release: Release, failure: Outcome) -> Iterato
             )
 
 
-def faults(home: Path, release: Release, failure: Outcome) -> Iterator[Fault]:
+def faults(home: Path, release: Release, failure: StartOutcome) -> Iterator[Fault]:
     for workspace in subfolders(home / "sessions"):
         for entry in entries(workspace):
             if entry.is_dir(follow_symlinks=False):

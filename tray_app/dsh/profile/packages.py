@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from tray_app.dsh.profile.documents import dig, names_in, read_object
-from tray_app.dsh.profile.faults import Rejected, Target
+from tray_app.dsh.profile.faults import Rejected, StartTarget
 from tray_app.dsh.profile.release import Release
 from tray_app.model.text import msg
 from tray_app.system.files import read_bytes
@@ -64,7 +64,7 @@ def exported(exports: Any, subpath: str, conditions: tuple[str, ...] = _CONDITIO
 class Packages:
     """Caches what it reads, so make one for each check."""
 
-    def __init__(self, target: Target, release: Release) -> None:
+    def __init__(self, target: StartTarget, release: Release) -> None:
         self.target, self.release = target, release
         self._manifests: dict[Path, dict[str, Any]] = {}
         self._found: dict[tuple[str, str], Path | None] = {}

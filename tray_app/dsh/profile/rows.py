@@ -9,14 +9,14 @@ from msgspec import Struct
 
 from tray_app.dsh.profile.bundles import WEB_APP, Layer, plugin_failure, unmet_requirement
 from tray_app.dsh.profile.documents import Mapping, Script
-from tray_app.dsh.profile.faults import Fault, Outcome, Rejected
+from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, local_file, split_specifier
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system.files import read_bytes
 
 _MAX_ROWS = 20_000
-_OUTCOMES = {"fails": Outcome.FAILS, "degraded": Outcome.DEGRADED}
+_OUTCOMES = {"fails": StartOutcome.FAILS, "degraded": StartOutcome.DEGRADED}
 _FIRST_NAME = re.compile(r"[\s!(]*([A-Za-z_$][\w$]*)")
 # What an expression can begin with: JavaScript's own words and globals, and what every DSH context has.
 _KNOWN_NAME = re.compile(
@@ -35,11 +35,11 @@ class Setting(Struct, frozen=True):
     line: int | None = None
 
 
-class Row(Struct):
+class PluginRow(Struct):
     id: str | None
     name: Setting
     fields: dict[str, Setting] = {}
-    group: "Row | None" = None
+    group: "PluginRow | None" = None
 
     @property
     def is_own(self) -> bool:
@@ -53,7 +53,7 @@ class Row(Struct):
         """An expression may well be true, so its row gets the benefit of the doubt."""
         return bool(self.get("disabled")) or bool(self.group and self.group.is_off)
 
-    def fault(self, kind: str, outcome: Outcome, where: Setting, cause: Message, fix: Message) -> Fault:
+    def fault(self, kind: str, outcome: StartOutcome, where: Setting, cause: Message, fix: Message) -> Fault:
         plugin = where.layer.bundle if where.layer.own is None else None
         return Fault(
             kind, outcome, where.layer.file, cause, fix, where.line, plugin or (None if self.is_own else self.id)
@@ -62,16 +62,16 @@ class Row(Struct):
 
 class Tree:
     def __init__(self, layers: list[Layer]) -> None:
-        self.rows: list[Row] = []
-        self.by_id: dict[str, Row] = {}
-        self.repeated: list[tuple[Row, Row]] = []
+        self.rows: list[PluginRow] = []
+        self.by_id: dict[str, PluginRow] = {}
+        self.repeated: list[tuple[PluginRow, PluginRow]] = []
         for layer in layers:
             if layer.own:
                 self._apply_own(layer)
             for patch in layer.rows:
                 self._apply(patch, layer)
 
-    def _add(self, row: Row) -> None:
+    def _add(self, row: PluginRow) -> None:
         if len(self.rows) > _MAX_ROWS:
             raise Unreadable(msg("the patches add more than {count} rows", count=_MAX_ROWS))
         self.rows.append(row)
@@ -83,17 +83,17 @@ class Tree:
     def _apply_own(self, layer: Layer) -> None:
         assert layer.own
         for row_id, name in layer.own.rows.items():
-            self._add(Row(row_id, Setting(name, layer)))
+            self._add(PluginRow(row_id, Setting(name, layer)))
         for row_id, disabled in layer.own.disabled.items():
             if row_id in self.by_id:
                 self.by_id[row_id].fields["disabled"] = Setting(disabled, layer)
 
-    def _insert(self, entries: list[Any], layer: Layer, line: int, group: Row | None) -> None:
+    def _insert(self, entries: list[Any], layer: Layer, line: int, group: PluginRow | None) -> None:
         for entry in entries:
             entry = entry if isinstance(entry, Mapping) else Mapping()
             fields = {key: Setting(value, layer, entry.line) for key, value in entry.items()}
             name = Setting(entry.get("name"), layer, entry.line or line)
-            row = Row(str(entry["id"]) if entry.get("id") else None, name, fields, group)
+            row = PluginRow(str(entry["id"]) if entry.get("id") else None, name, fields, group)
             self._add(row)
             if entry.get("group") and isinstance(entry.get("config"), list):
                 self._insert(entry["config"], layer, line, row)
@@ -107,26 +107,26 @@ class Tree:
         elif row and (not patch.get("name") or patch["name"] == row.name.value):
             row.fields |= {key: Setting(value, layer, patch.line) for key, value in patch.items()}
 
-    def mounted(self) -> list[Row]:
+    def mounted(self) -> list[PluginRow]:
         replaced = {id(earlier) for earlier, _ in self.repeated}
         return [row for row in self.rows if not row.is_off and id(row) not in replaced]
 
 
-def _loss_of(row: Row, packages: Packages) -> Outcome:
+def _loss_of(row: PluginRow, packages: Packages) -> StartOutcome:
     """What a start loses with one of DSH's own rows. That was measured on the web profile."""
-    return _OUTCOMES.get(packages.release.survey.without_row.get(row.id or "", ""), Outcome.BOOTS)
+    return _OUTCOMES.get(packages.release.survey.without_row.get(row.id or "", ""), StartOutcome.BOOTS)
 
 
 def _repeated_ids(tree: Tree, packages: Packages) -> Iterator[Fault]:
     for earlier, later in tree.repeated:
         if packages.release.is_strict:
-            outcome = Outcome.FAILS
+            outcome = StartOutcome.FAILS
         elif earlier.is_own and earlier.name.value == later.name.value:
             continue
         elif earlier.is_own:
-            outcome = max(_loss_of(earlier, packages), Outcome.DEGRADED)
+            outcome = max(_loss_of(earlier, packages), StartOutcome.DEGRADED)
         elif earlier.name.value != later.name.value and not earlier.is_off:
-            outcome = Outcome.DEGRADED
+            outcome = StartOutcome.DEGRADED
         else:
             continue
         cause = msg("the row id {id} is already taken by {name}", id=later.id, name=earlier.name.value)
@@ -137,7 +137,7 @@ def _repeated_ids(tree: Tree, packages: Packages) -> Iterator[Fault]:
         yield Fault(fault.kind, outcome, fault.file, cause, fix, fault.line)  # switching it off would not free the id
 
 
-def _gives_services_of(other: Row, row: Row, packages: Packages) -> bool:
+def _gives_services_of(other: PluginRow, row: PluginRow, packages: Packages) -> bool:
     """The same package, a sibling such as another `dsh-credentials-…`, or code that provides them by name."""
     name, services = str(other.name.value), packages.release.survey.services.get(row.id or "", [])
     family = str(row.name.value).rpartition("-")[0]
@@ -157,7 +157,7 @@ def _gives_services_of(other: Row, row: Row, packages: Packages) -> bool:
     )
 
 
-def _changed_own_row(row: Row, tree: Tree, packages: Packages, is_web: bool) -> Iterator[Fault]:
+def _changed_own_row(row: PluginRow, tree: Tree, packages: Packages, is_web: bool) -> Iterator[Fault]:
     disabled, config = row.fields.get("disabled"), row.fields.get("config")
     if row.is_off:
         loss = _loss_of(row, packages)
@@ -165,7 +165,7 @@ def _changed_own_row(row: Row, tree: Tree, packages: Packages, is_web: bool) -> 
             if any(_gives_services_of(other, row, packages) for other in tree.mounted() if not other.is_own):
                 return
             cause = msg("it switches off {id}, which other parts of DSH need", id=row.id)
-            outcome = loss if is_web else Outcome.DEGRADED
+            outcome = loss if is_web else StartOutcome.DEGRADED
             yield row.fault("core-row-off", outcome, disabled, cause, msg("Remove that row from the patch."))
     elif config and not isinstance(config.value, Script):
         needed = packages.release.survey.without_key.get(row.id or "", {})
@@ -184,7 +184,7 @@ def _scripts(value: Any, seen: set[int]) -> Iterator[Script]:
             yield from _scripts(item, seen)
 
 
-def _undefined_names(row: Row, packages: Packages) -> Iterator[Fault]:
+def _undefined_names(row: PluginRow, packages: Packages) -> Iterator[Fault]:
     injected = row.get("inject") if isinstance(row.get("inject"), list | dict) else ()
     for key in ("disabled",) if row.is_off or row.get("group") else ("disabled", "config"):
         for script in _scripts(row.get(key), set()):
@@ -193,14 +193,14 @@ def _undefined_names(row: Row, packages: Packages) -> Iterator[Fault]:
                 if row.is_own and "." in script and first[1].endswith("Startup"):
                     continue  # DSH's own rows inject these
                 outcome = max(
-                    plugin_failure(packages.release), _loss_of(row, packages) if row.is_own else Outcome.BOOTS
+                    plugin_failure(packages.release), _loss_of(row, packages) if row.is_own else StartOutcome.BOOTS
                 )
                 where = Setting(script, row.fields[key].layer, script.line)
                 cause = msg("a !!js expression starts with a name that is not defined")
                 yield row.fault("expression", outcome, where, cause, msg("Correct the expression."))
 
 
-def _unloadable(row: Row, packages: Packages, is_web: bool) -> Iterator[Fault]:
+def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fault]:
     specifier, layer, failure = row.name.value, row.name.layer, plugin_failure(packages.release)
     if not isinstance(specifier, str):
         yield row.fault("row-name", failure, row.name, msg("a row has no name"), msg("Give the row a name."))
@@ -218,13 +218,13 @@ def _unloadable(row: Row, packages: Packages, is_web: bool) -> Iterator[Fault]:
                 raise Rejected(package / "package.json", unmet)
             if is_web and packages.missing_browser_half(package):
                 cause = msg("it declares a browser half, and that file does not exist")
-                yield Fault("browser-half", Outcome.FAILS, package / "package.json", cause, fix, plugin=plugin)
+                yield Fault("browser-half", StartOutcome.FAILS, package / "package.json", cause, fix, plugin=plugin)
     except Rejected as error:
         line = row.name.line if error.file == layer.file else error.line
         yield Fault("plugin", failure, error.file, error.cause, fix, line, plugin)
 
 
-def _second_copy(row: Row, packages: Packages) -> Iterator[Fault]:
+def _second_copy(row: PluginRow, packages: Packages) -> Iterator[Fault]:
     """Rows are loaded from the profile first, so a copy there takes the place of DSH's own."""
     name = split_specifier(row.name.value)[0]
     copy = packages.target.dir / "node_modules" / name
@@ -240,7 +240,7 @@ def _second_copy(row: Row, packages: Packages) -> Iterator[Fault]:
     except Rejected:
         refused = True
     breaks_tools = name == f"{OWN_SCOPE}dsh-tools"
-    outcome = Outcome.NO_TOOLS if breaks_tools else Outcome.DEGRADED
+    outcome = StartOutcome.NO_TOOLS if breaks_tools else StartOutcome.DEGRADED
     if refused:
         outcome = max(_loss_of(row, packages), outcome)
     cause = msg("a second copy of {name} hides DSH's own", name=name)

@@ -3,7 +3,7 @@
 import re
 
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Outcome
+from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.model.secrets import mask_prose
 from tray_app.model.text import shortened
 
@@ -44,12 +44,12 @@ def _culprit(names: list[str], found: Examination) -> str | None:
     return next((found.owners[name] for name in names if name in found.owners), None)
 
 
-def judge(output: str, is_up: bool, found: Examination) -> tuple[Outcome, str | None]:
+def judge(output: str, is_up: bool, found: Examination) -> tuple[StartOutcome, str | None]:
     """The outcome, and the user's plugin that is to blame."""
     if not is_up:
         named = [name.replace("\\", "/") for groups in _NAMED.findall(output) for name in groups if name]
         stuck = next(reversed(_LOADING.findall(output)), "").split()
-        return Outcome.FAILS, _culprit(named + stuck, found)
+        return StartOutcome.FAILS, _culprit(named + stuck, found)
     trouble = [
         name
         for groups in _TROUBLE.findall(output)
@@ -57,10 +57,10 @@ def judge(output: str, is_up: bool, found: Examination) -> tuple[Outcome, str | 
         if name and name not in found.release.survey.inactive
     ]
     if "no-tools" in _READY.findall(output):
-        return Outcome.NO_TOOLS, None
+        return StartOutcome.NO_TOOLS, None
     # DSH says nothing when it makes a missing manifest anew, or when one row takes another's place.
     is_silently_lost = any(fault.kind in ("manifest-missing", "row-id") for fault in found.faults)
-    return Outcome.DEGRADED if trouble or is_silently_lost else Outcome.BOOTS, _culprit(trouble, found)
+    return StartOutcome.DEGRADED if trouble or is_silently_lost else StartOutcome.BOOTS, _culprit(trouble, found)
 
 
 def last_words(output: str, culprit: str | None, found: Examination) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.dsh.profile.holders import Held
+from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.model.problems import Unreadable
 from tray_app.system.files import entries, is_link, read_bytes
 
@@ -30,7 +30,7 @@ class Surroundings(Struct, frozen=True):
     is_whole: bool = True
 
 
-def surroundings(home: Path, held: Held) -> Surroundings:
+def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
     """Nearest the top first, up to the limits."""
     paths, digest, size, waiting, is_whole = list[str](), hashlib.sha256(), 0, [""], True
     for folder in waiting:

@@ -7,8 +7,8 @@ from pathlib import Path
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.last_runs import Run, last_runs
-from tray_app.dsh.launches import Kind
-from tray_app.dsh.profile.faults import Target
+from tray_app.dsh.launches import LaunchKind
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.release import Release, identify
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
@@ -43,7 +43,7 @@ def _command(
     named = choice.dsh or (as_folder(settings.dsh_command) if settings.dsh_command and not host else None)
     if named:
         return (programs.find("node") or "node", str(named)) if named.suffix == ".js" else (str(named),)
-    if host and (host.launch.command or host.launch.kind is not Kind.TERMINAL):
+    if host and (host.launch.command or host.launch.kind is not LaunchKind.TERMINAL):
         return host.launch.command
     if run and folder.name != "desktop":
         return run.command
@@ -53,7 +53,7 @@ def _command(
 
 def choose_targets(
     choice: ProfileChoice, homes: list[Path], hosts: list[Host], settings: Settings, runs: Sequence[Run] = ()
-) -> list[Target]:
+) -> list[StartTarget]:
     running = {canonical(host.profile_dir): host for host in hosts if host.profile_dir}
     if choice.profile:
         folders = [_named(choice, hosts[-1].home if hosts else homes[0])]
@@ -72,14 +72,14 @@ def choose_targets(
         )
         patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches) if host else ()
         patches = tuple(map(Path, run.patches)) if run else patches
-        if host and host.launch.kind is not Kind.TERMINAL:  # an app writes its patches anew for each start
+        if host and host.launch.kind is not LaunchKind.TERMINAL:  # an app writes its patches anew for each start
             patches = tuple(patch for patch in patches if patch.exists())
         patches = choice.patches or patches or tuple(map(as_folder, settings.rehearsal_patches))
         home = folder.parent.parent if folder.parent.name == "profiles" else homes[0]
         same_dsh = host if host and host.is_users else None
         same_dsh = same_dsh or next((other for other in reversed(hosts) if other.launch.command), None)
         targets.append(
-            Target(
+            StartTarget(
                 home,
                 folder,
                 cwd,

@@ -1,6 +1,5 @@
 """BrowserSkill's Agent Windows: whose they are, and stopping them."""
 
-from tray_app.features.agent_windows.facts import running_daemon
-from tray_app.features.agent_windows.rules import CHECK, details
+import lazy_loader
 
-__all__ = ["CHECK", "details", "running_daemon"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,7 +13,7 @@ LONGEST_START_MS = 45_000  # the daemon waits 35 s for a browser
 CALL_TIMEOUT_MS = 120_000
 
 
-class State(StrEnum):
+class WindowState(StrEnum):
     STARTING = "starting"
     ORPHAN = "orphan"
     OWNER_GONE = "owner-gone"
@@ -24,11 +24,11 @@ class State(StrEnum):
 
     @property
     def is_proven_orphan(self) -> bool:
-        return self in (State.ORPHAN, State.OWNER_GONE)
+        return self in (WindowState.ORPHAN, WindowState.OWNER_GONE)
 
     @property
     def is_stoppable(self) -> bool:
-        return self.is_proven_orphan or self in (State.IDLE, State.LIKELY_ORPHAN)
+        return self.is_proven_orphan or self in (WindowState.IDLE, WindowState.LIKELY_ORPHAN)
 
 
 class Conversation(Struct, frozen=True):
@@ -76,23 +76,29 @@ class Memory(Struct):
 
 
 class Attribution(Struct, frozen=True):
-    state: State
+    state: WindowState
     conversation: Message | None = None
     token: str | None = None
     called_at: float | None = None
 
 
-def _live(conversation: Conversation | None) -> State:
-    return State.UNKNOWN if conversation is None else State.IN_USE if conversation.turn_open else State.IDLE
+def _live(conversation: Conversation | None) -> WindowState:
+    return (
+        WindowState.UNKNOWN
+        if conversation is None
+        else WindowState.IN_USE
+        if conversation.turn_open
+        else WindowState.IDLE
+    )
 
 
 def _by_journal(proof: JournalProof) -> Attribution:
     if proof.given_up or proof.state in ("cancelling", "cleanup_failed"):
-        state = State.ORPHAN
+        state = WindowState.ORPHAN
     elif proof.owner_gone:
-        state = State.OWNER_GONE
+        state = WindowState.OWNER_GONE
     else:
-        state = State.STARTING if proof.state == "ready" else _live(proof.conversation)
+        state = WindowState.STARTING if proof.state == "ready" else _live(proof.conversation)
     return Attribution(state, proof.conversation.name if proof.conversation else None, proof.token)
 
 
@@ -101,7 +107,7 @@ def _by_proof(window: Identity, evidence: Evidence) -> Attribution | None:
         return _by_journal(proof)
     for call in evidence.calls:
         if call.start.window_id == window.session_id and call.spans(window):
-            state = _live(call.conversation) if call.dsh_runs else State.OWNER_GONE
+            state = _live(call.conversation) if call.dsh_runs else WindowState.OWNER_GONE
             return Attribution(state, call.conversation.name, called_at=call.start.called_at)
     return None
 
@@ -110,12 +116,12 @@ def _by_timing(window: Identity, unproven: list[Identity], evidence: Evidence, m
     calls = [call for call in evidence.calls if call.start.window_id is None and call.spans(window)]
     for call in calls:
         if not call.start.answered and call.dsh_runs and evidence.now - call.start.called_at < CALL_TIMEOUT_MS:
-            return Attribution(State.STARTING, call.conversation.name)
+            return Attribution(WindowState.STARTING, call.conversation.name)
     for call in calls if evidence.is_complete and window.created_at_ms not in memory.busy else ():
         alone = sum(map(call.spans, unproven)) == 1 and len(memory.candidates[call.key]) == 1
         if alone and not call.dsh_keeps_journal:
-            return Attribution(State.LIKELY_ORPHAN, call.conversation.name, called_at=call.start.called_at)
-    return Attribution(State.UNKNOWN)
+            return Attribution(WindowState.LIKELY_ORPHAN, call.conversation.name, called_at=call.start.called_at)
+    return Attribution(WindowState.UNKNOWN)
 
 
 def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> dict[Identity, Attribution]:
@@ -126,7 +132,7 @@ def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> di
             remembered = memory.candidates.get(call.key, set()) - {window.created_at_ms for window in proven}
             memory.candidates[call.key] = remembered | inside
     return {
-        window: Attribution(State.STARTING)
+        window: Attribution(WindowState.STARTING)
         if window.agent_window_id is None
         else proven.get(window) or _by_timing(window, unproven, evidence, memory)
         for window in windows

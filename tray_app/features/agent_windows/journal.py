@@ -11,7 +11,7 @@ from tray_app.model.text import Message
 from tray_app.system.files import read_json, subfolders
 
 
-class Request(Struct, frozen=True, rename="camel"):
+class WindowRequest(Struct, frozen=True, rename="camel"):
     request_id: str
     started_at_ms: float
     owners: list[str] = []
@@ -20,7 +20,7 @@ class Request(Struct, frozen=True, rename="camel"):
 
 
 class Journals(Struct):
-    requests: list[tuple[int, Request]] = []  # each with the pid of the DSH that keeps it
+    requests: list[tuple[int, WindowRequest]] = []  # each with the pid of the DSH that keeps it
     pids: set[int] = set()
     problems: list[Message] = []
 
@@ -47,7 +47,7 @@ def read_journals() -> Journals:
     for pid, folder in folders:
         journals.pids.add(pid)
         try:
-            requests = read_json(folder / "requests.json", list[Request]) or []
+            requests = read_json(folder / "requests.json", list[WindowRequest]) or []
         except (Unreadable, OSError) as error:
             journals.problems.append(cause_of(error))
         else:

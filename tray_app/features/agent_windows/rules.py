@@ -5,42 +5,42 @@ from collections.abc import Iterator
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
-from tray_app.features.agent_windows.attribution import State
+from tray_app.features.agent_windows.attribution import WindowState
 from tray_app.features.agent_windows.daemon import bsk_home
 from tray_app.features.agent_windows.facts import open_windows
 from tray_app.features.agent_windows.stop import StopWindow
-from tray_app.features.agent_windows.windows import Window
+from tray_app.features.agent_windows.windows import AgentWindow
 from tray_app.model.details import WindowDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.text import Ago, Message, msg
 
 
-def _kind(state: State, group: Group, text: Message) -> Kind:
+def _kind(state: WindowState, group: Group, text: Message) -> Kind:
     return Kind(
         f"window-{state}", group, text, Weight.NEEDS_YOU if group is Group.GLANCE else Weight.QUIET, Topic.WINDOWS
     )
 
 
-ORPHAN = _kind(State.ORPHAN, Group.GLANCE, msg("DSH gave it up"))
-OWNER_GONE = _kind(State.OWNER_GONE, Group.GLANCE, msg("the DSH that opened it has gone"))
-LIKELY_ORPHAN = _kind(State.LIKELY_ORPHAN, Group.GLANCE, msg("probably left by {session}"))
-STARTING = _kind(State.STARTING, Group.FINE, msg("still opening"))
-IN_USE = _kind(State.IN_USE, Group.FINE, msg("in use by {session}"))
-IDLE = _kind(State.IDLE, Group.FINE, msg("idle, kept by {session}"))
-UNKNOWN = _kind(State.UNKNOWN, Group.SKIPPED, msg("not known to be DSH's"))
+ORPHAN = _kind(WindowState.ORPHAN, Group.GLANCE, msg("DSH gave it up"))
+OWNER_GONE = _kind(WindowState.OWNER_GONE, Group.GLANCE, msg("the DSH that opened it has gone"))
+LIKELY_ORPHAN = _kind(WindowState.LIKELY_ORPHAN, Group.GLANCE, msg("probably left by {session}"))
+STARTING = _kind(WindowState.STARTING, Group.FINE, msg("still opening"))
+IN_USE = _kind(WindowState.IN_USE, Group.FINE, msg("in use by {session}"))
+IDLE = _kind(WindowState.IDLE, Group.FINE, msg("idle, kept by {session}"))
+UNKNOWN = _kind(WindowState.UNKNOWN, Group.SKIPPED, msg("not known to be DSH's"))
 NO_WINDOWS = Kind("no-windows", Group.FINE, msg("No Agent Window is open"))
 JOURNAL_UNCHECKED = unchecked("journal", msg("BrowserSkill's start journal"))
 
 _BY_ID = {kind.id: kind for kind in (ORPHAN, OWNER_GONE, LIKELY_ORPHAN, STARTING, IN_USE, IDLE, UNKNOWN)}
 
 
-def describe(window: Window, dsh: DshFacts) -> Finding:
+def describe(window: AgentWindow, dsh: DshFacts) -> Finding:
     state, opened = window.attribution.state, window.identity.created_at_ms
     kind, step = _BY_ID[f"window-{state}"], None
     if state.is_stoppable:
-        step = Step(("closeout", "windows", "stop", window.id), StopWindow(dsh, window, not state.is_proven_orphan))
-    elif state is State.UNKNOWN and window.id.isalnum():
-        step = Step(("bsk", "session", "stop", window.id))
+        step = NextStep(("closeout", "windows", "stop", window.id), StopWindow(dsh, window, not state.is_proven_orphan))
+    elif state is WindowState.UNKNOWN and window.id.isalnum():
+        step = NextStep(("bsk", "session", "stop", window.id))
     whose = kind.text.filled(session=window.attribution.conversation or msg("a session"))
     text = msg("Agent Window {id}: {whose} · opened {when}", id=window.id, whose=whose, when=Ago(opened))
     return kind.found(

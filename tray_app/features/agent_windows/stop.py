@@ -7,9 +7,9 @@ from typing import Any
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.steps import Batch, NoOp
 from tray_app.features.agent_windows import daemon as bsk
-from tray_app.features.agent_windows.attribution import State
+from tray_app.features.agent_windows.attribution import WindowState
 from tray_app.features.agent_windows.facts import open_windows, polled
-from tray_app.features.agent_windows.windows import Window, remembering
+from tray_app.features.agent_windows.windows import AgentWindow, remembering
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, clock, msg
@@ -26,7 +26,7 @@ _DAEMON_GONE = Result(
 
 class StopWindow(Action[Plan], frozen=True):
     dsh: DshFacts
-    window: Window
+    window: AgentWindow
     is_chosen: bool  # the user picks this one window, knowing that it may be in use
 
     @property
@@ -51,7 +51,7 @@ class StopWindow(Action[Plan], frozen=True):
         if whose.state.is_proven_orphan:
             return Plan(title=title, touches=touches, consent=Consent.NONE)
         doubt = msg("DSH may still want to use it.")
-        if whose.state is State.LIKELY_ORPHAN:
+        if whose.state is WindowState.LIKELY_ORPHAN:
             doubt = msg(
                 "This is a guess from timing: {session} asked for a window at {called} and was interrupted, and "
                 "this one opened at {opened}. It may belong to another program.",
@@ -74,11 +74,11 @@ def stop_windows(dsh: DshFacts, names: Sequence[str], orphans: bool) -> Batch:
     return Batch((*named, *bulk), in_parallel=True)
 
 
-def _listed(window: Window) -> bool:
+def _listed(window: AgentWindow) -> bool:
     return window.identity in window.daemon.status().sessions
 
 
-def _stop(seen: Window, confirmed: bool, dsh: DshFacts) -> Result:
+def _stop(seen: AgentWindow, confirmed: bool, dsh: DshFacts) -> Result:
     try:
         for tries in range(BUSY_RETRIES + 1):
             facts = dsh.fresh()
@@ -98,7 +98,7 @@ def _stop(seen: Window, confirmed: bool, dsh: DshFacts) -> Result:
             except bsk.Refusal as refusal:
                 if not refusal.is_busy:
                     return _judge(now, _explain(now, refusal))
-            if state is State.LIKELY_ORPHAN:
+            if state is WindowState.LIKELY_ORPHAN:
                 with remembering(now.daemon) as memory:
                     memory.busy.add(now.identity.created_at_ms)
                 return Result(Outcome.REFUSED, msg("not stopped, because something is using it"))
@@ -108,7 +108,7 @@ def _stop(seen: Window, confirmed: bool, dsh: DshFacts) -> Result:
     return Result(Outcome.FAILED, msg("it is still running a command; try again later"))
 
 
-def _send(window: Window) -> Message:
+def _send(window: AgentWindow) -> Message:
     """Returns what to say if the window turns out to be still there."""
     try:
         if token := window.attribution.token:  # the daemon then checks the identity itself
@@ -126,7 +126,7 @@ def _send(window: Window) -> Message:
     return msg("BrowserSkill still lists it")
 
 
-def _explain(window: Window, refusal: bsk.Refusal) -> Message:
+def _explain(window: AgentWindow, refusal: bsk.Refusal) -> Message:
     if refusal.code == "timeout":  # another stop is under way, or the browser is slow: it may still close
         deadline = time.monotonic() + OTHERS_STOP_WAIT
         while time.monotonic() < deadline and _listed(window):
@@ -136,5 +136,5 @@ def _explain(window: Window, refusal: bsk.Refusal) -> Message:
     return refusal.cause
 
 
-def _judge(window: Window, why_not: Message) -> Result:
+def _judge(window: AgentWindow, why_not: Message) -> Result:
     return Result(Outcome.FAILED, why_not) if _listed(window) else Result(Outcome.STOPPED, msg("session stopped"))

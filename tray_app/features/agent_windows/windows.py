@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct, field
 
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.sessions import Reading
+from tray_app.dsh.sessions import SessionsRead
 from tray_app.engine import stored
 from tray_app.features.agent_windows import attribution
 from tray_app.features.agent_windows.attribution import (
@@ -29,7 +29,7 @@ from tray_app.system.channel import Absent
 from tray_app.system.processes import is_gone
 
 
-class Window(Struct, frozen=True):
+class AgentWindow(Struct, frozen=True):
     daemon: Daemon
     identity: Identity
     attribution: Attribution
@@ -51,7 +51,7 @@ class Poll(Struct, frozen=True):
 
 class DshEvidence(Struct, frozen=True):
     hosts: list[Host] | None  # None where DSH's processes cannot be recognised reliably
-    reading: Reading
+    reading: SessionsRead
     is_complete: bool
 
 
@@ -128,7 +128,7 @@ def remembering(daemon: Daemon) -> Iterator[Memory]:
 
 
 class Windows(Struct, frozen=True):
-    open: list[Window] = []
+    open: list[AgentWindow] = []
     problems: list[Message] = []
 
 
@@ -144,6 +144,6 @@ def classify(polled: Poll, read_dsh: Callable[[float, set[str]], DshEvidence]) -
     )
     with remembering(polled.daemon) as memory:
         states = attribution.attribute(polled.open, evidence, memory)
-    windows = [Window(polled.daemon, identity, found) for identity, found in states.items()]
+    windows = [AgentWindow(polled.daemon, identity, found) for identity, found in states.items()]
     windows.sort(key=lambda window: (window.identity.created_at_ms, window.id))
     return Windows(windows, polled.journals.problems)

@@ -1,7 +1,5 @@
 """The bin. All that Closeout removes from DSH's home goes there, and only emptying it destroys anything."""
 
-from tray_app.features.bin.actions import EmptyBin, MoveToBin, RestoreFromBin, list_bin, recovery_steps
-from tray_app.features.bin.entries import BinEntry
-from tray_app.features.bin.store import Bin
+import lazy_loader
 
-__all__ = ["Bin", "BinEntry", "EmptyBin", "MoveToBin", "RestoreFromBin", "list_bin", "recovery_steps"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

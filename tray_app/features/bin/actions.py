@@ -11,7 +11,7 @@ from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.sessions import short_name
 from tray_app.engine.steps import Composite, NoOp, plan_of, preparation, step
 from tray_app.features.bin.entries import BinEntry, Reason
-from tray_app.features.bin.store import Bin, Slot, State
+from tray_app.features.bin.store import Bin, Slot, SlotState
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.problems import Refused, cause_of
 from tray_app.model.text import Message, msg, plural, verbatim
@@ -19,7 +19,7 @@ from tray_app.model.views import BinListing, BinRow
 from tray_app.system.files import canonical, write_atomically
 from tray_app.system.processes import GONE
 
-_HOLDS_SOMETHING = (State.WHOLE, State.ARRIVING, State.LEAVING)
+_HOLDS_SOMETHING = (SlotState.WHOLE, SlotState.ARRIVING, SlotState.LEAVING)
 
 
 def _slots(dsh: DshFacts, problems: list[Message]) -> list[Slot]:
@@ -40,7 +40,7 @@ def list_bin(dsh: DshFacts) -> BinListing:
     for slot in _slots(dsh, problems):
         entry = slot.entry
         if slot.state in _HOLDS_SOMETHING:
-            is_interrupted = slot.state is not State.WHOLE
+            is_interrupted = slot.state is not SlotState.WHOLE
             rows.append(
                 BinRow(entry.id, entry.title, entry.cwd, entry.reason, int(entry.at), slot.folder, is_interrupted)
             )
@@ -105,10 +105,10 @@ class RecoverSlot(_OnSlot, frozen=True):
 
     def plan(self) -> Plan:
         titles = {
-            State.ARRIVING: msg("Finish moving {name} to the bin, which was interrupted"),
-            State.LEAVING: msg("Put back the rest of {name}, whose move was interrupted"),
-            State.EMPTY: msg("Remove the empty entry for {name} from the bin"),
-            State.DESTROYING: msg("Finish destroying {name}, which was interrupted"),
+            SlotState.ARRIVING: msg("Finish moving {name} to the bin, which was interrupted"),
+            SlotState.LEAVING: msg("Put back the rest of {name}, whose move was interrupted"),
+            SlotState.EMPTY: msg("Remove the empty entry for {name} from the bin"),
+            SlotState.DESTROYING: msg("Finish destroying {name}, which was interrupted"),
         }
         title = titles[self.slot.state].filled(name=self.target.name)
         return Plan(title=title, touches=self._both_places, consent=Consent.NONE)
@@ -120,7 +120,7 @@ class RecoverSlot(_OnSlot, frozen=True):
 
 def _recovery_of(slots: Iterable[Slot]) -> list[Plan]:
     """One that fails does not stop the action."""
-    return [preparation(RecoverSlot(slot), is_required=False) for slot in slots if slot.state is not State.WHOLE]
+    return [preparation(RecoverSlot(slot), is_required=False) for slot in slots if slot.state is not SlotState.WHOLE]
 
 
 def recovery_steps(dsh: DshFacts) -> list[Plan]:
@@ -241,7 +241,7 @@ class EmptyBin(Composite[Plan], frozen=True):
     def plan(self) -> Plan:
         problems: list[Message] = []
         slots = _slots(self.dsh.fresh(), problems)
-        doomed = [step(DestroySlot(slot)) for slot in slots if slot.state in (State.WHOLE, State.ARRIVING)]
+        doomed = [step(DestroySlot(slot)) for slot in slots if slot.state in (SlotState.WHOLE, SlotState.ARRIVING)]
         return Plan(
             title=plural("Destroy the {n} item in the bin", "Destroy the {n} items in the bin", len(doomed)),
             lines=(msg("This cannot be undone."), *problems),

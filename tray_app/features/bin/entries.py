@@ -14,7 +14,7 @@ Reason = Literal["deleted", "repaired", "replaced", "stray", "trial"]
 _RecordName = Annotated[str, Meta(pattern=r"^[0-9a-f]{24}\.json$")]
 
 
-class Item(Struct, frozen=True):
+class BinItem(Struct, frozen=True):
     """Where a file or folder belongs. The path is relative, so that it still holds after the home has moved."""
 
     base: Literal["sessions", "home", "absolute"]  # Only a stray from version 1 is absolute.
@@ -49,7 +49,7 @@ class BinEntry(stored.Versioned, frozen=True, kw_only=True):
     version: int = 2
     id: str
     reason: Reason
-    items: Annotated[tuple[Item, ...], Meta(min_length=1)]  # Each is kept under its number. The main one is first.
+    items: Annotated[tuple[BinItem, ...], Meta(min_length=1)]  # Each is kept under its number. The main one is first.
     title: str | None = None
     cwd: str | None = None
     at: Annotated[float, Meta(ge=0, le=1e15)] = field(default_factory=lambda: time.time() * 1000)
@@ -61,6 +61,6 @@ class BinEntry(stored.Versioned, frozen=True, kw_only=True):
         """Whether it is another version of a log that is still in its place."""
         return self.reason in ("repaired", "replaced")
 
-    def is_cache(self, item: Item) -> bool:
+    def is_cache(self, item: BinItem) -> bool:
         """DSH makes this file again by itself, so a newer one in its place is no conflict."""
         return self.reason == "deleted" and item.base == "home"

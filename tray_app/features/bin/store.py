@@ -15,11 +15,11 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tray_app.dsh import work_records
 from tray_app.dsh.home import exclusively
 from tray_app.dsh.session_lock import LOCK_FILE
 from tray_app.engine import stored
-from tray_app.features.bin.entries import BinEntry, Item
+from tray_app.features import recording
+from tray_app.features.bin.entries import BinEntry, BinItem
 from tray_app.model.paths import ordinary, usable
 from tray_app.model.problems import Problem, Refused, Unreadable, cause_of
 from tray_app.model.text import Message, msg
@@ -32,7 +32,7 @@ _WHOLE = "whole"  # This file says that every item has arrived.
 _SLOT_NAME = re.compile(r"\d+-[0-9a-f]{6}")
 
 
-class State(Enum):
+class SlotState(Enum):
     WHOLE = auto()
     ARRIVING = auto()  # The main item is in the bin, and others may still be outside.
     LEAVING = auto()  # The main item is in its place, and others are still in the bin.
@@ -46,7 +46,7 @@ class Slot(Struct, frozen=True):
     bin: "Bin"
     folder: Path
     entry: BinEntry
-    state: State
+    state: SlotState
 
     def kept(self, number: int) -> Path:
         return self.folder / str(number)
@@ -91,29 +91,29 @@ class Bin(Struct, frozen=True):
         """Take this before a session's own lock. Raises Busy."""
         return exclusively(self.folder.parent.parent)
 
-    def item_for(self, path: Path) -> Item:
+    def item_for(self, path: Path) -> BinItem:
         path = Path(ordinary(path))
         if path.parent.is_relative_to(self.sessions):
-            return Item("sessions", path.relative_to(self.sessions).as_posix())
+            return BinItem("sessions", path.relative_to(self.sessions).as_posix())
         if path.parent.is_relative_to(self.home):
-            return Item("home", path.relative_to(self.home).as_posix())
+            return BinItem("home", path.relative_to(self.home).as_posix())
         raise Refused(msg("{path} is outside DSH's home", path=path))
 
-    def place_of(self, item: Item) -> Path:
+    def place_of(self, item: BinItem) -> Path:
         bases = {"sessions": self.sessions, "home": self.home, "absolute": Path()}
         return Path(usable(bases[item.base] / item.path))
 
     # Reading
 
-    def _state(self, folder: Path, entry: BinEntry) -> State:
+    def _state(self, folder: Path, entry: BinEntry) -> SlotState:
         are_kept = [os.path.lexists(folder / str(number)) for number in range(len(entry.items))]
         if not any(are_kept):
-            return State.EMPTY
+            return SlotState.EMPTY
         if entry.is_copy or (folder / _WHOLE).exists():
-            return State.WHOLE
+            return SlotState.WHOLE
         if are_kept[0] and not _is_occupied(self.place_of(entry.items[0])):
-            return State.ARRIVING
-        return State.LEAVING
+            return SlotState.ARRIVING
+        return SlotState.LEAVING
 
     def slot(self, folder: Path) -> Slot | None:
         """None if there is no description. Raises Unreadable for a damaged one."""
@@ -121,7 +121,7 @@ class Bin(Struct, frozen=True):
         if entry:
             return Slot(self, folder, entry, self._state(folder, entry))
         entry = stored.load(folder / _DESTROYED, BinEntry)
-        return Slot(self, folder, entry, State.DESTROYING) if entry else None
+        return Slot(self, folder, entry, SlotState.DESTROYING) if entry else None
 
     def _is_another_homes(self, entry: BinEntry) -> bool:
         """Two homes share a bin if their sessions are linked to neighbouring folders."""
@@ -150,11 +150,11 @@ class Bin(Struct, frozen=True):
         folder = self.folder / f"{time.time_ns()}-{os.urandom(3).hex()}"
         entry = replace(entry, sessions=ordinary(os.path.realpath(self.sessions)))
         stored.save(folder / _ENTRY, entry)
-        return Slot(self, folder, entry, State.EMPTY)
+        return Slot(self, folder, entry, SlotState.EMPTY)
 
     def _current(self, slot: Slot) -> Slot:
         current = self.slot(slot.folder)
-        if current is None or current.state in (State.EMPTY, State.DESTROYING):
+        if current is None or current.state in (SlotState.EMPTY, SlotState.DESTROYING):
             raise Refused(msg("it is not in the bin"))
         return current
 
@@ -166,7 +166,7 @@ class Bin(Struct, frozen=True):
 
     def _move_out(self, slot: Slot) -> None:
         for name, record in slot.entry.records.items():
-            path = work_records.folder(self.home) / name
+            path = recording.records_folder(self.home) / name
             if not path.exists():
                 write_atomically(path, record)
         (slot.folder / _WHOLE).unlink(missing_ok=True)
@@ -184,7 +184,7 @@ class Bin(Struct, frozen=True):
         remove_matching(slot.folder, f"{re.escape(_ENTRY)}|{re.escape(_DESTROYED)}")
 
     def _destroy(self, slot: Slot) -> None:
-        if slot.state is not State.DESTROYING:
+        if slot.state is not SlotState.DESTROYING:
             move(slot.folder / _ENTRY, slot.folder / _DESTROYED)
         for kept, _ in slot.pairs():
             if os.path.lexists(kept):
@@ -213,7 +213,7 @@ class Bin(Struct, frozen=True):
         for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
             if item.base == "absolute" and not self._contains(place):
                 raise Refused(msg("it came from another home, so move it by hand: it is kept as {path}", path=kept))
-            is_whole = slot.state is not State.LEAVING
+            is_whole = slot.state is not SlotState.LEAVING
             if is_whole and os.path.lexists(kept) and _is_occupied(place) and not slot.entry.is_cache(item):
                 raise Refused(msg("{path} exists, and nothing is overwritten", path=place))
 
@@ -229,7 +229,7 @@ class Bin(Struct, frozen=True):
     def destroy(self, slot: Slot) -> None:
         with self.locked():
             slot = self._current(slot)
-            if slot.state is State.LEAVING:
+            if slot.state is SlotState.LEAVING:
                 raise Refused(msg("it belongs to a session that is not in the bin; restore it instead"))
             self._destroy(slot)
 
@@ -239,9 +239,9 @@ class Bin(Struct, frozen=True):
             current = self.slot(slot.folder)
             if current is None or current.state is not slot.state:
                 return
-            if current.state is State.ARRIVING:
+            if current.state is SlotState.ARRIVING:
                 self._move_in(current)
-            elif current.state is State.LEAVING:
+            elif current.state is SlotState.LEAVING:
                 self._move_out(current)
             else:
                 self._destroy(current)

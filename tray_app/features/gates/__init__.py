@@ -1,5 +1,5 @@
 """A workspace's own gate scripts."""
 
-from tray_app.features.gates.rules import APP_CHECK, SESSION_CHECK, gate_folder, has_gates
+import lazy_loader
 
-__all__ = ["APP_CHECK", "SESSION_CHECK", "gate_folder", "has_gates"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tray_app.dsh import sandbox
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
 from tray_app.features.gates import results
-from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.options import as_folder
 from tray_app.model.pages import OpenPath
 from tray_app.model.text import Message, msg
-from tray_app.system import programs
+from tray_app.system import programs, sandbox
 from tray_app.system.files import canonical
 from tray_app.system.programs import Finished
 
@@ -38,7 +37,7 @@ def _gate(
         yield MISSING.found(script, text=msg("The gate {script} needs Node, which was not found"), script=script)
     elif complaint := judge(programs.run([node, str(path), *arguments], TIME_LIMIT, cwd=folder)):
         yield FAILED.found(
-            script, Step(("node", str(path), *arguments), OpenPath(folder)), script=script, why=complaint
+            script, NextStep(("node", str(path), *arguments), OpenPath(folder)), script=script, why=complaint
         )
     else:
         yield PASSED.found(script, script=script)

@@ -24,7 +24,7 @@ class ByAgentPlan(Plan, frozen=True, kw_only=True):
     path: Path
 
 
-class Asked(Details, frozen=True):
+class HandoffRequestDetails(Details, frozen=True):
     asked: bool
     prompt: str
     path: Path
@@ -90,7 +90,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
             )
         except companion.Unable as error:
             text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
-            return Result(Outcome.DONE, text, details=Asked(False, prompt, plan.path), to_paste=prompt)
+            return Result(Outcome.DONE, text, details=HandoffRequestDetails(False, prompt, plan.path), to_paste=prompt)
         text = msg("the agent was asked to fill in {path}", path=plan.path)
         if draft:
             before = read_bytes(plan.path)
@@ -100,4 +100,4 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
                 draft.unlink()
             if not skeleton.is_untouched(read_document(plan.path)):
                 text = msg("The handoff is written: {path}", path=plan.path)
-        return done(text, details=Asked(True, prompt, plan.path))
+        return done(text, details=HandoffRequestDetails(True, prompt, plan.path))

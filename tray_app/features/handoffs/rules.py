@@ -9,7 +9,7 @@ from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
 from tray_app.features.handoffs.ledger import handoffs, workspace
 from tray_app.model.details import HandoffDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, unchecked
 from tray_app.model.pages import HandoffForm
 from tray_app.model.text import Message, msg
 
@@ -74,7 +74,7 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
                 msg("A handoff is needed, and nobody has filled in {path}", path=bare),
                 (*places, "--by-agent"),
             )
-        yield MISSING.found(step=Step(command + places, HandoffForm()), text=text, details=why, ledger=ledger)
+        yield MISSING.found(step=NextStep(command + places, HandoffForm()), text=text, details=why, ledger=ledger)
         yield from LEDGER_UNCHECKED.each(handoffs(facts).problems)
 
 

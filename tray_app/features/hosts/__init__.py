@@ -1,21 +1,5 @@
 """The running DSH: what is in its memory, and starting, restarting and ending it."""
 
-from tray_app.features.hosts import jobs, memory_rules, pending_restart
-from tray_app.features.hosts.ending import QuitHost
-from tray_app.features.hosts.idle import WaitUntilIdle
-from tray_app.features.hosts.restarting import Restart
-from tray_app.features.hosts.resuming import CarryOn
-from tray_app.features.hosts.starting import OpenDsh, StartDsh, port_of
+import lazy_loader
 
-__all__ = [
-    "CarryOn",
-    "OpenDsh",
-    "QuitHost",
-    "Restart",
-    "StartDsh",
-    "WaitUntilIdle",
-    "jobs",
-    "memory_rules",
-    "pending_restart",
-    "port_of",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,7 +7,7 @@ import psutil
 
 from tray_app.dsh import companion
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.launches import Kind
+from tray_app.dsh.launches import LaunchKind
 from tray_app.engine.killing import KillProcesses
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.problems import Problem
@@ -20,9 +20,9 @@ GRACE = 7.0  # DSH gives its own teardown 5 s
 
 def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
     """Returns what the user should do instead, where there is no safe route."""
-    if host.launch.kind is Kind.DESKTOP and sys.platform == "darwin":
+    if host.launch.kind is LaunchKind.DESKTOP and sys.platform == "darwin":
         programs.run(["/usr/bin/osascript", "-e", 'tell application "DeepSeek Harness" to quit'], timeout=60)
-    elif host.launch.kind is not Kind.TERMINAL:  # its app would take the exit for a crash
+    elif host.launch.kind is not LaunchKind.TERMINAL:  # its app would take the exit for a crash
         return msg("it belongs to a desktop app; quit it from that app's own menu or tray icon")
     elif sys.platform != "win32":
         process.terminate()
@@ -64,7 +64,7 @@ class QuitHost(Action[Plan], frozen=True):
         if not survivors([process], GRACE):
             return Result(Outcome.STOPPED, msg("has quit"))
         kill = None
-        if self.host.launch.kind is Kind.TERMINAL:
+        if self.host.launch.kind is LaunchKind.TERMINAL:
             warning = msg("DSH (PID {pid}) has not quit. Its jobs may be left running.", pid=self.host.pid)
             kill = KillProcesses(self.target, (process,), warning)
         return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(GRACE)), follow_up=kill)

@@ -22,11 +22,11 @@ def _at_work(dsh: DshFacts) -> tuple[set[str], set[str]]:
         else:
             unseen = True
     for log, cause in dsh.sessions.unreadable if unseen else ():
-        if dsh.holder_of(log):
+        if dsh.host_that_holds(log):
             raise Unreadable(cause)
     for session in dsh.sessions.sessions if unseen else ():
         summary = session.summary
-        if dsh.is_running(session) or (any(summary.queued.values()) and dsh.holder_of(session.log)):
+        if dsh.is_running(session) or (any(summary.queued.values()) and dsh.host_that_holds(session.log)):
             busy.add(session.id)
             asking |= {session.id} if summary.open_approvals or summary.open_questions else set()
     return busy | asking, asking

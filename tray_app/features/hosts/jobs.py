@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from tray_app.dsh import companion
-from tray_app.dsh.companion import HostMemory, Item
+from tray_app.dsh.companion import HostItem, HostMemory
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import attempt
@@ -18,7 +18,7 @@ _PATIENCE = 8.0  # DSH kills a job that ignores its signal after about 3 s
 
 class StopJob(Action[Plan], frozen=True):
     host: Host
-    job: Item
+    job: HostItem
 
     @property
     def label(self) -> Message:
@@ -65,7 +65,7 @@ def _jobs(dsh: DshFacts) -> Iterator[StopJob]:
             yield from (StopJob(host, job) for job in memory.jobs or ())
 
 
-def details(dsh: DshFacts) -> list[JobDetails]:
+def job_details(dsh: DshFacts) -> list[JobDetails]:
     found = attempt(lambda: list(_jobs(dsh)), [])
     return [
         JobDetails(str(it.job.id), it.job.description, it.job.session, it.job.started_at, it.host.pid) for it in found

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tray_app.dsh import companion
-from tray_app.dsh.companion import HostMemory, Item
+from tray_app.dsh.companion import HostItem, HostMemory
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.checks import Check
@@ -15,7 +15,7 @@ from tray_app.engine.facts import Files, fact
 from tray_app.features.hosts.jobs import StopJob
 from tray_app.features.hosts.starting import OpenDsh
 from tray_app.features.setup import SetUp
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.text import Ago, Message, msg, plural
 from tray_app.model.views import Part
 
@@ -67,7 +67,7 @@ _NOTES = {
 }
 
 
-def _ids_by_session(items: list[Item] | None) -> dict[str | None, list[str | None]]:
+def _ids_by_session(items: list[HostItem] | None) -> dict[str | None, list[str | None]]:
     grouped = defaultdict(list)
     for item in items or ():
         grouped[item.session].append(item.id)
@@ -76,7 +76,10 @@ def _ids_by_session(items: list[Item] | None) -> dict[str | None, list[str | Non
 
 def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
     def at_stake(kind: Kind, session: str | None, count: int, state: object) -> Finding:
-        step, name = Step(("closeout", "open"), OpenDsh(dsh, host.pid)), dsh.session_name(session) if session else None
+        step, name = (
+            NextStep(("closeout", "open"), OpenDsh(dsh, host.pid)),
+            dsh.session_name(session) if session else None,
+        )
         subject = f"{host.pid}/{session}"
         return kind.found(
             subject,
@@ -95,7 +98,7 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
         whose, when = dsh.session_name(job.session) if job.session else "DSH", Ago(job.started_at or host.started_at)
         yield JOBS.found(
             f"{host.pid}/{job.id}",
-            Step(("closeout", "jobs", "stop", str(job.id)), stop),
+            NextStep(("closeout", "jobs", "stop", str(job.id)), stop),
             host=host.pid,
             since=job.started_at,
             owner=job.session,
@@ -143,14 +146,14 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             yield replace(UNCHECKED.failed(memory, host.pid), host=host.pid)
         elif memory is None:
             yield NO_COMPANION.found(
-                host.pid, Step(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
+                host.pid, NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
             )
         else:
             yield from _check_host(dsh, host, memory)
             if not _has_current_companion(dsh).get(host.home, True):
                 yield OUTDATED.found(
-                    host.pid, Step(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
+                    host.pid, NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
                 )
 
 
-CHECK = Check(UNCHECKED, _rule)
+MEMORY_CHECK = Check(UNCHECKED, _rule)

@@ -10,7 +10,7 @@ from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
 from tray_app.features.hosts.restarting import Restart
 from tray_app.features.startup import restart_folder
-from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, unchecked
 from tray_app.model.text import Ago, Message, msg, verbatim
 from tray_app.system.processes import is_gone
 
@@ -24,7 +24,7 @@ NONE_PENDING = Kind("no-pending-restart", Group.FINE, msg("No change is waiting 
 
 
 @fact(files=lambda dsh: [Files(restart_folder(dsh), ("pending-restart.json",))])
-def waiting(dsh: DshFacts) -> home.PendingRestart | None:
+def waiting_restart(dsh: DshFacts) -> home.PendingRestart | None:
     marker = home.pending_restart(restart_folder(dsh))
     if marker is None or marker.dismissed_at is not None:
         return None
@@ -34,11 +34,11 @@ def waiting(dsh: DshFacts) -> home.PendingRestart | None:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    if (marker := waiting(dsh)) is None:
+    if (marker := waiting_restart(dsh)) is None:
         yield NONE_PENDING.found()
         return
     yield PENDING.found(
-        step=Step(("closeout", "restart"), Restart(dsh)),
+        step=NextStep(("closeout", "restart"), Restart(dsh)),
         label=msg("A change waits for a restart"),
         note=verbatim((marker.reason or marker.source or "?")[:200]),
         state=f"{marker.when}/{marker.count}",
@@ -53,4 +53,4 @@ def _explain(dsh: DshFacts) -> Message:
     return msg("Restart markers: {dir} (--restart-dir).", dir=restart_folder(dsh))
 
 
-CHECK = Check(unchecked("pending-restart", msg("Changes that wait for a restart")), _rule, _explain)
+PENDING_RESTART_CHECK = Check(unchecked("pending-restart", msg("Changes that wait for a restart")), _rule, _explain)

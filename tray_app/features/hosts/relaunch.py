@@ -30,7 +30,7 @@ def _process_of(host: Host) -> psutil.Process:
     return process
 
 
-def next_start(host: Host, profile: str) -> faults.Target:
+def next_start(host: Host, profile: str) -> faults.StartTarget:
     """The program, profile, patches and folder with which this host comes back. The rehearsal uses the same."""
     folder = host.home / "profiles" / Path(profile).name if profile else host.profile_dir
     if folder is None or (profile and not folder.is_dir()):
@@ -40,7 +40,7 @@ def next_start(host: Host, profile: str) -> faults.Target:
     for file in (Path(program[0]), Path(program[-1]), *patches):
         if not file.is_file():
             raise Refused(msg("DSH could not start again, because {path} no longer exists", path=file))
-    return faults.Target(host.home, folder, start_folder(host.cwd), patches, program)
+    return faults.StartTarget(host.home, folder, start_folder(host.cwd), patches, program)
 
 
 @contextlib.contextmanager
@@ -59,7 +59,7 @@ def _terminal_of(process: psutil.Process) -> Iterator[dict[str, int]]:
 class Relaunch(Action[Plan], frozen=True):
     dsh: DshFacts
     host: Host
-    start: faults.Target
+    start: faults.StartTarget
     losses: tuple[Message, ...]
 
     @property

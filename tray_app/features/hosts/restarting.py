@@ -13,7 +13,7 @@ from tray_app.engine.steps import Composite, preparation, step
 from tray_app.features import startup
 from tray_app.features.hosts.idle import WaitUntilIdle
 from tray_app.features.hosts.relaunch import Relaunch, next_start
-from tray_app.features.hosts.resuming import ContinueCutTurns
+from tray_app.features.hosts.resuming import ResumeInterruptedTurns
 from tray_app.features.hosts.starting import port_of
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.problems import Refused
@@ -21,7 +21,7 @@ from tray_app.model.text import Message, msg
 
 
 class RequireStartable(Action[Plan], frozen=True):
-    start: faults.Target
+    start: faults.StartTarget
 
     def plan(self) -> Plan:
         return Plan(
@@ -39,7 +39,7 @@ class RequireStartable(Action[Plan], frozen=True):
 def _running_turns(dsh: DshFacts, host: Host) -> list[Session]:
     running = []
     for session in dsh.sessions.sessions:
-        holder = dsh.holder_of(session.log)
+        holder = dsh.host_that_holds(session.log)
         if not session.header.is_child and dsh.is_running(session) and holder and holder.pid == host.pid:
             running.append(session)
     return running
@@ -64,13 +64,13 @@ class Restart(Composite[Plan], frozen=True):
         host = next((host for host in reversed(dsh.hosts) if port_of(host)), None)
         if host is None:
             raise Refused(msg("no DSH that serves a page is running"))
-        if host.launch.kind is not launches.Kind.TERMINAL:
+        if host.launch.kind is not launches.LaunchKind.TERMINAL:
             raise Refused(msg("it belongs to a desktop app; restart it from that app's own menu"))
         if not host.launch.command:
             raise Refused(msg("Closeout cannot tell that you started this DSH yourself, so it will not run it"))
         return host
 
-    def _preparations(self, start: faults.Target) -> Iterator[Plan]:
+    def _preparations(self, start: faults.StartTarget) -> Iterator[Plan]:
         if self.when_idle:
             yield preparation(WaitUntilIdle(self.dsh))
         if not self.force:
@@ -90,7 +90,7 @@ class Restart(Composite[Plan], frozen=True):
                 if loaded.queued:
                     yield msg("The queued prompts of {session} are discarded.", session=dsh.session_name(loaded.id))
         for session in dsh.sessions.sessions:
-            causes = reopening.causes(session.summary, next_release(dsh)) if dsh.holder_of(session.log) else ()
+            causes = reopening.causes(session.summary, next_release(dsh)) if dsh.host_that_holds(session.log) else ()
             if causes:
                 yield msg("DSH will not reopen {session}: {causes}", session=session.name, causes=causes)
 
@@ -102,7 +102,7 @@ class Restart(Composite[Plan], frozen=True):
         losses = tuple(self._losses(dsh, host, running))
         steps = [*self._preparations(start), step(Relaunch(self.dsh, host, start, losses), is_required=True)]
         if self.resumes:
-            steps.append(step(ContinueCutTurns(self.dsh, tuple(running))))
+            steps.append(step(ResumeInterruptedTurns(self.dsh, tuple(running))))
         return Plan(
             title=msg("Restart DSH (PID {pid}) on profile {name}", pid=host.pid, name=start.dir.name),
             verb=self.label,

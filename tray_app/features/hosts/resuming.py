@@ -20,7 +20,7 @@ from tray_app.system.lock import locked
 _LOGGED_WITHIN = 15.0
 
 
-class CarryOn(SessionAction[Plan], frozen=True):
+class ResumeSession(SessionAction[Plan], frozen=True):
     """Starts DSH first, if that is needed."""
 
     @property
@@ -33,7 +33,7 @@ class CarryOn(SessionAction[Plan], frozen=True):
 
     def _cut(self) -> tuple[Session, DshFacts]:
         session, dsh = self._read()
-        if session.header.is_child or not dsh.is_cut(session):
+        if session.header.is_child or not dsh.is_interrupted(session):
             raise Refused(msg("it has no turn that was cut off"))
         return session, dsh
 
@@ -72,26 +72,28 @@ class CarryOn(SessionAction[Plan], frozen=True):
         return Result(Outcome.DONE, msg("it is carrying on"), Target(session.id, session.name))
 
 
-class ContinuePlan(Plan, frozen=True, kw_only=True):
+class ResumePlan(Plan, frozen=True, kw_only=True):
     sessions: tuple[str, ...]
 
 
-class ContinueCutTurns(Action[ContinuePlan], frozen=True):
+class ResumeInterruptedTurns(Action[ResumePlan], frozen=True):
     """The last step of a restart. Of the turns that run now, it continues those that the restart really cuts off."""
 
     dsh: DshFacts
     running: tuple[Session, ...]
 
-    def plan(self) -> ContinuePlan:
-        return ContinuePlan(
+    def plan(self) -> ResumePlan:
+        return ResumePlan(
             title=msg("Ask each session whose turn was cut off to carry on"),
-            touches=Touches(resources=tuple(CarryOn(self.dsh, session.id).key for session in self.running)),
+            touches=Touches(resources=tuple(ResumeSession(self.dsh, session.id).key for session in self.running)),
             consent=Consent.NONE,
             sessions=tuple(session.id for session in self.running),
         )
 
-    def run(self, plan: ContinuePlan, progress: Progress) -> Result:
+    def run(self, plan: ResumePlan, progress: Progress) -> Result:
         dsh = self.dsh.fresh()
-        cut = [session for session in dsh.sessions.sessions if session.id in plan.sessions and dsh.is_cut(session)]
-        batch = Batch(tuple(CarryOn(self.dsh, session.id) for session in cut))
+        cut = [
+            session for session in dsh.sessions.sessions if session.id in plan.sessions and dsh.is_interrupted(session)
+        ]
+        batch = Batch(tuple(ResumeSession(self.dsh, session.id) for session in cut))
         return batch.run(batch.plan(), progress)

@@ -1,5 +1,5 @@
 """Processes that DSH started and that outlive it."""
 
-from tray_app.features.leftovers.rules import CHECK, details
+import lazy_loader
 
-__all__ = ["CHECK", "details"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import chosen_home, default_home
-from tray_app.dsh.process_table import Origin, Record, ancestors, memory_kb, parent_of
+from tray_app.dsh.process_table import Origin, ProcessInfo, ancestors, memory_kb, parent_of
 from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.facts import LIVE, fact
 from tray_app.engine.jobs import attempt
@@ -74,7 +74,7 @@ class Leftover(Struct, frozen=True):
         return msg("{name} (PID {pid})", name=shortened(self.command or self.name, 50), pid=self.pid)
 
 
-def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
+def _ends_with_its_host(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
     """A host ends each command's process group as it quits, so only what left that group lives on."""
     chain = [record]
     for above in ancestors(record, records):
@@ -91,7 +91,7 @@ def _ends_with_its_host(record: Record, records: dict[int, Record]) -> bool:
     return False
 
 
-def _is_users_own(record: Record, records: dict[int, Record]) -> bool:
+def _is_users_own(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
     parent = parent_of(record, records)
     if parent and _MULTIPLEXERS.fullmatch(parent.name):  # The user's terminals get the marks of a server's starter too.
         return True
@@ -101,7 +101,9 @@ def _is_users_own(record: Record, records: dict[int, Record]) -> bool:
     return bool(_EDITORS_AND_BROWSERS.fullmatch(record.name)) or desktop_programs.has_window(record.process)
 
 
-def _candidates(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> dict[int, Record]:
+def _candidates(
+    records: dict[int, ProcessInfo], wanted: Callable[[Origin], bool], spared: set[int]
+) -> dict[int, ProcessInfo]:
     """Hosts, Closeout and BrowserSkill's daemon are no leftovers, nor is what launched them or runs under them."""
     kept = [r for r in records.values() if r.launch or r.is_closeout or r.pid in spared or r.pid == os.getpid()]
     exempt = {record.pid for record in kept} | {above.pid for record in kept for above in ancestors(record, records)}
@@ -136,12 +138,14 @@ def _placed(leftover: Leftover, dsh: DshFacts) -> Leftover:
     )
 
 
-def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool], spared: set[int]) -> list[Leftover]:
+def find_leftovers(
+    records: dict[int, ProcessInfo], wanted: Callable[[Origin], bool], spared: set[int]
+) -> list[Leftover]:
     """`bash -c "npm run dev"` is one leftover, named after the process that listens."""
     candidates = _candidates(records, wanted, spared)
     ports = {pid: listening_ports(record.process) for pid, record in candidates.items()}
     users_own = {pid for pid, record in candidates.items() if _is_users_own(record, records)}
-    trees: dict[int, list[Record]] = {}
+    trees: dict[int, list[ProcessInfo]] = {}
     for record in candidates.values():
         line = [record, *ancestors(record, candidates)]
         root = next((link for link in reversed(line) if link.pid in users_own), line[-1])
@@ -171,14 +175,14 @@ def find_leftovers(records: dict[int, Record], wanted: Callable[[Origin], bool],
 
 
 @fact(max_age=LIVE)
-def records(dsh: DshFacts) -> dict[int, Record]:
+def records(dsh: DshFacts) -> dict[int, ProcessInfo]:
     """The process table, with the processes that only a session's log ties to DSH."""
     known = dsh.processes
     guessed = {}
     for pid, origin in tmux_panes.guessed_origins(dsh).items():
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(pid)
-            guessed[pid] = Record(process, process.name(), process.create_time() * 1000, origin=origin)
+            guessed[pid] = ProcessInfo(process, process.name(), process.create_time() * 1000, origin=origin)
     return guessed | known
 
 

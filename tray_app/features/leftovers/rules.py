@@ -9,7 +9,7 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.leftovers.finder import leftovers
 from tray_app.features.leftovers.stop import LetStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.text import BRIEF, msg, shortened
 
 LEFTOVER = Kind(
@@ -52,7 +52,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         )
         yield (KEPT if leftover.is_meant_to_stay else kind).found(
             leftover.pid,
-            Step(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
+            NextStep(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
             label=leftover.title,
             since=leftover.started_at,
             process=leftover.label,

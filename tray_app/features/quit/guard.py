@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from tray_app.dsh.companion import Card, card_of, proof_for
+from tray_app.dsh.companion import Endpoint, endpoint_of, proof_for
 from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import Job
 from tray_app.model.text import tr
@@ -40,23 +40,23 @@ class Guard:
             self._guards = guards
             self.send("guard", guards=guards)
 
-    def _send_all(self, card: Card, channel: Channel, proof: str) -> None:
+    def _send_all(self, endpoint: Endpoint, channel: Channel, proof: str) -> None:
         while True:
             hold = self.hold if self.hold and not self.hold.is_over else None
             try:
                 if (message := self._outbox.get(timeout=HEARTBEAT if hold else None)) is None:
                     return
-                channel.send(card.request(message[0], proof=proof, **message[1]))
+                channel.send(endpoint.request(message[0], proof=proof, **message[1]))
             except queue.Empty:
                 if hold and time.monotonic() < hold.kept_until:
-                    channel.send(card.request("keep", id=hold.id, attended=hold.is_attended))
+                    channel.send(endpoint.request("keep", id=hold.id, attended=hold.is_attended))
 
     def _listen(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
-        if (card := card_of(host)) is None:
+        if (endpoint := endpoint_of(host)) is None:
             return
-        proving = proof_for(card, host.home) if card.hashes_proof else contextlib.nullcontext("")
-        with card.connect() as channel, proving as proof:  # Hanging up lets a held quit go on.
-            sending = Job("guard", lambda: self._send_all(card, channel, proof))
+        proving = proof_for(endpoint, host.home) if endpoint.hashes_proof else contextlib.nullcontext("")
+        with endpoint.connect() as channel, proving as proof:  # Hanging up lets a held quit go on.
+            sending = Job("guard", lambda: self._send_all(endpoint, channel, proof))
             try:
                 while True:
                     message = channel.receive(None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.process_table import Record, memory_kb
+from tray_app.dsh.process_table import ProcessInfo, memory_kb
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
 from tray_app.model.details import ProcessDetails
@@ -20,7 +20,7 @@ PROCESS_UNCHECKED = unchecked("process", msg("Whether {name} (PID {pid}) is DSH"
 HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} uses"))
 
 
-def _own(records: dict[int, Record]) -> list[Record]:
+def _own(records: dict[int, ProcessInfo]) -> list[ProcessInfo]:
     return [record for record in records.values() if record.launch or record.is_app]
 
 

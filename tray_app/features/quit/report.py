@@ -5,11 +5,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tray_app.dsh import work_records
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import Job, attempt
-from tray_app.features import agent_windows, gates, hosts, leftovers, sessions, setup, startup, trials
+from tray_app.features import agent_windows, gates, hosts, leftovers, recording, sessions, setup, startup, trials, work
 from tray_app.features.quit import processes
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
 from tray_app.model.findings import Group
@@ -21,14 +20,14 @@ CHECKS = (
     setup.CHECK,
     processes.CHECK,
     startup.CHECK,
-    startup.last_restart.CHECK,
+    startup.LAST_RESTART_CHECK,
     agent_windows.CHECK,
     leftovers.CHECK,
-    hosts.memory_rules.CHECK,
+    hosts.MEMORY_CHECK,
     sessions.CHECK,
-    sessions.REOPENING,
+    sessions.REOPENING_CHECK,
     trials.APP_CHECK,
-    hosts.pending_restart.CHECK,
+    hosts.PENDING_RESTART_CHECK,
     gates.APP_CHECK,
 )
 
@@ -52,22 +51,20 @@ def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
     there = {folder for folder, job in jobs.items() if attempt(job.result, True)}
     if not there:
         return Listed((), [])
-    from tray_app.features import work  # with git, which a check can often do without
-
-    return work.unsaved.unsaved_work([session for session in worked if session.header.cwd in there], dsh)
+    return work.unsaved_work([session for session in worked if session.header.cwd in there], dsh)
 
 
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
     unsaved = attempt(lambda: unsaved_work(dsh), Listed((), []))
-    attempt(lambda: work_records.forget_deleted(dsh), None)
+    attempt(lambda: recording.forget_deleted_records(dsh), None)
     details = AppDetails(
         cwd=dsh.options.cwd or attempt(Path.cwd, Path()),
         processes=processes.details(dsh),
         profile=startup.details(dsh),
         sessions=attempt(lambda: sessions.counts(dsh), SessionCounts()),
-        pending_restart=attempt(lambda: hosts.pending_restart.waiting(dsh) is not None, False),
-        last_restart=startup.last_restart.details(dsh),
+        pending_restart=attempt(lambda: hosts.waiting_restart(dsh) is not None, False),
+        last_restart=startup.last_restart_details(dsh),
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),
         leftovers=leftovers.details(dsh),

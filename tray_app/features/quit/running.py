@@ -13,7 +13,7 @@ from tray_app.model.findings import Group, Topic, Weight
 from tray_app.model.reports import Report
 from tray_app.model.state import State
 from tray_app.model.text import BRIEF, Ago, msg, shortened, verbatim
-from tray_app.model.views import Happening, Offer, RunningRow, RunningView
+from tray_app.model.views import Offer, RecentEvent, RunningRow, RunningView
 
 
 def _hosts(dsh: DshFacts) -> Iterator[RunningRow]:
@@ -68,12 +68,12 @@ def _started(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
 def view_running(dsh: DshFacts, state: State, looked_at: float) -> RunningView:
     now, report = time.time() * 1000, state.report
     noted = (crash for crash in attempt(lambda: crashes(dsh), []) if looked_at < min(crash.at, now))
-    happenings = [Happening(it.at, msg("DSH (PID {pid}) crashed or was killed", pid=it.pid)) for it in noted]
-    cut = (found for found in report.findings if isinstance(found.action, hosts.CarryOn))
-    happenings += (Happening(found.since or now, found.text, found.action) for found in cut)
+    recent_events = [RecentEvent(it.at, msg("DSH (PID {pid}) crashed or was killed", pid=it.pid)) for it in noted]
+    cut = (found for found in report.findings if isinstance(found.action, hosts.ResumeSession))
+    recent_events += (RecentEvent(found.since or now, found.text, found.action) for found in cut)
     unread = [
         found.text
         for found in report.group(Group.SKIPPED)
         if found.weight is Weight.FAULT or found.id == "no-companion"
     ]
-    return RunningView([*_hosts(dsh), *_started(dsh, report)], happenings, looked_at, unread)
+    return RunningView([*_hosts(dsh), *_started(dsh, report)], recent_events, looked_at, unread)

@@ -8,7 +8,7 @@ from tray_app.engine.jobs import Job
 from tray_app.features.quit.guard import Guard
 
 if TYPE_CHECKING:
-    from tray_app.features.work import Recorder
+    from tray_app.features.recording import Recorder
 
 _PATIENCE = 0.8  # seconds; the companion gives up a little later
 
@@ -20,7 +20,7 @@ class ToolCalls:
         self._beginning: dict[str, Job[None]] = {}
 
     def _load(self) -> "Recorder":
-        from tray_app.features.work import Recorder
+        from tray_app.features.recording import Recorder
 
         return Recorder(self._dsh.readers.table)
 

@@ -6,14 +6,13 @@ import time
 
 from msgspec.structs import replace
 
-from tray_app.dsh import work_records
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import main_home
 from tray_app.dsh.hosts import Host
 from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job
 from tray_app.engine.monitor import Look, Monitor
-from tray_app.features import sessions, startup
+from tray_app.features import recording, sessions, startup
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about, unsaved_work
@@ -38,7 +37,7 @@ class Watch:
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
         self._publishing = threading.RLock()
         self._guards = Guards(dsh, listener, self.look_now)
-        self._caretaker = startup.Caretaker(dsh, self.monitor.request, listener.suggest)
+        self._rehearser = startup.AutoRehearser(dsh, self.monitor.request, listener.suggest)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
         self._unsaved: Job[None] | None = None
@@ -60,7 +59,7 @@ class Watch:
     def stop(self) -> None:
         self.monitor.stop()
         self._guards.release()
-        self._caretaker.stop()
+        self._rehearser.stop()
         Job("save-index", self.dsh.readers.store.save).wait(2)
 
     def look_now(self) -> State:
@@ -99,7 +98,7 @@ class Watch:
             self._announce(state)
         for host in hosts:
             self._await_exit(host)
-        self._caretaker.after_look(hosts, chosen)
+        self._rehearser.after_look(hosts, chosen)
         # The menu needs logs that the report must not wait for. While an agent writes, it follows at a slower pace.
         if self._menu is None or (self._menu.is_done and (not hosts or self._menu.age > TICK / 2)):
             self._menu = Job("menu", self._read_menu)
@@ -119,7 +118,7 @@ class Watch:
     def _read_menu(self) -> None:
         ids = {log.id for log in self.dsh.listing.logs}
         if self._session_ids is None or self._session_ids - ids:
-            work_records.forget_deleted(self.dsh)
+            recording.forget_deleted_records(self.dsh)
         self._session_ids = ids
         if (recent := sessions.recent_workspaces(self.dsh)) != self._state.workspaces:
             self._publish(workspaces=recent)

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tray_app.dsh import work_records
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import named_log
 from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.sessions import short_name
 from tray_app.engine.steps import Composite, NoOp, refused_step, step
-from tray_app.features import work
+from tray_app.features import attribution, recording
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin, recovery_steps
 from tray_app.features.sessions.listing import check_logs, describe, top_level_logs
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
@@ -67,7 +66,7 @@ class DeleteSession(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         destination = self._bin
-        record_files = [work_records.path(destination.home, log.id) for log in self.family]
+        record_files = [recording.record_path(destination.home, log.id) for log in self.family]
         records = {file.name: read_bytes(file) for file in record_files}
         entry = BinEntry(
             id=self.family[0].id,
@@ -121,7 +120,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
         return list(logs.values()), refusals
 
     def _step(self, log: LogFile, report: SessionReport, dsh: DshFacts) -> Plan:
-        family = (log, *work.disk(dsh).families().of(log)[0][1:])
+        family = (log, *attribution.disk(dsh).families().of(log)[0][1:])
         deleting = DeleteSession(self.dsh, report.details.session_info, family, _obstacle(report, False))
         try:
             if not self.may_be_loaded:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts, same_tree
 from tray_app.engine.checks import Check
-from tray_app.features import hosts, work
-from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS, cut_turn
-from tray_app.model.findings import Finding, Group, Kind, Step, Weight, check_step, unchecked
+from tray_app.features import attribution, hosts
+from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS, interrupted_turn
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, check_step, unchecked
 from tray_app.model.text import Message, msg
 
 OTHER_DIRECTORY = Kind("other-directory", Group.GLANCE, msg("This session worked in {recorded}, not in {cwd}"))
@@ -28,13 +28,17 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded), cwd=facts.cwd)
     # An agent that checks its own session is always in the middle of a turn.
     if session.id != os.environ.get("DSH_SESSION_ID") and facts.dsh.is_running(session):
-        yield STILL_RUNNING.found(step=Step(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
-    if session.id != os.environ.get("DSH_SESSION_ID") and not session.header.is_child and facts.dsh.is_cut(session):
-        yield cut_turn(session, facts.dsh)
+        yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
+    if (
+        session.id != os.environ.get("DSH_SESSION_ID")
+        and not session.header.is_child
+        and facts.dsh.is_interrupted(session)
+    ):
+        yield interrupted_turn(session, facts.dsh)
     if session.is_newer_format:
         cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
         yield FORMAT_UNCHECKED.failed(cause)
-    yield from SUBAGENT_UNCHECKED.each(() if facts.options.hours else work.family(facts).problems)
+    yield from SUBAGENT_UNCHECKED.each(() if facts.options.hours else attribution.family(facts).problems)
 
 
 def _explain(facts: SessionFacts) -> Message:

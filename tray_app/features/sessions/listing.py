@@ -11,7 +11,7 @@ from tray_app.dsh.profile.targets import next_release
 from tray_app.dsh.session_facts import logs_by_id, one_of_many
 from tray_app.dsh.sessions import SessionStore
 from tray_app.engine.jobs import attempt
-from tray_app.features import work
+from tray_app.features import attribution
 from tray_app.features.sessions.report import check_session
 from tray_app.model.findings import Group
 from tray_app.model.options import SessionOptions
@@ -27,21 +27,32 @@ def top_level_logs(dsh: DshFacts) -> list[LogFile]:
     return [log for log, header in headers if not (header and header.is_child)]
 
 
+def _check(log: LogFile, dsh: DshFacts) -> SessionReport:
+    return one_of_many(check_session, SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
+
+
 def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile, SessionReport]]:
     """Each repository and folder is read once for all of them."""
     try:
         for log in logs:
-            yield log, one_of_many(check_session, SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
+            yield log, _check(log, dsh)
     finally:
-        work.disk(dsh).activities.release()
+        attribution.disk(dsh).activities.release()
+
+
+def judge(log: LogFile, dsh: DshFacts) -> Judgement:
+    report = _check(log, dsh)
+    is_tidy = not (report.obstacles or report.group(Group.GLANCE) or dsh.host_that_holds(log))
+    return Judgement(log.id, report.standing, report.verdict_text, is_tidy)
 
 
 def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
-    """`ids` is asked for one at a time, so that it can follow what the user looks at."""
+    """The ids are taken one at a time, so that their order can follow what the user is looking at."""
     known = logs_by_id(dsh)
-    for log, report in check_logs((known[name] for name in ids if name in known), dsh):
-        is_tidy = not (report.obstacles or report.group(Group.GLANCE) or dsh.holder_of(log))
-        yield Judgement(log.id, report.standing, report.verdict_text, is_tidy)
+    try:
+        yield from (judge(known[session_id], dsh) for session_id in ids if session_id in known)
+    finally:
+        attribution.disk(dsh).activities.release()
 
 
 def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None = None) -> list[SessionRow]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
-from tray_app.features import handoffs, work
+from tray_app.features import attribution, handoffs, saving, work
 from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.reopening_rules import WILL_NOT_REOPEN
 from tray_app.features.sessions.repair import RepairSession
@@ -21,9 +21,9 @@ _LISTED = 500
 
 
 def _at_risk(facts: SessionFacts) -> Iterator[AtRisk]:
-    for stake in work.judged_repositories(facts).stakes:
-        folder = stake.holdings.repository.dir
-        for change in stake.changes:
+    for session_work in attribution.attribute_work(facts).found:
+        folder = session_work.unpushed_work.repository.dir
+        for change in session_work.changes:
             is_there = os.path.lexists(folder / change.path)
             state = (
                 msg("deleted file") if not is_there else msg("new file") if change.untracked else msg("changed file")
@@ -33,8 +33,8 @@ def _at_risk(facts: SessionFacts) -> Iterator[AtRisk]:
                 msg("{workspace} · {note}", workspace=folder.name, note=state),
                 folder / change.path,
             )
-        for commit in stake.commits:
-            files = tuple(stake.holdings.paths_of(commit)[:4]) or "-"
+        for commit in session_work.commits:
+            files = tuple(session_work.unpushed_work.paths_of(commit)[:4]) or "-"
             where = msg(
                 "{workspace} · {note}",
                 workspace=folder.name,
@@ -45,7 +45,7 @@ def _at_risk(facts: SessionFacts) -> Iterator[AtRisk]:
         yield from (AtRisk(verbatim(Path(it.path).name), msg("scratch file"), Path(it.path)) for it in scratch.files)
 
 
-def offers(facts: SessionFacts, view: SessionView) -> SessionOffers:
+def offers_for(facts: SessionFacts, view: SessionView) -> SessionOffers:
     def offer(wanted: Callable[[Finding], object], why_not: Message) -> Offer:
         action = next((found.action for found in view.report.findings if found.action and wanted(found)), None)
         return Offer(action, None if action else why_not)
@@ -54,14 +54,14 @@ def offers(facts: SessionFacts, view: SessionView) -> SessionOffers:
     delete = Offer(why_not=view.report.obstacles[0].text if view.report.obstacles else msg("No session could be read"))
     if log and not view.report.obstacles and not facts.options.hours:
         delete = Offer(DeleteSessions(dsh, (log.id,)))
-        if dsh.holder_of(log):
+        if dsh.host_that_holds(log):
             delete = Offer(OnceDshHasQuit(dsh, log.id, DeleteSessions(dsh, (log.id,), may_be_loaded=True)))
-    may_override = log and view.report.obstacles and not (facts.options.hours or dsh.holder_of(log))
+    may_override = log and view.report.obstacles and not (facts.options.hours or dsh.host_that_holds(log))
     repair = offer(lambda found: found.kind is WILL_NOT_REOPEN, msg("There is nothing that a repair would mend"))
     ledger = attempt(lambda: handoffs.written_for(facts), None)
     return SessionOffers(
         save=offer(
-            lambda found: isinstance(found.action, work.SaveWork), msg("It has no unsaved work in a repository")
+            lambda found: isinstance(found.action, saving.SaveWork), msg("It has no unsaved work in a repository")
         ),
         handoff=Offer(view.by_agent)
         if session and not facts.options.hours

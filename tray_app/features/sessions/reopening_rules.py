@@ -11,7 +11,7 @@ from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
-from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, unchecked
 from tray_app.model.pages import SessionPage
 from tray_app.model.shell import command_line
 from tray_app.model.text import msg
@@ -32,20 +32,20 @@ def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator
         ("closeout", "handoff", "--session", session.id, "--cwd-from-session"),
         RepairSession(dsh, session.id),
     )
-    step, text, details = Step(("closeout", "sessions", "repair", session.id), repair), None, []
-    if host := dsh.holder_of(session.log):
+    step, text, details = NextStep(("closeout", "sessions", "repair", session.id), repair), None, []
+    if host := dsh.host_that_holds(session.log):
         text = msg("{session} works now, but will not come back after the quit: {causes}")
         details = [
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
         ]
-        step = Step(handoff, OnceDshHasQuit(dsh, session.id, RepairSession(dsh, session.id, may_be_loaded=True)))
+        step = NextStep(handoff, OnceDshHasQuit(dsh, session.id, RepairSession(dsh, session.id, may_be_loaded=True)))
     note = (
         msg("will not come back after the quit: {causes}", causes=causes)
         if host
         else msg("will not reopen: {causes}", causes=causes)
     )
     if reopening.flaws(session.summary, release) == [Flaw.NEWER_FORMAT]:
-        step, details = Step(handoff, SessionPage(session=session.id)), [msg("Update DSH to open it.")]
+        step, details = NextStep(handoff, SessionPage(session=session.id)), [msg("Update DSH to open it.")]
     yield WILL_NOT_REOPEN.found(
         session.id,
         step,
@@ -71,5 +71,5 @@ def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
         yield from _about(session, next_release(facts.dsh), facts.dsh)
 
 
-APP_CHECK = Check[DshFacts](UNCHECKED, _app_rule)
+REOPENING_CHECK = Check[DshFacts](UNCHECKED, _app_rule)
 SESSION_CHECK = Check(UNCHECKED, _session_rule)

@@ -65,7 +65,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         return msg("Repair…")
 
     def plan(self) -> RepairPlan:
-        from tray_app.features.sessions.mending import Mending
+        from tray_app.features.sessions.log_rewrite import LogRewrite
 
         log, release = named_log(dsh := self.dsh.fresh(), self.session), next_release(dsh)
         if not self.may_be_loaded:
@@ -80,7 +80,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             raise Refused(msg("there is no dsh here to try the repair with; --dsh names one"))
         original = read_bytes(Path(log.path), _MAX_SIZE) or b""
         try:
-            mending = Mending(original, log.path.endswith(".zstd"), release)
+            rewrite = LogRewrite(original, log.path.endswith(".zstd"), release)
         except Damaged as error:
             raise Refused(msg("it cannot be repaired: {cause}", cause=describe_damage(error.kind))) from None
         command = next_command(dsh)
@@ -89,18 +89,18 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             title=msg("Repair {session}", session=name),
             lines=(
                 msg("DSH refuses {session}: {causes}.", session=name, causes=causes),
-                *(mending.changes or [msg("Nothing is left out.")]),
+                *(rewrite.changes or [msg("Nothing is left out.")]),
                 msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
             touches=Touches(paths=(Path(ordinary(log.path)), _bin_of(log).folder), programs=(command[-1],)),
             command=command,
-            changes=tuple(mending.changes),
+            changes=tuple(rewrite.changes),
             verb=msg("&Repair"),
             log=log,
             session=log.id,
             name=session.summary.title if session else None,
             original=original,
-            repaired=mending.content(),
+            repaired=rewrite.content(),
         )
 
     def run(self, plan: RepairPlan, progress: Progress) -> Result:

@@ -7,7 +7,7 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.checks import in_order, run_all
 from tray_app.engine.jobs import attempt
-from tray_app.features import gates, handoffs, trials, work
+from tray_app.features import attribution, gates, handoffs, trials, work
 from tray_app.features.sessions import identity, reopening_rules
 from tray_app.model.details import SessionDetails, SessionInfo, SessionState, WorkspaceDetails
 from tray_app.model.options import DocumentOptions
@@ -18,9 +18,9 @@ from tray_app.model.views import SessionView
 CHECKS = (
     identity.CHECK,
     reopening_rules.SESSION_CHECK,
-    work.REPOSITORIES,
-    work.SCRATCH,
-    work.OUTSIDE_GIT,
+    work.REPOSITORIES_CHECK,
+    work.SCRATCH_CHECK,
+    work.OUTSIDE_GIT_CHECK,
     handoffs.CHECK,
     trials.SESSION_CHECK,
     gates.SESSION_CHECK,
@@ -90,7 +90,7 @@ def check_session(facts: SessionFacts) -> SessionReport:
 
 def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
     report = check_session(facts)
-    work.disk(facts.dsh).activities.save()
+    attribution.disk(facts.dsh).activities.save()
     runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
     has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
     handoff = handoffs.WriteDocument(facts, report, replace(document, handoff=True, report=False))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tray_app.dsh.crashes import was_cut_by_a_crash
+from tray_app.dsh.crashes import was_interrupted_by_a_crash
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.sessions import Session
@@ -12,7 +12,7 @@ from tray_app.engine.checks import Check, guarded
 from tray_app.engine.jobs import attempt
 from tray_app.features import hosts
 from tray_app.model.details import SessionCounts
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, check_step, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, check_step, unchecked
 from tray_app.model.text import Ago, Message, clock, msg, plural
 
 TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK, Topic.TURNS)
@@ -38,7 +38,7 @@ UNCHECKED = unchecked("sessions", msg("Sessions"))
 
 
 def _about(
-    kind: Kind, about: Session, note: Message, step: Step | None = None, host: Host | None = None, **values: Any
+    kind: Kind, about: Session, note: Message, step: NextStep | None = None, host: Host | None = None, **values: Any
 ) -> Finding:
     summary, step = about.summary, step or check_step(about.id)
     # DSH's closing of a cut turn is no change that ends a "Seen".
@@ -50,12 +50,12 @@ def _about(
     )
 
 
-def cut_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> Finding:
+def interrupted_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> Finding:
     when = clock(session.summary.last_event_at, "%m-%d %H:%M")
     how = msg("its last turn was cut off when DSH ended, after {when}", when=when)
-    if was_cut_by_a_crash(session, dsh):
+    if was_interrupted_by_a_crash(session, dsh):
         how = msg("its last turn was cut off when DSH crashed, after {when}", when=when)
-    step = Step(("closeout", "resume", session.id), hosts.CarryOn(dsh, session.id))
+    step = NextStep(("closeout", "resume", session.id), hosts.ResumeSession(dsh, session.id))
     return _about(kind, session, how, step, since=session.summary.last_event_at, how=how, calls=session.summary.calls)
 
 
@@ -88,7 +88,7 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
         summary = top(session).summary
         is_asking, host = (
             summary.open_approvals or summary.open_questions,
-            dsh.holder_of(session.log, session.summary.last_turn_at),
+            dsh.host_that_holds(session.log, session.summary.last_turn_at),
         )
         text = msg("{session} is waiting for your answer") if is_asking else None
         note = (
@@ -96,7 +96,7 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
             if is_asking
             else msg("turn began {when}", when=Ago(session.summary.last_turn_at or 0))
         )
-        step = Step(
+        step = NextStep(
             ("closeout", "open") if is_asking else ("closeout", "quit", "--when-idle"),
             hosts.OpenDsh(dsh, host.pid if host else None),
         )
@@ -104,13 +104,15 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
     for session in _unfinished(dsh):
         how, calls = session.how_it_ended, session.summary.calls
         yield (
-            cut_turn(session, dsh, UNFINISHED)
-            if dsh.is_cut(session)
+            interrupted_turn(session, dsh, UNFINISHED)
+            if dsh.is_interrupted(session)
             else _about(UNFINISHED, session, how, how=how, calls=calls)
         )
     archived = attempt(lambda: dsh.archived, set())
     yield from (
-        cut_turn(it, dsh) for it in sessions if not it.header.is_child and it.id not in archived and dsh.is_cut(it)
+        interrupted_turn(it, dsh)
+        for it in sessions
+        if not it.header.is_child and it.id not in archived and dsh.is_interrupted(it)
     )
     since = dsh.recent_since
     for session in (session for session in sessions if session.log.written_at >= since):

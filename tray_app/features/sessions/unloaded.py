@@ -34,7 +34,7 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
     def _wait(self, progress: Progress) -> None:
         while True:
             dsh = self.dsh.fresh()
-            host = dsh.holder_of(named_log(dsh, self.session))
+            host = dsh.host_that_holds(named_log(dsh, self.session))
             if host is None:
                 return
             while not is_gone(host.pid, host.started_at):

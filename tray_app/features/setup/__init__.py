@@ -1,7 +1,5 @@
 """Closeout's own footprint: the companion, the skill, starting at login, and the settings."""
 
-from tray_app.features.setup.changing import ChangeSettings
-from tray_app.features.setup.parts import SetUp
-from tray_app.features.setup.rules import CHECK
+import lazy_loader
 
-__all__ = ["CHECK", "ChangeSettings", "SetUp"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -11,8 +11,7 @@ from tray_app.model.views import AutostartStatus, Part, PartStatus
 
 def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, Message]:
     """With whether it is set up, and that in words."""
-    from tray_app.dsh import companion_files
-    from tray_app.features.setup import autostart, skill
+    from tray_app.features.setup import autostart, companion_files, skill
 
     if part is Part.AUTOSTART:
         if (entry := autostart.status()).enabled:
@@ -27,8 +26,7 @@ def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, 
 
 
 def touched_by(part: Part, home: Path) -> Touches:
-    from tray_app.dsh import companion_files
-    from tray_app.features.setup import autostart, skill
+    from tray_app.features.setup import autostart, companion_files, skill
 
     if part is Part.AUTOSTART:
         return Touches(paths=autostart.own_files(), resources=("autostart",))
@@ -76,8 +74,7 @@ class SetUp(Action[Plan], frozen=True):
         return Plan(title=title, lines=lines, touches=touches, consent=Consent.NAMED, verb=verb)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        from tray_app.dsh import companion_files
-        from tray_app.features.setup import autostart, skill
+        from tray_app.features.setup import autostart, companion_files, skill
 
         if self.part is Part.AUTOSTART:
             autostart.install() if self.is_wanted else autostart.remove()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.engine.checks import Check
-from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file
 from tray_app.model.text import Message, msg
@@ -17,7 +17,7 @@ _DECIDE_WHAT_IS_CHECKED = ("dsh_home", "dsh_command", "app_name", "rehearsal_pat
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    step = Step(show_file(settings.path()), OpenPath(settings.path()))
+    step = NextStep(show_file(settings.path()), OpenPath(settings.path()))
     for ignored in dsh.stored_settings.ignored:
         if ignored.meant in _DECIDE_WHAT_IS_CHECKED:
             yield UNCHECKED.failed(ignored.cause, ignored.key, step)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from tray_app.dsh import companion_files, throw_away
+from tray_app.dsh import throw_away
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Composite, plan_of, step
-from tray_app.features.setup import autostart, homes_used, own_files, skill
+from tray_app.features.setup import autostart, companion_files, homes_used, own_files, skill
 from tray_app.features.setup.parts import touched_by
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.text import Message, msg

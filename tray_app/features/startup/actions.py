@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import settings
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Composite, step
 from tray_app.features.setup import ChangeSettings
 from tray_app.features.startup import history, snapshots
 from tray_app.features.startup.facts import culprits, profiles, targets, worst_profile
-from tray_app.features.startup.history import Snapshot
+from tray_app.features.startup.history import ProfileSnapshot
 from tray_app.features.startup.rehearsal import rehearse
 from tray_app.features.startup.rules import check_profile
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
@@ -54,14 +54,14 @@ class Rehearse(Action[Plan], frozen=True):
         return done(msg("The rehearsal is over."))
 
 
-def require_startable(target: Target, progress: Progress) -> None:
+def require_startable(target: StartTarget, progress: Progress) -> None:
     try:
         result = rehearse(target, progress)
     except Cancelled:
         raise
     except (Problem, OSError) as error:
         raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
-    if result.outcome >= Outcome.NO_TOOLS:
+    if result.outcome >= StartOutcome.NO_TOOLS:
         faults = (msg("{what}: {cause}", what=fault.file, cause=fault.cause) for fault in examine(target).faults)
         cause = next(faults, verbatim(result.said or result.culprit or "?"))
         raise Refused(msg("The rehearsal failed, so DSH was not restarted. {cause}", cause=cause))
@@ -81,7 +81,7 @@ class OfferRehearsal(Composite[Plan], frozen=True):
 
 
 class RestorePlan(Plan, frozen=True, kw_only=True):
-    target: Target
+    target: StartTarget
     seen: snapshots.Files = {}
     wanted: snapshots.Files | None = None  # None: an interrupted restore is settled instead
     changes: tuple[Message, ...] = ()
@@ -108,7 +108,7 @@ class Restore(Action[RestorePlan], frozen=True):
     def label(self) -> Message:
         return self.name
 
-    def _snapshot(self, dsh: DshFacts, found: Examination) -> Snapshot:
+    def _snapshot(self, dsh: DshFacts, found: Examination) -> ProfileSnapshot:
         kept = history.snapshots(found.target)
         if self.undo or self.to:
             snapshot = next((s for s in kept if (s.reason == "undo" if self.undo else s.id == self.to)), None)
@@ -152,14 +152,14 @@ class Restore(Action[RestorePlan], frozen=True):
 
     def run(self, plan: RestorePlan, progress: Progress) -> Result:
         if plan.wanted is None:
-            snapshots.settle_interrupted(plan.target, self.undo)
+            snapshots.recover_interrupted(plan.target, self.undo)
             text = (
                 msg("The interrupted restore was taken back.")
                 if self.undo
                 else msg("The interrupted restore was finished.")
             )
             return done(text, details=RestoreDetails(True, (text,)))
-        snapshots.restore(plan.target, plan.wanted, plan.seen, self.undo)
+        snapshots.restore_files(plan.target, plan.wanted, plan.seen, self.undo)
         return done(
             msg("Done. The state from before is saved, so this can be undone."),
             details=RestoreDetails(True, plan.changes),

@@ -11,7 +11,7 @@ from msgspec import Struct
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Outcome
+from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.engine.jobs import Job
 from tray_app.features.startup.facts import installs, profiles, rehearsals
 from tray_app.features.startup.history import UP_FOR
@@ -35,7 +35,7 @@ class _Rehearsing(Struct):
     job: Job[None]
 
 
-class Caretaker:
+class AutoRehearser:
     def __init__(self, dsh: DshFacts, changed: Callable[[], None], suggest: Callable[[AnyAction], None]) -> None:
         self._dsh, self._changed, self._suggest = dsh, changed, suggest
         self._plugin_files: dict[Path, frozenset[object]] = {}
@@ -70,7 +70,7 @@ class Caretaker:
     def _has_new_plugins(self, found: Examination) -> bool:
         before = self._plugin_files.get(found.target.dir, found.plugin_files)
         self._plugin_files[found.target.dir] = found.plugin_files
-        return bool(found.plugin_files - before and found.target.dsh) and found.outcome < Outcome.FAILS
+        return bool(found.plugin_files - before and found.target.dsh) and found.outcome < StartOutcome.FAILS
 
     def _is_due(self, found: Examination) -> bool:
         """A plugin may write into the home all day, and each time the last rehearsal lapses."""

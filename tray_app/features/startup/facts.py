@@ -7,8 +7,8 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import RESTART_FOLDER
 from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Target
-from tray_app.dsh.profile.holders import Held
+from tray_app.dsh.profile.faults import StartTarget
+from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, choose_targets
 from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
@@ -40,7 +40,7 @@ def _candidate_files(dsh: DshFacts) -> Iterator[Files]:
 
 
 @fact(files=_candidate_files)
-def targets(dsh: DshFacts) -> list[Target]:
+def targets(dsh: DshFacts) -> list[StartTarget]:
     hosts = attempt(lambda: dsh.hosts_in_trusted_homes, [])
     return choose_targets(dsh.options.profile, dsh.trusted_homes, hosts, dsh.settings, last_runs(dsh))
 
@@ -65,7 +65,7 @@ def profiles(dsh: DshFacts) -> list[Examination]:
 
     installs(dsh)  # an install changes files that are too many to watch
     attempt(lambda: _log_names(dsh), None)
-    return [examine(target, Held.by(attempt(lambda: dsh.hosts, []), target.home)) for target in targets(dsh)]
+    return [examine(target, HeldByHosts.by(attempt(lambda: dsh.hosts, []), target.home)) for target in targets(dsh)]
 
 
 @fact(files=lambda _: [Files(history.rehearsals_file().parent, (history.rehearsals_file().name,))])
@@ -77,7 +77,7 @@ def rehearsal_of(dsh: DshFacts, found: Examination) -> history.Rehearsal | None:
     return attempt(lambda: rehearsals(dsh).of(found), None)
 
 
-def is_being_installed(dsh: DshFacts, target: Target) -> bool:
+def is_being_installed(dsh: DshFacts, target: StartTarget) -> bool:
     return canonical(target.dir) in installs(dsh)
 
 

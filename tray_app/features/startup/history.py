@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message
@@ -23,7 +23,7 @@ _REHEARSALS_KEPT = 30
 
 
 class Rehearsal(Struct, frozen=True):
-    outcome: Outcome
+    outcome: StartOutcome
     at: float
     culprit: str | None = None
     hung: bool = False
@@ -64,7 +64,7 @@ def remember_rehearsal(fingerprint: str, rehearsal: Rehearsal) -> None:
         stored.save(rehearsals_file(), replace(known, by_state=by_state))
 
 
-class Snapshot(stored.Versioned, frozen=True):
+class ProfileSnapshot(stored.Versioned, frozen=True):
     id: str
     taken_at: float
     reason: Literal["started", "rehearsed", "undo"]  # "undo": the state just before Closeout changed it
@@ -80,20 +80,20 @@ class Restoring(stored.Versioned, frozen=True):
     is_undo: bool = False
 
 
-def folder_of(target: Target) -> Path:
+def folder_of(target: StartTarget) -> Path:
     return folders.data() / "snapshots" / f"{target.dir.name}-{zlib.crc32(os.fsencode(canonical(target.dir))):08x}"
 
 
-def journal_of(target: Target) -> Path:
+def journal_of(target: StartTarget) -> Path:
     return folder_of(target) / "restoring"
 
 
-def snapshots(target: Target, problems: list[Message] | None = None) -> list[Snapshot]:
+def snapshots(target: StartTarget, problems: list[Message] | None = None) -> list[ProfileSnapshot]:
     """Newest first."""
     found = []
     for entry in (entry for entry in entries(folder_of(target)) if entry.name.endswith(".json")):
         try:
-            found.append(stored.load(Path(entry.path), Snapshot))
+            found.append(stored.load(Path(entry.path), ProfileSnapshot))
         except (Unreadable, OSError) as error:
             (problems if problems is not None else []).append(cause_of(error))
     return sorted(filter(None, found), key=lambda snapshot: -int(snapshot.id))

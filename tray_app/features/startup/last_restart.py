@@ -9,7 +9,7 @@ from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup.facts import restart_folder
 from tray_app.model.details import LastRestartDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file
 from tray_app.model.text import Ago, msg
@@ -38,13 +38,13 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         )
     else:
         log = restart_folder(dsh) / "restart.log"
-        step = Step(show_file(log), OpenPath(log))
+        step = NextStep(show_file(log), OpenPath(log))
         yield FAILED.found(step=step, state=result.finished_at, phase=result.phase or "?", log=log)
 
 
-CHECK = Check(unchecked("last-restart", msg("The last restart")), _rule)
+LAST_RESTART_CHECK = Check(unchecked("last-restart", msg("The last restart")), _rule)
 
 
-def details(dsh: DshFacts) -> LastRestartDetails:
+def last_restart_details(dsh: DshFacts) -> LastRestartDetails:
     last = attempt(lambda: _result(dsh), None)
     return LastRestartDetails(last.ok is True, last.phase) if last else LastRestartDetails()

@@ -16,12 +16,12 @@ from tray_app.dsh.profile import start_output
 from tray_app.dsh.profile.bundles import TEMPLATES, WEB_APP
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Outcome, Target
-from tray_app.dsh.profile.holders import Held
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
+from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.engine.jobs import Job
 from tray_app.features.startup import history, snapshots
 from tray_app.features.startup.history import Rehearsal
-from tray_app.features.startup.stage import Stage
+from tray_app.features.startup.rehearsal_home import RehearsalHome
 from tray_app.model.actions import Progress
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
@@ -42,7 +42,7 @@ def serves_a_page(found: Examination) -> bool:
     raise Refused(msg("only profiles that serve a page or the SDK can be started without a task"))
 
 
-def _command(stage: Stage, port: int | None) -> list[str]:
+def _command(stage: RehearsalHome, port: int | None) -> list[str]:
     target, overlay = stage.found.target, throw_away.with_probe(stage.root, "probe.mjs")
     patches = [word for patch in (*target.patches, overlay) for word in ("--patch", str(patch))]
     return [*target.dsh, "--profile", target.dir.name, *patches, *(["--no-open", "--port", str(port)] if port else [])]
@@ -57,7 +57,7 @@ def _page_answers(scheme: str, port: int) -> bool:
     return False
 
 
-def _start_and_watch(stage: Stage, has_page: bool, held: Held, progress: Progress) -> Rehearsal:
+def _start_and_watch(stage: RehearsalHome, has_page: bool, held: HeldByHosts, progress: Progress) -> Rehearsal:
     pieces: list[bytes] = []
 
     def collect() -> None:
@@ -109,9 +109,9 @@ def _start_and_watch(stage: Stage, has_page: bool, held: Held, progress: Progres
     return Rehearsal(outcome, time.time() * 1000, culprit, hung, said, stage.found.surroundings.state)
 
 
-def rehearse(target: Target, progress: Progress, remember: bool = True) -> Rehearsal:
+def rehearse(target: StartTarget, progress: Progress, remember: bool = True) -> Rehearsal:
     """Raises a Problem that says why, if there was no rehearsal."""
-    held = Held.by(find_hosts(ProcessTable().scan(), target.home), target.home)
+    held = HeldByHosts.by(find_hosts(ProcessTable().scan(), target.home), target.home)
     files, found = target.read_state(), examine(target, held)
     if not target.dsh or target.dir.name == "desktop":
         raise Refused(
@@ -124,11 +124,11 @@ def rehearse(target: Target, progress: Progress, remember: bool = True) -> Rehea
     has_page = serves_a_page(found)
     with throw_away.throw_away_folder() as root:
         progress.say(msg("Copying the profile…"))
-        (stage := Stage(found, root, held, progress.stop_if_cancelled)).build()
+        (stage := RehearsalHome(found, root, held, progress.stop_if_cancelled)).build()
         progress.say(msg("Starting DSH on the copy…"))
         rehearsal = _start_and_watch(stage, has_page, held, progress)
     if remember and examine(target, held).fingerprint == found.fingerprint:
         history.remember_rehearsal(found.fingerprint, rehearsal)
-        if rehearsal.outcome < Outcome.NO_TOOLS and files["package.json"] is not None:
-            snapshots.save(target, "rehearsed", files)
+        if rehearsal.outcome < StartOutcome.NO_TOOLS and files["package.json"] is not None:
+            snapshots.save_snapshot(target, "rehearsed", files)
     return rehearsal

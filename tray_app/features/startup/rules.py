@@ -6,16 +6,16 @@ from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import Fault, Outcome, Target
+from tray_app.dsh.profile.faults import Fault, StartOutcome, StartTarget
 from tray_app.engine.checks import Check, run_all
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
 from tray_app.features.startup.facts import culprits, is_being_installed, none_found, profiles, rehearsal_of, targets
 from tray_app.features.startup.history import Rehearsal
-from tray_app.features.startup.mending import AskAgentToMend, RunPluginCommand
+from tray_app.features.startup.profile_fixes import AskAgentToFix, RunPluginCommand
 from tray_app.features.startup.strays import MoveStray
 from tray_app.model.details import ProfileDetails, StartDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.reports import ProfileReport
 from tray_app.model.shell import command_line, show_file
@@ -45,10 +45,10 @@ UNVERIFIED = Kind("profile-unverified", Group.SKIPPED, msg("Whether this release
 COPY_UNCHECKED = unchecked("rehearsal-copy", msg("The rehearsal of profile {name}"))
 NO_PROFILE = Kind("no-profile", Group.SKIPPED, msg("No profile was found. Looked in {places}"))
 
-_BY_OUTCOME = {Outcome.FAILS: FAILS, Outcome.NO_TOOLS: NO_TOOLS, Outcome.DEGRADED: DEGRADED}
+_BY_OUTCOME = {StartOutcome.FAILS: FAILS, StartOutcome.NO_TOOLS: NO_TOOLS, StartOutcome.DEGRADED: DEGRADED}
 
 
-def _command_for(fault: Fault, target: Target) -> tuple[str, ...]:
+def _command_for(fault: Fault, target: StartTarget) -> tuple[str, ...]:
     if fault.command:
         return target.plugin_command(*fault.command)
     if fault.plugin:
@@ -56,19 +56,19 @@ def _command_for(fault: Fault, target: Target) -> tuple[str, ...]:
     return target.restore_command() if fault.file in target.state_files.values() else show_file(fault.file.parent)
 
 
-def _moving(dsh: DshFacts, kind: Kind, target: Target, path: Path, belongs_at: Path | None = None) -> Step:
+def _moving(dsh: DshFacts, kind: Kind, target: StartTarget, path: Path, belongs_at: Path | None = None) -> NextStep:
     command = ("closeout", "settle", kind.id, "--profile", str(target.dir))
-    return Step(command, MoveStray(dsh, target.home, path, belongs_at))
+    return NextStep(command, MoveStray(dsh, target.home, path, belongs_at))
 
 
-def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: Target) -> Step:
+def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: StartTarget) -> NextStep:
     if fault.stray:
         return _moving(dsh, kind, target, fault.stray, fault.belongs_at)
     if fault.command[:1] == ("install",):
-        return Step(_command_for(fault, target), RunPluginCommand(target, fault.command))
+        return NextStep(_command_for(fault, target), RunPluginCommand(target, fault.command))
     if fault.session:
-        return Step(("closeout", "sessions", "repair", fault.session), SessionPage(session=fault.session))
-    return Step(_command_for(fault, target), StartupPage(target.dir))
+        return NextStep(("closeout", "sessions", "repair", fault.session), SessionPage(session=fault.session))
+    return NextStep(_command_for(fault, target), StartupPage(target.dir))
 
 
 def _since_last_start(found: Examination) -> list[Message]:
@@ -102,7 +102,7 @@ def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehe
     return kind.found(
         f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
         _step_for(dsh, kind, fault, target),
-        more=[AskAgentToMend(dsh, CHECK.run, target.dir)],
+        more=[AskAgentToFix(dsh, CHECK.run, target.dir)],
         label=kind.text,
         note=msg("{what}: {cause}", what=place, cause=fault.cause),
         text=msg("{consequence}. {place}: {cause}", consequence=kind.text, place=place, cause=fault.cause),
@@ -118,14 +118,14 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
         command = target.restore_command("--switch-off", culprit)
     details = [msg("The start never finished.")] * rehearsal.hung + _why(found, rehearsal)
     details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
-    step = Step(command, StartupPage(target.dir))
+    step = NextStep(command, StartupPage(target.dir))
     locks = (target.home / name for name in found.surroundings.paths if name.endswith((".lock", ".pid")))
     if lock := next((path for path in locks if str(path) in rehearsal.said), None):
         step = _moving(dsh, kind, target, lock)
     return kind.found(
         f"{target.dir}:{culprit}",
         step,
-        more=[AskAgentToMend(dsh, CHECK.run, target.dir)],
+        more=[AskAgentToFix(dsh, CHECK.run, target.dir)],
         text=text,
         details=details,
         consequence=kind.text,
@@ -135,10 +135,10 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
 
 def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
-    if rehearsal and rehearsal.outcome is Outcome.BOOTS and not found.surroundings.is_whole:
+    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS and not found.surroundings.is_whole:
         yield COPY_UNCHECKED.failed(msg("DSH started, but the home is too large to copy whole"), name=name)
         rehearsal = None
-    if rehearsal and rehearsal.outcome is Outcome.BOOTS:  # what really happened outranks what was read
+    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:  # what really happened outranks what was read
         text = msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
         yield STARTS.found(target.dir, text=text)
         return
@@ -156,15 +156,15 @@ def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> 
 def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
     target, name = found.target, found.target.dir.name
     if is_being_installed(dsh, target):  # half-way, the files say nothing about the result
-        yield INSTALLING.found(name, Step(("closeout", "profile", "check"), StartupPage(target.dir)), name=name)
+        yield INSTALLING.found(name, NextStep(("closeout", "profile", "check"), StartupPage(target.dir)), name=name)
         return
     yield from _outlook(dsh, found, rehearsal_of(dsh, found))
     if history.journal_of(target).exists():
-        yield INTERRUPTED.found(name, Step(target.restore_command(), StartupPage(target.dir)), name=name)
+        yield INTERRUPTED.found(name, NextStep(target.restore_command(), StartupPage(target.dir)), name=name)
     for plugin in found.not_loaded:
         yield NOT_LOADED.found(
             f"{name}/{plugin}",
-            Step(target.plugin_command("remove", plugin), RunPluginCommand(target, ("remove", plugin))),
+            NextStep(target.plugin_command("remove", plugin), RunPluginCommand(target, ("remove", plugin))),
             plugin=plugin,
             name=name,
         )
@@ -188,14 +188,14 @@ CHECK: Check[DshFacts] = Check(unchecked("profile", msg("Whether DSH would start
 
 
 def details(dsh: DshFacts) -> StartDetails:
-    def outcome_of(found: Examination) -> Outcome:
+    def outcome_of(found: Examination) -> StartOutcome:
         return rehearsal.outcome if (rehearsal := rehearsal_of(dsh, found)) else found.outcome
 
     found = max(attempt(lambda: profiles(dsh), []), key=outcome_of, default=None)
     if found is None or is_being_installed(dsh, found.target):
         return StartDetails(next((target.dir for target in attempt(lambda: targets(dsh), [])), None))
     outcome, rehearsal = outcome_of(found), rehearsal_of(dsh, found)
-    ok = outcome < Outcome.NO_TOOLS
+    ok = outcome < StartOutcome.NO_TOOLS
     return StartDetails(
         found.target.dir,
         None if ok and found.unverified and not rehearsal else ok,

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from tray_app.dsh import companion_files
 from tray_app.dsh.home import exclusively
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile import patch_text
 from tray_app.dsh.profile.documents import dig, names_in
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Outcome, Target
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.engine.jobs import attempt
+from tray_app.features import setup
 from tray_app.features.startup import history
-from tray_app.features.startup.history import Restoring, Snapshot
+from tray_app.features.startup.history import ProfileSnapshot, Restoring
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, clock, msg
@@ -33,12 +33,14 @@ Files = dict[str, bytes | None]
 _SETTINGS, _HOME_PATCH = "home/settings.yaml", "home/cordis.patch.yml"
 
 
-def _is_broken(target: Target) -> bool:
+def _is_broken(target: StartTarget) -> bool:
     found = examine(target)
-    return (history.rehearsals().of(found) or found).outcome >= Outcome.NO_TOOLS
+    return (history.rehearsals().of(found) or found).outcome >= StartOutcome.NO_TOOLS
 
 
-def save(target: Target, reason: Literal["started", "rehearsed", "undo"], files: Files | None = None) -> Snapshot:
+def save_snapshot(
+    target: StartTarget, reason: Literal["started", "rehearsed", "undo"], files: Files | None = None
+) -> ProfileSnapshot:
     files = files or target.read_state()
     is_broken = reason == "undo" and attempt(lambda: _is_broken(target), False)
     with exclusively(target.home):
@@ -47,7 +49,7 @@ def save(target: Target, reason: Literal["started", "rehearsed", "undo"], files:
         if same_kind and same_kind[0].files == files and reason != "undo":
             return same_kind[0]
         # Numbered, not timed: the clock may jump.
-        snapshot = Snapshot(
+        snapshot = ProfileSnapshot(
             str(int(existing[0].id) + 1 if existing else 1), time.time() * 1000, reason, files, is_broken
         )
         stored.save(history.folder_of(target) / f"{snapshot.id}.json", snapshot)
@@ -63,7 +65,7 @@ def save_if_started(found: Examination, hosts: list[Host]) -> bool:
     started = max(
         (host.started_at / 1000 for host in mine if time.time() - host.started_at / 1000 >= history.UP_FOR), default=0
     )
-    if not started or found.outcome >= Outcome.NO_TOOLS:
+    if not started or found.outcome >= StartOutcome.NO_TOOLS:
         return False
     files = target.read_state()
     times = [
@@ -74,11 +76,11 @@ def save_if_started(found: Examination, hosts: list[Host]) -> bool:
     # DSH itself writes a new profile's files in its first moments, and start times are only known to the second.
     if max(times, default=0) > started + 3:
         return False
-    save(target, "started", files)
+    save_snapshot(target, "started", files)
     return True
 
 
-def wanted_state(found: Examination, snapshot: Snapshot) -> Files:
+def wanted_state(found: Examination, snapshot: ProfileSnapshot) -> Files:
     """DSH's settings hold the user's preferences, which go back only if that file is what is broken."""
     files = found.target.read_state()
     is_broken = any(fault.file == found.target.state_files[_SETTINGS] for fault in found.faults)
@@ -86,10 +88,10 @@ def wanted_state(found: Examination, snapshot: Snapshot) -> Files:
     files |= {
         name: body for name, body in snapshot.files.items() if name in files and (with_settings or name != _SETTINGS)
     }
-    return files | {_HOME_PATCH: companion_files.carried_into(files[_HOME_PATCH], found.target.home)}
+    return files | {_HOME_PATCH: setup.carried_into(files[_HOME_PATCH], found.target.home)}
 
 
-def last_good(found: Examination) -> Snapshot | None:
+def last_good(found: Examination) -> ProfileSnapshot | None:
     now = found.target.read_state()
     started = (snapshot for snapshot in history.snapshots(found.target) if snapshot.reason != "undo")
     return next((snapshot for snapshot in started if wanted_state(found, snapshot) != now), None)
@@ -109,7 +111,7 @@ def _plugins(files: Files) -> dict[str, object]:
     return {name: (name in bundles, dig(manifest, "dependencies", name)) for name in names}
 
 
-def changes(target: Target, then: Files, now: Files | None = None) -> Iterator[Message]:
+def changes(target: StartTarget, then: Files, now: Files | None = None) -> Iterator[Message]:
     """Plugin names, then files and line numbers. Never content, which may hold secrets."""
     now = now or target.read_state()
     if _manifest(then) and _manifest(now):
@@ -132,7 +134,7 @@ def changes(target: Target, then: Files, now: Files | None = None) -> Iterator[M
             yield msg("{file} was changed, from line {line} on", file=path, line=line)
 
 
-def packages_out_of_step(target: Target, then: Files) -> list[str]:
+def packages_out_of_step(target: StartTarget, then: Files) -> list[str]:
     """A snapshot holds no packages. These are gone, or now another version, and need installing again."""
     wanted, now = dig(_manifest(then), "dependencies"), dig(_manifest(target.read_state()), "dependencies")
     return [
@@ -143,7 +145,7 @@ def packages_out_of_step(target: Target, then: Files) -> list[str]:
     ]
 
 
-def describe(snapshot: Snapshot) -> Message:
+def describe(snapshot: ProfileSnapshot) -> Message:
     return {
         "started": msg("DSH started with it"),
         "rehearsed": msg("it started in a rehearsal"),
@@ -151,7 +153,7 @@ def describe(snapshot: Snapshot) -> Message:
     }[snapshot.reason]
 
 
-def preview(target: Target, snapshot: Snapshot, files: Files) -> list[Message]:
+def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> list[Message]:
     lines = [msg("Since {when} ({why}):", when=clock(snapshot.taken_at), why=describe(snapshot))]
     lines += [msg("- {change}", change=change) for change in changes(target, files)] or [msg("Nothing has changed.")]
     if missing := tuple(packages_out_of_step(target, files)):
@@ -162,7 +164,7 @@ def preview(target: Target, snapshot: Snapshot, files: Files) -> list[Message]:
     return lines
 
 
-def _carry_out(target: Target, plan: Restoring) -> None:
+def _carry_out(target: StartTarget, plan: Restoring) -> None:
     for name, path in target.state_files.items():
         content = plan.after.get(name)
         if content != plan.before.get(name) and read_bytes(path) == plan.before.get(name):  # else edited since
@@ -170,12 +172,12 @@ def _carry_out(target: Target, plan: Restoring) -> None:
     history.journal_of(target).unlink(missing_ok=True)
 
 
-def interrupted_restore(target: Target) -> Restoring | None:
+def interrupted_restore(target: StartTarget) -> Restoring | None:
     """None also where its record is damaged. An ordinary restore then takes its place."""
     return stored.load_or_none(history.journal_of(target), Restoring)
 
 
-def settle_interrupted(target: Target, undo: bool) -> None:
+def recover_interrupted(target: StartTarget, undo: bool) -> None:
     """Finishes a restore that was killed, or takes it back. One that was itself an undo is finished either way."""
     with exclusively(target.home):
         plan = interrupted_restore(target)
@@ -187,17 +189,17 @@ def settle_interrupted(target: Target, undo: bool) -> None:
         _carry_out(target, plan)
 
 
-def restore(target: Target, files: Files, seen: Files, is_undo: bool) -> None:
+def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool) -> None:
     """`seen` is the state in which the user agreed to this."""
     with exclusively(target.home):
         if target.read_state() != seen:
             raise Refused(msg("{path} changed meanwhile; try again", path=target.dir))
-        save(target, "undo", seen)
+        save_snapshot(target, "undo", seen)
         stored.save(history.journal_of(target), plan := Restoring(seen, files, is_undo))
         _carry_out(target, plan)
 
 
-def _holder_of_row(target: Target, row_id: str) -> tuple[str, Path]:
+def _holder_of_row(target: StartTarget, row_id: str) -> tuple[str, Path]:
     """A row can only be switched off in its own layer or a later one."""
     is_in_home = row_id in (patch_text.read(target.home_patch) or "")
     return (_HOME_PATCH, target.home_patch) if is_in_home else ("cordis.patch.yml", target.own_patch)

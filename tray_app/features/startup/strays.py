@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.profile.holders import Held
+from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.features.bin import MoveToBin
 from tray_app.model.actions import Action, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.problems import Refused
@@ -50,8 +50,8 @@ class MoveStray(Action[Plan], frozen=True):
         dsh = self.dsh.fresh()
         if not os.path.lexists(self.path):
             return GONE
-        in_use = (log for log in dsh.listing.logs if within(log.path, str(self.path)) and dsh.holder_of(log))
-        if Held.by(dsh.hosts, self.home).is_their_lock(self.path) or any(in_use):
+        in_use = (log for log in dsh.listing.logs if within(log.path, str(self.path)) and dsh.host_that_holds(log))
+        if HeldByHosts.by(dsh.hosts, self.home).is_their_lock(self.path) or any(in_use):
             raise Refused(msg("a running DSH is using it"))
         if self.belongs_at is None:
             return self._to_bin.run(plan, progress)

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import UNSET, UnsetType, field
 from msgspec.structs import replace
 
-from tray_app.dsh import sandbox
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.targets import TRIAL_PREFIX
 from tray_app.engine.jobs import attempt
@@ -15,7 +14,7 @@ from tray_app.engine.steps import Batch, Composite, step
 from tray_app.features import hosts
 from tray_app.features.bin import MoveToBin
 from tray_app.features.trials import catalogue, consent, lifecycle, rules, traces
-from tray_app.features.trials.records import Plugin, Request, Step, Trial, on_record, read_trials
+from tray_app.features.trials.records import Plugin, Trial, TrialRequest, TrialStep, on_record, read_trials
 from tray_app.features.trials.recovery import RecoverTrials, interrupted, unused
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.details import Details
@@ -23,6 +22,7 @@ from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line, with_variable
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.model.views import RequestDetails, Suggestions, TrialEntry, TrialsDetails
+from tray_app.system import sandbox
 
 
 def _recovery(dsh: DshFacts) -> tuple[Plan, ...]:
@@ -37,7 +37,7 @@ def _full_id(session: str | None, dsh: DshFacts) -> str | None:
     return matches[0] if len(matches) == 1 else session
 
 
-def find(words: str, dsh: DshFacts) -> Suggestions:
+def find_plugins(words: str, dsh: DshFacts) -> Suggestions:
     return catalogue.find(words, attempt(lambda: lifecycle.base_target(dsh).dir, dsh.home))
 
 
@@ -65,7 +65,7 @@ class RequestTrial(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         spec = catalogue.normalised(self.spec)
         command = command_line(("closeout", "plugin", "try", spec))
-        if sandbox.is_shut_in():
+        if sandbox.is_sandboxed():
             why = msg(
                 "DSH's sandbox lets no request be left without the tray. The user can run in a terminal: {command}"
             )
@@ -97,7 +97,7 @@ class TryPlugin(Action[TryPlan], frozen=True):
     or_newest: bool = False
     new_trial_id: str = field(default_factory=lambda: os.urandom(4).hex())
 
-    def _requests(self, dsh: DshFacts) -> list[Request]:
+    def _requests(self, dsh: DshFacts) -> list[TrialRequest]:
         return [request for request in on_record(dsh).requests if request.spec == catalogue.normalised(self.spec)]
 
     def _owner(self, dsh: DshFacts) -> str | None:
@@ -181,7 +181,7 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
     def run(self, plan: TrialPlan, progress: Progress) -> Result:
         assert plan.trial
         _, plugin = lifecycle.locate(self.name, None, [plan.trial])
-        if plan.trial.step == Step("committing", self.name):
+        if plan.trial.step == TrialStep("committing", self.name):
             lifecycle.recover(self.dsh)  # That finishes this very keep.
         else:
             lifecycle.keep(plan.trial, self.name, self.dsh, progress, despite_hosts=bool(plan.warnings))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import psutil
 
-from tray_app.dsh.sandbox import is_agents_shell
 from tray_app.engine import stored
-from tray_app.features.trials.records import Plugin, Request
+from tray_app.features.trials.records import Plugin, TrialRequest
 from tray_app.model.settings import Settings
+from tray_app.system.sandbox import is_agents_shell
 
 
 def is_called_by_an_agent() -> bool:
@@ -29,5 +29,5 @@ def is_allowed(plugin: Plugin, settings: Settings) -> bool:
 
 
 def leave_request(home: Path, spec: str, session: str | None, profile: str) -> None:
-    request = Request(f"{zlib.crc32(ascii((str(home), spec)).encode()):08x}", str(home), spec, session, profile)
+    request = TrialRequest(f"{zlib.crc32(ascii((str(home), spec)).encode()):08x}", str(home), spec, session, profile)
     stored.save(request.record, request)

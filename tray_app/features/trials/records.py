@@ -23,7 +23,7 @@ class Plugin(Struct, frozen=True):
     digest: str = ""  # of a local folder or archive, so that what is kept is what was tried
 
 
-class Step(Struct, frozen=True):
+class TrialStep(Struct, frozen=True):
     """What was under way, for the next run to finish or undo."""
 
     kind: Literal["building", "swapping", "committing", "discarding"]
@@ -38,7 +38,7 @@ class Trial(stored.Versioned, frozen=True):
     started_at: float
     home_before: tuple[str, ...]
     plugins: tuple[Plugin, ...] = ()
-    step: Step | None = None
+    step: TrialStep | None = None
 
     @property
     def profile(self) -> str:
@@ -62,7 +62,7 @@ class Trial(stored.Versioned, frozen=True):
         return folder() / f"trial-{self.id}.json"
 
 
-class Request(stored.Versioned, frozen=True):
+class TrialRequest(stored.Versioned, frozen=True):
     id: str
     home: str
     spec: str
@@ -76,7 +76,7 @@ class Request(stored.Versioned, frozen=True):
 
 class Trials(Struct):
     trials: list[Trial] = []
-    requests: list[Request] = []
+    requests: list[TrialRequest] = []
     problems: list[Message] = []
 
 
@@ -95,7 +95,7 @@ def read_trials(homes: list[Path]) -> Trials:
         try:
             if entry.name.startswith("trial-") and (trial := stored.load(Path(entry.path), Trial)):
                 found.trials += [trial] * (not wanted or canonical(trial.home) in wanted)
-            elif entry.name.startswith("request-") and (request := stored.load(Path(entry.path), Request)):
+            elif entry.name.startswith("request-") and (request := stored.load(Path(entry.path), TrialRequest)):
                 found.requests += [request] * (not wanted or canonical(request.home) in wanted)
         except (Unreadable, OSError) as error:
             found.problems.append(cause_of(error))

@@ -9,7 +9,7 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.trials.records import on_record
 from tray_app.features.trials.recovery import RecoverTrials, interrupted
 from tray_app.model.details import TrialDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, Weight, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.pages import PluginsPage
 from tray_app.model.shell import command_line
 from tray_app.model.text import msg, verbatim
@@ -36,7 +36,7 @@ def _rule(dsh: DshFacts, session: str | None = None) -> Iterator[Finding]:
     for trial in (trial for trial in found.trials if session in (None, trial.session)):
         for plugin in trial.plugins:
             keep = msg("To keep it: {command}", command=command_line(("closeout", "plugin", "keep", plugin.name)))
-            step = Step(("closeout", "plugin", "discard", plugin.name), PluginsPage())
+            step = NextStep(("closeout", "plugin", "discard", plugin.name), PluginsPage())
             yield TRIAL.found(
                 f"{trial.id}/{plugin.name}",
                 step,
@@ -49,13 +49,13 @@ def _rule(dsh: DshFacts, session: str | None = None) -> Iterator[Finding]:
     for request in (request for request in found.requests if session in (None, request.session)):
         yield REQUEST.found(
             request.id,
-            Step(("closeout", "plugin", "try", request.spec), PluginsPage()),
+            NextStep(("closeout", "plugin", "try", request.spec), PluginsPage()),
             label=verbatim(request.spec),
             note=msg("a trial was asked for, and needs your consent"),
             spec=request.spec,
         )
     if session is None and interrupted(dsh):
-        yield INTERRUPTED.found(step=Step(("closeout", "settle", INTERRUPTED.id), RecoverTrials(dsh)))
+        yield INTERRUPTED.found(step=NextStep(("closeout", "settle", INTERRUPTED.id), RecoverTrials(dsh)))
     yield from UNCHECKED.each(found.problems)
 
 

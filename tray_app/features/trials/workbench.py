@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from tray_app.dsh.profile.documents import dig, read_object
 from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import Outcome, Target
-from tray_app.features.startup import try_start
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
+from tray_app.dsh.profile.plugin_command import run_plugin_command
+from tray_app.features import startup
 from tray_app.features.trials.catalogue import digest_of
 from tray_app.features.trials.records import Plugin
 from tray_app.model.actions import Progress
@@ -19,7 +20,6 @@ from tray_app.model.text import msg
 from tray_app.system import programs
 from tray_app.system.files import copy_tree, read_bytes, remove_tree, write_atomically
 
-INSTALL_LIMIT = 600
 PNPM_STATE = (
     "node_modules/.modules.yaml",
     "node_modules/.pnpm/lock.yaml",
@@ -49,7 +49,7 @@ def copy_profile(source: Path, copy: Path) -> None:
     readdress(copy, source, copy)
 
 
-def require_tools(target: Target) -> None:
+def require_tools(target: StartTarget) -> None:
     if not target.dsh or target.dir.name == "desktop":
         raise Refused(
             msg("trials need a dsh that Closeout can start; the desktop app cannot switch to another profile")
@@ -58,31 +58,15 @@ def require_tools(target: Target) -> None:
         raise Refused(msg("pnpm was not found, and DSH needs it to install plugins: npm install -g pnpm"))
 
 
-def dsh_plugin(target: Target, progress: Progress, *arguments: str) -> None:
-    environment = {"DSH_HOME": str(target.home), "npm_config_ignore_scripts": "true", "npm_config_fetch_retries": "0"}
-    ran = programs.run(
-        [*target.dsh, "plugin", "--profile", target.dir.name, *arguments],
-        INSTALL_LIMIT,
-        target.dir,
-        environment,
-        progress.cancel,
-    )
-    if ran.code:  # its output may hold a registry's token, so only pnpm's code is passed on
-        code = next(iter(re.findall(r"\bERR_PNPM_\w+|\bE[A-Z]{5,}\b", ran.output + ran.errors)), ran.code)
-        if "incompatible" in ran.output + ran.errors:
-            raise Refused(msg("DSH refused it, because it is made for another release"))
-        raise Refused(msg("pnpm failed ({code})", code=code))
-
-
-def install(plugin: Plugin, source: Target, work: Target, progress: Progress) -> None:
+def install(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Progress) -> None:
     """Leaves a proven profile in `work`, or raises Refused with the reason."""
     if plugin.digest and digest_of(Path(plugin.spec.removeprefix("file:"))) != plugin.digest:
         raise Refused(msg("{path} has changed since you confirmed it", path=Path(plugin.spec.removeprefix("file:"))))
-    known = {(fault.kind, fault.plugin) for fault in examine(source).faults if fault.outcome is Outcome.DEGRADED}
+    known = {(fault.kind, fault.plugin) for fault in examine(source).faults if fault.outcome is StartOutcome.DEGRADED}
     progress.say(msg("Copying the profile…"))
     copy_profile(source.dir, work.dir)
     progress.say(msg("Installing {name}, with install scripts off…", name=plugin.name))
-    dsh_plugin(work, progress, "add", plugin.spec, "--ignore-scripts", "--save-exact")
+    run_plugin_command(work, progress.cancel, "add", plugin.spec, "--ignore-scripts", "--save-exact", is_trial=True)
     found = examine(work)
     for fault in (fault for fault in found.faults if (fault.kind, fault.plugin) not in known):
         raise Refused(
@@ -101,15 +85,15 @@ def install(plugin: Plugin, source: Target, work: Target, progress: Progress) ->
                 cause=msg("it is not a DSH bundle of the version that you confirmed"),
             )
         )
-    result = try_start(work, progress)
-    if result.outcome is Outcome.DEGRADED and result.culprit != plugin.name:  # perhaps it was so before
-        before = try_start(source, progress)
+    result = startup.rehearse(work, progress, remember=False)
+    if result.outcome is StartOutcome.DEGRADED and result.culprit != plugin.name:  # perhaps it was so before
+        before = startup.rehearse(source, progress, remember=False)
         result = (
-            replace(result, outcome=Outcome.BOOTS)
+            replace(result, outcome=StartOutcome.BOOTS)
             if (before.outcome, before.culprit) == (result.outcome, result.culprit)
             else result
         )
-    if result.outcome is not Outcome.BOOTS:
+    if result.outcome is not StartOutcome.BOOTS:
         raise Refused(
             msg("{name} was refused: {cause}", name=plugin.name, cause=msg("DSH did not start properly with it"))
         )

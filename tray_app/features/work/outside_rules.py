@@ -10,12 +10,19 @@ from tray_app.engine.checks import Check
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
 from tray_app.features import handoffs
-from tray_app.features.work.facts import DISK_LIMIT, disk, ownership, scratch_folders
-from tray_app.features.work.ownership import FolderView, Ownership
-from tray_app.features.work.repository_rules import LISTED, judged_repositories
-from tray_app.features.work.scratch import SKIPPED_FOLDERS
-from tray_app.features.work.spans import SLACK_MS
-from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.features.attribution import (
+    DISK_LIMIT,
+    SKIPPED_FOLDERS,
+    SLACK_MS,
+    FolderView,
+    Ownership,
+    attribute_work,
+    disk,
+    ownership_of,
+    scratch_folders,
+)
+from tray_app.features.work.repository_rules import LISTED
+from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file
 from tray_app.model.text import first_few, msg, plural, verbatim
@@ -45,7 +52,7 @@ def _named(own: Ownership, ignored: set[str]) -> Iterator[str]:
 
 
 def _made_by_commands(facts: SessionFacts, place: Path, without: frozenset[str]) -> Iterator[str]:
-    view = FolderView(ownership(facts), place)
+    view = FolderView(ownership_of(facts), place)
     if not view.ran or place.name in SKIPPED_FOLDERS:
         return
     if place.is_dir():
@@ -59,7 +66,10 @@ def _made_by_commands(facts: SessionFacts, place: Path, without: frozenset[str])
 
 @fact(DISK_LIMIT)
 def _files(facts: SessionFacts) -> list[str]:
-    own, repositories = ownership(facts), [stake.holdings.repository for stake in judged_repositories(facts).stakes]
+    own, repositories = (
+        ownership_of(facts),
+        [session_work.unpushed_work.repository for session_work in attribute_work(facts).found],
+    )
     ignored = [repository.dir / path for repository in repositories for path in repository.ignored]
     counted = [str(real) for real in scratch_folders(facts).values() if real]
     counted += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
@@ -75,8 +85,8 @@ def _files(facts: SessionFacts) -> list[str]:
 
 
 def _rule(facts: SessionFacts) -> Iterator[Finding]:
-    judged_repositories(facts)  # which has limits of its own, and reports what cannot be read
-    own = attempt(lambda: facts.real_cwd and ownership(facts), None)
+    attribute_work(facts)  # It has time limits of its own, so it must not run within that of `_files`.
+    own = attempt(lambda: facts.real_cwd and ownership_of(facts), None)
     if own and own.actors and own.has_written and (paths := _files(facts)):
         folder = Path(paths[0]).parent
         names = (
@@ -84,7 +94,7 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
             for path in paths
         )
         details = first_few([verbatim(name) for name in names], LISTED)
-        yield OUTSIDE_GIT.found(step=Step(show_file(folder), OpenPath(folder)), n=len(paths), details=details)
+        yield OUTSIDE_GIT.found(step=NextStep(show_file(folder), OpenPath(folder)), n=len(paths), details=details)
 
 
-CHECK = Check(UNCHECKED, _rule)
+OUTSIDE_GIT_CHECK = Check(UNCHECKED, _rule)

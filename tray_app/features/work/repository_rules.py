@@ -9,31 +9,30 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh import companion
-from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
-from tray_app.engine.jobs import Job, attempt
-from tray_app.features import handoffs
+from tray_app.engine.jobs import attempt
+from tray_app.features.attribution import (
+    ChangeOrCommit,
+    FolderView,
+    Ownership,
+    SessionWork,
+    attribute_work,
+    ownership_of,
+    tally,
+)
+from tray_app.features.saving import SaveWork
 from tray_app.features.setup import SetUp
-from tray_app.features.work.discovery import Found, is_repository
-from tray_app.features.work.facts import DISK_LIMIT, disk, other_repositories, own_repositories, ownership
-from tray_app.features.work.holdings import Holder, Holdings, Stake, tally
-from tray_app.features.work.ownership import FolderView, Ownership
-from tray_app.features.work.repositories import Change, Commit, Repository
-from tray_app.features.work.saving import SaveWork
-from tray_app.features.work.stakes import stake_in
+from tray_app.git.repository import Change, Commit, Repository
 from tray_app.model.details import RepositoryDetails
-from tray_app.model.findings import Finding, Group, Kind, Step, Topic, unchecked
-from tray_app.model.options import SessionOptions
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, unchecked
 from tray_app.model.pages import OpenPath
-from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 from tray_app.model.views import Part
-from tray_app.system.files import canonical, within
+from tray_app.system.files import within
 
 LISTED = 12
-_AT_ONCE = 8
 UNCOMMITTED = Kind("uncommitted", Group.MUST, msg("{dir} has uncommitted changes: {counts}"))
 UNPUSHED = Kind(
     "unpushed", Group.MUST, plural("{dir} has {n} unpushed commit on {ref}", "{dir} has {n} unpushed commits on {ref}")
@@ -86,22 +85,13 @@ REPOSITORY_UNCHECKED = unchecked("repository", msg("{dir}"))
 UNCHECKED = unchecked("repositories", msg("Repositories"))
 
 
-class Judged(Struct, frozen=True):
+class RepositoryFindings(Struct, frozen=True):
     findings: list[Finding] = []
     details: list[RepositoryDetails] = []
-    stakes: list[Stake] = []
 
 
-def _git(repository: Repository, *arguments: str) -> Step:
-    return Step(("git", "-C", str(repository.dir), *arguments), OpenPath(repository.dir))
-
-
-def _stakes(facts: SessionFacts) -> tuple[list[Stake], list[Finding]]:
-    return judged_repositories(facts).stakes, judged_repositories(facts).findings
-
-
-def save_work(dsh: DshFacts, options: SessionOptions, pushes: bool = False, with_doubt: bool = False) -> SaveWork:
-    return SaveWork(dsh, options, _stakes, pushes, with_doubt)
+def _git(repository: Repository, *arguments: str) -> NextStep:
+    return NextStep(("git", "-C", str(repository.dir), *arguments), OpenPath(repository.dir))
 
 
 def _with_saving(finding: Finding, facts: SessionFacts) -> Finding:
@@ -113,7 +103,9 @@ def _with_saving(finding: Finding, facts: SessionFacts) -> Finding:
     command += ["--with-doubt"] * (finding.kind is IN_DOUBT) + ["--repo", *facts.options.repos] * bool(
         facts.options.repos
     )
-    return replace(finding, next=Step(tuple(command), save_work(facts.dsh, replace(facts.options, session=session.id))))
+    return replace(
+        finding, next=NextStep(tuple(command), SaveWork(facts.dsh, replace(facts.options, session=session.id)))
+    )
 
 
 def _counts(counted: Counter[str]) -> tuple[Message, ...]:
@@ -129,41 +121,29 @@ def because(reasons: Iterable[Message]) -> tuple[Message, ...]:
     return tuple(msg("Counted because: {reason}", reason=reason) for reason, _ in Counter(reasons).most_common(4))
 
 
-def _set_handoffs_apart(stake: Stake, ledger: str | None) -> set[Change]:
-    uncommitted = stake.holdings.since(math.inf)
-    paths = (
-        found[0] for name, found in uncommitted.by_folder.get(ledger or "", {}).items() if name.lower().endswith(".md")
-    )
-    apart = {holder for path in paths for holder, _ in uncommitted.by_path[path] if isinstance(holder, Change)}
-    if apart:
-        stake.own = {holder: reason for holder, reason in stake.own.items() if holder not in apart}
-        stake.doubted = [holder for holder in stake.doubted if holder not in apart]
-    return apart
-
-
-def _uncommitted(stake: Stake, in_ledger: set[Change]) -> Iterator[Finding]:
-    repository, own = stake.holdings.repository, stake.changes
-    folder, doubted = repository.dir, [holder for holder in stake.doubted if isinstance(holder, Change)]
+def _uncommitted(session_work: SessionWork) -> Iterator[Finding]:
+    repository, own = session_work.unpushed_work.repository, session_work.changes
+    folder, doubted = repository.dir, [item for item in session_work.doubted if isinstance(item, Change)]
     if own:
-        details = (*first_few([verbatim(it.path) for it in own], LISTED), *because(stake.own[it] for it in own))
+        details = (*first_few([verbatim(it.path) for it in own], LISTED), *because(session_work.own[it] for it in own))
         yield UNCOMMITTED.found(
             folder, _git(repository, "status"), details=details, dir=folder, counts=_counts(tally(own))
         )
-    if others := stake.holdings.tally - tally([*own, *in_ledger, *doubted]):
+    if others := session_work.unpushed_work.tally - tally([*own, *session_work.handoffs, *doubted]):
         yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_counts(others))
-    if in_ledger:
-        yield UNCOMMITTED_HANDOFFS.found(folder, n=len(in_ledger), dir=folder)
+    if session_work.handoffs:
+        yield UNCOMMITTED_HANDOFFS.found(folder, n=len(session_work.handoffs), dir=folder)
     if not repository.changes:
         yield CLEAN.found(folder, dir=folder)
 
 
-def _committed(stake: Stake) -> Iterator[Finding]:
-    repository, own = stake.holdings.repository, defaultdict(list)
+def _committed(session_work: SessionWork) -> Iterator[Finding]:
+    repository, own = session_work.unpushed_work.repository, defaultdict(list)
     folder = repository.dir
-    for commit in stake.commits:
-        own[None if commit.is_stash else commit.ref].append(stake.own[commit])
-    doubted = Counter(None if it.is_stash else it.ref for it in stake.doubted if isinstance(it, Commit))
-    for ref, count in stake.holdings.commits_by_ref.items():
+    for commit in session_work.commits:
+        own[None if commit.is_stash else commit.ref].append(session_work.own[commit])
+    doubted = Counter(None if it.is_stash else it.ref for it in session_work.doubted if isinstance(it, Commit))
+    for ref, count in session_work.unpushed_work.commits_by_ref.items():
         subject, where = f"{folder}:{ref}", msg("a detached HEAD") if ref == "HEAD" else ref
         if own[ref]:
             tip = "HEAD" if ref == "HEAD" else f"refs/heads/{ref}"
@@ -180,25 +160,25 @@ def _committed(stake: Stake) -> Iterator[Finding]:
         yield STASHED_OTHERS.found(folder, n=others, dir=folder)
 
 
-def _in_doubt(stake: Stake) -> Iterator[Finding]:
-    def line(holder: Holder) -> Message:
-        if isinstance(holder, Change):
-            return verbatim(holder.path)
-        where = holder.ref if holder.is_stash else holder.id[:8]
-        return msg("{files} (in {where})", files=tuple(stake.holdings.paths_of(holder)[:LISTED]), where=where)
+def _in_doubt(session_work: SessionWork) -> Iterator[Finding]:
+    def line(item: ChangeOrCommit) -> Message:
+        if isinstance(item, Change):
+            return verbatim(item.path)
+        where = item.ref if item.is_stash else item.id[:8]
+        return msg("{files} (in {where})", files=tuple(session_work.unpushed_work.paths_of(item)[:LISTED]), where=where)
 
-    if doubted := stake.doubted:
+    if doubted := session_work.doubted:
         more = [msg("… and {count} more", count=len(doubted) - LISTED)] * (len(doubted) > LISTED)
-        repository = stake.holdings.repository
+        repository = session_work.unpushed_work.repository
         details = (*map(line, doubted[:LISTED]), *more)
         yield IN_DOUBT.found(repository.dir, _git(repository, "status"), details=details, dir=repository.dir)
 
 
-def _half_done(stake: Stake, own: Ownership) -> Iterator[Finding]:
-    if (repository := stake.holdings.repository).half_done:
+def _half_done(session_work: SessionWork, own: Ownership) -> Iterator[Finding]:
+    if (repository := session_work.unpushed_work.repository).half_done:
         (operation, started), folder = repository.half_done, repository.dir
         reason = FolderView(own, folder).why_event(started)
-        if reason := reason or (msg("this session has changes in it") if stake.changes else None):
+        if reason := reason or (msg("this session has changes in it") if session_work.changes else None):
             step = _git(repository, "status")
             yield HALF_DONE.found(folder, step, details=because([reason]), dir=folder, operation=operation)
         else:
@@ -223,47 +203,51 @@ def _upstream(repository: Repository) -> Iterator[Finding]:
         yield NO_UPSTREAM.found(folder, dir=folder, why=_why_no_upstream(repository))
 
 
-def _judge(
-    facts: SessionFacts, holdings: Holdings, told: set[Holder]
-) -> tuple[list[Finding], RepositoryDetails, Stake]:
-    """`told` are the commits that another worktree has answered for."""
-    repository, stake = holdings.repository, stake_in(holdings, own := ownership(facts))
-    ledger = attempt(lambda: canonical(handoffs.workspace(facts).ledger), None)
-    with holdings.lock:
-        in_ledger = _set_handoffs_apart(stake, ledger) if ledger and within(ledger, holdings.folder) else set()
-        findings = [*_uncommitted(stake, in_ledger), *_half_done(stake, own)]
-        repeats = any(commit in told for commit in stake.commits)
-        findings += (found for found in _committed(stake) if not repeats or set(stake.commits) - told)
-        findings += (*_in_doubt(stake), *_upstream(repository))
-        findings += (REPOSITORY_UNCHECKED.failed(cause, repository.dir, dir=repository.dir) for cause in stake.limits)
-    told.update(stake.commits)
+def _describe(
+    facts: SessionFacts, session_work: SessionWork, reported: set[ChangeOrCommit]
+) -> tuple[list[Finding], RepositoryDetails]:
+    """`reported` holds the commits that were already reported for another worktree of the repository."""
+    unpushed_work = session_work.unpushed_work
+    repository = unpushed_work.repository
+    own = ownership_of(facts)
+    with unpushed_work.lock:
+        findings = [*_uncommitted(session_work), *_half_done(session_work, own)]
+        if not (session_work.commits and reported.issuperset(session_work.commits)):
+            findings += _committed(session_work)
+        findings += _in_doubt(session_work)
+    findings += _upstream(repository)
+    for cause in session_work.limits:
+        findings.append(REPOSITORY_UNCHECKED.failed(cause, repository.dir, dir=repository.dir))
+    reported.update(session_work.commits)
     details = RepositoryDetails(
         dir=repository.dir,
         branch=repository.branch or "HEAD",
-        staged=holdings.tally["staged"],
-        modified=holdings.tally["modified"],
-        untracked=holdings.tally["untracked"],
+        staged=unpushed_work.tally["staged"],
+        modified=unpushed_work.tally["modified"],
+        untracked=unpushed_work.tally["untracked"],
         dirty=bool(repository.changes),
         ahead=repository.ahead,
         behind=repository.behind,
         upstream=repository.ahead is not None,
         files=[change.path for change in repository.changes[:20]],
-        session_files=[change.path for change in stake.changes[:20]],
+        session_files=[change.path for change in session_work.changes[:20]],
         touched_by_session=any(f.group is Group.MUST and f.kind is not IN_DOUBT for f in findings)
-        or own.wrote_in(holdings.folder),
+        or own.wrote_in(unpushed_work.folder),
     )
-    return findings, details, stake
+    return findings, details
 
 
-def _evidence(facts: SessionFacts, stakes: list[Stake]) -> Iterator[Finding]:
-    own = ownership(facts)
+def _evidence(facts: SessionFacts, session_works: list[SessionWork]) -> Iterator[Finding]:
+    own = ownership_of(facts)
     if own.is_lost:
         text = msg("One of its commands ran in a folder that cannot be told, and may have left work there")
         yield IN_DOUBT.found(
-            "lost", Step(("closeout", "--session", facts.session.id, "--repo", "DIR"), OpenPath(facts.cwd)), text=text
+            "lost",
+            NextStep(("closeout", "--session", facts.session.id, "--repo", "DIR"), OpenPath(facts.cwd)),
+            text=text,
         )
-    if own.actors and any(stake.was_inferred for stake in stakes):
-        install = Step(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
+    if own.actors and any(session_work.was_inferred for session_work in session_works):
+        install = NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
         if attempt(lambda: companion.is_current(facts.home), False):
             yield INFERRED.found(details=[msg("Calls are recorded while the tray runs.")])
         else:
@@ -272,52 +256,34 @@ def _evidence(facts: SessionFacts, stakes: list[Stake]) -> Iterator[Finding]:
         yield RECORDED.found()
 
 
-@fact(math.inf)  # each repository has its own limit
-def judged_repositories(facts: SessionFacts) -> Judged:
-    queue: dict[Path, bool] = {}  # true for those that are reported even if the session did nothing there
-    judged, reader, told = Judged(), disk(facts.dsh), set[Holder]()
+def _is_worth_reporting(session_work: SessionWork, details: RepositoryDetails, main_folders: list[Path]) -> bool:
+    if details.dir in main_folders or details.touched_by_session or session_work.doubted or session_work.limits:
+        return True
+    return details.dirty and any(within(str(details.dir), str(main)) for main in main_folders)
 
-    def find_folders() -> Iterator[Finding]:
-        found = attempt(lambda: own_repositories(facts), Found([]))
-        queue.update(dict.fromkeys(found.inner, False) | dict.fromkeys(found.outer, True))
-        for folder in found.outer[:_AT_ONCE]:
-            reader.holdings(folder)
-        known = set(map(canonical, queue))
-        queue.update({folder: False for folder in other_repositories(facts) if canonical(folder) not in known})
-        yield from UNCHECKED.each(own_repositories(facts).problems)
-        if not queue:
-            yield NO_REPOSITORY.found(dir=facts.cwd)
 
-    def check_one(folder: Path) -> Iterator[Finding]:
-        try:
-            holdings = reader.holdings(folder).result()
-        except Unreadable:
-            if queue[folder] and not is_repository(folder):
-                raise Unreadable(msg("it is not a git repository")) from None
-            raise
-        found, details, stake = Job(
-            "repository", lambda: _judge(facts, holdings, told), DISK_LIMIT, is_inline=facts.is_inline
-        ).result()
-        judged.stakes.append(stake)
-        is_inside = any(within(str(folder), str(main)) for main in queue if queue[main])
-        if (
-            queue[folder]
-            or details.touched_by_session
-            or stake.doubted
-            or stake.limits
-            or (details.dirty and is_inside)
-        ):
+@fact(math.inf)  # Each repository has its own time limit.
+def judged_repositories(facts: SessionFacts) -> RepositoryFindings:
+    attribution = attribute_work(facts)
+    judged = RepositoryFindings()
+    reported: set[ChangeOrCommit] = set()
+
+    def findings_of(session_work: SessionWork) -> Iterator[Finding]:
+        findings, details = _describe(facts, session_work, reported)
+        if _is_worth_reporting(session_work, details, attribution.main_folders):
             judged.details.append(details)
-            yield from (_with_saving(finding, facts) for finding in found)
+            yield from (_with_saving(finding, facts) for finding in findings)
 
-    judged.findings.extend(guarded(UNCHECKED, find_folders()))
-    folders = sorted(queue, key=lambda folder: not queue[folder])
-    for position, folder in enumerate(folders):
-        for ahead in folders[position : position + _AT_ONCE]:
-            reader.holdings(ahead)
-        judged.findings.extend(guarded(REPOSITORY_UNCHECKED, check_one(folder), folder, dir=folder))
-    if attempt(lambda: ownership(facts), None):  # Otherwise each repository has been reported as not checked.
-        judged.findings.extend(guarded(UNCHECKED, _evidence(facts, judged.stakes)))
+    judged.findings.extend(UNCHECKED.each(attribution.problems))
+    if not (attribution.found or attribution.unreadable or attribution.problems):
+        judged.findings.append(NO_REPOSITORY.found(dir=facts.cwd))
+    for session_work in attribution.found:
+        folder = session_work.unpushed_work.repository.dir
+        judged.findings.extend(guarded(REPOSITORY_UNCHECKED, findings_of(session_work), folder, dir=folder))
+    for folder, cause in attribution.unreadable.items():
+        judged.findings.append(REPOSITORY_UNCHECKED.failed(cause, folder, dir=folder))
+    if attempt(lambda: ownership_of(facts), None):  # Otherwise that failure has been reported already.
+        judged.findings.extend(guarded(UNCHECKED, _evidence(facts, attribution.found)))
     return judged
 
 
@@ -331,4 +297,4 @@ def _explain(facts: SessionFacts) -> Message:
     )
 
 
-CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(judged_repositories(facts).findings), _explain)
+REPOSITORIES_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(judged_repositories(facts).findings), _explain)

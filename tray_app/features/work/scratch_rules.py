@@ -10,13 +10,19 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
-from tray_app.features.work.facts import disk, ownership, scratch_folders
-from tray_app.features.work.ownership import FolderView
+from tray_app.features.attribution import (
+    SCRIPTS,
+    SKIPPED_FOLDERS,
+    SLACK_MS,
+    File,
+    FolderView,
+    disk,
+    ownership_of,
+    scratch_folders,
+)
 from tray_app.features.work.repository_rules import LISTED, because
-from tray_app.features.work.scratch import SCRIPTS, SKIPPED_FOLDERS, File
-from tray_app.features.work.spans import SLACK_MS
 from tray_app.model.details import ScratchDetails, ScratchFile
-from tray_app.model.findings import Finding, Group, Kind, Step, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file
 from tray_app.model.text import Message, msg, plural, verbatim
@@ -49,7 +55,7 @@ def _line(path: str, folder: Path) -> Message:
 def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[ScratchDetails]) -> Iterator[Finding]:
     since = facts.since - SLACK_MS
     scratch = disk(facts.dsh).scan(real, since)
-    view = FolderView(ownership(facts), real)
+    view = FolderView(ownership_of(facts), real)
     newest: list[tuple[File, str]] = []
     reasons, seconds = set[Message](), since / 1000
     total = others = 0
@@ -71,7 +77,7 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[Sc
     if total:
         more = [msg("… and {count} more", count=total - LISTED)] if total > LISTED else []
         details = (*(_line(path, folder) for path, _ in listed), *more, *because(sorted(reasons, key=str)))
-        yield SCRATCH.found(folder, Step(show_file(folder), OpenPath(folder)), n=total, details=details, dir=folder)
+        yield SCRATCH.found(folder, NextStep(show_file(folder), OpenPath(folder)), n=total, details=details, dir=folder)
     if others:
         yield OTHERS.found(folder, n=others, dir=folder)
     if scratch.problems:
@@ -99,4 +105,4 @@ def _explain(facts: SessionFacts) -> Message:
     )
 
 
-CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(judged_scratch(facts).findings), _explain)
+SCRATCH_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(judged_scratch(facts).findings), _explain)

@@ -7,50 +7,62 @@ from pathlib import Path
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import one_of_many
 from tray_app.dsh.sessions import Session
-from tray_app.features.work.facts import disk
-from tray_app.features.work.repository_rules import judged_repositories, save_work
+from tray_app.features.attribution import Attribution, attribute_work, disk
+from tray_app.features.saving import SaveWork
 from tray_app.model.details import UnsavedDetails
-from tray_app.model.findings import Group, Kind, Step, Topic, Unchecked, Weight, check_step
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Unchecked, check_step
 from tray_app.model.options import SessionOptions
 from tray_app.model.text import msg, plural
 from tray_app.model.views import Listed
 from tray_app.system.files import within
 
 UNSAVED = Kind("unsaved-work", Group.GLANCE, msg("{session} · {workspace}: {what}"), topic=Topic.UNSAVED)
-UNCHECKED = Unchecked("unsaved-unchecked", Group.SKIPPED, msg("Unsaved work of {session}"), topic=Topic.UNSAVED)
+UNSAVED_UNCHECKED = Unchecked("unsaved-unchecked", Group.SKIPPED, msg("Unsaved work of {session}"), topic=Topic.UNSAVED)
+
+
+def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple[Finding, UnsavedDetails] | None:
+    cwd = Path(session.header.cwd or "")
+    files: list[str] = []
+    commits: dict[str, None] = {}
+    for work in attribution.found:
+        files += [str(work.unpushed_work.repository.dir / change.path) for change in work.changes]
+        commits |= dict.fromkeys(commit.id for commit in work.commits)
+    if not (files or commits):
+        return None
+    counts = (
+        plural("{n} file", "{n} files", len(files)),
+        plural("{n} commit", "{n} commits", len(commits)),
+        plural("{n} change in doubt", "{n} changes in doubt", sum(len(work.doubted) for work in attribution.found)),
+    )
+    what = tuple(count for count in counts if count.count)
+    saving = SaveWork(dsh, SessionOptions(cwd, session.log.id))
+    finding = UNSAVED.found(
+        session.id,
+        NextStep(("closeout", "save", "--session", session.id, "--push"), saving),
+        owner=session.id,
+        label=session.name,
+        note=msg("{workspace} · {note}", workspace=cwd.name, note=what),
+        session=session.name,
+        workspace=cwd.name,
+        what=what,
+    )
+    real_cwd = os.path.realpath(cwd)
+    names = [os.path.relpath(file, real_cwd) if within(file, real_cwd) else file for file in files]
+    return finding, UnsavedDetails(session.id, session.summary.title, cwd, names, list(commits))
 
 
 def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDetails]:
     findings, items = [], []
     for session in sessions:
-        cwd = Path(session.header.cwd or "")
-        judged = one_of_many(judged_repositories, options := SessionOptions(cwd, session.log.id), dsh)
-        files = [str(s.holdings.repository.dir / change.path) for s in judged.stakes for change in s.changes]
-        commits = list(dict.fromkeys(commit.id for stake in judged.stakes for commit in stake.commits))
-        doubted = sum(len(stake.doubted) for stake in judged.stakes)
-        counts = (
-            plural("{n} file", "{n} files", len(files)),
-            plural("{n} commit", "{n} commits", len(commits)),
-            plural("{n} change in doubt", "{n} changes in doubt", doubted),
-        )
-        if files or commits:
-            what = tuple(count for count in counts if count.count)
+        attribution = one_of_many(attribute_work, SessionOptions(Path(session.header.cwd or ""), session.log.id), dsh)
+        unsaved = _unsaved(session, attribution, dsh)
+        if unsaved:
+            findings.append(unsaved[0])
+            items.append(unsaved[1])
+        causes = [cause for _, cause in attribution.unchecked()]
+        if causes:
             findings.append(
-                UNSAVED.found(
-                    session.id,
-                    Step(("closeout", "save", "--session", session.id, "--push"), save_work(dsh, options)),
-                    owner=session.id,
-                    label=session.name,
-                    note=msg("{workspace} · {note}", workspace=cwd.name, note=what),
-                    session=session.name,
-                    workspace=cwd.name,
-                    what=what,
-                )
+                UNSAVED_UNCHECKED.failed(causes[0], session.id, check_step(session.id), session=session.name)
             )
-            real = os.path.realpath(cwd)
-            names = [os.path.relpath(file, real) if within(file, real) else file for file in files]
-            items.append(UnsavedDetails(session.id, session.summary.title, cwd, names, commits))
-        if fault := next((found for found in judged.findings if found.weight is Weight.FAULT), None):
-            findings.append(UNCHECKED.failed(fault.text, session.id, check_step(session.id), session=session.name))
     disk(dsh).activities.release()
     return Listed(tuple(findings), items)

@@ -9,17 +9,19 @@ from tray_app.model.actions import Action, Result
 from tray_app.model.options import as_folder
 from tray_app.model.text import tr
 from tray_app.model.views import DocumentPlan
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.threads import on_ui_thread
 from tray_app.ui.widgets import Label, Window, button, row
 
 
 class DocumentPreview(Window):
-    def __init__(self, desk: Desk, action: Action[DocumentPlan], plan: DocumentPlan, bar: OutcomeBar) -> None:
+    def __init__(
+        self, context: WindowContext, action: Action[DocumentPlan], plan: DocumentPlan, bar: OutcomeBar
+    ) -> None:
         super().__init__(str(plan.title), 46, 36)
         self.setParent(bar.window(), Qt.WindowType.Dialog)
-        self._desk, self._action, self._plan, self._bar = desk, action, plan, bar
+        self._context, self._action, self._plan, self._bar = context, action, plan, bar
         self.editor, self.path, self.problem = QPlainTextEdit(), QLineEdit(str(plan.path)), Label(bold=True)
         self.editor.setPlainText(plan.text)
         self.editor.setTabChangesFocus(True)
@@ -41,6 +43,6 @@ class DocumentPreview(Window):
                 self.problem.show_text(result.text)
 
         edited = replace(self._plan, text=self.editor.toPlainText(), path=as_folder(self.path.text(), self._plan.root))
-        self._desk.performer.perform(
+        self._context.performer.perform(
             self._action, self._bar, plan=edited, then=lambda result: on_ui_thread(lambda: show(result), self)
         )

@@ -15,7 +15,7 @@ from tray_app.model.text import tr
 from tray_app.model.things import Section, Thing
 from tray_app.model.views import Layout
 from tray_app.ui import icons
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.widgets import Window, named, row
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.plugins_page import PluginsView
@@ -43,9 +43,9 @@ def _page_of(thing: Thing) -> str:
 class MainWindow(Window):
     closed = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: WindowContext) -> None:
         super().__init__("Closeout", 80, 42, reusable=True)
-        self._desk, self.page, layout = desk, "", desk.service.layout
+        self._context, self.page, layout = context, "", context.service.layout
         self._titles = dict(
             zip(_VIEWS, (tr("Sessions"), tr("Running"), tr("Startup"), tr("Plugins"), tr("Settings")), strict=True)
         )
@@ -83,20 +83,20 @@ class MainWindow(Window):
             self.show_page(pages.NAMED[name])
 
     def show_page(self, page: Page | None) -> None:
-        page = page or pages.NAMED.get(self.page or self._desk.service.layout.page, SessionPage())
+        page = page or pages.NAMED.get(self.page or self._context.service.layout.page, SessionPage())
         name = next((name for name, named in pages.NAMED.items() if type(named) is type(page)), "sessions")
         if self.page and self.page != name and self.isVisible():
             self.view.leave()
         if name not in self.views:
-            self.views[name] = _VIEWS[name][0](self._desk)
+            self.views[name] = _VIEWS[name][0](self._context)
             self._stack.addWidget(self.views[name])
         self.page = name
         self.setWindowTitle(f"Closeout – {self._titles[name]}")
         self.sidebar.setCurrentRow(list(_VIEWS).index(name))
         self._stack.setCurrentWidget(self.view)
         self.view.enter(page)
-        if self._desk.state:
-            self._count(self._desk.state)
+        if self._context.state:
+            self._count(self._context.state)
 
     def _count(self, state: State) -> None:
         counts = Counter(_page_of(thing) for thing in state.things if thing.lights_badge)
@@ -110,6 +110,6 @@ class MainWindow(Window):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.page and self.isVisible():
             self.view.leave()
-            self._desk.service.remember(Layout(self.width(), self.height(), self.page))
+            self._context.service.remember(Layout(self.width(), self.height(), self.page))
         super().closeEvent(event)
         self.closed.emit()

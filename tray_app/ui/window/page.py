@@ -8,22 +8,22 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 from tray_app.model.actions import AnyAction
 from tray_app.model.pages import Page
 from tray_app.model.state import State
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.threads import in_background
 
 T = TypeVar("T")
 
 
 class PageView(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: WindowContext) -> None:
         super().__init__()
-        self.desk, self.bar, self.column = desk, desk.performer.new_bar(), QVBoxLayout(self)
+        self.context, self.bar, self.column = context, context.performer.new_bar(), QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(8)
         self.bar.finished.connect(lambda: self.refresh() if self.isVisible() else None)
 
     def perform(self, action: AnyAction) -> None:
-        self.desk.performer.perform(action, self.bar)
+        self.context.performer.perform(action, self.bar)
 
     def read(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
         in_background(work, done, self.bar.tell, self)

@@ -10,7 +10,7 @@ from tray_app.model.state import State
 from tray_app.model.text import msg, tr
 from tray_app.model.views import Offer, Suggestion, Suggestions, TrialEntry
 from tray_app.ui import icons
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.threads import in_background
 from tray_app.ui.widgets import OfferButton, button, enable, named, row
 from tray_app.ui.window.page import PageView
@@ -18,8 +18,8 @@ from tray_app.ui.window.table import Line, Table
 
 
 class PluginsView(PageView):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context)
         self._known: object = None
         columns = {tr("On trial"): 0, tr("Version"): 5, tr("State"): 12, tr("Session"): 0}
         self.waiting = Table[TrialEntry](
@@ -67,7 +67,7 @@ class PluginsView(PageView):
                 Line(it.name, it, (it.name, it.version, it.state, it.session), icons.line("plugin")) for it in entries
             )
 
-        self.read(self.desk.service.trial_entries, display)
+        self.read(self.context.service.trial_entries, display)
 
     def _find(self) -> None:
         def display(answer: Suggestions) -> None:
@@ -85,7 +85,7 @@ class PluginsView(PageView):
                 self.bar.tell(answer.problem)
 
         display(Suggestions([], msg("Working…")))
-        find = partial(self.desk.service.find_plugins, self.words.text())
+        find = partial(self.context.service.find_plugins, self.words.text())
         in_background(find, display, lambda cause: display(Suggestions([], cause)), self)
 
     def _browse(self) -> None:
@@ -96,4 +96,4 @@ class PluginsView(PageView):
 
     def _try(self) -> None:
         spec = f"{chosen.name}@{chosen.version}" if (chosen := self.found.selected) else self.words.text()
-        self.desk.performer.request(partial(self.desk.service.try_in_newest_session, spec), self.bar)
+        self.context.performer.request(partial(self.context.service.try_in_newest_session, spec), self.bar)

@@ -7,9 +7,9 @@ from functools import partial
 from tray_app.model.pages import Page
 from tray_app.model.state import State
 from tray_app.model.text import Ago, Size, msg, tr
-from tray_app.model.views import Happening, Offer, RunningRow, RunningView
+from tray_app.model.views import Offer, RecentEvent, RunningRow, RunningView
 from tray_app.ui import icons
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.widgets import Label, OfferButton, button, label_of, row
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.table import Line, Table
@@ -18,19 +18,19 @@ _ICONS = {"host": "turn", "job": "job", "window": "window", "leftover": "server"
 
 
 class RunningPageView(PageView):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context)
         columns = {tr("Running"): 0, tr("Kind"): 8, tr("About"): 0, tr("Ports"): 5, tr("Memory"): 5}
         self.table = Table[RunningRow](
             columns, tr("Nothing is running. DSH, its jobs, its Agent Windows and what it leaves behind appear here.")
         )
-        self.past = Table[Happening](
+        self.past = Table[RecentEvent](
             {tr("Since you last looked"): 0, tr("When"): 9},
             tr("Nothing has happened. Crashes, turns that were cut off and outcomes appear here."),
         )
         self.stop, self.other = OfferButton(tr("&Stop"), self.perform), OfferButton("", self.perform)
         self.quit, self.carry_on = (
-            button(tr("&Quit DSH…"), desk.show_popup),
+            button(tr("&Quit DSH…"), context.show_popup),
             OfferButton(tr("&Carry on…"), self.perform),
         )
         self.unread = Label(faint=True)
@@ -50,15 +50,15 @@ class RunningPageView(PageView):
         self.refresh()
 
     def leave(self) -> None:
-        self.desk.service.note_looked()
+        self.context.service.note_looked()
 
     def refresh(self) -> None:
-        self.desk.service.refresh()
-        if self.desk.state:
-            self.display(self.desk.state)
+        self.context.service.refresh()
+        if self.context.state:
+            self.display(self.context.state)
 
     def display(self, state: State) -> None:
-        self.read(partial(self.desk.service.running, state), self._display)
+        self.read(partial(self.context.service.running, state), self._display)
 
     def _display(self, view: RunningView) -> None:
         kinds = {"host": tr("Host"), "job": tr("Job"), "window": tr("Agent Window"), "leftover": tr("Leftover")}
@@ -71,8 +71,8 @@ class RunningPageView(PageView):
             )
             for it in view.rows
         )
-        outcomes = (it for it in self.desk.performer.outcomes.past if it.at > view.looked_at)
-        newest = sorted([*view.happenings, *outcomes], key=lambda it: -it.at)
+        outcomes = (it for it in self.context.performer.outcomes.past if it.at > view.looked_at)
+        newest = sorted([*view.recent_events, *outcomes], key=lambda it: -it.at)
         self.past.fill(
             Line((it.at, it.text.template), it, (it.text, Ago(it.at) if it.at < math.inf else "")) for it in newest
         )

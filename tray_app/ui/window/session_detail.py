@@ -8,14 +8,14 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
 
 from tray_app.model.actions import Action, AnyAction
-from tray_app.model.findings import Finding, Step, Topic
+from tray_app.model.findings import Finding, NextStep, Topic
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.pages import HandoffForm, OpenPath
 from tray_app.model.text import Message, msg, tr
 from tray_app.model.things import singly
 from tray_app.model.views import AtRisk, DocumentPlan, Offer, SessionOffers, SessionView
 from tray_app.ui import icons
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.headline import Headline
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.rows import RowList
@@ -33,19 +33,19 @@ def _for_the_page(finding: Finding) -> Finding:
 
 
 class SessionDetail(QWidget):
-    def __init__(self, desk: Desk, bar: OutcomeBar) -> None:
+    def __init__(self, context: WindowContext, bar: OutcomeBar) -> None:
         super().__init__()
-        self._desk, self._bar, self._asked = desk, bar, 0
+        self._context, self._bar, self._asked = context, bar, 0
         self.view: SessionView | None = None
         self._offers: SessionOffers | None = None
-        self.headline, self.findings = Headline(), RowList(desk, bar, self._follow)
+        self.headline, self.findings = Headline(), RowList(context, bar, self._follow)
         self.at_risk = Table[AtRisk]({tr("Only on this disk"): 0, tr("Where"): 0}, "")
         self.at_risk.activated.connect(self._open_file)
         self.gates = QCheckBox(tr("Run this workspace's own &gate scripts"))
         self.gates.clicked.connect(self._opt_in)
 
         def offering(text: str) -> OfferButton:
-            return OfferButton(text, lambda action: desk.performer.perform(action, bar))
+            return OfferButton(text, lambda action: context.performer.perform(action, bar))
 
         self.save, self.carry_on, self.repair = (
             offering(tr("&Save work…")),
@@ -82,7 +82,7 @@ class SessionDetail(QWidget):
 
         self.say(tr("Checking…"), name, msg("Checking…"), "clock")
         asked, document = self._asked, DocumentOptions(report=True, out=time.strftime("closeout-report-%Y%m%d-%H%M.md"))
-        work = partial(self._desk.service.session_with_offers, options, document)
+        work = partial(self._context.service.session_with_offers, options, document)
         in_background(
             work, show, lambda cause: self.say(tr("Not checked"), cause) if asked == self._asked else None, self
         )
@@ -102,19 +102,19 @@ class SessionDetail(QWidget):
         ):
             offered.present(offer)
 
-    def _follow(self, step: Step) -> None:
-        self._hand_off() if isinstance(step.remedy, HandoffForm) else self._desk.follow(step, self._bar)
+    def _follow(self, step: NextStep) -> None:
+        self._hand_off() if isinstance(step.remedy, HandoffForm) else self._context.follow(step, self._bar)
 
     def _open_file(self) -> None:
         if (chosen := self.at_risk.selected) and chosen.path:
-            self._desk.open(OpenPath(chosen.path))
+            self._context.open(OpenPath(chosen.path))
 
     def _hand_off(self) -> None:
         if (view := self.view) and self._offers:
             there = self._offers.handoff_file
-            by_hand = partial(self._desk.open, OpenPath(there)) if there else partial(self.preview, view.handoff)
+            by_hand = partial(self._context.open, OpenPath(there)) if there else partial(self.preview, view.handoff)
             entries = (
-                (tr("Have its agent write it…"), lambda: self._desk.performer.perform(view.by_agent, self._bar)),
+                (tr("Have its agent write it…"), lambda: self._context.performer.perform(view.by_agent, self._bar)),
                 (tr("Open the handoff") if there else tr("Write it myself…"), by_hand),
                 (tr("Write a closing report…"), partial(self.preview, view.document)),
             )
@@ -123,11 +123,13 @@ class SessionDetail(QWidget):
     def preview(self, action: Action[DocumentPlan]) -> None:
         in_background(
             action.plan,
-            lambda plan: present(DocumentPreview(self._desk, action, plan, self._bar)),
+            lambda plan: present(DocumentPreview(self._context, action, plan, self._bar)),
             self._bar.tell,
             self,
         )
 
     def _opt_in(self, is_wanted: bool) -> None:
         if self.view and (workspace := self.view.report.details.workspace):
-            self._desk.performer.request(partial(self._desk.service.run_gates, workspace.root, is_wanted), self._bar)
+            self._context.performer.request(
+                partial(self._context.service.run_gates, workspace.root, is_wanted), self._bar
+            )

@@ -16,7 +16,7 @@ from tray_app.model.reports import Standing
 from tray_app.model.text import first_few, msg, plural, printable, tr
 from tray_app.model.views import BinListing, BinRow, Judgement, Offer, SessionList, SessionRow
 from tray_app.ui import icons
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.widgets import button, enable, named, row
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.session_detail import SessionDetail
@@ -43,9 +43,9 @@ def _search_field() -> QLineEdit:
 
 
 class SessionsView(PageView):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
-        self.model, self.verdicts = SessionsModel(), Verdicts(desk.service, self.bar.tell)
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context)
+        self.model, self.verdicts = SessionsModel(), Verdicts(context.service, self.bar.tell)
         self._wanted: SessionPage | None = None
         self._kept: list[str | None] = []
         self.search = _search_field()
@@ -57,12 +57,12 @@ class SessionsView(PageView):
         self.tree.header().setSortIndicator(2, Qt.SortOrder.DescendingOrder)
         self.tree.setSortingEnabled(True)
         self.tree.menu_entries = self._menu_entries
-        self.detail = SessionDetail(desk, self.bar)
+        self.detail = SessionDetail(context, self.bar)
         self.tidy = button(
-            tr("&Tidy up…"), lambda: self._request(partial(desk.service.delete_sessions, (), TIDY_AFTER_DAYS))
+            tr("&Tidy up…"), lambda: self._request(partial(context.service.delete_sessions, (), TIDY_AFTER_DAYS))
         )
         self.restore = button(tr("&Put back"), self._restore)
-        self.empty = button(tr("&Empty the bin…"), lambda: self._request(desk.service.empty_bin))
+        self.empty = button(tr("&Empty the bin…"), lambda: self._request(context.service.empty_bin))
         self.others = button(tr("Check &a folder…"), self._browse)
         self.others.setToolTip(tr("Check what has changed in a folder that no session names"))
         left, splitter = QWidget(), QSplitter(childrenCollapsible=False)
@@ -108,7 +108,7 @@ class SessionsView(PageView):
 
     def refresh(self) -> None:
         self.verdicts.stop()
-        self.read(lambda: (self.desk.service.bin(), self.desk.service.session_rows()), self._listed)
+        self.read(lambda: (self.context.service.bin(), self.context.service.session_rows()), self._listed)
 
     def _listed(self, found: tuple[BinListing, SessionList]) -> None:
         self.model.binned, self.model.rows, self.model.judged = found[0].bin, found[1].sessions, {}
@@ -208,18 +208,18 @@ class SessionsView(PageView):
         )
         why_not = msg("None of them is safe to delete") if is_known else msg("Checking…")
         self.detail.delete.present(
-            Offer(self.desk.service.delete_sessions(free) if free and is_known else None, why_not)
+            Offer(self.context.service.delete_sessions(free) if free and is_known else None, why_not)
         )
 
     def _request(self, make: Callable[[], AnyAction], has_consent: bool = False) -> None:
-        self.desk.performer.request(make, self.bar, has_consent=has_consent)
+        self.context.performer.request(make, self.bar, has_consent=has_consent)
 
     def _restore(self) -> None:
         entries = (it for entry in self.selected for it in (entry.entries if isinstance(entry, Branch) else [entry]))
         rows = [it for it in entries if isinstance(it, BinRow)]
         replaces_a_log = any(row.reason in ("repaired", "replaced") for row in rows)
         names = [row.path.name for row in rows]
-        self._request(partial(self.desk.service.restore_sessions, names), has_consent=not replaces_a_log)
+        self._request(partial(self.context.service.restore_sessions, names), has_consent=not replaces_a_log)
 
     def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
         for it in (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons:
@@ -227,7 +227,7 @@ class SessionsView(PageView):
         if anyway := self.detail.delete_anyway:
             yield tr("Delete anyway…"), partial(self.perform, anyway)
         if cwd := next((entry.cwd for entry in self.selected), None):
-            yield tr("Open its folder"), partial(self.desk.open, OpenPath(Path(cwd)))
+            yield tr("Open its folder"), partial(self.context.open, OpenPath(Path(cwd)))
 
     def _browse(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, tr("Workspace")):

@@ -18,14 +18,14 @@ from PySide6.QtWidgets import (
 from tray_app import __version__
 from tray_app.model.text import tr
 from tray_app.model.views import Part, Setup
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.widgets import Label, button, row
 from tray_app.ui.window.page import PageView
 
 
 class SettingsView(PageView):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context)
         self._shown: Setup | None = None
         self.language = QComboBox()
         for text, code in ((tr("As the system"), "system"), ("English", "en"), ("中文", "zh")):
@@ -75,7 +75,7 @@ class SettingsView(PageView):
 
     def refresh(self) -> None:
         self.save.setEnabled(False)
-        self.read(self.desk.service.setup, self._display)
+        self.read(self.context.service.setup, self._display)
 
     def _display(self, setup: Setup) -> None:
         self._shown = setup
@@ -101,4 +101,4 @@ class SettingsView(PageView):
             )
             parts = frozenset(part for part, box in self.set_ups.items() if box.isChecked())
             after = replace(shown, settings=chosen, parts=parts)
-            self.desk.performer.request(partial(self.desk.service.save_setup, shown, after), self.bar)
+            self.context.performer.request(partial(self.context.service.save_setup, shown, after), self.bar)

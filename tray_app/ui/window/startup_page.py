@@ -11,7 +11,7 @@ from tray_app.model.text import clock, msg, tr
 from tray_app.model.things import singly
 from tray_app.model.views import Offer, StartupView, StateRow
 from tray_app.ui import badge
-from tray_app.ui.desk import Desk
+from tray_app.ui.context import WindowContext
 from tray_app.ui.headline import Headline
 from tray_app.ui.rows import RowList
 from tray_app.ui.widgets import OfferButton, button, for_menu, row
@@ -20,12 +20,12 @@ from tray_app.ui.window.table import Line, Table
 
 
 class StartupPageView(PageView):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context)
         self._profile: Path | None = None
         self._view: StartupView | None = None
         self._known: object = None
-        self.headline, self.findings = Headline(), RowList(desk, self.bar)
+        self.headline, self.findings = Headline(), RowList(context, self.bar)
         columns = {
             tr("Saved state"): 11,
             tr("Verdict"): 6,
@@ -56,7 +56,7 @@ class StartupPageView(PageView):
         self.refresh()
 
     def refresh(self) -> None:
-        self.read(partial(self.desk.service.startup, self._profile), self._display)
+        self.read(partial(self.context.service.startup, self._profile), self._display)
 
     def display(self, state: State) -> None:
         known, self._known = (
@@ -112,4 +112,4 @@ class StartupPageView(PageView):
 
     def _open_file(self) -> None:
         if self._view and self._view.file_at_fault:
-            self.desk.open(OpenPath(self._view.file_at_fault))
+            self.context.open(OpenPath(self._view.file_at_fault))

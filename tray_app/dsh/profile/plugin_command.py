@@ -1,0 +1,27 @@
+"""Runs `dsh plugin`, which changes a profile's packages through pnpm."""
+
+import re
+import threading
+
+from tray_app.dsh.profile.faults import StartTarget
+from tray_app.model.problems import Refused
+from tray_app.model.text import msg
+from tray_app.system import programs
+
+TIME_LIMIT = 600
+_ERROR_CODE = re.compile(r"\bERR_PNPM_\w+|\bE[A-Z]{5,}\b")
+_FOR_A_TRIAL = {"npm_config_ignore_scripts": "true", "npm_config_fetch_retries": "0"}
+
+
+def run_plugin_command(target: StartTarget, cancel: threading.Event, *arguments: str, is_trial: bool = False) -> None:
+    """Raises Refused. pnpm's output may hold a registry's token, so only its error code is passed on."""
+    command = [*target.dsh, "plugin", "--profile", target.dir.name, *arguments]
+    environment = {"DSH_HOME": str(target.home)} | (_FOR_A_TRIAL if is_trial else {})
+    finished = programs.run(command, TIME_LIMIT, target.dir, environment, cancel)
+    if not finished.code:
+        return
+    output = finished.output + finished.errors
+    if "incompatible" in output:
+        raise Refused(msg("DSH refused it, because it is made for another release"))
+    code = _ERROR_CODE.search(output)
+    raise Refused(msg("pnpm failed ({code})", code=code[0] if code else finished.code))

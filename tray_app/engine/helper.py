@@ -1,0 +1,69 @@
+"""Calls functions in a helper process, for work that would stall the tray's UI or stay in its memory.
+
+A `ProcessPoolExecutor` would not do: each of its workers imports the tray's main module again, and with it Qt.
+"""
+
+import contextlib
+import gc
+import pickle
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from tray_app.model.problems import Unreadable
+
+T = TypeVar("T")
+FLAG = "--helper"  # With this flag the frozen command runs `serve`, since it has no `python -m`.
+
+
+class HelperFailed(Exception):
+    """The caller then does the work itself, which also gives it the real error, if there is one."""
+
+
+def _command() -> list[str]:
+    if getattr(sys, "frozen", False):
+        return [str(Path(sys.executable).with_stem("closeout")), FLAG]
+    return [sys.executable, "-P", "-m", "tray_app.engine.helper"]
+
+
+class Helper:
+    """Use it in a `with` block. The process runs at a low priority, and ends with the block."""
+
+    def __enter__(self) -> Self:
+        from tray_app.system import programs
+
+        try:
+            self._child = programs.start_helper(_command())
+        except Unreadable as error:
+            raise HelperFailed from error
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(OSError), self._child:
+            self._child.kill()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """`function` must be defined at the top level of a module. Raises HelperFailed."""
+        assert self._child.stdin and self._child.stdout
+        try:
+            pickle.dump((function, arguments), self._child.stdin)
+            self._child.stdin.flush()
+            result: T = pickle.load(self._child.stdout)
+        except (OSError, EOFError, pickle.PickleError) as error:
+            raise HelperFailed from error
+        return result
+
+
+def serve() -> None:
+    """The helper's side. An error ends the process, which the caller notices."""
+    gc.disable()  # A helper is short-lived, and collecting cycles would only slow it down.
+    with contextlib.suppress(EOFError):
+        while True:
+            function, arguments = pickle.load(sys.stdin.buffer)
+            pickle.dump(function(*arguments), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    serve()

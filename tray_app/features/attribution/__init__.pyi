@@ -1,0 +1,25 @@
+from .facts import DISK_LIMIT, disk, family, ownership_of, scratch_folders
+from .ownership import FolderView, Ownership
+from .repositories import Attribution, attribute_work
+from .scratch import SCRIPTS, SKIPPED_FOLDERS, File
+from .spans import SLACK_MS
+from .unpushed_work import ChangeOrCommit, SessionWork, tally
+
+__all__ = [
+    "DISK_LIMIT",
+    "SCRIPTS",
+    "SKIPPED_FOLDERS",
+    "SLACK_MS",
+    "Attribution",
+    "ChangeOrCommit",
+    "File",
+    "FolderView",
+    "Ownership",
+    "SessionWork",
+    "attribute_work",
+    "disk",
+    "family",
+    "ownership_of",
+    "scratch_folders",
+    "tally",
+]

@@ -1,0 +1,72 @@
+"""The newer files in a folder."""
+
+import os
+import sys
+from collections.abc import Set
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.git.discovery import MAX_FOLDERS, is_repository
+from tray_app.model.paths import usable
+from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.text import Message, msg
+from tray_app.system.files import fold_case, is_link
+
+SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
+SCRIPTS = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
+
+# Plain tuples, since real folders hold 100,000 files: modified and changed (in seconds), size, name.
+File = tuple[float, float, int, str]
+
+
+class Scratch(Struct):
+    dir: Path
+    files: dict[str, list[File]] = {}  # by folder
+    problems: list[Message] = []
+
+
+def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
+    files: list[File] = []
+    # Through a descriptor, each stat() need not walk the whole path again.
+    handle: str | int = usable(folder)
+    if sys.platform != "win32":
+        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(handle) as entries:
+            for entry in entries:
+                try:
+                    if entry.is_dir(follow_symlinks=False):
+                        if entry.name[0] != "_" and entry.name not in SKIPPED_FOLDERS and not is_link(entry):
+                            waiting.append(os.path.join(folder, entry.name))
+                        continue
+                    status = entry.stat(follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+                if status.st_mtime >= since or status.st_ctime >= since:
+                    files.append((status.st_mtime, status.st_ctime, status.st_size, entry.name))
+    finally:
+        if isinstance(handle, int):
+            os.close(handle)
+    return files
+
+
+def _is_passed_over(folder: str, without: Set[str]) -> bool:
+    return fold_case(folder) in without or os.path.basename(folder).startswith(".") or is_repository(Path(folder))
+
+
+def scan(folder: Path, since_ms: float, is_scratch: bool = True, without: Set[str] = frozenset()) -> Scratch:
+    """In any other folder, the repositories and the folders `without` are passed over. Raises Unreadable."""
+    scratch, waiting = Scratch(folder), [str(folder)]
+    for current in waiting:
+        if len(waiting) > MAX_FOLDERS:
+            raise Unreadable(msg("{dir} has more than {count} folders", dir=folder, count=MAX_FOLDERS))
+        if not is_scratch and _is_passed_over(current, without):
+            continue
+        try:
+            scratch.files[current] = _scan_one(current, since_ms / 1000, waiting)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            scratch.problems.append(cause_of(error))
+    return scratch

@@ -1,0 +1,72 @@
+"""Whose change is it? By the record where there is one, and else by what the log lets one infer."""
+
+from collections.abc import Iterator
+
+from tray_app.features.attribution.inference import Inference
+from tray_app.features.attribution.ownership import Actor, Ownership
+from tray_app.features.attribution.renames import MAX_NEW_FILES, RenameFinder
+from tray_app.features.attribution.unpushed_work import OPENED, ChangeOrCommit, SessionWork, UnpushedWork
+from tray_app.features.recording import Edit, RepositoryWork
+from tray_app.model.text import msg
+
+
+def _items_with(edit: Edit, path: str, unpushed_work: UnpushedWork) -> Iterator[ChangeOrCommit]:
+    held, history = unpushed_work.everything.by_path.get(path, []), unpushed_work.history
+    history.load(delta for _, delta in held)
+    for item, delta in held:
+        if unpushed_work.not_pushed(
+            edit.line_hashes & history.line_hashes([delta], edit.level), path, edit.base, edit.level, delta.olds
+        ):
+            yield item
+
+
+def _by_record(session_work: SessionWork, actor: Actor, renames: RenameFinder) -> None:
+    unpushed_work, who = (
+        session_work.unpushed_work,
+        msg("a subagent of this session") if actor.is_subagent else msg("this session"),
+    )
+    work, reason = (
+        actor.record.work.get(unpushed_work.common) or RepositoryWork(),
+        msg("recorded around a call of {who}", who=who),
+    )
+    for edit in work.edits:
+        new_names = renames.new_names(edit)
+        if not new_names and edit.path not in unpushed_work.everything.by_path:
+            for path in renames.possible_names(edit):
+                session_work.doubted += (item for item, _ in unpushed_work.everything.by_path[path])
+        for path in dict.fromkeys([edit.path, *new_names]):
+            for item in _items_with(edit, path, unpushed_work):
+                if edit.is_doubtful:
+                    session_work.doubted.append(item)
+                else:
+                    session_work.own[item] = reason
+                    session_work.paths.add(path)
+                    session_work.line_hashes.setdefault(path, set()).update(edit.line_hashes)
+    if made := set(work.commits):
+        session_work.own |= {commit: reason for commit in unpushed_work.commits if commit.id in made}
+
+
+def _first_possible_write(unpushed_work: UnpushedWork, ownership: Ownership, inference: Inference) -> float:
+    """A record has no times, so for recorded work that is when the session began."""
+    recorded = (actor.activity.header for actor in ownership.actors if unpushed_work.common in actor.record.work)
+    return min([inference.first_write, *(header.created_at if header else 0 for header in recorded)])
+
+
+def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership) -> SessionWork:
+    session_work = SessionWork(unpushed_work)
+    if not (unpushed_work.repository.changes or unpushed_work.commits):
+        return session_work
+    with unpushed_work.lock:
+        renames = RenameFinder(unpushed_work)
+        for actor in ownership.actors:
+            _by_record(session_work, actor, renames)
+        inference = Inference(session_work, ownership)
+        inference.run()
+    if renames.has_reached_limit:
+        cause = msg("a file that the session wrote is gone, and more than {count} new files could be it")
+        session_work.limits.append(cause.filled(count=MAX_NEW_FILES))
+    if unpushed_work.unopened_until >= _first_possible_write(unpushed_work, ownership, inference):
+        cause = msg("more than {count} unpushed commits or stashes were made since the session began")
+        session_work.limits.append(cause.filled(count=OPENED))
+    session_work.doubted = [item for item in dict.fromkeys(session_work.doubted) if item not in session_work.own]
+    return session_work

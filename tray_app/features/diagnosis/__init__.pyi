@@ -1,0 +1,3 @@
+from .summary import diagnose
+
+__all__ = ["diagnose"]

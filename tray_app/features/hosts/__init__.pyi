@@ -1,0 +1,23 @@
+from .ending import QuitHost
+from .idle import WaitUntilIdle
+from .jobs import job_details, stop_jobs
+from .memory_rules import MEMORY_CHECK
+from .pending_restart import PENDING_RESTART_CHECK, waiting_restart
+from .restarting import Restart
+from .resuming import ResumeSession
+from .starting import OpenDsh, StartDsh, port_of
+
+__all__ = [
+    "MEMORY_CHECK",
+    "PENDING_RESTART_CHECK",
+    "OpenDsh",
+    "QuitHost",
+    "Restart",
+    "ResumeSession",
+    "StartDsh",
+    "WaitUntilIdle",
+    "job_details",
+    "port_of",
+    "stop_jobs",
+    "waiting_restart",
+]

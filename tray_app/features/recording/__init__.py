@@ -1,0 +1,5 @@
+"""Records what each tool call changes in a repository, while the tray runs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

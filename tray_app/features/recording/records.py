@@ -1,0 +1,133 @@
+"""The stored record of a session's work: hashes and paths, never contents."""
+
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence, Set
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from tray_app.engine import stored
+from tray_app.git.content import DiffLevel, LineHashes
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+
+MAX_SIZE = 2 << 20  # bytes of hashes and paths, past which calls are no longer recorded
+
+
+def packed(numbers: Iterable[int]) -> bytes:
+    numbers = list(numbers)
+    return struct.pack(f"<{len(numbers)}i", *numbers)
+
+
+def unpacked(data: bytes) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{len(data) // 4}i", data)
+
+
+class Edit(Struct, frozen=True, array_like=True):
+    file: bytes  # its path in the repository, which need not be valid Unicode
+    base: str | None  # HEAD at the time
+    tips: int  # a hash of all branches and stashes at the time
+    level: DiffLevel
+    is_doubtful: bool  # another session's call ran meanwhile, and saw the same change
+    hashes: bytes
+
+    @property
+    def path(self) -> str:
+        return self.file.decode(errors="surrogateescape")
+
+    @property
+    def line_hashes(self) -> LineHashes:
+        return frozenset(unpacked(self.hashes))
+
+    def with_line_hashes(self, line_hashes: Set[int]) -> "Edit":
+        return replace(self, hashes=packed(sorted(line_hashes, key=abs)))
+
+
+class RepositoryWork(Struct):
+    """In one repository, whichever of its worktrees it was done in."""
+
+    edits: list[Edit] = []
+    commits: list[str] = []  # those that it made and that change no file
+
+    def add(self, new: Iterable[Edit], undone: Iterable[Edit]) -> None:
+        def key(edit: Edit) -> tuple[object, ...]:
+            return msgspec.structs.astuple(edit)[:-1]
+
+        edits = {key(edit): edit for edit in self.edits}
+        for edit in undone:
+            if earlier := edits.get(key(edit)):
+                edits[key(edit)] = earlier.with_line_hashes(earlier.line_hashes - edit.line_hashes)
+        for edit in new:
+            earlier = edits.get(key(edit))
+            edits[key(edit)] = edit.with_line_hashes(edit.line_hashes | earlier.line_hashes) if earlier else edit
+        self.edits = [edit for edit in edits.values() if edit.hashes]
+
+
+class Coverage(Struct):
+    """The calls around which these worktrees were compared, by number."""
+
+    worktrees: list[str]
+    calls: bytes = b""  # up to their result
+    jobs: bytes = b""  # and until all that they started had ended
+
+
+def _checksum(work: dict[str, RepositoryWork], coverage: list[Coverage]) -> int:
+    return zlib.crc32(msgspec.msgpack.encode((work, coverage)))
+
+
+def _with_checksum(content: stored.Content) -> stored.Content:
+    """Version 1 had none. It also kept only a sample of a long edit, so then its calls are inferred as well."""
+    sample_size = 5000
+    work = msgspec.convert(content.get("work"), dict[str, RepositoryWork])
+    coverage = msgspec.convert(content.get("coverage"), list[Coverage])
+    if any(len(edit.line_hashes) >= sample_size for it in work.values() for edit in it.edits):
+        coverage = [Coverage(part.worktrees) for part in coverage]
+    return {"checksum": _checksum(work, coverage), **content, "coverage": msgspec.to_builtins(coverage)}
+
+
+class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
+    migrations = (_with_checksum,)
+    version: int = 2
+    work: dict[str, RepositoryWork] = {}  # by git folder
+    coverage: list[Coverage] = []
+    checksum: int | None = None
+
+    @classmethod
+    def load(cls, path: Path) -> "WorkRecord":
+        """Raises Unreadable for a damaged one. It could say that calls were recorded, and have lost what they did."""
+        record = stored.load(path, cls)
+        if record is None:
+            return cls()
+        if record.checksum != _checksum(record.work, record.coverage):
+            raise Unreadable(msg("{path} is damaged", path=path))
+        return record
+
+    def save(self, path: Path) -> None:
+        stored.save(path, replace(self, checksum=_checksum(self.work, self.coverage)))
+
+    @property
+    def is_full(self) -> bool:
+        edits = sum(len(edit.hashes) + len(edit.file) + 60 for work in self.work.values() for edit in work.edits)
+        return edits + sum(len(part.calls) for part in self.coverage) > MAX_SIZE
+
+    @property
+    def worktrees(self) -> set[str]:
+        return {worktree for part in self.coverage for worktree in part.worktrees}
+
+    def cover(self, worktrees: list[str], number: int, as_job: bool) -> None:
+        if (part := next((part for part in self.coverage if part.worktrees == worktrees), None)) is None:
+            self.coverage.append(part := Coverage(worktrees))
+        if as_job:
+            part.jobs += packed([number])
+        else:
+            part.calls += packed([number])
+
+    def covered(self, worktree: str | None, logged: Sequence[int], as_job: bool) -> set[int]:
+        """Some models reuse call ids, so a number counts only if it was recorded as often as it was logged."""
+        parts = (part for part in self.coverage if worktree is None or worktree in part.worktrees)
+        recorded = Counter(unpacked(b"".join(part.jobs if as_job else part.calls for part in parts)))
+        return recorded.keys() - (Counter(logged) - recorded).keys() if recorded else set()

@@ -1,0 +1,3 @@
+from .connection import ask, serve
+
+__all__ = ["ask", "serve"]

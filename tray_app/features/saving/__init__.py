@@ -1,0 +1,5 @@
+"""Saves a session's work on a branch of its own, and pushes that."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

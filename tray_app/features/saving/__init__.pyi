@@ -1,0 +1,3 @@
+from .actions import SaveWork
+
+__all__ = ["SaveWork"]

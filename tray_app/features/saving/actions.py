@@ -1,0 +1,204 @@
+"""Saving a session's work, in every repository."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.session_facts import SessionFacts
+from tray_app.dsh.sessions import Session
+from tray_app.engine.steps import Composite, NoOp, step
+from tray_app.features.attribution import SessionWork, attribute_work
+from tray_app.features.saving import side_branch
+from tray_app.features.saving.side_branch import Save
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.details import Details
+from tray_app.model.options import SessionOptions
+from tray_app.model.problems import Problem
+from tray_app.model.text import Message, first_few, msg, plural, printable, verbatim
+
+_LISTED = 200
+_PUSH, _DOUBT = "push", "doubt"
+
+
+class Saved(Details, frozen=True):
+    repo: Path
+    branch: str
+    commit: str
+    files: list[str]
+    pushed: bool
+
+
+class SaveDetails(Details, frozen=True):
+    saved: list[Saved]
+
+
+def _lines(save: Save) -> Iterator[Message]:
+    if save.secrets:
+        yield msg("Look first: these seem to hold a secret: {files}", files=save.secrets)
+    if save.commits:
+        yield plural("{n} unpushed commit", "{n} unpushed commits", len(save.commits))
+    if save.maybe_shared:
+        yield msg("Not all of this was recorded, so a file may also hold someone else's edits.")
+    shared = msg("{path} (also holds someone else's edits)")
+    paths = [shared.filled(path=path) if path in save.shared else verbatim(path) for path in save.paths]
+    yield from first_few(paths, _LISTED)
+
+
+def _branch_name(session: Session, worktree_number: int) -> str:
+    """Worktrees share their branches, so each one after the first gets a suffix."""
+    short_id = re.sub(r"[^\w-]", "-", session.log.short_id, flags=re.ASCII)
+    return f"closeout/{short_id}" if worktree_number == 1 else f"closeout/{short_id}-{worktree_number}"
+
+
+class SavePlan(Plan, frozen=True, kw_only=True):
+    own: Save | None
+    with_doubt: Save | None
+
+    @property
+    def chosen(self) -> Save | None:
+        return self.with_doubt if self.own is None or self.is_selected(_DOUBT) else self.own
+
+    def has_same_effect(self, current: "SavePlan") -> bool:
+        return self.chosen == current.with_selection_of(self).chosen
+
+
+class SaveRepository(Action[SavePlan], frozen=True):
+    """One step of `SaveWork`. Pushing, and adding the files in doubt, are steps below it."""
+
+    session_work: SessionWork
+    branch: str
+    session_title: str
+    pushes: bool
+    includes_doubt: bool
+
+    @property
+    def key(self) -> str:
+        return f"save {self.session_work.unpushed_work.repository.dir}"
+
+    @property
+    def target(self) -> Target:
+        folder = self.session_work.unpushed_work.repository.dir
+        return Target(str(folder), verbatim(folder))
+
+    def _ref_files(self, ref: str) -> tuple[Path, ...]:
+        common = Path(self.session_work.unpushed_work.common)
+        return common / ref, common / "logs" / ref, common / "reftable"
+
+    def _doubt_step(self, own: Save, with_doubt: Save) -> Plan:
+        unpushed_work = self.session_work.unpushed_work
+        paths = dict.fromkeys(path for item in self.session_work.doubted for path in unpushed_work.paths_of(item))
+        lines = list(first_few([verbatim(path) for path in paths], _LISTED))
+        secrets = tuple(path for path in with_doubt.secrets if path not in own.secrets)
+        if secrets:
+            lines.insert(0, msg("Look first: these seem to hold a secret: {files}", files=secrets))
+        title = msg("Also save the files in doubt")
+        return Plan(id=_DOUBT, title=title, lines=tuple(lines), selected=self.includes_doubt)
+
+    def _push_step(self, save: Save) -> Plan:
+        title = msg("Push that branch to {remote}", remote=save.remote) if save.remote else msg("Push that branch")
+        return Plan(
+            id=_PUSH,
+            title=title,
+            lines=() if save.remote else (msg("This repository has no remote."),),
+            touches=Touches(self._ref_files(f"refs/remotes/{save.remote}/{save.branch}"), remotes=(save.remote or "",)),
+            selected=self.pushes,
+        )
+
+    def plan(self) -> SavePlan:
+        own = side_branch.plan_save(self.session_work, self.branch, with_doubt=False) if self.session_work.own else None
+        with_doubt = (
+            side_branch.plan_save(self.session_work, self.branch, with_doubt=True)
+            if self.session_work.doubted
+            else None
+        )
+        shown = own or with_doubt
+        assert shown
+        title = msg("Save the work in {dir} on the branch {branch}")
+        if own is None:
+            title = msg("Save the files in doubt in {dir} on the branch {branch}")
+        steps = [self._doubt_step(own, with_doubt)] if own and with_doubt else []
+        if shown.remote or self.pushes:
+            steps.append(self._push_step(shown))
+        common = Path(self.session_work.unpushed_work.common)
+        return SavePlan(
+            title=title.filled(dir=shown.dir, branch=self.branch),
+            lines=tuple(_lines(shown)),
+            touches=Touches(paths=(common / "objects", common / "lfs", *self._ref_files(f"refs/heads/{self.branch}"))),
+            steps=tuple(steps),
+            own=own,
+            with_doubt=with_doubt,
+        )
+
+    def run(self, plan: SavePlan, progress: Progress) -> Result:
+        save = plan.chosen
+        assert save
+        tip = side_branch.commit(save, self.session_title, progress.cancel)
+        saved = Saved(save.dir, save.branch, tip, save.paths, pushed=False)
+        if not plan.is_selected(_PUSH):
+            return done(msg("saved on {branch}, and not pushed", branch=save.branch), details=saved)
+        progress.say(msg("Pushing {branch}…", branch=save.branch))
+        try:
+            side_branch.push(save, tip, progress.cancel)
+        except Problem as error:
+            text = msg("saved on {branch}, but not pushed: {cause}", branch=save.branch, cause=error.cause)
+            return Result(Outcome.FAILED, text, details=saved)
+        text = msg("saved on {branch}, and pushed to {remote}", branch=save.branch, remote=save.remote)
+        return done(text, details=replace(saved, pushed=True))
+
+
+class SaveWork(Composite[Plan], frozen=True):
+    """`pushes` and `with_doubt` say whether those steps are selected at first."""
+
+    dsh: DshFacts
+    options: SessionOptions
+    pushes: bool = False
+    with_doubt: bool = False
+
+    @property
+    def label(self) -> Message:
+        return msg("Save…")
+
+    @property
+    def key(self) -> str:
+        return f"session {self.options.session}"
+
+    def _steps(self, session: Session, session_works: list[SessionWork]) -> Iterator[Plan]:
+        title = printable(session.summary.title or session.log.short_id)
+        worktrees = Counter[str]()
+        with_work = (session_work for session_work in session_works if session_work.own or session_work.doubted)
+        for session_work in sorted(with_work, key=lambda session_work: not session_work.own):
+            worktrees[session_work.unpushed_work.common] += 1
+            branch = _branch_name(session, worktrees[session_work.unpushed_work.common])
+            saving = SaveRepository(session_work, branch, title, self.pushes, self.with_doubt)
+            planned = step(saving)
+            yield replace(planned, selected=bool(session_work.own) or self.with_doubt)
+
+    def plan(self) -> Plan:
+        facts = SessionFacts(self.options, self.dsh.fresh())
+        session = facts.session
+        attribution = attribute_work(facts)
+        steps = []
+        for subject, cause in attribution.unchecked():
+            unread = Result(Outcome.FAILED, cause, Target(subject, msg("Not checked")))
+            steps.append(step(NoOp(f"unchecked {subject}", unread)))
+        steps += self._steps(session, attribution.found)
+        has_choice = any(not item.is_note for item in steps)
+        return Plan(
+            title=msg("Save the work of {session}", session=session.name),
+            lines=(
+                msg("HEAD, the index and the working tree stay as they are."),
+                msg("Git uses the repository's own settings, so its filters and hooks may run."),
+            ),
+            consent=Consent.ASK if has_choice else Consent.NONE,
+            verb=msg("&Save"),
+            steps=tuple(steps),
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        result = super().run(plan, progress)
+        saved = [part.details for part in result.parts if isinstance(part.details, Saved)]
+        return replace(result, details=SaveDetails(saved))

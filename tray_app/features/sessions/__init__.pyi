@@ -1,0 +1,26 @@
+from .deleting import DeleteSessions
+from .listing import list_sessions, list_unjudged
+from .offers import offers_for
+from .reopening_rules import REOPENING_CHECK
+from .repair import RepairSession
+from .report import CHECKS, check_session, view_session
+from .rules import CHECK, TURN_RUNNING, counts
+from .verdict_helper import judge_apart
+from .workspaces import recent_workspaces
+
+__all__ = [
+    "CHECK",
+    "CHECKS",
+    "REOPENING_CHECK",
+    "TURN_RUNNING",
+    "DeleteSessions",
+    "RepairSession",
+    "check_session",
+    "counts",
+    "judge_apart",
+    "list_sessions",
+    "list_unjudged",
+    "offers_for",
+    "recent_workspaces",
+    "view_session",
+]

@@ -1,0 +1,83 @@
+"""Installs the companion plugin for every profile, through one row in the home's patch file."""
+
+import contextlib
+from pathlib import Path
+
+from tray_app.dsh.companion import plugin_file, shipped
+from tray_app.dsh.crashes import crashes_folder
+from tray_app.dsh.hosts import endpoints_folder
+from tray_app.dsh.profile import patch_text
+from tray_app.model.problems import Refused
+from tray_app.model.text import msg
+from tray_app.model.views import PartStatus
+from tray_app.system.files import read_bytes, remove_matching, sweep_drafts, write_atomically
+
+ROW_ID = "closeout-companion"
+
+
+def _patch(home: Path) -> Path:
+    return home / "cordis.patch.yml"
+
+
+def _row(home: Path) -> str:
+    url = plugin_file(home).as_uri()
+    # Without this, a deleted plugin file would stop DSH 0.1 from starting.
+    is_missing = f"!process.getBuiltinModule('fs').existsSync(new URL('{url}'))"
+    return f'{{insert: [{{id: {ROW_ID}, name: "{url}", disabled: !!js "{is_missing}"}}]}}'
+
+
+def paths(home: Path) -> tuple[Path, ...]:
+    return _patch(home), plugin_file(home), endpoints_folder(home), crashes_folder(home)
+
+
+def status(home: Path) -> PartStatus:
+    text, content = patch_text.read(_patch(home)), read_bytes(plugin_file(home))
+    installed = content is not None and plugin_file(home).as_uri() in (text or "")
+    return PartStatus(installed, installed and content == shipped(), _patch(home))
+
+
+def _refuse_unmarked_row(path: Path, text: str | None) -> None:
+    """The same id twice stops DSH 0.1 from starting."""
+    for row in patch_text.rows_of(path, text) if text and ROW_ID in text else ():
+        inserted = row.get("insert")
+        if isinstance(inserted, list) and any(isinstance(item, dict) and item.get("id") == ROW_ID for item in inserted):
+            raise Refused(
+                msg("{path} has a {id} row without Closeout's markers; remove it by hand", path=path, id=ROW_ID)
+            )
+
+
+def carried_into(earlier: bytes | None, home: Path) -> bytes | None:
+    """An earlier home patch, changed so that going back to it neither removes the companion nor brings it back."""
+    path, text = _patch(home), patch_text.decode(earlier)
+    if not plugin_file(home).exists():
+        text = text and patch_text.without_row(path, text, ROW_ID)
+    elif ROW_ID not in (text or "") and status(home).installed:
+        with contextlib.suppress(Refused):  # a start matters more than the companion
+            text = patch_text.with_row(path, text, ROW_ID, _row(home))
+    return None if text is None else patch_text.encode(text)
+
+
+def install(home: Path) -> None:
+    if not home.is_dir():
+        raise Refused(msg("No DSH was found at {home}", home=home))
+    path = _patch(home)
+    old = patch_text.read(path)
+    bare = old and patch_text.without_row(path, old, ROW_ID)
+    _refuse_unmarked_row(path, bare)
+    new = patch_text.with_row(path, bare, ROW_ID, _row(home))
+    write_atomically(plugin_file(home), shipped())
+    patch_text.replace(path, old, new)
+
+
+def remove(home: Path) -> None:
+    path = _patch(home)
+    if (old := patch_text.read(path)) is not None:
+        patch_text.replace(path, old, patch_text.without_row(path, old, ROW_ID))
+    folder = plugin_file(home).parent
+    sweep_drafts(home)
+    sweep_drafts(folder)
+    plugin_file(home).unlink(missing_ok=True)
+    remove_matching(endpoints_folder(home), r"\d+\.json(\.tmp)?|proof-[0-9a-f]+")
+    remove_matching(crashes_folder(home), r"\d+-\d+\.json")
+    with contextlib.suppress(OSError):
+        folder.rmdir()

@@ -1,0 +1,103 @@
+"""Mending a profile by other hands: DSH's agent, or its package manager."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from tray_app.dsh import companion
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile import faults
+from tray_app.dsh.profile.plugin_command import run_plugin_command
+from tray_app.dsh.session_facts import named_log
+from tray_app.features.startup.facts import worst_profile
+from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.details import Details
+from tray_app.model.findings import Finding, Weight
+from tray_app.model.problems import Refused
+from tray_app.model.shell import command_line
+from tray_app.model.text import Message, msg, tr
+from tray_app.system.files import canonical
+
+
+class AskPlan(Plan, frozen=True, kw_only=True):
+    prompt: str
+    home: Path
+
+
+class FixRequestDetails(Details, frozen=True):
+    asked: bool
+    prompt: str
+
+
+class AskAgentToFix(Action[AskPlan], frozen=True):
+    """In the named session, or else in a new one whose workspace lets it write to the profile."""
+
+    dsh: DshFacts
+    check: Callable[[DshFacts], list[Finding]]
+    profile: Path | None = None
+    session: str | None = None
+
+    @property
+    def label(self) -> Message:
+        return msg("Ask the &agent to mend it…")
+
+    @property
+    def target(self) -> Target:
+        return Target("profile", msg("The profile"))
+
+    def plan(self) -> AskPlan:
+        dsh = self.dsh.fresh(self.profile)
+        if not (found := [finding for finding in self.check(dsh) if finding.weight is Weight.NEEDS_YOU]):
+            raise Refused(msg("nothing was found to mend"))
+        target = worst_profile(dsh).target
+        task = tr(
+            "DSH would not start properly again with the profile in {dir}. Mend it with the least change, and do not "
+            "restart DSH. Then run `closeout profile check`. Closeout found:",
+            dir=str(target.dir),
+        )
+        prompt = "\n".join([task, *(f"- {line}" for finding in found for line in (finding.text, *finding.details))])
+        lines = (msg("Its agent is asked once, which costs a model turn."), *(finding.text for finding in found))
+        return AskPlan(
+            title=msg("Ask DSH's agent to mend the profile"),
+            touches=Touches(resources=(f"session {self.session or 'new'}",)),
+            lines=lines,
+            verb=msg("&Ask"),
+            prompt=prompt,
+            home=target.home,
+        )
+
+    def run(self, plan: AskPlan, progress: Progress) -> Result:
+        dsh = self.dsh.fresh()
+        log = named_log(dsh, self.session) if self.session else None
+        hosts = dsh.hosts_for(log) if log else [it for it in dsh.hosts if canonical(it.home) == canonical(plan.home)]
+        try:
+            companion.prompt(hosts, plan.prompt, log.id if log else None, plan.home)
+        except companion.Unable as error:
+            text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
+            return Result(Outcome.DONE, text, details=FixRequestDetails(False, plan.prompt), to_paste=plan.prompt)
+        return done(msg("the agent was asked; follow it on DSH's page"), details=FixRequestDetails(True, plan.prompt))
+
+
+class RunPluginCommand(Action[Plan], frozen=True):
+    profile: faults.StartTarget
+    arguments: tuple[str, ...]
+
+    @property
+    def label(self) -> Message:
+        return msg("Remove…") if self.arguments[0] == "remove" else msg("Install…")
+
+    def plan(self) -> Plan:
+        if not self.profile.dsh:
+            raise Refused(msg("no dsh was found to run it; the finding has the command"))
+        command = command_line(self.profile.plugin_command(*self.arguments))
+        return Plan(
+            title=msg("Change the profile {name}", name=self.profile.dir.name),
+            lines=(msg("Run: {command}", command=command), msg("The present state is saved first.")),
+            touches=Touches(paths=(self.profile.dir,), programs=(self.profile.dsh[-1], "pnpm")),
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        from tray_app.features.startup import snapshots
+
+        snapshots.save_snapshot(self.profile, "undo")
+        run_plugin_command(self.profile, progress.cancel, *self.arguments)
+        return done(msg("Done."))

@@ -1,0 +1,1 @@
+"""Reading and writing git repositories. Nothing here knows of DSH or its sessions."""

@@ -1,0 +1,79 @@
+"""GitPython builds each git command line, and Closeout starts the process.
+
+Importing this module takes a while, so it is only imported when git is first needed.
+"""
+
+import os
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from tray_app.model.assets import RESOURCES
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+from tray_app.system import programs
+
+# Git sets these inside its hooks. They would point every command at that one repository.
+_REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+@contextmanager
+def _without_a_git() -> Iterator[None]:
+    """GitPython's import runs the first `git` that it finds, which on Windows may be one in the working directory."""
+    overrides = {"GIT_PYTHON_REFRESH": "quiet", "GIT_PYTHON_GIT_EXECUTABLE": str(RESOURCES / "no-git")}
+    users_values = {name: os.environ[name] for name in overrides if name in os.environ}
+    os.environ.update(overrides)
+    try:
+        yield
+    finally:
+        for name in overrides:
+            del os.environ[name]
+        os.environ.update(users_values)
+
+
+with _without_a_git():
+    from git import Git
+
+
+class GitCommand(Git):
+    """Each git subcommand is a method, as in `git.log("HEAD", max_count=1)`, and returns a `Finished`.
+
+    GitPython's own way to start a process has no time limit on Windows, and always asks for a new console there, which
+    DSH's sandbox refuses.
+    """
+
+    def __init__(self, folder: Path, time_limit: float, cancel: threading.Event | None = None) -> None:
+        super().__init__(folder)
+        program = programs.find("git")
+        if program is None:
+            raise Unreadable(msg("git was not found"))
+        self._program = program
+        self._folder = folder
+        self._time_limit = time_limit
+        self._cancel = cancel
+
+    def execute(  # type: ignore[override]
+        self, command: Sequence[Any], istream: IO[bytes] | None = None, env: dict[str, str] | None = None
+    ) -> programs.Finished:
+        inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
+        # Git's messages are searched for warnings, so they must be in English.
+        environment = inherited | {"LANGUAGE": "C", "LC_ALL": "C"} | self.environment() | (env or {})
+        child = programs.start(
+            [self._program, "-C", str(self._folder), *command[1:]],
+            env=environment,
+            stdin=istream or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        return programs.finish(child, "git", self._time_limit, self._cancel)
+
+    def run(
+        self, subcommand: str, *arguments: str, fed: bytes = b"", env: dict[str, str] | None = None, **options: object
+    ) -> programs.Finished:
+        """`fed` goes to git's standard input."""
+        with programs.input_file(fed) as file:
+            finished: programs.Finished = getattr(self, subcommand)(*arguments, istream=file, env=env, **options)
+            return finished

@@ -1,0 +1,53 @@
+"""Finds the repositories around and below a folder."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.model.problems import cause_of
+from tray_app.model.text import Message, msg
+from tray_app.system.files import entries, is_link
+
+MAX_FOLDERS = 100_000
+_PACKAGES = frozenset(("node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".cache"))
+
+
+class FoundRepositories(Struct, frozen=True):
+    outer: list[Path]  # the one around the folder, or else the topmost ones below it
+    inner: list[Path] = []  # submodules, worktrees and clones inside those
+    problems: list[Message] = []
+
+
+def is_repository(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")
+
+
+def repository_around(path: Path) -> Path | None:
+    return next(filter(is_repository, (path, *path.parents)), None)
+
+
+def discover(cwd: Path) -> FoundRepositories:
+    """Links are followed only where they lie in `cwd` itself, and only to a repository."""
+    around = repository_around(cwd)
+    outer, inner, problems = [around] if around else [], list[Path](), list[Message]()
+    waiting = [(str(cwd), bool(around))]
+    for folder, is_inside in waiting:
+        if len(waiting) > MAX_FOLDERS:
+            problems.append(
+                msg("{dir} has more than {count} folders; --repo names those to check", dir=cwd, count=MAX_FOLDERS)
+            )
+            break
+        try:
+            found = [entry for entry in entries(folder) if entry.is_dir() or entry.name == ".git"]
+        except OSError as error:
+            problems += [] if is_inside else [cause_of(error)]  # inside a repository, git says so if it matters
+            continue
+        if is_one := folder != str(cwd) and any(entry.name == ".git" for entry in found):
+            (inner if is_inside else outer).append(Path(folder))
+        for entry in (entry for entry in found if entry.name not in _PACKAGES):
+            if not is_link(entry):
+                waiting.append((entry.path, is_inside or is_one))
+            elif folder == str(cwd) and is_repository(Path(entry.path)):
+                (inner if is_inside else outer).append(Path(os.path.realpath(entry.path)))
+    return FoundRepositories(sorted(set(outer)), sorted(set(inner)), problems)

@@ -1,0 +1,87 @@
+"""Asks git without changing anything, taking a lock, fetching, or starting a program that a repository names."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tray_app.git.folders import git_folder
+from tray_app.git.private_dir import PrivateGitDir, Settings
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+from tray_app.system import sandbox
+from tray_app.system.programs import Finished
+
+TIME_LIMIT = 60
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_TERMINAL_PROMPT": "0",
+}
+_REMOTE_URL = re.compile(r"remote\.(.+)\.url")
+_PUSH_SETTING = re.compile(r"branch\..+\.(pushremote|remote)|remote\.pushdefault")
+_PARTLY_READ = re.compile(r"^(warning: could not open|error:).*|.*Permission denied", re.MULTILINE)
+
+
+def _refusal(finished: Finished) -> Unreadable:
+    first_line = finished.errors.strip().partition("\n")[0]
+    return Unreadable(msg("git refused: {error}", error=first_line[:300] or finished.code))
+
+
+class GitReader:
+    """It sees the refs as they were when it was made."""
+
+    def __init__(self, folder: Path) -> None:
+        from tray_app.git.command import GitCommand
+
+        self._git = GitCommand(folder, TIME_LIMIT)
+        self._git.update_environment(**_ENVIRONMENT)
+        self._git.set_persistent_git_options(no_pager=True, literal_pathspecs=True)
+        if not (git_folder(folder) / "HEAD").is_file():
+            raise Unreadable(msg("it is not a git repository"))
+        settings = self._read_settings(folder)
+        self._private_dir = PrivateGitDir(folder, settings)
+        urls = (_REMOTE_URL.fullmatch(key) for key, _ in settings)
+        self.remotes = sorted({url[1] for url in urls if url})
+        self.push_settings = {key: value for key, value in settings if _PUSH_SETTING.fullmatch(key)}
+
+    @property
+    def has_remotes(self) -> bool:
+        return bool(self.remotes)
+
+    def _read_settings(self, folder: Path) -> Settings:
+        """This is the one command that sees the real configuration, and it only prints it."""
+        finished = self._git.run("config", list=True, null=True, env={"GIT_DIR": str(git_folder(folder))})
+        if finished.code or finished.errors:
+            raise _refusal(finished)
+        settings = []
+        for entry in filter(None, finished.output.split("\0")):
+            key, has_value, value = entry.partition("\n")
+            settings.append((key, value if has_value else "true"))
+        return settings
+
+    def _run(
+        self, subcommand: str, arguments: Sequence[str], lines: Iterable[str], options: dict[str, Any]
+    ) -> Finished:
+        fed = os.fsencode("".join(f"{line}\n" for line in lines))
+        with sandbox.temporary_folder("git") as place:
+            return self._git.run(subcommand, *arguments, fed=fed, env=self._private_dir.write(place), **options)
+
+    def ask(self, subcommand: str, *arguments: str, lines: Iterable[str] | None = None, **options: object) -> str:
+        """`lines` go to git's standard input. An answer that git could only give in part is refused too."""
+        finished = self._run(subcommand, arguments, lines or (), options)
+        if finished.code:
+            raise _refusal(finished)
+        warning = _PARTLY_READ.search(finished.errors)
+        if warning:
+            raise Unreadable(msg("git refused: {error}", error=warning[0][:300]))
+        return finished.output
+
+    def ask_if_any(self, subcommand: str, *arguments: str, **options: object) -> str | None:
+        """For a question to which git answers "there is none" by exiting with 1."""
+        finished = self._run(subcommand, arguments, (), options)
+        if finished.code > 1:
+            raise _refusal(finished)
+        return finished.output.strip() or None

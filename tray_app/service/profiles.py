@@ -1,0 +1,35 @@
+"""Whether DSH will start again, and the ways back if it will not."""
+
+from pathlib import Path
+
+from tray_app.engine.jobs import attempt
+from tray_app.features import (
+    startup,
+)
+from tray_app.model.actions import AnyAction
+from tray_app.model.reports import ProfileReport
+from tray_app.model.views import SavedStates, StartupView
+from tray_app.service.base import Requests
+
+
+class ProfileRequests(Requests):
+    def check_profile(self, save_if_started: bool = False) -> ProfileReport:
+        dsh = self._dsh.fresh()
+        if save_if_started:
+            attempt(lambda: startup.save_started_states(dsh), None)
+        return startup.check_profile(dsh)
+
+    def startup(self, profile: Path | None) -> StartupView:
+        return startup.view_startup(self._dsh.fresh(profile))
+
+    def saved_states(self) -> SavedStates:
+        return startup.saved_states(self._dsh.fresh())
+
+    def rehearse(self) -> AnyAction:
+        return startup.Rehearse(self._dsh)
+
+    def ask_agent_to_fix(self, session: str | None = None) -> AnyAction:
+        return startup.AskAgentToFix(self._dsh, startup.CHECK.run, None, session)
+
+    def restore(self, to: str | None, undo: bool, switch_off: str | None) -> AnyAction:
+        return startup.Restore(self._dsh, to, undo, switch_off)

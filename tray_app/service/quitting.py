@@ -1,0 +1,45 @@
+"""The check before quit, the quit itself, and the actions of that check's findings."""
+
+from tray_app.dsh.hosts import Host
+from tray_app.engine.steps import Batch
+from tray_app.features import quit, sessions, work
+from tray_app.model.actions import AnyAction
+from tray_app.model.findings import Kind
+from tray_app.model.problems import Refused
+from tray_app.model.reports import AppReport, Report
+from tray_app.model.text import msg
+from tray_app.service.base import Requests
+
+
+class QuitRequests(Requests):
+    def check_app(self) -> AppReport:
+        return self._saving_index(quit.check_app(self._dsh.fresh()))
+
+    def check_and_quit(self, when_idle: bool = False, may_kill: bool = False) -> tuple[AppReport, AnyAction]:
+        def look() -> tuple[Report, list[Host]]:
+            dsh = self._dsh.fresh()
+            return quit.check_app(dsh), dsh.hosts
+
+        report = self.check_app()
+        request = quit.QuitRequest(look, report, also_stop=True, may_kill=may_kill)
+        action = quit.QuitWhenIdle(request, self._dsh) if when_idle else quit.QuitDsh(request)
+        return report, action
+
+    def fix_findings(self, kind_id: str) -> AnyAction:
+        """The actions of all the app report's findings of one kind."""
+        if not any(kind.id == kind_id for kind in self.kinds()):
+            raise Refused(msg("{id} is no finding's id", id=kind_id))
+        findings = [finding for finding in self.check_app().findings if finding.id == kind_id]
+        actions = tuple(finding.action for finding in findings if finding.action)
+        if findings and not actions:
+            raise Refused(msg("no single action settles {id}; the report gives its next step", id=kind_id))
+        return Batch(actions, in_parallel=all(action.is_bulk for action in actions), are_named=False)
+
+    def kinds(self) -> list[Kind]:
+        """Every kind of finding, of both checks."""
+        from tray_app.engine.monitor import REFRESH_UNCHECKED  # Otherwise only the tray needs this module.
+
+        app_kinds = [kind for check in quit.CHECKS for kind in check.kinds]
+        session_kinds = [kind for check in sessions.CHECKS for kind in check.kinds]
+        kinds = [*app_kinds, REFRESH_UNCHECKED, work.UNSAVED, work.UNSAVED_UNCHECKED, *session_kinds]
+        return list(dict.fromkeys(kinds))
