@@ -1,3 +1,4 @@
+import errno
 import itertools
 import json
 import os
@@ -6,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -101,6 +103,7 @@ DAMAGE = {
     "newer": lambda path: path.write_text('{"version": 99}'),
     "wrong": lambda path: path.write_text('{"version": 1, "paths": 3}'),
     "escaping": escaping,
+    "without its main folder": lambda path: shutil.rmtree(path.with_name("0")),
 }
 
 
@@ -151,7 +154,7 @@ def test_what_reaches_the_bin_while_the_question_waits_is_not_destroyed(home, se
 
 def test_only_the_steps_that_the_user_selects_are_run(session, closeout):
     first, second = session(), session()
-    answer = closeout("sessions", "delete", first.id, second.id, typing=["s", "n", "y"])
+    answer = closeout("sessions", "delete", first.id, second.id, typing=["s", "n", "y", "y"])
     assert [result["id"] for result in answer["results"]] == [second.id]
     assert first.path.exists()
 
@@ -197,7 +200,7 @@ def test_a_trials_data_goes_to_the_bin_item_by_item(home, closeout, outcomes):
     make_trial(home)
     write(home / ".git" / "HEAD", "the user's")
     write(home / "plugin.json", "{}")
-    assert closeout("plugin", "discard", "dsh-a", typing=["s", "n", "y"])["deleted"]
+    assert closeout("plugin", "discard", "dsh-a", typing=["s", "n", "y", "y"])["deleted"]
     assert (home / ".git" / "HEAD").exists()
     assert not (home / "plugin.json").exists()
     assert outcomes("restore", "plugin.json") == ["done"]
@@ -216,3 +219,46 @@ def test_uninstall_leaves_the_files_of_others_in_its_folders(home, closeout, ses
     assert (
         sorted(name for name, content in places.tree(tmp_path / "closeout").items() if content is not False) == others
     )
+
+
+def test_selecting_steps_is_not_yet_a_yes(session, closeout):
+    first, second = session(), session()
+    assert closeout("sessions", "delete", first.id, second.id, typing=["s", "y", "y"]).code == 1
+    assert first.path.exists()
+
+
+def test_recovery_needs_a_yes_and_never_leaves_the_home(home, tmp_path, closeout):
+    write(outside := tmp_path / "documents" / "thesis.txt", "the user's")
+    items = [{"base": "home", "path": "nothing"}, {"base": "absolute", "path": str(outside.parent)}]
+    write(
+        home / "closeout/bin/1-abcdef/entry.json",
+        json.dumps({"version": 2, "id": "a", "reason": "stray", "items": items}),
+    )
+    write(home / "closeout/bin/1-abcdef/0", "x")
+    assert "no terminal" in closeout("sessions", "restore", "typo")["error"]
+    closeout("sessions", "restore", "typo", "--yes")
+    assert outside.exists()
+
+
+def test_a_folder_that_appears_after_a_failed_restore_is_not_merged_with(home, session, outcomes, monkeypatch):
+    log = session()
+    outcomes("delete", log.id)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "rename", Mock(side_effect=OSError(errno.EIO, "I/O error")))
+        assert outcomes("restore", log.id) == ["failed"]
+    write(log.path.with_name("newer.txt"), "x")
+    assert outcomes("restore", log.id) == ["refused"]
+    assert not log.path.exists()
+
+
+@places.posix_only
+def test_with_nothing_writable_beside_the_sessions_the_bin_is_in_the_home(
+    home, other_disk, session, outcomes, monkeypatch
+):
+    (other_disk / "disk").mkdir()
+    (home / "sessions").symlink_to(other_disk / "disk")
+    monkeypatch.setattr(os, "access", lambda path, mode, real=os.access: path != other_disk and real(path, mode))
+    log = session()
+    assert outcomes("delete", log.id) == ["done"]
+    assert [path.name for path in other_disk.iterdir()] == ["disk"]
+    assert outcomes("restore", log.id) == ["done"]

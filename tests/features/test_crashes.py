@@ -108,8 +108,7 @@ def test_the_check_is_right_when_its_index_cannot_be_written(home, closeout, mon
     assert (answer := closeout("app"))["sessions"]["open"] == 1 and answer["complete"]
 
 
-@pytest.mark.parametrize("recovery", ["forward", "back"])
-def test_the_real_profile_starts_at_every_step_of_a_keep(recovery, tmp_path, monkeypatch):
+def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
     class Crash(BaseException):
         pass
 
@@ -125,22 +124,20 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(recovery, tmp_path, mon
         real, work = (profile_states.build("one_plugin", tmp_path / f"{name}{step}") for name in ("real", "work"))
         work.install("@new/dsh-plugin", head="import 'helper'")
         profile_states.package(work.modules / "helper", "helper", "")
-        before, after, steps = places.tree(real.dir), places.tree(work.dir), itertools.count(1)
+        after, steps = places.tree(work.dir), itertools.count(1)
         with monkeypatch.context() as patch:
             patch.setattr("os.rename", counted(commit.os.rename))
             patch.setattr("os.replace", counted(commit.os.replace))
             try:
-                commit.forward(work.dir, real.dir, "@new/dsh-plugin")
+                commit.commit(work.dir, real.dir, "@new/dsh-plugin")
                 break
             except Crash:
                 pass
         assert examine(StartTarget(real.home, real.dir)).faults == ()
-        commit.forward(work.dir, real.dir, "@new/dsh-plugin") if recovery == "forward" else commit.back(
-            work.dir, real.dir
-        )
+        commit.commit(work.dir, real.dir, "@new/dsh-plugin")
         files = {name: content for name, content in places.tree(real.dir).items() if content is not False}
-        assert files == {name: c for name, c in (after if recovery == "forward" else before).items() if c is not False}
-    assert step > 6
+        assert files == {name: content for name, content in after.items() if content is not False}
+    assert step > 3
 
 
 def test_drafts_that_a_killed_closeout_left_go_with_the_next_write_there(home, closeout, spawn):

@@ -214,6 +214,7 @@ LAYOUTS = {
     "a split index": ["update-index --split-index"],
     "packed refs": ["branch other", "pack-refs --all"],
     "a sparse index": ["sparse-checkout set --cone --sparse-index kept"],
+    "a full index that is meant to be sparse": ["sparse-checkout set --cone kept", "config index.sparse true"],
     "autocrlf": ["config core.autocrlf true"],
     "a stash": ["rm -q main.py", "stash"],
 }

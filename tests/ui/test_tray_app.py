@@ -292,7 +292,7 @@ def test_not_now_cancels_quit_when_idle(tray, host, home):
     tray.popup.not_now.click()
     log.end()
     tray.wait(lambda: outcomes(tray))
-    assert outcomes(tray) == ["it was cancelled"]
+    assert outcomes(tray) == ["Quit DSH once it is idle: it was cancelled"]
     assert running.poll() is None
 
 

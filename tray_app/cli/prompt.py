@@ -52,7 +52,14 @@ def _show_dry_run(action: AnyAction, plan: Plan, as_json: bool) -> None:
         output.say("\n".join(lines))
 
 
-def _ask(plan: Plan) -> Plan:
+def _select_steps(plan: Plan, offered: list[Plan], as_json: bool) -> Plan:
+    selected = plan.with_selection(lambda step: output.confirm(str(step.question)) if step in offered else True)
+    for line in plan_outline.as_lines(selected):
+        output.say(line, as_json)
+    return selected
+
+
+def _ask(plan: Plan, as_json: bool) -> Plan:
     """Returns the plan with the steps that the user chose. Raises Declined."""
     if not has_terminal():
         raise Declined(msg("Nothing was changed: there is no terminal to ask in. --yes goes ahead."))
@@ -66,7 +73,7 @@ def _ask(plan: Plan) -> Plan:
     else:
         answer = output.ask(tr("{question} [y/N]", question=plan.question))
     if offered and answer.lower() in ("s", "ｓ"):
-        return plan.with_selection(lambda step: output.confirm(str(step.question)) if step in offered else True)
+        return _ask(_select_steps(plan, offered, as_json), as_json)  # Selecting is not yet a yes.
     if output.is_yes(answer):
         return plan
     raise Declined(msg("nothing was changed"))
@@ -107,7 +114,7 @@ def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
         return result
     try:
         plan = result.follow_up.plan()
-        is_forced = answers.force and not plan.is_repeated
+        is_forced = answers.force and plan.needed_consent is Consent.OVERRIDE and not plan.is_repeated
         if not (is_forced or answers.yes or has_terminal() or plan.is_repeated):
             raise Declined(msg("--force goes ahead with this: {what}", what=plan.title))
         return perform(service, result.follow_up, replace(answers, yes=answers.yes or is_forced), plan)
@@ -151,7 +158,7 @@ def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | 
         for line in plan_outline.as_lines(plan):
             output.say(line, answers.json)
         if not _is_answered_by_flags(plan, answers):
-            plan = _ask(plan)
+            plan = _ask(plan, answers.json)
             is_fresh = False
     progress = Progress(say, tell, say)
     with _cancelled_by_signals(progress):

@@ -136,6 +136,12 @@ class DshFacts(Facts):
     def session_folders(self) -> list[Path]:
         return [named] if (named := self.options.sessions_dir) else [home / "sessions" for home in self.homes]
 
+    @property
+    def trusted_session_folders(self) -> list[Path]:
+        if self.options.sessions_dir:
+            return [self.options.sessions_dir]
+        return [home / "sessions" for home in self.trusted_homes]
+
     @fact(
         files=_log_files,
         max_age=lambda listing: TICK if _is_too_long_to_watch(listing) or listing.problems else SAFETY_NET,

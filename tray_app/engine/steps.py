@@ -118,7 +118,9 @@ def plan_of(steps: Iterable[Plan], title: Message | None = None, *, in_parallel:
     for item in steps:
         unique.setdefault(item.id, item)
     main = [item for item in unique.values() if not (item.is_preparation or item.is_note)]
-    if title is None:
+    if title is None and not unique:
+        title = NOTHING_TO_DO.detail
+    elif title is None:
         title = main[0].title if len(main) == 1 else msg("Carry out these steps")
     verbs = {item.verb for item in main}
     return Plan(
@@ -155,6 +157,7 @@ class Batch(Composite[Plan], frozen=True):
     in_parallel: bool = False
     is_chain: bool = False
     are_named: bool = True  # False where the user did not name each target
+    lines: tuple[Message, ...] = ()
 
     @property
     def key(self) -> str:
@@ -162,7 +165,7 @@ class Batch(Composite[Plan], frozen=True):
 
     def plan(self) -> Plan:
         steps = (step(action, is_required=self.is_chain) for action in self.actions)
-        plan = plan_of(steps, self.title, in_parallel=self.in_parallel)
+        plan = replace(plan_of(steps, self.title, in_parallel=self.in_parallel), lines=self.lines)
         if not self.are_named and plan.needed_consent is Consent.NAMED:
             return replace(plan, consent=Consent.ASK)
         return plan

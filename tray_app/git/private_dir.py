@@ -30,7 +30,7 @@ _OWN_SETTINGS = (
 )
 _SHARED_FILES = ("shallow", "info/exclude", "info/attributes", "logs/refs/stash")
 _OBJECT_ID = re.compile(rb"[0-9a-f]{40}|[0-9a-f]{64}")
-_REF_NAME = re.compile(r"(?!.*\.lock$)[^.\x00-\x20][^\x00-\x20]*")
+_REF_NAME = re.compile(rb"[^\x00-\x20]+")
 _MAX_REFS_FILE = 256 << 20
 
 
@@ -66,21 +66,33 @@ def _loose_refs(folder: Path, prefix: str) -> Iterator[tuple[bytes, bytes]]:
     for entry in entries(folder):
         if entry.is_dir(follow_symlinks=False):
             yield from _loose_refs(Path(entry.path), f"{prefix}/{entry.name}")
-        elif _REF_NAME.fullmatch(entry.name) and (content := read_bytes(Path(entry.path))) is not None:
-            yield os.fsencode(f"{prefix}/{entry.name}"), content.strip()
+        elif not (entry.name.startswith(".") or entry.name.endswith(".lock")):
+            content = read_bytes(Path(entry.path))
+            if content is not None:
+                yield os.fsencode(f"{prefix}/{entry.name}"), content.strip()
 
 
-def _refs(common: Path) -> dict[str, bytes]:
+def _respell_current_branch(loose: dict[bytes, bytes], own: Path, common: Path) -> None:
+    """On a disk that ignores letter case, HEAD may spell its branch otherwise than the branch's file does."""
+    name = (read_bytes(own / "HEAD") or b"").removeprefix(b"ref:").strip()
+    if name.startswith(b"refs/") and name not in loose and (common / os.fsdecode(name)).is_file():
+        for other in [other for other in loose if other.lower() == name.lower()]:
+            loose[name] = loose.pop(other)
+
+
+def _refs(own: Path, common: Path) -> dict[str, bytes]:
     """All in one file, since thousands of small ones would be slow to write.
 
     The loose ones are read first: `git pack-refs` removes them only after it has written the packed ones.
     """
     loose = dict(_loose_refs(common / "refs", "refs"))
+    _respell_current_branch(loose, own, common)
     lines, files = [], {}
     for name, content in loose.items():
-        if _OBJECT_ID.fullmatch(content):
+        is_valid_name = _REF_NAME.fullmatch(name)  # A file sync leaves names such as "main 2", which git ignores.
+        if is_valid_name and _OBJECT_ID.fullmatch(content):
             lines.append(content + b" " + name)
-        elif content.startswith(b"ref:"):
+        elif is_valid_name and content.startswith(b"ref:"):
             files[os.fsdecode(name)] = content + b"\n"
         elif name.startswith((b"refs/heads/", b"refs/stash")):
             raise Unreadable(msg("its ref {name} is damaged", name=os.fsdecode(name)))
@@ -113,11 +125,13 @@ class PrivateGitDir:
 
         allowed = [(key, value) for key, value in settings if _ALLOWED.fullmatch(key)]
         config = _config_file([*allowed, *_users_files(settings), *_lfs_filter(settings), *_OWN_SETTINGS])
-        self._files = {"config": config, **_refs(self._common)}
+        self._files = {"config": config, **_refs(self._own, self._common)}
         self._files |= _copies(self._common, ["HEAD", *_SHARED_FILES, *_ref_tables(self._common)])
         own_files = ["HEAD", "info/sparse-checkout", *_ref_tables(self._own)]
         own_files += [entry.name for entry in entries(self._own) if entry.name.startswith("sharedindex.")]
         self._files |= _copies(self._own, own_files, self._prefix)
+        # Whatever git adds while it reads, as for a sparse index, then lands in the private directory.
+        self._files["objects/info/alternates"] = os.fsencode(self._common / "objects") + b"\n"
         if not is_main_worktree:
             self._files[f"{self._prefix}commondir"] = b"../..\n"
 
@@ -128,15 +142,13 @@ class PrivateGitDir:
 
     def write(self, place: Path) -> dict[str, str]:
         """Fills an empty folder, and returns the environment with which git uses it."""
-        for name in ("refs", "objects"):
-            (place / name).mkdir()
+        (place / "refs").mkdir()
         for name, content in self._files.items():
             (place / name).parent.mkdir(parents=True, exist_ok=True)
             (place / name).write_bytes(content)
         return {
             "GIT_DIR": str(place / self._prefix),
             "GIT_WORK_TREE": str(self._folder),
-            "GIT_OBJECT_DIRECTORY": str(self._common / "objects"),
             "GIT_INDEX_FILE": str(self._own / "index"),
             # The user's own filters must not run either: `python -m name` would run the workspace's name.py.
             "GIT_CONFIG_NOSYSTEM": "1",

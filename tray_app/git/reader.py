@@ -9,6 +9,7 @@ from typing import Any
 from tray_app.git.folders import git_folder
 from tray_app.git.private_dir import PrivateGitDir, Settings
 from tray_app.model.problems import Unreadable
+from tray_app.model.secrets import mask
 from tray_app.model.text import msg
 from tray_app.system import sandbox
 from tray_app.system.programs import Finished
@@ -20,7 +21,7 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "none",
     "GIT_TERMINAL_PROMPT": "0",
 }
-_REMOTE_URL = re.compile(r"remote\.(.+)\.url")
+_REMOTE_URL = re.compile(r"remote\.(.+)\.(url|pushurl)")
 _PUSH_SETTING = re.compile(r"branch\..+\.(pushremote|remote)|remote\.pushdefault")
 _PARTLY_READ = re.compile(r"^(warning: could not open|error:).*|.*Permission denied", re.MULTILINE)
 
@@ -28,6 +29,17 @@ _PARTLY_READ = re.compile(r"^(warning: could not open|error:).*|.*Permission den
 def _refusal(finished: Finished) -> Unreadable:
     first_line = finished.errors.strip().partition("\n")[0]
     return Unreadable(msg("git refused: {error}", error=first_line[:300] or finished.code))
+
+
+def _push_urls(settings: Settings) -> dict[str, tuple[str, ...]]:
+    """For each remote, where a push goes. A password in a URL is masked."""
+    urls: dict[str, dict[str, tuple[str, ...]]] = {"url": {}, "pushurl": {}}
+    for key, value in settings:
+        match = _REMOTE_URL.fullmatch(key)
+        if match:
+            name, kind = match.groups()
+            urls[kind][name] = (*urls[kind].get(name, ()), mask(value))
+    return dict(sorted((urls["url"] | urls["pushurl"]).items()))
 
 
 class GitReader:
@@ -43,8 +55,7 @@ class GitReader:
             raise Unreadable(msg("it is not a git repository"))
         settings = self._read_settings(folder)
         self._private_dir = PrivateGitDir(folder, settings)
-        urls = (_REMOTE_URL.fullmatch(key) for key, _ in settings)
-        self.remotes = sorted({url[1] for url in urls if url})
+        self.remotes = _push_urls(settings)
         self.push_settings = {key: value for key, value in settings if _PUSH_SETTING.fullmatch(key)}
 
     @property

@@ -1,11 +1,14 @@
 """What a repository holds that exists nowhere else."""
 
+import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from tray_app.engine.jobs import Job
 from tray_app.git.folders import git_folder
 from tray_app.git.reader import GitReader
 
@@ -17,6 +20,7 @@ _HALF_DONE = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+_MARKED_FILE = re.compile(r"\0[Sa-z] ([^\0]+)")
 SUBMODULE = "160000"
 SAVE_SUBJECT = "Closeout save"
 
@@ -68,6 +72,7 @@ class Repository(Struct):
     behind: int | None = None
     changes: list[Change] = []
     ignored: list[str] = []  # a folder ends with a slash, and stands for all that is in it
+    overlooked: list[str] = []  # tracked, but marked skip-worktree or assume-unchanged, so that status passes them over
     unpushed: list[Commit] = []
     stashes: list[Commit] = []
     half_done: tuple[str, float] | None = None
@@ -86,9 +91,11 @@ def _changed(kind: str, rest: str, origin: str | None) -> Change:
     return Change(path, staged, modified, False, tuple(deltas))
 
 
-def read_status(folder: Path, only: Sequence[str] = (), in_full: bool = True) -> Repository:
+def read_status(
+    folder: Path, only: Sequence[str] = (), in_full: bool = True, git: GitReader | None = None
+) -> Repository:
     """Not `in_full`, it leaves out what the recorder does without."""
-    repository = Repository(folder, GitReader(folder))
+    repository = Repository(folder, git or GitReader(folder))
     output = repository.git.ask(
         "status",
         "--",
@@ -165,9 +172,18 @@ def _read_commits(repository: Repository) -> None:
         repository.unpushed += commits(git, "--branches", "--not", "--remotes", *current)
 
 
+def _overlooked_files(git: GitReader, folder: Path) -> list[str]:
+    """A sparse checkout marks the files that it leaves out in the same way, so only those that exist count."""
+    marked = _MARKED_FILE.findall("\0" + git.ask("ls_files", v=True, z=True))
+    return [path for path in marked if os.path.lexists(folder / path)]
+
+
 def read_repository(folder: Path) -> Repository:
-    repository = read_status(folder)
+    git = GitReader(folder)
+    overlooked = Job("repository", lambda: _overlooked_files(git, folder))
+    repository = read_status(folder, git=git)
     _read_commits(repository)
+    repository.overlooked = overlooked.result()
     for name, operation in _HALF_DONE.items():
         if (marker := git_folder(folder) / name).exists():
             repository.half_done = operation, marker.stat().st_mtime * 1000

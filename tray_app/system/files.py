@@ -20,6 +20,7 @@ from tray_app.system import folders
 
 T = TypeVar("T")
 MAX_FILE = 32 << 20
+_JUNCTION_TAG = 0xA0000003
 _DRAFT = re.compile(r"\.closeout-(?:(\d{1,9})-)?[0-9a-f]{12}\.tmp")
 
 
@@ -161,12 +162,13 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
+def is_junction(status: os.stat_result) -> bool:
+    return getattr(status, "st_reparse_tag", 0) == _JUNCTION_TAG
+
+
 def is_link(entry: os.DirEntry[str]) -> bool:
     """A symbolic link, or one of the junctions that stand in for them on Windows."""
-    is_junction = (
-        sys.platform == "win32" and getattr(entry.stat(follow_symlinks=False), "st_reparse_tag", 0) == 0xA0000003
-    )
-    return is_junction or entry.is_symlink()
+    return (sys.platform == "win32" and is_junction(entry.stat(follow_symlinks=False))) or entry.is_symlink()
 
 
 def link_folder(link: Path, target: Path) -> None:

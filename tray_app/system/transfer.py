@@ -4,18 +4,19 @@ import errno
 import filecmp
 import os
 import shutil
+import stat
+import sys
 from pathlib import Path
 
 from tray_app.model.paths import usable
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
-from tray_app.system.files import draft_in, entries, move, sweep_drafts
+from tray_app.system.files import draft_in, entries, is_junction, move, sweep_drafts
 
 
 def is_real_folder(path: Path) -> bool:
     """Not a link to one, nor one of the junctions that stand in for links on Windows."""
-    is_junction = getattr(path.lstat(), "st_reparse_tag", 0) == 0xA0000003
-    return path.is_dir() and not path.is_symlink() and not is_junction
+    return path.is_dir() and not path.is_symlink() and not is_junction(path.lstat())
 
 
 def _is_same_content(one: Path, other: Path) -> bool:
@@ -35,6 +36,19 @@ def _copy_whole(source: Path, destination: Path) -> None:
         move(draft, destination)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_original(source: Path, destination: Path) -> None:
+    if sys.platform == "win32":
+        source.chmod(stat.S_IWRITE)  # Windows does not delete a read-only file, such as one of git's objects.
+    else:
+        # After a power cut, the copy's name must be on its disk before the original is gone from the other.
+        folder = os.open(destination.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    source.unlink()
 
 
 def _transfer_contents(source: Path, destination: Path) -> None:
@@ -66,6 +80,6 @@ def transfer(source: Path, destination: Path) -> None:
     if is_real_folder(source) and is_real_folder(destination):
         _transfer_contents(source, destination)
     elif _is_same_content(source, destination):
-        source.unlink()
+        _remove_original(source, destination)
     else:
         raise Refused(msg("{path} exists, and nothing is overwritten", path=destination))

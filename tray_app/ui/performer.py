@@ -30,6 +30,11 @@ class Performer(QObject):
         (bar := OutcomeBar()).undo_chosen.connect(lambda action: self.perform(action, bar, has_consent=True))
         return bar
 
+    def dismiss_question(self, key: str) -> None:
+        """Closes the dialog of this action, if it is open. That counts as a no."""
+        if key in self._asking:
+            self._asking[key].close()
+
     def request(self, make: Callable[[], AnyAction], bar: OutcomeBar, **options: Any) -> None:
         """For an action that takes reading to make."""
         in_background(make, lambda action: self.perform(action, bar, **options), bar.tell)

@@ -115,6 +115,7 @@ class QuitFlow(QObject):
     def not_now(self) -> None:
         """DSH keeps running: a held quit is called off, and so is one that waits until DSH is idle."""
         self._release_holds()
+        self._performer.dismiss_question(QUIT_WHEN_IDLE)
         if self.is_waiting_to_quit:
             self._popup().bar.running[QUIT_WHEN_IDLE].cancel.set()
 

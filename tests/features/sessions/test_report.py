@@ -239,6 +239,7 @@ def test_a_check_changes_nothing_and_starts_nothing_that_the_repository_names(re
         ("no git", "git was not found"),
         ("config", "bad config"),
         ("ref", "is damaged"),
+        ("synced copy of a ref", "is damaged"),
         ("index", "git refused"),
         ("deleted", "does not exist"),
     ],
@@ -248,6 +249,8 @@ def test_a_repository_that_cannot_be_read_is_never_clean(trouble, cause, repo, l
         monkeypatch.setenv("PATH", "")
     elif trouble == "config":
         (repo / ".git" / "config").write_text("[core")
+    elif trouble == "synced copy of a ref":
+        (repo / ".git" / "refs" / "heads" / "main 2").write_bytes(git(repo, "rev-parse", "HEAD"))
     elif trouble == "ref":
         (repo / ".git" / "refs" / "heads" / "side").write_bytes(bytes(41))
     elif trouble == "index":
@@ -465,3 +468,10 @@ def test_the_command_and_the_window_go_by_one_rule_for_a_running_session(log, ch
     monkeypatch.setattr(DshFacts, "is_running", lambda *_: True)
     answer = check(log)
     assert (answer["standing"], answer["verdictText"]) == ("running", "Nothing found so far, but it is still running")
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_a_file_that_git_is_told_to_overlook_is_named(mark, repo, log, check):
+    git(repo, "update-index", mark, "main.py")
+    log.write(repo / "main.py", "the session's")
+    assert check(log).one("files-outside-git")["details"] == ["main.py"]

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from tests.support import places, profile_states, repos
+from tests.support.logs import Log
 from tests.support.recording import Recorded
 from tests.support.repos import git
 from tray_app.dsh.process_table import ProcessTable
@@ -168,3 +169,31 @@ def test_a_save_that_is_killed_is_finished_by_the_next(step, agent, workspace, t
     command = [*places.CLOSEOUT, "save", "--session", agent.log.id, "--push", "--yes"]
     assert subprocess.run(command, env=os.environ | path, timeout=100).returncode == -9
     assert (save("--push").code, verdict(), checkout(workspace)) == (0, "safe", before)
+
+
+@pytest.fixture
+def saved_with_a_secret(home, workspace, closeout):
+    """A local save that holds .env, which the user has deleted since."""
+    git(repos.make(workspace), "config", "user.name", "Test")
+    git(workspace, "config", "user.email", "test@example.invalid")
+    Log(home, workspace).write(workspace / "a.txt").write(workspace / ".env", "KEY=1").end()
+    assert closeout("save", "--yes").code == 0
+    (workspace / ".env").unlink()
+
+
+def test_a_secret_in_an_earlier_save_is_listed_and_not_pushed_by_a_flag(saved_with_a_secret, workspace, closeout):
+    printed = closeout.text("save", "--push", "--yes")
+    assert "an earlier commit seems to hold a secret: .env" in printed.out
+    assert printed.code == 1
+    assert b"closeout/" not in git(workspace, "ls-remote", "origin")
+
+
+def test_a_remote_that_changes_while_the_question_waits_is_asked_about_again(home, workspace, tmp_path, closeout):
+    def change_the_remote():
+        git(workspace, "remote", "set-url", "origin", tmp_path / "other.git")
+
+    git(repos.make(workspace), "init", "--bare", tmp_path / "other.git")
+    Log(home, workspace).write(workspace / "a.txt").end()
+    printed = closeout.text("save", "--push", typing=[change_the_remote, "y", "n"])
+    assert "other.git" in printed.out.partition("The plan has changed")[2]
+    assert git(workspace, "ls-remote", "origin") == b""

@@ -51,42 +51,52 @@ def _command(
     return (found,) if found else ()
 
 
+def _patches(choice: ProfileChoice, host: Host | None, run: Run | None, settings: Settings) -> tuple[Path, ...]:
+    own: list[Path] = []
+    if host:
+        own = [as_folder(patch, host.cwd) for patch in host.launch.patches]
+        if host.launch.kind is not LaunchKind.TERMINAL:  # An app writes its patches anew for each start.
+            own = [patch for patch in own if patch.exists()]
+    elif run:
+        own = [Path(patch) for patch in run.patches]
+    return choice.patches or tuple(own) or tuple(map(as_folder, settings.rehearsal_patches))
+
+
+def _launch_folder(choice: ProfileChoice, host: Host | None, run: Run | None) -> Path | None:
+    if choice.cwd:
+        return choice.cwd
+    if host:
+        return host.cwd
+    return Path(run.cwd) if run and run.cwd else choice.fallback_cwd
+
+
+def _profile_folders(choice: ProfileChoice, homes: list[Path], hosts: list[Host]) -> list[Path]:
+    if choice.profile:
+        return [_named(choice, hosts[-1].home if hosts else homes[0])]
+    running = {canonical(host.profile_dir): host.profile_dir for host in hosts if host.profile_dir}
+    return list(running.values()) or _changed_last(homes)
+
+
 def choose_targets(
     choice: ProfileChoice, homes: list[Path], hosts: list[Host], settings: Settings, runs: Sequence[Run] = ()
 ) -> list[StartTarget]:
-    running = {canonical(host.profile_dir): host for host in hosts if host.profile_dir}
-    if choice.profile:
-        folders = [_named(choice, hosts[-1].home if hosts else homes[0])]
-    else:
-        folders = [host.profile_dir for host in running.values() if host.profile_dir] or _changed_last(homes)
+    """Any host shows which profile matters. How that is started comes only from a host that the user started."""
+    users_hosts = {canonical(host.profile_dir): host for host in hosts if host.profile_dir and host.is_users}
+    runs_by_profile = {canonical(run.dir): run for run in runs}
+    newest_host = next((host for host in reversed(hosts) if host.launch.command), None)
+    newest_run = runs[-1] if runs else None
     targets = []
-    for folder in folders:
-        host = running.get(canonical(folder))
-        run = (
-            None
-            if host and host.is_users
-            else next((run for run in runs if canonical(run.dir) == canonical(folder)), None)
+    for folder in _profile_folders(choice, homes, hosts):
+        host = users_hosts.get(canonical(folder))
+        run = None if host else runs_by_profile.get(canonical(folder))
+        target = StartTarget(
+            home=folder.parent.parent if folder.parent.name == "profiles" else homes[0],
+            dir=folder,
+            cwd=_launch_folder(choice, host, run),
+            patches=_patches(choice, host, run, settings),
+            dsh=_command(choice, host or newest_host, run or newest_run, folder, settings),
         )
-        cwd = choice.cwd or (
-            host.cwd if host and host.is_users else Path(run.cwd) if run and run.cwd else choice.fallback_cwd
-        )
-        patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches) if host else ()
-        patches = tuple(map(Path, run.patches)) if run else patches
-        if host and host.launch.kind is not LaunchKind.TERMINAL:  # an app writes its patches anew for each start
-            patches = tuple(patch for patch in patches if patch.exists())
-        patches = choice.patches or patches or tuple(map(as_folder, settings.rehearsal_patches))
-        home = folder.parent.parent if folder.parent.name == "profiles" else homes[0]
-        same_dsh = host if host and host.is_users else None
-        same_dsh = same_dsh or next((other for other in reversed(hosts) if other.launch.command), None)
-        targets.append(
-            StartTarget(
-                home,
-                folder,
-                cwd,
-                patches,
-                _command(choice, same_dsh, run or next(reversed(runs), None), folder, settings),
-            )
-        )
+        targets.append(target)
     return targets
 
 

@@ -3,7 +3,7 @@ from .ownership import FolderView, Ownership
 from .repositories import Attribution, attribute_work
 from .scratch import SCRIPTS, SKIPPED_FOLDERS, File
 from .spans import SLACK_MS
-from .unpushed_work import ChangeOrCommit, SessionWork, tally
+from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, tally
 
 __all__ = [
     "DISK_LIMIT",
@@ -16,6 +16,7 @@ __all__ = [
     "FolderView",
     "Ownership",
     "SessionWork",
+    "UnpushedWork",
     "attribute_work",
     "disk",
     "family",

@@ -25,7 +25,7 @@ _HOLDS_SOMETHING = (SlotState.WHOLE, SlotState.ARRIVING, SlotState.LEAVING)
 def _slots(dsh: DshFacts, problems: list[Message]) -> list[Slot]:
     """Newest first."""
     slots: list[Slot] = []
-    for sessions in dsh.session_folders:
+    for sessions in dsh.trusted_session_folders:  # In any other home, an agent may have made up the entries.
         for source in {Bin.beside(sessions), Bin.in_home(sessions)}:
             try:
                 slots += source.read(problems)
@@ -65,7 +65,7 @@ class MoveToBin(Action[Plan], frozen=True):
     @property
     def _bin(self) -> Bin:
         sessions = self.home / "sessions"
-        return Bin.beside(sessions) if self.path.parent.is_relative_to(sessions) else Bin.in_home(sessions)
+        return Bin.for_sessions(sessions) if self.path.parent.is_relative_to(sessions) else Bin.in_home(sessions)
 
     def plan(self) -> Plan:
         return Plan(
@@ -91,7 +91,9 @@ class _OnSlot(Action[Plan], frozen=True):
     @property
     def target(self) -> Target:
         entry = self.slot.entry
-        return Target(entry.id, verbatim(entry.title or entry.id))
+        if entry.title is None:
+            return Target(entry.id, verbatim(entry.id))
+        return Target(entry.id, msg("{name} · {id}", name=entry.title, id=entry.id.removeprefix("session-")[:8]))
 
     @property
     def _both_places(self) -> Touches:
@@ -111,7 +113,9 @@ class RecoverSlot(_OnSlot, frozen=True):
             SlotState.DESTROYING: msg("Finish destroying {name}, which was interrupted"),
         }
         title = titles[self.slot.state].filled(name=self.target.name)
-        return Plan(title=title, touches=self._both_places, consent=Consent.NONE)
+        if self.slot.state is SlotState.EMPTY:
+            return Plan(title=title, touches=Touches(paths=(self.slot.folder,)), consent=Consent.NONE)
+        return Plan(title=title, touches=self._both_places)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         self.slot.bin.recover(self.slot)
@@ -181,7 +185,7 @@ class SwapLog(_OnSlot, frozen=True):
                     )
                     write_atomically(self._place, wanted)
                 source.destroy(self.slot)
-        return done(msg("it is back"))
+        return done(msg("its repair was undone") if entry.reason == "repaired" else msg("its repaired log is back"))
 
 
 class _SlotFinder:

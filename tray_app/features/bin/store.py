@@ -5,6 +5,7 @@ Reading takes no lock and changes nothing. What is not recognised is reported, a
 """
 
 import contextlib
+import errno
 import os
 import re
 import time
@@ -15,7 +16,9 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import exclusively
+from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_lock import LOCK_FILE
 from tray_app.engine import stored
 from tray_app.features import recording
@@ -76,12 +79,27 @@ class Bin(Struct, frozen=True):
 
     @classmethod
     def beside(cls, sessions: Path) -> "Bin":
-        """The bin for sessions. It is on their disk even where `sessions` is a link, so a delete is one rename."""
+        """This one is on the sessions' disk even where `sessions` is a link, so a delete is one rename."""
         return cls(sessions, Path(ordinary(os.path.realpath(sessions))).parent / "closeout" / "bin")
 
     @classmethod
     def in_home(cls, sessions: Path) -> "Bin":
         return cls(sessions, Path(ordinary(os.path.realpath(sessions.parent))) / "closeout" / "bin")
+
+    @classmethod
+    def for_sessions(cls, sessions: Path) -> "Bin":
+        """Where `sessions` is a link to the top of a disk, nothing can be made beside it."""
+        beside = cls.beside(sessions)
+        nearest = next(folder for folder in (beside.folder, *beside.folder.parents) if folder.exists())
+        is_top = os.path.ismount(os.path.realpath(sessions))
+        return beside if os.access(nearest, os.W_OK) and not is_top else cls.in_home(sessions)
+
+    @classmethod
+    def for_log(cls, log: LogFile, dsh: DshFacts) -> "Bin":
+        sessions = Path(ordinary(log.path)).parents[2]
+        if canonical(sessions) not in map(canonical, dsh.trusted_session_folders):
+            raise Refused(msg("it is in a home that you have not named; set DSH_HOME to {home}", home=sessions.parent))
+        return cls.for_sessions(sessions)
 
     @property
     def home(self) -> Path:
@@ -109,11 +127,13 @@ class Bin(Struct, frozen=True):
         are_kept = [os.path.lexists(folder / str(number)) for number in range(len(entry.items))]
         if not any(are_kept):
             return SlotState.EMPTY
-        if entry.is_copy or (folder / _WHOLE).exists():
+        if entry.is_copy or (are_kept[0] and (folder / _WHOLE).exists()):
             return SlotState.WHOLE
-        if are_kept[0] and not _is_occupied(self.place_of(entry.items[0])):
-            return SlotState.ARRIVING
-        return SlotState.LEAVING
+        if _is_occupied(self.place_of(entry.items[0])):
+            return SlotState.LEAVING
+        if not are_kept[0]:
+            raise Unreadable(msg("{path} is missing", path=folder / "0"))
+        return SlotState.ARRIVING
 
     def slot(self, folder: Path) -> Slot | None:
         """None if there is no description. Raises Unreadable for a damaged one."""
@@ -158,17 +178,33 @@ class Bin(Struct, frozen=True):
             raise Refused(msg("it is not in the bin"))
         return current
 
+    def _refuse_outside_paths(self, slot: Slot) -> None:
+        for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
+            if item.base == "absolute" and not self._contains(place):
+                raise Refused(msg("it came from another home, so move it by hand: it is kept as {path}", path=kept))
+
     def _move_in(self, slot: Slot) -> None:
+        self._refuse_outside_paths(slot)
         for kept, place in slot.pairs():
             if os.path.lexists(place):
                 transfer(place, kept)
         (slot.folder / _WHOLE).touch()
 
+    def _try_to_rename_back(self, slot: Slot) -> None:
+        """The entry still counts as whole meanwhile. So if this fails, a folder that appears later is a conflict."""
+        try:
+            move(*slot.pairs()[0])
+        except OSError as error:
+            if error.errno not in (errno.EXDEV, errno.EEXIST, errno.ENOENT):
+                raise
+
     def _move_out(self, slot: Slot) -> None:
+        self._refuse_outside_paths(slot)
         for name, record in slot.entry.records.items():
             path = recording.records_folder(self.home) / name
             if not path.exists():
                 write_atomically(path, record)
+        self._try_to_rename_back(slot)
         (slot.folder / _WHOLE).unlink(missing_ok=True)
         for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
             if not os.path.lexists(kept):
@@ -210,9 +246,8 @@ class Bin(Struct, frozen=True):
             return slot
 
     def refuse_conflicts(self, slot: Slot) -> None:
+        self._refuse_outside_paths(slot)
         for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
-            if item.base == "absolute" and not self._contains(place):
-                raise Refused(msg("it came from another home, so move it by hand: it is kept as {path}", path=kept))
             is_whole = slot.state is not SlotState.LEAVING
             if is_whole and os.path.lexists(kept) and _is_occupied(place) and not slot.entry.is_cache(item):
                 raise Refused(msg("{path} exists, and nothing is overwritten", path=place))
@@ -248,7 +283,9 @@ class Bin(Struct, frozen=True):
 
 
 def _is_litter(path: Path) -> bool:
-    """A file manager's hidden file, or the folder of an entry that is just being made or removed."""
+    """A file manager's hidden file, or an entry's folder with nothing else in it."""
     if path.name.startswith(".") and not path.is_dir():
         return True
-    return bool(_SLOT_NAME.fullmatch(path.name)) and all(it.name.startswith(".closeout-") for it in entries(path))
+    return bool(_SLOT_NAME.fullmatch(path.name)) and all(
+        it.name.startswith(".") and it.is_file() for it in entries(path)
+    )

@@ -38,6 +38,7 @@ class QuitHost(Action[Plan], frozen=True):
     """A step of a quit or a restart, whose plan asks for the consent."""
 
     host: Host
+    patience: float = GRACE
 
     @property
     def key(self) -> str:
@@ -61,10 +62,12 @@ class QuitHost(Action[Plan], frozen=True):
             return GONE
         except psutil.AccessDenied:
             return Result(Outcome.REFUSED, msg("access was denied"))
-        if not survivors([process], GRACE):
+        if not survivors([process], self.patience):
             return Result(Outcome.STOPPED, msg("has quit"))
         kill = None
         if self.host.launch.kind is LaunchKind.TERMINAL:
             warning = msg("DSH (PID {pid}) has not quit. Its jobs may be left running.", pid=self.host.pid)
             kill = KillProcesses(self.target, (process,), warning)
-        return Result(Outcome.FAILED, msg("still running after {seconds} s", seconds=round(GRACE)), follow_up=kill)
+        return Result(
+            Outcome.FAILED, msg("still running after {seconds} s", seconds=round(self.patience)), follow_up=kill
+        )

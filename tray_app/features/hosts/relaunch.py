@@ -16,11 +16,13 @@ from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.profile import faults
 from tray_app.features.hosts.ending import QuitHost
 from tray_app.features.hosts.starting import await_host, launch, only_start, start_folder
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.options import as_folder
-from tray_app.model.problems import Refused
+from tray_app.model.problems import Problem, Refused
 from tray_app.model.text import Message, msg
 from tray_app.system.processes import is_alive
+
+_QUIT_PATIENCE = 60.0  # seconds. A DSH that was asked to quit will do so sooner or later, and must then come back.
 
 
 def _process_of(host: Host) -> psutil.Process:
@@ -31,7 +33,10 @@ def _process_of(host: Host) -> psutil.Process:
 
 
 def next_start(host: Host, profile: str) -> faults.StartTarget:
-    """The program, profile, patches and folder with which this host comes back. The rehearsal uses the same."""
+    """The program, profile, patches and folder with which this host comes back. The rehearsal uses these too.
+
+    It does not get the port, which is in use, nor the other arguments and the environment, which may hold keys.
+    """
     folder = host.home / "profiles" / Path(profile).name if profile else host.profile_dir
     if folder is None or (profile and not folder.is_dir()):
         raise Refused(msg("the folder {path} does not exist", path=folder))
@@ -98,10 +103,12 @@ class Relaunch(Action[Plan], frozen=True):
         command = [*self.start.dsh, "--profile", self.start.dir.name, *patches, *others]
         environment = process.environ() | {"DSH_HOME": str(self.host.home)}
         with _terminal_of(process) as streams:
-            quitting = QuitHost(self.host)
+            quitting = QuitHost(self.host, _QUIT_PATIENCE)
             ended = quitting.run(quitting.plan(), progress)
-            if not ended.outcome.succeeded:
+            if ended.outcome is Outcome.REFUSED:
                 raise Refused(ended.detail)
+            if ended.outcome is Outcome.FAILED:
+                raise Problem(msg("it was asked to quit, and has not. Once it has, run `closeout start`"))
             uncancellable = Progress(progress.say)  # DSH has quit, so it must be brought back.
             return launch(self.dsh, command, uncancellable, cwd=self.start.cwd, env=environment, **streams)
 

@@ -1,4 +1,4 @@
-"""Restarting DSH: wait, rehearse the very command that will be used, look again, and only then quit and start."""
+"""Restarting DSH: wait, rehearse the start that will follow, look again, and only then quit and start."""
 
 from collections.abc import Iterator
 

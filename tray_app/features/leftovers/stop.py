@@ -99,7 +99,9 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batc
 
     found = leftovers(dsh)
     bulk = (StopLeftover(dsh, leftover, False) for leftover in found if everything and leftover.is_certain)
-    return Batch((*map(named, pids), *bulk), in_parallel=True)
+    kill = msg("A process that has not ended after {seconds} s is killed only on a second yes, or with --force.")
+    lines = (kill.filled(seconds=round(PATIENCE)),) if CAN_ASK_TO_END else ()
+    return Batch((*map(named, pids), *bulk), in_parallel=True, lines=lines)
 
 
 class LetStay(Action[Plan], frozen=True):

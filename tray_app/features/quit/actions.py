@@ -9,7 +9,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.steps import Composite, preparation, step
 from tray_app.features.hosts import QuitHost, WaitUntilIdle
-from tray_app.model.actions import Consent, Plan, Progress, Result
+from tray_app.model.actions import Consent, Plan, Progress, Result, Target
 from tray_app.model.findings import bulk_actions
 from tray_app.model.reports import Report, Verdict
 from tray_app.model.state import QUIT_WHEN_IDLE
@@ -34,7 +34,7 @@ class QuitPlan(Plan, frozen=True, kw_only=True):
         return current.news <= self.news
 
 
-class QuitKnowingly(QuitHost, frozen=True):
+class QuitKnowingly(QuitHost, frozen=True, kw_only=True):
     quit_knowingly: set[int]
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -60,7 +60,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
         known = {finding.key for finding in request.shown.findings}
         news = [reason for reason in report.reasons_to_ask(set()) if reason.key not in known]
         lines = [reason.text for reason in news]
-        quits = [step(QuitKnowingly(host, request.quit_knowingly)) for host in hosts]
+        quits = [step(QuitKnowingly(host, quit_knowingly=request.quit_knowingly)) for host in hosts]
         stops = list(self._stops())
 
         consent = Consent.NONE
@@ -90,6 +90,10 @@ class QuitWhenIdle(QuitDsh, frozen=True):
     @property
     def key(self) -> str:
         return QUIT_WHEN_IDLE
+
+    @property
+    def target(self) -> Target:
+        return Target("quit", msg("Quit DSH once it is idle"))
 
     def plan(self) -> QuitPlan:
         plan = super().plan()

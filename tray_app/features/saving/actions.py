@@ -39,6 +39,8 @@ class SaveDetails(Details, frozen=True):
 def _lines(save: Save) -> Iterator[Message]:
     if save.secrets:
         yield msg("Look first: these seem to hold a secret: {files}", files=save.secrets)
+    if save.unscanned:
+        yield msg("Too large to be searched for secrets: {files}", files=save.unscanned)
     if save.commits:
         yield plural("{n} unpushed commit", "{n} unpushed commits", len(save.commits))
     if save.maybe_shared:
@@ -46,6 +48,11 @@ def _lines(save: Save) -> Iterator[Message]:
     shared = msg("{path} (also holds someone else's edits)")
     paths = [shared.filled(path=path) if path in save.shared else verbatim(path) for path in save.paths]
     yield from first_few(paths, _LISTED)
+
+
+def _unlisted_secrets(save: Save) -> tuple[str, ...]:
+    """Those that only an earlier commit holds. The user may think that deleting the file has removed them."""
+    return tuple(path for path in save.also_pushed_secrets if path not in save.secrets)
 
 
 def _branch_name(session: Session, worktree_number: int) -> str:
@@ -99,13 +106,25 @@ class SaveRepository(Action[SavePlan], frozen=True):
         return Plan(id=_DOUBT, title=title, lines=tuple(lines), selected=self.includes_doubt)
 
     def _push_step(self, save: Save) -> Plan:
-        title = msg("Push that branch to {remote}", remote=save.remote) if save.remote else msg("Push that branch")
+        if save.remote is None:
+            return Plan(id=_PUSH, title=msg("Push that branch"), lines=(msg("This repository has no remote."),))
+        lines = [verbatim(url) for url in save.remote_urls]
+        others = [verbatim(path) for path in sorted(set(save.also_pushed) - set(save.paths))]
+        if others:
+            lines += [
+                msg("Earlier commits are pushed with it. They change these files too:"),
+                *first_few(others, _LISTED),
+            ]
+        if _unlisted_secrets(save):
+            lines.append(
+                msg("Look first: an earlier commit seems to hold a secret: {files}", files=_unlisted_secrets(save))
+            )
         return Plan(
             id=_PUSH,
-            title=title,
-            lines=() if save.remote else (msg("This repository has no remote."),),
-            touches=Touches(self._ref_files(f"refs/remotes/{save.remote}/{save.branch}"), remotes=(save.remote or "",)),
-            selected=self.pushes,
+            title=msg("Push that branch to {remote}", remote=save.remote),
+            lines=tuple(lines),
+            touches=Touches(self._ref_files(f"refs/remotes/{save.remote}/{save.branch}"), remotes=(save.remote,)),
+            selected=self.pushes and not _unlisted_secrets(save),
         )
 
     def plan(self) -> SavePlan:
@@ -138,6 +157,10 @@ class SaveRepository(Action[SavePlan], frozen=True):
         assert save
         tip = side_branch.commit(save, self.session_title, progress.cancel)
         saved = Saved(save.dir, save.branch, tip, save.paths, pushed=False)
+        if self.pushes and _unlisted_secrets(save) and not plan.is_selected(_PUSH):
+            cause = msg("an earlier commit seems to hold a secret; select that step yourself to push it")
+            text = msg("saved on {branch}, but not pushed: {cause}", branch=save.branch, cause=cause)
+            return Result(Outcome.FAILED, text, details=saved)
         if not plan.is_selected(_PUSH):
             return done(msg("saved on {branch}, and not pushed", branch=save.branch), details=saved)
         progress.say(msg("Pushing {branch}…", branch=save.branch))

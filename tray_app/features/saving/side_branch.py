@@ -10,11 +10,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.features.attribution import ChangeOrCommit, SessionWork
+from tray_app.features.attribution import ChangeOrCommit, SessionWork, UnpushedWork
 from tray_app.git.content import ABSENT, EXECUTABLE, DiffLevel, Version, difference, read_file
 from tray_app.git.folders import worktrees
 from tray_app.git.reader import GitReader
-from tray_app.git.repository import SAVE_SUBJECT, Blob, Change, Commit
+from tray_app.git.repository import SAVE_SUBJECT, Blob, Change, Commit, commits
 from tray_app.git.writer import GitWriter
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.secrets import mask
@@ -39,7 +39,11 @@ class Save(Struct, frozen=True):
     shared: tuple[str, ...]  # they hold someone else's edits too
     maybe_shared: bool
     secrets: tuple[str, ...]
+    unscanned: tuple[str, ...]  # too large to be searched for secrets
     remote: str | None
+    remote_urls: tuple[str, ...]
+    also_pushed: tuple[str, ...]  # files of earlier commits below this one, which that remote does not have yet
+    also_pushed_secrets: tuple[str, ...]
 
     @property
     def paths(self) -> list[str]:
@@ -75,8 +79,29 @@ def _is_checked_out(branch: str, folder: Path) -> bool:
 
 def _looks_secret(path: str, new: Version, old: Version) -> bool:
     added = set((new.text or b"").splitlines()) - set((old.text or b"").splitlines())
-    lines = (line[:2000].decode(errors="replace") for line in added)
-    return new is not ABSENT and (bool(_SECRET_FILE.search(path)) or any(mask(line) != line for line in lines))
+    # A long line is read in pieces that overlap, since the mask is slow on long texts.
+    pieces = (
+        line[start : start + 2000].decode(errors="replace") for line in added for start in range(0, len(line), 1500)
+    )
+    return new is not ABSENT and (bool(_SECRET_FILE.search(path)) or any(mask(piece) != piece for piece in pieces))
+
+
+def _earlier_files(
+    unpushed_work: UnpushedWork, parents: tuple[str, ...], remote: str | None
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The files that a push of these commits would send to the remote, and those among them that look secret."""
+    if remote is None:
+        return (), ()
+    history = unpushed_work.history
+    earlier = commits(unpushed_work.repository.git, "--not", f"--remotes={remote}", lines=parents, limit=-1)
+    deltas = [delta for _, delta in history.deltas(earlier)]
+    history.load(deltas)
+    secrets = {
+        delta.path
+        for delta in deltas
+        if _looks_secret(delta.path, history.version(delta.path, delta.new), history.version(delta.path, delta.olds[0]))
+    }
+    return tuple(sorted({delta.path for delta in deltas})), tuple(sorted(secrets))
 
 
 def plan_save(session_work: SessionWork, branch: str, with_doubt: bool) -> Save:
@@ -135,6 +160,7 @@ def plan_save(session_work: SessionWork, branch: str, with_doubt: bool) -> Save:
             delta for it, delta in unpushed_work.everything.by_path[path] if isinstance(it, Change) or it.ref == on_head
         )
         shared |= {path} if history.line_hashes(others, DiffLevel.WORDS) - session_work.line_hashes[path] else set()
+    remote = _remote(git, repository.branch)
     return Save(
         repository.dir,
         branch,
@@ -146,7 +172,10 @@ def plan_save(session_work: SessionWork, branch: str, with_doubt: bool) -> Save:
         tuple(sorted(shared)),
         bool(now.keys() - session_work.line_hashes.keys()),
         tuple(sorted(secrets)),
-        _remote(git, repository.branch),
+        tuple(sorted({delta.path for _, delta in held if history.version(delta.path, delta.new).is_unread})),
+        remote,
+        git.remotes.get(remote or "", ()),
+        *_earlier_files(unpushed_work, parents, remote),
     )
 
 

@@ -44,12 +44,14 @@ class DeleteSession(Action[Plan], frozen=True):
     @property
     def target(self) -> Target:
         title = self.info.title
-        name = msg("“{title}”", title=shortened(title)) if title else short_name(self.family[0].id)
-        return Target(self.family[0].id, name)
+        log = self.family[0]
+        if not title:
+            return Target(log.id, short_name(log.id))
+        return Target(log.id, msg("{name} · {id}", name=msg("“{title}”", title=shortened(title)), id=log.short_id))
 
     @property
     def _bin(self) -> Bin:
-        return Bin.beside(Path(ordinary(self.family[0].path)).parents[2])
+        return Bin.for_log(self.family[0], self.dsh)
 
     def _paths(self, home: Path) -> list[Path]:
         folders = [Path(ordinary(log.path)).parent for log in self.family]
@@ -121,7 +123,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
 
     def _step(self, log: LogFile, report: SessionReport, dsh: DshFacts) -> Plan:
         family = (log, *attribution.disk(dsh).families().of(log)[0][1:])
-        deleting = DeleteSession(self.dsh, report.details.session_info, family, _obstacle(report, False))
+        deleting = DeleteSession(dsh, report.details.session_info, family, _obstacle(report, False))
         try:
             if not self.may_be_loaded:
                 refuse_if_loaded(family, dsh)

@@ -35,10 +35,6 @@ class RepairPlan(Plan, frozen=True, kw_only=True):
     command: tuple[str, ...]  # the DSH that tries the repaired copy
 
 
-def _bin_of(log: LogFile) -> Bin:
-    return Bin.beside(Path(ordinary(log.path)).parents[2])
-
-
 def _dsh_reopens(plan: RepairPlan, progress: Progress) -> bool:
     with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead:
         copy = Path(usable(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
@@ -92,7 +88,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
                 *(rewrite.changes or [msg("Nothing is left out.")]),
                 msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
-            touches=Touches(paths=(Path(ordinary(log.path)), _bin_of(log).folder), programs=(command[-1],)),
+            touches=Touches(paths=(Path(ordinary(log.path)), Bin.for_log(log, dsh).folder), programs=(command[-1],)),
             command=command,
             changes=tuple(rewrite.changes),
             verb=msg("&Repair"),
@@ -108,7 +104,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         if not _dsh_reopens(plan, progress):
             raise Refused(msg("it cannot be repaired: {cause}", cause=msg("DSH refused the repaired copy too")))
         path = Path(plan.log.path)
-        destination = _bin_of(plan.log)
+        destination = Bin.for_log(plan.log, self.dsh.fresh())
         entry = BinEntry(id=plan.session, reason="repaired", items=(destination.item_for(path),), title=plan.name)
         with destination.locked(), unloaded([plan.log], self.dsh.fresh()):
             slot = destination.keep_copy(entry, plan.original)

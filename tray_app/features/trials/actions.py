@@ -246,10 +246,15 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
         if not self.follows_a_restart:
             lifecycle.refuse_if_in_use(trial, dsh)
         warnings = tuple(traces.warnings(trial, plugin, dsh))
+        left = tuple(traces.left_in_home(trial))
+        offer = msg(
+            "These appeared in DSH's home, and go to the bin only on a second yes or with --delete-data: {paths}"
+        )
+        lines = (*warnings, offer.filled(paths=left)) if left else warnings
         asks = Consent.ASK if warnings else Consent.NAMED
         return TrialPlan(
             title=title,
-            lines=warnings,
+            lines=lines,
             touches=Touches(paths=(trial.dir, trial.work_dir), programs=("dsh", "pnpm")),
             consent=asks,
             verb=msg("&Discard"),

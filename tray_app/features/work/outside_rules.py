@@ -70,7 +70,9 @@ def _files(facts: SessionFacts) -> list[str]:
         ownership_of(facts),
         [session_work.unpushed_work.repository for session_work in attribute_work(facts).found],
     )
-    ignored = [repository.dir / path for repository in repositories for path in repository.ignored]
+    ignored = [
+        repository.dir / path for repository in repositories for path in (*repository.ignored, *repository.overlooked)
+    ]
     counted = [str(real) for real in scratch_folders(facts).values() if real]
     counted += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
     others = frozenset(map(canonical, [*counted, str(facts.home), str(folders.data())]))
