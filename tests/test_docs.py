@@ -15,7 +15,9 @@ def test_the_walk_through_adds_a_finding_that_its_action_settles(home, closeout,
     [code] = re.findall(r"```python\n(.*?)```", (places.ROOT / "docs/development.md").read_text("utf-8"), re.DOTALL)
     monkeypatch.setitem(sys.modules, "heap_dumps", module := types.ModuleType("heap_dumps"))
     exec(code, vars(module))
-    monkeypatch.setattr(report, "CHECKS", (*report.CHECKS, module.CHECK))
+    checks = (*report.CHECKS, module.CHECK)
+    for owner in ("tray_app.features.quit", "tray_app.features.quit.report"):
+        monkeypatch.setattr(f"{owner}.CHECKS", checks)
     (dump := home / "Heap.1.heapsnapshot").write_text("{}")
     answer = closeout("app", "--explain")
     assert answer.one("heap-dump")["next"] == "closeout settle heap-dump" and "heap-dump" in answer["explain"][-1]

@@ -103,12 +103,12 @@ def _session(service: Service, arguments: argparse.Namespace, wanted: DocumentOp
                 return show(arguments, view.report, {"document": document}, plan.text.rstrip())
             output.say("\n".join([plan.text.rstrip(), *rendering.explanation_lines(view.report)]))  # to be redirected
             return int(arguments.strict and not view.report.is_safe)
-        if not (
-            result := prompt.perform(service, view.document, prompt.Answers(arguments.json), plan)
-        ).outcome.succeeded:
+        result = prompt.perform(service, view.document, prompt.Answers(arguments.json), plan)
+        if not (result).outcome.succeeded:
             raise Refused(result.detail)
     except (Problem, OSError) as error:
-        note = msg("Nothing was written: {cause}", cause=(cause := with_sandbox_hint(cause_of(error))))
+        cause = with_sandbox_hint(cause_of(error))
+        note = msg("Nothing was written: {cause}", cause=cause)
         return show(arguments, view.report, {"document": document | {"error": cause}}, note) or 1
     after = service.check_session(options, wanted).report
     return show(arguments, after, {"document": document | {"written": True}}, result.text)

@@ -51,21 +51,25 @@ def _subcommand_first(words: list[str]) -> list[str]:
         return words
     from tray_app.cli import check
 
-    finder, distinct = Parser(prog="closeout"), list(map(_Word, words))
+    finder = Parser(prog="closeout")
+    distinct = list(map(_Word, words))
     finder.add_common_options()
     check.add_options(finder, "session")
     finder.add_argument("subcommand", nargs="?")
-    if name := finder.parse_known_args(distinct)[0].subcommand:
+    name = finder.parse_known_args(distinct)[0].subcommand
+    if name:
         return [name, *(word for word in distinct if word is not name)]
     return ["--help"] if {"-h", "--help"} & set(words) else ["session", *words]
 
 
 def _dispatch(words: list[str]) -> int:
-    if answer := service.ask_tray_if_sandboxed(words):
+    answer = service.ask_tray_if_sandboxed(words)
+    if answer:
         sys.stderr.write(answer.errors.replace("\r\n", "\n"))
         sys.stdout.write(answer.output.replace("\r\n", "\n"))
         return answer.code
-    parser, known = Parser(prog="closeout", epilog=tr("Each subcommand has its own --help.")), subcommands()
+    parser = Parser(prog="closeout", epilog=tr("Each subcommand has its own --help."))
+    known = subcommands()
     parser.add_help_option()
     parser.add_argument("--version", action="version", version=__version__, help=tr("print the version"))
     subparsers = parser.add_subparsers(dest="name", metavar="SUBCOMMAND", title=tr("subcommands"))

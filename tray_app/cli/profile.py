@@ -36,18 +36,21 @@ def _list(service: Service, as_json: bool) -> int:
         *(f"{state.id:>4}  {clock(state.taken_at)}  {state.text}" for state in saved.snapshots),
         *map(str, saved.skipped),
     ]
-    output.document(saved) if as_json else output.say(
-        "\n".join(lines) or tr("No state of this profile has been saved yet.")
-    )
+    if as_json:
+        output.document(saved)
+    else:
+        (output.say("\n".join(lines) or tr("No state of this profile has been saved yet.")))
     return 0
 
 
 def run(arguments: argparse.Namespace) -> int:
-    service, answers = Service(options_of(arguments, fallback_cwd=Path.cwd())), prompt.Answers.of(arguments)
+    service = Service(options_of(arguments, fallback_cwd=Path.cwd()))
+    answers = prompt.Answers.of(arguments)
     if arguments.verb == "check":
         return show(arguments, service.check_profile(save_if_started=True))
     if arguments.verb == "rehearse":
-        if (result := prompt.perform(service, service.rehearse(), answers)).outcome.succeeded:
+        result = prompt.perform(service, service.rehearse(), answers)
+        if result.outcome.succeeded:
             return show(arguments, service.check_profile(), {"rehearsed": True})
         output.say(result.text, arguments.json)
         return show(arguments, service.check_profile(), {"rehearsed": False, "notRehearsed": result.text}) or 1

@@ -18,7 +18,8 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    service, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
+    service = Service(options_of(arguments))
+    answers = prompt.Answers.of(arguments)
     report, action = service.check_and_quit(arguments.when_idle, arguments.force)
     if not arguments.json:
         output.lines([*rendering.as_lines(report), ("text", "")])
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
         code = int(not result.outcome.succeeded)
     except prompt.Declined as declined:
         output.say(declined.cause, arguments.json)
-        parts, code = [], 1
+        parts = []
+        code = 1
     if arguments.json:
         output.document(rendering.as_json(report) | {"results": prompt.results_json(parts)})
     return code

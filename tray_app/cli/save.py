@@ -25,10 +25,8 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    service, session = (
-        Service(options_of(arguments)),
-        (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip(),
-    )
+    service = Service(options_of(arguments))
+    session = (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip()
     options = SessionOptions(arguments.cwd or Path.cwd(), session or NEWEST, not arguments.cwd, tuple(arguments.repo))
     return prompt.perform_each(
         service, service.save_work(options, arguments.push, arguments.with_doubt), prompt.Answers.of(arguments)

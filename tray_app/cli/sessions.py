@@ -61,7 +61,9 @@ def _list_bin(service: Service, as_json: bool) -> int:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    verb, ids, service = arguments.verb, arguments.ids, Service(options_of(arguments))
+    verb = arguments.verb
+    ids = arguments.ids
+    service = Service(options_of(arguments))
     is_by_age = arguments.safe or arguments.older_than is not None
     if is_by_age and not (
         verb == "delete" and arguments.safe and arguments.older_than is not None and not arguments.force

@@ -24,7 +24,8 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    service, answers = Service(options_of(arguments)), prompt.Answers.of(arguments)
+    service = Service(options_of(arguments))
+    answers = prompt.Answers.of(arguments)
     if arguments.name == "uninstall":
         result = prompt.perform(service, service.uninstall(arguments.purge), answers)
         problems = [part.text for part in result.parts if not part.outcome.succeeded]
@@ -35,7 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
         return int(not result.outcome.succeeded)
     if arguments.verb == "status":
         status, text = service.status_of(Part(arguments.name))
-        output.document(status) if arguments.json else output.say(text)
+        if arguments.json:
+            output.document(status)
+        else:
+            output.say(text)
     else:
         result = prompt.accomplish(service, service.set_up(Part(arguments.name), arguments.verb == "install"), answers)
         if arguments.json:

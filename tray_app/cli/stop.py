@@ -34,7 +34,8 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    service, is_windows = Service(options_of(arguments)), arguments.name == "windows"
+    service = Service(options_of(arguments))
+    is_windows = arguments.name == "windows"
     if arguments.verb in ("keep", "unkeep"):
         if not arguments.targets or arguments.bulk:
             arguments.parser.error(tr("keep and unkeep take PIDs"))

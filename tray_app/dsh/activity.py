@@ -41,7 +41,8 @@ class Trace(Struct):
     lost: Marks = Marks()
 
     def add(self, call: OpenCall, ended_at: float) -> None:
-        effects, mark = call.effects, MARK.pack(call.started_at, ended_at, call.number)
+        effects = call.effects
+        mark = MARK.pack(call.started_at, ended_at, call.number)
         for paths, files in ((effects.written, self.written), (effects.targets, self.targets)):
             for folder, name in map(os.path.split, paths):
                 files.setdefault(folder, {}).setdefault(fold_case(name), Marks()).extend(mark)
@@ -82,7 +83,8 @@ class Activity(Digest):
         call = log.decode_call(event.data)
         if not calls.may_write(call.name):
             return
-        arguments, base = call.parsed_arguments(), self.directory or (self.header and self.header.cwd) or ""
+        arguments = call.parsed_arguments()
+        base = self.directory or (self.header and self.header.cwd) or ""
         effects = calls.effects_of_call(call.name, arguments, base, self.shell_directory)
         if call.name in calls.SHELLS and "description" not in arguments:
             self.shell_directory = effects.final_directory
@@ -93,12 +95,14 @@ class Activity(Digest):
                 key = f"{call.id}@{event.seq}"
                 self.open[key] = self.open[call.id]
                 self.jobs = {job: key if owner == call.id else owner for job, owner in self.jobs.items()}
-            self.numbers.append(number := calls.call_number(call.id))
+            number = calls.call_number(call.id)
+            self.numbers.append(number)
             self.open[call.id] = OpenCall(effects, number, event.time, calls.runs_on(call.name, arguments, effects))
             self.unanswered.add(call.id)
 
     def _close(self, call_id: str, time: float) -> None:
-        if call := self.open.pop(call_id, None):
+        call = self.open.pop(call_id, None)
+        if call:
             (self.background if call.in_background else self.foreground).add(call, time)
 
     def _result(self, event: Event) -> None:
@@ -146,7 +150,8 @@ class Activity(Digest):
     def _settle(self, job_id: str, time: float) -> None:
         call_id = self.jobs.pop(job_id, None) or ""
         # The job of `server &` settles at once, and the server runs on.
-        if (call := self.open.get(call_id)) and call.in_background and not call.effects.detaches:
+        call = self.open.get(call_id)
+        if call and call.in_background and not call.effects.detaches:
             self._close(call_id, time)
 
     def _moved(self, event: Event) -> None:

@@ -19,7 +19,8 @@ from tray_app.system.channel import Absent, Channel
 from tray_app.system.files import read_bytes, read_json
 
 PROTOCOL = 1
-TIMEOUT, COMMAND_TIMEOUT = 2.0, 60.0
+TIMEOUT = 2.0
+COMMAND_TIMEOUT = 60.0
 
 
 class HostItem(Struct, frozen=True, rename="camel"):
@@ -127,7 +128,8 @@ def proof_for(endpoint: Endpoint, home: Path) -> Iterator[str]:
 def command(host: Host, op: str, **fields: object) -> Any:
     """For what only the user may ask."""
     try:
-        if (endpoint := endpoint_of(host)) is None:
+        endpoint = endpoint_of(host)
+        if endpoint is None:
             raise Absent
         with endpoint.connect() as channel, proof_for(endpoint, host.home) as proof:
             channel.send(endpoint.request(op, proof=proof, **fields))

@@ -33,7 +33,9 @@ def _crashes_in(home: Path) -> Iterator[Crash]:
             yield from filter(None, [read_json(Path(entry.path), Crash)])
     for entry in entries(endpoints_folder(home)):
         with contextlib.suppress(ValueError, OSError):
-            if is_gone(pid := int(entry.name.removesuffix(".json")), made_at := entry.stat().st_mtime * 1000):
+            pid = int(entry.name.removesuffix(".json"))
+            made_at = entry.stat().st_mtime * 1000
+            if is_gone(pid, made_at):
                 yield Crash(pid, made_at)
 
 

@@ -72,7 +72,8 @@ class Digests(Generic[D]):
 
     def save(self) -> None:
         with self._lock:
-            unsaved, self._unsaved = {path: self._known[path][0] for path in self._unsaved}, set()
+            unsaved = {path: self._known[path][0] for path in self._unsaved}
+            self._unsaved = set()
         if unsaved:
             self._saved_at = time.monotonic()
             index.save(self._kind, {path: msgspec.msgpack.encode(entry) for path, entry in unsaved.items()})
@@ -112,7 +113,8 @@ class Digests(Generic[D]):
             with contextlib.suppress(HelperFailed), Helper() as helper:
                 self._work_off(queue, fold_there, failures)
 
-        queue, failures = iter(stale), dict[str, Unreadable]()
+        queue = iter(stale)
+        failures = dict[str, Unreadable]()
         unread = sum(log.size - (earlier.stamp[0] if (earlier := self._earlier(log)) else 0) for log in stale)
         count = min(_CORES, len(stale)) - (not self.leaves_heavy_work_to_helpers) if unread > HEAVY else 0
         helpers = [Job("index-helper", in_a_helper, limit=3600) for _ in range(count)]

@@ -95,7 +95,9 @@ def decode_result(event: Event) -> ToolResult:
     call_id = dig(data, "subCallId") or dig(body, "source", "callId") or dig(body, "toolCallId")
     if dig(body, "content", 0, "type") == "tool-result":
         body = body["content"][0]
-    code, text, path = dig(data, "error", "code"), dig(body, "content", 0, "text"), dig(data, "meta", "path")
+    code = dig(data, "error", "code")
+    text = dig(body, "content", 0, "text")
+    path = dig(data, "meta", "path")
     failed = bool(dig(body, "isError") or code)
     return ToolResult(str(call_id), failed, str(code or ""), str(text or ""), path if isinstance(path, str) else None)
 
@@ -147,7 +149,8 @@ class Digest(Struct):
         assert self.header
         handlers = self.handlers
         wanted: Iterator[Event] = itertools.compress(events, map(handlers.__contains__, types))
-        if seed_length := self.header.seed_length:
+        seed_length = self.header.seed_length
+        if seed_length:
             wanted = (event for event in wanted if event.seq >= seed_length or event.type == "session/title")
         for event in wanted:
             try:

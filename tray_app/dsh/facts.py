@@ -58,7 +58,8 @@ def _log_files(dsh: "DshFacts") -> Iterator[Files]:
 class DshFacts(Facts):
     def __init__(self, options: Options | None = None, readers: Readers | None = None) -> None:
         super().__init__()
-        self.options, self.readers = options or Options(), readers or Readers()
+        self.options = options or Options()
+        self.readers = readers or Readers()
 
     def fresh(self, profile: Path | str | None = None) -> "DshFacts":
         """With nothing read yet: for an action, which must not go by what was true a moment ago."""
@@ -96,13 +97,15 @@ class DshFacts(Facts):
     @fact()
     def hosts(self) -> list[Host]:
         """Those that Closeout answers for: all of them, unless the user named one home."""
-        if chosen := chosen_home(self.settings):
+        chosen = chosen_home(self.settings)
+        if chosen:
             return [host for host in self.all_hosts if canonical(host.home) == canonical(chosen)]
         return self.all_hosts
 
     @fact()
     def homes(self) -> list[Path]:
-        if chosen := chosen_home(self.settings):
+        chosen = chosen_home(self.settings)
+        if chosen:
             return [chosen]
         self.readers.homes_seen |= {canonical(host.home): host.home for host in attempt(lambda: self.hosts, [])}
         others = (home for key, home in self.readers.homes_seen.items() if key != canonical(self.home))
@@ -134,7 +137,8 @@ class DshFacts(Facts):
 
     @property
     def session_folders(self) -> list[Path]:
-        return [named] if (named := self.options.sessions_dir) else [home / "sessions" for home in self.homes]
+        named = self.options.sessions_dir
+        return [named] if named else [home / "sessions" for home in self.homes]
 
     @property
     def trusted_session_folders(self) -> list[Path]:
@@ -202,7 +206,8 @@ class DshFacts(Facts):
 
     def hosts_for(self, log: LogFile) -> list[Host]:
         """Those that could be asked to go on with a session: its holder, or else its home's, newest first."""
-        if holder := self.host_that_holds(log):
+        holder = self.host_that_holds(log)
+        if holder:
             return [holder]
         return [host for host in reversed(self.hosts) if within(canonical(log.path), canonical(host.home))]
 

@@ -34,8 +34,11 @@ class DigestRequest(Struct):
 
 
 def fold(request: DigestRequest) -> IndexEntry:
-    shape, earlier = _SHAPES[request.shape], request.earlier
-    cursor, digest, damage = Cursor(), shape(), None
+    shape = _SHAPES[request.shape]
+    earlier = request.earlier
+    cursor = Cursor()
+    digest = shape()
+    damage = None
     try:
         with open_shared(Path(os.fsdecode(request.path))) as file:
             # A log that changed without growing was rewritten somewhere.
@@ -60,5 +63,6 @@ def fold(request: DigestRequest) -> IndexEntry:
         if digest.header is None:
             raise Damaged(Damage.HEADER)
     except Damaged as error:
-        digest, damage = shape(), error.kind
+        digest = shape()
+        damage = error.kind
     return IndexEntry(request.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))

@@ -16,7 +16,8 @@ from msgspec import Struct
 MAX_LINE = 64 << 20
 MAX_FRAME = 64 << 20
 # What a log may unpack to: bytes, and lines, each as an allowance and a multiple of the file's size.
-MAX_UNPACKED, MAX_RATIO = 128 << 20, 100
+MAX_UNPACKED = 128 << 20
+MAX_RATIO = 100
 MAX_LINES = 100_000
 _USUAL_RATIO = 20  # up to here the lines are not worth counting
 _PIECE = 1 << 16
@@ -69,7 +70,9 @@ def _fingerprint(file: BinaryIO, offset: int) -> int:
 
 def _whole_frames(data: bytes, start: int = 0) -> int:
     """Where the last complete frame ends. Only headers are read."""
-    size, header_sizes, is_frame = len(data), _HEADER_SIZES, data.startswith
+    size = len(data)
+    header_sizes = _HEADER_SIZES
+    is_frame = data.startswith
     try:
         while True:
             if is_frame(_MAGIC, start):
@@ -111,7 +114,8 @@ def _late_frame(file: BinaryIO, after: int) -> int:
     file.seek(start)
     window = file.read(_WINDOW)
     with contextlib.suppress(Damaged):  # the magic number can also occur by chance
-        if 0 <= (found := window.find(_MAGIC)) < _whole_frames(window, found):
+        found = window.find(_MAGIC)
+        if 0 <= found < _whole_frames(window, found):
             return start + found
     return after
 
@@ -120,7 +124,9 @@ class _WholeUnits:
     """Reads like a file that ends after the last whole frame, or line, and keeps the cursor at that point."""
 
     def __init__(self, file: BinaryIO, cursor: Cursor, compressed: bool) -> None:
-        self._file, self._cursor, self._compressed = file, cursor, compressed
+        self._file = file
+        self._cursor = cursor
+        self._compressed = compressed
         self._ready = memoryview(b"")
         self.tail = b""
         self._unwalked = _late_frame(file, cursor.offset) if compressed else 0
@@ -135,10 +141,12 @@ class _WholeUnits:
             data = self.tail + more
             end = _whole_frames(data) if self._compressed else data.rfind(b"\n") + 1
             self._cursor.offset += end
-            self._ready, self.tail = memoryview(data)[:end], data[end:]
+            self._ready = memoryview(data)[:end]
+            self.tail = data[end:]
             if len(self.tail) >= (MAX_FRAME if self._compressed else MAX_LINE):
                 raise Damaged(Damage.LONG_FRAME if self._compressed else Damage.LONG_LINE)
-        piece, self._ready = self._ready[:size], self._ready[size:]
+        piece = self._ready[:size]
+        self._ready = self._ready[size:]
         return piece
 
     def readinto(self, buffer: memoryview) -> int:
@@ -160,7 +168,8 @@ def first_frame(file: BinaryIO, compressed: bool) -> bytes:
 
 def _in_whole_lines(read_into: Callable[[memoryview], int]) -> Iterator[memoryview]:
     """All through one buffer, which spares a page fault for every 4 KB. So each run lasts only until the next."""
-    buffer, filled = bytearray(_BUFFER), 0
+    buffer = bytearray(_BUFFER)
+    filled = 0
     while count := read_into(memoryview(buffer)[filled : filled + _BUFFER]):
         end = buffer.rfind(b"\n", filled, filled + count) + 1
         filled += count

@@ -116,9 +116,11 @@ def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], 
 
 
 def find_hosts(records: dict[int, ProcessInfo], fallback_home: Path) -> list[Host]:
-    hosts, apps_with_a_host = [], set()
+    hosts = []
+    apps_with_a_host = set()
     for record in records.values():
-        if launch := record.launch:
+        launch = record.launch
+        if launch:
             above = parent_of(record, records)
             if above and above.is_app and not above.launch and launch.kind is LaunchKind.TERMINAL:
                 launch = Launch(LaunchKind.APP, launch.profile, launch.command, launch.patches)

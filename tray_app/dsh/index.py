@@ -69,5 +69,6 @@ def drop_all_but(root: str, logs: Iterable[str]) -> None:
     for earlier in range(1, VERSION):  # which may hold what is now masked
         with contextlib.suppress(OSError):
             path().with_stem(f"sessions-{earlier}").unlink()
-    prefix, kept = os.fsencode(os.path.join(root, "")), set(map(os.fsencode, logs))
+    prefix = os.fsencode(os.path.join(root, ""))
+    kept = set(map(os.fsencode, logs))
     _use(delete)

@@ -81,7 +81,8 @@ def last_runs(dsh: DshFacts) -> list[Run]:
     known = (stored.load_or_none(_path(), _Runs) or _Runs()).runs
     running = filter(None, map(Run.of, attempt(lambda: dsh.hosts, [])))
     runs = list({run.dir: run for run in sorted([*known, *running], key=lambda run: run.started_at)}.values())
-    if (runs := sorted(runs, key=lambda run: run.started_at)[-_KEPT:]) != known:
+    runs = sorted(runs, key=lambda run: run.started_at)[-_KEPT:]
+    if runs != known:
         with contextlib.suppress(OSError):
             stored.save(_path(), _Runs(runs))
     homes = set(map(canonical, dsh.homes))

@@ -64,7 +64,8 @@ def _from_arguments(kind: LaunchKind, command: Sequence[str], arguments: Sequenc
         return None
     profile = next(iter(_values(arguments, "--profile")), None if first.startswith("-") else first)
     flags = [word for name in _KEPT_OPTIONS for value in _values(arguments, name) for word in (name, value)]
-    flags += ["--no-open"] * ("--no-open" in arguments)
+    if "--no-open" in arguments:
+        flags.append("--no-open")
     return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")), flags=tuple(flags))
 
 

@@ -48,7 +48,8 @@ def _newest_format(folder: str) -> LogFile | None:
     if not logs:
         refuse_dangling_link(usable(folder))
         return None
-    version, path = max(logs)[0], usable(ordinary(max(logs)[1]))
+    version = max(logs)[0]
+    path = usable(ordinary(max(logs)[1]))
     # Not the entry's own stat(): on Windows a folder's listing lags behind a file that is being written.
     try:
         status = os.stat(path)
@@ -81,7 +82,8 @@ class LogFolder:
             before = set(self._logs)
             folders = {self._touched.pop() for _ in range(len(self._touched))}
             if str(self.root) in folders:
-                self._logs, self._problems = {}, {}
+                self._logs = {}
+                self._problems = {}
                 self._note_database()
                 folders = {folder for key in self._folders_in(str(self.root)) for folder in self._folders_in(key)}
             for folder in folders:
@@ -103,7 +105,8 @@ class LogFolder:
     def _folders_in(self, folder: str) -> list[str]:
         """With links, also those that lead nowhere: the look inside reports them."""
         try:
-            if not (found := entries(folder)):
+            found = entries(folder)
+            if not found:
                 refuse_dangling_link(folder)
             return [ordinary(entry.path) for entry in found if entry.is_dir() or not os.path.exists(entry.path)]
         except (Unreadable, OSError) as error:
@@ -114,7 +117,8 @@ class LogFolder:
         self._logs.pop(folder, None)
         self._problems.pop(folder, None)
         try:
-            if log := _newest_format(folder):
+            log = _newest_format(folder)
+            if log:
                 self._logs[folder] = log
         except (FileNotFoundError, NotADirectoryError):
             pass

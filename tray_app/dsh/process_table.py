@@ -74,7 +74,8 @@ class ProcessInfo(Struct):
         """The origin of this process's children, and its own unless it is a host."""
         if self.launch:
             return Origin(self.marker("DSH_HOME"))
-        if session := self.marker("DSH_SESSION_ID"):
+        session = self.marker("DSH_SESSION_ID")
+        if session:
             home = self.marker("DSH_HOME") or (self.origin.home if self.origin else None)
             users = not self.marker("DSH_SHELL") or bool(self.origin and self.origin.from_users_terminal)
             return Origin(home, session, users)
@@ -99,8 +100,10 @@ def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
     with process.oneshot():
         if sys.platform != "win32" and process.uids().real != os.getuid():
             return None
-        readable, name = _unless_refused(process.cmdline), _unless_refused(process.name)
-        argv, started_at = readable or [], (_unless_refused(process.create_time) or 0) * 1000
+        readable = _unless_refused(process.cmdline)
+        name = _unless_refused(process.name)
+        argv = readable or []
+        started_at = (_unless_refused(process.create_time) or 0) * 1000
         record = ProcessInfo(process, name or os.path.basename(argv[0] if argv else ""), started_at)
         record.hidden = readable is None and launches.is_runtime(record.name)
     if not argv and sys.platform == "linux" and not record.hidden:
@@ -163,7 +166,9 @@ class ProcessTable:
         with self._lock:
             app_name = launches.image_name(app_name.strip())
             if app_name != self._app_name or time.monotonic() - self._scanned_all_at > _FULL_SCAN:
-                self._seen, self._app_name, self._scanned_all_at = set(), app_name, time.monotonic()
+                self._seen = set()
+                self._app_name = app_name
+                self._scanned_all_at = time.monotonic()
             pids = set(psutil.pids())
             self._records = {pid: r for pid, r in self._records.items() if pid in pids and is_alive(r.process)}
             hosts = {pid for pid, record in self._records.items() if record.launch}  # which can restart in place

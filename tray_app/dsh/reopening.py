@@ -44,7 +44,8 @@ def foreign_types(summary: Summary, release: Release) -> list[str]:
 
 def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
     version = summary.header.version if summary.header else 0
-    judge, found = judge_of(version, release), set(summary.soundness.flaws)
+    judge = judge_of(version, release)
+    found = set(summary.soundness.flaws)
     if release and release.log_format is not None and version > release.log_format:
         return [Flaw.NEWER_FORMAT]
     if version > NEWEST_FORMAT:
@@ -57,7 +58,8 @@ def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
 
 def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
     """None if it reopens."""
-    if not (found := flaws(summary, release)):
+    found = flaws(summary, release)
+    if not found:
         return ()
     types = foreign_types(summary, judge_of(summary.header.version if summary.header else 0, release))
     texts = {

@@ -39,7 +39,8 @@ def logs_by_id(dsh: DshFacts) -> dict[str, LogFile]:
 
 
 def named_log(dsh: DshFacts, wanted: str) -> LogFile:
-    if exact := logs_by_id(dsh).get(wanted):
+    exact = logs_by_id(dsh).get(wanted)
+    if exact:
         return exact
     matches = [log for log in dsh.listing.logs if wanted.lower() in log.id.lower()]
     if len(matches) > 1:
@@ -61,15 +62,19 @@ class SessionFacts(Facts):
 
     def __init__(self, options: SessionOptions, dsh: DshFacts) -> None:
         super().__init__()
-        self.options, self.dsh = options, dsh
+        self.options = options
+        self.dsh = dsh
         self.now = time.time() * 1000
         self.is_guessed = options.session == NEWEST
 
     def _newest_here(self) -> LogFile:
-        here, readers = canonical(self.options.cwd), self.dsh.readers
-        root, above = canonical(workspace_root(self.options.cwd, self.dsh.home)), None
+        here = canonical(self.options.cwd)
+        readers = self.dsh.readers
+        root = canonical(workspace_root(self.options.cwd, self.dsh.home))
+        above = None
         for log in self.dsh.listing.logs:
-            if (header := readers.store.header(log)) and header.cwd and not header.is_child:
+            header = readers.store.header(log)
+            if header and header.cwd and not header.is_child:
                 cwd = readers.resolve(header.cwd)
                 if within(cwd, root) and same_tree(cwd, here):
                     return log

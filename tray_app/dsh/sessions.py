@@ -89,7 +89,8 @@ class SessionStore:
         return Listing(tuple(logs), tuple(problem for listing in listings for problem in listing.problems))
 
     def read(self, logs: Sequence[LogFile]) -> SessionsRead:
-        sessions, unreadable = [], []
+        sessions = []
+        unreadable = []
         for log, summary in zip(logs, self.summaries.read(logs), strict=True):
             if isinstance(summary, Unreadable):
                 unreadable.append((log, summary.cause))

@@ -87,7 +87,8 @@ class Soundness(Struct):
                     self._look_at(event, version)
 
     def _count(self, event: Event) -> None:
-        if (seq := max(event.seq, event.seq0)) != self.next_seq:
+        seq = max(event.seq, event.seq0)
+        if seq != self.next_seq:
             self.out_of_step = self.out_of_step or (Flaw.FORK if 0 <= seq < self.next_seq else Flaw.GAP)
         self.next_seq = seq + (width(msgspec.json.decode(event.data)) if event.seq0 >= 0 else 1)
 

@@ -23,7 +23,8 @@ _BULK = (
 )
 _IS_BULK = re.compile(f'{{"type":"(?:{_BULK})'.encode()).match
 _SEQ = re.compile(rb'{"type":"[^"]*","seq":(\d+)').match
-_IS_CALL, _IS_REPLY = re.compile(b'{"type":"tool/call"').match, re.compile(b'{"type":"assistant/message"').match
+_IS_CALL = re.compile(b'{"type":"tool/call"').match
+_IS_REPLY = re.compile(b'{"type":"assistant/message"').match
 _IS_CALL_OR_REPLY = re.compile(b'{"type":"(?:tool/call|assistant/message)"').match
 _NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed", b"tmux ")
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
@@ -132,12 +133,16 @@ class Summary(Digest):
         if not self.header or self.header.version < 3 or self._awaits_a_result:
             return lines
         rows = io.BytesIO(lines).readlines()
-        count, first, last = len(rows), _SEQ(rows[0]), rows.pop()  # the last is left whole, for its time
-        expected, final = self.soundness.next_seq, _SEQ(last)
+        count = len(rows)
+        first = _SEQ(rows[0])
+        last = rows.pop()  # the last is left whole, for its time
+        expected = self.soundness.next_seq
+        final = _SEQ(last)
         if not (first and final and (int(first[1]), int(final[1])) == (expected, expected + count - 1)):
             return lines
         rows = list(itertools.filterfalse(_IS_BULK, rows))
-        calls, rest = list(filter(_IS_CALL, rows)), b"".join([*itertools.filterfalse(_IS_CALL_OR_REPLY, rows), last])
+        calls = list(filter(_IS_CALL, rows))
+        rest = b"".join([*itertools.filterfalse(_IS_CALL_OR_REPLY, rows), last])
         searched = b"".join([*calls, rest])
         if any(word in searched for word in _NEEDS_ORDER):
             return lines
@@ -174,7 +179,8 @@ class Summary(Digest):
     def _count(self, replies: list[_Reply]) -> None:
         self.replies += len(replies)
         if tokens := [usage.total_tokens or usage.summed() for reply in replies if (usage := reply.usage)]:
-            self.last_tokens, self.max_tokens = tokens[-1], max(self.max_tokens, *tokens)
+            self.last_tokens = tokens[-1]
+            self.max_tokens = max(self.max_tokens, *tokens)
 
     def _reply(self, event: Event) -> None:
         self._count([_decode_reply(event.data)])
@@ -190,7 +196,8 @@ class Summary(Digest):
         elif call.name in _BROWSER_TOOLS and (
             call.name == "browser_session_start" or call.parsed_arguments().get("action") == "start"
         ):
-            if (earlier := self.browser_starts.get(call.id)) is not None:  # some models reuse call ids
+            earlier = self.browser_starts.get(call.id)
+            if earlier is not None:  # some models reuse call ids
                 self.browser_starts[f"{call.id}@{earlier.called_at}"] = earlier
             self.browser_starts[call.id] = BrowserStart(event.time)
             self.starts_in_flight += 1
@@ -206,7 +213,8 @@ class Summary(Digest):
         self.open_questions.discard(result.call_id)
         if result.call_id in self.tmux_calls_in_flight:
             self.tmux_calls.append((self.tmux_calls_in_flight.pop(result.call_id), event.time))
-        if (start := self.browser_starts.get(result.call_id)) is None or start.answered:
+        start = self.browser_starts.get(result.call_id)
+        if start is None or start.answered:
             return
         self.starts_in_flight -= 1
         start.answered = True

@@ -64,8 +64,8 @@ def dead_port() -> Iterator[int]:
 
 def with_probe(root: Path, name: str) -> Path:
     """A patch that loads one of the plugins in resources/rehearsal."""
-    (probe := root / name).write_bytes((RESOURCES / "rehearsal" / name).read_bytes())
-    (overlay := root / "probe.yml").write_text(
-        json.dumps([{"insert": [{"id": "closeout-probe", "name": probe.as_uri()}]}])
-    )
+    probe = root / name
+    probe.write_bytes((RESOURCES / "rehearsal" / name).read_bytes())
+    overlay = root / "probe.yml"
+    overlay.write_text(json.dumps([{"insert": [{"id": "closeout-probe", "name": probe.as_uri()}]}]))
     return overlay

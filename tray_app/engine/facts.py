@@ -45,7 +45,11 @@ class Fact(Generic[F, T]):
         touched: Callable[[Any, str | None], object] | None,
     ) -> None:
         self.name: str = read.__name__
-        self.read, self.limit, self.files, self.max_age, self.touched = read, limit, files, max_age, touched
+        self.read = read
+        self.limit = limit
+        self.files = files
+        self.max_age = max_age
+        self.touched = touched
 
     def __call__(self, facts: F) -> T:
         return facts.value_of(self)
@@ -91,7 +95,8 @@ class _Slot:
 
     def invalidate(self, staleness: _Staleness = _Staleness.CERTAIN) -> None:
         self.staleness = max(self.staleness, staleness)
-        users, self.users = self.users, set()
+        users = self.users
+        self.users = set()
         for user in users:
             user.invalidate(_Staleness.MAYBE)
 
@@ -117,7 +122,8 @@ class Facts:
         with self._lock:
             slot = self._slots.get(wanted) or self._slots.setdefault(wanted, _Slot())
             if slot.job is None or (slot.staleness and slot.job.is_done):
-                staleness, slot.staleness = slot.staleness, _Staleness.NONE
+                staleness = slot.staleness
+                slot.staleness = _Staleness.NONE
                 slot.job = Job(wanted.name, lambda: self._read_noting_inputs(wanted, slot, staleness), wanted.limit)
             if user:
                 slot.users.add(user)
@@ -154,17 +160,20 @@ class Facts:
 
     def _read(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
         began = time.monotonic()
-        inputs, slot.inputs = slot.inputs, {}
+        inputs = slot.inputs
+        slot.inputs = {}
         if staleness is _Staleness.MAYBE and slot.value is not _FAILED and self._are_unchanged(inputs):
             return slot.value
-        slot.inputs, value = {}, _FAILED
+        slot.inputs = {}
+        value = _FAILED
         try:
             value = wanted.read(self)
             if value == slot.value:  # the same object, so that its users need not be read again
                 value = slot.value
             return value
         finally:
-            slot.value, slot.read_at = value, began
+            slot.value = value
+            slot.read_at = began
             if self.is_watched and (files := wanted.files):
                 slot.files = attempt(lambda: tuple(files(self)), slot.files)
 
@@ -183,7 +192,8 @@ class Facts:
         if wanted.touched:
             wanted.touched(self, path)
         with self._lock:
-            if slot := self._slots.get(wanted):
+            slot = self._slots.get(wanted)
+            if slot:
                 slot.invalidate()
 
     def invalidate_all(self) -> None:
@@ -216,4 +226,5 @@ class Facts:
     def release(self) -> None:
         """Answers refer back to these facts. Left to the cycle collector, many at once would stall the UI thread."""
         with self._lock:
-            self._slots, self._inline = {}, {}
+            self._slots = {}
+            self._inline = {}

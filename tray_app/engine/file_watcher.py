@@ -103,7 +103,8 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         known = {(key, files) for key, files, _ in self._resolved}
         if not (notes or has_lost or known != set(wanted) or time.monotonic() - self._updated_at > SAFETY_NET):
             return
-        self._is_incomplete, self._updated_at = True, time.monotonic()
+        self._is_incomplete = True
+        self._updated_at = time.monotonic()
         self._resolve(wanted)
         is_whole = self._fit(whole_trees=time.monotonic() >= self._sparing_until)
         if time.monotonic() >= self._sparing_until and self._has_run_out():

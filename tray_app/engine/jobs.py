@@ -28,7 +28,8 @@ class _Threads:
             if self._idle:
                 self._idle.pop().put(task)  # the one that worked last, so that those not needed time out
                 return
-        (inbox := queue.SimpleQueue[_Task]()).put(task)
+        inbox = queue.SimpleQueue[_Task]()
+        inbox.put(task)
         threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()  # noqa: TID251
 
     def _serve(self, inbox: queue.SimpleQueue[_Task]) -> None:
@@ -64,7 +65,9 @@ class Job(Generic[T]):
         then: Callable[[], object] | None = None,
         is_inline: bool = False,
     ) -> None:
-        self.name, self.limit, self.began_at = name, limit, time.monotonic()
+        self.name = name
+        self.limit = limit
+        self.began_at = time.monotonic()
         self.error: Exception | None = None
         self._done = threading.Event()
         if is_inline:

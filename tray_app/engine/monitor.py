@@ -42,7 +42,9 @@ class _Watched(Generic[F]):
     """One check, which may outlast the refresh that began it."""
 
     def __init__(self, check: Check[F], facts: F, arrived: Callable[[], None]) -> None:
-        self._check, self._facts, self._arrived = check, facts, arrived
+        self._check = check
+        self._facts = facts
+        self._arrived = arrived
         self._job: Job[list[Finding]] | None = None
         self._last: list[Finding] = []
         self.is_late = False
@@ -59,18 +61,22 @@ class _Watched(Generic[F]):
         if not self._job.wait(PATIENCE - self._job.age):
             self.is_late = True
         if self._job.is_done and self._job.began_at >= not_before:
-            self._last, self._job, self.is_late = self._job.result(), None, False
+            self._last = self._job.result()
+            self._job = None
+            self.is_late = False
             return self._last
         return _not_current(self._last, self._check.unchecked.failed(msg("it is still being read")))
 
 
 class Monitor(Generic[F]):
     def __init__(self, facts: F, checks: Sequence[Check[F]], deliver: Callable[[Look], None]) -> None:
-        self.facts, self._deliver = facts, deliver
+        self.facts = facts
+        self._deliver = deliver
         facts.is_watched = True
         self.is_on_screen = False
         self._checks = [_Watched(check, facts, self.request) for check in checks]
-        self._schedule, self.watcher = Schedule(), FileWatcher[AnyFact](self._file_changed)
+        self._schedule = Schedule()
+        self.watcher = FileWatcher[AnyFact](self._file_changed)
         self._refreshing = threading.Lock()
         self._changes: set[tuple[AnyFact, str | None]] = set()
         self._last: tuple[Finding, ...] = ()
@@ -124,13 +130,15 @@ class Monitor(Generic[F]):
 
     def _keep_up(self) -> None:
         began = time.process_time()
-        if is_poll := self.watcher.misses_changes and time.monotonic() - self._polled_at >= min(self._cost * 100, 30):
+        is_poll = self.watcher.misses_changes and time.monotonic() - self._polled_at >= min(self._cost * 100, 30)
+        if is_poll:
             for fact in {fact for fact, _ in self.facts.files()}:
                 self.facts.invalidate(fact)
         self.refresh()
         self.watcher.watch(self.facts.files())
         if is_poll:
-            self._polled_at, self._cost = time.monotonic(), time.process_time() - began
+            self._polled_at = time.monotonic()
+            self._cost = time.process_time() - began
 
     def refresh(self) -> None:
         with self._refreshing:

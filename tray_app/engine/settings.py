@@ -64,9 +64,11 @@ def _unknown(key: str) -> Ignored:
 def read() -> LoadedSettings:
     """Raises Unreadable only for a file that is not a JSON object, or is from a newer Closeout."""
     shapes = get_type_hints(Settings)
-    values, ignored = dict[str, Any](), []
+    values = dict[str, Any]()
+    ignored = []
     for key, value in (stored.load_content(path(), MIGRATIONS) or {}).items():
-        if (name := _known(key)) in shapes:
+        name = _known(key)
+        if name in shapes:
             try:
                 values[name] = _converted(value, shapes[name])
             except msgspec.ValidationError:

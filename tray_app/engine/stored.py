@@ -25,7 +25,8 @@ T = TypeVar("T", bound=Versioned)
 
 def load_content(path: Path, migrations: Sequence[Callable[[Content], Content]]) -> Content | None:
     """The file's content in the newest version. The file itself only changes when it is next saved."""
-    if (content := read_json(path, Content)) is None:
+    content = read_json(path, Content)
+    if content is None:
         return None
     newest = len(migrations) + 1
     try:
@@ -40,7 +41,8 @@ def load_content(path: Path, migrations: Sequence[Callable[[Content], Content]])
 
 
 def load(path: Path, shape: type[T]) -> T | None:
-    if (content := load_content(path, shape.migrations)) is None:
+    content = load_content(path, shape.migrations)
+    if content is None:
         return None
     try:
         return msgspec.convert(content, shape, strict=False)

@@ -20,7 +20,8 @@ from tray_app.system.files import open_shared
 
 MAX_TEXT = 1 << 20
 _MAX_HASHED = 32 << 20
-EXISTS, EXECUTABLE = 1, 2
+EXISTS = 1
+EXECUTABLE = 2
 _HAS_A_WORD = re.compile(rb"[\w\x80-\xff]").search
 LineHashes = frozenset[int]  # positive for what was added, negative for what was removed
 

@@ -30,7 +30,9 @@ def repository_around(path: Path) -> Path | None:
 def discover(cwd: Path) -> FoundRepositories:
     """Links are followed only where they lie in `cwd` itself, and only to a repository."""
     around = repository_around(cwd)
-    outer, inner, problems = [around] if around else [], list[Path](), list[Message]()
+    outer = [around] if around else []
+    inner = list[Path]()
+    problems = list[Message]()
     waiting = [(str(cwd), bool(around))]
     for folder, is_inside in waiting:
         if len(waiting) > MAX_FOLDERS:
@@ -43,7 +45,8 @@ def discover(cwd: Path) -> FoundRepositories:
         except OSError as error:
             problems += [] if is_inside else [cause_of(error)]  # inside a repository, git says so if it matters
             continue
-        if is_one := folder != str(cwd) and any(entry.name == ".git" for entry in found):
+        is_one = folder != str(cwd) and any(entry.name == ".git" for entry in found)
+        if is_one:
             (inner if is_inside else outer).append(Path(folder))
         for entry in (entry for entry in found if entry.name not in _PACKAGES):
             if not is_link(entry):

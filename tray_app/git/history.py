@@ -13,19 +13,22 @@ T = TypeVar("T")
 
 class History:
     def __init__(self, git: GitReader, folder: Path) -> None:
-        self._git, self._folder = git, folder
+        self._git = git
+        self._folder = folder
         self._deltas: dict[str, list[Delta]] = {}
         self._blobs: dict[Blob, Version] = {}
         self.files: dict[str, Version] = {}  # of the working tree, each as it was when first asked for
 
     def deltas(self, commits: Sequence[Commit]) -> Iterator[tuple[Commit, Delta]]:
-        if unread := [commit for commit in commits if commit.id not in self._deltas]:
+        unread = [commit for commit in commits if commit.id not in self._deltas]
+        if unread:
             self._read_deltas(unread)
         return ((commit, delta) for commit in commits for delta in self._deltas[commit.id])
 
     def _read_deltas(self, commits: list[Commit]) -> None:
         found: dict[str, list[Delta]] = {commit.id: [] for commit in commits}
-        lines, parts = [], {}
+        lines = []
+        parts = {}
         for commit in commits:
             if commit.is_stash:  # the working tree against HEAD, then the index and the untracked files
                 lines += [f"{commit.id} {commit.parents[0]}", *commit.parents[1:]]
@@ -69,10 +72,12 @@ class History:
         sizes = (line.split() for line in self._git.ask("cat_file", batch_check=True, lines=ids).splitlines())
         small = {row[0]: int(row[2]) for row in sizes if len(row) == 3 and int(row[2]) <= MAX_TEXT}
         output = self._git.ask("cat_file", batch=True, lines=small).encode(errors="surrogateescape")
-        texts, at = {}, 0
+        texts = {}
+        at = 0
         for name, size in small.items():
             start = output.index(b"\n", at) + 1
-            texts[name], at = output[start : start + size], start + size + 1
+            texts[name] = output[start : start + size]
+            at = start + size + 1
         return texts
 
     def version(self, path: str, blob: Blob) -> Version:
@@ -85,7 +90,8 @@ class History:
         return self.files[path]
 
     def line_hashes(self, deltas: Iterable[Delta], level: DiffLevel) -> LineHashes:
-        self.load(deltas := list(deltas))
+        deltas = list(deltas)
+        self.load(deltas)
         each = (
             difference([self.version(path, old) for old in olds], self.version(path, new), level)
             for path, olds, new in deltas

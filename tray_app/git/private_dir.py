@@ -87,7 +87,8 @@ def _refs(own: Path, common: Path) -> dict[str, bytes]:
     """
     loose = dict(_loose_refs(common / "refs", "refs"))
     _respell_current_branch(loose, own, common)
-    lines, files = [], {}
+    lines = []
+    files = {}
     for name, content in loose.items():
         is_valid_name = _REF_NAME.fullmatch(name)  # A file sync leaves names such as "main 2", which git ignores.
         if is_valid_name and _OBJECT_ID.fullmatch(content):

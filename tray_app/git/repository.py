@@ -82,9 +82,13 @@ def _changed(kind: str, rest: str, origin: str | None) -> Change:
     *fields, path = rest.split(" ", {"1": 7, "2": 8, "u": 9}[kind])
     staged, modified = (state != "." for state in fields[0])
     if kind == "u":
-        head, index, tree = Blob(fields[3], fields[7]), Blob(fields[3], fields[7]), Blob(fields[5])
+        head = Blob(fields[3], fields[7])
+        index = Blob(fields[3], fields[7])
+        tree = Blob(fields[5])
     else:
-        head, index, tree = Blob(fields[2], fields[5]), Blob(fields[3], fields[6]), Blob(fields[4])
+        head = Blob(fields[2], fields[5])
+        index = Blob(fields[3], fields[6])
+        tree = Blob(fields[4])
     deltas = [Delta(origin, (head,), NO_BLOB)] if origin and "R" in fields[0] else []
     olds = (NO_BLOB if origin else head,)
     deltas += [Delta(path, olds, new) for new, differs in ((index, staged), (tree, modified)) if differs]
@@ -185,6 +189,7 @@ def read_repository(folder: Path) -> Repository:
     _read_commits(repository)
     repository.overlooked = overlooked.result()
     for name, operation in _HALF_DONE.items():
-        if (marker := git_folder(folder) / name).exists():
+        marker = git_folder(folder) / name
+        if marker.exists():
             repository.half_done = operation, marker.stat().st_mtime * 1000
     return repository

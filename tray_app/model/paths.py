@@ -4,7 +4,8 @@ import ntpath
 import os
 import sys
 
-_LONG, _LONG_SHARE = "\\\\?\\", "\\\\?\\UNC\\"
+_LONG = "\\\\?\\"
+_LONG_SHARE = "\\\\?\\UNC\\"
 SHORT_ENOUGH = 200  # leaves room for the names of Closeout's own files beside it
 
 

@@ -59,7 +59,8 @@ def explanation_lines(report: Report) -> list[str]:
 def finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:
     yield "text", f"  - {finding.text}"
     yield from (("detail", f"      {detail}") for detail in finding.details)
-    if command := next_text(finding):
+    command = next_text(finding)
+    if command:
         yield "command", "    " + tr("Next: {command}", command=command)
 
 

@@ -80,7 +80,8 @@ class Report(Struct, frozen=True, kw_only=True):
         return self._verdict_in_words()
 
     def _verdict_in_words(self) -> Message:
-        if must := len(self.group(Group.MUST)):
+        must = len(self.group(Group.MUST))
+        if must:
             return plural(
                 "Do not quit yet: {n} problem would break the next start",
                 "Do not quit yet: {n} problems would break the next start",
@@ -90,7 +91,8 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def in_words(self, count: int) -> Message:
         """With that many things to check, and none that would break the start."""
-        if faults := len(self.faults):
+        faults = len(self.faults)
+        if faults:
             return plural(
                 "Check {n} thing first; {faults} could not be checked",
                 "Check {n} things first; {faults} could not be checked",

@@ -50,7 +50,8 @@ class State(Struct, frozen=True, dict=True):
     def badge(self) -> tuple[Badge, int]:
         if self.report.group(Group.MUST):
             return Badge.ALERT, 0
-        if count := sum(thing.lights_badge for thing in self.things):
+        count = sum(thing.lights_badge for thing in self.things)
+        if count:
             return Badge.NUMBER, count
         if self.report.unseen_faults(self.seen):
             return Badge.UNKNOWN, 0

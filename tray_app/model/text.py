@@ -127,6 +127,7 @@ def _shown(value: object) -> str:
     if isinstance(value, tuple):
         return tr(", ").join(map(_shown, value))
     if isinstance(value, PurePath):
-        path, home = Path(ordinary(value)), Path.home()
+        path = Path(ordinary(value))
+        home = Path.home()
         value = Path("~", path.relative_to(home)) if path.is_relative_to(home) and home.name else path
     return printable(str(value))

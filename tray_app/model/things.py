@@ -82,13 +82,13 @@ def _gravity(finding: Finding) -> tuple[bool, ...]:
 def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> Thing:
     first, *others = findings = sorted(findings, key=_gravity)
     section = min(map(_section, findings), key=lambda section: section.value)
-    title, notes, step = first.label or first.text, [first.note] if first.note else list(first.details[:1]), first.next
+    title = first.label or first.text
+    notes = [first.note] if first.note else list(first.details[:1])
+    step = first.next
     if key == "recent" and others:
         title = plural("{n} session was active a moment ago", "{n} sessions were active a moment ago", len(findings))
-        notes, step = (
-            [verbatim(tuple(shortened(finding.label, BRIEF) for finding in findings[:3]))],
-            NextStep(("closeout", "sessions"), SessionPage()),
-        )
+        notes = [verbatim(tuple(shortened(finding.label, BRIEF) for finding in findings[:3]))]
+        step = NextStep(("closeout", "sessions"), SessionPage())
     elif first.kind.topic is Topic.STARTUP and others:
         notes.append(msg("… and {count} more", count=len(others)))
     else:
@@ -101,13 +101,15 @@ def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> 
 
 
 def before_quit(report: Report, seen: Set[str]) -> list[Thing]:
-    findings, grouped = (*report.findings, *report.unsaved), dict[str, list[Finding]]()
+    findings = (*report.findings, *report.unsaved)
+    grouped = dict[str, list[Finding]]()
     own = (
         it
         for it in findings
         if it.kind.topic is not Topic.RECENT and _section(it) in (Section.INTERRUPTED, Section.WAITING)
     )
-    with_own_row, lit = {finding.owner for finding in own}, {finding.key for finding in report.needing_attention(seen)}
+    with_own_row = {finding.owner for finding in own}
+    lit = {finding.key for finding in report.needing_attention(seen)}
     for finding in findings:
         grouped.setdefault(_key(finding, with_own_row), []).append(finding)
     things = (_thing(key, found, lit, seen) for key, found in grouped.items())
@@ -121,7 +123,8 @@ def singly(findings: Iterable[Finding]) -> list[Thing]:
 
 def headline(report: Report, things: Sequence[Thing]) -> Message:
     """It counts the rows above the unsaved work."""
-    count, faults = sum(thing.section.value < Section.UNSAVED.value for thing in things), len(report.faults)
+    count = sum(thing.section.value < Section.UNSAVED.value for thing in things)
+    faults = len(report.faults)
     is_off = any(finding.id == "no-processes" for finding in report.findings)
     if report.group(Group.MUST):
         return (

@@ -36,8 +36,10 @@ class TrayService(Service):
     def __init__(self, listener: Listener) -> None:
         super().__init__()
         self._dsh.readers.table.shares_ancestry = Digests.leaves_heavy_work_to_helpers = True
-        self._listener, self._runner = listener, runner.Runner()
-        self.layout, self._inhibitors = Layout(), inhibitors.Inhibitors()
+        self._listener = listener
+        self._runner = runner.Runner()
+        self.layout = Layout()
+        self._inhibitors = inhibitors.Inhibitors()
         self.watch = quit.Watch(self._dsh, listener)
 
     def start(self) -> None:
@@ -79,14 +81,19 @@ class TrayService(Service):
         """With a reason, a logout waits. With hosts, a shutdown leaves time to quit them."""
         held = self._inhibitors
         if (held.reason, held.delays_shutdown) != (reason, has_hosts):
-            held.reason, held.delays_shutdown = reason, has_hosts
-            inhibitors.block_windows_logout(window, reason) if window else Job("inhibit", held.apply)
+            held.reason = reason
+            held.delays_shutdown = has_hosts
+            if window:
+                inhibitors.block_windows_logout(window, reason)
+            else:
+                Job("inhibit", held.apply)
 
     def refresh(self) -> None:
         self.watch.monitor.refresh_all()
 
     def set_on_screen(self, is_on_screen: bool, shows_unsaved: bool = True) -> None:
-        self.watch.monitor.is_on_screen, self.watch.wants_unsaved = is_on_screen, is_on_screen and shows_unsaved
+        self.watch.monitor.is_on_screen = is_on_screen
+        self.watch.wants_unsaved = is_on_screen and shows_unsaved
         self.watch.monitor.request()
 
     def dismiss(self, finding: Finding, is_dismissed: bool) -> None:

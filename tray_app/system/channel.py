@@ -59,7 +59,8 @@ class Channel:
             if deadline and time.monotonic() > deadline:
                 raise TimeoutError
             self._stream.settimeout(deadline and max(0.001, deadline - time.monotonic()))
-            if not (piece := self._stream.recv(1 << 16)):
+            piece = self._stream.recv(1 << 16)
+            if not piece:
                 raise ConnectionError("the connection was closed")
             self._buffer += piece
         line, self._buffer = self._buffer.split(b"\n", 1)

@@ -51,7 +51,8 @@ def read_json(path: Path, shape: type[T]) -> T | None:
     """A JSON file as `shape`, or None if there is none. Errors never quote the content."""
     import json
 
-    if (content := read_bytes(path)) is None:
+    content = read_bytes(path)
+    if content is None:
         return None
     try:
         return msgspec.convert(json.loads(content), shape)
@@ -93,7 +94,8 @@ def sweep_drafts(folder: Path) -> None:
     """Removes what a Closeout that was killed in the middle of a write has left."""
     with contextlib.suppress(OSError):
         for entry in entries(folder):
-            if draft := _DRAFT.fullmatch(entry.name):
+            draft = _DRAFT.fullmatch(entry.name)
+            if draft:
                 import psutil
 
                 if not (draft[1] and psutil.pid_exists(int(draft[1]))) or time.time() - entry.stat().st_mtime > 3600:
@@ -119,7 +121,8 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
 
     The draft is made in Closeout's own folder where it can be, so that a kill leaves nothing among the user's files.
     """
-    path, drafts = Path(usable(os.path.realpath(usable(path)))), folders.cache() / "drafts"
+    path = Path(usable(os.path.realpath(usable(path))))
+    drafts = folders.cache() / "drafts"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     sweep_drafts(path.parent)
     if sys.platform != "win32":  # where a file would keep the access rights of the folder that it was made in
@@ -127,7 +130,8 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
             folders.cache().mkdir(parents=True, exist_ok=True, mode=0o700)
             drafts.mkdir(exist_ok=True)
             sweep_drafts(drafts)
-            ours, theirs = drafts.stat(), path.parent.stat()
+            ours = drafts.stat()
+            theirs = path.parent.stat()
             if (ours.st_dev, ours.st_gid) == (theirs.st_dev, theirs.st_gid):
                 _write_through(drafts, path, content, private)
                 return
@@ -158,7 +162,8 @@ def fold_case(path: str) -> str:
 
 def within(path: str, folder: str) -> bool:
     """For two canonical paths."""
-    path, folder = ordinary(path), ordinary(folder)
+    path = ordinary(path)
+    folder = ordinary(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -210,7 +215,8 @@ def copy_tree(
     """Real copies, since a plugin may write beside its own code. `relink` says where a link's copy should point."""
     import shutil
 
-    (copy := Path(usable(copy))).mkdir(parents=True, exist_ok=True)
+    copy = Path(usable(copy))
+    copy.mkdir(parents=True, exist_ok=True)
     for entry in (entry for entry in entries(source) if entry.name not in skip):
         tick()
         if is_link(entry):
@@ -227,7 +233,8 @@ def copy_tree(
 
 def move(source: Path, destination: Path) -> None:
     """In one step, and never over something else."""
-    source, destination = Path(usable(source)), Path(usable(destination))
+    source = Path(usable(source))
+    destination = Path(usable(destination))
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -28,7 +28,9 @@ class _Holder:
 
 class Inhibitors:
     def __init__(self) -> None:
-        self._lock, self._logout, self._shutdown = threading.Lock(), _Holder(), _Holder()
+        self._lock = threading.Lock()
+        self._logout = _Holder()
+        self._shutdown = _Holder()
         self.reason: str | None = None  # why a logout should wait
         self.delays_shutdown = False
 
@@ -47,5 +49,9 @@ def block_windows_logout(window: int, reason: str | None) -> None:
     if sys.platform == "win32":
         import ctypes
 
-        user32, handle = ctypes.WinDLL("user32"), ctypes.c_void_p(window)
-        user32.ShutdownBlockReasonCreate(handle, reason) if reason else user32.ShutdownBlockReasonDestroy(handle)
+        user32 = ctypes.WinDLL("user32")
+        handle = ctypes.c_void_p(window)
+        if reason:
+            user32.ShutdownBlockReasonCreate(handle, reason)
+        else:
+            user32.ShutdownBlockReasonDestroy(handle)

@@ -37,7 +37,8 @@ def exec_line(command: list[str]) -> str:
 
 
 def write_entry(path: Path, **values: str) -> None:
-    entry, text = _Entry(), io.StringIO()
+    entry = _Entry()
+    text = io.StringIO()
     entry[_GROUP] = {"Type": "Application", "Name": "Closeout", "Icon": "closeout", "Terminal": "false", **values}
     entry.write(text, space_around_delimiters=False)
     write_atomically(path, os.fsencode(text.getvalue()), private=False)

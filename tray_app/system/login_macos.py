@@ -21,7 +21,8 @@ def location() -> str:
 
 def _launchctl(verb: str, target: str = "") -> str:
     with contextlib.suppress(Unreadable):
-        if (program := programs.find("launchctl")) and hasattr(os, "getuid"):
+        program = programs.find("launchctl")
+        if program and hasattr(os, "getuid"):
             return programs.run([program, verb, f"gui/{os.getuid()}{target}"], timeout=10).output
     return ""
 
@@ -59,7 +60,8 @@ def is_installed() -> bool:
 
 
 def is_enabled() -> bool:
-    if (content := read_bytes(Path(location()))) is None:
+    content = read_bytes(Path(location()))
+    if content is None:
         return False
     try:
         agent = plistlib.loads(content)

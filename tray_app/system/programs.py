@@ -99,7 +99,8 @@ def find(name: str) -> str | None:
     """On PATH, then in the usual places. Windows would look in the working directory, which may be anyone's."""
     for folder in filter(os.path.isabs, [*os.environ.get("PATH", os.defpath).split(os.pathsep), *_usual_places()]):
         for ending in (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",):
-            if (found := shutil.which(os.path.join(folder, name + ending))) and not _is_apples_stub(found):
+            found = shutil.which(os.path.join(folder, name + ending))
+            if found and not _is_apples_stub(found):
                 return found
     return None
 
@@ -124,14 +125,16 @@ def window_flags() -> int:
 
 def own_program(name: str) -> list[str]:
     """The command that runs `closeout` or `closeout-tray`, by full path, since PATH may lack it."""
-    here, file = Path(sys.executable).parent, f"{name}.exe" if sys.platform == "win32" else name
+    here = Path(sys.executable).parent
+    file = f"{name}.exe" if sys.platform == "win32" else name
     beside = (here, here / "Scripts")
     for folder in beside if getattr(sys, "frozen", False) else (Path(sys.argv[0]).absolute().parent, *beside):
         if (folder / file).is_file():
             return [str(folder / file)]
     if name == "closeout":
         return [sys.executable.replace("pythonw.exe", "python.exe"), "-P", "-m", "tray_app.cli"]
-    return [str(windowless) if (windowless := here / "pythonw.exe").exists() else sys.executable, "-m", "tray_app.ui"]
+    windowless = here / "pythonw.exe"
+    return [str(windowless) if windowless.exists() else sys.executable, "-m", "tray_app.ui"]
 
 
 def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":

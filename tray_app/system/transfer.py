@@ -64,7 +64,8 @@ def transfer(source: Path, destination: Path) -> None:
 
     On one disk this is a single rename. Otherwise it goes file by file, and takes up what an earlier try has left.
     """
-    source, destination = Path(usable(source)), Path(usable(destination))
+    source = Path(usable(source))
+    destination = Path(usable(destination))
     if not os.path.lexists(destination):
         try:
             move(source, destination)

@@ -19,7 +19,10 @@ _SHARE_ALL = 7  # read, write and delete
 _BACKUP_SEMANTICS = 0x02000000  # lets a folder be opened, so that it can be told from a denial
 _QUERY_LIMITED_INFORMATION = 0x1000
 _TOKEN_QUERY = 8
-_PIPE_BUSY, _BROKEN_PIPE, _MORE_DATA, _NOT_CONNECTED = 231, 109, 234, 233
+_PIPE_BUSY = 231
+_BROKEN_PIPE = 109
+_MORE_DATA = 234
+_NOT_CONNECTED = 233
 
 
 def open_shared(path: Path) -> BinaryIO:

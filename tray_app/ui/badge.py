@@ -22,7 +22,8 @@ def drawing(name: str) -> bytes:
 
 def _digits(label: str) -> QPainterPath:
     """As an outline, fitted and centred by its ink rather than by the font's metrics."""
-    font, path = QFont(), QPainterPath()
+    font = QFont()
+    path = QPainterPath()
     font.setPixelSize(100)
     font.setBold(True)
     path.addText(0, 0, font, label)
@@ -31,7 +32,8 @@ def _digits(label: str) -> QPainterPath:
 
 def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> QPixmap:
     """macOS keeps only a template's outline, so there the sign is cut out of the shape."""
-    picture, shape = QPixmap(size, size), QSvgRenderer(drawing(name))
+    picture = QPixmap(size, size)
+    shape = QSvgRenderer(drawing(name))
     picture.fill(Qt.GlobalColor.transparent)
     painter = QPainter(picture)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -56,7 +58,8 @@ def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> 
 def icon(name: str, label: str = "", as_template: bool = False) -> QIcon:
     made = QIcon()
     for size in SIZES:
-        made.addPixmap(picture := pixmap(name, size, label, as_template))
+        picture = pixmap(name, size, label, as_template)
+        made.addPixmap(picture)
         made.addPixmap(picture, QIcon.Mode.Selected)  # or Qt would tint a verdict with the selection's colour
     made.setIsMask(as_template)
     return made

@@ -94,7 +94,8 @@ class Controller(QObject):
         on_ui_thread(lambda: self.performer.perform(action, self.popup.bar, is_unasked=True))
 
     def display(self, state: State) -> None:
-        before, self.state = self.state, state
+        before = self.state
+        self.state = state
         if before and before.settings.language != state.settings.language:
             self._switch_language(state)
         self.tray.display(state)
@@ -120,7 +121,8 @@ class Controller(QObject):
     def _switch_language(self, state: State) -> None:
         """The earlier windows are only closed: an action that is under way may still report to one."""
         language.apply(state.settings)
-        window, self.window = self.window, None
+        window = self.window
+        self.window = None
         self._retired += (self.popup, window)
         self.popup.close()
         self.popup = self._make_popup()
@@ -166,7 +168,10 @@ class Controller(QObject):
             self.tray.notify(str(notice.title), list(map(str, notice.lines)), clicked)
 
     def _notify_outcomes(self, lines: list[str]) -> None:
-        self.tray.notify("Closeout", lines) if self.tray.is_available else self._open_popup()
+        if self.tray.is_available:
+            self.tray.notify("Closeout", lines)
+        else:
+            self._open_popup()
 
     def follow(self, step: NextStep, bar: OutcomeBar | None = None) -> None:
         """A step from the menu reports to the popup, and so as a notification unless that is open."""

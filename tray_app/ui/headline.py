@@ -12,7 +12,9 @@ from tray_app.ui.widgets import Label
 class Headline(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.icon, self.verdict, self.about = QLabel(), Label(bold=True, scale=1.25), Label(faint=True)
+        self.icon = QLabel()
+        self.verdict = Label(bold=True, scale=1.25)
+        self.about = Label(faint=True)
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 2)
         layout.setHorizontalSpacing(12)

@@ -41,7 +41,8 @@ def _tinted(name: str, colour: str, when_selected: str) -> QIcon:
 
 
 def line(name: str) -> QIcon:
-    palette, style = QApplication.palette(), QApplication.style().name()
+    palette = QApplication.palette()
+    style = QApplication.style().name()
     selected = palette.windowText() if style.startswith("windows") else palette.highlightedText()  # as its text is
     return _tinted(name, palette.windowText().color().name(), selected.color().name())
 

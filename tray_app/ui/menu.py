@@ -54,7 +54,8 @@ class MenuEntry(Struct, frozen=True):
 
 def _stop_entry(finding: Finding, commands: MenuCommands) -> MenuEntry:
     assert finding.next
-    action, text = finding.action, msg("Copy the command that stops {name}")
+    action = finding.action
+    text = msg("Copy the command that stops {name}")
     if action:
         text = msg("Stop {name}") if action.is_bulk else msg("Stop {name}…")
     text = text.filled(name=action.target.name if action and action.target else finding.label)
@@ -65,7 +66,8 @@ def _stop_entry(finding: Finding, commands: MenuCommands) -> MenuEntry:
 def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
     findings = [finding for finding in state.report.topic(topic) if finding.next]
     entries = [_stop_entry(finding, commands) for finding in findings[:_LISTED]]
-    if bulk := bulk_actions(findings[:_LISTED]):
+    bulk = bulk_actions(findings[:_LISTED])
+    if bulk:
         entries += [
             MenuEntry(),
             MenuEntry(stop_all, partial(commands.follow, NextStep((), commands.service.stop_all(bulk)))),
@@ -149,7 +151,8 @@ class TrayMenu(QMenu):
 
     def _rebuild(self) -> None:
         wanted = list(entries(self._state, self._commands))
-        if (outline := [entry.outline() for entry in wanted]) != self._outline:
+        outline = [entry.outline() for entry in wanted]
+        if outline != self._outline:
             self._outline = outline
             self.clear()
             for submenu in (child for child in self.children() if isinstance(child, QMenu)):

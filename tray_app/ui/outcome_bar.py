@@ -21,12 +21,15 @@ class OutcomeBar(QFrame):
         self.running: dict[str, Progress] = {}
         self._step = ""
         self._undo: AnyAction | None = None
-        self.text, self.bar = Label(), QProgressBar(textVisible=False, maximum=0)
+        self.text = Label()
+        self.bar = QProgressBar(textVisible=False, maximum=0)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.bar.setAccessibleName(tr("Working…"))
         self.bar.setFixedSize(self.fontMetrics().height() * 4, 8)
-        self.cancel, self.undo = button(tr("Ca&ncel that"), self.cancel_all), button(tr("&Undo"), self._take_back)
-        self.setLayout(layout := row(self.text, self.bar, self.cancel, self.undo))
+        self.cancel = button(tr("Ca&ncel that"), self.cancel_all)
+        self.undo = button(tr("&Undo"), self._take_back)
+        layout = row(self.text, self.bar, self.cancel, self.undo)
+        self.setLayout(layout)
         layout.setStretch(0, 1)
         layout.setContentsMargins(10, 6, 6, 6)
         self._draw()
@@ -42,12 +45,15 @@ class OutcomeBar(QFrame):
         self.setVisible(bool(self.lines or self.running))
 
     def clear(self) -> None:
-        self.lines, self._undo = [], None
+        self.lines = []
+        self._undo = None
         self._draw()
 
     def begin(self, key: str, progress: Progress) -> None:
         if not self.running:
-            self.lines, self._step, self._undo = [], "", None
+            self.lines = []
+            self._step = ""
+            self._undo = None
         self.running[key] = progress
         self._draw()
 

@@ -44,5 +44,6 @@ class Outcomes(QObject):
     def _tell(self) -> None:
         self._gathering.stop()
         if self._untold:
-            lines, self._untold = self._untold, []
+            lines = self._untold
+            self._untold = []
             self._notify(lines)

@@ -22,12 +22,15 @@ class Performer(QObject):
 
     def __init__(self, service: TrayService, notify: Callable[[list[str]], None]) -> None:
         super().__init__()
-        self._service, self._notify, self.outcomes = service, notify, Outcomes(notify)
+        self._service = service
+        self._notify = notify
+        self.outcomes = Outcomes(notify)
         self._asking: dict[str, PlanDialog] = {}
         self.under_way: set[str] = set()  # by key, from the click to the result, except while the user is asked
 
     def new_bar(self) -> OutcomeBar:
-        (bar := OutcomeBar()).undo_chosen.connect(lambda action: self.perform(action, bar, has_consent=True))
+        bar = OutcomeBar()
+        bar.undo_chosen.connect(lambda action: self.perform(action, bar, has_consent=True))
         return bar
 
     def dismiss_question(self, key: str) -> None:
@@ -62,7 +65,10 @@ class Performer(QObject):
 
         def note(is_under_way: bool, undo: AnyAction | None = None) -> None:
             self.under_way = self.under_way | {action.key} if is_under_way else self.under_way - {action.key}
-            bar.begin(action.key, progress) if is_under_way else bar.end(action.key, undo)
+            if is_under_way:
+                bar.begin(action.key, progress)
+            else:
+                bar.end(action.key, undo)
             self.changed.emit()
 
         def planned(made: Plan) -> None:
@@ -74,7 +80,10 @@ class Performer(QObject):
                 note(False)
                 dialog = self._asking[action.key] = PlanDialog(made, answered, bar.window())
                 dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, is_unasked)
-                dialog.show() if is_unasked else present(dialog)
+                if is_unasked:
+                    dialog.show()
+                else:
+                    present(dialog)
 
         def answered(answer: Plan | None) -> None:
             del self._asking[action.key]

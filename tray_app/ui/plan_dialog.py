@@ -126,7 +126,8 @@ class PlanDialog(Window):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        was_closed, self._is_closed = self._is_closed, True
+        was_closed = self._is_closed
+        self._is_closed = True
         super().closeEvent(event)
         if not was_closed:
             self._answered(self._agreed)

@@ -25,18 +25,23 @@ class Popup(Window):
     def __init__(self, context: WindowContext, menu: QMenu) -> None:
         super().__init__(tr("Check before quit"), 38, 12, reusable=True)
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # a held quit is asked from under a terminal
-        self._context, self._anchor = context, QRect()
+        self._context = context
+        self._anchor = QRect()
         self.state: State | None = None
         self.bar = context.performer.new_bar()
-        self.headline, self.findings = Headline(), RowList(context, self.bar)
-        self.banner, self.no_tray, self.also_stop = Label(bold=True), Label(faint=True), QCheckBox()
+        self.headline = Headline()
+        self.findings = RowList(context, self.bar)
+        self.banner = Label(bold=True)
+        self.no_tray = Label(faint=True)
+        self.also_stop = QCheckBox()
         self.banner.setFrameShape(QFrame.Shape.StyledPanel)
         self.banner.setMargin(7)
         self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)  # `_fit` gives its height
         self.more = QPushButton(tr("&Menu"))
         self.more.setMenu(menu)
         self.open = button(tr("&Open Closeout"), lambda: context.open(None))
-        self.not_now, self.quit = button(tr("&Not now"), self.close), button(tr("&Quit DSH"), self.quit_chosen.emit)
+        self.not_now = button(tr("&Not now"), self.close)
+        self.quit = button(tr("&Quit DSH"), self.quit_chosen.emit)
         self.start = button(
             tr("&Start DSH"), lambda: context.performer.request(context.service.start_dsh, self.bar, has_consent=True)
         )
@@ -47,8 +52,10 @@ class Popup(Window):
         self.ways.setFixedWidth(self.fontMetrics().height() * 2)
         for widget in (self.headline, self.banner, self.findings, self.no_tray, self.bar, self.also_stop):
             self.column.addWidget(widget, stretch=widget is self.findings)
-        self.column.addLayout(buttons := row(self.open, self.more, None, self.not_now, self.start))
-        buttons.addLayout(split := row(self.quit, self.ways))
+        buttons = row(self.open, self.more, None, self.not_now, self.start)
+        self.column.addLayout(buttons)
+        split = row(self.quit, self.ways)
+        buttons.addLayout(split)
         split.setSpacing(1)
         for optional in (self.banner, self.no_tray, self.also_stop, self.more, self.start, self.quit, self.ways):
             optional.hide()
@@ -59,10 +66,13 @@ class Popup(Window):
             resized.connect(lambda: self._fitting.start(0))
 
     def display(self, state: State) -> None:
-        self.state, report, ids = state, state.report, {finding.id for finding in state.report.findings}
+        self.state = state
+        report = state.report
+        ids = {finding.id for finding in state.report.findings}
         runs = bool(state.hosts or self.banner.text())
         about = [report.about] if runs or "no-home" in ids else []
-        about += [msg("should start again")] * ("profile" in ids and not report.topic(Topic.STARTUP))
+        if "profile" in ids and not report.topic(Topic.STARTUP):
+            about.append(msg("should start again"))
         self.headline.display(
             report, state.headline, " · ".join(map(str, [*about, msg("checked {when}", when=Ago(report.checked_at))]))
         )
@@ -112,18 +122,23 @@ class Popup(Window):
         )
         centre = self._anchor.center() if self._anchor.isValid() else room.center()
         x, y = (self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2).toTuple()
-        x, y = min(max(x, room.left()), room.right() - self.width()), min(max(y, room.top()), room.bottom() - height)
+        x = min(max(x, room.left()), room.right() - self.width())
+        y = min(max(y, room.top()), room.bottom() - height)
         if height != self.height() or not self.isVisible():
             self.setGeometry(x, y, self.width(), height)
 
     def _fit_unless_pointed_at(self) -> None:
         if self.isVisible():
             is_pointed_at = isinstance(self.childAt(self.mapFromGlobal(QCursor.pos())), QPushButton)
-            self._fitting.start(200) if is_pointed_at else self._fit()
+            if is_pointed_at:
+                self._fitting.start(200)
+            else:
+                self._fit()
 
     def stay_on_top(self, is_wanted: bool) -> None:
         """On the window itself, since the widget would hide as its flags change."""
-        if handle := self.windowHandle():
+        handle = self.windowHandle()
+        if handle:
             handle.setFlag(Qt.WindowType.WindowStaysOnTopHint, is_wanted)
 
     def open_near(self, anchor: QRect) -> None:

@@ -26,7 +26,9 @@ class _Logout:
 
     def __init__(self) -> None:
         self.deadline = time.monotonic() + LOGOUT_WAIT
-        self.is_over, self.is_attended, self.proceed = False, False, True
+        self.is_over = False
+        self.is_attended = False
+        self.proceed = True
         self.loop = QEventLoop()
 
     def keep(self) -> None:
@@ -34,7 +36,8 @@ class _Logout:
             self.answer(True)
 
     def answer(self, proceed: bool) -> None:
-        self.is_over, self.proceed = True, proceed
+        self.is_over = True
+        self.proceed = proceed
         self.loop.quit()
 
 
@@ -47,7 +50,10 @@ class QuitFlow(QObject):
         show_popup: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._service, self._performer, self._popup, self._show_popup = service, performer, popup, show_popup
+        self._service = service
+        self._performer = performer
+        self._popup = popup
+        self._show_popup = show_popup
         self._holds: list[Hold] = []
         # It only notes that the UI thread is alive: if that hangs, nobody can answer, and DSH must go on.
         self._heartbeat = QTimer(self, interval=500)
@@ -103,7 +109,8 @@ class QuitFlow(QObject):
         self._popup().banner.show_text(text)
 
     def _end_holding(self) -> list[Hold]:
-        holds, self._holds = [hold for hold in self._holds if not hold.is_over], []
+        holds = [hold for hold in self._holds if not hold.is_over]
+        self._holds = []
         self._heartbeat.stop()
         self._popup().banner.show_text("")
         return holds
@@ -121,7 +128,8 @@ class QuitFlow(QObject):
 
     def quit_chosen(self) -> None:
         popup = self._popup()
-        if (state := popup.state) is None:
+        state = popup.state
+        if state is None:
             return
         also_stop = popup.also_stop.isChecked()
         holds = self._end_holding()
@@ -139,7 +147,8 @@ class QuitFlow(QObject):
         manager.setRestartHint(QSessionManager.RestartHint.RestartNever)  # starting at login is autostart's job
         # On macOS Qt always says that it may not ask, and yet a cancel works.
         if state and state.holds_a_logout and (sys.platform == "darwin" or manager.allowsInteraction()):
-            self.ask_about(logout := _Logout())
+            logout = _Logout()
+            self.ask_about(logout)
             if not logout.is_over:
                 logout.loop.exec()
             if logout.proceed:

@@ -30,7 +30,8 @@ from tray_app.ui.widgets import Label, NameLabel, as_tooltip, button, label_of, 
 
 MAX_ROWS = 60  # in each section; the copied report has them all
 # Making more rows in one go would stall the UI thread. On screen each costs more, and competes with a refresh.
-_FIRST_ROWS, _FURTHER_ROWS = 12, 6
+_FIRST_ROWS = 12
+_FURTHER_ROWS = 6
 
 
 def step_label(step: NextStep) -> str:
@@ -48,9 +49,14 @@ def step_label(step: NextStep) -> str:
 class ThingRow(QWidget):
     def __init__(self, thing: Thing, listing: "RowList") -> None:
         super().__init__()
-        self.thing, self._listing = thing, listing
-        self.mark, self.icon, self.title, self.note = QLabel(), QLabel(), NameLabel(), Label(faint=True, scale=0.92)
-        unit, top = self.fontMetrics().height(), Qt.AlignmentFlag.AlignTop
+        self.thing = thing
+        self._listing = listing
+        self.mark = QLabel()
+        self.icon = QLabel()
+        self.title = NameLabel()
+        self.note = Label(faint=True, scale=0.92)
+        unit = self.fontMetrics().height()
+        top = Qt.AlignmentFlag.AlignTop
         self.mark.setFixedSize(unit * 2 // 3, unit + 2)
         self.mark.setAccessibleName(tr("Counted on the badge"))
         self.act = button("", lambda: self.thing.step and listing.follow(self.thing.step))
@@ -66,7 +72,8 @@ class ThingRow(QWidget):
         layout.addWidget(self.act, 0, 3, 2, 1, top)
 
     def display(self, thing: Thing, is_under_way: bool) -> None:
-        self.thing, title = thing, str(thing.title)
+        self.thing = thing
+        title = str(thing.title)
         self.setEnabled(True)
         self.setAccessibleName(title)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus if thing.step or thing.is_seen is None else Qt.FocusPolicy.TabFocus)
@@ -87,9 +94,11 @@ class ThingRow(QWidget):
         self.act.setEnabled(not is_under_way)
 
     def entries(self) -> Iterator[tuple[str, Callable[[], object]]]:
-        thing, listing = self.thing, self._listing
+        thing = self.thing
+        listing = self._listing
         for finding in thing.findings[:12]:
-            if step := finding.next:
+            step = finding.next
+            if step:
                 target = finding.action and finding.action.target
                 name = (
                     f"{step_label(step)} · {target.name if target else finding.label}"
@@ -113,7 +122,9 @@ class ThingRow(QWidget):
 class SectionView(QWidget):
     def __init__(self, section: Section, listing: "RowList") -> None:
         super().__init__()
-        self.section, self._listing, self.is_open = section, listing, not section.is_folded
+        self.section = section
+        self._listing = listing
+        self.is_open = not section.is_folded
         self.rows: dict[str, ThingRow] = {}
         self.has_rows_to_come = self._had_faults = False
         self.heading: Label | QToolButton = Label(bold=True)
@@ -122,9 +133,11 @@ class SectionView(QWidget):
             self.heading.setIconSize(self.heading.iconSize() * 0.6)
             self.heading.clicked.connect(self._fold_or_unfold)
         self.stop_all = button(tr("Stop &all"), self._stop_all)
-        self._list, self._more = QVBoxLayout(), Label(faint=True)
+        self._list = QVBoxLayout()
+        self._more = Label(faint=True)
         self._more.setIndent(self.fontMetrics().height() * 2)
-        layout, head = QVBoxLayout(self), row(self.heading, None, self.stop_all)
+        layout = QVBoxLayout(self)
+        head = row(self.heading, None, self.stop_all)
         head.setStretch(0, 0 if section.is_folded else 100)
         layout.setContentsMargins(0, 0, 0, 0 if section.is_folded else 8)
         layout.setSpacing(1)
@@ -153,9 +166,11 @@ class SectionView(QWidget):
             self.heading.setArrowType(Qt.ArrowType.DownArrow if self.is_open else Qt.ArrowType.RightArrow)
         wanted = {thing.key: thing for thing in things[:MAX_ROWS]} if self.is_open else {}
         later = [key for key in wanted if key not in self.rows][_FURTHER_ROWS if self.isVisible() else _FIRST_ROWS :]
-        shown, self.has_rows_to_come = {key: wanted[key] for key in wanted if key not in later}, bool(later)
+        shown = {key: wanted[key] for key in wanted if key not in later}
+        self.has_rows_to_come = bool(later)
         for key in set(self.rows) - set(shown):
-            self._list.removeWidget(gone := self.rows.pop(key))
+            gone = self.rows.pop(key)
+            self._list.removeWidget(gone)
             gone.hide()
             gone.deleteLater()
         for position, (key, thing) in enumerate(shown.items()):
@@ -177,7 +192,8 @@ class RowList(QScrollArea):
         self, context: WindowContext, bar: OutcomeBar, follow: Callable[[NextStep], object] | None = None
     ) -> None:
         super().__init__()
-        self.context, self.follow = context, follow or (lambda step: context.follow(step, bar))
+        self.context = context
+        self.follow = follow or (lambda step: context.follow(step, bar))
         self.setAccessibleName(tr("Findings"))
         self.setWidgetResizable(True)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -213,7 +229,8 @@ class RowList(QScrollArea):
             self.context.service.dismiss(finding, not thing.is_seen)
 
     def display(self, things: Sequence[Thing], dsh_runs: bool = True) -> None:
-        self._things, self._dsh_runs = things, dsh_runs
+        self._things = things
+        self._dsh_runs = dsh_runs
         self._draw_unless_pointed_at()
 
     def is_pointed_at(self) -> bool:

@@ -16,7 +16,8 @@ _LOGIN = "org.freedesktop.login1"
 class SessionEnd(QObject):
     def __init__(self, service: TrayService, quit_dsh: Callable[[], object]) -> None:
         super().__init__()
-        self._service, self._quit_dsh = service, quit_dsh
+        self._service = service
+        self._quit_dsh = quit_dsh
         self._has_hosts = self._listens = False
         self._window: QWindow | None = None
         if sys.platform == "win32":  # which asks only programs with a native window, even a hidden one
@@ -31,7 +32,8 @@ class SessionEnd(QObject):
         if sys.platform == "linux" and self._has_hosts and not self._listens:
             from PySide6.QtDBus import QDBusConnection
 
-            self._listens, slot = True, SLOT("shutting_down(bool)")
+            self._listens = True
+            slot = SLOT("shutting_down(bool)")
             where = _LOGIN, "/org/freedesktop/login1", f"{_LOGIN}.Manager", "PrepareForShutdown"
             QDBusConnection.systemBus().connect(*where, self, slot)  # type: ignore[call-overload]
 

@@ -21,7 +21,8 @@ class Tray(QObject):
         super().__init__()
         self.icon: QSystemTrayIcon | None = None
         self.badge = Badge.DIMMED, 0
-        self._menu, self._tooltip = menu, tr("Checking…")
+        self._menu = menu
+        self._tooltip = tr("Checking…")
         self._on_message_click: Callable[[], object] = self.clicked.emit
         self._waiting = QTimer(self, interval=2000)
         self._waiting.timeout.connect(self._show_if_possible)
@@ -54,8 +55,10 @@ class Tray(QObject):
             self.clicked.emit()
 
     def display(self, state: State) -> None:
-        shown, self.badge = self.badge, state.badge
-        tooltip, self._tooltip = self._tooltip, str(state.headline)
+        shown = self.badge
+        self.badge = state.badge
+        tooltip = self._tooltip
+        self._tooltip = str(state.headline)
         if self.icon and shown != self.badge:
             self.icon.setIcon(badge.tray_icon(*self.badge))
         if self.icon and tooltip != self._tooltip:

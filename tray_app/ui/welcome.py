@@ -17,7 +17,9 @@ from tray_app.ui.widgets import Label, Window, button, enable, row
 class Welcome(Window):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(tr("Welcome to Closeout"), 36, 20)
-        self._context, self.bar, self.found = context, context.performer.new_bar(), Label(bold=True)
+        self._context = context
+        self.bar = context.performer.new_bar()
+        self.found = Label(bold=True)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # its bar may still be reported to
         headline = Headline()
         about = tr(
@@ -44,22 +46,21 @@ class Welcome(Window):
         }
         self.column.addWidget(self.bar)
         self.column.addStretch()
-        self.column.addLayout(
-            foot := row(Label(tr("Both can be changed in Settings."), faint=True), button(tr("&Done"), self.close))
-        )
+        foot = row(Label(tr("Both can be changed in Settings."), faint=True), button(tr("&Done"), self.close))
+        self.column.addLayout(foot)
         foot.setStretch(0, 1)
         self.bar.finished.connect(self._read)
         self._read()
 
     def _part(self, part: Part, name: str, why: str, verb: str) -> QPushButton:
         make = partial(self._context.service.set_up, part, True)
-        yes, why_label = (
-            button(verb, lambda: self._context.performer.request(make, self.bar, has_consent=True)),
-            Label(why),
-        )
-        self.column.addLayout(part_column := QVBoxLayout())
+        yes = button(verb, lambda: self._context.performer.request(make, self.bar, has_consent=True))
+        why_label = Label(why)
+        part_column = QVBoxLayout()
+        self.column.addLayout(part_column)
         part_column.setSpacing(2)
-        part_column.addLayout(head := row(Label(name, bold=True), yes))
+        head = row(Label(name, bold=True), yes)
+        part_column.addLayout(head)
         part_column.addWidget(why_label)
         head.setStretch(0, 1)
         return yes

@@ -50,7 +50,8 @@ class Label(QLabel):
             font.setPointSizeF(font.pointSizeF() * scale)
             self.setFont(font)
         if faint:
-            palette, colour = QPalette(), self.palette().color(QPalette.ColorRole.WindowText)
+            palette = QPalette()
+            colour = self.palette().color(QPalette.ColorRole.WindowText)
             colour.setAlphaF(0.72)
             palette.setColor(QPalette.ColorRole.WindowText, colour)
             palette.setColor(QPalette.ColorRole.Text, colour)
@@ -148,7 +149,10 @@ def show_menu(parent: QWidget, at: QPoint, entries: Iterable[tuple[object, Calla
         entry = menu.addAction(shortened(text, 70).replace("&", "&&"))
         entry.setEnabled(act is not None)
         entry.triggered.connect(lambda _=False, act=act: act())
-    menu.popup(at) if menu.actions() else menu.close()
+    if menu.actions():
+        menu.popup(at)
+    else:
+        menu.close()
 
 
 def label_of(action: AnyAction) -> str:

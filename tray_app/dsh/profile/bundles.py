@@ -54,7 +54,8 @@ def file_fault(
 
 def unmet_requirement(package: Path, packages: Packages) -> Message | None:
     """From 0.2 on, a plugin that asks for another release is left out, unless the user exempted it."""
-    manifest, version = packages.manifest(package), packages.release.version
+    manifest = packages.manifest(package)
+    version = packages.release.version
     if packages.release.is_strict or version is None:
         return None
     peers = manifest.get("peerDependencies")
@@ -97,25 +98,29 @@ def _bundle_layers(name: str, package: Path, packages: Packages) -> Iterator[Lay
     declared: Any = dig(packages.manifest(package), "dsh", "bundle", "patch")
     if declared is None:
         raise Rejected(manifest_file, msg("it declares no dsh.bundle, so it is not a bundle"))
-    if unmet := unmet_requirement(package, packages):
+    unmet = unmet_requirement(package, packages)
+    if unmet:
         raise Rejected(manifest_file, unmet)
     files = declared if isinstance(declared, list) and not packages.release.is_strict else [declared]
     if not all(isinstance(file, str) for file in files):
         raise Rejected(manifest_file, msg("its dsh.bundle.patch has a form that this release does not read"))
     for file in (Path(os.path.normpath(f"{package}/{file}")) for file in files):
-        if (rows := read_patch(file)) is None:
+        rows = read_patch(file)
+        if rows is None:
             raise Rejected(manifest_file, msg("it names the file {path}, which does not exist", path=file))
         yield Layer(file, name, rows)
 
 
 def _not_installed(name: str, found: Bundles, packages: Packages) -> Fault:
-    manifest, link = packages.target.manifest, packages.target.dir / "node_modules" / name
+    manifest = packages.target.manifest
+    link = packages.target.dir / "node_modules" / name
     command: tuple[str, ...] = ()
     if os.path.lexists(link) and not link.exists():
         cause = msg("{name} is a link to a folder that no longer exists", name=name)
         fix = msg("Put the folder back, or switch the plugin off.")
     elif name in found.dependencies:
-        cause, command = msg("{name} is listed as a bundle but is not installed", name=name), ("install",)
+        cause = msg("{name} is listed as a bundle but is not installed", name=name)
+        command = ("install",)
         fix = msg("Install the profile's packages again, or switch the plugin off.")
     else:
         cause = msg("{name} is listed as a bundle but is not installed", name=name)
@@ -125,8 +130,10 @@ def _not_installed(name: str, found: Bundles, packages: Packages) -> Fault:
 
 
 def _add_bundle(name: str, found: Bundles, packages: Packages) -> None:
-    release, target = packages.release, packages.target
-    if own := release.survey.bundles.get(name):
+    release = packages.release
+    target = packages.target
+    own = release.survey.bundles.get(name)
+    if own:
         found.layers.append(Layer(target.manifest, name, own=own))
         return
     package = packages.in_installation(name) or packages.find(name, target.dir)
@@ -170,7 +177,8 @@ def _without_manifest(target: StartTarget, packages: Packages) -> Bundles:
 
 def read_bundles(target: StartTarget, packages: Packages) -> Bundles:
     try:
-        if (manifest := read_object(target.manifest)) is None:
+        manifest = read_object(target.manifest)
+        if manifest is None:
             return _without_manifest(target, packages)
         listed = dig(manifest, "dsh", "profile", "bundles")
         if not listed or not isinstance(listed, list):

@@ -52,7 +52,8 @@ def read_object(path: Path) -> dict[str, Any] | None:
     def not_a_number(_: str) -> NoReturn:
         raise Rejected(path, msg("it is not strict JSON"))
 
-    if (text := read_text(path)) is None:
+    text = read_text(path)
+    if text is None:
         return None
     if text.startswith("\ufeff"):
         raise Rejected(path, msg("it starts with a byte order mark, which DSH's JSON parser refuses"), 1)
@@ -98,7 +99,9 @@ class _Builder:
     """
 
     def __init__(self, path: Path, events: Iterator[Any], strict_tags: bool) -> None:
-        self.path, self.events, self.strict_tags = path, events, strict_tags
+        self.path = path
+        self.events = events
+        self.strict_tags = strict_tags
         self.anchors: dict[str, _Anchor] = {}
         self.values = self.characters = self.deepest = 0
 
@@ -121,11 +124,15 @@ class _Builder:
     def value(self, event: Any, depth: int = 0) -> Any:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            if (anchor := self.anchors.get(str(event.anchor))) is None:
+            anchor = self.anchors.get(str(event.anchor))
+            if anchor is None:
                 raise Rejected(self.path, msg("a value starts with * but names no anchor"), line)
             self.count(anchor.values, anchor.characters, depth + anchor.height)
             return anchor.value
-        values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, depth
+        values = self.values
+        characters = self.characters
+        deepest = self.deepest
+        self.deepest = depth
         value = self.plain_value(event, line, depth)
         if event.anchor:
             size = self.values - values, self.characters - characters, self.deepest - depth

@@ -30,7 +30,8 @@ def _missing_foundation(target: StartTarget, bundles: Bundles) -> Iterator[Fault
     wanted = next((apps[name] for name in bundles.listed if name in apps), TEMPLATES.get(target.dir.name))
     if wanted is None and bundles.listed == [BASE]:  # any other bundle might be an app of the user's own
         wanted = TEMPLATES["web"]
-    if missing := tuple(name for name in wanted or () if name not in bundles.listed):
+    missing = tuple(name for name in wanted or () if name not in bundles.listed)
+    if missing:
         cause = msg("{names} is missing from the list of bundles", names=missing)
         yield Fault(
             "foundation", StartOutcome.FAILS, target.manifest, cause, msg("Put it back into dsh.profile.bundles.")
@@ -80,7 +81,8 @@ def _state(target: StartTarget, release: Release, faults: tuple[Fault, ...], pac
 def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
     owners = {name: name for name in bundles.listed if not name.startswith(OWN_SCOPE)}
     for row in (row for row in tree.rows if not row.is_own):
-        if plugin := row.name.layer.bundle or row.id:
+        plugin = row.name.layer.bundle or row.id
+        if plugin:
             owners |= {name: plugin for name in (row.id, row.name.value) if isinstance(name, str)}
     return owners
 
@@ -102,7 +104,8 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
         worst_first,
         packages.files_read | {layer.file for layer in layers if layer.bundle and not layer.own},
     )
-    listed, unverified = tuple(bundles.listed), tuple(bundles.unverified)
+    listed = tuple(bundles.listed)
+    unverified = tuple(bundles.unverified)
     return Examination(
         target,
         release,
@@ -120,7 +123,8 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
 
 
 def examine(target: StartTarget, held: HeldByHosts = NOTHING_HELD) -> Examination:
-    if release := identify(target.dsh):
+    release = identify(target.dsh)
+    if release:
         return _examine(target, release, held)
     newest_first = [_examine(target, Release(family), held) for family in reversed(FAMILIES)]
     worst = max(newest_first, key=lambda found: found.outcome)

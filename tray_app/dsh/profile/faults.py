@@ -38,7 +38,9 @@ class Rejected(Exception):
     """DSH would refuse this file. The cause never quotes it, since these files hold secrets."""
 
     def __init__(self, file: Path, cause: Message, line: int | None = None) -> None:
-        self.file, self.cause, self.line = file, cause, line
+        self.file = file
+        self.cause = cause
+        self.line = line
 
 
 class StartTarget(Struct, frozen=True):

@@ -29,7 +29,8 @@ class HeldByHosts(Struct, frozen=True):
     def _processes(self) -> Iterator[psutil.Process]:
         for pid in self.pids:
             with contextlib.suppress(psutil.Error):
-                yield from (process := psutil.Process(pid), *process.children(recursive=True))
+                process = psutil.Process(pid)
+                yield from (process, *process.children(recursive=True))
 
     def ports(self) -> set[int]:
         return {port for process in self._processes() for port in listening_ports(process)}

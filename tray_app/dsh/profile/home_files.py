@@ -42,9 +42,11 @@ _ASSIGNMENT = re.compile(
 def assigned_names(env_file: Path) -> Iterator[tuple[str, int]]:
     """The names that a .env file sets, with their lines. Values are not kept."""
     text = (read_bytes(env_file) or b"").decode(errors="replace") if env_file.is_file() else ""
-    line, position = 1, 0
+    line = 1
+    position = 0
     for match in _ASSIGNMENT.finditer(text):
-        line, position = line + text.count("\n", position, match.start()), match.start()
+        line = line + text.count("\n", position, match.start())
+        position = match.start()
         yield match[1], line
 
 
@@ -58,7 +60,8 @@ def _reserved_names(target: StartTarget) -> Iterator[Fault]:
 
 
 def check_key_store(path: Path, release: Release) -> None:
-    if (text := read_text(path)) is None:
+    text = read_text(path)
+    if text is None:
         return
     if sys.platform != "win32" and path.stat().st_mode & 0o077:
         raise Rejected(path, msg("other users may read it; DSH insists on mode 600"))
@@ -89,7 +92,8 @@ class _StoredWorkspace(Struct, rename="camel"):
 
 
 def _check_workspaces(path: Path, _: Release) -> None:
-    if (store := read_object(path)) is not None and dig(store, "unit", "name") != "workspace":
+    store = read_object(path)
+    if store is not None and dig(store, "unit", "name") != "workspace":
         raise Rejected(path, msg("it does not have the layout that DSH expects"))
     try:
         msgspec.convert(dig(store, "tables", "workspaces") or {}, dict[str, _StoredWorkspace])
@@ -137,7 +141,8 @@ def faults(target: StartTarget, release: Release, tree: Tree, held: HeldByHosts)
         rows = (row for row in mounted if row.name.value == f"{OWN_SCOPE}dsh-{package}")
         return any(not isinstance(config := row.get("config"), dict) or not _MOVES & config.keys() for row in rows)
 
-    mounted, failure = tree.mounted(), plugin_failure(release)
+    mounted = tree.mounted()
+    failure = plugin_failure(release)
     yield from _reserved_names(target)
     checks: list[tuple[bool, str, Callable[[Path, Release], None], StartOutcome]] = [
         (uses("credentials-local"), KEY_STORE, check_key_store, StartOutcome.FAILS),

@@ -45,7 +45,8 @@ def _start_of(path: str, _stamp: object) -> tuple[Header | None, bool] | None:
         except Damaged:
             return None
     with contextlib.suppress(Damaged):
-        (digest := Digest()).feed(line)
+        digest = Digest()
+        digest.feed(line)
         return digest.header, bool(rest)
     return None, False
 
@@ -63,13 +64,16 @@ def _session_faults(folder: Path, release: Release, failure: StartOutcome) -> It
     ]
     for entry in (entry for _, is_packed, entry in logs if not is_packed):
         yield _stray(Path(entry.path), msg("it is unpacked, and DSH expects packed logs"), failure)
-    if not (packed := [(version, entry.path) for version, is_packed, entry in logs if is_packed]):
+    packed = [(version, entry.path) for version, is_packed, entry in logs if is_packed]
+    if not packed:
         return
     version, path = max(packed)
-    start = _start_of(path, ((status := os.stat(path)).st_size, status.st_mtime_ns))
+    status = os.stat(path)
+    start = _start_of(path, (status.st_size, status.st_mtime_ns))
     if start is None or start[1]:
         if release.is_strict and start and start[0]:
-            cause, fix = msg("its header and events share one frame"), msg("Repair the session.")
+            cause = msg("its header and events share one frame")
+            fix = msg("Repair the session.")
             yield Fault("session-log", failure, Path(path), cause, fix, session=start[0].id)
         elif release.is_strict:
             yield _stray(folder, msg("its first frame is damaged"), failure)

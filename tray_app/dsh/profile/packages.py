@@ -65,7 +65,8 @@ class Packages:
     """Caches what it reads, so make one for each check."""
 
     def __init__(self, target: StartTarget, release: Release) -> None:
-        self.target, self.release = target, release
+        self.target = target
+        self.release = release
         self._manifests: dict[Path, dict[str, Any]] = {}
         self._found: dict[tuple[str, str], Path | None] = {}
         self._followed: set[Path] = set()
@@ -81,7 +82,8 @@ class Packages:
     def find(self, name: str, start: Path | str) -> Path | None:
         folder = str(start)
         if (name, folder) not in self._found:
-            candidate, parent = os.path.join(folder, "node_modules", name), os.path.dirname(folder)
+            candidate = os.path.join(folder, "node_modules", name)
+            parent = os.path.dirname(folder)
             if os.path.isfile(os.path.join(candidate, "package.json")) and not self._is_stand_in(name, candidate):
                 self._found[name, folder] = Path(os.path.realpath(candidate))
             else:
@@ -105,7 +107,8 @@ class Packages:
 
     def resolve(self, specifier: str, importer: Path, base: Path) -> Path | None:
         """The file that an import leads to; None if it is the host's. Raises Rejected if there is none."""
-        if (file := local_file(specifier, base)) is None:
+        file = local_file(specifier, base)
+        if file is None:
             name, subpath = split_specifier(specifier)
             if ":" in name or name.startswith("#") or _NODE_MODULES.fullmatch(name):
                 return None
@@ -114,7 +117,8 @@ class Packages:
                 if self.host_may_have(name):
                     return None
                 raise Rejected(importer, msg("it needs the package {name}, which is not installed", name=name))
-            importer, file = package / "package.json", self._entry(package, subpath)
+            importer = package / "package.json"
+            file = self._entry(package, subpath)
         if not file.is_file() and not Path(re.split(r"[?#]", str(file))[0]).is_file():
             raise Rejected(importer, msg("it names the file {path}, which does not exist", path=file))
         self.code.add(file)
@@ -131,7 +135,8 @@ class Packages:
     def _entry(self, package: Path, subpath: str) -> Path:
         manifest = self.manifest(package)
         if manifest.get("exports") is not None:
-            if (entry := exported(manifest["exports"], subpath)) is None:
+            entry = exported(manifest["exports"], subpath)
+            if entry is None:
                 raise Rejected(package / "package.json", msg("its exports have no entry for {path}", path=subpath))
             return package / entry
         if subpath != ".":
@@ -142,7 +147,8 @@ class Packages:
 
     def follow_imports(self, entry: Path) -> None:
         """Raises Rejected for the first import that leads nowhere. Dependencies are found, not followed."""
-        queue, seen = [entry], {entry}
+        queue = [entry]
+        seen = {entry}
         for file in queue:
             if file.suffix not in (".js", ".mjs") or not file.is_file():
                 continue

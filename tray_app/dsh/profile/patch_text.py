@@ -75,9 +75,12 @@ def with_row(path: Path, text: str | None, name: str, row: str, last: bool = Fal
 
 def without_row(path: Path, text: str, name: str) -> str | None:
     """None if the file existed only for this row."""
-    if (match := _block(name).search(text)) is None:
+    match = _block(name).search(text)
+    if match is None:
         return text
-    lead, style, trail = match[1] or "", match[2], match[3] or ""
+    lead = match[1] or ""
+    style = match[2]
+    trail = match[3] or ""
     head = text[: match.start()] + ("" if style == "inside" else lead)
     tail = (trail if style.startswith("empty") else "") + text[match.end() :]
     if style == "new" and not (head + tail).strip():

@@ -76,7 +76,8 @@ class Tree:
             raise Unreadable(msg("the patches add more than {count} rows", count=_MAX_ROWS))
         self.rows.append(row)
         if row.id:
-            if (earlier := self.by_id.get(row.id)) and earlier.group is row.group:
+            earlier = self.by_id.get(row.id)
+            if earlier and earlier.group is row.group:
                 self.repeated.append((earlier, row))
             self.by_id[row.id] = row
 
@@ -139,7 +140,8 @@ def _repeated_ids(tree: Tree, packages: Packages) -> Iterator[Fault]:
 
 def _gives_services_of(other: PluginRow, row: PluginRow, packages: Packages) -> bool:
     """The same package, a sibling such as another `dsh-credentials-…`, or code that provides them by name."""
-    name, services = str(other.name.value), packages.release.survey.services.get(row.id or "", [])
+    name = str(other.name.value)
+    services = packages.release.survey.services.get(row.id or "", [])
     family = str(row.name.value).rpartition("-")[0]
     family = family if services and family != f"{OWN_SCOPE}dsh" else str(row.name.value)
     if name == row.name.value or (packages.host_has(name) and name.startswith(f"{family}-")):
@@ -158,7 +160,8 @@ def _gives_services_of(other: PluginRow, row: PluginRow, packages: Packages) -> 
 
 
 def _changed_own_row(row: PluginRow, tree: Tree, packages: Packages, is_web: bool) -> Iterator[Fault]:
-    disabled, config = row.fields.get("disabled"), row.fields.get("config")
+    disabled = row.fields.get("disabled")
+    config = row.fields.get("config")
     if row.is_off:
         loss = _loss_of(row, packages)
         if disabled and disabled.layer.own is None and not isinstance(disabled.value, Script) and loss:
@@ -169,7 +172,8 @@ def _changed_own_row(row: PluginRow, tree: Tree, packages: Packages, is_web: boo
             yield row.fault("core-row-off", outcome, disabled, cause, msg("Remove that row from the patch."))
     elif config and not isinstance(config.value, Script):
         needed = packages.release.survey.without_key.get(row.id or "", {})
-        if missing := [key for key in needed if not isinstance(config.value, dict) or key not in config.value]:
+        missing = [key for key in needed if not isinstance(config.value, dict) or key not in config.value]
+        if missing:
             cause = msg("it replaces the whole config of {id} and leaves out {keys}", id=row.id, keys=tuple(missing))
             fix = msg("Repeat the row's other settings; `dsh --dump-default-config` prints them.")
             yield row.fault("core-config", max(_OUTCOMES[needed[key]] for key in missing), config, cause, fix)
@@ -201,7 +205,9 @@ def _undefined_names(row: PluginRow, packages: Packages) -> Iterator[Fault]:
 
 
 def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fault]:
-    specifier, layer, failure = row.name.value, row.name.layer, plugin_failure(packages.release)
+    specifier = row.name.value
+    layer = row.name.layer
+    failure = plugin_failure(packages.release)
     if not isinstance(specifier, str):
         yield row.fault("row-name", failure, row.name, msg("a row has no name"), msg("Give the row a name."))
         return
@@ -211,10 +217,13 @@ def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fa
     try:
         if layer.bundle and base == packages.target.dir and not packages.find(split_specifier(specifier)[0], base):
             base = layer.file.parent  # a linked bundle brings its dependencies along
-        if entry := packages.resolve(specifier, layer.file, base):
+        entry = packages.resolve(specifier, layer.file, base)
+        if entry:
             packages.follow_imports(entry)
-        if package := packages.package_of(specifier):
-            if unmet := unmet_requirement(package, packages):
+        package = packages.package_of(specifier)
+        if package:
+            unmet = unmet_requirement(package, packages)
+            if unmet:
                 raise Rejected(package / "package.json", unmet)
             if is_web and packages.missing_browser_half(package):
                 cause = msg("it declares a browser half, and that file does not exist")

@@ -69,11 +69,13 @@ def last_words(output: str, culprit: str | None, found: Examination) -> str:
     stock = found.release.survey.inactive
     lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()]
     lines = [line[:2000] for line in lines if line and not _NOISE.match(line)]
-    told, is_stock = [], False
+    told = []
+    is_stock = False
     for line in lines:  # DSH 0.2 lists the rows that fail in every start among the others
         first = line.split()[0]
         is_stock = first in stock or (is_stock and bool(re.match(r"Package:|failed to import|\w*Error", line)))
-        told += [line] * (not is_stock)
+        if not is_stock:
+            told.append(line)
     errors = [line for line in told if _ERROR.search(line)]
     own = [line for line in errors if any(name in line for name in names)]
     said = next(iter(own or errors), None) or next(reversed(told), "")

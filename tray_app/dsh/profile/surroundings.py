@@ -13,7 +13,8 @@ from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.model.problems import Unreadable
 from tray_app.system.files import entries, is_link, read_bytes
 
-MAX_FILES, MAX_BYTES = 20_000, 256 << 20
+MAX_FILES = 20_000
+MAX_BYTES = 256 << 20
 _HASHED = 64 << 10
 # Conversations, what only grows, and what is seen to elsewhere.
 _LEFT_OUT = re.compile(
@@ -32,7 +33,11 @@ class Surroundings(Struct, frozen=True):
 
 def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
     """Nearest the top first, up to the limits."""
-    paths, digest, size, waiting, is_whole = list[str](), hashlib.sha256(), 0, [""], True
+    paths = list[str]()
+    digest = hashlib.sha256()
+    size = 0
+    waiting = [""]
+    is_whole = True
     for folder in waiting:
         for entry in sorted(entries(home / folder), key=lambda entry: entry.name):
             name = folder + entry.name

@@ -43,7 +43,9 @@ def _word(node: Node, shell: Shell) -> str:
 
 def _joined(node: Node, shell: Shell) -> str:
     """With what lies between its parts, such as the line ends in a string."""
-    source, pieces, at = node.text or b"", [], 0
+    source = node.text or b""
+    pieces = []
+    at = 0
     for child in node.children:
         pieces.append(source[at : child.start_byte - node.start_byte].decode(errors="replace"))
         pieces.append(_word(child, shell) if child.is_named else _text(child).strip('"'))
@@ -74,9 +76,11 @@ def _loop(node: Node, shell: Shell) -> None:
     values = [_word(value, shell) for value in node.children_by_field_name("value")]
     is_nested = any(above.type == "for_statement" for above in _ancestors(node))  # or the rounds would multiply
     is_unrolled = 0 < len(values) <= (1 if is_nested else _MAX_ROUNDS)
-    start, places_before = shell.directory, len(shell.effects.places)
+    start = shell.directory
+    places_before = len(shell.effects.places)
     for value in values if is_unrolled else [UNKNOWN]:
-        shell.variables[_text(node.child_by_field_name("variable"))], shell.directory = value, start
+        shell.variables[_text(node.child_by_field_name("variable"))] = value
+        shell.directory = start
         for body in node.children_by_field_name("body"):
             walk(body, shell)
     if not is_unrolled and len(shell.effects.places) > places_before:  # It may have written to any of the values.
@@ -85,7 +89,8 @@ def _loop(node: Node, shell: Shell) -> None:
 
 def _ancestors(node: Node) -> Iterator[Node]:
     while node.parent:
-        yield (node := node.parent)
+        node = node.parent
+        yield node
 
 
 def walk(node: Node, shell: Shell, fed: str = "") -> None:

@@ -69,7 +69,8 @@ def effects_of_call(tool: str, arguments: dict[str, Any], base: str, shell_direc
         texts = [value for value in arguments.values() if isinstance(value, str) and "\0" not in value]
         named = [path for text in texts for path in paths_named_in(text[:MAX_COMMAND], base)]
         return Effects(places=[base, *named], is_lost=any(len(text) > MAX_COMMAND for text in texts))
-    command, workdir = str(arguments.get("command") or arguments.get("text") or ""), arguments.get("workdir")
+    command = str(arguments.get("command") or arguments.get("text") or "")
+    workdir = arguments.get("workdir")
     is_powershell = tool == "pwsh" or (tool == "terminal_send" and sys.platform == "win32")
     start = absolute(workdir.replace("\0", ""), base) if isinstance(workdir, str) else base
     effects = effects_of(command, start, is_powershell)

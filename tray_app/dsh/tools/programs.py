@@ -43,8 +43,10 @@ class Shell:
     """The state of a shell while its script is walked."""
 
     def __init__(self, directory: str, run_script: Callable[["Shell", str, bool], None]) -> None:
-        self.effects, self._run_script = Effects(), run_script
-        self.directory, self.is_lost = directory, False
+        self.effects = Effects()
+        self._run_script = run_script
+        self.directory = directory
+        self.is_lost = False
         self.variables = dict.fromkeys(("HOME", "USERPROFILE"), os.path.expanduser("~"))
         self.running = 0  # started with `&`, and neither waited for nor killed
         self._earlier: list[str] = []
@@ -82,12 +84,14 @@ class Shell:
         elif UNKNOWN in word:
             self.is_lost = True
         else:
-            self.directory, self.is_lost = absolute(word, before), self.is_lost and not os.path.isabs(word)
+            self.directory = absolute(word, before)
+            self.is_lost = self.is_lost and not os.path.isabs(word)
             self._earlier.append(before)
 
     def run(self, words: Sequence[str], script: str = "") -> None:
         """`script` is what the program is fed in a here-document."""
-        program, arguments = image_name(words[0]) if words else "", list(words[1:])
+        program = image_name(words[0]) if words else ""
+        arguments = list(words[1:])
         operands = [word for word in arguments if not word.startswith("-")]
         if not words:
             return
@@ -143,7 +147,9 @@ class Shell:
 
 
 def _edited_by_sed(arguments: list[str]) -> list[str] | None:
-    files, scripts, words = [], [], iter(arguments)
+    files = []
+    scripts = []
+    words = iter(arguments)
     for word in words:
         if re.fullmatch(r"-[nErsz]*e|--expression", word):
             scripts.append(next(words, ""))

@@ -83,13 +83,9 @@ class Attribution(Struct, frozen=True):
 
 
 def _live(conversation: Conversation | None) -> WindowState:
-    return (
-        WindowState.UNKNOWN
-        if conversation is None
-        else WindowState.IN_USE
-        if conversation.turn_open
-        else WindowState.IDLE
-    )
+    if conversation is None:
+        return WindowState.UNKNOWN
+    return WindowState.IN_USE if conversation.turn_open else WindowState.IDLE
 
 
 def _by_journal(proof: JournalProof) -> Attribution:
@@ -103,7 +99,8 @@ def _by_journal(proof: JournalProof) -> Attribution:
 
 
 def _by_proof(window: Identity, evidence: Evidence) -> Attribution | None:
-    if proof := evidence.journal.get(window):
+    proof = evidence.journal.get(window)
+    if proof:
         return _by_journal(proof)
     for call in evidence.calls:
         if call.start.window_id == window.session_id and call.spans(window):

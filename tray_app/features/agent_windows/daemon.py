@@ -47,7 +47,8 @@ class Refusal(Unreadable):
     def __init__(self, error: Any) -> None:
         fields = error if isinstance(error, dict) else {}
         self.code = str(fields.get("code"))
-        self.is_busy = isinstance(data := fields.get("data"), dict) and data.get("reason") == "session_busy"
+        data = fields.get("data")
+        self.is_busy = isinstance(data, dict) and data.get("reason") == "session_busy"
         super().__init__(msg("BrowserSkill answered: {error}", error=str(fields.get("message") or self.code)[:200]))
 
 

@@ -35,8 +35,10 @@ _BY_ID = {kind.id: kind for kind in (ORPHAN, OWNER_GONE, LIKELY_ORPHAN, STARTING
 
 
 def describe(window: AgentWindow, dsh: DshFacts) -> Finding:
-    state, opened = window.attribution.state, window.identity.created_at_ms
-    kind, step = _BY_ID[f"window-{state}"], None
+    state = window.attribution.state
+    opened = window.identity.created_at_ms
+    kind = _BY_ID[f"window-{state}"]
+    step = None
     if state.is_stoppable:
         step = NextStep(("closeout", "windows", "stop", window.id), StopWindow(dsh, window, not state.is_proven_orphan))
     elif state is WindowState.UNKNOWN and window.id.isalnum():

@@ -46,7 +46,8 @@ class StopWindow(Action[Plan], frozen=True):
         return not self.is_chosen
 
     def plan(self) -> Plan:
-        whose, title = self.window.attribution, msg("Stop {name}", name=self.target.name)
+        whose = self.window.attribution
+        title = msg("Stop {name}", name=self.target.name)
         touches = Touches(resources=(f"window {self.window.id}",))
         if whose.state.is_proven_orphan:
             return Plan(title=title, touches=touches, consent=Consent.NONE)
@@ -67,7 +68,8 @@ class StopWindow(Action[Plan], frozen=True):
 
 
 def stop_windows(dsh: DshFacts, names: Sequence[str], orphans: bool) -> Batch:
-    windows, unknown = open_windows(dsh).open, Result(Outcome.GONE, msg("no such Agent Window is open"))
+    windows = open_windows(dsh).open
+    unknown = Result(Outcome.GONE, msg("no such Agent Window is open"))
     by_name = {window.id: StopWindow(dsh, window, True) for window in reversed(windows)}
     named = (by_name.get(name) or NoOp.named(name, unknown) for name in names)
     bulk = (StopWindow(dsh, it, False) for it in windows if orphans and it.attribution.state.is_proven_orphan)
@@ -111,7 +113,8 @@ def _stop(seen: AgentWindow, confirmed: bool, dsh: DshFacts) -> Result:
 def _send(window: AgentWindow) -> Message:
     """Returns what to say if the window turns out to be still there."""
     try:
-        if token := window.attribution.token:  # the daemon then checks the identity itself
+        token = window.attribution.token
+        if token:  # the daemon then checks the identity itself
             start = window.daemon.call(
                 "session.request", bsk.Start, bsk.STOP_TIMEOUT, request_id=token, action="cancel"
             )

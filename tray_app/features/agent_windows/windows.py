@@ -56,7 +56,8 @@ class DshEvidence(Struct, frozen=True):
 
 
 def poll() -> Poll:
-    if (daemon := find_daemon()) is None:
+    daemon = find_daemon()
+    if daemon is None:
         return Poll()
     try:
         status = daemon.status()

@@ -66,7 +66,8 @@ class DiskCache:
         self, folder: Path, since: float, is_scratch: bool = True, without: frozenset[str] = frozenset()
     ) -> scratch.Scratch:
         with self._lock:
-            if (key := (folder, is_scratch, without)) not in self._scans or self._scans[key][0] > since:
+            key = (folder, is_scratch, without)
+            if key not in self._scans or self._scans[key][0] > since:
                 since = 0 if key in self._scans else since  # or each older session would have it scanned again
                 read = partial(scratch.scan, folder, since, is_scratch, without)
                 self._scans[key] = since, Job("scratch", read, DISK_LIMIT)
@@ -96,7 +97,8 @@ def _record_of(facts: SessionFacts, log: LogFile) -> WorkRecord:
 
 @fact(INDEXING_LIMIT)
 def family(facts: SessionFacts) -> Family:
-    found, reader = Family(problems=list(facts.dsh.listing.problems)), disk(facts.dsh)
+    found = Family(problems=list(facts.dsh.listing.problems))
+    reader = disk(facts.dsh)
     logs, unreadable = reader.families().of(facts.session.log)
     cause = msg("it has no valid header")
     found.problems += (msg("{path}: {reason}", path=Path(log.path), reason=cause) for log in unreadable)

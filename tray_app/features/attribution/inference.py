@@ -24,7 +24,9 @@ def _between(commits: list[Commit], time: str, first: float, last: float) -> lis
 
 class Inference:
     def __init__(self, session_work: SessionWork, ownership: Ownership) -> None:
-        self.session_work, self.unpushed_work, self.ownership = session_work, session_work.unpushed_work, ownership
+        self.session_work = session_work
+        self.unpushed_work = session_work.unpushed_work
+        self.ownership = ownership
         self.view = FolderView(ownership, self.unpushed_work.folder, unrecorded=True)
         self.runs = [ran for ran in self.view.ran if not ran.only_commits]
         self.named = {folder: it for folder, it in ownership.named.items() if within(folder, self.unpushed_work.folder)}
@@ -83,24 +85,28 @@ class Inference:
             held = self.held.by_folder.get(folder, {})
             for named in found:
                 for name in named.names.keys() & held.keys():
-                    for path in held[name] if (spans := self.view.spans(named, name)) else ():
+                    spans = self.view.spans(named, name)
+                    for path in held[name] if spans else ():
                         self.session_work.was_inferred = True
                         self._named_file(
                             path, spans, named.reason, unpushed_work.place(path) == os.path.join(folder, name)
                         )
 
     def _by_time(self) -> None:
-        unpushed_work, window = self.unpushed_work, self.ownership.since
+        unpushed_work = self.unpushed_work
+        window = self.ownership.since
         bounds = [(ran.spans.first, ran.spans.last) for ran in self.view.ran] + (
             [(window[0], math.inf)] if window else []
         )
         if not bounds:
             return
         self.session_work.was_inferred = True
-        first, last = min(start for start, _ in bounds), max(end for _, end in bounds)
+        first = min(start for start, _ in bounds)
+        last = max(end for _, end in bounds)
         files = self.held.by_time
         for _, path in files[bisect_left(files, (first,)) : bisect_right(files, (last + 1,))]:
-            if reason := self.view.why_then(unpushed_work.place(path), *unpushed_work.times(path)):
+            reason = self.view.why_then(unpushed_work.place(path), *unpushed_work.times(path))
+            if reason:
                 is_there = os.path.lexists(usable(unpushed_work.place(path)))  # or its time is only its folder's
                 for item, _ in self.held.by_path[path]:
                     if isinstance(item, Change) or (
@@ -113,7 +119,8 @@ class Inference:
             ):
                 self._claim(commit, reason)
         for commit in _between(unpushed_work.commits, "made_at", first, last):
-            if (reason := self.view.why_event(commit.made_at, WHOLE_SECONDS)) and window:
+            reason = self.view.why_event(commit.made_at, WHOLE_SECONDS)
+            if reason and window:
                 self._claim(commit, reason)
             elif reason and commit not in self.held.pushed_otherwise:  # it amended that commit, or only rebased it
                 self.session_work.doubted.append(commit)
@@ -122,7 +129,8 @@ class Inference:
         """For what has changed again since a command ran."""
         if not isinstance(item, Change):
             return False
-        times, jobs_only = self.unpushed_work.times(item.path), all(ran.is_job for ran in self.runs)
+        times = self.unpushed_work.times(item.path)
+        jobs_only = all(ran.is_job for ran in self.runs)
         if jobs_only and (item.untracked or self._are_jobs_followed):
             return any(self.view.is_another_sessions(self.unpushed_work.place(item.path), time, True) for time in times)
         return self._pushes(item.path, max(ran.spans.starts[-1] for ran in self.runs))[1] and not any(

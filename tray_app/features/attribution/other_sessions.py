@@ -21,12 +21,14 @@ _LOG_LAG_MS = 2000
 
 class _NewestFirst:
     def __init__(self, dsh: DshFacts) -> None:
-        self._dsh, self._logs = dsh, list(reversed(dsh.listing.logs))
+        self._dsh = dsh
+        self._logs = list(reversed(dsh.listing.logs))
         self.lock = threading.Lock()
 
     def back_to(self, time: float) -> Iterator[tuple[LogFile, Header | None]]:
         while self._logs and self._logs[-1].written_at >= time - _LOG_LAG_MS:
-            yield (log := self._logs.pop()), self._dsh.readers.store.header(log)
+            log = self._logs.pop()
+            yield (log), self._dsh.readers.store.header(log)
 
 
 class Families(_NewestFirst):
@@ -37,7 +39,8 @@ class Families(_NewestFirst):
 
     def of(self, own: LogFile) -> tuple[list[LogFile], list[LogFile]]:
         """Its log with its subagents', and those that may be a subagent's but cannot be read."""
-        began = min(header.created_at if (header := self._dsh.readers.store.header(own)) else 0, own.written_at)
+        header = self._dsh.readers.store.header(own)
+        began = min(header.created_at if header else 0, own.written_at)
         with self.lock:
             for log, header in self.back_to(began):
                 if header and header.is_child:
@@ -55,7 +58,8 @@ class OtherSessions(_NewestFirst):
 
     def __init__(self, dsh: DshFacts, cwd: str, activities: Digests[Activity]) -> None:
         super().__init__(dsh)
-        self._cwd, self._activities = cwd, activities
+        self._cwd = cwd
+        self._activities = activities
         self._files: dict[str, dict[str, list[tuple[str, Marks]]]] = {}
         self._runs: list[Marks] = []
         self._spans: Spans | None = None

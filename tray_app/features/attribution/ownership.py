@@ -55,7 +55,8 @@ class _CallGroup(Struct, frozen=True, eq=False):
 
 
 def _parts(actor: Actor) -> Iterator[_CallGroup]:
-    unended, booted = Trace(), psutil.boot_time() * 1000
+    unended = Trace()
+    booted = psutil.boot_time() * 1000
     for call in actor.activity.open.values():  # no command outlives the machine's restart
         unended.add(call, booted if call.started_at < booted - 2000 else math.inf)
     yield _CallGroup(actor, actor.activity.foreground, "command")
@@ -99,7 +100,10 @@ class Ownership:
         ids: Set[str] = frozenset(),
         since: tuple[float, Message] | None = None,
     ) -> None:
-        self.actors, self.other_sessions, self.ids, self.since = actors, other_sessions, ids, since
+        self.actors = actors
+        self.other_sessions = other_sessions
+        self.ids = ids
+        self.since = since
         self._real = functools.cache(canonical)
         self.around = functools.cache(lambda place: str(repository_around(Path(place)) or ""))
         self.parts = [part for actor in actors for part in _parts(actor)]
@@ -144,7 +148,8 @@ class FolderView:
     """Ownership within one repository or other folder. With `unrecorded`, only by calls that were not recorded."""
 
     def __init__(self, ownership: Ownership, folder: Path | str, unrecorded: bool = False) -> None:
-        self.ownership, self.folder = ownership, canonical(folder)
+        self.ownership = ownership
+        self.folder = canonical(folder)
         self._left_out = {
             part: part.recorded(self.folder, part.how != "command") if unrecorded else set() for part in ownership.parts
         }
@@ -152,7 +157,8 @@ class FolderView:
     @cached_property
     def ran(self) -> list[CommandRuns]:
         """A command in a folder above may have reached down, as `npm run format` does."""
-        ownership, grouped = self.ownership, defaultdict(list)
+        ownership = self.ownership
+        grouped = defaultdict(list)
         for place, marks, part, only_commits in ownership.places:
             is_inside = within(place, self.folder) and ownership.around(place) in ("", ownership.around(self.folder))
             if is_inside or (within(self.folder, place) and not only_commits):
@@ -180,7 +186,8 @@ class FolderView:
 
     def why_then(self, path: str, *times: float) -> Message | None:
         """Going by when the file changed."""
-        if (window := self.ownership.since) and times[0] >= window[0]:
+        window = self.ownership.since
+        if window and times[0] >= window[0]:
             return window[1]
         for ran in (ran for ran in self.ran if not ran.only_commits):
             if any(ran.spans.hold(time) and not self.is_another_sessions(path, time, ran.is_job) for time in times):
@@ -188,7 +195,8 @@ class FolderView:
         return None
 
     def why_event(self, time: float, precision: float = 0) -> Message | None:
-        if (window := self.ownership.since) and time + precision >= window[0]:
+        window = self.ownership.since
+        if window and time + precision >= window[0]:
             return window[1]
         return next((ran.reason for ran in self.ran if ran.spans.touch(time, time + precision)), None)
 
@@ -196,7 +204,8 @@ class FolderView:
         """It was written by name and has changed since, or a folder above it was, at that time."""
         folder, name = os.path.split(path)
         for named in (named for named in self.ownership.named.get(folder, ()) if name in named.names):
-            if (spans := self.spans(named, name)) and (time >= spans.first if is_itself else spans.hold(time)):
+            spans = self.spans(named, name)
+            if spans and (time >= spans.first if is_itself else spans.hold(time)):
                 return named.reason
         return self._why_named(folder, time, False) if name and within(folder, self.folder) else None
 
@@ -213,7 +222,8 @@ class FolderView:
         """Runs of files, each with its reason, or None if they are others'. Those from one span are decided at once."""
         times = [time * 1000 for column in list(zip(*files, strict=True))[:2] for time in (min(column), max(column))]
         if len(files) > 1 and not self._has_names_for(parent):
-            other_sessions, runs = self.ownership.other_sessions, [ran for ran in self.ran if not ran.only_commits]
+            other_sessions = self.ownership.other_sessions
+            runs = [ran for ran in self.ran if not ran.only_commits]
             if not self.ownership.since and not any(ran.spans.touch(min(times), max(times)) for ran in runs):
                 yield files, None
                 return

@@ -26,7 +26,8 @@ class RenameFinder:
 
     def _files_by_line(self, level: DiffLevel) -> dict[int, list[str]]:
         if level not in self._indexes:
-            history, held = self._unpushed_work.history, self._unpushed_work.everything.by_path
+            history = self._unpushed_work.history
+            held = self._unpushed_work.everything.by_path
             history.load(delta for path in self._new_files() for _, delta in held[path])
             index = self._indexes[level] = defaultdict(list)
             for path in self._new_files():
@@ -53,7 +54,8 @@ class RenameFinder:
         """A very large file is known by a single hash, which a commit changes. So any large new file may be it."""
         if len(self._missing_lines(edit)) != 1:
             return []
-        history, held = self._unpushed_work.history, self._unpushed_work.everything.by_path
+        history = self._unpushed_work.history
+        held = self._unpushed_work.everything.by_path
         history.load(delta for path in self._new_files() for _, delta in held[path])
         return [
             path

@@ -57,7 +57,8 @@ def _is_passed_over(folder: str, without: Set[str]) -> bool:
 
 def scan(folder: Path, since_ms: float, is_scratch: bool = True, without: Set[str] = frozenset()) -> Scratch:
     """In any other folder, the repositories and the folders `without` are passed over. Raises Unreadable."""
-    scratch, waiting = Scratch(folder), [str(folder)]
+    scratch = Scratch(folder)
+    waiting = [str(folder)]
     for current in waiting:
         if len(waiting) > MAX_FOLDERS:
             raise Unreadable(msg("{dir} has more than {count} folders", dir=folder, count=MAX_FOLDERS))

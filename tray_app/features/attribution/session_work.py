@@ -11,7 +11,8 @@ from tray_app.model.text import msg
 
 
 def _items_with(edit: Edit, path: str, unpushed_work: UnpushedWork) -> Iterator[ChangeOrCommit]:
-    held, history = unpushed_work.everything.by_path.get(path, []), unpushed_work.history
+    held = unpushed_work.everything.by_path.get(path, [])
+    history = unpushed_work.history
     history.load(delta for _, delta in held)
     for item, delta in held:
         if unpushed_work.not_pushed(
@@ -21,14 +22,10 @@ def _items_with(edit: Edit, path: str, unpushed_work: UnpushedWork) -> Iterator[
 
 
 def _by_record(session_work: SessionWork, actor: Actor, renames: RenameFinder) -> None:
-    unpushed_work, who = (
-        session_work.unpushed_work,
-        msg("a subagent of this session") if actor.is_subagent else msg("this session"),
-    )
-    work, reason = (
-        actor.record.work.get(unpushed_work.common) or RepositoryWork(),
-        msg("recorded around a call of {who}", who=who),
-    )
+    unpushed_work = session_work.unpushed_work
+    who = msg("a subagent of this session") if actor.is_subagent else msg("this session")
+    work = actor.record.work.get(unpushed_work.common) or RepositoryWork()
+    reason = msg("recorded around a call of {who}", who=who)
     for edit in work.edits:
         new_names = renames.new_names(edit)
         if not new_names and edit.path not in unpushed_work.everything.by_path:
@@ -42,7 +39,8 @@ def _by_record(session_work: SessionWork, actor: Actor, renames: RenameFinder) -
                     session_work.own[item] = reason
                     session_work.paths.add(path)
                     session_work.line_hashes.setdefault(path, set()).update(edit.line_hashes)
-    if made := set(work.commits):
+    made = set(work.commits)
+    if made:
         session_work.own |= {commit: reason for commit in unpushed_work.commits if commit.id in made}
 
 

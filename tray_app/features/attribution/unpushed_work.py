@@ -37,11 +37,13 @@ class PathIndex:
     """The uncommitted changes and some of the commits, by the files that they change."""
 
     def __init__(self, unpushed_work: "UnpushedWork", commits: list[Commit]) -> None:
-        self._unpushed_work, self._commits = unpushed_work, commits
+        self._unpushed_work = unpushed_work
+        self._commits = commits
 
     @cached_property
     def by_path(self) -> dict[str, list[tuple[ChangeOrCommit, Delta]]]:
-        unpushed_work, among = self._unpushed_work, set(self._commits)
+        unpushed_work = self._unpushed_work
+        among = set(self._commits)
         uncommitted = ((change, delta) for change in unpushed_work.repository.changes for delta in change.deltas)
         committed = unpushed_work.history.deltas([commit for commit in unpushed_work.opened if commit in among])
         return by_path(itertools.chain[tuple[ChangeOrCommit, Delta]](uncommitted, committed))
@@ -68,7 +70,8 @@ class PathIndex:
     @cached_property
     def pushed_otherwise(self) -> set[ChangeOrCommit]:
         """Those whose every change has reached a remote in another commit."""
-        found, unpushed = set[ChangeOrCommit](), set[ChangeOrCommit]()
+        found = set[ChangeOrCommit]()
+        unpushed = set[ChangeOrCommit]()
         for item, delta in itertools.chain(*self.by_path.values()):
             if item not in unpushed:
                 (found if self._unpushed_work.is_pushed(item, delta) else unpushed).add(item)
@@ -90,8 +93,10 @@ class UnpushedWork:
     """Not for two threads at once."""
 
     def __init__(self, repository: Repository) -> None:
-        self.repository, self.history = repository, History(repository.git, repository.dir)
-        self.folder, self.common = canonical(repository.dir), common_folder(repository.dir)
+        self.repository = repository
+        self.history = History(repository.git, repository.dir)
+        self.folder = canonical(repository.dir)
+        self.common = common_folder(repository.dir)
         self.lock = threading.Lock()
         self.commits = sorted([*repository.unpushed, *repository.stashes], key=lambda commit: commit.made_at)
         newest_first = sorted(repository.unpushed, key=lambda commit: -commit.made_at)

@@ -172,7 +172,8 @@ class SwapLog(_OnSlot, frozen=True):
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        source, entry = self.slot.bin, self.slot.entry
+        source = self.slot.bin
+        entry = self.slot.entry
         with source.locked():
             dsh = self.dsh.fresh()
             with unloaded([self._present_log(dsh)], dsh):
@@ -215,7 +216,8 @@ class RestoreFromBin(Composite[Plan], frozen=True):
     def plan(self) -> Plan:
         slots = _slots(self.dsh.fresh(), [])
         finder = _SlotFinder([slot for slot in slots if slot.state in _HOLDS_SOMETHING])
-        steps, named = [], set()
+        steps = []
+        named = set()
         for name in self.names:
             try:
                 slot = finder.find(name)

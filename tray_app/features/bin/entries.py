@@ -28,7 +28,8 @@ class BinItem(Struct, frozen=True):
 
 def _with_relative_paths(content: stored.Content) -> stored.Content:
     """Version 1 had absolute paths. The items of a session lie at a fixed depth, which gives their relative ones."""
-    items, sessions = [], ""
+    items = []
+    sessions = ""
     for path in msgspec.convert(content.get("paths"), list[str]):
         parts = re.split(r"[\\/]", path)
         if content.get("reason") == "stray":

@@ -29,7 +29,8 @@ def _version_of(name: str) -> str:
 
 
 def _host(host: Host, dsh: DshFacts) -> str:
-    release, memory = identify(host.launch.command), dsh.host_memory.get(host.pid)
+    release = identify(host.launch.command)
+    memory = dsh.host_memory.get(host.pid)
     answer = "answers" if isinstance(memory, companion.HostMemory) else memory.template if memory else "absent"
     source = "npm or source" if release and release.installed_at else "wheel or app"
     return f"{host.launch.kind}, {release.version if release else 'unknown release'} ({source}), companion: {answer}"

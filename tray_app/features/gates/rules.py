@@ -28,7 +28,8 @@ UNCHECKED = unchecked("gates", msg("Workspace gates"))
 def _gate(
     folder: Path, script: str, arguments: list[str], judge: Callable[[Finished], Message | None]
 ) -> Iterator[Finding]:
-    path, node = folder / "tools" / script, programs.find("node")
+    path = folder / "tools" / script
+    node = programs.find("node")
     if not path.is_file():
         yield MISSING.found(script, path=path)
     elif sandbox.is_relayed():  # the agent may have written the script, and this is outside its sandbox
@@ -56,7 +57,8 @@ def _gates(folder: Path | None) -> Iterator[Finding]:
 
 @fact()
 def gate_folder(facts: SessionFacts) -> Path | None:
-    named, opted_in = facts.dsh.options.local, facts.dsh.settings.gate_folders
+    named = facts.dsh.options.local
+    opted_in = facts.dsh.settings.gate_folders
     if named or not opted_in:
         return named
     return facts.root if canonical(facts.root) in {canonical(as_folder(folder)) for folder in opted_in} else None

@@ -43,11 +43,13 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
 
     @property
     def target(self) -> Target:
-        return Target(name := self.writing.report.details.session_info.id, short_name(name))
+        name = self.writing.report.details.session_info.id
+        return Target(name, short_name(name))
 
     def plan(self) -> ByAgentPlan:
         facts = self.writing.facts
-        there, document = written_for(facts), self.writing.plan()
+        there = written_for(facts)
+        document = self.writing.plan()
         path = there or document.path
         assert path
         return ByAgentPlan(
@@ -61,7 +63,8 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
 
     def _await_turn(self, host: Host, progress: Progress) -> None:
         progress.say(msg("The agent is writing…"))
-        deadline, session = time.monotonic() + _PATIENCE, self.writing.facts.session.id
+        deadline = time.monotonic() + _PATIENCE
+        session = self.writing.facts.session.id
         while not progress.cancel.wait(1) and time.monotonic() < deadline:
             memory = companion.host_memory(host)
             if not any(
@@ -70,7 +73,8 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
                 return
 
     def run(self, plan: ByAgentPlan, progress: Progress) -> Result:
-        facts, session = self.writing.facts, self.writing.facts.session
+        facts = self.writing.facts
+        session = self.writing.facts.session
         if plan.document:
             self.writing.run(plan.document, progress)
         prompt = tr(
@@ -95,7 +99,8 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
         if draft:
             before = read_bytes(plan.path)
             self._await_turn(host, progress)
-            if (content := read_bytes(draft)) and read_bytes(plan.path) == before:
+            content = read_bytes(draft)
+            if content and read_bytes(plan.path) == before:
                 write_atomically(plan.path, content, private=False)
                 draft.unlink()
             if not skeleton.is_untouched(read_document(plan.path)):

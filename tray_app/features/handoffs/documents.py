@@ -23,7 +23,9 @@ from tray_app.system.files import write_atomically
 
 class _Writer:
     def __init__(self, facts: SessionFacts, report: SessionReport) -> None:
-        self.facts, self.report, self.root = facts, report, facts.root
+        self.facts = facts
+        self.report = report
+        self.root = facts.root
         home = str(Path.home())
         roots = {str(self.root), os.path.realpath(self.root)}
         roots |= {"~" + root[len(home) :] for root in roots if root.startswith(home + os.sep)}
@@ -44,7 +46,8 @@ class _Writer:
         return re.sub(r"[\\`*_\[\]<>|#&]|~(?=~)", r"\\\g<0>", text)
 
     def byline(self) -> str:
-        if (session := self.facts.readable_session) is None:
+        session = self.facts.readable_session
+        if session is None:
             return clock(self.facts.now)
         summary = session.summary
         return tr(
@@ -114,7 +117,8 @@ def _handoff_path(facts: SessionFacts, task: str) -> Path:
 
 
 def _handoff(facts: SessionFacts, report: SessionReport, task: str) -> str:
-    session, writer = facts.session, _Writer(facts, report)
+    session = facts.session
+    writer = _Writer(facts, report)
     opening = [
         f"> {ledger.SESSION_LABEL}：{printable(session.id)}",
         "",
@@ -134,7 +138,8 @@ def _handoff(facts: SessionFacts, report: SessionReport, task: str) -> str:
 
 
 def _closing_report(facts: SessionFacts, report: SessionReport, task: str) -> str:
-    session, writer = facts.readable_session, _Writer(facts, report)
+    session = facts.readable_session
+    writer = _Writer(facts, report)
     title = task or (session and session.summary.title) or facts.cwd.name
     sections = {
         "结论": [writer.text(report.verdict_text)],
@@ -154,7 +159,8 @@ class WriteDocument(Action[DocumentPlan], frozen=True):
     @property
     def is_handoff(self) -> bool:
         """There is one kind of document for each workspace, unless the user asks for the other."""
-        options, details = self.options, self.report.details
+        options = self.options
+        details = self.report.details
         if options.handoff != options.report:
             return options.handoff
         has_own_ledger = details.workspace is not None and details.workspace.shape == "handoff"
@@ -167,12 +173,17 @@ class WriteDocument(Action[DocumentPlan], frozen=True):
         return msg("&Write handoff…") if self.is_handoff else msg("&Write report…")
 
     def plan(self) -> DocumentPlan:
-        facts, task, out = self.facts, self.options.task, self.options.out
+        facts = self.facts
+        task = self.options.task
+        out = self.options.out
         path: Path | None
         if self.is_handoff:
-            kind, text, path = "handoff", _handoff(facts, self.report, task), _handoff_path(facts, task)
+            kind = "handoff"
+            text = _handoff(facts, self.report, task)
+            path = _handoff_path(facts, task)
         else:
-            kind, text = "report", _closing_report(facts, self.report, task)
+            kind = "report"
+            text = _closing_report(facts, self.report, task)
             path = facts.root / os.path.expanduser(out) if out else None
         title = msg("Handoff") if self.is_handoff else msg("Closing report")
         paths = [path] if path else []

@@ -59,7 +59,8 @@ def _is_stamped_for(folder: Path, root: Path) -> bool:
 
 @fact()
 def workspace(facts: SessionFacts) -> Workspace:
-    root, home = facts.root, facts.home
+    root = facts.root
+    home = facts.home
     has_own = (root / LEDGER_FOLDER).is_dir() and canonical(root) != canonical(home)
     if facts.options.handoffs:
         return Workspace(root, as_folder(facts.options.handoffs, facts.cwd), has_own)
@@ -100,7 +101,8 @@ def _session_lines(text: str) -> str:
 
 @fact()
 def handoffs(facts: SessionFacts) -> Ledger:
-    known, folder = _ledgers(facts.dsh), workspace(facts).ledger
+    known = _ledgers(facts.dsh)
+    folder = workspace(facts).ledger
     if folder not in known:
         known[folder] = _read_ledger(folder)
     return known[folder]
@@ -117,7 +119,8 @@ def _read_ledger(folder: Path) -> Ledger:
     for entry in sorted(entries(folder), key=lambda entry: entry.name):
         if entry.name.lower().endswith(".md") and not entry.is_dir():
             try:
-                ledger.named[Path(entry.path)] = _session_lines(text := read_document(Path(entry.path)))
+                text = read_document(Path(entry.path))
+                ledger.named[Path(entry.path)] = _session_lines(text)
                 ledger.skeletons.update([Path(entry.path)] * skeleton.is_untouched(text))
             except (Unreadable, OSError) as error:
                 ledger.problems.append(cause_of(error))

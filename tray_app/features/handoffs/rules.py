@@ -26,7 +26,8 @@ LEDGER_UNCHECKED = unchecked("ledger", msg("A document in the ledger"))
 
 
 def calendar_days(session: Session) -> int:
-    first, last = session.summary.first_turn_at or session.header.created_at, session.summary.last_event_at
+    first = session.summary.first_turn_at or session.header.created_at
+    last = session.summary.last_event_at
     try:
         return max(
             1, (datetime.fromtimestamp(last / 1000).date() - datetime.fromtimestamp(first / 1000).date()).days + 1
@@ -36,7 +37,8 @@ def calendar_days(session: Session) -> int:
 
 
 def reasons(facts: SessionFacts) -> Iterator[Message]:
-    session, options = facts.session, facts.options
+    session = facts.session
+    options = facts.options
     summary = session.summary
     if session.header.is_child or not (summary.calls or summary.turns):
         return
@@ -58,22 +60,23 @@ def reasons(facts: SessionFacts) -> Iterator[Message]:
 
 
 def _rule(facts: SessionFacts) -> Iterator[Finding]:
-    if (session := facts.readable_session) is None:
+    session = facts.readable_session
+    if session is None:
         yield (NOT_NEEDED if attempt(lambda: facts.has_no_sessions_yet, False) else UNKNOWN).found()
     elif not (why := tuple(reasons(facts))):
         yield NOT_NEEDED.found()
     elif handoff := attempt(lambda: handoffs(facts).handoff_of(session.id), None):
         yield WRITTEN.found(path=handoff)
     else:
-        ledger, logs = workspace(facts).ledger, facts.dsh.options.sessions_dir
+        ledger = workspace(facts).ledger
+        logs = facts.dsh.options.sessions_dir
         command = ("closeout", "handoff", "--session", session.id, "--cwd", str(facts.cwd))
         places = ("--handoffs", str(ledger)) * bool(facts.options.handoffs) + ("--sessions-dir", str(logs)) * bool(logs)
         text = None
-        if bare := attempt(lambda: handoffs(facts).handoff_of(session.id, as_skeleton=True), None):
-            text, places = (
-                msg("A handoff is needed, and nobody has filled in {path}", path=bare),
-                (*places, "--by-agent"),
-            )
+        bare = attempt(lambda: handoffs(facts).handoff_of(session.id, as_skeleton=True), None)
+        if bare:
+            text = msg("A handoff is needed, and nobody has filled in {path}", path=bare)
+            places = (*places, "--by-agent")
         yield MISSING.found(step=NextStep(command + places, HandoffForm()), text=text, details=why, ledger=ledger)
         yield from LEDGER_UNCHECKED.each(handoffs(facts).problems)
 

@@ -29,4 +29,5 @@ def _is_an_unmarked_skeleton(text: str) -> bool:
 
 
 def is_untouched(text: str) -> bool:
-    return mark[1] == _checksum(text) if (mark := _MARK.search(text)) else _is_an_unmarked_skeleton(text)
+    mark = _MARK.search(text)
+    return mark[1] == _checksum(text) if mark else _is_an_unmarked_skeleton(text)

@@ -54,9 +54,11 @@ class QuitHost(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         try:
-            if (process := self.host.process()) is None:
+            process = self.host.process()
+            if process is None:
                 return GONE
-            if advice := _ask_to_quit(self.host, process):
+            advice = _ask_to_quit(self.host, process)
+            if advice:
                 return Result(Outcome.REFUSED, advice)
         except psutil.NoSuchProcess:
             return GONE

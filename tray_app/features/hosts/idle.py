@@ -12,7 +12,9 @@ _CALM_LOOKS = 3  # between one turn and the next, a host is idle for a moment
 
 def _at_work(dsh: DshFacts) -> tuple[set[str], set[str]]:
     """The sessions that are busy, and those of them that wait for the user. Raises where that cannot be read."""
-    busy, asking, unseen = set[str](), set[str](), False
+    busy = set[str]()
+    asking = set[str]()
+    unseen = False
     for memory in dsh.host_memory.values():
         if isinstance(memory, Message):
             raise Unreadable(memory)
@@ -56,9 +58,12 @@ class WaitUntilIdle(Action[Plan], frozen=True):
 
 
 def _wait_until_idle(dsh: DshFacts, progress: Progress) -> None:
-    calm, told, said = 0, set[str](), None
+    calm = 0
+    told = set[str]()
+    said = None
     while calm < _CALM_LOOKS:
-        facts, asking = dsh.fresh(), set[str]()
+        facts = dsh.fresh()
+        asking = set[str]()
         try:
             busy, asking = _at_work(facts)
             text = (
@@ -69,8 +74,10 @@ def _wait_until_idle(dsh: DshFacts, progress: Progress) -> None:
         for session in asking - told:
             progress.alert(msg("{session} is waiting for your answer", session=facts.session_name(session)))
         if text and text != said:
-            progress.say(said := text)
-        calm, told = 0 if text else calm + 1, asking
+            said = text
+            progress.say(said)
+        calm = 0 if text else calm + 1
+        told = asking
         facts.release()
         progress.cancel.wait(_POLL)
         progress.stop_if_cancelled()

@@ -61,7 +61,8 @@ class StopJob(Action[Plan], frozen=True):
 
 def _jobs(dsh: DshFacts) -> Iterator[StopJob]:
     for host in dsh.hosts:
-        if isinstance(memory := dsh.host_memory.get(host.pid), HostMemory):
+        memory = dsh.host_memory.get(host.pid)
+        if isinstance(memory, HostMemory):
             yield from (StopJob(host, job) for job in memory.jobs or ())
 
 
@@ -74,7 +75,8 @@ def job_details(dsh: DshFacts) -> list[JobDetails]:
 
 def stop_jobs(dsh: DshFacts, ids: Sequence[str]) -> Batch:
     def named(name: str) -> AnyAction:
-        if len(matches := [it for it in _jobs(dsh) if name in (it.job.id, f"{it.host.pid}/{it.job.id}")]) == 1:
+        matches = [it for it in _jobs(dsh) if name in (it.job.id, f"{it.host.pid}/{it.job.id}")]
+        if len(matches) == 1:
             return matches[0]
         several = msg("several hosts have a job with this id; name it as PID/ID")
         return NoOp.named(name, Result(Outcome.REFUSED, several if matches else msg("no such job is running")))

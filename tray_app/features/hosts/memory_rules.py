@@ -76,10 +76,8 @@ def _ids_by_session(items: list[HostItem] | None) -> dict[str | None, list[str |
 
 def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
     def at_stake(kind: Kind, session: str | None, count: int, state: object) -> Finding:
-        step, name = (
-            NextStep(("closeout", "open"), OpenDsh(dsh, host.pid)),
-            dsh.session_name(session) if session else None,
-        )
+        step = NextStep(("closeout", "open"), OpenDsh(dsh, host.pid))
+        name = dsh.session_name(session) if session else None
         subject = f"{host.pid}/{session}"
         return kind.found(
             subject,
@@ -94,8 +92,10 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
         )
 
     for job in memory.jobs or ():
-        stop, name = StopJob(host, job), job.description or job.id
-        whose, when = dsh.session_name(job.session) if job.session else "DSH", Ago(job.started_at or host.started_at)
+        stop = StopJob(host, job)
+        name = job.description or job.id
+        whose = dsh.session_name(job.session) if job.session else "DSH"
+        when = Ago(job.started_at or host.started_at)
         yield JOBS.found(
             f"{host.pid}/{job.id}",
             NextStep(("closeout", "jobs", "stop", str(job.id)), stop),
@@ -110,13 +110,16 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
         )
     yield from (at_stake(ANSWERS, session, len(ids), ids) for session, ids in _ids_by_session(memory.waiting).items())
     yield from (at_stake(PROMPTS, it.id, it.queued, it.queued) for it in memory.sessions or () if it.queued)
-    if terminals := memory.terminal_pids:
+    terminals = memory.terminal_pids
+    if terminals:
         yield at_stake(TERMINALS, None, len(terminals), terminals)
 
 
 def _check_host(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
-    yield from (work := list(_work(dsh, host, memory)))
-    if reminders := len(memory.schedules or ()):
+    work = list(_work(dsh, host, memory))
+    yield from work
+    reminders = len(memory.schedules or ())
+    if reminders:
         yield REMINDERS.found(host.pid, n=reminders)
     sections = {
         msg("jobs"): memory.jobs,
@@ -125,7 +128,8 @@ def _check_host(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Findi
         msg("queued prompts"): memory.sessions,
         msg("reminders"): memory.schedules,
     }
-    if unknown := tuple(name for name, section in sections.items() if section is None):
+    unknown = tuple(name for name, section in sections.items() if section is None)
+    if unknown:
         yield PARTIAL.found(host.pid, sections=unknown)
     if not work and (known := tuple(name for name, section in sections.items() if section == [])):
         yield NOTHING_OPEN.found(host.pid, text=msg("DSH has no open {sections}", sections=known))
@@ -137,7 +141,8 @@ def _has_current_companion(dsh: DshFacts) -> dict[Path, bool]:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    hosts, answers = dsh.hosts, dsh.host_memory
+    hosts = dsh.hosts
+    answers = dsh.host_memory
     if not hosts and not any(record.hidden for record in dsh.processes.values()):
         yield NOTHING_OPEN.found()
     for host in hosts:

@@ -34,7 +34,8 @@ def waiting_restart(dsh: DshFacts) -> home.PendingRestart | None:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    if (marker := waiting_restart(dsh)) is None:
+    marker = waiting_restart(dsh)
+    if marker is None:
         yield NONE_PENDING.found()
         return
     yield PENDING.found(

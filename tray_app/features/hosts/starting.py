@@ -36,7 +36,8 @@ _WITHOUT_A_PAGE = ("sdk", "sdk-minimal", "acp", "headless")
 
 def port_of(host: Host) -> int | None:
     """Of several, the one that it was given."""
-    ports = listening_ports(process) if (process := host.process()) else set()
+    process = host.process()
+    ports = listening_ports(process) if process else set()
     return next(
         (int(word) for word in (*host.launch.flags, "3080") if word in map(str, ports)), min(ports, default=None)
     )
@@ -51,7 +52,8 @@ def answers(host: Host) -> bool:
 
 
 def await_host(dsh: DshFacts, is_it: Callable[[Host], bool], is_alive: Callable[[], bool], progress: Progress) -> Host:
-    deadline, up_since = time.monotonic() + PATIENCE, math.inf
+    deadline = time.monotonic() + PATIENCE
+    up_since = math.inf
     while is_alive():
         host = next(
             (host for host in DshFacts(dsh.options, dsh.readers).all_hosts if is_it(host) and answers(host)), None

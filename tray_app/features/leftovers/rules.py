@@ -37,13 +37,12 @@ NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    for leftover in (found := leftovers(dsh)):
+    found = leftovers(dsh)
+    for leftover in found:
         stop = StopLeftover(dsh, leftover, not leftover.is_certain)
         kind = USERS_OWN if leftover.is_users_own else GUESSED if leftover.is_guess else LEFTOVER
-        whose, size = (
-            dsh.session_name(leftover.session) if leftover.session else "DSH",
-            max(1, leftover.memory_kb >> 10),
-        )
+        whose = dsh.session_name(leftover.session) if leftover.session else "DSH"
+        size = max(1, leftover.memory_kb >> 10)
         folder = Path(leftover.cwd) if leftover.cwd else "?"
         note = (
             msg("from {session} · {folder} · {size} MB")

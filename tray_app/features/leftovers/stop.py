@@ -69,7 +69,8 @@ class StopLeftover(Action[Plan], frozen=True):
         return KillProcesses(self.target, tuple(processes), warning)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        dsh, seen = self.dsh.fresh(), self.leftover
+        dsh = self.dsh.fresh()
+        seen = self.leftover
         record = records(dsh).get(seen.pid)
         if record is None or not is_same(record.started_at, seen.started_at):
             return GONE
@@ -91,7 +92,8 @@ class StopLeftover(Action[Plan], frozen=True):
 
 def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batch:
     def named(pid: int) -> AnyAction:
-        if leftover := next((leftover for leftover in found if pid in leftover.members), None):
+        leftover = next((leftover for leftover in found if pid in leftover.members), None)
+        if leftover:
             return StopLeftover(dsh, leftover, True)
         if 0 < pid < 2**31 and psutil.pid_exists(pid):
             return NoOp.named(pid, Result(Outcome.REFUSED, msg("not stopped, because it is not a leftover of DSH")))

@@ -22,7 +22,8 @@ class Guard:
     """Only its own jobs touch the socket, so nobody waits for a DSH that is suspended."""
 
     def __init__(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
-        self.pid, self.home = host.pid, host.home
+        self.pid = host.pid
+        self.home = host.home
         self.hold: HeldQuit | None = None
         self._outbox: queue.SimpleQueue[tuple[str, dict[str, object]] | None] = queue.SimpleQueue()
         self._guards: list[str] = []
@@ -44,7 +45,8 @@ class Guard:
         while True:
             hold = self.hold if self.hold and not self.hold.is_over else None
             try:
-                if (message := self._outbox.get(timeout=HEARTBEAT if hold else None)) is None:
+                message = self._outbox.get(timeout=HEARTBEAT if hold else None)
+                if message is None:
                     return
                 channel.send(endpoint.request(message[0], proof=proof, **message[1]))
             except queue.Empty:
@@ -52,7 +54,8 @@ class Guard:
                     channel.send(endpoint.request("keep", id=hold.id, attended=hold.is_attended))
 
     def _listen(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
-        if (endpoint := endpoint_of(host)) is None:
+        endpoint = endpoint_of(host)
+        if endpoint is None:
             return
         proving = proof_for(endpoint, host.home) if endpoint.hashes_proof else contextlib.nullcontext("")
         with endpoint.connect() as channel, proving as proof:  # Hanging up lets a held quit go on.
@@ -76,7 +79,8 @@ class Guard:
 class HeldQuit:
     def __init__(self, guard: Guard, event: dict[str, Any]) -> None:
         self._guard = guard
-        self.id, self.pid = event["id"], guard.pid
+        self.id = event["id"]
+        self.pid = guard.pid
         self.deadline = time.monotonic() + float(event["holdMs"]) / 1000
         self.kept_until = time.monotonic() + CHECKING
         self.is_over = self.is_attended = self.only_for_faults = False

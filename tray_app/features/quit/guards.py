@@ -19,7 +19,8 @@ from tray_app.model.text import Message, msg, plural
 def _why(reasons: list[Finding]) -> Message:
     if any(reason.group is Group.MUST for reason in reasons):
         return msg("DSH would not start again")
-    if count := sum(reason.weight is not Weight.FAULT for reason in reasons):
+    count = sum(reason.weight is not Weight.FAULT for reason in reasons)
+    if count:
         return plural(
             "{n} thing would be interrupted or left behind", "{n} things would be interrupted or left behind", count
         )
@@ -28,7 +29,9 @@ def _why(reasons: list[Finding]) -> Message:
 
 class Guards:
     def __init__(self, dsh: DshFacts, listener: Listener, look_now: Callable[[], State]) -> None:
-        self._dsh, self._listener, self._look_now = dsh, listener, look_now
+        self._dsh = dsh
+        self._listener = listener
+        self._look_now = look_now
         self._guards: dict[int, Guard] = {}
         self._tool_calls = ToolCalls(dsh)
 
@@ -50,7 +53,8 @@ class Guards:
                 "desktop": state.settings.guard_desktop_quit and bool(reasons),
             }
             guard.guard([name for name, is_on in wanted.items() if is_on])
-            if (hold := guard.hold) and hold.only_for_faults and not (hold.is_over or hold.is_attended or reasons):
+            hold = guard.hold
+            if hold and hold.only_for_faults and not (hold.is_over or hold.is_attended or reasons):
                 hold.answer(True)  # the slow source has answered, and nothing is at stake
 
     def release(self) -> None:
@@ -69,7 +73,8 @@ class Guards:
 
     def _quit_held(self, hold: HeldQuit) -> None:
         state = self._look_now()
-        if not (reasons := state.report.reasons_to_ask(state.seen, hold.pid)):
+        reasons = state.report.reasons_to_ask(state.seen, hold.pid)
+        if not reasons:
             hold.answer(True)
         elif not hold.is_over:
             hold.only_for_faults = all(reason.weight is Weight.FAULT for reason in reasons)

@@ -25,16 +25,20 @@ class Notices:
     """Goes by what the checks have just read."""
 
     def __init__(self, dsh: DshFacts, seen: Seen, quit_knowingly: set[int]) -> None:
-        self._dsh, self._seen, self._quit_knowingly = dsh, seen, quit_knowingly
+        self._dsh = dsh
+        self._seen = seen
+        self._quit_knowingly = quit_knowingly
         self._hosts: dict[int, float] = {}  # each with when it started
         self._turns: dict[str, int | None] = {}  # sessions seen running, with their host
         self._memory: dict[int, list[Finding]] = {}  # each host's work, from the last time that it could be asked
         self._archived: set[str] | None = None
 
     def due(self, state: State) -> Iterator[Notice]:
-        if (hosts := self._dsh.peek(DshFacts.hosts)) is None:
+        hosts = self._dsh.peek(DshFacts.hosts)
+        if hosts is None:
             return
-        running, report = {host.pid: host.started_at for host in hosts}, state.report
+        running = {host.pid: host.started_at for host in hosts}
+        report = state.report
         needing = report.needing_attention(state.seen)
         gone = {pid: started_at for pid, started_at in self._hosts.items() if pid not in running}
         if gone and (notice := self._after_quit(gone, state)):
@@ -64,7 +68,9 @@ class Notices:
 
     def _after_quit(self, gone: dict[int, float], state: State) -> Notice | None:
         """Only what these hosts can have left: a second DSH that dies of the taken port has left nothing."""
-        unasked, report, reading = gone.keys() - self._quit_knowingly, state.report, self._dsh.peek(DshFacts.sessions)
+        unasked = gone.keys() - self._quit_knowingly
+        report = state.report
+        reading = self._dsh.peek(DshFacts.sessions)
         cut = [
             s for s in (reading.sessions if reading else ()) if self._turns.get(s.id) in unasked and s.summary.turn_open
         ]
@@ -78,7 +84,8 @@ class Notices:
         lines += [found.text for found in left if (found.since or 0) >= min(gone.values())]
         noted = attempt(lambda: crashes(self._dsh), [])
         crashed = [gone[pid] for pid in unasked if any(it.pid == pid and it.at > gone[pid] for it in noted)]
-        if (must := report.group(Group.MUST)) and (lines or not state.hosts):
+        must = report.group(Group.MUST)
+        if must and (lines or not state.hosts):
             title = (
                 msg("DSH has crashed, and would not start again")
                 if crashed
@@ -93,19 +100,23 @@ class Notices:
         return Notice(msg("DSH has crashed") if crashed else msg("DSH has quit"), (*first_few(lines, _LINES), outlook))
 
     def newly_archived(self) -> set[str]:
-        if (now := self._dsh.peek(DshFacts.archived)) is None:
+        now = self._dsh.peek(DshFacts.archived)
+        if now is None:
             return set()
-        before, self._archived = self._archived, now
+        before = self._archived
+        self._archived = now
         return set() if before is None else now - before
 
 
 def archive_notice(session_id: str, dsh: DshFacts, is_done: bool) -> Notice | None:
     """Runs the session check, so it takes a while."""
     facts = SessionFacts(SessionOptions(default_home(), session_id, cwd_from_session=True), dsh.fresh())
-    if (session := facts.readable_session) is None:
+    session = facts.readable_session
+    if session is None:
         return None
     report = sessions.check_session(facts)
-    if not (waiting := report.group(Group.MUST) + report.topic(Topic.TRIALS)):
+    waiting = report.group(Group.MUST) + report.topic(Topic.TRIALS)
+    if not waiting:
         return None
     title = (
         msg("{session} was archived with something still open")

@@ -25,9 +25,11 @@ def _own(records: dict[int, ProcessInfo]) -> list[ProcessInfo]:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    records, denied = dsh.processes, msg("access was denied")
+    records = dsh.processes
+    denied = msg("access was denied")
     hidden = [record for record in records.values() if record.hidden and not record.is_app]
-    if running := _own(records):
+    running = _own(records)
+    if running:
         size = sum(memory_kb(record) or 0 for record in running) >> 10
         yield RUNNING.found(n=len(running), pids=tuple(sorted(record.pid for record in running)), size=size)
     elif not hidden:

@@ -34,7 +34,8 @@ CHECKS = (
 
 def about(dsh: DshFacts, home: Path) -> Message:
     """From what the checks have just read."""
-    if not (running := dsh.peek(DshFacts.hosts)):
+    running = dsh.peek(DshFacts.hosts)
+    if not running:
         if dsh.peek(DshFacts.has_a_home) is False:
             return msg("No DSH was found at {home}", home=home)
         return msg("DSH is not running") if running == [] else msg("DSH")

@@ -23,10 +23,8 @@ def _hosts(dsh: DshFacts) -> Iterator[RunningRow]:
         note = msg(
             "PID {pid} · started {when} · {folder}", pid=host.pid, when=Ago(host.started_at), folder=host.cwd or "?"
         )
-        ports, memory = (
-            tuple(filter(None, [hosts.port_of(host)])),
-            memory_kb(records[host.pid]) if host.pid in records else None,
-        )
+        ports = tuple(filter(None, [hosts.port_of(host)]))
+        memory = memory_kb(records[host.pid]) if host.pid in records else None
         more = [hosts.OpenDsh(dsh, host.pid)] if ports else []
         yield RunningRow("host", f"host {host.pid}", name, note, Offer(), ports, memory, tuple(more))
 
@@ -41,7 +39,8 @@ def _started(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
         yield RunningRow("window", found.key, found.label or found.text, found.note or found.text, stop)
     by_pid = {str(leftover.pid): leftover for leftover in leftovers.details(dsh)}
     for found in report.topic(Topic.LEFTOVERS):
-        if it := by_pid.get(found.subject):
+        it = by_pid.get(found.subject)
+        if it:
             values = {
                 "session": shortened(dsh.session_name(it.session), BRIEF) if it.session else "DSH",
                 "folder": Path(it.cwd or "?"),
@@ -66,7 +65,8 @@ def _started(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
 
 
 def view_running(dsh: DshFacts, state: State, looked_at: float) -> RunningView:
-    now, report = time.time() * 1000, state.report
+    now = time.time() * 1000
+    report = state.report
     noted = (crash for crash in attempt(lambda: crashes(dsh), []) if looked_at < min(crash.at, now))
     recent_events = [RecentEvent(it.at, msg("DSH (PID {pid}) crashed or was killed", pid=it.pid)) for it in noted]
     cut = (found for found in report.findings if isinstance(found.action, hosts.ResumeSession))

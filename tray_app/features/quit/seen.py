@@ -26,7 +26,8 @@ def _changed(before: tuple[str, ...], add: Iterable[str], remove: Container[str]
 
 class Seen:
     def __init__(self) -> None:
-        self._path, self._lock = folders.data() / "seen.json", threading.Lock()
+        self._path = folders.data() / "seen.json"
+        self._lock = threading.Lock()
         self._stored = stored.load_or_none(self._path, _Stored) or _Stored()
 
     @property

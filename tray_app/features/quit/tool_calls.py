@@ -47,7 +47,8 @@ class ToolCalls:
                 answer(is_wanted)
 
         def finish() -> None:
-            if beginning := self._beginning.get(key):
+            beginning = self._beginning.get(key)
+            if beginning:
                 beginning.wait()
             if event["event"] == "tool-end":
                 loading.result().end(key, deadline, answer)

@@ -30,7 +30,8 @@ LOOK_LIMIT = 6.0  # seconds that a quit waits for a look
 
 class Watch:
     def __init__(self, dsh: DshFacts, listener: Listener) -> None:
-        self.dsh, self._listener = dsh, listener
+        self.dsh = dsh
+        self._listener = listener
         self.monitor = Monitor(dsh, CHECKS, self._looked)
         self.wants_unsaved = False
         self.quit_knowingly: set[int] = set()
@@ -84,7 +85,8 @@ class Watch:
             return self._state
 
     def _looked(self, look: Look) -> None:
-        reading, hosts = self.dsh.peek(DshFacts.stored_settings), self.hosts
+        reading = self.dsh.peek(DshFacts.stored_settings)
+        hosts = self.hosts
         chosen = reading.settings if reading else Settings()
         report = Report(findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(chosen)))
         with self._publishing:
@@ -110,7 +112,8 @@ class Watch:
 
     def _read_unsaved(self) -> None:
         """It takes git, so it is read only while it is on screen, and no look waits for it."""
-        found = unsaved_work(dsh := self.dsh.fresh()).findings
+        dsh = self.dsh.fresh()
+        found = unsaved_work(dsh).findings
         dsh.release()
         with self._publishing:
             self._publish(report=replace(self._state.report, unsaved=found))
@@ -120,7 +123,8 @@ class Watch:
         if self._session_ids is None or self._session_ids - ids:
             recording.forget_deleted_records(self.dsh)
         self._session_ids = ids
-        if (recent := sessions.recent_workspaces(self.dsh)) != self._state.workspaces:
+        recent = sessions.recent_workspaces(self.dsh)
+        if recent != self._state.workspaces:
             self._publish(workspaces=recent)
 
     def _announce(self, state: State) -> None:
@@ -130,7 +134,8 @@ class Watch:
 
         for notice in self._notices.due(state):
             self._listener.notify(notice)
-        if archived := self._notices.newly_archived():
+        archived = self._notices.newly_archived()
+        if archived:
             Job("archived", check_archived)
 
     def _await_exit(self, host: Host) -> None:
@@ -139,6 +144,7 @@ class Watch:
             self._awaited.discard(key)
             self.monitor.request(urgent=True)
 
-        if (key := (host.pid, host.started_at)) not in self._awaited:
+        key = (host.pid, host.started_at)
+        if key not in self._awaited:
             self._awaited.add(key)
             Job("host-exit", wait)

@@ -14,7 +14,8 @@ from tray_app.system.files import canonical
 
 PATIENCE = 0.8  # seconds; the companion gives up a little later
 _MAX_REPOSITORIES = 16
-_SEARCH_AGAIN, _TRY_AGAIN = 60, 600
+_SEARCH_AGAIN = 60
+_TRY_AGAIN = 600
 
 
 class AffectedRepositories:
@@ -32,7 +33,8 @@ class AffectedRepositories:
             self._found[cwd] = discover(Path(os.path.realpath(cwd)))
             return self._found[cwd]
 
-        if (job := self._searches.get(cwd)) is None or (job.is_done and job.age > _SEARCH_AGAIN):
+        job = self._searches.get(cwd)
+        if job is None or (job.is_done and job.age > _SEARCH_AGAIN):
             job = self._searches[cwd] = Job("discover", search)
         if cwd not in self._found:
             job.wait(PATIENCE / 3 - job.age)
@@ -48,7 +50,8 @@ class AffectedRepositories:
         return list({canonical(folder): folder for folder in (*named, *others) if folder}.values())[:_MAX_REPOSITORIES]
 
     def _take(self, folder: Path, only: Sequence[str]) -> RepositorySnapshot:
-        began, snapshot = time.monotonic(), RepositorySnapshot(folder, only, self._latest.get(folder))
+        began = time.monotonic()
+        snapshot = RepositorySnapshot(folder, only, self._latest.get(folder))
         if not only:
             self._latest[folder] = snapshot
             if time.monotonic() - began < PATIENCE / 2:

@@ -60,7 +60,8 @@ class _Call(Struct, eq=False):
 class Recorder:
     def __init__(self, table: ProcessTable) -> None:
         importlib.import_module("tray_app.git.command")  # The first call must not wait for GitPython's import.
-        self._table, self._affected = table, AffectedRepositories()
+        self._table = table
+        self._affected = AffectedRepositories()
         self._calls: dict[str, _Call] = {}
         self._lock = threading.RLock()
         self._used_at = 0.0
@@ -91,7 +92,8 @@ class Recorder:
 
     def end(self, key: str, deadline: float, release: Callable[[], None]) -> None:
         """`release` lets the tool's result go, as soon as nothing that follows can be mistaken for this call."""
-        if (call := self._calls.get(key)) is None:
+        call = self._calls.get(key)
+        if call is None:
             return
         try:
             after = self._affected.snapshots({folder: call.only[folder] for folder in call.snapshots}, deadline)
@@ -112,7 +114,8 @@ class Recorder:
             self.drop(key)
 
     def _suspect(self, call: _Call) -> None:
-        if guessed := started_since(call.pids, call.start.session, call.start.cwd).guessed:
+        guessed = started_since(call.pids, call.start.session, call.start.cwd).guessed
+        if guessed:
             origin = Origin(str(call.home), call.start.session, is_guess=True)
             self._table.suspect({process.pid for process in guessed}, origin)
 
@@ -140,7 +143,8 @@ class Recorder:
 
     def _note(self, call: _Call, after: dict[Path, RepositorySnapshot], covers: bool = False) -> None:
         with self._lock:
-            record, compared = self._record(call), [folder for folder in after if folder in call.snapshots]
+            record = self._record(call)
+            compared = [folder for folder in after if folder in call.snapshots]
             if record.is_full or not compared:
                 return
             has_news = covers
@@ -149,7 +153,8 @@ class Recorder:
                 call.snapshots[folder] = after[folder]
                 edits = list(self._own(call, folder, done.edits))
                 if edits or done.undone or done.commits:
-                    work, has_news = record.work.setdefault(common_folder(folder), RepositoryWork()), True
+                    work = record.work.setdefault(common_folder(folder), RepositoryWork())
+                    has_news = True
                     work.add(edits, done.undone)
                     work.commits += done.commits
                 for other in list(self._calls.values()):

@@ -59,7 +59,8 @@ class RepositoryWork(Struct):
 
         edits = {key(edit): edit for edit in self.edits}
         for edit in undone:
-            if earlier := edits.get(key(edit)):
+            earlier = edits.get(key(edit))
+            if earlier:
                 edits[key(edit)] = earlier.with_line_hashes(earlier.line_hashes - edit.line_hashes)
         for edit in new:
             earlier = edits.get(key(edit))
@@ -119,8 +120,10 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
         return {worktree for part in self.coverage for worktree in part.worktrees}
 
     def cover(self, worktrees: list[str], number: int, as_job: bool) -> None:
-        if (part := next((part for part in self.coverage if part.worktrees == worktrees), None)) is None:
-            self.coverage.append(part := Coverage(worktrees))
+        part = next((part for part in self.coverage if part.worktrees == worktrees), None)
+        if part is None:
+            part = Coverage(worktrees)
+            self.coverage.append(part)
         if as_job:
             part.jobs += packed([number])
         else:

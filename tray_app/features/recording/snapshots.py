@@ -18,7 +18,8 @@ from tray_app.model.paths import usable
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 
-MAX_FILES, MAX_HELD = 5000, 32 << 20  # uncommitted files, and their bytes in memory
+MAX_FILES = 5000
+MAX_HELD = 32 << 20  # uncommitted files, and their bytes in memory
 _EARLIER = 200  # unpushed commits in which moved content is recognised
 _RACY = 2e9  # nanoseconds within which a file can change again and keep its time
 
@@ -26,9 +27,12 @@ _RACY = 2e9  # nanoseconds within which a file can change again and keep its tim
 class RepositorySnapshot:
     def __init__(self, folder: Path, only: Sequence[str] = (), earlier: "RepositorySnapshot | None" = None) -> None:
         """Files that have not changed since `earlier` are not read again."""
-        self.folder, self.taken_at = folder, time.time_ns()
+        self.folder = folder
+        self.taken_at = time.time_ns()
         status = read_status(folder, only, in_full=False)
-        self.git, self.head, self.history = status.git, status.head, History(status.git, folder)
+        self.git = status.git
+        self.head = status.head
+        self.history = History(status.git, folder)
         refs = self.git.ask("for_each_ref", "refs/heads", "refs/stash", format="%(objectname) %(refname)")
         self.stashes = stashes(self.git) if " refs/stash" in refs else []
         branches = {line.split()[0] for line in refs.splitlines() if not line.endswith(" refs/stash")}
@@ -70,7 +74,9 @@ class _Comparison:
     """Only what is new counts: not what a checkout, a rebase or a stash merely moved."""
 
     def __init__(self, before: RepositorySnapshot, after: RepositorySnapshot, uses_git: bool) -> None:
-        self.before, self.after, self.done = before, after, CallChanges()
+        self.before = before
+        self.after = after
+        self.done = CallChanges()
         self.has_moved = before.state != after.state
         self.earlier: list[Commit] = []
         self.made: list[Commit] = []
@@ -97,8 +103,11 @@ class _Comparison:
         return [edit.with_line_hashes(line_hashes)] if line_hashes else []
 
     def run(self) -> CallChanges:
-        before, after, history = self.before, self.after, self.after.history
-        made, moved = by_path(history.deltas(self.made)), by_path(history.deltas(self.moved))
+        before = self.before
+        after = self.after
+        history = self.after.history
+        made = by_path(history.deltas(self.made))
+        moved = by_path(history.deltas(self.moved))
         changed = {path for path in (*before.deltas, *after.deltas) if before.outline(path) != after.outline(path)}
         paths = changed | made.keys() | moved.keys()
         earlier = by_path(history.deltas(self.earlier)) if paths else {}
@@ -119,12 +128,11 @@ class _Comparison:
         return self.done
 
     def _uncommitted(self, path: str, deltas: list[Delta], earlier: list[Delta]) -> None:
-        history, is_settled = self.after.history, False
+        history = self.after.history
+        is_settled = False
         for level in DiffLevel:
-            was, now = (
-                self.before.history.line_hashes(self.before.deltas.get(path, ()), level),
-                history.line_hashes(deltas, level),
-            )
+            was = self.before.history.line_hashes(self.before.deltas.get(path, ()), level)
+            now = history.line_hashes(deltas, level)
             if not self.has_moved and path not in self.after.staged:
                 self.done.undone += self._edit(path, level, was - now)
             # On another base, lines have other neighbours without anyone's doing.

@@ -19,7 +19,8 @@ def started_since(pids: Set[int], session: str, cwd: str) -> Started:
     found = Started()
     for pid in set(psutil.pids()) - pids:
         with contextlib.suppress(psutil.Error, OSError):
-            if not is_alive(process := psutil.Process(pid)) or not process.cmdline():
+            process = psutil.Process(pid)
+            if not is_alive(process) or not process.cmdline():
                 continue
             environment = process.environ()
             if environment.get("DSH_SESSION_ID") == session:

@@ -76,7 +76,8 @@ def ask(words: Sequence[str]) -> Finished | None:
     if not is_allowed(words) or (address := stored.load_or_none(_address_file(), _RelayAddress)) is None:
         return None
     asked = [os.path.abspath(word) if _LOCAL_PLUGIN.match(word) else word for word in words]
-    home, session = os.environ.get("DSH_HOME", ""), os.environ.get("DSH_SESSION_ID", "")
+    home = os.environ.get("DSH_HOME", "")
+    session = os.environ.get("DSH_SESSION_ID", "")
     try:
         with socket.create_connection(("127.0.0.1", address.port), timeout=2) as stream:
             stream.sendall(

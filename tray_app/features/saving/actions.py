@@ -21,7 +21,8 @@ from tray_app.model.problems import Problem
 from tray_app.model.text import Message, first_few, msg, plural, printable, verbatim
 
 _LISTED = 200
-_PUSH, _DOUBT = "push", "doubt"
+_PUSH = "push"
+_DOUBT = "doubt"
 
 
 class Saved(Details, frozen=True):

@@ -52,7 +52,8 @@ class Save(Struct, frozen=True):
 
 def _own_lines(session_work: SessionWork, items: Collection[ChangeOrCommit], paths: Set[str]) -> list[Commit]:
     """The commits that hold only the session's files, and have only such commits below them."""
-    unpushed_work, clean = session_work.unpushed_work, dict[str, Commit]()
+    unpushed_work = session_work.unpushed_work
+    clean = dict[str, Commit]()
     local = {commit.id for commit in unpushed_work.repository.unpushed}
     waiting = [
         it for it in unpushed_work.repository.unpushed if it in items and set(unpushed_work.paths_of(it)) <= paths
@@ -105,11 +106,9 @@ def _earlier_files(
 
 
 def plan_save(session_work: SessionWork, branch: str, with_doubt: bool) -> Save:
-    unpushed_work, repository, history = (
-        session_work.unpushed_work,
-        session_work.unpushed_work.repository,
-        session_work.unpushed_work.history,
-    )
+    unpushed_work = session_work.unpushed_work
+    repository = session_work.unpushed_work.repository
+    history = session_work.unpushed_work.history
     git = repository.git
     if repository.head is None:
         raise Refused(msg("{dir} has no commits yet; make the first one yourself", dir=repository.dir))
@@ -131,7 +130,8 @@ def plan_save(session_work: SessionWork, branch: str, with_doubt: bool) -> Save:
     ]
     history.load(delta for _, delta in held)
 
-    clean, on_head = _own_lines(session_work, items, paths), repository.branch or "HEAD"
+    clean = _own_lines(session_work, items, paths)
+    on_head = repository.branch or "HEAD"
     local = {commit.id: commit for commit in repository.unpushed}
     base: str | None = repository.head
     while repository.git.has_remotes and base in local and local[base] not in clean:
@@ -143,9 +143,11 @@ def plan_save(session_work: SessionWork, branch: str, with_doubt: bool) -> Save:
     here = {delta.path for item, delta in held if isinstance(item, Change) or item.ref == on_head}
     now = {path: read_file(repository.dir / path, "100644") for path in sorted(here)}
     versions: dict[ChangeOrCommit, dict[str, Blob]] = {}
-    shared, secrets = set[str](), set[str]()
+    shared = set[str]()
+    secrets = set[str]()
     for item, delta in held:
-        old, new = history.version(delta.path, delta.olds[0]), history.version(delta.path, delta.new)
+        old = history.version(delta.path, delta.olds[0])
+        new = history.version(delta.path, delta.new)
         line_hashes = {
             line_hash
             for line_hash in difference([old], new, DiffLevel.WORDS)
@@ -188,7 +190,8 @@ def commit(save: Save, title: str, cancel: threading.Event) -> str:
             parents[:] = [git.run("commit_tree", tree, p=parents, fed=f"{SAVE_SUBJECT} of {title}\n")]
 
     with sandbox.temporary_folder("save") as folder:
-        git, parents = GitWriter(save.dir, cancel, folder / "index"), list(save.parents)
+        git = GitWriter(save.dir, cancel, folder / "index")
+        parents = list(save.parents)
         git.run("read_tree", parents[0] if parents else "--empty")
         for version in save.versions:
             entries = "".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in version)
@@ -204,7 +207,8 @@ def commit(save: Save, title: str, cancel: threading.Event) -> str:
 
 
 def push(save: Save, tip: str, cancel: threading.Event) -> None:
-    git, ref = GitWriter(save.dir, cancel), f"refs/heads/{save.branch}"
+    git = GitWriter(save.dir, cancel)
+    ref = f"refs/heads/{save.branch}"
     if save.remote is None:
         git.run("remote", "get-url", "origin")  # for git's own words
         raise Unreadable(msg("it has no upstream"))

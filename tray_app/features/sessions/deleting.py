@@ -109,7 +109,8 @@ class DeleteSessions(Composite[Plan], frozen=True):
 
     def _named_logs(self, dsh: DshFacts) -> tuple[list[LogFile], list[Plan]]:
         """With a step for each name that stands for no session that can be deleted."""
-        logs, refusals = {}, []
+        logs = {}
+        refusals = []
         for name in dict.fromkeys(self.names):
             try:
                 log = named_log(dsh, name)
@@ -137,7 +138,8 @@ class DeleteSessions(Composite[Plan], frozen=True):
         if self.older_than_days is None:
             logs, refusals = self._named_logs(dsh)
         else:
-            logs, refusals = self._old_logs(dsh, self.older_than_days), []
+            logs = self._old_logs(dsh, self.older_than_days)
+            refusals = []
         steps = [self._step(log, report, dsh) for log, report in check_logs(logs, dsh)]
         deletes = [item for item in steps if not item.is_note]
         if self.names:

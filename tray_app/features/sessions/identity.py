@@ -23,7 +23,8 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         yield NO_SESSIONS.found(places=tuple(facts.dsh.session_folders))
         return
     session = facts.session
-    recorded, resolve = session.header.cwd, facts.dsh.readers.resolve
+    recorded = session.header.cwd
+    resolve = facts.dsh.readers.resolve
     if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
         yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded), cwd=facts.cwd)
     # An agent that checks its own session is always in the middle of a turn.

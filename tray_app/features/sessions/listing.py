@@ -58,9 +58,12 @@ def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
 def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None = None) -> list[SessionRow]:
     """Without verdicts, which take longer."""
     read = {session.log.path: session for session in (store or dsh.readers.store).read(logs).sessions}
-    archived, release, rows = attempt(lambda: dsh.archived, set()), attempt(lambda: next_release(dsh), None), []
+    archived = attempt(lambda: dsh.archived, set())
+    release = attempt(lambda: next_release(dsh), None)
+    rows = []
     for log in logs:
-        session, header = read.get(log.path), dsh.readers.store.header(log)
+        session = read.get(log.path)
+        header = dsh.readers.store.header(log)
         rows.append(
             SessionRow(
                 id=log.id,
@@ -77,7 +80,8 @@ def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None 
 
 def list_unjudged(dsh: DshFacts) -> SessionList:
     """For the tray, which lives on: it holds one batch of summaries at a time, and none afterwards."""
-    logs, rows = top_level_logs(dsh), []
+    logs = top_level_logs(dsh)
+    rows = []
     for start in range(0, len(logs), _BATCH):
         rows += describe(logs[start : start + _BATCH], dsh, SessionStore())
     return SessionList(rows, list(dsh.listing.problems))

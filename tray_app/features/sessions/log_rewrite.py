@@ -46,7 +46,8 @@ class LogRow(Struct, eq=False):
 
 def _parsed(line: bytes) -> LogRow | None:
     with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
-        if (row := LogRow(json.loads(line), line)).seq >= 0 and "data" in row.event:
+        row = LogRow(json.loads(line), line)
+        if row.seq >= 0 and "data" in row.event:
             return row
     return None
 
@@ -65,9 +66,12 @@ class LogRewrite:
     def __init__(self, content: bytes, is_packed: bool, release: Release) -> None:
         text = b"".join(map(bytes, frames.new_lines(io.BytesIO(content), frames.Cursor(), is_packed)))
         self.header, *lines = [line for line in text.split(b"\n") if line] or [b""]
-        (digest := Digest()).feed(self.header)
-        self.version, self.release = digest.header.version if digest.header else 0, release
-        self.is_packed, self.rows = is_packed, list(filter(None, map(_parsed, lines)))
+        digest = Digest()
+        digest.feed(self.header)
+        self.version = digest.header.version if digest.header else 0
+        self.release = release
+        self.is_packed = is_packed
+        self.rows = list(filter(None, map(_parsed, lines)))
         self.changes: list[Message] = []
         self._say(
             plural("{n} line that is no event is left out.", "{n} lines that are no events are left out."),
@@ -80,7 +84,8 @@ class LogRewrite:
         self._identify()
 
     def _say(self, text: Message, count: int) -> None:
-        self.changes += [text.filled(count)] * bool(count)
+        if count:
+            self.changes.append(text.filled(count))
 
     def _leave_out(self, kept: list[LogRow], text: Message) -> None:
         messages = [
@@ -115,10 +120,15 @@ class LogRewrite:
     def _fill_gaps(self) -> None:
         """With empty turns for those that are lost, since DSH counts them."""
         starts = [row for row in self.rows if row.type == "turn/start"]
-        filled, turn, is_in_turn, count = list[LogRow](), 0, False, 0
+        filled = list[LogRow]()
+        turn = 0
+        is_in_turn = False
+        count = 0
         for row in self.rows:
-            if missing := range(filled[-1].end if filled else 0, row.seq):
-                if (count := count + len(missing)) > _MAX_GAP:
+            missing = range(filled[-1].end if filled else 0, row.seq)
+            if missing:
+                count = count + len(missing)
+                if count > _MAX_GAP:
                     raise Refused(msg("more than {count} events are missing", count=_MAX_GAP))
                 upcoming = next((dig(it.event, "data", "turn") for it in starts if it.seq >= row.seq), None)
                 lost = range(turn + 1, upcoming) if isinstance(upcoming, int) and not is_in_turn else ()
@@ -131,7 +141,8 @@ class LogRewrite:
                 time = row.event.get("time", row.event.get("time0"))
                 filled += (LogRow({"type": event["type"], "seq": seq, "time": time, **event}) for seq, event in events)
             if row.type in ("turn/start", "turn/end"):
-                turn, is_in_turn = dig(row.event, "data", "turn") or turn, row.type == "turn/start"
+                turn = dig(row.event, "data", "turn") or turn
+                is_in_turn = row.type == "turn/start"
             filled.append(row)
         self._say(
             plural("{n} missing event is replaced by an empty one.", "{n} missing events are replaced by empty ones."),
@@ -143,16 +154,16 @@ class LogRewrite:
         foreign = [row for row in self.rows if is_foreign(row.type, self.version, self.release)]
         if is_converted(self.version, self.release):
             for row in foreign:
-                row.event, row.line = (
-                    {"type": "", "seq": row.seq, "time": row.event.get("time"), **self._placeholder()},
-                    None,
-                )
+                row.event = {"type": "", "seq": row.seq, "time": row.event.get("time"), **self._placeholder()}
+                row.line = None
             self._say(
                 plural("{n} event of a plugin is left out.", "{n} events of a plugin are left out."), len(foreign)
             )
         else:
-            for row in (foreign := [row for row in foreign if row.event.get("ignorable") is not True]):
-                row.event["ignorable"], row.line = True, None
+            foreign = [row for row in foreign if row.event.get("ignorable") is not True]
+            for row in foreign:
+                row.event["ignorable"] = True
+                row.line = None
             self._say(
                 plural(
                     "{n} event of a plugin is marked as one to pass over.",
@@ -162,14 +173,18 @@ class LogRewrite:
             )
 
     def _identify(self) -> None:
-        calls, ids, sources = _CallIds(), 0, 0
+        calls = _CallIds()
+        ids = 0
+        sources = 0
         for row in (row for row in self.rows if isinstance(row.event["data"], dict)):
             data = row.event["data"]
             if row.type == "user/message" and not (data.get("id") and isinstance(data["id"], str)):
-                row.changed()["id"], ids = str(uuid.uuid4()), ids + 1
+                row.changed()["id"] = str(uuid.uuid4())
+                ids = ids + 1
             is_old_message = row.type == "user/message" and is_converted(self.version, self.release)
             if is_old_message and (source := convertible(data.get("source"))) != data.get("source"):
-                row.changed()["source"], sources = source, sources + 1
+                row.changed()["source"] = source
+                sources = sources + 1
             ids += calls.mend(row)
         self._say(plural("{n} missing id is filled in.", "{n} missing ids are filled in."), ids)
         self._say(
@@ -202,9 +217,12 @@ class _CallIds:
         data = row.event["data"]
         if row.type == "assistant/message":
             blocks = [block for block in dig(data, "message", "content") or () if dig(block, "type") == "tool-call"]
-            for block in (nameless := [block for block in blocks if not block.get("id")]):
-                block["id"], row.line = f"call_{uuid.uuid4().hex[:12]}", None
-            self._announced, self._open = [block["id"] for block in nameless], []
+            nameless = [block for block in blocks if not block.get("id")]
+            for block in nameless:
+                block["id"] = f"call_{uuid.uuid4().hex[:12]}"
+                row.line = None
+            self._announced = [block["id"] for block in nameless]
+            self._open = []
             return len(nameless)
         if row.type == "tool/call":
             if not data.get("callId") and self._announced:
@@ -215,6 +233,7 @@ class _CallIds:
             call_id = dig(message, "source", "callId") or holder.get("toolCallId") or next(iter(self._open), None)
             self._open = [other for other in self._open if other != call_id]
             if call_id and not dig(message, "source", "callId"):
-                row.changed()["message"]["source"], holder["toolCallId"] = {"kind": "tool", "callId": call_id}, call_id
+                row.changed()["message"]["source"] = {"kind": "tool", "callId": call_id}
+                holder["toolCallId"] = call_id
                 return 1
         return 0

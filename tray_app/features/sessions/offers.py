@@ -50,7 +50,9 @@ def offers_for(facts: SessionFacts, view: SessionView) -> SessionOffers:
         action = next((found.action for found in view.report.findings if found.action and wanted(found)), None)
         return Offer(action, None if action else why_not)
 
-    dsh, session, log = facts.dsh, facts.readable_session, attempt(lambda: facts.chosen_log, None)
+    dsh = facts.dsh
+    session = facts.readable_session
+    log = attempt(lambda: facts.chosen_log, None)
     delete = Offer(why_not=view.report.obstacles[0].text if view.report.obstacles else msg("No session could be read"))
     if log and not view.report.obstacles and not facts.options.hours:
         delete = Offer(DeleteSessions(dsh, (log.id,)))

@@ -28,12 +28,13 @@ def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator
     from tray_app.features.sessions.repair import RepairSession
     from tray_app.features.sessions.unloaded import OnceDshHasQuit
 
-    handoff, repair = (
-        ("closeout", "handoff", "--session", session.id, "--cwd-from-session"),
-        RepairSession(dsh, session.id),
-    )
-    step, text, details = NextStep(("closeout", "sessions", "repair", session.id), repair), None, []
-    if host := dsh.host_that_holds(session.log):
+    handoff = ("closeout", "handoff", "--session", session.id, "--cwd-from-session")
+    repair = RepairSession(dsh, session.id)
+    step = NextStep(("closeout", "sessions", "repair", session.id), repair)
+    text = None
+    details = []
+    host = dsh.host_that_holds(session.log)
+    if host:
         text = msg("{session} works now, but will not come back after the quit: {causes}")
         details = [
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
@@ -45,7 +46,8 @@ def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator
         else msg("will not reopen: {causes}", causes=causes)
     )
     if reopening.flaws(session.summary, release) == [Flaw.NEWER_FORMAT]:
-        step, details = NextStep(handoff, SessionPage(session=session.id)), [msg("Update DSH to open it.")]
+        step = NextStep(handoff, SessionPage(session=session.id))
+        details = [msg("Update DSH to open it.")]
     yield WILL_NOT_REOPEN.found(
         session.id,
         step,
@@ -61,13 +63,15 @@ def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator
 
 
 def _app_rule(dsh: DshFacts) -> Iterator[Finding]:
-    if sessions := attempt(lambda: dsh.sessions.sessions, ()):
+    sessions = attempt(lambda: dsh.sessions.sessions, ())
+    if sessions:
         release = next_release(dsh)
         yield from (finding for session in sessions for finding in _about(session, release, dsh))
 
 
 def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
-    if session := facts.readable_session:
+    session = facts.readable_session
+    if session:
         yield from _about(session, next_release(facts.dsh), facts.dsh)
 
 

@@ -63,7 +63,9 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
     def plan(self) -> RepairPlan:
         from tray_app.features.sessions.log_rewrite import LogRewrite
 
-        log, release = named_log(dsh := self.dsh.fresh(), self.session), next_release(dsh)
+        dsh = self.dsh.fresh()
+        log = named_log(dsh, self.session)
+        release = next_release(dsh)
         if not self.may_be_loaded:
             refuse_if_loaded([log], dsh)
         session = next(iter(dsh.readers.store.read([log]).sessions), None)

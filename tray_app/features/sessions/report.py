@@ -28,7 +28,8 @@ CHECKS = (
 
 
 def _about(facts: SessionFacts) -> Message:
-    if (session := facts.readable_session) is None:
+    session = facts.readable_session
+    if session is None:
         return msg("No session could be read")
     name = msg("{name} · {id}", name=session.name, id=session.log.short_id) if session.summary.title else session.name
     return plural(
@@ -42,9 +43,11 @@ def _about(facts: SessionFacts) -> Message:
 
 
 def _info(facts: SessionFacts) -> SessionInfo:
-    if (session := facts.readable_session) is None:
+    session = facts.readable_session
+    if session is None:
         return SessionInfo(facts.options.session, facts.is_guessed)
-    summary, header = session.summary, session.header
+    summary = session.summary
+    header = session.header
     return SessionInfo(
         session.id,
         facts.is_guessed,
@@ -61,7 +64,8 @@ def _info(facts: SessionFacts) -> SessionInfo:
 
 
 def _state(session: Session, dsh: DshFacts) -> SessionState:
-    summary, header = session.summary, session.header
+    summary = session.summary
+    header = session.header
     reason = "interrupted" if summary.turn_open and not dsh.is_running(session) else summary.last_turn_end
     is_blocked = summary.goal == "blocked"
     return SessionState(
@@ -71,7 +75,8 @@ def _state(session: Session, dsh: DshFacts) -> SessionState:
 
 def check_session(facts: SessionFacts) -> SessionReport:
     findings = in_order(check.run(facts) for check in CHECKS) if facts.is_inline else run_all(CHECKS, facts)
-    session, place = facts.readable_session, attempt(lambda: handoffs.workspace(facts), None)
+    session = facts.readable_session
+    place = attempt(lambda: handoffs.workspace(facts), None)
     details = SessionDetails(
         cwd=facts.cwd,
         hours=facts.hours,

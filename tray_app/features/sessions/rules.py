@@ -40,7 +40,8 @@ UNCHECKED = unchecked("sessions", msg("Sessions"))
 def _about(
     kind: Kind, about: Session, note: Message, step: NextStep | None = None, host: Host | None = None, **values: Any
 ) -> Finding:
-    summary, step = about.summary, step or check_step(about.id)
+    summary = about.summary
+    step = step or check_step(about.id)
     # DSH's closing of a cut turn is no change that ends a "Seen".
     state = f"{summary.turns}/{None if kind is TURN_CUT else summary.last_turn_end}"
     note = msg("{workspace} · {note}", workspace=Path(about.header.cwd or "?").name, note=note)
@@ -86,10 +87,8 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
 
     for session in filter(dsh.is_running, sessions):
         summary = top(session).summary
-        is_asking, host = (
-            summary.open_approvals or summary.open_questions,
-            dsh.host_that_holds(session.log, session.summary.last_turn_at),
-        )
+        is_asking = summary.open_approvals or summary.open_questions
+        host = dsh.host_that_holds(session.log, session.summary.last_turn_at)
         text = msg("{session} is waiting for your answer") if is_asking else None
         note = (
             msg("waiting for your answer")
@@ -102,7 +101,8 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
         )
         yield _about(TURN_RUNNING, top(session), note, step, host, text=text)
     for session in _unfinished(dsh):
-        how, calls = session.how_it_ended, session.summary.calls
+        how = session.how_it_ended
+        calls = session.summary.calls
         yield (
             interrupted_turn(session, dsh, UNFINISHED)
             if dsh.is_interrupted(session)
@@ -125,7 +125,8 @@ def _unread(dsh: DshFacts) -> Iterator[Finding]:
     reading = dsh.sessions
     for log, cause in reading.unreadable:
         yield SESSION_UNCHECKED.failed(cause, log.id, id=log.short_id)
-    if newer := sum(session.is_newer_format for session in reading.sessions):
+    newer = sum(session.is_newer_format for session in reading.sessions)
+    if newer:
         yield FORMAT_UNCHECKED.failed(
             plural(
                 "{n} log is in a newer format than Closeout knows, and was read as well as possible",
@@ -146,7 +147,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
     for finding in _notable(dsh):
         named.setdefault(finding.subject, finding)
     yield from named.values()
-    yield from (unread := list(_unread(dsh)))
+    unread = list(_unread(dsh))
+    yield from unread
     yield from guarded(ARCHIVE_UNCHECKED, _archive_list(dsh))
     if not dsh.has_a_home:
         yield NO_HOME.found(home=dsh.options.sessions_dir or dsh.home)
@@ -171,6 +173,7 @@ CHECK = Check(UNCHECKED, _rule, _explain)
 
 
 def counts(dsh: DshFacts) -> SessionCounts:
-    logs, since = dsh.listing.logs, dsh.recent_since
+    logs = dsh.listing.logs
+    since = dsh.recent_since
     recent = sum(log.written_at >= since for log in logs)
     return SessionCounts(len(logs), recent, len(_unfinished(dsh)), min(len(logs), dsh.options.max_sessions))

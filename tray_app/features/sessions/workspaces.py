@@ -14,7 +14,8 @@ from tray_app.model.text import verbatim
 from tray_app.model.views import SessionEntry, WorkspaceEntry
 from tray_app.system.files import fold_case
 
-IN_MENU, SESSIONS_IN_MENU = 12, 5
+IN_MENU = 12
+SESSIONS_IN_MENU = 5
 
 
 class _Workspace(Struct, frozen=True):
@@ -35,12 +36,14 @@ def _workspaces(dsh: DshFacts) -> list[_Workspace]:
     found: dict[str, _Workspace] = {}
 
     def workspace_at(path: str) -> _Workspace:
-        if (key := fold_case(path)) not in found:
+        key = fold_case(path)
+        if key not in found:
             found[key] = _Workspace(path, titles.get(key) or os.path.basename(path) or path)
         return found[key]
 
     for log in dsh.listing.logs:
-        if (header := dsh.readers.store.header(log)) and header.cwd and not header.is_child:
+        header = dsh.readers.store.header(log)
+        if header and header.cwd and not header.is_child:
             workspace_at(header.cwd).logs.append(log)
     for entry in listed:
         workspace_at(entry.path)
@@ -51,7 +54,8 @@ def _session_entries(dsh: DshFacts, logs: list[LogFile]) -> Iterator[SessionEntr
     archived = attempt(lambda: dsh.archived, set())
     read = {session.log.path: session for session in dsh.readers.store.read(logs).sessions}
     for log in logs:
-        if session := read.get(log.path):
+        session = read.get(log.path)
+        if session:
             is_open = session.is_unfinished(False) or session.summary.goal == "blocked"
             is_archived = log.id in archived
             yield SessionEntry(log.id, session.name, log.written_at, is_open and not is_archived, is_archived)

@@ -31,7 +31,8 @@ def paths(home: Path) -> tuple[Path, ...]:
 
 
 def status(home: Path) -> PartStatus:
-    text, content = patch_text.read(_patch(home)), read_bytes(plugin_file(home))
+    text = patch_text.read(_patch(home))
+    content = read_bytes(plugin_file(home))
     installed = content is not None and plugin_file(home).as_uri() in (text or "")
     return PartStatus(installed, installed and content == shipped(), _patch(home))
 
@@ -48,7 +49,8 @@ def _refuse_unmarked_row(path: Path, text: str | None) -> None:
 
 def carried_into(earlier: bytes | None, home: Path) -> bytes | None:
     """An earlier home patch, changed so that going back to it neither removes the companion nor brings it back."""
-    path, text = _patch(home), patch_text.decode(earlier)
+    path = _patch(home)
+    text = patch_text.decode(earlier)
     if not plugin_file(home).exists():
         text = text and patch_text.without_row(path, text, ROW_ID)
     elif ROW_ID not in (text or "") and status(home).installed:
@@ -71,7 +73,8 @@ def install(home: Path) -> None:
 
 def remove(home: Path) -> None:
     path = _patch(home)
-    if (old := patch_text.read(path)) is not None:
+    old = patch_text.read(path)
+    if old is not None:
         patch_text.replace(path, old, patch_text.without_row(path, old, ROW_ID))
     folder = plugin_file(home).parent
     sweep_drafts(home)

@@ -20,6 +20,7 @@ def recall() -> list[Path]:
 
 
 def remember(home: Path) -> None:
-    if home not in (known := recall()):
+    known = recall()
+    if home not in known:
         with contextlib.suppress(OSError):
             stored.save(_path(), _Homes(tuple(map(str, [*known, home]))))

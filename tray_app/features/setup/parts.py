@@ -14,7 +14,8 @@ def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, 
     from tray_app.features.setup import autostart, companion_files, skill
 
     if part is Part.AUTOSTART:
-        if (entry := autostart.status()).enabled:
+        entry = autostart.status()
+        if entry.enabled:
             return entry, True, msg("Closeout starts at login ({path}).", path=entry.path)
         return entry, False, msg("Closeout does not start at login.")
     found = (companion_files if part is Part.COMPANION else skill).status(home)
@@ -77,12 +78,18 @@ class SetUp(Action[Plan], frozen=True):
         from tray_app.features.setup import autostart, companion_files, skill
 
         if self.part is Part.AUTOSTART:
-            autostart.install() if self.is_wanted else autostart.remove()
+            if self.is_wanted:
+                autostart.install()
+            else:
+                autostart.remove()
         else:
             files = companion_files if self.part is Part.COMPANION else skill
             if self.is_wanted:
                 homes_used.remember(self.home)
             with exclusively(self.home):
-                files.install(self.home) if self.is_wanted else files.remove(self.home)
+                if self.is_wanted:
+                    files.install(self.home)
+                else:
+                    files.remove(self.home)
         found, _, text = status(self.part, self.home)
         return done(text, details=found)

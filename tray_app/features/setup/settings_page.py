@@ -30,7 +30,8 @@ class SaveSetup(Composite[Plan], frozen=True):
         home = as_folder(typed) if typed else self.before.home
         if home.exists() and not home.is_dir():
             raise Refused(msg("{path} is a file, and DSH's home is a folder", path=home))
-        old, new = asdict(self.before.settings), asdict(self.after.settings)
+        old = asdict(self.before.settings)
+        new = asdict(self.after.settings)
         new["dsh_home"] = str(home) if typed and typed != old["dsh_home"] else typed
         title = msg("Save the settings")
         changes = {key: value for key, value in new.items() if value != old[key]}

@@ -35,7 +35,8 @@ def status(home: Path) -> PartStatus:
 
 
 def _refuse_if_foreign(home: Path) -> None:
-    if (content := read_bytes(path(home))) is not None and _SIGNATURE not in content:
+    content = read_bytes(path(home))
+    if content is not None and _SIGNATURE not in content:
         raise Refused(msg("{path} was not written by Closeout, so it is left as it is", path=path(home)))
 
 

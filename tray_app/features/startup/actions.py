@@ -123,7 +123,8 @@ class Restore(Action[RestorePlan], frozen=True):
         raise Refused(cause)
 
     def plan(self) -> RestorePlan:
-        found = worst_profile(dsh := self.dsh.fresh())
+        dsh = self.dsh.fresh()
+        found = worst_profile(dsh)
         target = found.target
         touches = Touches(paths=tuple(target.state_files.values()))
         if snapshots.interrupted_restore(target):
@@ -134,7 +135,8 @@ class Restore(Action[RestorePlan], frozen=True):
             wanted = snapshots.without_plugin(found, self.switch_off)
             lines = [msg("{name} will be switched off.", name=self.switch_off)]
         else:
-            wanted = snapshots.wanted_state(found, snapshot := self._snapshot(dsh, found))
+            snapshot = self._snapshot(dsh, found)
+            wanted = snapshots.wanted_state(found, snapshot)
             lines = snapshots.preview(target, snapshot, wanted)
         notes = [msg("The present state is saved first.")]
         if history.journal_of(target).exists():
@@ -176,7 +178,8 @@ def _ways_back(dsh: DshFacts, found: Examination) -> Iterator[Restore]:
 
 
 def _state_rows(dsh: DshFacts, found: Examination) -> Iterator[StateRow]:
-    kept, now = history.snapshots(found.target), found.target.read_state()
+    kept = history.snapshots(found.target)
+    now = found.target.read_state()
     good = [snapshot.files for snapshot in kept if snapshot.reason != "undo"]
     for snapshot, earlier in itertools.zip_longest(kept, kept[1:]):
         changes = tuple(snapshots.changes(found.target, earlier.files, snapshot.files)) if earlier else ()

@@ -37,7 +37,9 @@ class _Rehearsing(Struct):
 
 class AutoRehearser:
     def __init__(self, dsh: DshFacts, changed: Callable[[], None], suggest: Callable[[AnyAction], None]) -> None:
-        self._dsh, self._changed, self._suggest = dsh, changed, suggest
+        self._dsh = dsh
+        self._changed = changed
+        self._suggest = suggest
         self._plugin_files: dict[Path, frozenset[object]] = {}
         self._hosts: set[tuple[int, float]] = set()
         self._tried: dict[str, tuple[str, float]] = {}
@@ -46,11 +48,13 @@ class AutoRehearser:
 
     def after_look(self, hosts: Sequence[Host], chosen: Settings) -> None:
         running = {(host.pid, host.started_at) for host in hosts}
-        if new := running - self._hosts:
+        new = running - self._hosts
+        if new:
             age = max(0, time.time() - max(started for _, started in new) / 1000)
             Job("save-state", lambda: self._save_after(max(0, UP_FOR + 1 - age)))
         self._hosts = running
-        known, busy = self._dsh.peek(rehearsals), self._dsh.peek(installs) or set()
+        known = self._dsh.peek(rehearsals)
+        busy = self._dsh.peek(installs) or set()
         examined = [] if busy else self._dsh.peek(profiles) or []
         waiting = {found.fingerprint: found for found in examined if not (known and known.of(found))}
         has_news = [found.fingerprint in waiting for found in examined if self._has_new_plugins(found)]

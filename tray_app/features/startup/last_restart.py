@@ -29,7 +29,8 @@ def _result(dsh: DshFacts) -> home.RestartResult | None:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    if (result := _result(dsh)) is None:
+    result = _result(dsh)
+    if result is None:
         return
     if result.ok is True and result.phase == "relaunched":
         finished = home.iso_ms(result.finished_at)

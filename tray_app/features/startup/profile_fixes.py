@@ -46,7 +46,8 @@ class AskAgentToFix(Action[AskPlan], frozen=True):
 
     def plan(self) -> AskPlan:
         dsh = self.dsh.fresh(self.profile)
-        if not (found := [finding for finding in self.check(dsh) if finding.weight is Weight.NEEDS_YOU]):
+        found = [finding for finding in self.check(dsh) if finding.weight is Weight.NEEDS_YOU]
+        if not found:
             raise Refused(msg("nothing was found to mend"))
         target = worst_profile(dsh).target
         task = tr(

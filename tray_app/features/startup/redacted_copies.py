@@ -25,12 +25,14 @@ def _blank(node: yaml.Node, seen: set[int]) -> None:
     elif node.tag.endswith((":int", ":float")):
         node.value = "1" if node.tag.endswith(":int") else "1.0"
     elif not node.tag.endswith((":null", ":bool")):  # of the same length, since DSH checks that of its own secret
-        node.value, node.tag = "A" * len(node.value), "tag:yaml.org,2002:str"
+        node.value = "A" * len(node.value)
+        node.tag = "tag:yaml.org,2002:str"
 
 
 def key_store(content: bytes) -> bytes:
     try:
-        if (root := yaml.compose(content.decode(errors="replace"), yaml.SafeLoader)) is None:
+        root = yaml.compose(content.decode(errors="replace"), yaml.SafeLoader)
+        if root is None:
             return b""
         _blank(root, set())
         text: str = yaml.serialize(root, allow_unicode=True)

@@ -43,7 +43,8 @@ def serves_a_page(found: Examination) -> bool:
 
 
 def _command(stage: RehearsalHome, port: int | None) -> list[str]:
-    target, overlay = stage.found.target, throw_away.with_probe(stage.root, "probe.mjs")
+    target = stage.found.target
+    overlay = throw_away.with_probe(stage.root, "probe.mjs")
     patches = [word for patch in (*target.patches, overlay) for word in ("--patch", str(patch))]
     return [*target.dsh, "--profile", target.dir.name, *patches, *(["--no-open", "--port", str(port)] if port else [])]
 
@@ -90,7 +91,8 @@ def _start_and_watch(stage: RehearsalHome, has_page: bool, held: HeldByHosts, pr
         reader = Job("rehearsal-output", collect)
         try:
             announced = start_output.address if has_page else start_output.has_loaded
-            if is_up := bool(announced(wait(PATIENCE, announced))):
+            is_up = bool(announced(wait(PATIENCE, announced)))
+            if is_up:
                 progress.say(msg("DSH is up; making sure that it stays up…"))
                 address = start_output.address(wait(GRACE, lambda _: False))
                 is_up = child.poll() is None and (not address or _page_answers(*address))
@@ -112,7 +114,8 @@ def _start_and_watch(stage: RehearsalHome, has_page: bool, held: HeldByHosts, pr
 def rehearse(target: StartTarget, progress: Progress, remember: bool = True) -> Rehearsal:
     """Raises a Problem that says why, if there was no rehearsal."""
     held = HeldByHosts.by(find_hosts(ProcessTable().scan(), target.home), target.home)
-    files, found = target.read_state(), examine(target, held)
+    files = target.read_state()
+    found = examine(target, held)
     if not target.dsh or target.dir.name == "desktop":
         raise Refused(
             msg(
@@ -124,7 +127,8 @@ def rehearse(target: StartTarget, progress: Progress, remember: bool = True) -> 
     has_page = serves_a_page(found)
     with throw_away.throw_away_folder() as root:
         progress.say(msg("Copying the profile…"))
-        (stage := RehearsalHome(found, root, held, progress.stop_if_cancelled)).build()
+        stage = RehearsalHome(found, root, held, progress.stop_if_cancelled)
+        stage.build()
         progress.say(msg("Starting DSH on the copy…"))
         rehearsal = _start_and_watch(stage, has_page, held, progress)
     if remember and examine(target, held).fingerprint == found.fingerprint:

@@ -22,9 +22,14 @@ _NEVER_COPIED = (".env", KEY_STORE, ".git")
 
 class RehearsalHome:
     def __init__(self, found: Examination, root: Path, held: HeldByHosts, tick: Callable[[], None]) -> None:
-        self.found, self.root, self._held, self._tick = found, root, held, tick
-        self.home, self.cwd = root / "home", root / "cwd"
-        self._real_home, self._real_profile = found.target.home.resolve(), found.target.dir.resolve()
+        self.found = found
+        self.root = root
+        self._held = held
+        self._tick = tick
+        self.home = root / "home"
+        self.cwd = root / "cwd"
+        self._real_home = found.target.home.resolve()
+        self._real_profile = found.target.dir.resolve()
         self._profile = self.home / "profiles" / found.target.dir.name
         self._copied = [self._real_profile]
 
@@ -48,7 +53,8 @@ class RehearsalHome:
             path.chmod(mode)
 
     def _rehomed(self, patch: Path) -> bytes | None:
-        content, homes = read_bytes(patch) if patch.is_file() else None, {self.found.target.home, self._real_home}
+        content = read_bytes(patch) if patch.is_file() else None
+        homes = {self.found.target.home, self._real_home}
         spellings: tuple[Callable[[Path], str], ...] = (
             Path.as_uri,
             Path.as_posix,
@@ -62,7 +68,8 @@ class RehearsalHome:
     def _surroundings(self) -> None:
         for name in self.found.surroundings.paths:
             self._tick()
-            real, copy = self.found.target.home / name, self.home / name
+            real = self.found.target.home / name
+            copy = self.home / name
             with contextlib.suppress(FileNotFoundError):
                 if real.is_file():
                     shutil.copy2(real, copy)
@@ -72,7 +79,8 @@ class RehearsalHome:
                     copy.mkdir(exist_ok=True)
 
     def _shared_packages(self) -> None:
-        real, copy = self._real_home / "profiles", self.home / "profiles"
+        real = self._real_home / "profiles"
+        copy = self.home / "profiles"
         if (real / "node_modules").is_dir():
             copy_tree(real / "node_modules", copy / "node_modules", self._mirror, self._tick, _NEVER_COPIED)
         if not self._held.is_their_lock(real / "node_modules.lock"):
@@ -89,7 +97,8 @@ class RehearsalHome:
                     Path(usable(copy / entry.name)).write_bytes(redacted_copies.log(Path(entry.path)))
 
     def _key_store(self) -> None:
-        if (real := self.found.target.home / KEY_STORE).is_dir():
+        real = self.found.target.home / KEY_STORE
+        if real.is_dir():
             (self.home / KEY_STORE).mkdir()
         elif (content := read_bytes(real)) is not None:
             self._write(self.home / KEY_STORE, redacted_copies.key_store(content), stat.S_IMODE(real.stat().st_mode))

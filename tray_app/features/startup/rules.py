@@ -74,7 +74,8 @@ def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: StartTarget) -> N
 def _since_last_start(found: Examination) -> list[Message]:
     from tray_app.features.startup import snapshots
 
-    if (good := snapshots.last_good(found)) is None:
+    good = snapshots.last_good(found)
+    if good is None:
         return []
     changes = tuple(snapshots.changes(found.target, snapshots.wanted_state(found, good)))[:8]
     return [msg("Since its last good start, {when}: {changes}", when=Ago(good.taken_at), changes=changes)]
@@ -82,12 +83,14 @@ def _since_last_start(found: Examination) -> list[Message]:
 
 def _why(found: Examination, rehearsal: Rehearsal) -> list[Message]:
     lines = [msg("Its last words: {words}", words=rehearsal.said)] * bool(rehearsal.said)
-    lines += [msg("The home is too large to copy whole, which may be the cause.")] * (not found.surroundings.is_whole)
+    if not found.surroundings.is_whole:
+        lines.append(msg("The home is too large to copy whole, which may be the cause."))
     return lines + attempt(lambda: _since_last_start(found), [])
 
 
 def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehearsal | None) -> Finding:
-    target, kind = found.target, _BY_OUTCOME[min(fault.outcome, rehearsal.outcome) if rehearsal else fault.outcome]
+    target = found.target
+    kind = _BY_OUTCOME[min(fault.outcome, rehearsal.outcome) if rehearsal else fault.outcome]
     place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
     details = [fault.fix]
     if rehearsal and rehearsal.said and fault is found.faults[0]:
@@ -111,8 +114,11 @@ def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehe
 
 
 def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) -> Finding:
-    target, kind, culprit = found.target, _BY_OUTCOME[rehearsal.outcome], rehearsal.culprit
-    text, command = msg("{consequence}, as a rehearsal of profile {name} showed"), target.restore_command()
+    target = found.target
+    kind = _BY_OUTCOME[rehearsal.outcome]
+    culprit = rehearsal.culprit
+    text = msg("{consequence}, as a rehearsal of profile {name} showed")
+    command = target.restore_command()
     if culprit:
         text = msg("{consequence}: in a rehearsal of profile {name}, the plugin {plugin} did not load", plugin=culprit)
         command = target.restore_command("--switch-off", culprit)
@@ -120,7 +126,8 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
     details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
     step = NextStep(command, StartupPage(target.dir))
     locks = (target.home / name for name in found.surroundings.paths if name.endswith((".lock", ".pid")))
-    if lock := next((path for path in locks if str(path) in rehearsal.said), None):
+    lock = next((path for path in locks if str(path) in rehearsal.said), None)
+    if lock:
         step = _moving(dsh, kind, target, lock)
     return kind.found(
         f"{target.dir}:{culprit}",
@@ -134,7 +141,8 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
 
 
 def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
-    target, name = found.target, found.target.dir.name
+    target = found.target
+    name = found.target.dir.name
     if rehearsal and rehearsal.outcome is StartOutcome.BOOTS and not found.surroundings.is_whole:
         yield COPY_UNCHECKED.failed(msg("DSH started, but the home is too large to copy whole"), name=name)
         rehearsal = None
@@ -154,7 +162,8 @@ def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> 
 
 
 def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
-    target, name = found.target, found.target.dir.name
+    target = found.target
+    name = found.target.dir.name
     if is_being_installed(dsh, target):  # half-way, the files say nothing about the result
         yield INSTALLING.found(name, NextStep(("closeout", "profile", "check"), StartupPage(target.dir)), name=name)
         return
@@ -171,7 +180,8 @@ def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    for found in (examined := profiles(dsh)):
+    examined = profiles(dsh)
+    for found in examined:
         yield from _check_profile(dsh, found)
     if not examined:
         yield NO_PROFILE.found(text=none_found(dsh))
@@ -189,12 +199,14 @@ CHECK: Check[DshFacts] = Check(unchecked("profile", msg("Whether DSH would start
 
 def details(dsh: DshFacts) -> StartDetails:
     def outcome_of(found: Examination) -> StartOutcome:
-        return rehearsal.outcome if (rehearsal := rehearsal_of(dsh, found)) else found.outcome
+        rehearsal = rehearsal_of(dsh, found)
+        return rehearsal.outcome if rehearsal else found.outcome
 
     found = max(attempt(lambda: profiles(dsh), []), key=outcome_of, default=None)
     if found is None or is_being_installed(dsh, found.target):
         return StartDetails(next((target.dir for target in attempt(lambda: targets(dsh), [])), None))
-    outcome, rehearsal = outcome_of(found), rehearsal_of(dsh, found)
+    outcome = outcome_of(found)
+    rehearsal = rehearsal_of(dsh, found)
     ok = outcome < StartOutcome.NO_TOOLS
     return StartDetails(
         found.target.dir,

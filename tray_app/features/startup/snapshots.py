@@ -30,7 +30,8 @@ from tray_app.system.files import (
 
 KEPT = 5  # of the states that started, and as many of those to undo to
 Files = dict[str, bytes | None]
-_SETTINGS, _HOME_PATCH = "home/settings.yaml", "home/cordis.patch.yml"
+_SETTINGS = "home/settings.yaml"
+_HOME_PATCH = "home/cordis.patch.yml"
 
 
 def _is_broken(target: StartTarget) -> bool:
@@ -115,7 +116,8 @@ def changes(target: StartTarget, then: Files, now: Files | None = None) -> Itera
     """Plugin names, then files and line numbers. Never content, which may hold secrets."""
     now = now or target.read_state()
     if _manifest(then) and _manifest(now):
-        before, after = _plugins(then), _plugins(now)
+        before = _plugins(then)
+        after = _plugins(now)
         yield from (msg("{name} was added", name=name) for name in after if name not in before)
         yield from (msg("{name} was removed", name=name) for name in before if name not in after)
         yield from (
@@ -124,7 +126,8 @@ def changes(target: StartTarget, then: Files, now: Files | None = None) -> Itera
             if before.get(name, after[name]) != after[name]
         )
     for name, path in target.state_files.items():
-        old, new = then.get(name), now.get(name)
+        old = then.get(name)
+        new = now.get(name)
         if old is None or new is None:
             if old != new:
                 yield msg("{file} was added", file=path) if old is None else msg("{file} was deleted", file=path)
@@ -136,7 +139,8 @@ def changes(target: StartTarget, then: Files, now: Files | None = None) -> Itera
 
 def packages_out_of_step(target: StartTarget, then: Files) -> list[str]:
     """A snapshot holds no packages. These are gone, or now another version, and need installing again."""
-    wanted, now = dig(_manifest(then), "dependencies"), dig(_manifest(target.read_state()), "dependencies")
+    wanted = dig(_manifest(then), "dependencies")
+    now = dig(_manifest(target.read_state()), "dependencies")
     return [
         name
         for name in names_in(wanted)
@@ -156,7 +160,8 @@ def describe(snapshot: ProfileSnapshot) -> Message:
 def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> list[Message]:
     lines = [msg("Since {when} ({why}):", when=clock(snapshot.taken_at), why=describe(snapshot))]
     lines += [msg("- {change}", change=change) for change in changes(target, files)] or [msg("Nothing has changed.")]
-    if missing := tuple(packages_out_of_step(target, files)):
+    missing = tuple(packages_out_of_step(target, files))
+    if missing:
         command = command_line(target.plugin_command("install"))
         lines.append(
             msg("Closeout cannot bring back {names}. Afterwards, run: {command}", names=missing, command=command)
@@ -168,7 +173,10 @@ def _carry_out(target: StartTarget, plan: Restoring) -> None:
     for name, path in target.state_files.items():
         content = plan.after.get(name)
         if content != plan.before.get(name) and read_bytes(path) == plan.before.get(name):  # else edited since
-            path.unlink() if content is None else write_atomically(path, content)
+            if content is None:
+                path.unlink()
+            else:
+                write_atomically(path, content)
     history.journal_of(target).unlink(missing_ok=True)
 
 

@@ -108,7 +108,8 @@ class TryPlugin(Action[TryPlan], frozen=True):
 
     def plan(self) -> TryPlan:
         dsh = self.dsh.fresh()
-        base, session = lifecycle.base_target(dsh), self._owner(dsh)
+        base = lifecycle.base_target(dsh)
+        session = self._owner(dsh)
         plugin = catalogue.resolve(self.spec, base.dir)
         existing = lifecycle.trial_for(base, session, on_record(dsh).trials)
         trial_id = existing.id if existing else self.new_trial_id
@@ -164,7 +165,8 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
     trial_id: str | None = None
 
     def plan(self) -> TrialPlan:
-        trial, _ = _locate(self.name, self.session, self.trial_id, dsh := self.dsh.fresh())
+        dsh = self.dsh.fresh()
+        trial, _ = _locate(self.name, self.session, self.trial_id, dsh)
         text = msg("DSH (PID {pid}) is running on profile {name}, and may load the plugin at once.", name=trial.base)
         warnings = tuple(text.filled(pid=host.pid) for host in lifecycle.hosts_on(trial.dir.with_name(trial.base), dsh))
         return TrialPlan(
@@ -236,7 +238,9 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
     follows_a_restart: bool = False  # which takes DSH off the trial
 
     def plan(self) -> TrialPlan:
-        found, title = on_record(dsh := self.dsh.fresh()), msg("Discard {name}", name=self.name)
+        dsh = self.dsh.fresh()
+        found = on_record(dsh)
+        title = msg("Discard {name}", name=self.name)
         is_tried = any(plugin.name == self.name for trial in found.trials for plugin in trial.plugins)
         if self.only_request or (not is_tried and any(request.spec == self.name for request in found.requests)):
             return TrialPlan(title=title, consent=Consent.NONE, trial=None)
@@ -293,7 +297,8 @@ def trial_entries(dsh: DshFacts) -> Iterator[TrialEntry]:
         withdraw = DiscardPlugin(dsh, request.spec, only_request=True)
         yield TrialEntry(request.spec, "", msg("needs your consent"), owner(request.session), withdraw, review)
     for trial in on_record(dsh).trials:
-        is_in_it, back = bool(lifecycle.hosts_on(trial.dir, dsh)), hosts.Restart(dsh, trial.base, resumes=True)
+        is_in_it = bool(lifecycle.hosts_on(trial.dir, dsh))
+        back = hosts.Restart(dsh, trial.base, resumes=True)
         into = hosts.Restart(dsh, trial.profile, resumes=True) if dsh.hosts else hosts.StartDsh(dsh, trial.profile)
         for plugin in trial.plugins:
             keep = KeepPlugin(dsh, plugin.name, trial_id=trial.id)

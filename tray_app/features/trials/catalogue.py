@@ -29,7 +29,8 @@ _MAX_MANIFEST = 1 << 20
 
 def _npm(folder: Path, *arguments: str) -> Any:
     """In the profile's folder, whose .npmrc may name the registry."""
-    if (program := programs.find("npm") or programs.find("pnpm")) is None:
+    program = programs.find("npm") or programs.find("pnpm")
+    if program is None:
         raise Refused(msg("npm was not found; it comes with Node.js"))
     quiet = ("--json", "--fetch-retries=0", "--fetch-timeout=15000", "--no-update-notifier", "--prefer-online")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:  # npm's own is read-only in DSH's sandbox
@@ -66,13 +67,15 @@ def _installed(profile: Path, words: list[str]) -> Iterator[Suggestion]:
 
 def find(query: str, profile: Path) -> Suggestions:
     """Installed plugins come first, and still come when the registry cannot be reached."""
-    if not (words := re.findall(r"\w[\w.-]*", query)):
+    words = re.findall(r"\w[\w.-]*", query)
+    if not words:
         raise Refused(msg("give some words to search for"))
     found = {suggestion.name: suggestion for suggestion in _installed(profile, words)}
     try:
         for terms in (["dsh", *words], words):  # registries differ in whether every word has to match
             for hit in _npm(profile, "search", "--searchlimit=50", *terms) or ():
-                name, description = str(dig(hit, "name")), str(dig(hit, "description") or "")
+                name = str(dig(hit, "name"))
+                description = str(dig(hit, "description") or "")
                 text = f"{name} {description} {dig(hit, 'keywords')}".replace("_", " ")
                 if _IS_FOR_DSH.search(text) and any(word.casefold() in text.casefold() for word in words):
                     maintainer = next(iter(dig(hit, "maintainers") or ()), None)
@@ -106,7 +109,8 @@ def _local_manifest(path: Path) -> Any:
             member = next(
                 m for m in archive if re.fullmatch(r"(\./)?[^/]+/package\.json", m.name) and m.size < _MAX_MANIFEST
             )
-            return json.loads(((content := archive.extractfile(member)) and content.read()) or b"")
+            content = archive.extractfile(member)
+            return json.loads((content and content.read()) or b"")
     except (tarfile.TarError, StopIteration, ValueError, EOFError):
         raise Refused(msg("{path} is not a package archive", path=path)) from None
 
@@ -126,12 +130,14 @@ def normalised(spec: str) -> str:
 
 def resolve(spec: str, profile: Path) -> Plugin:
     spec = normalised(spec)
-    if is_local := os.path.isabs(spec):
+    is_local = os.path.isabs(spec)
+    if is_local:
         manifest = _local_manifest(Path(spec))
     else:
         manifest = _npm(profile, "view", spec)
         manifest = manifest[-1] if isinstance(manifest, list) and manifest else manifest
-    name, version = str(dig(manifest, "name") or ""), str(dig(manifest, "version") or "")
+    name = str(dig(manifest, "name") or "")
+    version = str(dig(manifest, "version") or "")
     if not (re.fullmatch(_NAME, name, re.ASCII) and _VERSION.fullmatch(version)):
         raise Refused(msg("no package was found for {spec}", spec=spec))
     return (

@@ -35,7 +35,8 @@ def hosts_on(profile: Path, dsh: DshFacts) -> list[Host]:
 
 
 def refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
-    if hosts := hosts_on(trial.dir, dsh):
+    hosts = hosts_on(trial.dir, dsh)
+    if hosts:
         back = command_line(("closeout", "restart", "--profile", trial.base))
         raise Refused(
             msg("DSH (PID {pid}) is running on this trial; leave it first: {command}", pid=hosts[0].pid, command=back)
@@ -44,7 +45,8 @@ def refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
 
 def target_for(dsh: DshFacts, folder: Path) -> StartTarget:
     """A trial is started with the patches and the folder of the user's own DSH."""
-    target, own = startup.targets(dsh.fresh(folder))[0], next(reversed(startup.targets(dsh.fresh())), None)
+    target = startup.targets(dsh.fresh(folder))[0]
+    own = next(reversed(startup.targets(dsh.fresh())), None)
     return replace(target, patches=target.patches or own.patches, cwd=target.cwd or own.cwd) if own else target
 
 
@@ -165,7 +167,8 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
         trial, plugin = _current(trial, name, existing)
         base = replace(target_for(dsh, trial.dir), dir=trial.base_dir)
         workbench.require_tools(base)
-        seen, trial = base.read_state(), _note(trial, TrialStep("building"))
+        seen = base.read_state()
+        trial = _note(trial, TrialStep("building"))
         try:
             workbench.install(plugin, base, replace(base, dir=trial.work_dir), progress)
             with exclusively(base.home):
@@ -181,7 +184,8 @@ def discard(trial: Trial, name: str, dsh: DshFacts, progress: Progress) -> None:
         trial, _ = _current(trial, name, existing)
         refuse_if_in_use(trial, dsh)
         try:
-            if rest := _without(trial, name):
+            rest = _without(trial, name)
+            if rest:
                 trial = _note(trial, TrialStep("building"))
                 workbench.copy_profile(trial.dir, trial.work_dir)
                 run_plugin_command(target_for(dsh, trial.work_dir), progress.cancel, "remove", name, is_trial=True)

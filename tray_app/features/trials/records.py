@@ -90,15 +90,19 @@ def lock_file() -> Path:
 
 def read_trials(homes: list[Path]) -> Trials:
     """Those of these homes; with none, all."""
-    found, wanted = Trials(), set(map(canonical, homes))
+    found = Trials()
+    wanted = set(map(canonical, homes))
     for entry in sorted(entries(folder()), key=lambda entry: entry.name):
+        shape = {"trial": Trial, "request": TrialRequest}.get(entry.name.partition("-")[0])
         try:
-            if entry.name.startswith("trial-") and (trial := stored.load(Path(entry.path), Trial)):
-                found.trials += [trial] * (not wanted or canonical(trial.home) in wanted)
-            elif entry.name.startswith("request-") and (request := stored.load(Path(entry.path), TrialRequest)):
-                found.requests += [request] * (not wanted or canonical(request.home) in wanted)
+            record = stored.load(Path(entry.path), shape) if shape else None
         except (Unreadable, OSError) as error:
             found.problems.append(cause_of(error))
+            continue
+        if isinstance(record, Trial) and (not wanted or canonical(record.home) in wanted):
+            found.trials.append(record)
+        elif isinstance(record, TrialRequest) and (not wanted or canonical(record.home) in wanted):
+            found.requests.append(record)
     return found
 
 

@@ -60,7 +60,8 @@ def _rule(dsh: DshFacts, session: str | None = None) -> Iterator[Finding]:
 
 
 def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
-    if session := facts.readable_session:
+    session = facts.readable_session
+    if session:
         yield from _rule(facts.dsh, session.id)
 
 

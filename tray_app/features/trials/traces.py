@@ -46,7 +46,8 @@ def warnings(trial: Trial, plugin: Plugin, dsh: DshFacts) -> list[Message]:
     ]
     for session in reading.sessions:
         foreign = (kind for kind in sorted(session.summary.event_types) if not looks_like_dshs_own(kind))
-        if kinds := tuple(kind for kind in foreign if kind.encode() in code):
+        kinds = tuple(kind for kind in foreign if kind.encode() in code)
+        if kinds:
             text = msg(
                 "{session} holds events that only {name} understands ({kinds}); "
                 "without it, DSH may not open that session.",

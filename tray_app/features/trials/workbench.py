@@ -36,7 +36,8 @@ def moved(content: bytes, old: Path, new: Path) -> bytes:
 
 def readdress(profile: Path, old: Path, new: Path) -> None:
     for file in (profile / name for name in PNPM_STATE):
-        if (content := read_bytes(file)) and (changed := moved(content, old, new)) != content:
+        content = read_bytes(file)
+        if content and (changed := moved(content, old, new)) != content:
             write_atomically(file, changed)
 
 

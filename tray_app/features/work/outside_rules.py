@@ -66,10 +66,8 @@ def _made_by_commands(facts: SessionFacts, place: Path, without: frozenset[str])
 
 @fact(DISK_LIMIT)
 def _files(facts: SessionFacts) -> list[str]:
-    own, repositories = (
-        ownership_of(facts),
-        [session_work.unpushed_work.repository for session_work in attribute_work(facts).found],
-    )
+    own = ownership_of(facts)
+    repositories = [session_work.unpushed_work.repository for session_work in attribute_work(facts).found]
     ignored = [
         repository.dir / path for repository in repositories for path in (*repository.ignored, *repository.overlooked)
     ]

@@ -122,14 +122,17 @@ def because(reasons: Iterable[Message]) -> tuple[Message, ...]:
 
 
 def _uncommitted(session_work: SessionWork) -> Iterator[Finding]:
-    repository, own = session_work.unpushed_work.repository, session_work.changes
-    folder, doubted = repository.dir, [item for item in session_work.doubted if isinstance(item, Change)]
+    repository = session_work.unpushed_work.repository
+    own = session_work.changes
+    folder = repository.dir
+    doubted = [item for item in session_work.doubted if isinstance(item, Change)]
     if own:
         details = (*first_few([verbatim(it.path) for it in own], LISTED), *because(session_work.own[it] for it in own))
         yield UNCOMMITTED.found(
             folder, _git(repository, "status"), details=details, dir=folder, counts=_counts(tally(own))
         )
-    if others := session_work.unpushed_work.tally - tally([*own, *session_work.handoffs, *doubted]):
+    others = session_work.unpushed_work.tally - tally([*own, *session_work.handoffs, *doubted])
+    if others:
         yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_counts(others))
     if session_work.handoffs:
         yield UNCOMMITTED_HANDOFFS.found(folder, n=len(session_work.handoffs), dir=folder)
@@ -138,25 +141,29 @@ def _uncommitted(session_work: SessionWork) -> Iterator[Finding]:
 
 
 def _committed(session_work: SessionWork) -> Iterator[Finding]:
-    repository, own = session_work.unpushed_work.repository, defaultdict(list)
+    repository = session_work.unpushed_work.repository
+    own = defaultdict(list)
     folder = repository.dir
     for commit in session_work.commits:
         own[None if commit.is_stash else commit.ref].append(session_work.own[commit])
     doubted = Counter(None if it.is_stash else it.ref for it in session_work.doubted if isinstance(it, Commit))
     for ref, count in session_work.unpushed_work.commits_by_ref.items():
-        subject, where = f"{folder}:{ref}", msg("a detached HEAD") if ref == "HEAD" else ref
+        subject = f"{folder}:{ref}"
+        where = msg("a detached HEAD") if ref == "HEAD" else ref
         if own[ref]:
             tip = "HEAD" if ref == "HEAD" else f"refs/heads/{ref}"
             can_push = ref == repository.branch and repository.ahead
             step = _git(repository, *(("push",) if can_push else ("log", "--oneline", tip, "--not", "--remotes")))
             yield UNPUSHED.found(subject, step, n=len(own[ref]), details=because(own[ref]), dir=folder, ref=where)
-        if (others := count - len(own[ref]) - doubted[ref]) and repository.git.has_remotes:
+        others = count - len(own[ref]) - doubted[ref]
+        if others and repository.git.has_remotes:
             yield UNPUSHED_OTHERS.found(subject, n=others, dir=folder, ref=where)
     if own[None]:
         yield STASHED.found(
             folder, _git(repository, "stash", "list"), n=len(own[None]), details=because(own[None]), dir=folder
         )
-    if others := len(repository.stashes) - len(own[None]) - doubted[None]:
+    others = len(repository.stashes) - len(own[None]) - doubted[None]
+    if others:
         yield STASHED_OTHERS.found(folder, n=others, dir=folder)
 
 
@@ -167,7 +174,8 @@ def _in_doubt(session_work: SessionWork) -> Iterator[Finding]:
         where = item.ref if item.is_stash else item.id[:8]
         return msg("{files} (in {where})", files=tuple(session_work.unpushed_work.paths_of(item)[:LISTED]), where=where)
 
-    if doubted := session_work.doubted:
+    doubted = session_work.doubted
+    if doubted:
         more = [msg("… and {count} more", count=len(doubted) - LISTED)] * (len(doubted) > LISTED)
         repository = session_work.unpushed_work.repository
         details = (*map(line, doubted[:LISTED]), *more)
@@ -175,10 +183,13 @@ def _in_doubt(session_work: SessionWork) -> Iterator[Finding]:
 
 
 def _half_done(session_work: SessionWork, own: Ownership) -> Iterator[Finding]:
-    if (repository := session_work.unpushed_work.repository).half_done:
-        (operation, started), folder = repository.half_done, repository.dir
+    repository = session_work.unpushed_work.repository
+    if repository.half_done:
+        (operation, started) = repository.half_done
+        folder = repository.dir
         reason = FolderView(own, folder).why_event(started)
-        if reason := reason or (msg("this session has changes in it") if session_work.changes else None):
+        reason = reason or (msg("this session has changes in it") if session_work.changes else None)
+        if reason:
             step = _git(repository, "status")
             yield HALF_DONE.found(folder, step, details=because([reason]), dir=folder, operation=operation)
         else:

@@ -57,7 +57,8 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[Sc
     scratch = disk(facts.dsh).scan(real, since)
     view = FolderView(ownership_of(facts), real)
     newest: list[tuple[File, str]] = []
-    reasons, seconds = set[Message](), since / 1000
+    reasons = set[Message]()
+    seconds = since / 1000
     total = others = 0
     for parent, files in scratch.files.items():
         own: list[File] = []
@@ -88,7 +89,8 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[Sc
 
 @fact(math.inf)  # each folder has its own limit
 def judged_scratch(facts: SessionFacts) -> Listed[ScratchDetails]:
-    findings, judged = list[Finding](), list[ScratchDetails]()
+    findings = list[Finding]()
+    judged = list[ScratchDetails]()
     for folder, real in scratch_folders(facts).items():
         if real is None:
             findings.append(NO_FOLDER.found(folder, dir=folder))

@@ -52,7 +52,8 @@ def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple
 
 
 def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDetails]:
-    findings, items = [], []
+    findings = []
+    items = []
     for session in sessions:
         attribution = one_of_many(attribute_work, SessionOptions(Path(session.header.cwd or ""), session.log.id), dsh)
         unsaved = _unsaved(session, attribution, dsh)

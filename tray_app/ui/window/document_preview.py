@@ -21,8 +21,13 @@ class DocumentPreview(Window):
     ) -> None:
         super().__init__(str(plan.title), 46, 36)
         self.setParent(bar.window(), Qt.WindowType.Dialog)
-        self._context, self._action, self._plan, self._bar = context, action, plan, bar
-        self.editor, self.path, self.problem = QPlainTextEdit(), QLineEdit(str(plan.path)), Label(bold=True)
+        self._context = context
+        self._action = action
+        self._plan = plan
+        self._bar = bar
+        self.editor = QPlainTextEdit()
+        self.path = QLineEdit(str(plan.path))
+        self.problem = Label(bold=True)
         self.editor.setPlainText(plan.text)
         self.editor.setTabChangesFocus(True)
         self.editor.setAccessibleName(self.windowTitle())

@@ -37,7 +37,9 @@ def _page_of(thing: Thing) -> str:
     first = thing.findings[0]
     if thing.section is Section.LEFT:
         return "running"
-    return "sessions" if first.owner else "plugins" if first.kind.topic is Topic.TRIALS else "startup"
+    if first.owner:
+        return "sessions"
+    return "plugins" if first.kind.topic is Topic.TRIALS else "startup"
 
 
 class MainWindow(Window):
@@ -45,16 +47,16 @@ class MainWindow(Window):
 
     def __init__(self, context: WindowContext) -> None:
         super().__init__("Closeout", 80, 42, reusable=True)
-        self._context, self.page, layout = context, "", context.service.layout
+        self._context = context
+        self.page = ""
+        layout = context.service.layout
         self._titles = dict(
             zip(_VIEWS, (tr("Sessions"), tr("Running"), tr("Startup"), tr("Plugins"), tr("Settings")), strict=True)
         )
         self.views: dict[str, PageView] = {}
-        self.sidebar, self._stack, unit = (
-            named(QListWidget(), tr("Pages")),
-            QStackedWidget(),
-            self.fontMetrics().height(),
-        )
+        self.sidebar = named(QListWidget(), tr("Pages"))
+        self._stack = QStackedWidget()
+        unit = self.fontMetrics().height()
         self.sidebar.setIconSize(QSize(unit + 4, unit + 4))
         self.sidebar.setFixedWidth(unit * 9)
         self.sidebar.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -67,7 +69,8 @@ class MainWindow(Window):
             )
         QShortcut(QKeySequence.StandardKey.Refresh, self).activated.connect(lambda: self.view.refresh())
         self.sidebar.currentRowChanged.connect(self._row_chosen)
-        self.column.addLayout(parts := row(self.sidebar, self._stack))
+        parts = row(self.sidebar, self._stack)
+        self.column.addLayout(parts)
         parts.setSpacing(12)
         self.column.setContentsMargins(12, 12, 12, 12)
         room = self.screen().availableGeometry()
@@ -79,7 +82,8 @@ class MainWindow(Window):
         return self.views[self.page]
 
     def _row_chosen(self, position: int) -> None:
-        if (name := list(_VIEWS)[position]) != self.page:
+        name = list(_VIEWS)[position]
+        if name != self.page:
             self.show_page(pages.NAMED[name])
 
     def show_page(self, page: Page | None) -> None:

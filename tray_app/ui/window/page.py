@@ -17,7 +17,9 @@ T = TypeVar("T")
 class PageView(QWidget):
     def __init__(self, context: WindowContext) -> None:
         super().__init__()
-        self.context, self.bar, self.column = context, context.performer.new_bar(), QVBoxLayout(self)
+        self.context = context
+        self.bar = context.performer.new_bar()
+        self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(8)
         self.bar.finished.connect(lambda: self.refresh() if self.isVisible() else None)

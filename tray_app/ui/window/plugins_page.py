@@ -33,7 +33,8 @@ class PluginsView(PageView):
             OfferButton(text, self.perform)
             for text in (tr("&Review request…"), tr("&Start DSH on it…"), tr("&Keep"), tr("&Discard…"))
         )
-        self.search, self.try_it = button(tr("&Find"), self._find), button(tr("&Try…"), self._try)
+        self.search = button(tr("&Find"), self._find)
+        self.try_it = button(tr("&Try…"), self._try)
         self.browse = button(tr("&Browse…"), self._browse)
         self.words.returnPressed.connect(self.search.click)
         self.words.textChanged.connect(lambda: self.found.fill(()))
@@ -48,7 +49,8 @@ class PluginsView(PageView):
         self._enable()
 
     def _enable(self) -> None:
-        entry, has_words = self.waiting.selected, bool(self.words.text().strip())
+        entry = self.waiting.selected
+        has_words = bool(self.words.text().strip())
         why_not = entry.state if entry else msg("Select a plugin first")
         actions = (entry.review, entry.start, entry.keep, entry.discard) if entry else (None,) * 4
         for offered, action in zip((self.review, self.start, self.keep, self.discard), actions, strict=True):
@@ -57,7 +59,8 @@ class PluginsView(PageView):
             enable(widget, has_words, tr("Type some words or a name first"))
 
     def display(self, state: State) -> None:
-        known, self._known = self._known, ([it.key for it in state.report.topic(Topic.TRIALS)], state.hosts)
+        known = self._known
+        self._known = ([it.key for it in state.report.topic(Topic.TRIALS)], state.hosts)
         if known != self._known:
             self.refresh()
 
@@ -90,10 +93,13 @@ class PluginsView(PageView):
 
     def _browse(self) -> None:
         kinds = tr("A plugin's manifest or archive (package.json *.tgz *.tar.gz)")
-        if name := QFileDialog.getOpenFileName(self, tr("A local plugin"), "", kinds)[0]:
-            self.words.setText(str(path.parent if (path := Path(name)).name == "package.json" else path))
+        name = QFileDialog.getOpenFileName(self, tr("A local plugin"), "", kinds)[0]
+        if name:
+            path = Path(name)
+            self.words.setText(str(path.parent if path.name == "package.json" else path))
             self._try()
 
     def _try(self) -> None:
-        spec = f"{chosen.name}@{chosen.version}" if (chosen := self.found.selected) else self.words.text()
+        chosen = self.found.selected
+        spec = f"{chosen.name}@{chosen.version}" if chosen else self.words.text()
         self.context.performer.request(partial(self.context.service.try_in_newest_session, spec), self.bar)

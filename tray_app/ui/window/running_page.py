@@ -28,17 +28,17 @@ class RunningPageView(PageView):
             {tr("Since you last looked"): 0, tr("When"): 9},
             tr("Nothing has happened. Crashes, turns that were cut off and outcomes appear here."),
         )
-        self.stop, self.other = OfferButton(tr("&Stop"), self.perform), OfferButton("", self.perform)
-        self.quit, self.carry_on = (
-            button(tr("&Quit DSH…"), context.show_popup),
-            OfferButton(tr("&Carry on…"), self.perform),
-        )
+        self.stop = OfferButton(tr("&Stop"), self.perform)
+        self.other = OfferButton("", self.perform)
+        self.quit = button(tr("&Quit DSH…"), context.show_popup)
+        self.carry_on = OfferButton(tr("&Carry on…"), self.perform)
         self.unread = Label(faint=True)
         self.table.menu_entries = self._menu_entries
         self.table.chosen.connect(self._enable)
         self.past.chosen.connect(self._enable)
         self.column.addWidget(self.table, 3)
-        self.column.addLayout(buttons := row(self.unread, None, self.other, self.quit, self.stop))
+        buttons = row(self.unread, None, self.other, self.quit, self.stop)
+        self.column.addLayout(buttons)
         buttons.setStretch(0, 100)
         self.column.addWidget(self.past, 2)
         self.column.addLayout(row(None, self.carry_on))
@@ -79,8 +79,10 @@ class RunningPageView(PageView):
         self.unread.show_text("\n".join(map(str, view.unread[:2])))
 
     def _enable(self) -> None:
-        chosen, happening = self.table.selected, self.past.selected
-        is_host, other = bool(chosen and chosen.kind == "host"), next(iter(chosen.more), None) if chosen else None
+        chosen = self.table.selected
+        happening = self.past.selected
+        is_host = bool(chosen and chosen.kind == "host")
+        other = next(iter(chosen.more), None) if chosen else None
         self.stop.present(chosen.stop if chosen else Offer(why_not=msg("Select what to stop first")))
         self.stop.setVisible(not is_host)
         self.quit.setVisible(is_host)

@@ -35,10 +35,13 @@ def _for_the_page(finding: Finding) -> Finding:
 class SessionDetail(QWidget):
     def __init__(self, context: WindowContext, bar: OutcomeBar) -> None:
         super().__init__()
-        self._context, self._bar, self._asked = context, bar, 0
+        self._context = context
+        self._bar = bar
+        self._asked = 0
         self.view: SessionView | None = None
         self._offers: SessionOffers | None = None
-        self.headline, self.findings = Headline(), RowList(context, bar, self._follow)
+        self.headline = Headline()
+        self.findings = RowList(context, bar, self._follow)
         self.at_risk = Table[AtRisk]({tr("Only on this disk"): 0, tr("Where"): 0}, "")
         self.at_risk.activated.connect(self._open_file)
         self.gates = QCheckBox(tr("Run this workspace's own &gate scripts"))
@@ -47,12 +50,11 @@ class SessionDetail(QWidget):
         def offering(text: str) -> OfferButton:
             return OfferButton(text, lambda action: context.performer.perform(action, bar))
 
-        self.save, self.carry_on, self.repair = (
-            offering(tr("&Save work…")),
-            offering(tr("&Carry on…")),
-            offering(tr("&Repair…")),
-        )
-        self.handoff, self.delete = OfferButton(tr("&Handoff…"), lambda _: self._hand_off()), offering(tr("&Delete…"))
+        self.save = offering(tr("&Save work…"))
+        self.carry_on = offering(tr("&Carry on…"))
+        self.repair = offering(tr("&Repair…"))
+        self.handoff = OfferButton(tr("&Handoff…"), lambda _: self._hand_off())
+        self.delete = offering(tr("&Delete…"))
         self.buttons = self.save, self.handoff, self.carry_on, self.repair, self.delete
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 0, 0, 0)
@@ -66,7 +68,8 @@ class SessionDetail(QWidget):
 
     def say(self, title: object, note: object = "", why_not: Message | None = None, icon: str = "session") -> None:
         """For no single session."""
-        self._asked, self.view = self._asked + 1, None
+        self._asked = self._asked + 1
+        self.view = None
         self.headline.display(None, title, note)
         self.headline.icon.setPixmap(icons.line(icon).pixmap(QSize(32, 32), self.devicePixelRatio()))
         self.findings.display(())
@@ -81,14 +84,17 @@ class SessionDetail(QWidget):
                 self._display(*answer)
 
         self.say(tr("Checking…"), name, msg("Checking…"), "clock")
-        asked, document = self._asked, DocumentOptions(report=True, out=time.strftime("closeout-report-%Y%m%d-%H%M.md"))
+        asked = self._asked
+        document = DocumentOptions(report=True, out=time.strftime("closeout-report-%Y%m%d-%H%M.md"))
         work = partial(self._context.service.session_with_offers, options, document)
         in_background(
             work, show, lambda cause: self.say(tr("Not checked"), cause) if asked == self._asked else None, self
         )
 
     def _display(self, view: SessionView, offers: SessionOffers) -> None:
-        self.view, self._offers, report = view, offers, view.report
+        self.view = view
+        self._offers = offers
+        report = view.report
         self.headline.display(report, report.verdict_text, report.about)
         self.findings.display(singly(map(_for_the_page, report.findings)))
         self.at_risk.fill(
@@ -103,14 +109,19 @@ class SessionDetail(QWidget):
             offered.present(offer)
 
     def _follow(self, step: NextStep) -> None:
-        self._hand_off() if isinstance(step.remedy, HandoffForm) else self._context.follow(step, self._bar)
+        if isinstance(step.remedy, HandoffForm):
+            self._hand_off()
+        else:
+            self._context.follow(step, self._bar)
 
     def _open_file(self) -> None:
-        if (chosen := self.at_risk.selected) and chosen.path:
+        chosen = self.at_risk.selected
+        if chosen and chosen.path:
             self._context.open(OpenPath(chosen.path))
 
     def _hand_off(self) -> None:
-        if (view := self.view) and self._offers:
+        view = self.view
+        if view and self._offers:
             there = self._offers.handoff_file
             by_hand = partial(self._context.open, OpenPath(there)) if there else partial(self.preview, view.handoff)
             entries = (

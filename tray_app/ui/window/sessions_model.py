@@ -40,7 +40,9 @@ class SessionsModel(QStandardItemModel):
         self.binned: list[BinRow] = []
         self.judged: dict[str, Judgement] = {}
         self.branches: list[Branch] = []
-        self.words, self._column, self._is_descending = "", 2, True
+        self.words = ""
+        self._column = 2
+        self._is_descending = True
         self.setHorizontalHeaderLabels([tr("Session"), tr("Verdict"), tr("Last active"), tr("Size")])
 
     def _sort_key(self, row: SessionRow) -> Any:
@@ -52,7 +54,8 @@ class SessionsModel(QStandardItemModel):
         def matches(entry: Entry) -> bool:
             return all(word in f"{entry.title} {entry.cwd} {entry.id}".casefold() for word in words)
 
-        words, grouped = self.words.casefold().split(), dict[str, list[Entry]]()
+        words = self.words.casefold().split()
+        grouped = dict[str, list[Entry]]()
         for row in sorted(filter(matches, self.rows), key=self._sort_key, reverse=self._is_descending):
             grouped.setdefault(row.cwd or "", []).append(row)
         binned: list[Entry] = list(filter(matches, self.binned))
@@ -65,7 +68,8 @@ class SessionsModel(QStandardItemModel):
         self.endResetModel()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        self._column, self._is_descending = column, order == Qt.SortOrder.DescendingOrder
+        self._column = column
+        self._is_descending = order == Qt.SortOrder.DescendingOrder
         self.arrange()
 
     def at(self, index: Index) -> Branch | Entry:
@@ -77,12 +81,14 @@ class SessionsModel(QStandardItemModel):
     def within(self, selection: QItemSelection) -> list[Branch | Entry]:
         found: list[Branch | Entry] = []
         for part in (selection.at(number) for number in range(selection.size())):
-            siblings = self.branches[above.row()].entries if (above := part.parent()).isValid() else self.branches
+            above = part.parent()
+            siblings = self.branches[above.row()].entries if above.isValid() else self.branches
             found += siblings[part.top() : part.bottom() + 1]
         return list({id(entry): entry for entry in found}.values())
 
     def selection_of(self, wanted: Callable[[Branch | Entry], bool]) -> QItemSelection:
-        selection, last = QItemSelection(), self.columnCount() - 1
+        selection = QItemSelection()
+        last = self.columnCount() - 1
         for number, branch in enumerate(self.branches):
             above = self.index(number, 0)
             if wanted(branch):

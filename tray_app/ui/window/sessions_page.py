@@ -45,7 +45,8 @@ def _search_field() -> QLineEdit:
 class SessionsView(PageView):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context)
-        self.model, self.verdicts = SessionsModel(), Verdicts(context.service, self.bar.tell)
+        self.model = SessionsModel()
+        self.verdicts = Verdicts(context.service, self.bar.tell)
         self._wanted: SessionPage | None = None
         self._kept: list[str | None] = []
         self.search = _search_field()
@@ -65,7 +66,8 @@ class SessionsView(PageView):
         self.empty = button(tr("&Empty the bin…"), lambda: self._request(context.service.empty_bin))
         self.others = button(tr("Check &a folder…"), self._browse)
         self.others.setToolTip(tr("Check what has changed in a folder that no session names"))
-        left, splitter = QWidget(), QSplitter(childrenCollapsible=False)
+        left = QWidget()
+        splitter = QSplitter(childrenCollapsible=False)
         column = QVBoxLayout(left)
         column.setContentsMargins(0, 0, 4, 0)
         column.addWidget(self.search)
@@ -111,7 +113,9 @@ class SessionsView(PageView):
         self.read(lambda: (self.context.service.bin(), self.context.service.session_rows()), self._listed)
 
     def _listed(self, found: tuple[BinListing, SessionList]) -> None:
-        self.model.binned, self.model.rows, self.model.judged = found[0].bin, found[1].sessions, {}
+        self.model.binned = found[0].bin
+        self.model.rows = found[1].sessions
+        self.model.judged = {}
         self.tree.when_empty = tr("No sessions here. Each of DSH's sessions appears under its workspace.")
         self.model.arrange()
         for problem in first_few([*found[1].skipped, *found[0].skipped], 3):
@@ -140,17 +144,21 @@ class SessionsView(PageView):
             self.tree.expandAll()
         for number in range(len(self.model.branches)):
             self.tree.setFirstColumnSpanned(number, ROOT, True)
-        if not (selection := self.model.selection_of(is_wanted)).isEmpty():
-            self.tree.setCurrentIndex(first := selection.first().topLeft())
+        selection = self.model.selection_of(is_wanted)
+        if not selection.isEmpty():
+            first = selection.first().topLeft()
+            self.tree.setCurrentIndex(first)
             self.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
             self.tree.scrollTo(first, View.ScrollHint.PositionAtCenter if wanted else View.ScrollHint.EnsureVisible)
         self._note_sight()
         self._settling.start()
 
     def _note_sight(self) -> None:
-        index, ids = self.tree.indexAt(QPoint(1, 1)), []
+        index = self.tree.indexAt(QPoint(1, 1))
+        ids = []
         while index.isValid() and self.tree.visualRect(index).top() < self.tree.viewport().height():
-            ids += [entry.id] if isinstance(entry := self.model.at(index), SessionRow) else []
+            entry = self.model.at(index)
+            ids += [entry.id] if isinstance(entry, SessionRow) else []
             index = self.tree.indexBelow(index)
         self.verdicts.in_sight = ids
 
@@ -159,11 +167,13 @@ class SessionsView(PageView):
         if not set(self.verdicts.in_sight).isdisjoint(judgement.id for judgement in judgements):
             self.tree.viewport().update()
         self._count_tidy()
-        if len(chosen := self.selected) > 1 or any(isinstance(entry, Branch) for entry in chosen):
+        chosen = self.selected
+        if len(chosen) > 1 or any(isinstance(entry, Branch) for entry in chosen):
             self._selection_changed()
 
     def _count_tidy(self) -> None:
-        before, judged = (time.time() - TIDY_AFTER_DAYS * 86400) * 1000, self.model.judged
+        before = (time.time() - TIDY_AFTER_DAYS * 86400) * 1000
+        judged = self.model.judged
         count = sum(row.last < before and row.id in judged and judged[row.id].is_tidy for row in self.model.rows)
         text = plural("&Tidy up {n} safe session…", "&Tidy up {n} safe sessions…", count) if count else msg("&Tidy up…")
         self.tidy.setText(str(text))
@@ -174,10 +184,8 @@ class SessionsView(PageView):
     def _selection_changed(self) -> None:
         chosen = self.selected
         entries = [it for entry in chosen for it in (entry.entries if isinstance(entry, Branch) else [entry])]
-        binned, rows = (
-            [it for it in entries if isinstance(it, BinRow)],
-            [it for it in entries if isinstance(it, SessionRow)],
-        )
+        binned = [it for it in entries if isinstance(it, BinRow)]
+        rows = [it for it in entries if isinstance(it, SessionRow)]
         for widget in (self.restore, self.empty):
             widget.setVisible(bool(binned))
         for widget in (self.tidy, self.others):
@@ -224,13 +232,16 @@ class SessionsView(PageView):
     def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
         for it in (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons:
             yield it.accessibleName(), it.click if it.isEnabled() else None
-        if anyway := self.detail.delete_anyway:
+        anyway = self.detail.delete_anyway
+        if anyway:
             yield tr("Delete anyway…"), partial(self.perform, anyway)
-        if cwd := next((entry.cwd for entry in self.selected), None):
+        cwd = next((entry.cwd for entry in self.selected), None)
+        if cwd:
             yield tr("Open its folder"), partial(self.context.open, OpenPath(Path(cwd)))
 
     def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, tr("Workspace")):
+        folder = QFileDialog.getExistingDirectory(self, tr("Workspace"))
+        if folder:
             self.tree.clearSelection()
             self._settling.stop()
             self.detail.check(SessionOptions(Path(folder), hours=12), tr("Changes of the last 12 hours"))

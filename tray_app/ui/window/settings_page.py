@@ -56,7 +56,8 @@ class SettingsView(PageView):
         guards = [self.switches[name] for name in ("hold_ctrl_c", "record_work", "guard_desktop_quit", "guard_archive")]
         inside = self._group(tr("Inside DSH"), self.set_ups[Part.COMPANION])
         for guard in guards:
-            inside.addLayout(indented := row(guard))
+            indented = row(guard)
+            inside.addLayout(indented)
             indented.setContentsMargins(22, 0, 0, 0)
             guard.setEnabled(False)
             self.set_ups[Part.COMPANION].toggled.connect(guard.setEnabled)
@@ -67,7 +68,8 @@ class SettingsView(PageView):
         self.column.addWidget(self.bar)
 
     def _group(self, title: str, *boxes: QCheckBox) -> QVBoxLayout:
-        self.column.addWidget(group := QGroupBox(title))
+        group = QGroupBox(title)
+        self.column.addWidget(group)
         inside = QVBoxLayout(group)
         for box in boxes:
             inside.addWidget(box)
@@ -88,13 +90,13 @@ class SettingsView(PageView):
         self.save.setEnabled(True)
 
     def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(
-            self, tr("DSH's home"), str(self._shown.home if self._shown else "")
-        ):
+        folder = QFileDialog.getExistingDirectory(self, tr("DSH's home"), str(self._shown.home if self._shown else ""))
+        if folder:
             self.home.setText(str(Path(folder)))
 
     def _save(self) -> None:
-        if shown := self._shown:
+        shown = self._shown
+        if shown:
             switches = {name: box.isChecked() for name, box in self.switches.items()}
             chosen = replace(
                 shown.settings, language=self.language.currentData(), dsh_home=self.home.text(), **switches

@@ -25,7 +25,8 @@ class StartupPageView(PageView):
         self._profile: Path | None = None
         self._view: StartupView | None = None
         self._known: object = None
-        self.headline, self.findings = Headline(), RowList(context, self.bar)
+        self.headline = Headline()
+        self.findings = RowList(context, self.bar)
         columns = {
             tr("Saved state"): 11,
             tr("Verdict"): 6,
@@ -35,11 +36,10 @@ class StartupPageView(PageView):
         self.states = Table[StateRow](
             columns, tr("No saved states yet. Closeout saves one whenever DSH starts with changed files.")
         )
-        self.rehearse, self.mend = (
-            OfferButton(tr("&Rehearse a start…"), self.perform),
-            OfferButton(tr("Ask the &agent to mend it…"), self.perform),
-        )
-        self.way_back, self.restore = OfferButton("", self.perform), OfferButton(tr("R&estore…"), self.perform)
+        self.rehearse = OfferButton(tr("&Rehearse a start…"), self.perform)
+        self.mend = OfferButton(tr("Ask the &agent to mend it…"), self.perform)
+        self.way_back = OfferButton("", self.perform)
+        self.restore = OfferButton(tr("R&estore…"), self.perform)
         self.open = button(tr("&Open the file"), self._open_file)
         self.states.chosen.connect(self._state_chosen)
         self.column.addWidget(self.headline)
@@ -59,15 +59,14 @@ class StartupPageView(PageView):
         self.read(partial(self.context.service.startup, self._profile), self._display)
 
     def display(self, state: State) -> None:
-        known, self._known = (
-            self._known,
-            [(it.key, it.text.template) for it in state.report.findings if it.id.startswith("profile")],
-        )
+        known = self._known
+        self._known = [(it.key, it.text.template) for it in state.report.findings if it.id.startswith("profile")]
         if known != self._known:
             self.refresh()
 
     def _display(self, view: StartupView) -> None:
-        self._view, report = view, view.report
+        self._view = view
+        report = view.report
         self.headline.display(report, report.verdict_text, report.about)
         # This is where the popup's button leads, so here the buttons below take its place.
         things = singly(
@@ -106,9 +105,8 @@ class StartupPageView(PageView):
         )
 
     def _state_chosen(self) -> None:
-        self.restore.present(
-            chosen.restore if (chosen := self.states.selected) else Offer(why_not=msg("Select a saved state first"))
-        )
+        chosen = self.states.selected
+        self.restore.present(chosen.restore if chosen else Offer(why_not=msg("Select a saved state first")))
 
     def _open_file(self) -> None:
         if self._view and self._view.file_at_fault:

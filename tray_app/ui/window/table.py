@@ -79,13 +79,12 @@ class Table(View, Generic[T]):
 
     def fill(self, lines: Iterable[Line[T]], at_first: int = 0) -> None:
         """A line that has gone leaves nothing selected, so that a click cannot hit the one that took its place."""
-        had_lines, key = (
-            bool(self.lines),
-            self.lines[self.currentIndex().row()].key if self.selected is not None else None,
-        )
+        had_lines = bool(self.lines)
+        key = self.lines[self.currentIndex().row()].key if self.selected is not None else None
         self.lines = list(lines)
         texts = [[str(verbatim(cell)) for cell in line.cells] for line in self.lines]
-        if (shown := (texts, [line.key for line in self.lines])) != self._shown:
+        shown = (texts, [line.key for line in self.lines])
+        if shown != self._shown:
             self._shown = shown
             self._model.setRowCount(len(texts))
             for position, (line, cells) in enumerate(zip(self.lines, texts, strict=True)):

@@ -16,7 +16,9 @@ class Verdicts(QObject):
 
     def __init__(self, service: TrayService, failed: Callable[[Message], object]) -> None:
         super().__init__()
-        self._service, self._failed, self._round = service, failed, 0
+        self._service = service
+        self._failed = failed
+        self._round = 0
         self.in_sight: list[str] = []
         self._found: queue.SimpleQueue[tuple[int, Judgement]] = queue.SimpleQueue()
         self._handing_over = QTimer(self, interval=80)
@@ -49,5 +51,6 @@ class Verdicts(QObject):
 
     def _hand_over(self) -> None:
         found = [self._found.get() for _ in range(self._found.qsize())]
-        if current := [judgement for number, judgement in found if number == self._round]:
+        current = [judgement for number, judgement in found if number == self._round]
+        if current:
             self.arrived.emit(current)
