@@ -19,12 +19,14 @@ _JOB_STARTED = re.compile(r"background job ([\w-]+)")
 _JOB_FINISHED = re.compile(rb'"text":"background job ([\w-]+) ')
 
 
-# The start, end and number of each call, as packed doubles: a session has them by the hundred thousand.
+# A mark is a call's start time, end time and number. They are packed, since a session can have 100,000 or more.
 Marks = bytearray
 MARK = struct.Struct("3d")
 
 
 class OpenCall(Struct, array_like=True, gc=False):
+    """A call that may still be writing."""
+
     effects: Effects
     number: int
     started_at: float
@@ -32,7 +34,7 @@ class OpenCall(Struct, array_like=True, gc=False):
 
 
 class Trace(Struct):
-    """Calls that have ended, by what they concern. Files are kept by folder and name."""
+    """The calls that have ended, grouped by the paths that they concern. Files are keyed by folder, then by name."""
 
     written: dict[str, dict[str, Marks]] = {}
     targets: dict[str, dict[str, Marks]] = {}
@@ -69,41 +71,54 @@ class _Job(Struct, rename="camel"):
 
 
 class Activity(Digest):
+    """When and where a session's tool calls may have written."""
+
     foreground: Trace = field(default_factory=Trace)
     background: Trace = field(default_factory=Trace)
-    numbers: list[int] = []  # of every call that can write
+    numbers: list[int] = []  # the number of every call that can write
     directory: str | None = None
     shell_directory: str | None = None  # a persistent shell keeps its `cd`
     open: dict[str, OpenCall] = {}
     unanswered: set[str] = set()
-    unapproved: dict[str, tuple[str, OpenCall]] = {}  # by approval
-    jobs: dict[str, str | None] = {}  # those that have not settled, each with its call
+    unapproved: dict[str, tuple[str, OpenCall]] = {}  # calls that wait for approval, with their ids, by approval id
+    jobs: dict[str, str | None] = {}  # the jobs that have not ended, each with its call's id
 
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)
         if not calls.may_write(call.name):
             return
         arguments = call.parsed_arguments()
-        base = self.directory or (self.header and self.header.cwd) or ""
+        initial_directory = self.header.cwd if self.header else None
+        base = self.directory or initial_directory or ""
         effects = calls.effects_of_call(call.name, arguments, base, self.shell_directory)
-        if call.name in calls.SHELLS and "description" not in arguments:
+        if call.name in calls.SHELLS and "description" not in arguments:  # Only the persistent shell has none.
             self.shell_directory = effects.final_directory
-        for detached in [key for key, other in self.open.items() if other.effects.detaches] if effects.kills else ():
-            self._close(detached, event.time)
+        if effects.kills:
+            self._close_detached_calls(event.time)
         if effects.can_write or arguments.get("run_in_background"):
-            if call.id in self.open:  # some models reuse call ids
-                key = f"{call.id}@{event.seq}"
-                self.open[key] = self.open[call.id]
-                self.jobs = {job: key if owner == call.id else owner for job, owner in self.jobs.items()}
+            if call.id in self.open:
+                self._keep_under_new_id(call.id, f"{call.id}@{event.seq}")
             number = calls.call_number(call.id)
             self.numbers.append(number)
-            self.open[call.id] = OpenCall(effects, number, event.time, calls.runs_on(call.name, arguments, effects))
+            in_background = calls.runs_on(call.name, arguments, effects)
+            self.open[call.id] = OpenCall(effects, number, started_at=event.time, in_background=in_background)
             self.unanswered.add(call.id)
+
+    def _close_detached_calls(self, time: float) -> None:
+        detached = [call_id for call_id, call in self.open.items() if call.effects.detaches]
+        for call_id in detached:
+            self._close(call_id, time)
+
+    def _keep_under_new_id(self, call_id: str, new_id: str) -> None:
+        """Some models reuse call ids, so the earlier call and its jobs need another one."""
+        self.open[new_id] = self.open[call_id]
+        self.jobs = {job: new_id if owner == call_id else owner for job, owner in self.jobs.items()}
 
     def _close(self, call_id: str, time: float) -> None:
         call = self.open.pop(call_id, None)
         if call:
-            (self.background if call.in_background else self.foreground).add(call, time)
+            trace = self.background if call.in_background else self.foreground
+            trace.add(call, time)
 
     def _result(self, event: Event) -> None:
         if not self.unanswered:
@@ -115,23 +130,30 @@ class Activity(Digest):
             return
         if result.code in log.NEVER_RAN or (call.effects.written and result.failed):
             del self.open[result.call_id]
-        elif result.call_id in self.jobs.values():  # also a slow command that DSH moved to the background
+        elif result.call_id in self.jobs.values():  # DSH also moves slow commands to the background.
             call.in_background = True
         elif call.in_background and not result.failed:
-            if self.header and self.header.version < 4 and (job := _JOB_STARTED.search(result.text[:80])):
-                self.jobs[job[1]] = result.call_id
+            self._note_job_in_result(result)
         else:
             if call.effects.written and result.path:
                 call.effects = calls.file_effects(absolute(result.path, call.effects.written[0]))
             self._close(result.call_id, event.time)
 
+    def _note_job_in_result(self, result: log.ToolResult) -> None:
+        """Before format 4, only the text of a call's result says which job it started."""
+        if self.header and self.header.version < 4:
+            job = _JOB_STARTED.search(result.text[:80])
+            if job:
+                self.jobs[job[1]] = result.call_id
+
     def _approval(self, event: Event) -> None:
-        """A call that waits for approval has written nothing yet."""
+        """Sets a call aside while it waits for approval, since it has written nothing yet."""
         approval = msgspec.json.decode(event.data, type=_Approval)
         if event.type == "approval/asked" and approval.call_id in self.open:
             self.unapproved[approval.id] = approval.call_id, self.open.pop(approval.call_id)
         elif approval.id in self.unapproved:
-            self.open.update([self.unapproved.pop(approval.id)])
+            call_id, call = self.unapproved.pop(approval.id)
+            self.open[call_id] = call
 
     def _job_registered(self, event: Event) -> None:
         job = msgspec.json.decode(event.data, type=_Job)
@@ -139,26 +161,33 @@ class Activity(Digest):
 
     def _job_settled(self, event: Event) -> None:
         job = msgspec.json.decode(event.data, type=_Job)
-        self._settle(job.job_id, job.finished_at or event.time)
+        self._end_job(job.job_id, job.finished_at or event.time)
 
     def _job_notice(self, event: Event) -> None:
         """Before format 4, the only sign that a job ended is the notice that its agent gets."""
-        if self.jobs and b'"plugin":"tool-jobs"' in (data := bytes(event.data)):
+        if not self.jobs:
+            return
+        data = bytes(event.data)
+        if b'"plugin":"tool-jobs"' in data:
             for job_id in _JOB_FINISHED.findall(data):
-                self._settle(job_id.decode(), event.time)
+                self._end_job(job_id.decode(), event.time)
 
-    def _settle(self, job_id: str, time: float) -> None:
+    def _end_job(self, job_id: str, time: float) -> None:
         call_id = self.jobs.pop(job_id, None) or ""
         # The job of `server &` settles at once, and the server runs on.
         call = self.open.get(call_id)
         if call and call.in_background and not call.effects.detaches:
             self._close(call_id, time)
 
-    def _moved(self, event: Event) -> None:
+    def _directory_changed(self, event: Event) -> None:
         self.directory = msgspec.json.decode(event.data, type=dict[str, Any]).get("cwd") or None
 
     def _end_of_seed(self, event: Event) -> None:
-        """Without `inherited`, it marks that another host opened the session, so the earlier one has gone."""
+        """Handles the end of the events that a session was opened with.
+
+        If they were not inherited, another host has opened the session. The earlier host has then gone, and its calls
+        have ended.
+        """
         if not self.forget_inherited(event, "directory"):
             for call_id in list(self.open):
                 self._close(call_id, event.time)
@@ -172,6 +201,6 @@ class Activity(Digest):
         "job/registered": _job_registered,
         "job/settled": _job_settled,
         "agent/inbox/spliced": _job_notice,
-        "working-directory/change": _moved,
+        "working-directory/change": _directory_changed,
         "session/end-seed": _end_of_seed,
     }

@@ -24,6 +24,8 @@ COMMAND_TIMEOUT = 60.0
 
 
 class HostItem(Struct, frozen=True, rename="camel"):
+    """A job, a schedule or something that waits for the user, as the companion describes it."""
+
     id: str | None = None
     session: str | None = None
     kind: str | None = None
@@ -38,7 +40,7 @@ class LoadedSession(Struct, frozen=True):
 
 
 class HostMemory(Struct, frozen=True, rename="camel"):
-    """A section that this release of DSH cannot give is None, which is not the same as empty."""
+    """What a host has in its memory. A section is None, not empty, if this release of DSH cannot give it."""
 
     sessions: list[LoadedSession] | None = None
     jobs: list[HostItem] | None = None
@@ -48,11 +50,13 @@ class HostMemory(Struct, frozen=True, rename="camel"):
 
 
 class Endpoint(Struct, frozen=True, rename="camel"):
+    """The file that says how to reach the companion in one host."""
+
     protocol: int
     address: str
     token: str
     started_at: float = 0
-    hashes_proof: bool = False  # An outdated companion does not, and asks for no proof from a guard.
+    hashes_proof: bool = False  # An outdated companion does not hash it, and asks a guard for no proof.
 
     def connect(self) -> Channel:
         return Channel(self.address, TIMEOUT)
@@ -71,6 +75,7 @@ def plugin_file(home: Path) -> Path:
 
 
 def shipped() -> bytes:
+    """Returns the source of the companion that comes with this Closeout."""
     return (RESOURCES / "companion" / "index.mjs").read_bytes()
 
 
@@ -86,7 +91,10 @@ def endpoint_of(host: Host) -> Endpoint | None:
 
 
 def host_memory(host: Host) -> HostMemory | None:
-    """None where the companion does not run. A card alone proves nothing: a killed host leaves its own."""
+    """Asks a host's companion for its status. Returns None if the companion does not run there.
+
+    An endpoint file alone proves nothing, since a killed host leaves its file behind.
+    """
     try:
         endpoint = endpoint_of(host)
         memory = msgspec.convert(endpoint.ask("status"), HostMemory) if endpoint else None
@@ -109,9 +117,10 @@ class Unable(Refused):
 
 @contextlib.contextmanager
 def proof_for(endpoint: Endpoint, home: Path) -> Iterator[str]:
-    """Whatever changes something in a host needs this: a secret, and a file that a sandboxed agent could not have made.
+    """Yields the secret that the companion requires before it changes anything in a host.
 
-    The file is named after the secret's hash. The companion removes it, and then trusts the connection.
+    The proof is a file that a sandboxed agent could not have made, named after the secret's hash. The companion removes
+    the file, and then trusts the connection.
     """
     import hashlib
 
@@ -126,7 +135,7 @@ def proof_for(endpoint: Endpoint, home: Path) -> Iterator[str]:
 
 
 def command(host: Host, op: str, **fields: object) -> Any:
-    """For what only the user may ask."""
+    """Sends a request that only the user may make, with proof of that, and returns its result."""
     try:
         endpoint = endpoint_of(host)
         if endpoint is None:
@@ -148,7 +157,10 @@ def command(host: Host, op: str, **fields: object) -> Any:
 
 
 def prompt(hosts: Sequence[Host], text: str, session: str | None = None, cwd: Path | None = None) -> Host:
-    """Through the first host that can. Without a session, a new one is made in `cwd`."""
+    """Sends a prompt through the first host that can take it, and returns that host.
+
+    Without a session, a new one is made in `cwd`.
+    """
     unable = Unable(msg("DSH is not running"))
     for host in hosts:
         try:

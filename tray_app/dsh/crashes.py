@@ -1,4 +1,7 @@
-"""Hosts that crashed or were killed. The companion notes them; a card whose host has gone is one not yet noted."""
+"""Hosts that crashed or were killed.
+
+The companion records them. An endpoint file whose host has gone stands for a crash that is not recorded yet.
+"""
 
 import contextlib
 import math
@@ -20,7 +23,7 @@ from tray_app.system.processes import is_gone
 class Crash(Struct, frozen=True, rename="camel"):
     pid: int
     started_at: float
-    at: float = math.inf  # by when it had happened
+    at: float = math.inf  # the latest time at which it can have happened
 
 
 def crashes_folder(home: Path) -> Path:
@@ -30,7 +33,9 @@ def crashes_folder(home: Path) -> Path:
 def _crashes_in(home: Path) -> Iterator[Crash]:
     for entry in entries(crashes_folder(home)):
         with contextlib.suppress(Unreadable, OSError):
-            yield from filter(None, [read_json(Path(entry.path), Crash)])
+            crash = read_json(Path(entry.path), Crash)
+            if crash:
+                yield crash
     for entry in entries(endpoints_folder(home)):
         with contextlib.suppress(ValueError, OSError):
             pid = int(entry.name.removesuffix(".json"))
@@ -41,7 +46,7 @@ def _crashes_in(home: Path) -> Iterator[Crash]:
 
 @fact(files=lambda dsh: [Files(crashes_folder(home)) for home in dsh.homes])
 def crashes(dsh: DshFacts) -> list[Crash]:
-    attempt(lambda: dsh.hosts, [])  # so that it is read again when one goes
+    attempt(lambda: dsh.hosts, [])  # Using the hosts makes this fact be read again when a host exits.
     return [crash for home in dsh.homes for crash in _crashes_in(home)]
 
 

@@ -21,7 +21,7 @@ from tray_app.model.text import Message, msg
 
 D = TypeVar("D", bound=Digest)
 _SAVE_EVERY = 30  # seconds; a busy log changes five times a second
-HEAVY = 24 << 20  # unread bytes from which a helper process saves more than it takes to start
+HEAVY = 24 << 20  # Above this many unread bytes, a helper process saves more time than its start costs.
 _CORES = min(4, os.cpu_count() or 1)
 
 
@@ -38,7 +38,7 @@ def describe_damage(damage: Damage) -> Message:
 
 
 class Digests(Generic[D]):
-    """A digest that was handed out never changes: an update works on a copy."""
+    """The digests of one type, for all logs. A digest that was handed out never changes: updates use a copy."""
 
     leaves_heavy_work_to_helpers = False  # set by the tray, whose UI thread must not compete with it
 
@@ -51,21 +51,28 @@ class Digests(Generic[D]):
         self._saved_at = -float("inf")
 
     def read(self, logs: Sequence[LogFile]) -> list[D | Unreadable]:
+        """Returns the current digest of each log, or the reason why it could not be read."""
         self._load([log.path for log in logs if log.path not in self._known])
-        stale = [log for log in logs if log.path not in self._known or self._known[log.path][0].stamp != log.stamp]
+        stale = [log for log in logs if self._is_stale(log)]
         failures = self._update(sorted(stale, key=lambda log: -log.size))
         if len(self._unsaved) > 10 or time.monotonic() - self._saved_at > _SAVE_EVERY:
             self.save()
-        return [failures.get(log.path) or self._outcome(log) for log in logs]
+        return [failures.get(log.path) or self._digest_or_damage(log) for log in logs]
 
-    def _outcome(self, log: LogFile) -> D | Unreadable:
+    def _digest_or_damage(self, log: LogFile) -> D | Unreadable:
         entry, digest = self._known[log.path]
         if entry.damage:
             return Unreadable(msg("{path}: {reason}", path=Path(log.path), reason=describe_damage(entry.damage)))
         return digest
 
+    def _is_stale(self, log: LogFile) -> bool:
+        entry = self._known_entry(log)
+        return entry is None or entry.stamp != log.stamp
+
     def _load(self, paths: list[str]) -> None:
-        for path, body in index.load(self._kind, paths).items() if paths else ():
+        if not paths:
+            return
+        for path, body in index.load(self._kind, paths).items():
             with contextlib.suppress(msgspec.DecodeError):
                 entry = msgspec.msgpack.decode(body, type=IndexEntry)
                 self._known.setdefault(path, (entry, self._decode(entry.digest)))
@@ -79,20 +86,20 @@ class Digests(Generic[D]):
             index.save(self._kind, {path: msgspec.msgpack.encode(entry) for path, entry in unsaved.items()})
 
     def release(self) -> None:
-        """One by one: freeing them all in one step would keep every other thread waiting."""
+        """Saves the digests and frees them one by one. Freeing all at once would block every other thread."""
         self.save()
         for path in list(self._known):
             del self._known[path]
 
-    def _earlier(self, log: LogFile) -> IndexEntry | None:
+    def _known_entry(self, log: LogFile) -> IndexEntry | None:
         return self._known[log.path][0] if log.path in self._known else None
 
-    def _work_off(
+    def _digest_all(
         self, queue: Iterator[LogFile], work: Callable[[DigestRequest], IndexEntry], failures: dict[str, Unreadable]
     ) -> None:
         for log in queue:
             try:
-                entry = work(DigestRequest(self._kind, os.fsencode(log.path), log.stamp, self._earlier(log)))
+                entry = work(DigestRequest(self._kind, os.fsencode(log.path), log.stamp, self._known_entry(log)))
             except OSError as error:
                 failures[log.path] = Unreadable(cause_of(error))
                 continue
@@ -100,30 +107,46 @@ class Digests(Generic[D]):
                 self._known[log.path] = entry, self._decode(entry.digest)
                 self._unsaved.add(log.path)
 
+    def _unread_bytes(self, log: LogFile) -> int:
+        entry = self._known_entry(log)
+        size_when_read = entry.stamp[0] if entry else 0
+        return log.size - size_when_read
+
+    def _helpers_needed(self, stale: list[LogFile]) -> int:
+        if sum(map(self._unread_bytes, stale)) <= HEAVY:
+            return 0
+        workers = min(_CORES, len(stale))
+        if self.leaves_heavy_work_to_helpers:
+            return workers
+        return workers - 1  # This process is one of the workers.
+
+    def _digest_in_helper(self, queue: Iterator[LogFile], failures: dict[str, Unreadable]) -> None:
+        from tray_app.engine.helper import Helper, HelperFailed
+
+        def fold_in_helper(request: DigestRequest) -> IndexEntry:
+            try:
+                return helper.call(fold, request)
+            except HelperFailed:
+                return fold(request)
+
+        with contextlib.suppress(HelperFailed), Helper() as helper:
+            self._digest_all(queue, fold_in_helper, failures)
+
     def _update(self, stale: list[LogFile]) -> dict[str, Unreadable]:
-        def in_a_helper() -> None:
-            from tray_app.engine.helper import Helper, HelperFailed
-
-            def fold_there(request: DigestRequest) -> IndexEntry:
-                try:
-                    return helper.call(fold, request)
-                except HelperFailed:
-                    return fold(request)
-
-            with contextlib.suppress(HelperFailed), Helper() as helper:
-                self._work_off(queue, fold_there, failures)
-
-        queue = iter(stale)
-        failures = dict[str, Unreadable]()
-        unread = sum(log.size - (earlier.stamp[0] if (earlier := self._earlier(log)) else 0) for log in stale)
-        count = min(_CORES, len(stale)) - (not self.leaves_heavy_work_to_helpers) if unread > HEAVY else 0
-        helpers = [Job("index-helper", in_a_helper, limit=3600) for _ in range(count)]
+        """Brings these logs' digests up to date. Returns the failures by path."""
+        queue = iter(stale)  # All workers take from this one queue.
+        failures: dict[str, Unreadable] = {}
+        helpers = [
+            Job("index-helper", lambda: self._digest_in_helper(queue, failures), limit=3600)
+            for _ in range(self._helpers_needed(stale))
+        ]
         if not self.leaves_heavy_work_to_helpers:
-            self._work_off(queue, fold, failures)
+            self._digest_all(queue, fold, failures)
         for helper in helpers:
             helper.result()
-        self._work_off(queue, fold, failures)
+        self._digest_all(queue, fold, failures)  # Logs are left over if no helper was started.
         return failures
 
     def is_torn(self, log: LogFile) -> bool:
+        """Whether the log ended in the middle of a frame or a line when it was last read."""
         return self._known[log.path][0].cursor.torn

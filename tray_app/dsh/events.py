@@ -32,7 +32,7 @@ class Header(Struct, frozen=True, rename="camel"):
 
     @property
     def is_child(self) -> bool:
-        """A fork that the user made has a parent too, but is a session in its own right."""
+        """Whether this is a subagent's session. A fork by the user has a parent too, but is no child."""
         forked = self.is_seeded or self.seed_length > 0
         return self.origin == "subagent" or self.delegation_depth > 0 or (bool(self.parent_session) and not forked)
 
@@ -57,11 +57,11 @@ class Call(Struct, rename="camel", gc=False):
         return self.sub_call_id or self.call_id
 
     def parsed_arguments(self) -> dict[str, Any]:
-        """A model wrote them, so they may be anything."""
+        """Returns the arguments, or {} if they are no JSON object. A model may have written anything."""
         try:
             value = msgspec.json.decode(self.arguments)
             if isinstance(value, str):
-                value = msgspec.json.decode(_mend(value.encode()))
+                value = msgspec.json.decode(_replace_lone_surrogates(value.encode()))
         except (ValueError, RecursionError):
             return {}
         return value if isinstance(value, dict) else {}
@@ -81,6 +81,7 @@ class ToolResult(Struct):
 
 
 def dig(value: Any, *keys: str | int) -> Any:
+    """Follows keys and indexes into nested JSON. Returns None if one of them is missing."""
     for key in keys:
         try:
             value = value[key]
@@ -99,7 +100,13 @@ def decode_result(event: Event) -> ToolResult:
     text = dig(body, "content", 0, "text")
     path = dig(data, "meta", "path")
     failed = bool(dig(body, "isError") or code)
-    return ToolResult(str(call_id), failed, str(code or ""), str(text or ""), path if isinstance(path, str) else None)
+    return ToolResult(
+        call_id=str(call_id),
+        failed=failed,
+        code=str(code or ""),
+        text=str(text or ""),
+        path=path if isinstance(path, str) else None,
+    )
 
 
 _decode_events = msgspec.json.Decoder(Event).decode_lines
@@ -107,8 +114,8 @@ _TYPE = operator.attrgetter("type")
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 
 
-def _mend(lines: bytes) -> bytes:
-    """JavaScript writes half an emoji when it cuts a string; strict JSON readers refuse that."""
+def _replace_lone_surrogates(lines: bytes) -> bytes:
+    """Makes JSON acceptable to strict readers. JavaScript writes half an emoji when it cuts a string there."""
     return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], lines)
 
 
@@ -121,6 +128,7 @@ class Digest(Struct):
     header_shares_frame: bool = False
 
     def feed(self, lines: bytes | memoryview) -> None:
+        """Takes in whole lines of the log, of which the very first is the header. Raises Damaged."""
         try:
             if self.header is None:
                 header, _, lines = bytes(lines).partition(b"\n")
@@ -128,7 +136,7 @@ class Digest(Struct):
             try:
                 events = _decode_events(lines)
             except msgspec.DecodeError:
-                events = _decode_events(_mend(bytes(lines)))
+                events = _decode_events(_replace_lone_surrogates(bytes(lines)))
             self.take(events, list(map(_TYPE, events)))
         except RecursionError:
             raise Damaged(Damage.NESTING) from None
@@ -136,18 +144,23 @@ class Digest(Struct):
             raise Damaged(Damage.LINE if self.header else Damage.HEADER) from None
 
     def skim(self, lines: memoryview) -> bytes | memoryview:
-        """For lines that a checksum has vouched for: may take in the routine ones at once, and returns the others."""
+        """Lets a subclass take in routine lines in bulk, and returns the lines that still need `feed`.
+
+        It is only given lines whose checksum was verified.
+        """
         return lines
 
     def _take_header(self, line: bytes) -> None:
-        header = msgspec.json.decode(_mend(line), type=Header)
+        header = msgspec.json.decode(_replace_lone_surrogates(line), type=Header)
         if header.type != "session":
             raise Damaged(Damage.HEADER)
         self.header = header
 
     def take(self, events: list[Event], types: list[str]) -> None:
+        """Passes each event to its handler. `types` holds the type of each event, in the same order."""
         assert self.header
         handlers = self.handlers
+        # `compress` and `map` skip the events without a handler in C, which is much faster than a loop.
         wanted: Iterator[Event] = itertools.compress(events, map(handlers.__contains__, types))
         seed_length = self.header.seed_length
         if seed_length:
@@ -160,7 +173,10 @@ class Digest(Struct):
                     raise
 
     def forget_inherited(self, event: Event, *kept: str) -> bool:
-        """A fork starts with a copy of its parent's events, which are not its own work."""
+        """Resets all fields but `kept` if this event ends inherited events, and says whether it did.
+
+        A fork starts with a copy of its parent's events, which are not its own work.
+        """
         if dig(msgspec.json.decode(event.data), "inherited") is not True:
             return False
         blank = type(self)()

@@ -30,7 +30,7 @@ MAX_WATCHED_SESSIONS = 2500
 
 
 class Readers:
-    """What remembers between looks, and itself finds out what has changed. The tray has one for all of them."""
+    """The readers that keep a cache between checks and detect changes themselves. The tray shares one set."""
 
     def __init__(self) -> None:
         self.store = SessionStore()
@@ -62,7 +62,7 @@ class DshFacts(Facts):
         self.readers = readers or Readers()
 
     def fresh(self, profile: Path | str | None = None) -> "DshFacts":
-        """With nothing read yet: for an action, which must not go by what was true a moment ago."""
+        """Returns facts with nothing read yet. An action needs them, since it must not rely on older answers."""
         self.readers.store.touch()
         choice = replace(self.options.profile, profile=str(profile)) if profile else self.options.profile
         return DshFacts(replace(self.options, profile=choice), self.readers)
@@ -81,13 +81,13 @@ class DshFacts(Facts):
 
     @fact(max_age=LIVE)
     def processes(self) -> dict[int, ProcessInfo]:
-        found = self.readers.table.scan(self.options.app_name or self.settings.app_name)
-        if sandbox.is_sandboxed() or (sandbox.is_agents_shell() and not self._has_own_host(found)):
+        processes = self.readers.table.scan(self.options.app_name or self.settings.app_name)
+        if sandbox.is_sandboxed() or (sandbox.is_agents_shell() and not self._has_own_host(processes)):
             raise Unreadable(sandbox.HIDES_PROCESSES)
-        return found
+        return processes
 
     def _has_own_host(self, records: dict[int, ProcessInfo]) -> bool:
-        """An agent's shell has one, so a view without it is not the whole."""
+        """Whether a host of the main home is visible. An agent's shell always has one, so otherwise some are hidden."""
         return any(canonical(host.home) == canonical(self.home) for host in find_hosts(records, self.home))
 
     @fact(max_age=LIVE)
@@ -96,7 +96,7 @@ class DshFacts(Facts):
 
     @fact()
     def hosts(self) -> list[Host]:
-        """Those that Closeout answers for: all of them, unless the user named one home."""
+        """The hosts that Closeout watches: all of them, unless the user named one home."""
         chosen = chosen_home(self.settings)
         if chosen:
             return [host for host in self.all_hosts if canonical(host.home) == canonical(chosen)]
@@ -104,6 +104,7 @@ class DshFacts(Facts):
 
     @fact()
     def homes(self) -> list[Path]:
+        """The main home, followed by the other homes in which a host was seen."""
         chosen = chosen_home(self.settings)
         if chosen:
             return [chosen]
@@ -113,7 +114,10 @@ class DshFacts(Facts):
 
     @fact()
     def trusted_homes(self) -> list[Path]:
-        """Only their profiles are judged or started. A home that an agent's own DSH names may be in its workspace."""
+        """The homes whose profiles may be checked or started.
+
+        A home that only an agent's own DSH names is left out, since it may lie in the agent's workspace.
+        """
         hosts = attempt(lambda: self.hosts, [])
         self.readers.users_homes |= {canonical(host.home) for host in hosts if host.is_users}
         main, *others = self.homes
@@ -126,7 +130,7 @@ class DshFacts(Facts):
 
     @property
     def active_home(self) -> Path:
-        """That of the newest running host, if there is one."""
+        """The home of the newest running host, or else the main home."""
         hosts = attempt(lambda: self.hosts_in_trusted_homes, [])
         return hosts[-1].home if hosts else self.home
 
@@ -160,7 +164,7 @@ class DshFacts(Facts):
 
     @fact(INDEXING_LIMIT)
     def sessions(self) -> SessionsRead:
-        """The newest, the recent, and whichever a host has loaded or can have written."""
+        """The newest sessions, the recent ones, and those that a running host has loaded or can have written."""
         hosts = attempt(lambda: self.hosts, [])
         loaded = {session for host in hosts for session in host.loaded or ()}
         since = min([self.recent_since, *(host.started_at for host in hosts)])
@@ -172,8 +176,10 @@ class DshFacts(Facts):
         return self.readers.store.read(wanted)
 
     def session_name(self, session_id: str | None) -> Message:
-        known = (s.name for s in attempt(lambda: self.sessions.sessions, ()) if s.id == session_id)
-        return next(known, short_name(session_id or "?"))
+        for session in attempt(lambda: self.sessions.sessions, ()):
+            if session.id == session_id:
+                return session.name
+        return short_name(session_id or "?")
 
     @fact(files=lambda dsh: [Files(folder.parent / "storages", ("workspace.json",)) for folder in dsh.session_folders])
     def workspace_stores(self) -> list[WorkspaceStore]:
@@ -185,7 +191,7 @@ class DshFacts(Facts):
 
     @fact(max_age=LIVE, files=lambda dsh: [Files(endpoints_folder(home)) for home in dsh.homes])
     def host_memory(self) -> dict[int, HostMemory | Message | None]:
-        """For each host its answer, why there was none, or None where the companion does not run."""
+        """Maps each host's PID to its answer, to the reason for no answer, or to None without a companion."""
         answers: dict[int, HostMemory | Message | None] = {}
         for host in self.hosts:
             try:
@@ -195,6 +201,7 @@ class DshFacts(Facts):
         return answers
 
     def host_that_holds(self, log: LogFile, turn_started_at: float | None = None) -> Host | None:
+        """Returns the host that has the session loaded. Where open files cannot be seen, the companion is asked."""
         for host in attempt(lambda: self.hosts, []):
             memory = attempt(lambda: self.host_memory, {}).get(host.pid) if host.loaded is None else None
             if isinstance(memory, HostMemory) and memory.sessions is not None:
@@ -205,20 +212,22 @@ class DshFacts(Facts):
         return None
 
     def hosts_for(self, log: LogFile) -> list[Host]:
-        """Those that could be asked to go on with a session: its holder, or else its home's, newest first."""
+        """Returns the hosts that could continue a session: the one that holds it, or else its home's, newest first."""
         holder = self.host_that_holds(log)
         if holder:
             return [holder]
         return [host for host in reversed(self.hosts) if within(canonical(log.path), canonical(host.home))]
 
     def is_interrupted(self, session: Session) -> bool:
-        """Its turn was running when its host ended. DSH closes such a turn when it next loads the session."""
+        """Whether a turn was running when its host ended. DSH closes such a turn when it next loads the session."""
         summary = session.summary
-        return not self.is_running(session) if summary.turn_open else summary.last_turn_end == "interrupted"
+        if summary.turn_open:
+            return not self.is_running(session)
+        return summary.last_turn_end == "interrupted"
 
     def is_running(self, session: Session) -> bool:
-        """Where the hosts cannot be seen, an open turn counts as running."""
+        """Whether a turn is running. If the hosts cannot be seen, an open turn counts as running."""
         if not session.summary.turn_open:
             return False
-        is_blind = attempt(lambda: self.hosts, None) is None
-        return is_blind or self.host_that_holds(session.log, session.summary.last_turn_at) is not None
+        are_hosts_unknown = attempt(lambda: self.hosts, None) is None
+        return are_hosts_unknown or self.host_that_holds(session.log, session.summary.last_turn_at) is not None

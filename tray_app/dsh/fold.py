@@ -5,6 +5,7 @@ Threads would not do for a heavy store: the decompressor takes the interpreter's
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Raw, Struct
@@ -20,6 +21,8 @@ _SHAPES: dict[str, type[Digest]] = {"Summary": Summary, "Activity": Activity}
 
 
 class IndexEntry(Struct):
+    """A log's encoded digest, with the position at which reading can continue."""
+
     stamp: tuple[int, ...]  # starts with the log's size
     cursor: Cursor
     damage: Damage | None
@@ -33,7 +36,31 @@ class DigestRequest(Struct):
     earlier: IndexEntry | None
 
 
+def _can_resume(earlier: IndexEntry, size: int, file: BinaryIO) -> bool:
+    """Whether the log was only appended to. A log that changed without growing was rewritten somewhere."""
+    earlier_size = earlier.stamp[0]
+    return not earlier.damage and size > earlier_size and earlier.cursor.still_fits(file)
+
+
+def _read_into(digest: Digest, file: BinaryIO, cursor: Cursor, compressed: bool) -> None:
+    """Feeds the digest everything that follows the cursor. Raises Damaged."""
+    if not cursor.offset:
+        file.seek(0)
+        _, _, after_header = frames.first_frame(file, compressed).partition(b"\n")
+        digest.header_shares_frame = bool(after_header)
+    for lines in frames.new_lines(file, cursor, compressed):
+        if digest.header is None:  # The header is fed by itself, so that the rest can be skimmed.
+            newline = bytes(lines[: 1 << 16]).find(b"\n")
+            header_end = newline + 1 if newline >= 0 else len(lines)
+            digest.feed(lines[:header_end])
+            lines = lines[header_end:]
+        digest.feed(digest.skim(lines) if compressed and lines else lines)
+    if digest.header is None:
+        raise Damaged(Damage.HEADER)
+
+
 def fold(request: DigestRequest) -> IndexEntry:
+    """Reads what is new in a log, or all of it if it was rewritten. A damaged log gets an empty digest."""
     shape = _SHAPES[request.shape]
     earlier = request.earlier
     cursor = Cursor()
@@ -41,28 +68,12 @@ def fold(request: DigestRequest) -> IndexEntry:
     damage = None
     try:
         with open_shared(Path(os.fsdecode(request.path))) as file:
-            # A log that changed without growing was rewritten somewhere.
-            if (
-                earlier
-                and not earlier.damage
-                and request.stamp[0] > earlier.stamp[0]
-                and earlier.cursor.still_fits(file)
-            ):
+            if earlier and _can_resume(earlier, request.stamp[0], file):
                 cursor = msgspec.structs.replace(earlier.cursor)
                 digest = msgspec.msgpack.decode(earlier.digest, type=shape)
-            compressed = request.path.endswith(b".zstd")
-            if not cursor.offset:
-                file.seek(0)
-                digest.header_shares_frame = bool(frames.first_frame(file, compressed).partition(b"\n")[2])
-            for lines in frames.new_lines(file, cursor, compressed):
-                if digest.header is None:  # by itself, so that the rest can be skimmed
-                    end = bytes(lines[: 1 << 16]).find(b"\n") + 1 or len(lines)
-                    digest.feed(lines[:end])
-                    lines = lines[end:]
-                digest.feed(digest.skim(lines) if compressed and lines else lines)
-        if digest.header is None:
-            raise Damaged(Damage.HEADER)
+            _read_into(digest, file, cursor, compressed=request.path.endswith(b".zstd"))
     except Damaged as error:
         digest = shape()
         damage = error.kind
-    return IndexEntry(request.stamp, cursor, damage, Raw(msgspec.msgpack.encode(digest)))
+    encoded = Raw(msgspec.msgpack.encode(digest))
+    return IndexEntry(stamp=request.stamp, cursor=cursor, damage=damage, digest=encoded)

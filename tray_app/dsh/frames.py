@@ -15,23 +15,28 @@ from msgspec import Struct
 
 MAX_LINE = 64 << 20
 MAX_FRAME = 64 << 20
-# What a log may unpack to: bytes, and lines, each as an allowance and a multiple of the file's size.
+# A log may unpack to a limited number of bytes and lines. Each limit is a fixed part plus a multiple of its size.
 MAX_UNPACKED = 128 << 20
 MAX_RATIO = 100
 MAX_LINES = 100_000
-_USUAL_RATIO = 20  # up to here the lines are not worth counting
+_USUAL_RATIO = 20  # Lines are only counted once a log has unpacked to this many times its size.
 _PIECE = 1 << 16
 _LONGEST_BLOCK = 129 << 10
 _WINDOW = 32 << 10
 _BUFFER = 1 << 18
-_MARK = 256
+_FINGERPRINT_SIZE = 256
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _SKIPPABLE = b"\x2a\x4d\x18"
 
 
 def _header_size(descriptor: int) -> int:
-    single_segment = descriptor >> 5 & 1
-    return 5 + (not single_segment) + (0, 1, 2, 4)[descriptor & 3] + (single_segment, 2, 4, 8)[descriptor >> 6]
+    """Returns the size of a Zstandard frame header that has this descriptor byte (RFC 8878)."""
+    is_single_segment = descriptor >> 5 & 1
+    magic_and_descriptor = 5
+    window_descriptor = 0 if is_single_segment else 1
+    dictionary_id = (0, 1, 2, 4)[descriptor & 3]
+    content_size = (1 if is_single_segment else 0, 2, 4, 8)[descriptor >> 6]
+    return magic_and_descriptor + window_descriptor + dictionary_id + content_size
 
 
 _HEADER_SIZES = [_header_size(descriptor) for descriptor in range(256)]
@@ -53,74 +58,89 @@ class Damaged(Exception):
 
 
 class Cursor(Struct):
-    """The end of the last whole frame, with a fingerprint, since resuming a torn log rewrites its tail."""
+    """The position after the last whole frame that was read.
+
+    It has a fingerprint of the bytes before it, because DSH rewrites the end of a cut-off log when it resumes the
+    session.
+    """
 
     offset: int = 0
     fingerprint: int = 0
     torn: bool = False
 
     def still_fits(self, file: BinaryIO) -> bool:
+        """Whether the bytes just before the cursor are unchanged."""
         return _fingerprint(file, self.offset) == self.fingerprint
 
 
 def _fingerprint(file: BinaryIO, offset: int) -> int:
-    file.seek(max(0, offset - _MARK))
-    return zlib.crc32(file.read(min(offset, _MARK)))
+    file.seek(max(0, offset - _FINGERPRINT_SIZE))
+    return zlib.crc32(file.read(min(offset, _FINGERPRINT_SIZE)))
 
 
-def _whole_frames(data: bytes, start: int = 0) -> int:
-    """Where the last complete frame ends. Only headers are read."""
+def _end_of_whole_frames(data: bytes, start: int = 0) -> int:
+    """Returns the offset at which the last complete frame ends. Only headers are read.
+
+    This runs for every frame, so the bit operations are written inline.
+    """
     size = len(data)
     header_sizes = _HEADER_SIZES
-    is_frame = data.startswith
+    starts_with = data.startswith
     try:
         while True:
-            if is_frame(_MAGIC, start):
+            if starts_with(_MAGIC, start):
                 descriptor = data[start + 4]
-                at = start + header_sizes[descriptor]
+                position = start + header_sizes[descriptor]
                 while True:
-                    low = data[at]
-                    at += 4 if low & 6 == 2 else 3 + (low >> 3 | data[at + 1] << 5 | data[at + 2] << 13)
-                    if low & 1:
+                    # A block header has 3 bytes. Bit 0 marks the last block, bits 1 and 2 are its type, and the
+                    # rest is its size. A run-length block (type 1) holds one byte, whatever its size says.
+                    low_byte = data[position]
+                    position += (
+                        4
+                        if low_byte & 6 == 2
+                        else 3 + (low_byte >> 3 | data[position + 1] << 5 | data[position + 2] << 13)
+                    )
+                    if low_byte & 1:
                         break
-                at += descriptor & 4  # the checksum
-            elif is_frame(_SKIPPABLE, start + 1) and data[start] >> 4 == 5:
-                at = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
+                position += descriptor & 4  # the checksum
+            elif starts_with(_SKIPPABLE, start + 1) and data[start] >> 4 == 5:
+                position = start + 8 + int.from_bytes(data[start + 4 : start + 8], "little")
             elif _MAGIC.startswith(data[start : start + 4]):
                 return start
             else:
                 raise Damaged(Damage.FRAME)
-            if at > size:
+            if position > size:
                 return start
-            start = at
+            start = position
     except IndexError:
         return start
 
 
 def _hides_a_frame(tail: bytes) -> bool:
-    """A damaged length makes a frame look cut off, although whole ones follow it."""
+    """Whether a whole frame lies inside a tail that looks cut off. That means that a length is damaged."""
     start = tail.find(_MAGIC, 1)
-    return start > 0 and _whole_frames(tail, start) > start
+    return start > 0 and _end_of_whole_frames(tail, start) > start
 
 
-def _late_frame(file: BinaryIO, after: int) -> int:
-    """The start of a frame near the end. Before it the decoder finds any damage itself, so headers need no reading.
+def _frame_near_end(file: BinaryIO, after: int) -> int:
+    """Returns the start of a frame near the end of the file, or `after` if there is none.
 
-    Only within a block's length of the end can a damaged length pass for a log that was cut off.
+    Headers need to be read only from there on. Earlier, the decoder finds any damage itself: only within a block's
+    length of the end can a damaged length look like a log that was cut off.
     """
     start = file.seek(0, io.SEEK_END) - _LONGEST_BLOCK - _WINDOW
     if start <= after:
         return after
     file.seek(start)
     window = file.read(_WINDOW)
-    with contextlib.suppress(Damaged):  # the magic number can also occur by chance
-        found = window.find(_MAGIC)
-        if 0 <= found < _whole_frames(window, found):
-            return start + found
+    with contextlib.suppress(Damaged):  # The magic number can also occur by chance.
+        offset = window.find(_MAGIC)
+        if 0 <= offset < _end_of_whole_frames(window, offset):
+            return start + offset
     return after
 
 
-class _WholeUnits:
+class _UntornReader:
     """Reads like a file that ends after the last whole frame, or line, and keeps the cursor at that point."""
 
     def __init__(self, file: BinaryIO, cursor: Cursor, compressed: bool) -> None:
@@ -129,17 +149,20 @@ class _WholeUnits:
         self._compressed = compressed
         self._ready = memoryview(b"")
         self.tail = b""
-        self._unwalked = _late_frame(file, cursor.offset) if compressed else 0
+        self._check_headers_from = _frame_near_end(file, cursor.offset) if compressed else 0
         file.seek(cursor.offset)
 
     def read(self, size: int) -> bytes | memoryview:
-        if self._cursor.offset < self._unwalked:
-            data = self._file.read(min(size, self._unwalked - self._cursor.offset))
+        if self._cursor.offset < self._check_headers_from:
+            data = self._file.read(min(size, self._check_headers_from - self._cursor.offset))
             self._cursor.offset += len(data)
             return data
-        while not self._ready and (more := self._file.read(max(_PIECE, len(self.tail)))):
+        while not self._ready:
+            more = self._file.read(max(_PIECE, len(self.tail)))
+            if not more:
+                break
             data = self.tail + more
-            end = _whole_frames(data) if self._compressed else data.rfind(b"\n") + 1
+            end = _end_of_whole_frames(data) if self._compressed else data.rfind(b"\n") + 1
             self._cursor.offset += end
             self._ready = memoryview(data)[:end]
             self.tail = data[end:]
@@ -156,18 +179,23 @@ class _WholeUnits:
 
 
 def first_frame(file: BinaryIO, compressed: bool) -> bytes:
-    """Its start, unpacked; of a plain log, the first line."""
+    """Returns up to 64 KB of the first frame, unpacked. For a plain log it returns the first line."""
     import zstandard
 
+    if not compressed:
+        line, newline, _ = file.read(1 << 16).partition(b"\n")
+        return line + newline
     try:
-        start = zstandard.ZstdDecompressor().stream_reader(file, read_size=4096) if compressed else file
-        return start.read(1 << 16) if compressed else b"".join(start.read(1 << 16).partition(b"\n")[:2])
+        return zstandard.ZstdDecompressor().stream_reader(file, read_size=4096).read(1 << 16)
     except zstandard.ZstdError:
         raise Damaged(Damage.FRAME) from None
 
 
 def _in_whole_lines(read_into: Callable[[memoryview], int]) -> Iterator[memoryview]:
-    """All through one buffer, which spares a page fault for every 4 KB. So each run lasts only until the next."""
+    """Yields the data in runs of whole lines. Each run is valid only until the next one is read.
+
+    All runs share one buffer, which saves a page fault for every 4 KB.
+    """
     buffer = bytearray(_BUFFER)
     filled = 0
     while count := read_into(memoryview(buffer)[filled : filled + _BUFFER]):
@@ -186,7 +214,9 @@ def _in_whole_lines(read_into: Callable[[memoryview], int]) -> Iterator[memoryvi
 
 
 def _within_limits(runs: Iterator[memoryview], file_size: int) -> Iterator[memoryview]:
-    unpacked = lines = 0
+    """Passes the runs on, and raises Damaged if the log unpacks to too much for its size."""
+    unpacked = 0
+    lines = 0
     for run in runs:
         unpacked += len(run)
         if unpacked > _USUAL_RATIO * file_size:
@@ -201,7 +231,7 @@ def new_lines(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[memo
     import zstandard
 
     file_size = file.seek(0, io.SEEK_END)
-    whole = _WholeUnits(file, cursor, compressed)
+    whole = _UntornReader(file, cursor, compressed)
     source: Any = whole
     try:
         if compressed:

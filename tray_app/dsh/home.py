@@ -30,7 +30,7 @@ def main_home(settings: Settings) -> Path:
 
 
 def exclusively(home: Path) -> AbstractContextManager[None]:
-    """The one lock for whatever changes a home's patch or a profile's files. Raises Busy."""
+    """Takes the lock that every change to a home's patch or a profile's files needs. Raises Busy."""
     return locked(folders.data() / "locks" / f"{zlib.crc32(os.fsencode(canonical(home))):08x}", patience=5)
 
 
@@ -60,6 +60,7 @@ RESTART_FOLDER = "dsh-plugin-restart"
 
 
 def iso_ms(text: str | None) -> float | None:
+    """Converts an ISO date and time to milliseconds since the epoch. Returns None if it is not valid."""
     try:
         return datetime.fromisoformat(text or "").timestamp() * 1000
     except (ValueError, OverflowError, OSError):

@@ -29,7 +29,7 @@ class Host(Struct, frozen=True):
     home_is_known: bool
     cwd: Path | None
     loaded: frozenset[str] | None  # session ids; None where that cannot be seen from outside
-    is_users: bool = True  # Only then does its launch have a command and patches.
+    is_users: bool = True  # The user started it. Only then does its launch have a command and patches.
 
     @property
     def profile_dir(self) -> Path | None:
@@ -38,6 +38,7 @@ class Host(Struct, frozen=True):
         return self.home / "profiles" / self.launch.profile if self.launch.profile else None
 
     def process(self) -> psutil.Process | None:
+        """Returns the host's process, or None if it has ended."""
         with contextlib.suppress(psutil.NoSuchProcess):
             return None if is_gone(self.pid, self.started_at) else psutil.Process(self.pid)
         return None
@@ -52,7 +53,10 @@ class Host(Struct, frozen=True):
 
 
 def _loaded_sessions(process: psutil.Process) -> frozenset[str] | None:
-    """Seen from the host's open files. Opening the lock itself would shut DSH out of the session."""
+    """Returns the ids of the sessions whose lock files the host has open, or None if that cannot be seen.
+
+    Opening a lock file to test it would shut DSH out of the session.
+    """
     if sys.platform == "win32":
         return None
     try:
@@ -67,7 +71,7 @@ def endpoints_folder(home: Path) -> Path:
 
 
 def _began_at(record: ProcessInfo, home: Path) -> float:
-    """A restart in place keeps the process. Only the companion's card tells when this DSH began."""
+    """Returns when this DSH began. A restart in place keeps the process, so only the endpoint file shows it."""
     with contextlib.suppress(Unreadable, OSError, TypeError):
         endpoint = read_json(endpoints_folder(home) / f"{record.pid}.json", dict[str, Any]) or {}
         if endpoint.get("startedAt", 0) > record.started_at + 2000:
@@ -76,18 +80,24 @@ def _began_at(record: ProcessInfo, home: Path) -> float:
 
 
 def _is_started_by_user(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
-    """An agent can start a program that looks like DSH, even with a forged manifest. Closeout must never run that."""
+    """Whether the user started this host, and not an agent.
+
+    An agent can start a program that looks like DSH, even with a forged manifest. Closeout must never run that.
+    """
     if record.markers is None or record.marker("DSH_SESSION_ID") or record.marker("DSH_SHELL"):
         return False
     if record.origin and record.origin.session:
         return False
-    if any(above.launch for above in ancestors(record, records)):
+    if any(ancestor.launch for ancestor in ancestors(record, records)):
         return False
     return not is_confined(record.pid)  # An agent can shed its marks and its parent, but not its sandbox.
 
 
 def _runnable(launch: Launch, process: psutil.Process) -> Launch:
-    """With the very Node that runs it, which need not be the one on Closeout's PATH."""
+    """Returns the launch with a command that Closeout may run, or with none if the program is not DSH's.
+
+    The command uses the Node that runs the host, which need not be the one on Closeout's PATH.
+    """
     if not (launch.command and is_dshs_own(launch.command[-1])):
         return replace(launch, command=())
     if len(launch.command) > 1:
@@ -97,9 +107,19 @@ def _runnable(launch: Launch, process: psutil.Process) -> Launch:
 
 
 def _name_only(launch: Launch) -> Launch:
-    """Nothing that is left of it can lead to a file outside DSH's home."""
+    """Strips a launch of everything that could lead to a file outside DSH's home."""
     is_plain_name = launch.profile is not None and launch.profile.replace("-", "").replace("_", "").isalnum()
     return Launch(launch.kind, launch.profile if is_plain_name else None, flags=launch.flags)
+
+
+def _known_home(record: ProcessInfo, cwd: Path | None) -> Path | None:
+    """Returns the home that follows from the process's environment, or None if that does not tell."""
+    named = (record.marker("DSH_HOME") or "").strip()
+    if named:
+        return as_folder(named, cwd)
+    if record.launch and record.markers is not None:
+        return default_home()
+    return None
 
 
 def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], fallback_home: Path) -> Host:
@@ -108,27 +128,36 @@ def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], 
     cwd = None
     with contextlib.suppress(psutil.Error, OSError):
         cwd = Path(record.process.cwd())
-    named = (record.marker("DSH_HOME") or "").strip()
-    known = bool(named or (record.launch and record.markers is not None))
-    home = as_folder(named, cwd) if named else default_home() if known else fallback_home
+    known_home = _known_home(record, cwd)
+    home = known_home or fallback_home
     loaded = _loaded_sessions(record.process) if record.launch else None
-    return Host(record.pid, _began_at(record, home), launch, home, known, cwd, loaded, is_users)
+    return Host(
+        pid=record.pid,
+        started_at=_began_at(record, home),
+        launch=launch,
+        home=home,
+        home_is_known=known_home is not None,
+        cwd=cwd,
+        loaded=loaded,
+        is_users=is_users,
+    )
 
 
 def find_hosts(records: dict[int, ProcessInfo], fallback_home: Path) -> list[Host]:
+    """Returns the hosts among these processes, oldest first."""
     hosts = []
     apps_with_a_host = set()
     for record in records.values():
         launch = record.launch
         if launch:
-            above = parent_of(record, records)
-            if above and above.is_app and not above.launch and launch.kind is LaunchKind.TERMINAL:
+            ancestor = parent_of(record, records)
+            if ancestor and ancestor.is_app and not ancestor.launch and launch.kind is LaunchKind.TERMINAL:
                 launch = Launch(LaunchKind.APP, launch.profile, launch.command, launch.patches)
             hosts.append(_host(record, launch, records, fallback_home))
-            while above:
-                apps_with_a_host.add(above.pid)
-                above = parent_of(above, records)
-    for record in records.values():  # some apps hide their host; the app then stands for it
+            while ancestor:
+                apps_with_a_host.add(ancestor.pid)
+                ancestor = parent_of(ancestor, records)
+    for record in records.values():  # Some apps hide their host. The app then counts as the host.
         if record.is_app and not record.launch and not record.inheritance() and record.pid not in apps_with_a_host:
             parent = parent_of(record, records)
             if not (parent and parent.is_app):

@@ -1,4 +1,4 @@
-"""How DSH last ran on each profile. So the answer about its next start stays the same when it exits."""
+"""Remembers how DSH last ran on each profile, so that the check of its next start stays the same after it exits."""
 
 import contextlib
 import os
@@ -21,6 +21,8 @@ _KEPT = 20
 
 
 class Run(Struct, frozen=True):
+    """How one DSH was started from a terminal."""
+
     home: str
     profile: str
     command: tuple[str, ...]
@@ -31,24 +33,27 @@ class Run(Struct, frozen=True):
 
     @classmethod
     def of(cls, host: Host) -> "Run | None":
+        """Returns None for a host that Closeout could not start again."""
         launch = host.launch
         if launch.kind is not launches.LaunchKind.TERMINAL or not (launch.command and launch.profile):
             return None
-        patches = tuple(str(as_folder(patch, host.cwd)) for patch in launch.patches)
         return cls(
-            str(host.home),
-            launch.profile,
-            launch.command,
-            patches,
-            launch.flags,
-            str(host.cwd) if host.cwd else None,
-            host.started_at,
+            home=str(host.home),
+            profile=launch.profile,
+            command=launch.command,
+            patches=tuple(str(as_folder(patch, host.cwd)) for patch in launch.patches),
+            flags=launch.flags,
+            cwd=str(host.cwd) if host.cwd else None,
+            started_at=host.started_at,
         )
 
     @property
     def words(self) -> tuple[str, ...]:
-        patches = (word for patch in self.patches for word in ("--patch", patch))
-        return (*self.command, "--profile", self.profile, *patches, *self.flags)
+        """The whole command line that starts this DSH again."""
+        words = [*self.command, "--profile", self.profile]
+        for patch in self.patches:
+            words += ["--patch", patch]
+        return (*words, *self.flags)
 
     @property
     def dir(self) -> Path:
@@ -68,7 +73,7 @@ def _is_dsh(run: Run) -> bool:
 
 
 def _as_of_today(run: Run) -> Run:
-    """A patch may have been deleted since, and an update of Node may have moved it."""
+    """Adapts a run to the disk as it is now: a patch may have been deleted, and an update may have moved Node."""
     command = run.command
     if len(command) > 1 and not (os.path.isabs(command[0]) and os.path.exists(command[0])):
         command = (programs.find("node") or "node", *command[1:])
@@ -77,11 +82,12 @@ def _as_of_today(run: Run) -> Run:
 
 @fact()
 def last_runs(dsh: DshFacts) -> list[Run]:
-    """Oldest first, of the homes that Closeout answers for, and without what has been deleted since."""
+    """The last run of each profile in the watched homes, oldest first. What was deleted since is left out."""
     known = (stored.load_or_none(_path(), _Runs) or _Runs()).runs
     running = filter(None, map(Run.of, attempt(lambda: dsh.hosts, [])))
-    runs = list({run.dir: run for run in sorted([*known, *running], key=lambda run: run.started_at)}.values())
-    runs = sorted(runs, key=lambda run: run.started_at)[-_KEPT:]
+    oldest_first = sorted([*known, *running], key=lambda run: run.started_at)
+    newest_by_profile = {run.dir: run for run in oldest_first}
+    runs = sorted(newest_by_profile.values(), key=lambda run: run.started_at)[-_KEPT:]
     if runs != known:
         with contextlib.suppress(OSError):
             stored.save(_path(), _Runs(runs))

@@ -33,15 +33,18 @@ class LaunchKind(StrEnum):
 
 
 class Launch(Struct, frozen=True):
+    """How a host was started, as far as its command line shows."""
+
     kind: LaunchKind
     profile: str | None = None
     command: tuple[str, ...] = ()  # starts the same DSH again; empty where only its app can
     patches: tuple[str, ...] = ()
     profile_dir: str | None = None
-    flags: tuple[str, ...] = ()  # those that say where it serves; any other word may be a prompt or a key
+    flags: tuple[str, ...] = ()  # only options that say where it serves; other words may be a prompt or a key
 
 
 def image_name(path: str) -> str:
+    """Returns a program's name in lower case, without its folder and without `.exe`."""
     return re.split(r"[\\/]", path)[-1].lower().removesuffix(".exe")
 
 
@@ -52,21 +55,44 @@ def is_runtime(name: str) -> bool:
 
 
 def _values(arguments: Sequence[str], option: str) -> list[str]:
+    """Returns every value of an option, whether it is written `--name value` or `--name=value`."""
     separate = [value for name, value in itertools.pairwise(arguments) if name == option]
     return separate + [word.partition("=")[2] for word in arguments if word.startswith(f"{option}=")]
 
 
+def _kept_flags(arguments: Sequence[str]) -> tuple[str, ...]:
+    flags = []
+    for option in _KEPT_OPTIONS:
+        for value in _values(arguments, option):
+            flags += [option, value]
+    if "--no-open" in arguments:
+        flags.append("--no-open")
+    return tuple(flags)
+
+
+def _profile_name(arguments: Sequence[str]) -> str | None:
+    """The profile is named by `--profile`, or else by the first word, as in `dsh web`."""
+    named = _values(arguments, "--profile")
+    if named:
+        return named[0]
+    return None if arguments[0].startswith("-") else arguments[0]
+
+
 def _from_arguments(kind: LaunchKind, command: Sequence[str], arguments: Sequence[str]) -> Launch | None:
-    first = arguments[0] if arguments else "--"
-    if first in ("plugin", "--") or first.endswith((".js", ".mjs", ".cjs")):  # a short command, or a runner
+    """Reads DSH's own arguments. Returns None for a short command or a script runner, which are no hosts."""
+    if not arguments:
+        return None
+    if arguments[0] in ("plugin", "--") or arguments[0].endswith((".js", ".mjs", ".cjs")):
         return None
     if any(word in _SHORT_COMMANDS or word.startswith("--dump-") for word in arguments):
         return None
-    profile = next(iter(_values(arguments, "--profile")), None if first.startswith("-") else first)
-    flags = [word for name in _KEPT_OPTIONS for value in _values(arguments, name) for word in (name, value)]
-    if "--no-open" in arguments:
-        flags.append("--no-open")
-    return Launch(kind, profile, tuple(command), tuple(_values(arguments, "--patch")), flags=tuple(flags))
+    return Launch(
+        kind=kind,
+        profile=_profile_name(arguments),
+        command=tuple(command),
+        patches=tuple(_values(arguments, "--patch")),
+        flags=_kept_flags(arguments),
+    )
 
 
 def is_dshs_own(program: str) -> bool:
@@ -82,7 +108,10 @@ def is_dshs_own(program: str) -> bool:
 
 
 def _source_command(node: str, script: str) -> list[str]:
-    """`pnpm dsh` only works in the checkout, where tsx and its configuration are found. This works anywhere."""
+    """Returns a command that starts DSH from a source checkout, in any working directory.
+
+    `pnpm dsh` only works in the checkout, where tsx and its configuration are found.
+    """
     checkout = Path(script).parents[3]
     configure = f"process.env.TSX_TSCONFIG_PATH={json.dumps(str(checkout / 'tsconfig.json'))}"
     loader = checkout / "node_modules" / "tsx" / "dist" / "esm" / "index.mjs"
@@ -90,7 +119,10 @@ def _source_command(node: str, script: str) -> list[str]:
 
 
 def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | None:
-    """`absolute` resolves a path against the process's own working directory."""
+    """Returns how a host was launched, or None if this command line is not a host's.
+
+    `absolute` resolves a path against the process's own working directory.
+    """
     if not argv:
         return None
     name = image_name(argv[0])
@@ -101,8 +133,9 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
     first = _script_position(argv)
     if any(word in ("-e", "-p", "--eval", "--print", "-c", "--check") for word in argv[1:first]):
         return None
-    wrapped = "--expose-internals" in argv[:first]  # a community desktop puts its own entry before DSH's
-    for position in range(first, min(len(argv), first + 1 + wrapped)):
+    # A community desktop app, known by this option, puts its own script before DSH's.
+    script_count = 2 if "--expose-internals" in argv[:first] else 1
+    for position in range(first, min(len(argv), first + script_count)):
         script = argv[position]
         if image_name(script) in ("dsh", "bin.js"):
             script = os.path.realpath(absolute(script))
@@ -119,7 +152,7 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
 
 
 def _script_position(argv: Sequence[str]) -> int:
-    """Where Node's own options end. The wheel is one program with no script, so there it is 0."""
+    """Returns the index after Node's own options. The wheel is one program with no script, so there it is 0."""
     if not _NODE.fullmatch(image_name(argv[0])):
         return 0
     position = 1
@@ -136,7 +169,7 @@ def with_node_options(command: tuple[str, ...], argv: Sequence[str]) -> tuple[st
 
 
 def other_arguments(argv: Sequence[str]) -> list[str]:
-    """What a host was given apart from its profile and its patches. These may hold a key, so they are never kept."""
+    """Returns a host's arguments apart from its profile and patches. They may hold a key, so never store them."""
     words = list(argv[_script_position(argv) + 1 :])
     if not _values(words, "--profile"):  # Then the first word names it, as in `dsh web`.
         words = words[1:]

@@ -18,6 +18,8 @@ _ESCAPED = re.compile(r"~([0-9A-F]{4})")
 
 
 class LogFile(Struct, frozen=True):
+    """A session's log in its newest format."""
+
     id: str
     path: str
     format: int
@@ -25,7 +27,7 @@ class LogFile(Struct, frozen=True):
     written_at: float
     stamp: tuple[int, ...]  # starts with the size; differs whenever the file does
     has_lock_file: bool
-    beside: int = 0  # other logs in its folder
+    beside: int = 0  # the number of other logs in its folder
 
     @property
     def short_id(self) -> str:
@@ -38,28 +40,39 @@ class Listing(Struct, frozen=True):
 
 
 def session_id(folder_name: str) -> str:
-    """DSH writes characters that are unsafe in a name as ~XXXX."""
+    """Returns the id that a session's folder is named after. DSH writes unsafe characters as ~XXXX."""
     return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), folder_name)
 
 
-def _newest_format(folder: str) -> LogFile | None:
+def _newest_log(folder: str) -> LogFile | None:
+    """Returns the log with the newest format in a session's folder, or None if it has no log."""
     files = entries(folder)
-    logs = [(int(match[1] or 0), file.path) for file in files if (match := LOG_NAME.fullmatch(file.name))]
+    logs = []
+    for file in files:
+        match = LOG_NAME.fullmatch(file.name)
+        if match:
+            logs.append((int(match[1] or 0), file.path))
     if not logs:
         refuse_dangling_link(usable(folder))
         return None
-    version = max(logs)[0]
-    path = usable(ordinary(max(logs)[1]))
-    # Not the entry's own stat(): on Windows a folder's listing lags behind a file that is being written.
+    version, newest = max(logs)
+    path = usable(ordinary(newest))
+    # The entry's own stat() would not do: on Windows a folder's listing lags behind a file that is being written.
     try:
         status = os.stat(path)
     except FileNotFoundError:
         refuse_dangling_link(path)
         raise
-    stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    locked = any(file.name == "session.lock" for file in files)
-    name = session_id(os.path.basename(folder))
-    return LogFile(name, path, version, status.st_size, status.st_mtime * 1000, stamp, locked, len(logs) - 1)
+    return LogFile(
+        id=session_id(os.path.basename(folder)),
+        path=path,
+        format=version,
+        size=status.st_size,
+        written_at=status.st_mtime * 1000,
+        stamp=(status.st_size, status.st_mtime_ns, status.st_ctime_ns),
+        has_lock_file=any(file.name == "session.lock" for file in files),
+        beside=len(logs) - 1,
+    )
 
 
 class LogFolder:
@@ -74,20 +87,24 @@ class LogFolder:
         self._pruned = False
 
     def touch(self, path: str | None = None) -> None:
+        """Marks the session that contains `path` for reading again. Any other path, or none, marks them all."""
         parts = Path(ordinary(path)).parts[len(self.root.parts) :] if path else ()
         self._touched.add(os.path.join(self.root, *parts[:2]) if len(parts) >= 2 else str(self.root))
 
     def listing(self) -> Listing:
         with self._lock:
             before = set(self._logs)
+            # They are popped one by one, since another thread may add to the set meanwhile.
             folders = {self._touched.pop() for _ in range(len(self._touched))}
             if str(self.root) in folders:
                 self._logs = {}
                 self._problems = {}
                 self._note_database()
-                folders = {folder for key in self._folders_in(str(self.root)) for folder in self._folders_in(key)}
+                folders = set()
+                for workspace in self._folders_in(str(self.root)):
+                    folders.update(self._folders_in(workspace))
             for folder in folders:
-                self._look_at(folder)
+                self._read_session_folder(folder)
             if before - set(self._logs):
                 self._pruned = False
             if not self._pruned:
@@ -96,6 +113,7 @@ class LogFolder:
             return Listing(tuple(self._logs.values()), tuple(self._problems.values()))
 
     def _note_database(self) -> None:
+        """Reports a session database as a problem, since only log files can be read."""
         database = self.root / ".segments" / "sessions.sqlite"
         if os.path.lexists(database):
             self._problems[str(database)] = msg(
@@ -103,21 +121,21 @@ class LogFolder:
             )
 
     def _folders_in(self, folder: str) -> list[str]:
-        """With links, also those that lead nowhere: the look inside reports them."""
+        """Lists the subfolders, with links. Broken links are included, so that reading them reports the problem."""
         try:
-            found = entries(folder)
-            if not found:
+            children = entries(folder)
+            if not children:
                 refuse_dangling_link(folder)
-            return [ordinary(entry.path) for entry in found if entry.is_dir() or not os.path.exists(entry.path)]
+            return [ordinary(entry.path) for entry in children if entry.is_dir() or not os.path.exists(entry.path)]
         except (Unreadable, OSError) as error:
             self._problems[folder] = cause_of(error)
             return []
 
-    def _look_at(self, folder: str) -> None:
+    def _read_session_folder(self, folder: str) -> None:
         self._logs.pop(folder, None)
         self._problems.pop(folder, None)
         try:
-            log = _newest_format(folder)
+            log = _newest_log(folder)
             if log:
                 self._logs[folder] = log
         except (FileNotFoundError, NotADirectoryError):

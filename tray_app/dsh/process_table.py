@@ -30,15 +30,17 @@ _SETTLED_AFTER = 10  # seconds; until then a launcher may still become the progr
 
 
 class Origin(Struct, frozen=True):
-    """What a process owes to its ancestors, remembered since it loses them when they exit."""
+    """The home and session that a process comes from. It is remembered, since the ancestors that show it may exit."""
 
     home: str | None
     session: str | None = None
     from_users_terminal: bool = False
-    is_guess: bool = False  # it only appeared while a call of that session ran
+    is_guess: bool = False  # the only evidence is that it appeared while a call of that session ran
 
 
 class _Ancestry(stored.Versioned, frozen=True):
+    """The stored origins by PID, each with the start time of its process."""
+
     origins: dict[int, tuple[float, Origin]]
     hosts: dict[int, tuple[float, Origin]] = {}
 
@@ -64,10 +66,12 @@ class ProcessInfo(Struct):
         return self.process.pid
 
     def marker(self, name: str) -> str | None:
+        """Returns one of DSH's environment variables, or None if it is empty or unknown."""
         return (self.markers or {}).get(name) or None
 
     @property
     def matters(self) -> bool:
+        """Whether the process has to do with DSH, and so is kept in the table."""
         return bool(self.is_app or self.hidden or self.installs_in or self.inheritance())
 
     def inheritance(self) -> Origin | None:
@@ -77,8 +81,8 @@ class ProcessInfo(Struct):
         session = self.marker("DSH_SESSION_ID")
         if session:
             home = self.marker("DSH_HOME") or (self.origin.home if self.origin else None)
-            users = not self.marker("DSH_SHELL") or bool(self.origin and self.origin.from_users_terminal)
-            return Origin(home, session, users)
+            from_users_terminal = not self.marker("DSH_SHELL") or bool(self.origin and self.origin.from_users_terminal)
+            return Origin(home, session, from_users_terminal)
         return self.origin
 
 
@@ -88,45 +92,57 @@ def _is_closeout(argv: list[str]) -> bool:
 
 
 def _unless_refused(read: Callable[[], T]) -> T | None:
-    """Windows refuses single questions about single processes, in more ways than one."""
+    """Returns None if the system refuses the read. Windows refuses single reads, with several kinds of error."""
     try:
         return read()
     except (psutil.AccessDenied, OSError):
         return None
 
 
+def _absolute_path(process: psutil.Process, path: str) -> str:
+    """Resolves a path against the process's working directory, if that can be read."""
+    with contextlib.suppress(psutil.AccessDenied, OSError):
+        return path if os.path.isabs(path) else os.path.join(process.cwd(), path)
+    return path
+
+
+def _is_pnpm_changing_packages(argv: list[str]) -> bool:
+    if not _INSTALLS.intersection(argv[1:]):
+        return False
+    return any(launches.image_name(word).startswith("pnpm") for word in argv[:3])
+
+
+def _is_desktop_app(process_name: str, app_name: str) -> bool:
+    if launches.image_name(process_name).startswith(launches.DESKTOP_APPS):
+        return True
+    return bool(app_name) and app_name in process_name.lower()
+
+
 def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
+    """Reads one process. Returns None if it belongs to another user or to a rehearsal."""
     process = psutil.Process(pid)
     with process.oneshot():
         if sys.platform != "win32" and process.uids().real != os.getuid():
             return None
-        readable = _unless_refused(process.cmdline)
+        command_line = _unless_refused(process.cmdline)
         name = _unless_refused(process.name)
-        argv = readable or []
+        argv = command_line or []
         started_at = (_unless_refused(process.create_time) or 0) * 1000
         record = ProcessInfo(process, name or os.path.basename(argv[0] if argv else ""), started_at)
-        record.hidden = readable is None and launches.is_runtime(record.name)
+        record.hidden = command_line is None and launches.is_runtime(record.name)
     if not argv and sys.platform == "linux" and not record.hidden:
-        return record  # a kernel thread, a zombie, or a launcher in the very moment of becoming its program
-    image = launches.image_name(record.name)
-    record.is_app = image.startswith(launches.DESKTOP_APPS) or bool(app_name and app_name in record.name.lower())
+        return record  # It is a kernel thread, a zombie, or a launcher that is just becoming its program.
     record.is_closeout = _is_closeout(argv)
-    record.is_app &= not record.is_closeout
+    record.is_app = _is_desktop_app(record.name, app_name) and not record.is_closeout
     with contextlib.suppress(psutil.AccessDenied, OSError):
         environment = process.environ()
         if REHEARSAL_MARKER in environment:
             return None
         record.markers = {name: environment[name] for name in _MARKERS if name in environment}
-
-    def absolute(path: str) -> str:
-        with contextlib.suppress(psutil.AccessDenied, OSError):
-            return path if os.path.isabs(path) else os.path.join(process.cwd(), path)
-        return path
-
-    if _INSTALLS.intersection(argv[1:]) and any(launches.image_name(word).startswith("pnpm") for word in argv[:3]):
-        record.installs_in = os.path.normpath(absolute("."))
+    if _is_pnpm_changing_packages(argv):
+        record.installs_in = os.path.normpath(_absolute_path(process, "."))
     if not (record.marker("DSH_SUBPROCESS_RUNNER") or record.marker("DSH_PTC_RUNTIME_NODE")):
-        record.launch = launches.recognise(argv, absolute)
+        record.launch = launches.recognise(argv, lambda path: _absolute_path(process, path))
     return record
 
 
@@ -139,11 +155,14 @@ class ProcessTable:
         self._app_name = ""
         self._scanned_all_at = time.monotonic()
         self._saved: _Ancestry | None = None
-        self._hosts: dict[int, tuple[float, Origin]] = {}  # for as long as their process groups exist
+        self._hosts: dict[int, tuple[float, Origin]] = {}  # each kept for as long as its process group exists
         self.shares_ancestry = False
 
     def _save_ancestry(self) -> None:
-        """The tray is there to see who starts whom, and the command reads what it saw. Either notes the hosts."""
+        """Stores the origins, so that the command can read who started whom while the tray was watching.
+
+        The tray stores every change. The command stores them only when it has seen a new host.
+        """
         unmarked = (record for record in self._records.values() if not record.marker("DSH_SESSION_ID"))
         origins = {record.pid: (record.started_at, record.origin) for record in unmarked if record.origin}
         ancestry = _Ancestry(origins, self._hosts)
@@ -153,16 +172,21 @@ class ProcessTable:
                 stored.save(_ancestry_file(), ancestry)
 
     def _recall_ancestry(self, fresh: list[ProcessInfo]) -> None:
-        saved = self._saved = stored.load_or_none(_ancestry_file(), _Ancestry) or _Ancestry({})
-        booted = psutil.boot_time() * 1000
-        self._hosts = {
-            pid: host for pid, host in saved.hosts.items() if host[0] >= booted - 2000 and is_gone(pid, math.inf)
-        }
-        for record in (record for record in fresh if record.pid in saved.origins):
-            started_at, origin = saved.origins[record.pid]
-            record.origin = origin if is_same(record.started_at, started_at) else None
+        """Loads the stored origins of these processes, and the hosts that have exited since the system started."""
+        saved = stored.load_or_none(_ancestry_file(), _Ancestry) or _Ancestry({})
+        self._saved = saved
+        booted_at = psutil.boot_time() * 1000
+        self._hosts = {}
+        for pid, (started_at, origin) in saved.hosts.items():
+            if started_at >= booted_at - 2000 and is_gone(pid, math.inf):
+                self._hosts[pid] = started_at, origin
+        for record in fresh:
+            if record.pid in saved.origins:
+                started_at, origin = saved.origins[record.pid]
+                record.origin = origin if is_same(record.started_at, started_at) else None
 
     def scan(self, app_name: str = "") -> dict[int, ProcessInfo]:
+        """Returns the processes that have to do with DSH, by PID. Only new or young ones, and hosts, are inspected."""
         with self._lock:
             app_name = launches.image_name(app_name.strip())
             if app_name != self._app_name or time.monotonic() - self._scanned_all_at > _FULL_SCAN:
@@ -170,8 +194,10 @@ class ProcessTable:
                 self._app_name = app_name
                 self._scanned_all_at = time.monotonic()
             pids = set(psutil.pids())
-            self._records = {pid: r for pid, r in self._records.items() if pid in pids and is_alive(r.process)}
-            hosts = {pid for pid, record in self._records.items() if record.launch}  # which can restart in place
+            self._records = {
+                pid: record for pid, record in self._records.items() if pid in pids and is_alive(record.process)
+            }
+            hosts = {pid for pid, record in self._records.items() if record.launch}  # A host can restart in place.
             fresh = self._inspect_all((pids - self._seen) | (self._young & pids) | hosts)
             if self._saved is None:
                 self._recall_ancestry(fresh)
@@ -186,7 +212,8 @@ class ProcessTable:
         """Gives these processes an origin, unless they have one."""
         with self._lock:
             for record in self._inspect_all(set(pids) | self._young):
-                record.origin = record.origin or (origin if record.pid in pids and not record.inheritance() else None)
+                if record.pid in pids and not record.inheritance():
+                    record.origin = origin
                 if record.matters:
                     self._records[record.pid] = record
 
@@ -197,7 +224,7 @@ class ProcessTable:
                 record = _inspect(pid, self._app_name)
                 earlier = self._records.pop(pid, None)
                 if earlier and earlier.launch and record and not (record.launch or record.markers):
-                    record = earlier  # in the very moment of that restart
+                    record = earlier  # The host is just restarting in place.
                 if record:
                     record.origin = earlier.origin if earlier else None
                     fresh.append(record)
@@ -205,30 +232,46 @@ class ProcessTable:
         return sorted(fresh, key=lambda record: (record.started_at, record.pid))
 
     def _trace_ancestry(self, fresh: list[ProcessInfo], everything: bool) -> None:
+        """Gives each newly inspected process the origin of its parent, or else that of its process group."""
         known = self._records | {record.pid: record for record in fresh}
         sources = [record for record in known.values() if record.inheritance()]
-        self._hosts |= {it.pid: (it.started_at, Origin(it.marker("DSH_HOME"))) for it in sources if it.launch}
-        if everything and sys.platform == "win32":  # where asking for one parent costs as much as asking for all
-            below = set()
-            for source in (record for record in sources if record.launch):
-                with contextlib.suppress(psutil.Error):
-                    below |= {child.pid for child in source.process.children(recursive=True)}
-            fresh = [record for record in fresh if record.pid in below]
-        for record in (record for record in fresh if (sources or self._hosts) and is_alive(record.process)):
+        hosts = [record for record in sources if record.launch]
+        self._hosts |= {host.pid: (host.started_at, Origin(host.marker("DSH_HOME"))) for host in hosts}
+        if not sources and not self._hosts:
+            return
+        if everything and sys.platform == "win32":  # There, asking for one parent costs as much as asking for all.
+            descendants = _descendant_pids(hosts)
+            fresh = [record for record in fresh if record.pid in descendants]
+        for record in fresh:
+            if not is_alive(record.process):
+                continue
             parent = parent_of(record, known)
-            if not (parent and parent.is_closeout):
-                record.origin = record.origin or (parent and parent.inheritance()) or self._origin_by_group(record)
+            if record.origin or (parent and parent.is_closeout):
+                continue
+            inherited = parent.inheritance() if parent else None
+            record.origin = inherited or self._origin_by_group(record)
 
     def _origin_by_group(self, record: ProcessInfo) -> Origin | None:
-        """An MCP server has no marks and may have lost its wrapper, but it stays in its host's process group."""
+        """Returns the origin of an orphan that is in a host's process group.
+
+        An MCP server has no markers and may have lost its wrapper, but it stays in that group.
+        """
         with contextlib.suppress(OSError, psutil.Error):
-            if (
-                sys.platform != "win32"
-                and (host := self._hosts.get(os.getpgid(record.pid)))
-                and record.pid not in self._hosts
-            ):
-                return host[1] if record.started_at >= host[0] - 1000 and is_orphaned(record.process) else None
+            if sys.platform != "win32":
+                group = os.getpgid(record.pid)
+                if group in self._hosts and record.pid not in self._hosts:
+                    host_started_at, origin = self._hosts[group]
+                    if record.started_at >= host_started_at - 1000 and is_orphaned(record.process):
+                        return origin
         return None
+
+
+def _descendant_pids(records: list[ProcessInfo]) -> set[int]:
+    pids = set()
+    for record in records:
+        with contextlib.suppress(psutil.Error):
+            pids |= {child.pid for child in record.process.children(recursive=True)}
+    return pids
 
 
 def parent_of(record: ProcessInfo, among: dict[int, ProcessInfo]) -> ProcessInfo | None:
@@ -242,10 +285,11 @@ def parent_of(record: ProcessInfo, among: dict[int, ProcessInfo]) -> ProcessInfo
 
 def ancestors(record: ProcessInfo, among: dict[int, ProcessInfo]) -> Iterator[ProcessInfo]:
     seen = {record.pid}
-    while (parent := parent_of(record, among)) and parent.pid not in seen:
+    parent = parent_of(record, among)
+    while parent and parent.pid not in seen:
         seen.add(parent.pid)
         yield parent
-        record = parent
+        parent = parent_of(parent, among)
 
 
 def memory_kb(record: ProcessInfo) -> int | None:

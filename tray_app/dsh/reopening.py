@@ -21,18 +21,19 @@ def looks_like_dshs_own(event_type: str) -> bool:
 
 
 def judge_of(version: int, release: Release | None) -> Release:
-    """Where the release is not known, one that writes this format stands in."""
+    """Returns the release to judge a log by. If it is not known, one that writes this format is used."""
     return release or Release("0.1" if version == 3 else "0.2")
 
 
 def is_foreign(event_type: str, version: int, release: Release) -> bool:
+    """Whether the release does not know this type of event. If it was not surveyed, DSH-like names pass."""
     if event_type in release.survey.events or (version < 3 and _ONLY_IN_OLD_FORMATS.fullmatch(event_type)):
         return False
     return release.version == release.survey.version or not looks_like_dshs_own(event_type)
 
 
 def is_converted(version: int, release: Release) -> bool:
-    """From format 0, which is stricter than reading it."""
+    """Whether the release would convert the log from format 0. Converting is stricter than reading."""
     return version == 0 and release.log_format != 0
 
 
@@ -43,23 +44,27 @@ def foreign_types(summary: Summary, release: Release) -> list[str]:
 
 
 def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
+    """Returns the flaws for which the release would refuse the log."""
     version = summary.header.version if summary.header else 0
-    judge = judge_of(version, release)
-    found = set(summary.soundness.flaws)
     if release and release.log_format is not None and version > release.log_format:
         return [Flaw.NEWER_FORMAT]
     if version > NEWEST_FORMAT:
         return []
-    found -= set() if is_converted(version, judge) else {Flaw.OLD_SOURCE}
-    found |= {Flaw.SHARED_FRAME} if summary.header_shares_frame else set()
-    found |= {Flaw.FOREIGN_EVENT} if foreign_types(summary, judge) else set()
-    return [flaw for flaw in Flaw if flaw in found]
+    judge = judge_of(version, release)
+    present = set(summary.soundness.flaws)
+    if not is_converted(version, judge):
+        present.discard(Flaw.OLD_SOURCE)
+    if summary.header_shares_frame:
+        present.add(Flaw.SHARED_FRAME)
+    if foreign_types(summary, judge):
+        present.add(Flaw.FOREIGN_EVENT)
+    return [flaw for flaw in Flaw if flaw in present]
 
 
 def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
-    """None if it reopens."""
-    found = flaws(summary, release)
-    if not found:
+    """Returns the reasons why the release would not reopen the log. There are none if it would."""
+    log_flaws = flaws(summary, release)
+    if not log_flaws:
         return ()
     types = foreign_types(summary, judge_of(summary.header.version if summary.header else 0, release))
     texts = {
@@ -75,4 +80,4 @@ def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
         Flaw.TURN_ORDER: msg("its turns are out of order"),
         Flaw.OLD_SOURCE: msg("a plugin's message cannot be converted from the old format"),
     }
-    return tuple(texts[flaw] for flaw in found)
+    return tuple(texts[flaw] for flaw in log_flaws)

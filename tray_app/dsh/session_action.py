@@ -1,4 +1,4 @@
-"""An action on one session. They share a key, so two of them never run on it at once."""
+"""The base of actions on one session. They share a key, so two of them never run on that session at once."""
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.sessions import short_name

@@ -13,7 +13,7 @@ from tray_app.engine.facts import Facts, fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.options import NEWEST, SessionOptions
 from tray_app.model.problems import Unreadable
-from tray_app.model.text import msg
+from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, within
 
 FALLBACK_HOURS = 12
@@ -23,14 +23,26 @@ T = TypeVar("T")
 
 
 def same_tree(one: str, other: str) -> bool:
+    """Whether one of two canonical paths contains the other."""
     return within(one, other) or within(other, one)
 
 
 def workspace_root(cwd: Path, home: Path) -> Path:
+    """Returns the nearest folder with a handoff ledger, or else with AGENTS.md or .git, or else `cwd` itself."""
     upward = (cwd, *cwd.parents)
-    with_ledger = (f for f in upward if (f / LEDGER_FOLDER).is_dir() and canonical(f) != canonical(home))
-    marked = (folder for folder in upward if (folder / "AGENTS.md").exists() or (folder / ".git").exists())
-    return next(with_ledger, None) or next(marked, cwd)
+    for folder in upward:
+        if (folder / LEDGER_FOLDER).is_dir() and canonical(folder) != canonical(home):
+            return folder
+    for folder in upward:
+        if (folder / "AGENTS.md").exists() or (folder / ".git").exists():
+            return folder
+    return cwd
+
+
+def _not_found(dsh: DshFacts, cause: Message) -> Unreadable:
+    """If a session folder could not be read, that is given as the cause, since the session may be in there."""
+    problems = dsh.listing.problems
+    return Unreadable(problems[0] if problems else cause)
 
 
 @fact()
@@ -39,6 +51,7 @@ def logs_by_id(dsh: DshFacts) -> dict[str, LogFile]:
 
 
 def named_log(dsh: DshFacts, wanted: str) -> LogFile:
+    """Returns the log whose id is `wanted`, or the only one whose id contains it. Raises Unreadable."""
     exact = logs_by_id(dsh).get(wanted)
     if exact:
         return exact
@@ -48,17 +61,17 @@ def named_log(dsh: DshFacts, wanted: str) -> LogFile:
         raise Unreadable(msg("{wanted} matches several sessions, such as {ids}", wanted=wanted, ids=ids))
     if not matches:
         missing = msg("{wanted} was not found in {places}", wanted=wanted, places=tuple(dsh.session_folders))
-        raise Unreadable(next(iter(dsh.listing.problems), missing))
+        raise _not_found(dsh, missing)
     return matches[0]
 
 
 def full_id(dsh: DshFacts, wanted: str) -> str:
-    """As it was typed, if it names no single session."""
+    """Returns the full id of the session that `wanted` names, or `wanted` itself if it names no single session."""
     return attempt(lambda: named_log(dsh, wanted).id, wanted)
 
 
 class SessionFacts(Facts):
-    """For one look. Several sessions may share one `dsh`, and then what was read of it."""
+    """The facts about one session, for one check. Several sessions may share one `dsh` and what it has read."""
 
     def __init__(self, options: SessionOptions, dsh: DshFacts) -> None:
         super().__init__()
@@ -68,18 +81,20 @@ class SessionFacts(Facts):
         self.is_guessed = options.session == NEWEST
 
     def _newest_here(self) -> LogFile:
+        """Returns the newest session of this workspace, or else of a folder above it, or else of any folder."""
         here = canonical(self.options.cwd)
         readers = self.dsh.readers
         root = canonical(workspace_root(self.options.cwd, self.dsh.home))
-        above = None
+        newest_above = None
         for log in self.dsh.listing.logs:
             header = readers.store.header(log)
             if header and header.cwd and not header.is_child:
                 cwd = readers.resolve(header.cwd)
                 if within(cwd, root) and same_tree(cwd, here):
                     return log
-                above = above or (log if within(here, cwd) else None)
-        return above or self.dsh.listing.logs[0]
+                if newest_above is None and within(here, cwd):
+                    newest_above = log
+        return newest_above or self.dsh.listing.logs[0]
 
     @property
     def has_no_sessions_yet(self) -> bool:
@@ -92,14 +107,15 @@ class SessionFacts(Facts):
             return named_log(self.dsh, self.options.session)
         if not self.dsh.listing.logs:
             nothing = msg("No sessions were found. Looked in {places}", places=tuple(self.dsh.session_folders))
-            raise Unreadable(next(iter(self.dsh.listing.problems), nothing))
+            raise _not_found(self.dsh, nothing)
         return self._newest_here()
 
     @fact(INDEXING_LIMIT)
     def session(self) -> Session:
         reading = self.dsh.readers.store.read([self.chosen_log])
         if reading.unreadable:
-            raise Unreadable(reading.unreadable[0][1])
+            _, cause = reading.unreadable[0]
+            raise Unreadable(cause)
         return reading.sessions[0]
 
     @property
@@ -119,9 +135,12 @@ class SessionFacts(Facts):
 
     @property
     def home(self) -> Path:
+        """The home that holds the session's log, or else the main home."""
         session = self.readable_session
-        own = (home for home in self.dsh.homes if session and within(session.log.path, str(home)))
-        return next(own, None) or self.dsh.home
+        for home in self.dsh.homes:
+            if session and within(session.log.path, str(home)):
+                return home
+        return self.dsh.home
 
     @fact()
     def root(self) -> Path:
@@ -133,6 +152,7 @@ class SessionFacts(Facts):
 
     @property
     def since(self) -> float:
+        """The start of the period to check, in milliseconds since the epoch."""
         session = self.readable_session
         if session is None or self.options.hours:
             return self.now - self.hours * 3_600_000
@@ -140,7 +160,10 @@ class SessionFacts(Facts):
 
 
 def one_of_many(judge: Callable[[SessionFacts], T], options: SessionOptions, dsh: DshFacts) -> T:
-    """A thread for each fact would cost more than the judging. It only pays where something hangs."""
+    """Judges one session of a long list, at first with all its facts read on a single thread.
+
+    A thread for each fact would cost more than the judging. That is only done in a second try, if the first one hangs.
+    """
 
     def run(is_inline: bool) -> T:
         facts = SessionFacts(options, dsh)

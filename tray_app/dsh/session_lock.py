@@ -1,4 +1,4 @@
-"""A session that a host has loaded is never changed."""
+"""Makes sure that a session is never changed while a host has it loaded."""
 
 import contextlib
 import hashlib
@@ -20,20 +20,22 @@ LOCK_FILE = "session.lock"
 def refuse_if_loaded(logs: Sequence[LogFile], dsh: DshFacts) -> None:
     if any(record.hidden for record in dsh.processes.values()):
         raise Refused(msg("a process that may be DSH cannot be looked into"))
-    for log in logs if dsh.hosts else ():
+    if not dsh.hosts:
+        return
+    for log in logs:
         host = dsh.host_that_holds(log)
         if host:
             raise Refused(msg("DSH (PID {pid}) has it loaded; quit DSH first", pid=host.pid))
 
 
 def semaphore_name(lock_file: str) -> str:
-    """On Windows DSH has no lock file. It holds a semaphore that is named after the path that the file would have."""
+    """Returns the name of the semaphore that DSH holds on Windows instead of this lock file."""
     return "Local\\dsh-session-lock-" + hashlib.sha256(lock_file.lower().encode()).hexdigest()
 
 
 @contextlib.contextmanager
 def _dshs_own_lock(log: LogFile) -> Iterator[None]:
-    """Raises Busy, or FileNotFoundError if the session has gone."""
+    """Holds DSH's own lock on a session. Raises Busy, or FileNotFoundError if the session has gone."""
     lock_file = Path(ordinary(log.path)).with_name(LOCK_FILE)
     if sys.platform == "win32":
         from tray_app.system import windows

@@ -45,7 +45,7 @@ class Session(Struct, frozen=True):
         }.get(self.summary.last_turn_end or "", msg("its last turn did not complete"))
 
     def is_unfinished(self, held_by_a_host: bool) -> bool:
-        """Whether its last turn did not complete. A turn that is still running has not failed to."""
+        """Whether its last turn ended without completing. A turn that is still running does not count."""
         if self.summary.turn_open:
             return not held_by_a_host
         return self.summary.last_turn_end not in (None, "completed")
@@ -57,7 +57,7 @@ class SessionsRead(Struct, frozen=True):
 
 
 class SessionStore:
-    """Lives as long as the program, so that nothing is read twice."""
+    """Lists and reads sessions. It lives as long as the program, so that nothing is read twice."""
 
     def __init__(self) -> None:
         self.summaries = Digests(Summary)
@@ -65,7 +65,7 @@ class SessionStore:
         self._headers: dict[str, Header] = {}
 
     def header(self, log: LogFile) -> Header | None:
-        """Reads no further than the first line. None if that cannot be read."""
+        """Returns the log's header, or None if it is unreadable. Only the first line is read."""
         if log.path not in self._headers:
             digest = Digest()
             with contextlib.suppress(Damaged, OSError), open_shared(Path(log.path)) as file:
@@ -84,9 +84,14 @@ class SessionStore:
                 folder.touch(path)
 
     def listing(self, roots: Iterable[Path]) -> Listing:
-        listings = [self._folders.setdefault(root, LogFolder(root)).listing() for root in roots]
-        logs = sorted((log for listing in listings for log in listing.logs), key=lambda log: -log.written_at)
-        return Listing(tuple(logs), tuple(problem for listing in listings for problem in listing.problems))
+        logs: list[LogFile] = []
+        problems: list[Message] = []
+        for root in roots:
+            listing = self._folders.setdefault(root, LogFolder(root)).listing()
+            logs += listing.logs
+            problems += listing.problems
+        logs.sort(key=lambda log: -log.written_at)
+        return Listing(tuple(logs), tuple(problems))
 
     def read(self, logs: Sequence[LogFile]) -> SessionsRead:
         sessions = []

@@ -49,14 +49,19 @@ _decode = msgspec.json.Decoder(_CheckedFields).decode
 
 
 def convertible(source: Any) -> Any:
-    """A message's source as the conversion of format 0 accepts it."""
-    if not isinstance(source, dict) or not OLD_SOURCE_KINDS.fullmatch(kind := str(source.get("kind"))):
+    """Returns a message's source in the form that DSH accepts when it converts a log from format 0."""
+    if not isinstance(source, dict) or not OLD_SOURCE_KINDS.fullmatch(str(source.get("kind"))):
         return {"kind": "plugin", "plugin": str(dig(source, "kind") or "unknown")}
+    kind = source["kind"]
     if kind not in ("plugin", "user"):
         return source
     allowed = {"kind", "rpcId", "clientTimeZone"} if kind == "user" else {"kind", "plugin", "form"}
-    allowed |= {"notice": {"summary"}, "snapshot": {"sections"}}.get(str(source.get("form")), set())
-    allowed |= {"compactionId", "sourceCommandId"} if source.get("plugin") == "compact" else set()
+    if source.get("form") == "notice":
+        allowed.add("summary")
+    elif source.get("form") == "snapshot":
+        allowed.add("sections")
+    if source.get("plugin") == "compact":
+        allowed |= {"compactionId", "sourceCommandId"}
     return {key: value for key, value in source.items() if key in allowed}
 
 
@@ -66,49 +71,61 @@ def width(data: Any) -> int:
 
 
 class Soundness(Struct):
+    """The flaws that were found in a log so far, and the state that is needed to find more."""
+
     next_seq: int = 0
     flaws: set[Flaw] = set()
-    out_of_step: Flaw | None = None  # which DSH takes for a torn tail until a turn ends after it
-    required_types: set[str] = set()  # those that occur without being marked ignorable
+    out_of_step: Flaw | None = None  # a break in the numbering; DSH takes it for a cut-off end until a turn ends
+    required_types: set[str] = set()  # the event types that occur without being marked ignorable
     turn: int = 0
     is_in_turn: bool = False
 
     def take(self, events: list[Event], types: list[str], version: int, skimmed: int = 0) -> None:
-        """`skimmed` rows lay between these, and are known to be in step with them."""
+        """Checks these events. `skimmed` counts the rows between them that were left out and are numbered correctly."""
         if not self.required_types.issuperset(types):
             self.required_types.update(sys.intern(event.type) for event in events if event.ignorable is not True)
         if skimmed:
             self.next_seq += len(events) + skimmed
-        for event in itertools.compress(events, map(_WATCHED.__contains__, types)) if skimmed else events:
-            if not skimmed:
-                self._count(event)
+            # `compress` and `map` pick the watched events in C, which is much faster than a loop.
+            for event in itertools.compress(events, map(_WATCHED.__contains__, types)):
+                self._check_content(event, version)
+            return
+        for event in events:
+            self._check_sequence(event)
             if event.type in _WATCHED:
-                with contextlib.suppress(msgspec.ValidationError):
-                    self._look_at(event, version)
+                self._check_content(event, version)
 
-    def _count(self, event: Event) -> None:
+    def _check_sequence(self, event: Event) -> None:
         seq = max(event.seq, event.seq0)
-        if seq != self.next_seq:
-            self.out_of_step = self.out_of_step or (Flaw.FORK if 0 <= seq < self.next_seq else Flaw.GAP)
+        if seq != self.next_seq and not self.out_of_step:
+            self.out_of_step = Flaw.FORK if 0 <= seq < self.next_seq else Flaw.GAP
         self.next_seq = seq + (width(msgspec.json.decode(event.data)) if event.seq0 >= 0 else 1)
 
-    def _look_at(self, event: Event, version: int) -> None:
-        data = _decode(event.data)
-        if event.type == "user/message":
-            self._note(Flaw.NO_MESSAGE_ID, version > 0 and not (data.id and isinstance(data.id, str)))
-            source = dig(msgspec.json.decode(event.data), "source") if version == 0 else None
-            self._note(Flaw.OLD_SOURCE, source is not None and convertible(source) != source)
-        elif event.type == "tool/result":
-            self._note(Flaw.NO_CALL_ID, data.message and not (data.message.source and data.message.source.call_id))
-        else:
-            starts = event.type == "turn/start"
-            self.turn += starts
-            is_in_order = starts != self.is_in_turn and data.turn in (self.turn, None)
-            self._note(Flaw.TURN_ORDER, version > 3 and not is_in_order and not self.out_of_step)
-            self.is_in_turn = starts
-            if self.out_of_step and not starts:
-                self.flaws.add(self.out_of_step)
+    def _check_content(self, event: Event, version: int) -> None:
+        with contextlib.suppress(msgspec.ValidationError):
+            data = _decode(event.data)
+            if event.type == "user/message":
+                self._check_user_message(event, data, version)
+            elif event.type == "tool/result":
+                if data.message and not (data.message.source and data.message.source.call_id):
+                    self.flaws.add(Flaw.NO_CALL_ID)
+            else:
+                self._check_turn(data, version, is_start=event.type == "turn/start")
 
-    def _note(self, flaw: Flaw, is_there: object) -> None:
-        if is_there:
-            self.flaws.add(flaw)
+    def _check_user_message(self, event: Event, data: _CheckedFields, version: int) -> None:
+        if version > 0 and not (data.id and isinstance(data.id, str)):
+            self.flaws.add(Flaw.NO_MESSAGE_ID)
+        if version == 0:
+            source = dig(msgspec.json.decode(event.data), "source")
+            if source is not None and convertible(source) != source:
+                self.flaws.add(Flaw.OLD_SOURCE)
+
+    def _check_turn(self, data: _CheckedFields, version: int, is_start: bool) -> None:
+        if is_start:
+            self.turn += 1
+        is_in_order = is_start != self.is_in_turn and data.turn in (self.turn, None)
+        if version > 3 and not is_in_order and not self.out_of_step:
+            self.flaws.add(Flaw.TURN_ORDER)
+        self.is_in_turn = is_start
+        if self.out_of_step and not is_start:
+            self.flaws.add(self.out_of_step)

@@ -16,7 +16,8 @@ from tray_app.dsh.soundness import Soundness
 from tray_app.model import secrets
 
 _MAX_TITLE = 200
-# Most of a log's bytes. A result only matters after a call that asks a question or starts a browser.
+# These rows make up most of a log's bytes.
+# A result only matters after a call that asks a question or starts a browser.
 _BULK = (
     r'(?:step/(?:start|end)|job/(?:registered|settled)|session-log-deepseek/delivery-accepted|request/(?:header|context))"'
     r'|tool/result"[^{]*+{[^{]*+{[^{]*+{"kind":"tool","callId":"[^"]'
@@ -122,27 +123,31 @@ class Summary(Digest):
     skimmed: int = 0  # rows that `skim` has taken out of the run that `take` gets next
 
     def __post_init__(self) -> None:
-        self.event_types = set(map(sys.intern, self.event_types))  # every log has the same few dozen
+        self.event_types = set(map(sys.intern, self.event_types))  # Every log has the same few dozen types.
 
     @property
     def _awaits_a_result(self) -> bool:
         return bool(self.open_questions or self.starts_in_flight or self.tmux_calls_in_flight)
 
     def skim(self, lines: memoryview) -> bytes | memoryview:
-        """Nine lines in ten are bulk, plain calls or replies, and need no handling one by one."""
+        """Counts the routine rows in bulk, and returns the rows that must be handled one by one.
+
+        Nine rows in ten are bulk, plain calls or replies. They are sorted with `filter` and compiled patterns, which
+        run in C. If anything is unusual, all lines are returned.
+        """
         if not self.header or self.header.version < 3 or self._awaits_a_result:
             return lines
         rows = io.BytesIO(lines).readlines()
         count = len(rows)
-        first = _SEQ(rows[0])
-        last = rows.pop()  # the last is left whole, for its time
+        first_seq = _SEQ(rows[0])
+        last_row = rows.pop()  # The last row is always handled in full, because its time is needed.
         expected = self.soundness.next_seq
-        final = _SEQ(last)
-        if not (first and final and (int(first[1]), int(final[1])) == (expected, expected + count - 1)):
+        last_seq = _SEQ(last_row)
+        if not (first_seq and last_seq and (int(first_seq[1]), int(last_seq[1])) == (expected, expected + count - 1)):
             return lines
         rows = list(itertools.filterfalse(_IS_BULK, rows))
         calls = list(filter(_IS_CALL, rows))
-        rest = b"".join([*itertools.filterfalse(_IS_CALL_OR_REPLY, rows), last])
+        rest = b"".join([*itertools.filterfalse(_IS_CALL_OR_REPLY, rows), last_row])
         searched = b"".join([*calls, rest])
         if any(word in searched for word in _NEEDS_ORDER):
             return lines
@@ -152,7 +157,7 @@ class Summary(Digest):
             return lines
         self.skimmed = count - rest.count(b"\n")
         self.calls += len(calls)
-        self._count([reply.data for reply in replies])
+        self._count_replies([reply.data for reply in replies])
         return rest
 
     def take(self, events: list[Event], types: list[str]) -> None:
@@ -172,18 +177,19 @@ class Summary(Digest):
     def _turn_end(self, event: Event) -> None:
         reason = _decode_turn_end(event.data).reason
         self.turn_open = False
-        self.last_turn_end = (reason and reason.kind) or "unknown"
+        self.last_turn_end = reason.kind if reason and reason.kind else "unknown"
         self.open_questions.clear()
         self.tmux_calls_in_flight.clear()
 
-    def _count(self, replies: list[_Reply]) -> None:
+    def _count_replies(self, replies: list[_Reply]) -> None:
         self.replies += len(replies)
-        if tokens := [usage.total_tokens or usage.summed() for reply in replies if (usage := reply.usage)]:
+        tokens = [reply.usage.total_tokens or reply.usage.summed() for reply in replies if reply.usage]
+        if tokens:
             self.last_tokens = tokens[-1]
             self.max_tokens = max(self.max_tokens, *tokens)
 
     def _reply(self, event: Event) -> None:
-        self._count([_decode_reply(event.data)])
+        self._count_replies([_decode_reply(event.data)])
 
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)
@@ -193,22 +199,18 @@ class Summary(Digest):
             self.nested_calls += 1
         if call.name == "ask_user_question":
             self.open_questions.add(call.id)
-        elif call.name in _BROWSER_TOOLS and (
-            call.name == "browser_session_start" or call.parsed_arguments().get("action") == "start"
-        ):
+        elif _starts_a_browser(call):
             earlier = self.browser_starts.get(call.id)
-            if earlier is not None:  # some models reuse call ids
+            if earlier is not None:  # Some models reuse call ids.
                 self.browser_starts[f"{call.id}@{earlier.called_at}"] = earlier
             self.browser_starts[call.id] = BrowserStart(event.time)
             self.starts_in_flight += 1
-        elif b"tmux " in bytes(call.arguments) and _OPENS_A_TMUX_PANE.search(
-            str(call.parsed_arguments().get("command"))
-        ):
+        elif _opens_a_tmux_pane(call):
             self.tmux_calls_in_flight[call.id] = event.time
 
     def _result(self, event: Event) -> None:
         if not self._awaits_a_result:
-            return  # results are the bulk of a log, and most need not be decoded
+            return  # Results are the bulk of a log, and most need not be decoded.
         result = log.decode_result(event)
         self.open_questions.discard(result.call_id)
         if result.call_id in self.tmux_calls_in_flight:
@@ -219,7 +221,8 @@ class Summary(Digest):
         self.starts_in_flight -= 1
         start.answered = True
         start.ended_at = None if result.code == log.OUTCOME_UNKNOWN else event.time
-        if not result.failed and (match := _STARTED.match(result.text)):
+        match = None if result.failed else _STARTED.match(result.text)
+        if match:
             start.window_id = match[1]
         elif not _was_interrupted(result):
             del self.browser_starts[result.call_id]
@@ -249,7 +252,7 @@ class Summary(Digest):
         change = _decode(event.data)
         if change.operation == "create" and change.schedule:
             self.reminders.add(change.schedule.id)
-        elif change.operation == "delete" or b'"acceptedAt"' not in bytes(event.data):  # which repeating ones have
+        elif change.operation == "delete" or b'"acceptedAt"' not in bytes(event.data):  # Repeating ones have it.
             self.reminders.discard(change.id)
 
     def _end_of_seed(self, event: Event) -> None:
@@ -272,8 +275,20 @@ class Summary(Digest):
     }
 
 
+def _starts_a_browser(call: log.Call) -> bool:
+    if call.name not in _BROWSER_TOOLS:
+        return False
+    return call.name == "browser_session_start" or call.parsed_arguments().get("action") == "start"
+
+
+def _opens_a_tmux_pane(call: log.Call) -> bool:
+    if b"tmux " not in bytes(call.arguments):  # This saves parsing the arguments of nearly every call.
+        return False
+    return bool(_OPENS_A_TMUX_PANE.search(str(call.parsed_arguments().get("command"))))
+
+
 def _was_interrupted(result: log.ToolResult) -> bool:
-    """Whether a failed start may still have left a window. Calls made from code have only text to go by."""
+    """Whether a failed start may still have left a window. A call made from code has no error code, only text."""
     if not result.failed or result.code in log.NEVER_RAN:
         return False
     text = result.text.lower()

@@ -18,7 +18,7 @@ _SERVICES = ("DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DEEPSEEK_WEB_API_
 
 
 def _end_everything_in(root: Path) -> None:
-    """Its children have the throw-away folder as their HOME, even those that left its process tree."""
+    """Kills every process whose HOME is this folder. That includes children that left DSH's process tree."""
     since = root.stat().st_mtime - 3600
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
@@ -48,7 +48,7 @@ def environment(root: Path, dead_port: int) -> dict[str, str]:
 
 
 def _python_user_base() -> dict[str, str]:
-    """A `dsh` from `pip install --user` finds its own code through the real home."""
+    """Names the real user base, which a `dsh` from `pip install --user` needs to find its own code."""
     import site
 
     return {"PYTHONUSERBASE": site.getuserbase()} if hasattr(site, "getuserbase") else {}
@@ -56,14 +56,14 @@ def _python_user_base() -> dict[str, str]:
 
 @contextlib.contextmanager
 def dead_port() -> Iterator[int]:
-    """Bound but never listening, so that model traffic has nowhere to go."""
+    """Yields a port that is bound but never listens, so that requests to a model have nowhere to go."""
     with socket.socket() as dead:
         dead.bind(("127.0.0.1", 0))
         yield dead.getsockname()[1]
 
 
 def with_probe(root: Path, name: str) -> Path:
-    """A patch that loads one of the plugins in resources/rehearsal."""
+    """Writes a patch that loads one of the plugins in resources/rehearsal, and returns the patch's path."""
     probe = root / name
     probe.write_bytes((RESOURCES / "rehearsal" / name).read_bytes())
     overlay = root / "probe.yml"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh.profile.documents import Mapping, dig, line_of, names_in, read_object, read_patch
 from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome, StartTarget
@@ -27,6 +28,8 @@ _RETIRED = f"{OWN_SCOPE}dsh-experimental-schedule-bundle"  # 0.2 drops it from t
 
 
 class Layer(Struct, frozen=True):
+    """One patch file, or one of DSH's own bundles, in the stack from which DSH builds its rows."""
+
     file: Path
     bundle: str | None = None
     rows: list[Mapping] = []
@@ -34,6 +37,8 @@ class Layer(Struct, frozen=True):
 
 
 class Bundles(Struct):
+    """What a profile's manifest lists, with the layers and the faults that follow from it."""
+
     listed: list[str] = []
     dependencies: list[str] = []
     layers: list[Layer] = []
@@ -42,6 +47,7 @@ class Bundles(Struct):
 
 
 def plugin_failure(release: Release) -> StartOutcome:
+    """Returns what a failing plugin does to a start of this release."""
     return StartOutcome.FAILS if release.is_strict else StartOutcome.DEGRADED
 
 
@@ -49,11 +55,14 @@ def file_fault(
     kind: str, error: Rejected, outcome: StartOutcome = StartOutcome.FAILS, fix: Message | None = None
 ) -> Fault:
     fix = fix or msg("Correct the file, or restore an earlier state.")
-    return Fault(kind, outcome, error.file, error.cause, fix, error.line)
+    return Fault(kind, outcome, file=error.file, cause=error.cause, fix=fix, line=error.line)
 
 
 def unmet_requirement(package: Path, packages: Packages) -> Message | None:
-    """From 0.2 on, a plugin that asks for another release is left out, unless the user exempted it."""
+    """Returns why DSH would leave this plugin out, or None if it would not.
+
+    From 0.2 on, a plugin that asks for another release is left out, unless the user exempted it.
+    """
     manifest = packages.manifest(package)
     version = packages.release.version
     if packages.release.is_strict or version is None:
@@ -76,6 +85,7 @@ def unmet_requirement(package: Path, packages: Packages) -> Message | None:
 
 
 def _satisfies(version: str, wanted: object) -> bool:
+    """Whether a version lies in an npm version range."""
     import nodesemver
 
     if not isinstance(wanted, str) or not wanted.strip():
@@ -104,21 +114,22 @@ def _bundle_layers(name: str, package: Path, packages: Packages) -> Iterator[Lay
     files = declared if isinstance(declared, list) and not packages.release.is_strict else [declared]
     if not all(isinstance(file, str) for file in files):
         raise Rejected(manifest_file, msg("its dsh.bundle.patch has a form that this release does not read"))
-    for file in (Path(os.path.normpath(f"{package}/{file}")) for file in files):
+    for relative_path in files:
+        file = Path(os.path.normpath(f"{package}/{relative_path}"))
         rows = read_patch(file)
         if rows is None:
             raise Rejected(manifest_file, msg("it names the file {path}, which does not exist", path=file))
         yield Layer(file, name, rows)
 
 
-def _not_installed(name: str, found: Bundles, packages: Packages) -> Fault:
+def _not_installed(name: str, bundles: Bundles, packages: Packages) -> Fault:
     manifest = packages.target.manifest
     link = packages.target.dir / "node_modules" / name
     command: tuple[str, ...] = ()
     if os.path.lexists(link) and not link.exists():
         cause = msg("{name} is a link to a folder that no longer exists", name=name)
         fix = msg("Put the folder back, or switch the plugin off.")
-    elif name in found.dependencies:
+    elif name in bundles.dependencies:
         cause = msg("{name} is listed as a bundle but is not installed", name=name)
         command = ("install",)
         fix = msg("Install the profile's packages again, or switch the plugin off.")
@@ -126,53 +137,56 @@ def _not_installed(name: str, found: Bundles, packages: Packages) -> Fault:
         cause = msg("{name} is listed as a bundle but is not installed", name=name)
         fix = msg("Take it out of dsh.profile.bundles.")
     outcome = plugin_failure(packages.release)
-    return Fault("bundle-missing", outcome, manifest, cause, fix, line_of(manifest, name), name, command)
+    return Fault(
+        "bundle-missing", outcome, manifest, cause, fix, line=line_of(manifest, name), plugin=name, command=command
+    )
 
 
-def _add_bundle(name: str, found: Bundles, packages: Packages) -> None:
+def _add_bundle(name: str, bundles: Bundles, packages: Packages) -> None:
+    """Adds one listed bundle's layers to `bundles`, or the fault that keeps it from loading."""
     release = packages.release
     target = packages.target
-    own = release.survey.bundles.get(name)
-    if own:
-        found.layers.append(Layer(target.manifest, name, own=own))
+    own_bundle = release.survey.bundles.get(name)
+    if own_bundle:
+        bundles.layers.append(Layer(target.manifest, name, own=own_bundle))
         return
     package = packages.in_installation(name) or packages.find(name, target.dir)
     if package is None:
-        if packages.host_may_have(name) and not packages.host_has(name) and name not in found.dependencies:
-            found.unverified.append(name)
+        if packages.host_may_have(name) and not packages.host_has(name) and name not in bundles.dependencies:
+            bundles.unverified.append(name)
         else:
-            found.faults.append(_not_installed(name, found, packages))
+            bundles.faults.append(_not_installed(name, bundles, packages))
         return
     try:
-        found.layers += list(_bundle_layers(name, package, packages))
+        bundles.layers += list(_bundle_layers(name, package, packages))
     except Rejected as error:
         fix = msg("Update or reinstall {name}, or switch it off.", name=name)
-        found.faults.append(Fault("bundle", plugin_failure(release), error.file, error.cause, fix, error.line, name))
+        fault = file_fault("bundle", error, plugin_failure(release), fix)
+        bundles.faults.append(replace(fault, plugin=name))
         return
     try:
         packages.read_dependencies(package)
     except Rejected as error:
         fix = msg("Install the profile's packages again, or switch the plugin off.")
-        command = ("install", "--force")
-        found.faults.append(
-            Fault("dependency", StartOutcome.FAILS, error.file, error.cause, fix, error.line, name, command)
-        )
+        fault = file_fault("dependency", error, StartOutcome.FAILS, fix)
+        bundles.faults.append(replace(fault, plugin=name, command=("install", "--force")))
 
 
 def _without_manifest(target: StartTarget, packages: Packages) -> Bundles:
+    """Returns the bundles of a profile that has no manifest. DSH makes one anew if it has a template for it."""
     template = TEMPLATES.get(target.dir.name)
     fix = msg("Restore an earlier state, or add the plugins again.")
     if template is None:
         return Bundles(
             faults=[Fault("manifest-missing", StartOutcome.FAILS, target.manifest, msg("it is missing"), fix)]
         )
-    found = Bundles(list(template))
+    bundles = Bundles(list(template))
     if (target.dir / "node_modules").is_dir():
         cause = msg("it is missing, so DSH would start afresh, without the installed plugins")
-        found.faults.append(Fault("manifest-missing", StartOutcome.DEGRADED, target.manifest, cause, fix))
+        bundles.faults.append(Fault("manifest-missing", StartOutcome.DEGRADED, target.manifest, cause, fix))
     for name in template:
-        _add_bundle(name, found, packages)
-    return found
+        _add_bundle(name, bundles, packages)
+    return bundles
 
 
 def read_bundles(target: StartTarget, packages: Packages) -> Bundles:
@@ -189,8 +203,8 @@ def read_bundles(target: StartTarget, packages: Packages) -> Bundles:
             raise Rejected(target.manifest, msg("patchReload must be live or startup"), line)
     except Rejected as error:
         return Bundles(faults=[file_fault("manifest", error)])
-    found = Bundles([str(name) for name in listed], names_in(manifest.get("dependencies")))
-    for name in found.listed:
+    bundles = Bundles([str(name) for name in listed], names_in(manifest.get("dependencies")))
+    for name in bundles.listed:
         if name != _RETIRED or packages.release.is_strict:
-            _add_bundle(name, found, packages)
-    return found
+            _add_bundle(name, bundles, packages)
+    return bundles

@@ -19,10 +19,13 @@ MAX_VALUES = 100_000
 _CORE = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_CORE + name for name in ("str", "seq", "map", "null", "bool", "int", "float", "js"))}
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False, "0": 0}
-_BLANK_INDENT = re.compile(r"^[ \t]+(?=#|\r?$)", re.MULTILINE)  # libyaml minds a tab there; DSH's parser does not
+# libyaml refuses a tab before a comment or on a blank line. DSH's parser accepts it, so such indents are removed.
+_BLANK_INDENT = re.compile(r"^[ \t]+(?=#|\r?$)", re.MULTILINE)
 
 
 class Mapping(dict[str, Any]):
+    """A YAML mapping that knows the line on which it starts."""
+
     line = 0
 
 
@@ -47,7 +50,7 @@ def read_text(path: Path) -> str | None:
 
 
 def read_object(path: Path) -> dict[str, Any] | None:
-    """A file that must hold one object in strict JSON."""
+    """Reads a file that must hold one object in strict JSON. Returns None if it is missing. Raises Rejected."""
 
     def not_a_number(_: str) -> NoReturn:
         raise Rejected(path, msg("it is not strict JSON"))
@@ -69,23 +72,27 @@ def read_object(path: Path) -> dict[str, Any] | None:
 
 
 def line_of(path: Path, word: str) -> int | None:
-    """The last line that has this JSON string."""
+    """Returns the number of the last line that has `word` as a JSON string."""
     text = read_text(path) or ""
-    at = text.rfind(json.dumps(word, ensure_ascii=False))
-    return text.count("\n", 0, at) + 1 if at >= 0 else None
+    position = text.rfind(json.dumps(word, ensure_ascii=False))
+    return text.count("\n", 0, position) + 1 if position >= 0 else None
 
 
 def dig(value: Any, *keys: str) -> Any:
+    """Follows keys into nested mappings. Returns None if one of them is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def names_in(value: Any) -> list[str]:
+    """Returns the keys of a mapping, and none for any other value."""
     return list(value) if isinstance(value, dict) else []
 
 
 class _Anchor(NamedTuple):
+    """An anchored YAML value, with how much it counts against the limits wherever an alias repeats it."""
+
     value: Any
     values: int
     characters: int
@@ -103,9 +110,12 @@ class _Builder:
         self.events = events
         self.strict_tags = strict_tags
         self.anchors: dict[str, _Anchor] = {}
-        self.values = self.characters = self.deepest = 0
+        self.values = 0
+        self.characters = 0
+        self.deepest = 0
 
     def count(self, values: int, characters: int, depth: int) -> None:
+        """Adds to the totals, and raises Unreadable if they pass a limit."""
         self.values += values
         self.characters += characters
         self.deepest = max(self.deepest, depth)
@@ -122,6 +132,7 @@ class _Builder:
             )
 
     def value(self, event: Any, depth: int = 0) -> Any:
+        """Builds the value that starts with this event, resolving an alias and remembering an anchor."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
             anchor = self.anchors.get(str(event.anchor))
@@ -129,15 +140,19 @@ class _Builder:
                 raise Rejected(self.path, msg("a value starts with * but names no anchor"), line)
             self.count(anchor.values, anchor.characters, depth + anchor.height)
             return anchor.value
-        values = self.values
-        characters = self.characters
-        deepest = self.deepest
+        values_before = self.values
+        characters_before = self.characters
+        deepest_before = self.deepest
         self.deepest = depth
         value = self.plain_value(event, line, depth)
         if event.anchor:
-            size = self.values - values, self.characters - characters, self.deepest - depth
-            self.anchors[event.anchor] = _Anchor(value, *size)
-        self.deepest = max(self.deepest, deepest)
+            self.anchors[event.anchor] = _Anchor(
+                value,
+                values=self.values - values_before,
+                characters=self.characters - characters_before,
+                height=self.deepest - depth,
+            )
+        self.deepest = max(self.deepest, deepest_before)
         return value
 
     def plain_value(self, event: Any, line: int, depth: int) -> Any:
@@ -172,7 +187,11 @@ class _Builder:
         return mapping
 
     def until(self, end: type) -> Iterator[Any]:
-        while not isinstance(event := next(self.events), end):
+        """Yields the events before the next one of type `end`."""
+        while True:
+            event = next(self.events)
+            if isinstance(event, end):
+                return
             yield event
 
 
@@ -188,11 +207,12 @@ def parse_yaml(path: Path, text: str, strict_tags: bool = True) -> Any:
                 documents.append(_Builder(path, events, strict_tags).value(next(events)))
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        if "depth" in str(getattr(error, "problem", "")):  # libyaml's own limit
+        line = mark.line + 1 if mark else None
+        if "depth" in str(getattr(error, "problem", "")):  # libyaml has a depth limit of its own.
             raise Unreadable(msg("{path} is nested too deeply", path=path)) from None
         if documents == [[]]:
-            raise Rejected(path, msg("there are rows after the empty list []"), mark and mark.line + 1) from None
-        raise Rejected(path, msg("it is not valid YAML"), mark and mark.line + 1) from None
+            raise Rejected(path, msg("there are rows after the empty list []"), line) from None
+        raise Rejected(path, msg("it is not valid YAML"), line) from None
     return documents[0] if documents else None
 
 

@@ -22,23 +22,32 @@ from tray_app.model.text import msg
 from tray_app.system.files import read_bytes
 
 
+def _required_bundles(target: StartTarget, listed: list[str]) -> tuple[str, ...]:
+    """Returns the template that the profile follows, going by the app that it lists or else by its name."""
+    templates_by_app = {template[-1]: template for template in TEMPLATES.values()}
+    for name in listed:
+        if name in templates_by_app:
+            return templates_by_app[name]
+    if target.dir.name in TEMPLATES:
+        return TEMPLATES[target.dir.name]
+    if listed == [BASE]:  # Any other bundle might be an app of the user's own.
+        return TEMPLATES["web"]
+    return ()
+
+
 def _missing_foundation(target: StartTarget, bundles: Bundles) -> Iterator[Fault]:
-    """A profile needs the base, and an app on top of it."""
+    """Yields a fault if the profile lacks the base bundle, or an app on top of it."""
     if not bundles.listed or bundles.unverified:
         return
-    apps = {template[-1]: template for template in TEMPLATES.values()}
-    wanted = next((apps[name] for name in bundles.listed if name in apps), TEMPLATES.get(target.dir.name))
-    if wanted is None and bundles.listed == [BASE]:  # any other bundle might be an app of the user's own
-        wanted = TEMPLATES["web"]
-    missing = tuple(name for name in wanted or () if name not in bundles.listed)
+    missing = tuple(name for name in _required_bundles(target, bundles.listed) if name not in bundles.listed)
     if missing:
         cause = msg("{names} is missing from the list of bundles", names=missing)
-        yield Fault(
-            "foundation", StartOutcome.FAILS, target.manifest, cause, msg("Put it back into dsh.profile.bundles.")
-        )
+        fix = msg("Put it back into dsh.profile.bundles.")
+        yield Fault("foundation", StartOutcome.FAILS, target.manifest, cause, fix)
 
 
 def _user_layers(target: StartTarget, faults: list[Fault]) -> Iterator[Layer]:
+    """Yields the user's patches as layers. A patch that DSH would refuse is added to `faults` instead."""
     for file in (target.own_patch, target.home_patch, *target.patches):
         try:
             rows = read_patch(file)
@@ -50,6 +59,7 @@ def _user_layers(target: StartTarget, faults: list[Fault]) -> Iterator[Layer]:
 
 
 def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[str]:
+    """Yields the dependencies that look like plugins, but that no bundle or row loads."""
     named = {split_specifier(row.name.value)[0] for row in tree.rows if isinstance(row.name.value, str)}
     for name in bundles.dependencies:
         if name not in bundles.listed and name not in named:
@@ -59,30 +69,37 @@ def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[st
             except Rejected:
                 manifest = {}
             declares = dig(manifest, "dsh") is not None or dig(manifest, "peerDependencies", "@deepseek-ai/cordis")
-            if declares or "dsh" in name or package is None:  # other dependencies are plain libraries
+            if declares or "dsh" in name or package is None:  # Other dependencies are plain libraries.
                 yield name
 
 
 def _stamp(file: Path) -> object:
     with contextlib.suppress(OSError):
-        return str(file), (status := file.stat()).st_size, status.st_mtime_ns
+        status = file.stat()
+        return str(file), status.st_size, status.st_mtime_ns
     return None
 
 
 def _state(target: StartTarget, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> bytes:
-    """The user's files go in by content, so that a restored state is known again; packages by size and time."""
+    """Describes the profile's state as bytes to hash.
 
-    edited = [read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)]
-    known = [(fault.kind, str(fault.file), fault.line) for fault in faults]
-    state = str(target.dir), release.version, edited, known, [_stamp(file) for file in sorted(package_files)]
+    The user's files count by their content, so that a restored state is recognised. Packages count by size and time.
+    """
+
+    contents = [
+        read_bytes(file) if file.is_file() else None for file in (*target.state_files.values(), *target.patches)
+    ]
+    fault_places = [(fault.kind, str(fault.file), fault.line) for fault in faults]
+    state = str(target.dir), release.version, contents, fault_places, [_stamp(file) for file in sorted(package_files)]
     return ascii(state).encode()
 
 
 def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
+    """Maps the ids and package names of the user's rows to the plugins that they belong to."""
     owners = {name: name for name in bundles.listed if not name.startswith(OWN_SCOPE)}
-    for row in (row for row in tree.rows if not row.is_own):
+    for row in tree.rows:
         plugin = row.name.layer.bundle or row.id
-        if plugin:
+        if plugin and not row.is_own:
             owners |= {name: plugin for name in (row.id, row.name.value) if isinstance(name, str)}
     return owners
 
@@ -97,36 +114,31 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
     faults += home_files.faults(target, release, tree, held)
     distinct = {(fault.kind, fault.file, fault.line, fault.cause): fault for fault in faults}
     worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
-    not_loaded = tuple(_not_loaded(bundles, tree, packages))
-    state = _state(
-        target,
-        release,
-        worst_first,
-        packages.files_read | {layer.file for layer in layers if layer.bundle and not layer.own},
-    )
-    listed = tuple(bundles.listed)
-    unverified = tuple(bundles.unverified)
+    not_loaded = tuple(_not_loaded(bundles, tree, packages))  # This adds to `files_read`, so it comes first.
+    bundle_patches = {layer.file for layer in layers if layer.bundle and not layer.own}
+    state = _state(target, release, worst_first, packages.files_read | bundle_patches)
     return Examination(
-        target,
-        release,
-        worst_first,
-        listed,
-        not_loaded,
-        unverified,
-        hashlib.sha256(state).hexdigest(),
-        f"{zlib.crc32(state):08x}",
-        _owners(bundles, tree),
-        frozenset(packages.code),
-        frozenset(_stamp(file) for file in packages.files_read),
-        surroundings(target.home, held),
+        target=target,
+        release=release,
+        faults=worst_first,
+        bundles=tuple(bundles.listed),
+        not_loaded=not_loaded,
+        unverified=tuple(bundles.unverified),
+        fingerprint=hashlib.sha256(state).hexdigest(),
+        checksum=f"{zlib.crc32(state):08x}",
+        owners=_owners(bundles, tree),
+        code=frozenset(packages.code),
+        plugin_files=frozenset(_stamp(file) for file in packages.files_read),
+        surroundings=surroundings(target.home, held),
     )
 
 
 def examine(target: StartTarget, held: HeldByHosts = NOTHING_HELD) -> Examination:
+    """Checks a profile's files. If the release is unknown, each family is tried and the worst answer is returned."""
     release = identify(target.dsh)
     if release:
         return _examine(target, release, held)
     newest_first = [_examine(target, Release(family), held) for family in reversed(FAMILIES)]
-    worst = max(newest_first, key=lambda found: found.outcome)
-    differ = len({found.outcome for found in newest_first}) > 1
+    worst = max(newest_first, key=lambda examination: examination.outcome)
+    differ = len({examination.outcome for examination in newest_first}) > 1
     return replace(worst, releases_differ=differ)

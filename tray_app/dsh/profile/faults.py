@@ -21,6 +21,8 @@ class StartOutcome(IntEnum):
 
 
 class Fault(Struct, frozen=True):
+    """One thing that is wrong with a profile, with its effect on a start and the way to fix it."""
+
     kind: str
     outcome: StartOutcome
     file: Path
@@ -28,10 +30,10 @@ class Fault(Struct, frozen=True):
     fix: Message
     line: int | None = None
     plugin: str | None = None  # a bundle's name or a row's id that could be switched off instead
-    command: tuple[str, ...] = ()  # arguments to `dsh plugin --profile NAME` that mend it
-    stray: Path | None = None  # a lock, file or folder whose going mends it
-    belongs_at: Path | None = None
-    session: str | None = None  # whose repair mends it
+    command: tuple[str, ...] = ()  # arguments to `dsh plugin --profile NAME` that fix it
+    stray: Path | None = None  # a lock, file or folder whose removal fixes it
+    belongs_at: Path | None = None  # where the stray file or folder should be moved
+    session: str | None = None  # the session whose repair fixes it
 
 
 class Rejected(Exception):
@@ -62,7 +64,7 @@ class StartTarget(Struct, frozen=True):
 
     @property
     def state_files(self) -> dict[str, Path]:
-        """What a snapshot holds. The key store and .env are left out on purpose."""
+        """The files that a snapshot holds, by name. The key store and .env are left out on purpose."""
         names = ("package.json", "cordis.patch.yml", "pnpm-lock.yaml", "pnpm-workspace.yaml", "compatibility.json")
         in_home = {f"home/{name}": self.home / name for name in ("cordis.patch.yml", "settings.yaml")}
         return {name: self.dir / name for name in names} | in_home

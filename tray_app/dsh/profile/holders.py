@@ -1,4 +1,4 @@
-"""What the running hosts hold, and their quit would release."""
+"""The ports and lock files that the running hosts hold, and that they would release on quitting."""
 
 import contextlib
 import math
@@ -23,8 +23,11 @@ class HeldByHosts(Struct, frozen=True):
 
     @classmethod
     def by(cls, hosts: Iterable[Host], home: Path) -> "HeldByHosts":
-        own = [host for host in hosts if canonical(host.home) == canonical(home)]
-        return cls(frozenset(host.pid for host in own), min((host.started_at / 1000 for host in own), default=math.inf))
+        in_home = [host for host in hosts if canonical(host.home) == canonical(home)]
+        return cls(
+            pids=frozenset(host.pid for host in in_home),
+            since=min((host.started_at / 1000 for host in in_home), default=math.inf),
+        )
 
     def _processes(self) -> Iterator[psutil.Process]:
         for pid in self.pids:
@@ -36,13 +39,15 @@ class HeldByHosts(Struct, frozen=True):
         return {port for process in self._processes() for port in listening_ports(process)}
 
     def is_their_lock(self, path: Path) -> bool:
-        """By the pid in it. One that has none is theirs if it came after them, unless it is one of DSH's own."""
+        """Whether this is a lock of the hosts or their children, going by the PID in it.
+
+        A lock without a PID counts as theirs if it was made after they started, unless it is one of DSH's own.
+        """
         if not (self.pids and _LOCK_NAME.search(path.name)):
             return False
         with contextlib.suppress(OSError, Unreadable):
-            numbers = set(
-                map(int, re.findall(rb"\d{1,18}", b"" if path.is_dir() else read_bytes(path, 1 << 20) or b""))
-            )
+            content = None if path.is_dir() else read_bytes(path, 1 << 20)
+            numbers = {int(digits) for digits in re.findall(rb"\d{1,18}", content or b"")}
             if any(process.pid in numbers for process in self._processes()):
                 return True
             names_a_pid = any(0 < number < 1 << 31 for number in numbers) and len(numbers) == 1

@@ -18,12 +18,12 @@ from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome, StartTarg
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.packages import OWN_SCOPE
 from tray_app.dsh.profile.release import Release
-from tray_app.dsh.profile.rows import Tree
+from tray_app.dsh.profile.rows import PluginRow, Tree
 from tray_app.model.text import msg
 from tray_app.system.files import entries, is_link, read_bytes
 
 KEY_STORE = ".credentials.yaml"
-_MOVES = {"root", "path", "compression"}
+_MOVES = {"root", "path", "compression"}  # config keys that change where a plugin keeps its files
 _MAX_LOG_FAULTS = 20
 _PROXIES = re.compile(r"(HTTPS?|ALL|NO)_PROXY")
 _RESERVED = re.compile(
@@ -60,21 +60,31 @@ def _reserved_names(target: StartTarget) -> Iterator[Fault]:
 
 
 def check_key_store(path: Path, release: Release) -> None:
+    """Raises Rejected if DSH would refuse this key store."""
     text = read_text(path)
     if text is None:
         return
     if sys.platform != "win32" and path.stat().st_mode & 0o077:
         raise Rejected(path, msg("other users may read it; DSH insists on mode 600"))
     store = parse_yaml(path, text, strict_tags=False) or {}
-    keys = store.get("refs") or {} if isinstance(store, dict) and "version" in store else store
-    known = isinstance(keys, dict) and store.get("version", "1") == "1" and not isinstance(store.get("version"), Quoted)
-    if not known or (release.is_strict and "version" in store and set(store) - {"version", "refs", "records"}):
-        raise Rejected(path, msg("it does not have the layout that DSH expects"))
+    wrong_layout = Rejected(path, msg("it does not have the layout that DSH expects"))
+    if not isinstance(store, dict):
+        raise wrong_layout
+    keys = store  # A store without a version holds nothing but keys.
+    records: object = {}
+    if "version" in store:
+        keys = store.get("refs") or {}
+        records = store.get("records") or {}
+        if not isinstance(keys, dict) or store["version"] != "1" or isinstance(store["version"], Quoted):
+            raise wrong_layout
+        if release.is_strict and set(store) - {"version", "refs", "records"}:
+            raise wrong_layout
     if not all(value and isinstance(value, str) for value in keys.values()):
         raise Rejected(path, msg("one of its keys has no value"))
-    records = store.get("records") or {} if "version" in store else {}
-    if not isinstance(records, dict) or any(dig(it, "kind") not in ("api-key", "grant") for it in records.values()):
-        raise Rejected(path, msg("it does not have the layout that DSH expects"))
+    if not isinstance(records, dict):
+        raise wrong_layout
+    if any(dig(record, "kind") not in ("api-key", "grant") for record in records.values()):
+        raise wrong_layout
 
 
 def _check_settings(path: Path, release: Release) -> None:
@@ -103,6 +113,7 @@ def _check_workspaces(path: Path, _: Release) -> None:
 
 
 def _lists_logs(home: Path) -> bool:
+    """Whether DSH lists the session logs as it starts: on its first start, and whenever it has workspaces."""
     try:
         store = read_object(home / "storages" / "workspace.json")
     except Rejected:
@@ -111,11 +122,15 @@ def _lists_logs(home: Path) -> bool:
 
 
 def _key_store_lock(home: Path, release: Release, held: HeldByHosts) -> Iterator[Fault]:
-    """0.1 never takes a lock over, and 0.2 only one that names a process which has gone."""
+    """Yields a fault for a stale lock on the key store.
+
+    DSH 0.1 never takes a lock over, and 0.2 only takes over one that names a process which has gone.
+    """
     lock = home / f"{KEY_STORE}.lock"
     if not os.path.lexists(lock) or held.is_their_lock(lock):
         return
-    owner = re.fullmatch(rb"(\d{1,9})\n", b"" if lock.is_dir() else read_bytes(lock) or b"")
+    content = None if lock.is_dir() else read_bytes(lock)
+    owner = re.fullmatch(rb"(\d{1,9})\n", content or b"")
     if release.is_strict or not owner or psutil.pid_exists(int(owner[1])):
         cause = msg("it is a lock that no running DSH holds, and DSH would wait for it in vain")
         yield Fault("lock", StartOutcome.FAILS, lock, cause, msg("Remove the lock."), stray=lock)
@@ -125,40 +140,55 @@ def _real_folders_among_links(home: Path, release: Release) -> Iterator[Fault]:
     """DSH 0.1 keeps profiles/node_modules itself, and stops at a folder that it did not make."""
     shared = home / "profiles" / "node_modules"
     for scope in (shared, shared / OWN_SCOPE):
-        for entry in (entry for entry in entries(scope) if entry.is_dir() and not is_link(entry)):
+        for entry in entries(scope):
+            if not entry.is_dir() or is_link(entry):
+                continue
             folder = Path(entry.path)
-            is_its_own = folder.relative_to(shared).as_posix() in release.survey.packages
-            if is_its_own and b"moduleFallback" not in (read_bytes(folder / "package.json") or b""):
+            is_dsh_package = folder.relative_to(shared).as_posix() in release.survey.packages
+            if is_dsh_package and b"moduleFallback" not in (read_bytes(folder / "package.json") or b""):
                 cause = msg("it is a real folder where DSH keeps a link of its own")
                 yield Fault(
                     "fallback", StartOutcome.FAILS, folder, cause, msg("Move it out of DSH's home."), stray=folder
                 )
 
 
-def faults(target: StartTarget, release: Release, tree: Tree, held: HeldByHosts) -> Iterator[Fault]:
-    def uses(package: str) -> bool:
-        """With its files where they are by default."""
-        rows = (row for row in mounted if row.name.value == f"{OWN_SCOPE}dsh-{package}")
-        return any(not isinstance(config := row.get("config"), dict) or not _MOVES & config.keys() for row in rows)
+def _uses_default_files(mounted: list[PluginRow], package: str) -> bool:
+    """Whether one of DSH's packages is mounted, and keeps its files where they are by default."""
+    for row in mounted:
+        if row.name.value == f"{OWN_SCOPE}dsh-{package}":
+            config = row.get("config")
+            if not isinstance(config, dict) or _MOVES.isdisjoint(config):
+                return True
+    return False
 
+
+def _file_faults(
+    check: Callable[[Path, Release], None], path: Path, release: Release, outcome: StartOutcome
+) -> Iterator[Fault]:
+    try:
+        check(path, release)
+    except Rejected as error:
+        fix = msg("Correct the file, or move it away so that DSH makes a new one.")
+        yield file_fault("home-file", error, outcome, fix)
+
+
+def faults(target: StartTarget, release: Release, tree: Tree, held: HeldByHosts) -> Iterator[Fault]:
+    """Yields the faults in those of the home's files that this profile's rows would read."""
+    home = target.home
     mounted = tree.mounted()
     failure = plugin_failure(release)
+    uses_key_store = _uses_default_files(mounted, "credentials-local")
+    uses_workspaces = _uses_default_files(mounted, "workspace")
     yield from _reserved_names(target)
-    checks: list[tuple[bool, str, Callable[[Path, Release], None], StartOutcome]] = [
-        (uses("credentials-local"), KEY_STORE, check_key_store, StartOutcome.FAILS),
-        (any(row.id == "settings" for row in mounted), "settings.yaml", _check_settings, StartOutcome.FAILS),
-        (uses("workspace"), "storages/workspace.json", _check_workspaces, failure),
-    ]
-    for is_read, name, check, outcome in checks:
-        try:
-            if is_read:
-                check(target.home / name, release)
-        except Rejected as error:
-            fix = msg("Correct the file, or move it away so that DSH makes a new one.")
-            yield file_fault("home-file", error, outcome, fix)
-    if uses("credentials-local") and uses("client-connection"):
-        yield from _key_store_lock(target.home, release, held)
+    if uses_key_store:
+        yield from _file_faults(check_key_store, home / KEY_STORE, release, StartOutcome.FAILS)
+    if any(row.id == "settings" for row in mounted):
+        yield from _file_faults(_check_settings, home / "settings.yaml", release, StartOutcome.FAILS)
+    if uses_workspaces:
+        yield from _file_faults(_check_workspaces, home / "storages/workspace.json", release, failure)
+    if uses_key_store and _uses_default_files(mounted, "client-connection"):
+        yield from _key_store_lock(home, release, held)
     if release.is_strict:
-        yield from _real_folders_among_links(target.home, release)
-    if uses("workspace") and uses("session-persistence-jsonl") and _lists_logs(target.home):
-        yield from itertools.islice(log_layout.faults(target.home, release, failure), _MAX_LOG_FAULTS)
+        yield from _real_folders_among_links(home, release)
+    if uses_workspaces and _uses_default_files(mounted, "session-persistence-jsonl") and _lists_logs(home):
+        yield from itertools.islice(log_layout.faults(home, release, failure), _MAX_LOG_FAULTS)

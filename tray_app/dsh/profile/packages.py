@@ -19,7 +19,7 @@ _NODE_MODULES = re.compile(
     r"|stream|string_decoder|sys|timers|tls|trace_events|tty|url|util|v8|vm|wasi|worker_threads|zlib|electron"
 )
 _CONDITIONS = ("node", "node-addons", "module-sync", "import", "default")
-# Only the imports that open a file: further down, such a line could be part of a string.
+# This matches only the imports at the top of a file. Further down, such a line could be part of a string.
 _LEADING = re.compile(
     r"""(?:\s+|;|\ufeff|#![^\n]*|//[^\n]*|/\*.*?\*/|["']use \w+["'])*+"""
     r"""(?:import\s*(?!type\s)(?:[\w$\s,*{}]+?from\s*)?|export\s*[*{][\w$\s,}]*?from\s*)["']([^"'\n]+)["']""",
@@ -28,12 +28,14 @@ _LEADING = re.compile(
 
 
 def split_specifier(specifier: str) -> tuple[str, str]:
+    """Splits an import into its package and its subpath, as in `@scope/name` and `./file`."""
     parts = specifier.split("/")
     length = 2 if specifier.startswith("@") else 1
     return "/".join(parts[:length]), "/".join([".", *parts[length:]])
 
 
 def local_file(specifier: str, base: Path) -> Path | None:
+    """Returns the file that an import names by a path or a file URL, or None if it names a package."""
     if specifier.startswith("file:"):
         path = unquote(re.split(r"[?#]", re.sub(r"^file:(//(?=/))?", "", specifier))[0])
         return Path(path[1:] if os.name == "nt" and re.match(r"/\w:", path) else path)
@@ -42,37 +44,46 @@ def local_file(specifier: str, base: Path) -> Path | None:
     return None
 
 
-def exported(exports: Any, subpath: str, conditions: tuple[str, ...] = _CONDITIONS) -> str | None:
-    def choose(target: Any) -> str | None:
-        if isinstance(target, dict):
-            target = [value for key, value in target.items() if key in conditions]
-        if isinstance(target, list):
-            return next(filter(None, map(choose, target)), None)
-        return target if isinstance(target, str) else None
+def _export_target(target: Any, conditions: tuple[str, ...]) -> str | None:
+    """Returns the first path in a nest of conditions and fallbacks that applies."""
+    if isinstance(target, dict):
+        target = [value for key, value in target.items() if key in conditions]
+    if isinstance(target, list):
+        for alternative in target:
+            path = _export_target(alternative, conditions)
+            if path:
+                return path
+    return target if isinstance(target, str) else None
 
+
+def exported(exports: Any, subpath: str, conditions: tuple[str, ...] = _CONDITIONS) -> str | None:
+    """Returns the file that a manifest's `exports` give for a subpath, or None if they give none."""
     if not any(key.startswith(".") for key in names_in(exports)):
         exports = {".": exports}
     if subpath in exports:
-        return choose(exports[subpath])
-    for pattern in sorted((key for key in exports if "*" in key), key=lambda key: -key.index("*")):
+        return _export_target(exports[subpath], conditions)
+    patterns = [key for key in exports if "*" in key]
+    for pattern in sorted(patterns, key=lambda key: -key.index("*")):  # The longest prefix wins.
         prefix, _, suffix = pattern.partition("*")
-        if subpath.startswith(prefix) and subpath.endswith(suffix) and (target := choose(exports[pattern])):
-            return target.replace("*", subpath[len(prefix) : len(subpath) - len(suffix)])
+        if subpath.startswith(prefix) and subpath.endswith(suffix):
+            target = _export_target(exports[pattern], conditions)
+            if target:
+                return target.replace("*", subpath[len(prefix) : len(subpath) - len(suffix)])
     return None
 
 
 class Packages:
-    """Caches what it reads, so make one for each check."""
+    """Resolves the packages of one profile. It caches what it reads, so make a new one for each check."""
 
     def __init__(self, target: StartTarget, release: Release) -> None:
         self.target = target
         self.release = release
         self._manifests: dict[Path, dict[str, Any]] = {}
-        self._found: dict[tuple[str, str], Path | None] = {}
+        self._locations: dict[tuple[str, str], Path | None] = {}
         self._followed: set[Path] = set()
         self.code: set[Path] = set()  # every file that an import was traced to
         # DSH 0.1 fills this folder with stand-ins for its own packages at every start.
-        self._hosts_own = str(target.home / "profiles")
+        self._profiles_folder = str(target.home / "profiles")
 
     def manifest(self, package: Path) -> dict[str, Any]:
         if package not in self._manifests:
@@ -80,45 +91,48 @@ class Packages:
         return self._manifests[package]
 
     def find(self, name: str, start: Path | str) -> Path | None:
+        """Looks for a package in the `node_modules` of `start` and of each folder above it."""
         folder = str(start)
-        if (name, folder) not in self._found:
+        if (name, folder) not in self._locations:
             candidate = os.path.join(folder, "node_modules", name)
             parent = os.path.dirname(folder)
             if os.path.isfile(os.path.join(candidate, "package.json")) and not self._is_stand_in(name, candidate):
-                self._found[name, folder] = Path(os.path.realpath(candidate))
+                self._locations[name, folder] = Path(os.path.realpath(candidate))
             else:
-                self._found[name, folder] = self.find(name, parent) if parent != folder else None
-        return self._found[name, folder]
+                self._locations[name, folder] = self.find(name, parent) if parent != folder else None
+        return self._locations[name, folder]
 
     def _is_stand_in(self, name: str, candidate: str) -> bool:
-        stand_in = os.path.join(self._hosts_own, "node_modules", name)
+        stand_in = os.path.join(self._profiles_folder, "node_modules", name)
         return self.host_has(name) and os.path.realpath(candidate) == os.path.realpath(stand_in)
 
     def in_installation(self, name: str) -> Path | None:
         return self.find(name, self.release.installed_at) if self.release.installed_at else None
 
     def host_has(self, name: str) -> bool:
+        """Whether the package was seen in the surveyed release of this family."""
         return name in self.release.survey.packages
 
     def host_may_have(self, name: str) -> bool:
+        """Whether DSH brings the package along, or could do so in a release that was not surveyed."""
         if self.release.installed_at:
             return self.in_installation(name) is not None
         return self.host_has(name) or (name.startswith(OWN_SCOPE) and not self.release.is_fully_known)
 
     def resolve(self, specifier: str, importer: Path, base: Path) -> Path | None:
-        """The file that an import leads to; None if it is the host's. Raises Rejected if there is none."""
+        """Returns the file that an import leads to, or None if the host provides it. Raises Rejected otherwise."""
         file = local_file(specifier, base)
         if file is None:
             name, subpath = split_specifier(specifier)
             if ":" in name or name.startswith("#") or _NODE_MODULES.fullmatch(name):
                 return None
-            package = self.find(name, base) or self._itself(name, base) or self.find(name, self.target.dir)
+            package = self.find(name, base) or self._enclosing_package(name, base) or self.find(name, self.target.dir)
             if package is None:
                 if self.host_may_have(name):
                     return None
                 raise Rejected(importer, msg("it needs the package {name}, which is not installed", name=name))
             importer = package / "package.json"
-            file = self._entry(package, subpath)
+            file = self._entry_file(package, subpath)
         if not file.is_file() and not Path(re.split(r"[?#]", str(file))[0]).is_file():
             raise Rejected(importer, msg("it names the file {path}, which does not exist", path=file))
         self.code.add(file)
@@ -128,11 +142,12 @@ class Packages:
     def files_read(self) -> set[Path]:
         return self.code | {package / "package.json" for package in self._manifests}
 
-    def _itself(self, name: str, base: Path) -> Path | None:
+    def _enclosing_package(self, name: str, base: Path) -> Path | None:
+        """Returns the package around `base` if it has this name, since a package may import itself by name."""
         package = next((folder for folder in (base, *base.parents) if (folder / "package.json").is_file()), None)
         return package if package and self.manifest(package).get("name") == name else None
 
-    def _entry(self, package: Path, subpath: str) -> Path:
+    def _entry_file(self, package: Path, subpath: str) -> Path:
         manifest = self.manifest(package)
         if manifest.get("exports") is not None:
             entry = exported(manifest["exports"], subpath)
@@ -146,7 +161,10 @@ class Packages:
         return next((package / guess for guess in guesses if (package / guess).is_file()), package / guesses[0])
 
     def follow_imports(self, entry: Path) -> None:
-        """Raises Rejected for the first import that leads nowhere. Dependencies are found, not followed."""
+        """Follows a file's relative imports, and raises Rejected for the first import that leads nowhere.
+
+        Dependencies are looked for, but their own imports are not followed.
+        """
         queue = [entry]
         seen = {entry}
         for file in queue:
@@ -157,30 +175,34 @@ class Packages:
             while match := _LEADING.match(source, position):
                 position = match.end()
                 try:
-                    found = self.resolve(match[1], file, file.parent)
+                    imported = self.resolve(match[1], file, file.parent)
                 except Rejected as error:
-                    error.line = source.count("\n", 0, position) + 1 if error.file == file else error.line
+                    if error.file == file:
+                        error.line = source.count("\n", 0, position) + 1
                     raise
-                if found and match[1].startswith(".") and found not in seen:
-                    seen.add(found)
-                    queue.append(found)
+                if imported and match[1].startswith(".") and imported not in seen:
+                    seen.add(imported)
+                    queue.append(imported)
 
     def read_dependencies(self, package: Path) -> None:
-        """DSH reads every dependency's manifest as it starts. Raises Rejected for a damaged one."""
+        """Reads every dependency's manifest, as DSH does at a start. Raises Rejected for a damaged one."""
         queue = [package]
         for current in queue:
             manifest = self.manifest(current)
             for name in names_in(manifest.get("dependencies")) + names_in(manifest.get("peerDependencies")):
-                if not self.host_has(name) and (found := self.find(name, current)) and found not in self._followed:
-                    self._followed.add(found)
-                    queue.append(found)
+                dependency = None if self.host_has(name) else self.find(name, current)
+                if dependency and dependency not in self._followed:
+                    self._followed.add(dependency)
+                    queue.append(dependency)
 
     def package_of(self, specifier: str) -> Path | None:
+        """Returns the package that an import names as a whole. For a file or a subpath it returns None."""
         name, subpath = split_specifier(specifier)
         is_bare = subpath == "." and local_file(specifier, self.target.dir) is None
         return self.find(name, self.target.dir) if is_bare else None
 
     def missing_browser_half(self, package: Path) -> bool:
+        """Whether the package declares code for the browser, and that file does not exist."""
         manifest = self.manifest(package)
         if dig(manifest, "dsh", "client", "platform") != "web":
             return False

@@ -14,7 +14,10 @@ _FOR_A_TRIAL = {"npm_config_ignore_scripts": "true", "npm_config_fetch_retries":
 
 
 def run_plugin_command(target: StartTarget, cancel: threading.Event, *arguments: str, is_trial: bool = False) -> None:
-    """Raises Refused. pnpm's output may hold a registry's token, so only its error code is passed on."""
+    """Runs `dsh plugin` with these arguments, and raises Refused if it fails.
+
+    pnpm's output may hold a registry's token, so only its error code is passed on.
+    """
     command = [*target.dsh, "plugin", "--profile", target.dir.name, *arguments]
     environment = {"DSH_HOME": str(target.home)} | (_FOR_A_TRIAL if is_trial else {})
     finished = programs.run(command, TIME_LIMIT, target.dir, environment, cancel)

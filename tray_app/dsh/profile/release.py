@@ -18,22 +18,24 @@ _SEMVER = re.compile(r"\d+\.\d+\.\d+(-[\w.]+)?")
 
 
 class OwnBundle(Struct, frozen=True):
+    """One of DSH's own bundles: the package of each row by id, and the rows that it switches off or on."""
+
     rows: dict[str, str]
     disabled: dict[str, bool]
 
 
 class Survey(Struct, frozen=True):
-    """Measured on a real release by scripts/survey_release.py."""
+    """What a real release contains and how it behaves, as measured by scripts/survey_release.py."""
 
     version: str
     packages: frozenset[str]
     bundles: dict[str, OwnBundle]
-    without_row: dict[str, str]
-    without_key: dict[str, dict[str, str]]
+    without_row: dict[str, str]  # what happens to a start without each row
+    without_key: dict[str, dict[str, str]]  # the same for each needed key of a row's config
     inactive: frozenset[str]  # rows that fail in the wheel's own stock profile
     log_format: int
-    events: frozenset[str]  # the types that it knows
-    services: dict[str, list[str]]  # that each row gives
+    events: frozenset[str]  # the event types that it knows
+    services: dict[str, list[str]]  # the services that each row provides
 
 
 @functools.cache
@@ -56,22 +58,21 @@ class Release(Struct, frozen=True):
 
     @property
     def log_format(self) -> int | None:
-        """The newest that it reads; None for a release too new to know."""
+        """The newest log format that it reads, or None for a release that is too new to know."""
         if re.match(r"0\.(0\.|1\.[01]\b)", self.version or ""):
             return 0
         return self.survey.log_format if (self.version or self.family).startswith(self.family) else None
 
     @property
     def is_strict(self) -> bool:
-        """0.1 refuses to start if any plugin fails; later releases carry on without it."""
+        """Whether it refuses to start if any plugin fails. 0.1 does; later releases continue without the plugin."""
         return self.family == "0.1"
 
 
 def _from_npm(program: Path) -> tuple[str, Path] | None:
-    from tray_app.dsh.profile.documents import (  # with YAML, which a home without a profile does without
-        dig,
-        read_object,
-    )
+    """Returns the version and the folder of the npm package that this program belongs to, if there is one."""
+    # This import loads YAML, which a home without a profile never needs.
+    from tray_app.dsh.profile.documents import dig, read_object
 
     for package in (program.parent.parent, program.parent / "node_modules" / "@deepseek-ai" / "dsh"):
         try:
@@ -83,19 +84,31 @@ def _from_npm(program: Path) -> tuple[str, Path] | None:
     return None
 
 
+def _site_packages_of(program: Path) -> list[Path]:
+    """Returns the folders in which the wheel of this program may be installed."""
+    if program.parent.name == "runtime":
+        return [program.parent.parent.parent]
+    is_pips_launcher = program.stat().st_size < 1 << 20 and b"from deepseek_harness" in program.read_bytes()
+    if not is_pips_launcher:  # It may be the wrapper of some other installation.
+        return []
+    prefix = program.parent.parent
+    return [*prefix.glob("lib/python*/site-packages"), prefix / "Lib/site-packages"]
+
+
 def _from_wheel(program: Path) -> str | None:
-    sites = [program.parent.parent.parent]
-    if program.parent.name != "runtime":  # pip's own launcher, unless it is some other installation's wrapper
-        is_pips = program.stat().st_size < 1 << 20 and b"from deepseek_harness" in program.read_bytes()
-        sites = [*program.parent.parent.glob("lib/python*/site-packages"), program.parent.parent / "Lib/site-packages"]
-        sites *= is_pips
-    records = [record for site in sites for record in site.glob("deepseek_harness_runtime_bin-*.dist-info")]
-    return re.sub(r"rc(\d+)", r"-rc.\1", records[0].stem.partition("-")[2]) if len(records) == 1 else None
+    """Returns the version of the wheel that this program belongs to, in npm's spelling."""
+    records: list[Path] = []
+    for site in _site_packages_of(program):
+        records += site.glob("deepseek_harness_runtime_bin-*.dist-info")
+    if len(records) != 1:
+        return None
+    _, _, version = records[0].stem.partition("-")
+    return re.sub(r"rc(\d+)", r"-rc.\1", version)
 
 
 @functools.lru_cache(maxsize=8)
-def _asked(command: tuple[str, ...], _changed_at: float) -> str:
-    """`--version` reads no home, but the wheel's launcher insists on being given one."""
+def _printed_version(command: tuple[str, ...], _changed_at: float) -> str:
+    """Runs DSH with `--version`. That reads no home, but the wheel's launcher insists on being given one."""
     try:
         return programs.run([*command, "--version"], timeout=15, env={"DSH_HOME": os.devnull}).output.strip()
     except Problem:
@@ -103,11 +116,15 @@ def _asked(command: tuple[str, ...], _changed_at: float) -> str:
 
 
 def identify(command: tuple[str, ...]) -> Release | None:
-    if not command or not (program := Path(os.path.realpath(command[-1]))).is_file():
+    """Returns the release that a command starts, or None if that cannot be told."""
+    if not command:
+        return None
+    program = Path(os.path.realpath(command[-1]))
+    if not program.is_file():
         return None
     version, installed_at = _from_npm(program) or (_from_wheel(program), None)
     if version is None:  # Only a `dsh` that the user named, or has on the PATH, comes without a manifest.
-        version = _asked(command, program.stat().st_mtime)
+        version = _printed_version(command, program.stat().st_mtime)
     if not version or not _SEMVER.fullmatch(version):
         return None
     return Release("0.1" if version.startswith(("0.0.", "0.1.")) else "0.2", version, installed_at)

@@ -36,6 +36,8 @@ class Setting(Struct, frozen=True):
 
 
 class PluginRow(Struct):
+    """One plugin in DSH's configuration, after all patches so far."""
+
     id: str | None
     name: Setting
     fields: dict[str, Setting] = {}
@@ -43,6 +45,7 @@ class PluginRow(Struct):
 
     @property
     def is_own(self) -> bool:
+        """Whether one of DSH's own bundles added it."""
         return self.name.layer.own is not None
 
     def get(self, key: str) -> Any:
@@ -50,17 +53,22 @@ class PluginRow(Struct):
 
     @property
     def is_off(self) -> bool:
-        """An expression may well be true, so its row gets the benefit of the doubt."""
+        """Whether it or its group is disabled. An expression counts as disabling it, since it may well be true."""
         return bool(self.get("disabled")) or bool(self.group and self.group.is_off)
 
     def fault(self, kind: str, outcome: StartOutcome, where: Setting, cause: Message, fix: Message) -> Fault:
-        plugin = where.layer.bundle if where.layer.own is None else None
-        return Fault(
-            kind, outcome, where.layer.file, cause, fix, where.line, plugin or (None if self.is_own else self.id)
-        )
+        """Makes a fault at the place of a setting. It names the user's bundle or row that could be switched off."""
+        plugin = None
+        if where.layer.bundle and where.layer.own is None:
+            plugin = where.layer.bundle
+        elif not self.is_own:
+            plugin = self.id
+        return Fault(kind, outcome, where.layer.file, cause, fix, line=where.line, plugin=plugin)
 
 
 class Tree:
+    """All rows that result from applying the layers in order."""
+
     def __init__(self, layers: list[Layer]) -> None:
         self.rows: list[PluginRow] = []
         self.by_id: dict[str, PluginRow] = {}
@@ -100,7 +108,7 @@ class Tree:
                 self._insert(entry["config"], layer, line, row)
 
     def _apply(self, patch: Mapping, layer: Layer) -> None:
-        """A patch that finds no row, or names another package, is ignored with a warning."""
+        """Applies one row of a patch. Like DSH, it ignores one that finds no row or names another package."""
         row = self.by_id.get(str(patch["id"])) if patch.get("id") else None
         if patch.get("insert") is not None:
             if not patch.get("id") or (row and row.get("group")):
@@ -109,6 +117,7 @@ class Tree:
             row.fields |= {key: Setting(value, layer, patch.line) for key, value in patch.items()}
 
     def mounted(self) -> list[PluginRow]:
+        """Returns the rows that DSH would load: those that are neither disabled nor replaced by a later one."""
         replaced = {id(earlier) for earlier, _ in self.repeated}
         return [row for row in self.rows if not row.is_off and id(row) not in replaced]
 
@@ -134,32 +143,49 @@ def _repeated_ids(tree: Tree, packages: Packages) -> Iterator[Fault]:
         fix = msg("Remove the second row, or give it an id of its own.")
         if earlier.name.layer.bundle and earlier.name.layer.bundle == later.name.layer.bundle:
             fix = msg("List the bundle {name} only once.", name=later.name.layer.bundle)
-        fault = later.fault("row-id", outcome, later.name, cause, fix)
-        yield Fault(fault.kind, outcome, fault.file, cause, fix, fault.line)  # switching it off would not free the id
+        # The fault names no plugin, because switching the row off would not free its id.
+        yield Fault("row-id", outcome, later.name.layer.file, cause, fix, line=later.name.line)
+
+
+def _source_of(row: PluginRow, packages: Packages) -> str:
+    """Returns the code of a row's entry file. It is empty if that file cannot be found."""
+    name = str(row.name.value)
+    patch_file = row.name.layer.file
+    base = patch_file.parent if local_file(name, packages.target.dir) else packages.target.dir
+    try:
+        entry = packages.resolve(name, patch_file, base)
+    except Rejected:
+        return ""
+    if entry is None or not entry.is_file():
+        return ""
+    return (read_bytes(entry) or b"").decode(errors="replace")
 
 
 def _gives_services_of(other: PluginRow, row: PluginRow, packages: Packages) -> bool:
-    """The same package, a sibling such as another `dsh-credentials-…`, or code that provides them by name."""
+    """Whether `other` can replace `row`.
+
+    It can if it is the same package, a sibling such as another `dsh-credentials-…`, or code that provides the same
+    services by name or builds on that package.
+    """
     name = str(other.name.value)
+    package = str(row.name.value)
     services = packages.release.survey.services.get(row.id or "", [])
-    family = str(row.name.value).rpartition("-")[0]
-    family = family if services and family != f"{OWN_SCOPE}dsh" else str(row.name.value)
+    family = package.rpartition("-")[0]
+    if not services or family == f"{OWN_SCOPE}dsh":
+        family = package
     if name == row.name.value or (packages.host_has(name) and name.startswith(f"{family}-")):
         return True
-    try:
-        base = other.name.layer.file.parent if local_file(name, packages.target.dir) else packages.target.dir
-        entry = packages.resolve(name, other.name.layer.file, base) if services else None
-    except Rejected:
+    if not services:
         return False
-    code = (read_bytes(entry) or b"").decode(errors="replace") if entry and entry.is_file() else ""
-    provides = (re.search(rf"""(provide\(|super\(\s*\w+,)\s*['"`]{service}['"`]""", code) for service in services)
-    takes_over = re.search(rf"""['"]({re.escape(family)}|{re.escape(str(row.name.value))})['"]""", code)
-    return bool(code) and (
-        any(provides) or bool(takes_over and re.search(r"\bextends\b|export \{ default|\.plugin\(", code))
-    )
+    code = _source_of(other, packages)
+    if any(re.search(rf"""(provide\(|super\(\s*\w+,)\s*['"`]{service}['"`]""", code) for service in services):
+        return True
+    names_the_package = re.search(rf"""['"]({re.escape(family)}|{re.escape(package)})['"]""", code)
+    return bool(names_the_package and re.search(r"\bextends\b|export \{ default|\.plugin\(", code))
 
 
 def _changed_own_row(row: PluginRow, tree: Tree, packages: Packages, is_web: bool) -> Iterator[Fault]:
+    """Yields a fault if a patch disables one of DSH's needed rows, or drops needed keys from its config."""
     disabled = row.fields.get("disabled")
     config = row.fields.get("config")
     if row.is_off:
@@ -180,31 +206,44 @@ def _changed_own_row(row: PluginRow, tree: Tree, packages: Packages, is_web: boo
 
 
 def _scripts(value: Any, seen: set[int]) -> Iterator[Script]:
+    """Yields every `!!js` expression in a value. `seen` keeps a value with aliases from being visited twice."""
     if isinstance(value, Script):
         yield value
     elif isinstance(value, list | dict) and id(value) not in seen:
         seen.add(id(value))
-        for item in value.values() if isinstance(value, dict) else value:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items:
             yield from _scripts(item, seen)
 
 
+def _starts_with_undefined_name(script: Script, row: PluginRow) -> bool:
+    match = _FIRST_NAME.match(script)
+    if not match or "=>" in script:
+        return False
+    name = match[1]
+    injected = row.get("inject")
+    if _KNOWN_NAME.fullmatch(name) or (isinstance(injected, list | dict) and name in injected):
+        return False
+    is_injected_by_dsh = row.is_own and "." in script and name.endswith("Startup")
+    return not is_injected_by_dsh
+
+
 def _undefined_names(row: PluginRow, packages: Packages) -> Iterator[Fault]:
-    injected = row.get("inject") if isinstance(row.get("inject"), list | dict) else ()
-    for key in ("disabled",) if row.is_off or row.get("group") else ("disabled", "config"):
+    evaluated_keys = ("disabled",) if row.is_off or row.get("group") else ("disabled", "config")
+    for key in evaluated_keys:
         for script in _scripts(row.get(key), set()):
-            first = _FIRST_NAME.match(script)
-            if first and "=>" not in script and not _KNOWN_NAME.fullmatch(first[1]) and first[1] not in injected:
-                if row.is_own and "." in script and first[1].endswith("Startup"):
-                    continue  # DSH's own rows inject these
-                outcome = max(
-                    plugin_failure(packages.release), _loss_of(row, packages) if row.is_own else StartOutcome.BOOTS
-                )
-                where = Setting(script, row.fields[key].layer, script.line)
-                cause = msg("a !!js expression starts with a name that is not defined")
-                yield row.fault("expression", outcome, where, cause, msg("Correct the expression."))
+            if not _starts_with_undefined_name(script, row):
+                continue
+            outcome = plugin_failure(packages.release)
+            if row.is_own:
+                outcome = max(outcome, _loss_of(row, packages))
+            where = Setting(script, row.fields[key].layer, script.line)
+            cause = msg("a !!js expression starts with a name that is not defined")
+            yield row.fault("expression", outcome, where, cause, msg("Correct the expression."))
 
 
 def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fault]:
+    """Yields a fault if DSH could not load the code of one of the user's rows."""
     specifier = row.name.value
     layer = row.name.layer
     failure = plugin_failure(packages.release)
@@ -216,7 +255,7 @@ def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fa
     base: Path = layer.file.parent if local_file(specifier, layer.file.parent) else packages.target.dir
     try:
         if layer.bundle and base == packages.target.dir and not packages.find(split_specifier(specifier)[0], base):
-            base = layer.file.parent  # a linked bundle brings its dependencies along
+            base = layer.file.parent  # A linked bundle brings its dependencies along.
         entry = packages.resolve(specifier, layer.file, base)
         if entry:
             packages.follow_imports(entry)
@@ -230,11 +269,11 @@ def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fa
                 yield Fault("browser-half", StartOutcome.FAILS, package / "package.json", cause, fix, plugin=plugin)
     except Rejected as error:
         line = row.name.line if error.file == layer.file else error.line
-        yield Fault("plugin", failure, error.file, error.cause, fix, line, plugin)
+        yield Fault("plugin", failure, error.file, error.cause, fix, line=line, plugin=plugin)
 
 
 def _second_copy(row: PluginRow, packages: Packages) -> Iterator[Fault]:
-    """Rows are loaded from the profile first, so a copy there takes the place of DSH's own."""
+    """Yields a fault if the profile has a copy of one of DSH's packages. That copy is loaded instead of DSH's own."""
     name = split_specifier(row.name.value)[0]
     copy = packages.target.dir / "node_modules" / name
     if not name.startswith(OWN_SCOPE) or not copy.exists():
@@ -243,7 +282,7 @@ def _second_copy(row: PluginRow, packages: Packages) -> Iterator[Fault]:
     if package is None or package == packages.in_installation(name):
         return
     if not packages.release.is_fully_known and not package.is_relative_to(packages.target.dir.resolve()):
-        return  # a link out of the profile, perhaps to the very installation
+        return  # It is a link out of the profile, perhaps to DSH's own installation.
     try:
         refused = unmet_requirement(package, packages) is not None
     except Rejected:

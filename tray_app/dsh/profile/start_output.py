@@ -28,6 +28,7 @@ _WRAPPING = re.compile(r".*failed to (apply|import) loader entry \S+ \(.*?\): |^
 
 
 def address(output: str) -> tuple[str, int] | None:
+    """Returns the scheme and the port that DSH said it serves on."""
     match = _ADDRESS.search(output)
     return (match[1], int(match[2])) if match else None
 
@@ -40,43 +41,66 @@ def port_was_taken(output: str) -> bool:
     return "EADDRINUSE" in output
 
 
-def _culprit(names: list[str], found: Examination) -> str | None:
-    return next((found.owners[name] for name in names if name in found.owners), None)
+def _captured(pattern: re.Pattern[str], output: str) -> list[str]:
+    """Returns the text of every group that took part in a match."""
+    names: list[str] = []
+    for match in pattern.finditer(output):
+        names += filter(None, match.groups())
+    return names
 
 
-def judge(output: str, is_up: bool, found: Examination) -> tuple[StartOutcome, str | None]:
-    """The outcome, and the user's plugin that is to blame."""
+def _culprit(names: list[str], examination: Examination) -> str | None:
+    """Returns the user's plugin that owns the first of these names."""
+    for name in names:
+        if name in examination.owners:
+            return examination.owners[name]
+    return None
+
+
+def judge(output: str, is_up: bool, examination: Examination) -> tuple[StartOutcome, str | None]:
+    """Returns the outcome of a rehearsed start, and the user's plugin that is to blame."""
     if not is_up:
-        named = [name.replace("\\", "/") for groups in _NAMED.findall(output) for name in groups if name]
-        stuck = next(reversed(_LOADING.findall(output)), "").split()
-        return StartOutcome.FAILS, _culprit(named + stuck, found)
-    trouble = [
-        name
-        for groups in _TROUBLE.findall(output)
-        for name in groups
-        if name and name not in found.release.survey.inactive
-    ]
+        suspects = [name.replace("\\", "/") for name in _captured(_NAMED, output)]
+        loading_reports = _LOADING.findall(output)
+        if loading_reports:
+            suspects += loading_reports[-1].split()
+        return StartOutcome.FAILS, _culprit(suspects, examination)
     if "no-tools" in _READY.findall(output):
         return StartOutcome.NO_TOOLS, None
+    failed = [name for name in _captured(_TROUBLE, output) if name not in examination.release.survey.inactive]
     # DSH says nothing when it makes a missing manifest anew, or when one row takes another's place.
-    is_silently_lost = any(fault.kind in ("manifest-missing", "row-id") for fault in found.faults)
-    return StartOutcome.DEGRADED if trouble or is_silently_lost else StartOutcome.BOOTS, _culprit(trouble, found)
+    is_silently_lost = any(fault.kind in ("manifest-missing", "row-id") for fault in examination.faults)
+    outcome = StartOutcome.DEGRADED if failed or is_silently_lost else StartOutcome.BOOTS
+    return outcome, _culprit(failed, examination)
 
 
-def last_words(output: str, culprit: str | None, found: Examination) -> str:
-    """What the culprit, or else DSH, said last about it."""
-    names = [name for name, owner in found.owners.items() if owner == culprit]
-    stock = found.release.survey.inactive
+def _relevant_lines(output: str, always_failing: frozenset[str]) -> list[str]:
+    """Drops colours, stack traces, and what DSH 0.2 says about the rows that fail in every start."""
     lines = [line.strip() for line in re.sub(r"\x1b\[[\d;]*m", "", output).splitlines()]
     lines = [line[:2000] for line in lines if line and not _NOISE.match(line)]
-    told = []
-    is_stock = False
-    for line in lines:  # DSH 0.2 lists the rows that fail in every start among the others
-        first = line.split()[0]
-        is_stock = first in stock or (is_stock and bool(re.match(r"Package:|failed to import|\w*Error", line)))
-        if not is_stock:
-            told.append(line)
-    errors = [line for line in told if _ERROR.search(line)]
-    own = [line for line in errors if any(name in line for name in names)]
-    said = next(iter(own or errors), None) or next(reversed(told), "")
-    return shortened(mask_prose(_WRAPPING.sub("", said)), 300)
+    relevant = []
+    is_skipping = False
+    for line in lines:
+        is_continuation = bool(re.match(r"Package:|failed to import|\w*Error", line))
+        is_skipping = line.split()[0] in always_failing or (is_skipping and is_continuation)
+        if not is_skipping:
+            relevant.append(line)
+    return relevant
+
+
+def last_words(output: str, culprit: str | None, examination: Examination) -> str:
+    """Returns the line that best explains a failed start, with secrets masked.
+
+    That is the first error that names the culprit, or else the first error, or else the last line.
+    """
+    names = [name for name, owner in examination.owners.items() if owner == culprit]
+    lines = _relevant_lines(output, examination.release.survey.inactive)
+    errors = [line for line in lines if _ERROR.search(line)]
+    culprits_errors = [line for line in errors if any(name in line for name in names)]
+    if culprits_errors:
+        best = culprits_errors[0]
+    elif errors:
+        best = errors[0]
+    else:
+        best = lines[-1] if lines else ""
+    return shortened(mask_prose(_WRAPPING.sub("", best)), 300)

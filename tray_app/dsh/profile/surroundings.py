@@ -16,12 +16,12 @@ from tray_app.system.files import entries, is_link, read_bytes
 MAX_FILES = 20_000
 MAX_BYTES = 256 << 20
 _HASHED = 64 << 10
-# Conversations, what only grows, and what is seen to elsewhere.
+# These are left out: conversations, files that only grow, and files that are handled elsewhere.
 _LEFT_OUT = re.compile(
     r"sessions|attachments|cache|logs|handoffs|closeout|profiles|speech-to-text|dsh-plugin-restart|cordis\.patch\.yml"
     r"|storages/(session_projcache|message_feedback).*|(.*/)?(\.env(\..*)?|\.git|\.credentials(?!\.yaml\.lock$).*|.*\.log)"
 )
-# DSH writes these as it runs. What matters in them, the file check reads.
+# DSH writes these as it runs. The file check reads the parts of them that matter.
 _CHURN = re.compile(r"storages/(workspace|schedules?)\.json|\.anonymous-user-id|.*\.tmp")
 
 
@@ -32,7 +32,7 @@ class Surroundings(Struct, frozen=True):
 
 
 def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
-    """Nearest the top first, up to the limits."""
+    """Lists and hashes the home's other files. It goes level by level from the top, until it reaches a limit."""
     paths = list[str]()
     digest = hashlib.sha256()
     size = 0
@@ -51,16 +51,18 @@ def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
                 paths.append(name)
                 if entry.is_dir() and not is_link(entry):
                     waiting.append(f"{name}/")
-                    digest.update(os.fsencode(name) if name.endswith("lock") else b"")
+                    if name.endswith("lock"):
+                        digest.update(os.fsencode(name))
                 elif not _CHURN.fullmatch(name) and (entry.is_file() or is_link(entry)):
                     size += status.st_size
-                    digest.update(ascii((name, _content(entry, (status.st_size, status.st_mtime_ns)))).encode())
+                    fingerprint = _fingerprint(entry, status.st_size, status.st_mtime_ns)
+                    digest.update(ascii((name, fingerprint)).encode())
     return Surroundings(tuple(paths), digest.hexdigest(), is_whole)
 
 
-def _content(entry: os.DirEntry[str], stamp: tuple[int, int]) -> object:
-    """A small file that is written again as it was has not changed."""
-    if entry.is_file() and stamp[0] <= _HASHED and "node_modules" not in entry.path:
+def _fingerprint(entry: os.DirEntry[str], size: int, mtime_ns: int) -> object:
+    """Returns a small file's checksum, so that rewriting it unchanged does not count. Others go by size and time."""
+    if entry.is_file() and size <= _HASHED and "node_modules" not in entry.path:
         with contextlib.suppress(Unreadable, PermissionError):
             return zlib.crc32(read_bytes(Path(entry.path)) or b"")
-    return stamp
+    return size, mtime_ns

@@ -21,6 +21,7 @@ TRIAL_PREFIX = "closeout-trial-"
 
 
 def _named(choice: ProfileChoice, home: Path) -> Path:
+    """Returns the folder of the profile that the user gave, either by its name or by a path."""
     folder = as_folder(choice.profile, choice.cwd)
     is_name = os.path.basename(choice.profile) == choice.profile and choice.profile not in (".", "..")
     if is_name and ((home / "profiles" / choice.profile).is_dir() or not (folder / "package.json").exists()):
@@ -29,37 +30,46 @@ def _named(choice: ProfileChoice, home: Path) -> Path:
 
 
 def _changed_last(homes: list[Path]) -> list[Path]:
-    changed = {}
-    for folder in (folder for home in homes for folder in subfolders(home / "profiles")):
-        files = [file for name in ("package.json", "cordis.patch.yml") if (file := folder / name).exists()]
-        if files and not folder.name.startswith((TRIAL_PREFIX, ".")):
-            changed[folder] = max(file.stat().st_mtime for file in files)
-    return [max(changed, key=lambda folder: changed[folder])] if changed else []
+    """Returns the profile that was edited last, as a list that is empty if there is no profile."""
+    changed_at = {}
+    for home in homes:
+        for folder in subfolders(home / "profiles"):
+            files = [file for file in (folder / "package.json", folder / "cordis.patch.yml") if file.exists()]
+            if files and not folder.name.startswith((TRIAL_PREFIX, ".")):
+                changed_at[folder] = max(file.stat().st_mtime for file in files)
+    if not changed_at:
+        return []
+    return [max(changed_at, key=lambda folder: changed_at[folder])]
 
 
 def _command(
     choice: ProfileChoice, host: Host | None, run: Run | None, folder: Path, settings: Settings
 ) -> tuple[str, ...]:
-    named = choice.dsh or (as_folder(settings.dsh_command) if settings.dsh_command and not host else None)
+    """Returns the command that starts DSH on this profile. It is empty if Closeout knows of none."""
+    named = choice.dsh
+    if not named and settings.dsh_command and not host:
+        named = as_folder(settings.dsh_command)
     if named:
         return (programs.find("node") or "node", str(named)) if named.suffix == ".js" else (str(named),)
     if host and (host.launch.command or host.launch.kind is not LaunchKind.TERMINAL):
         return host.launch.command
-    if run and folder.name != "desktop":
+    if folder.name == "desktop":  # Only the desktop app starts its own profile.
+        return ()
+    if run:
         return run.command
-    found = folder.name != "desktop" and programs.find("dsh")  # only the desktop app starts its own profile
-    return (found,) if found else ()
+    program = programs.find("dsh")
+    return (program,) if program else ()
 
 
 def _patches(choice: ProfileChoice, host: Host | None, run: Run | None, settings: Settings) -> tuple[Path, ...]:
-    own: list[Path] = []
+    launched_with: list[Path] = []
     if host:
-        own = [as_folder(patch, host.cwd) for patch in host.launch.patches]
+        launched_with = [as_folder(patch, host.cwd) for patch in host.launch.patches]
         if host.launch.kind is not LaunchKind.TERMINAL:  # An app writes its patches anew for each start.
-            own = [patch for patch in own if patch.exists()]
+            launched_with = [patch for patch in launched_with if patch.exists()]
     elif run:
-        own = [Path(patch) for patch in run.patches]
-    return choice.patches or tuple(own) or tuple(map(as_folder, settings.rehearsal_patches))
+        launched_with = [Path(patch) for patch in run.patches]
+    return choice.patches or tuple(launched_with) or tuple(map(as_folder, settings.rehearsal_patches))
 
 
 def _launch_folder(choice: ProfileChoice, host: Host | None, run: Run | None) -> Path | None:
@@ -80,7 +90,10 @@ def _profile_folders(choice: ProfileChoice, homes: list[Path], hosts: list[Host]
 def choose_targets(
     choice: ProfileChoice, homes: list[Path], hosts: list[Host], settings: Settings, runs: Sequence[Run] = ()
 ) -> list[StartTarget]:
-    """Any host shows which profile matters. How that is started comes only from a host that the user started."""
+    """Returns the profiles to check, each with the way in which it would be started.
+
+    Any host shows which profile matters. The way to start it is only taken from a host that the user started.
+    """
     users_hosts = {canonical(host.profile_dir): host for host in hosts if host.profile_dir and host.is_users}
     runs_by_profile = {canonical(run.dir): run for run in runs}
     newest_host = next((host for host in reversed(hosts) if host.launch.command), None)
@@ -104,7 +117,9 @@ def choose_targets(
 def next_command(dsh: DshFacts) -> tuple[str, ...]:
     """The DSH that will be started, whatever its profile."""
     host = next((host for host in reversed(attempt(lambda: dsh.hosts, [])) if host.is_users), None)
-    return _command(dsh.options.profile, host, next(reversed(last_runs(dsh)), None), Path(), dsh.settings)
+    runs = last_runs(dsh)
+    newest_run = runs[-1] if runs else None
+    return _command(dsh.options.profile, host, newest_run, Path(), dsh.settings)
 
 
 @fact()

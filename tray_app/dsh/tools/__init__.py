@@ -1,1 +1,1 @@
-"""What can be told from a tool call about where it writes. It errs towards more places."""
+"""Works out from a tool call where it may write. In doubt, it names too many places rather than too few."""

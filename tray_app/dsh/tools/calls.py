@@ -14,7 +14,8 @@ from tray_app.dsh.tools.programs import Shell
 
 FILE_TOOLS = ("write", "edit", "str_replace_editor")
 SHELLS = ("bash", "pwsh", "terminal_send")
-_OPAQUE = re.compile(r"run_code|subagent_(codex|claude\w*)|mcp_.*")  # they write without leaving a call in any log
+# These tools write files without leaving a call for that in any log.
+_OPAQUE = re.compile(r"run_code|subagent_(codex|claude\w*)|mcp_.*")
 MAX_COMMAND = 100_000
 
 
@@ -36,54 +37,72 @@ def _run_script(shell: Shell, script: str, is_powershell: bool) -> None:
 
 @functools.lru_cache(maxsize=64)
 def effects_of(command: str, directory: str, is_powershell: bool = False) -> Effects:
-    """The answer is shared, and must not be changed."""
+    """Returns the effects of a shell command. The result is cached and shared, so it must not be changed."""
     shell = Shell(directory, _run_script)
     try:
         _run_script(shell, command[:MAX_COMMAND], is_powershell)
         is_whole = len(command) <= MAX_COMMAND
     except RecursionError:
         is_whole = False
-    found = shell.effects
+    effects = shell.effects
+    places = list(effects.places)
+    if not is_whole:
+        places.append(without_secret(directory))
     return replace(
-        found,
-        places=list(dict.fromkeys(found.places + [without_secret(directory)] * (not is_whole))),
-        targets=list(dict.fromkeys(found.targets)),
-        is_lost=found.is_lost or not is_whole,  # The part that was not read may work anywhere.
+        effects,
+        places=list(dict.fromkeys(places)),
+        targets=list(dict.fromkeys(effects.targets)),
+        is_lost=effects.is_lost or not is_whole,  # The part that was not read may work anywhere.
         detaches=bool(shell.running),
         final_directory=without_secret(shell.directory),
     )
 
 
 def file_effects(path: str) -> Effects:
+    """Returns the effects of writing one file. If its path holds a secret, only a folder above it is named."""
     harmless = without_secret(path)
     return Effects(written=[path]) if harmless == path else Effects(places=[harmless])
 
 
+def _file_tool_effects(arguments: dict[str, Any], base: str) -> Effects:
+    path = arguments.get("file_path") or arguments.get("path")
+    if not isinstance(path, str) or "\0" in path or arguments.get("command") == "view":
+        return Effects()
+    return file_effects(absolute(path, base))
+
+
+def _opaque_tool_effects(arguments: dict[str, Any], base: str) -> Effects:
+    """Such a tool may write anything in its working directory, and in any path that its arguments name."""
+    texts = [value for value in arguments.values() if isinstance(value, str) and "\0" not in value]
+    places = [base]
+    for text in texts:
+        places += paths_named_in(text[:MAX_COMMAND], base)
+    return Effects(places=places, is_lost=any(len(text) > MAX_COMMAND for text in texts))
+
+
 def effects_of_call(tool: str, arguments: dict[str, Any], base: str, shell_directory: str | None = None) -> Effects:
-    """`shell_directory` is where a persistent shell was left. Any other tool can write anything."""
+    """Returns where a tool call may write. `shell_directory` is where the persistent shell was left."""
     if tool in FILE_TOOLS:
-        path = arguments.get("file_path") or arguments.get("path")
-        writes = isinstance(path, str) and "\0" not in path and arguments.get("command") != "view"
-        return file_effects(absolute(str(path), base)) if writes else Effects()
+        return _file_tool_effects(arguments, base)
     if tool not in SHELLS:
-        texts = [value for value in arguments.values() if isinstance(value, str) and "\0" not in value]
-        named = [path for text in texts for path in paths_named_in(text[:MAX_COMMAND], base)]
-        return Effects(places=[base, *named], is_lost=any(len(text) > MAX_COMMAND for text in texts))
+        return _opaque_tool_effects(arguments, base)
     command = str(arguments.get("command") or arguments.get("text") or "")
     workdir = arguments.get("workdir")
     is_powershell = tool == "pwsh" or (tool == "terminal_send" and sys.platform == "win32")
     start = absolute(workdir.replace("\0", ""), base) if isinstance(workdir, str) else base
     effects = effects_of(command, start, is_powershell)
-    if "description" in arguments or not shell_directory:  # only the one-shot shell asks for one
+    if "description" in arguments or not shell_directory:  # Only the one-shot shell asks for a description.
         return effects
-    carried = effects_of(command, shell_directory, is_powershell)  # unless the shell was started anew meanwhile
-    return replace(carried, places=list(dict.fromkeys(carried.places + effects.places)))
+    # The persistent shell is where it was left, unless it was restarted meanwhile. So both places count.
+    continued = effects_of(command, shell_directory, is_powershell)
+    return replace(continued, places=list(dict.fromkeys(continued.places + effects.places)))
 
 
 def runs_on(tool: str, arguments: dict[str, Any], effects: Effects) -> bool:
-    """Whether it may still be at work after its result."""
+    """Whether the call may still be running after its result has arrived."""
     return bool(arguments.get("run_in_background")) or effects.detaches or tool == "terminal_send"
 
 
 def call_number(call_id: str) -> int:
+    """Returns a 31-bit number that stands for a call's id."""
     return zlib.crc32(call_id.encode(errors="replace")) >> 1

@@ -11,14 +11,14 @@ from tray_app.model.secrets import mask, mask_prose
 
 
 class Effects(Struct, gc=False):
-    written: list[str] = []  # by a file tool
+    written: list[str] = []  # files that a file tool writes
     targets: list[str] = []  # files and folders that a command plainly writes or removes
-    places: list[str] = []  # where something ran, or that it named, which can write anything there. May be globs
-    commits: list[str] = []  # where it only made a commit
+    places: list[str] = []  # folders or globs in which anything may be written: a program ran there or named them
+    commits: list[str] = []  # folders in which it only made a commit
     is_lost: bool = False  # something that can write ran in a folder that cannot be told
     detaches: bool = False  # it leaves something running
     kills: bool = False
-    uses_git: bool = False  # in a way that can bring content back from a commit or a stash
+    uses_git: bool = False  # it runs git in a way that can bring content back from a commit or a stash
     final_directory: str = ""
 
     @property
@@ -47,12 +47,16 @@ _NAMED = re.compile(
 
 
 def paths_named_in(text: str, base: str) -> list[str]:
-    """Those that lead out of `base`. Any other word could be a secret, and lies below it anyway."""
-    is_one_path = _NAMED.match(text) and not re.search(r"[\n'\";\0]", text)  # which may have spaces
-    named = [text] * bool(is_one_path) + list(dict.fromkeys(_NAMED.findall(text)))
+    """Returns the paths in a text that lead out of `base`.
+
+    Any other word could be a secret, and as a path it would lie below `base` anyway.
+    """
+    named = list(dict.fromkeys(_NAMED.findall(text)))
+    if _NAMED.match(text) and not re.search(r"[\n'\";\0]", text):
+        named.insert(0, text)  # The whole text may be one path with spaces in it.
     return [without_secret(absolute(path[:1024], base), mask_prose) for path in named]
 
 
 def expanded(place: str) -> list[str]:
-    """What a place stands for on this disk."""
+    """Returns the paths on this disk that match a place, which may be a glob."""
     return glob.glob(place.replace("[", "[[]")) if is_glob(place) else [place]

@@ -1,4 +1,4 @@
-"""Walks a PowerShell script."""
+"""Walks the syntax tree of a PowerShell script, and tells a `Shell` what each command does."""
 
 import os
 import re
@@ -16,14 +16,23 @@ def _text(node: Node) -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _word(node: Node, shell: Shell) -> str:
+def _variable_name(match: re.Match[str] | None) -> str:
+    """Returns the name in upper case, since PowerShell ignores case. It is empty for anything but a variable."""
+    if match and match[1]:
+        return match[1].upper()
+    return ""
+
+
+def _expand_word(node: Node, shell: Shell) -> str:
+    """Returns the text that a word expands to. A part that only running it would tell becomes UNKNOWN."""
     text = _text(node).strip()
     if re.fullmatch(r"'[^']*'|@'.*'@", text, re.DOTALL):
         return text.strip("@")[1:-1]
     walk(node, shell)
     if not re.fullmatch(r'"[^"]*"|@".*"@|[^\s()]+', text, re.DOTALL):
         return UNKNOWN
-    text = text if text.lower() == "$null" else _VARIABLE.sub(lambda m: shell.variable((m[1] or "").upper()), text)
+    if text.lower() != "$null":
+        text = _VARIABLE.sub(lambda match: shell.variable(_variable_name(match)), text)
     return bounded(text.strip('@"').replace("\\", os.sep))
 
 
@@ -32,15 +41,16 @@ def walk(node: Node, shell: Shell) -> None:
         case "command":
             elements = [part for group in node.children_by_field_name("command_elements") for part in group.children]
             parts = [part for part in elements if part.type not in ("command_argument_sep", "redirection")]
-            shell.run([_word(part, shell) for part in (*node.children_by_field_name("command_name"), *parts)])
-            for redirection in (part for part in elements if part.type == "redirection"):
-                walk(redirection, shell)
+            shell.run([_expand_word(part, shell) for part in (*node.children_by_field_name("command_name"), *parts)])
+            for part in elements:
+                if part.type == "redirection":
+                    walk(part, shell)
         case "redirected_file_name":
-            shell.writes(_word(node.children[-1], shell))
+            shell.writes(_expand_word(node.children[-1], shell))
         case "assignment_expression":
-            name = _VARIABLE.fullmatch(_text(node.children[0]).strip())
-            shell.variables[(name[1] or "").upper() if name else ""] = _word(node.children[-1], shell)
-        case "invokation_expression":  # a .NET method can do anything
+            name = _variable_name(_VARIABLE.fullmatch(_text(node.children[0]).strip()))
+            shell.variables[name] = _expand_word(node.children[-1], shell)
+        case "invokation_expression":  # A .NET method can do anything.
             shell.may_write_anything([_text(node)])
         case "&" if node.parent and node.parent.type != "command_invokation_operator":
             shell.running += 1

@@ -17,6 +17,7 @@ _READS = re.compile(
     r"|(get|select|test|write|format|measure|sort|where|foreach|convertto|convertfrom|resolve|join|split)-\w+"
 )
 _WRITING_OPTION = re.compile(r"--(output|pre|ext-diff).*")
+# These programs only read, unless they are given one of these options.
 _READS_WITHOUT = {
     "find": re.compile(r"-(exec|ok|delete|fprint|fls).*"),
     "sort": re.compile(r"-\w*o.*"),
@@ -27,6 +28,7 @@ _GIT_READS = re.compile(
     r"|add|push|fetch|branch|remote|tag|config|reflog|(stash|worktree) (list|show)"
 )
 _WRAPPERS = ("sudo", "env", "nohup", "setsid", "time", "timeout", "command", "builtin", "exec", "nice", "stdbuf")
+_WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")  # an option, an assignment or a duration
 _CHANGES_DIRECTORY = ("cd", "chdir", "pushd", "set-location", "push-location", "sl")
 _KILLS = ("kill", "pkill", "killall", "stop-process", "stop-job", "taskkill")
 _WRITES_OPERANDS = ("rm", "rmdir", "mv", "touch", "tee", "unlink", "remove-item", "move-item", "del")
@@ -35,7 +37,10 @@ _NOWHERE = re.compile(r"/dev/.*|\$null|nul", re.IGNORECASE)
 
 
 def bounded(word: str) -> str:
-    """A variable that is doubled again and again must not fill the memory. What is cut off counts as unknown."""
+    """Cuts a long word short, so that a variable which is doubled again and again cannot fill the memory.
+
+    The part that is cut off counts as unknown.
+    """
     return word if len(word) <= 4096 else word[:4096] + UNKNOWN
 
 
@@ -46,90 +51,112 @@ class Shell:
         self.effects = Effects()
         self._run_script = run_script
         self.directory = directory
-        self.is_lost = False
+        self.is_lost = False  # True after a `cd` to a folder that cannot be told
         self.variables = dict.fromkeys(("HOME", "USERPROFILE"), os.path.expanduser("~"))
-        self.running = 0  # started with `&`, and neither waited for nor killed
-        self._earlier: list[str] = []
+        self.running = 0  # the number of background programs that were neither waited for nor killed
+        self._previous_directories: list[str] = []
 
     def variable(self, name: str) -> str:
         return self.directory if name == "PWD" else self.variables.get(name, UNKNOWN)
 
     @contextlib.contextmanager
     def subshell(self) -> Iterator[None]:
+        """Restores the directory and the variables when the block ends."""
         before = self.directory, self.is_lost, dict(self.variables)
         yield
         self.directory, self.is_lost, self.variables = before
 
     def may_write_anything(self, texts: Iterable[str] = ()) -> None:
+        """Notes that anything may be written in the current directory, and in the paths that these texts name."""
         self.effects.places.append(without_secret(self.directory))
-        self.effects.places += (path for text in texts for path in paths_named_in(text, self.directory))
+        for text in texts:
+            self.effects.places += paths_named_in(text, self.directory)
         self.effects.is_lost |= self.is_lost
 
     def writes(self, word: str) -> None:
+        """Notes a write to the path that this word names. If the exact path is not known, a folder is noted."""
         if not word or _NOWHERE.fullmatch(word):
             return
         if UNKNOWN in word or len(word) > 1024 or (self.is_lost and not os.path.isabs(word)):
             self.may_write_anything([word.partition(UNKNOWN)[0]])
-        elif is_glob(path := absolute(word, self.directory)) or "{" in path:
+            return
+        path = absolute(word, self.directory)
+        if is_glob(path) or "{" in path:
             self.effects.places.append(without_secret(os.path.dirname(path.partition("{")[0])))
-        elif (harmless := without_secret(path)) != path:
-            self.effects.places.append(harmless)
-        else:
+            return
+        harmless = without_secret(path)
+        if harmless == path:
             self.effects.targets.append(path)
+        else:
+            self.effects.places.append(harmless)
 
     def change_directory(self, word: str) -> None:
         before = self.directory
         if word == "-":
-            self.directory = self._earlier.pop() if self._earlier else before
+            self.directory = self._previous_directories.pop() if self._previous_directories else before
         elif UNKNOWN in word:
             self.is_lost = True
         else:
             self.directory = absolute(word, before)
             self.is_lost = self.is_lost and not os.path.isabs(word)
-            self._earlier.append(before)
+            self._previous_directories.append(before)
 
     def run(self, words: Sequence[str], script: str = "") -> None:
-        """`script` is what the program is fed in a here-document."""
-        program = image_name(words[0]) if words else ""
-        arguments = list(words[1:])
-        operands = [word for word in arguments if not word.startswith("-")]
+        """Notes what one command does. `script` is what the program is fed in a here-document."""
         if not words:
             return
-        if re.match(r"\.\.?[\\/]", words[0]):  # the workspace's own, whatever it is called
+        program = image_name(words[0])
+        arguments = list(words[1:])
+        operands = [word for word in arguments if not word.startswith("-")]
+        if re.match(r"\.\.?[\\/]", words[0]):  # A program of the workspace may do anything, whatever it is called.
             self.may_write_anything([*words, script])
         elif program in _WRAPPERS:
-            self.running += program == "setsid"
-            self.run(list(itertools.dropwhile(re.compile(r"-.*|\w+=.*|[\d.]+[smh]?").fullmatch, arguments)), script)
+            if program == "setsid":
+                self.running += 1
+            self.run(list(itertools.dropwhile(_WRAPPER_ARGUMENT.fullmatch, arguments)), script)
         elif program in _CHANGES_DIRECTORY:
-            self.change_directory(operands[-1] if operands else "-" if "-" in arguments else "~")
+            self.change_directory(_cd_destination(arguments, operands))
         elif program in ("popd", "pop-location"):
             self.change_directory("-")
         elif program in ("wait", "wait-job", "wait-process", *_KILLS):
-            self.effects.kills |= program in _KILLS and not self.running
-            is_counted = program in ("wait", "kill") and operands and UNKNOWN not in operands
-            self.running = max(0, self.running - len(operands)) if is_counted else 0
+            self._wait_or_kill(program, operands)
         elif program in ("bash", "sh", "zsh", "dash", "pwsh", "powershell"):
-            self._shell(program.startswith("p"), arguments, script)
+            self._run_shell(arguments, script, is_powershell=program in ("pwsh", "powershell"))
         elif program == "git":
-            self._git(arguments)
-        elif (targets := _targets(program, arguments, operands)) is not None:
+            self._run_git(arguments)
+        else:
+            self._run_other(program, arguments, operands, script)
+
+    def _wait_or_kill(self, program: str, operands: list[str]) -> None:
+        if program in _KILLS and not self.running:  # It must be aimed at something that an earlier call started.
+            self.effects.kills = True
+        if program in ("wait", "kill") and operands and UNKNOWN not in operands:
+            self.running = max(0, self.running - len(operands))
+        else:
+            self.running = 0
+
+    def _run_other(self, program: str, arguments: list[str], operands: list[str], script: str) -> None:
+        targets = _targets(program, arguments, operands)
+        if targets is not None:
             for target in targets:
                 self.writes(target)
-        else:
-            self.running += program in ("start-process", "start-job") and "-wait" not in map(str.lower, arguments)
-            self.may_write_anything([*arguments, script])
+            return
+        if program in ("start-process", "start-job") and "-wait" not in map(str.lower, arguments):
+            self.running += 1
+        self.may_write_anything([*arguments, script])
 
-    def _shell(self, is_powershell: bool, arguments: list[str], script: str) -> None:
-        flag = next((at for at, word in enumerate(arguments) if re.fullmatch(r"-[a-z]*c|-[Cc]ommand", word)), None)
-        if flag is not None and arguments[flag + 1 :]:
-            script = " ".join(arguments[flag + 1 :]) if is_powershell else arguments[flag + 1]
+    def _run_shell(self, arguments: list[str], script: str, is_powershell: bool) -> None:
+        """Walks the script of a nested shell, if it is given with `-c` or in a here-document."""
+        command = _words_after_command_flag(arguments)
+        if command:
+            script = " ".join(command) if is_powershell else command[0]
         elif not script or not all(word.startswith("-") for word in arguments):
             self.may_write_anything([*arguments, script])
             return
         with self.subshell():
             self._run_script(self, script.replace(UNKNOWN, "$UNKNOWN"), is_powershell)
 
-    def _git(self, arguments: list[str]) -> None:
+    def _run_git(self, arguments: list[str]) -> None:
         with self.subshell():
             while arguments and arguments[0].startswith("-"):
                 option, *arguments = arguments
@@ -146,7 +173,21 @@ class Shell:
                 self.may_write_anything(arguments)
 
 
+def _cd_destination(arguments: list[str], operands: list[str]) -> str:
+    if operands:
+        return operands[-1]
+    return "-" if "-" in arguments else "~"
+
+
+def _words_after_command_flag(arguments: list[str]) -> list[str]:
+    for position, word in enumerate(arguments):
+        if re.fullmatch(r"-[a-z]*c|-[Cc]ommand", word):
+            return arguments[position + 1 :]
+    return []
+
+
 def _edited_by_sed(arguments: list[str]) -> list[str] | None:
+    """Returns the files that sed edits in place, or None if its script may write other files."""
     files = []
     scripts = []
     words = iter(arguments)
@@ -157,14 +198,16 @@ def _edited_by_sed(arguments: list[str]) -> list[str] | None:
             return None
         elif word and not word.startswith("-"):
             files.append(word)
-    scripts, files = (scripts, files) if scripts else (files[:1], files[1:])
+    if not scripts:  # Without -e, the first operand is the script.
+        scripts = files[:1]
+        files = files[1:]
     if any(re.search(r"(^|[;/}\d])\s*[wW] \S", script) for script in scripts):
         return None
     return files if any(re.match(r"-[nErsz]*i|--in-place", word) for word in arguments) else []
 
 
 def _targets(program: str, arguments: list[str], operands: list[str]) -> list[str] | None:
-    """All that the program writes; None if that cannot be told."""
+    """Returns all paths that the program writes, or None if that cannot be told."""
     if program == "sed":
         return _edited_by_sed(arguments)
     if program in _WRITES_OPERANDS:
@@ -173,6 +216,10 @@ def _targets(program: str, arguments: list[str], operands: list[str]) -> list[st
         return operands[-1:]
     if program in _WRITES_FIRST:
         named = [value for name, value in itertools.pairwise(arguments) if re.fullmatch(r"(?i)-\w*path", name)]
-        return named or (arguments[:1] if operands and operands[0] == arguments[0] else None)
-    writing = _READS_WITHOUT.get(program) or (_WRITING_OPTION if _READS.fullmatch(program) else None)
-    return [] if writing and not any(map(writing.fullmatch, arguments)) else None
+        if named:
+            return named
+        return arguments[:1] if operands and operands[0] == arguments[0] else None
+    if program not in _READS_WITHOUT and not _READS.fullmatch(program):
+        return None
+    writing_option = _READS_WITHOUT.get(program, _WRITING_OPTION)
+    return None if any(map(writing_option.fullmatch, arguments)) else []
