@@ -22,7 +22,10 @@ _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR",
 
 @contextmanager
 def _without_a_git() -> Iterator[None]:
-    """GitPython's import runs the first `git` that it finds, which on Windows may be one in the working directory."""
+    """Keeps GitPython from running git while it is imported.
+
+    It would run the first `git` that it finds, which on Windows may be one in the working directory.
+    """
     overrides = {"GIT_PYTHON_REFRESH": "quiet", "GIT_PYTHON_GIT_EXECUTABLE": str(RESOURCES / "no-git")}
     users_values = {name: os.environ[name] for name in overrides if name in os.environ}
     os.environ.update(overrides)
@@ -73,7 +76,7 @@ class GitCommand(Git):
     def run(
         self, subcommand: str, *arguments: str, fed: bytes = b"", env: dict[str, str] | None = None, **options: object
     ) -> programs.Finished:
-        """`fed` goes to git's standard input."""
+        """Runs a git subcommand. `fed` goes to its standard input."""
         with programs.input_file(fed) as file:
             finished: programs.Finished = getattr(self, subcommand)(*arguments, istream=file, env=env, **options)
             return finished

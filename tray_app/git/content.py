@@ -27,7 +27,7 @@ LineHashes = frozenset[int]  # positive for what was added, negative for what wa
 
 
 class DiffLevel(IntEnum):
-    """A change is known by the first of these that shows it, since the earlier ones outlast more."""
+    """How finely content is compared. A change uses the first level that shows it, which survives the most edits."""
 
     WORDS = 0  # lines with a word in them, without their white space
     LINES = 1  # without their line ends
@@ -36,45 +36,69 @@ class DiffLevel(IntEnum):
 
 
 def _hash(data: bytes, copy: int = 0) -> int:
+    """Returns a positive hash that is never 0, EXISTS or EXECUTABLE."""
     return max(3, zlib.crc32(b"%d %s" % (copy, data)) >> 1)
 
 
-def _numbered(lines: Iterable[bytes]) -> set[int]:
-    return {_hash(line, copy) for line, count in Counter(lines).items() for copy in range(count)}
+def _hash_lines(lines: Iterable[bytes]) -> set[int]:
+    """Hashes each line together with its number among equal lines, so that repeated lines count separately."""
+    hashes = set()
+    for line, count in Counter(lines).items():
+        for copy in range(count):
+            hashes.add(_hash(line, copy))
+    return hashes
+
+
+def _mode_marks(mode: str) -> set[int]:
+    """Returns the values that stand for a git file mode among a file's hashes. An absent file has none."""
+    if mode == "100755":
+        return {EXISTS, EXECUTABLE}
+    return {EXISTS} if int(mode) else set()
 
 
 class Version:
-    """One state of a file. Its bytes stay in memory; what is not text is known only by `whole`."""
+    """One state of a file. Text stays in memory. Other content is known only by `whole`, the hash of all of it."""
 
     def __init__(self, mode: str, data: bytes | None = None, whole: str = "") -> None:
-        self._marks = {EXISTS, EXECUTABLE} if mode == "100755" else {EXISTS} if int(mode) else set()
-        self.whole = _hash(whole.encode() if data is None else data) if self._marks else 0
+        self._marks = _mode_marks(mode)
+        content = whole.encode() if data is None else data
+        self.whole = _hash(content) if self._marks else 0
         self.text = data if data is not None and b"\0" not in data else None
         self.is_unread = bool(self._marks) and data is None  # too large, or not in this clone
         self._hashes: dict[DiffLevel, set[int]] = {}
 
     def hashes(self, level: DiffLevel) -> set[int]:
         if level not in self._hashes:
-            self._hashes[level] = self._marks and self._marks | self._content(level)
+            self._hashes[level] = (self._marks | self._content_hashes(level)) if self._marks else set()
         return self._hashes[level]
 
-    def _content(self, level: DiffLevel) -> set[int]:
+    def _content_hashes(self, level: DiffLevel) -> set[int]:
         if self.text is None or level is DiffLevel.BYTES:
             return {self.whole}
         lines = self.text.removeprefix(codecs.BOM_UTF8).splitlines()
         if level is DiffLevel.WORDS:
-            return _numbered(b"".join(line.split()) for line in filter(_HAS_A_WORD, lines))
-        return _numbered(lines if level is DiffLevel.LINES else map(b"\n".join, itertools.pairwise(lines)))
+            return _hash_lines(b"".join(line.split()) for line in filter(_HAS_A_WORD, lines))
+        if level is DiffLevel.LINES:
+            return _hash_lines(lines)
+        return _hash_lines(map(b"\n".join, itertools.pairwise(lines)))
 
 
 ABSENT = Version("000000")
 
 
 def difference(olds: Sequence[Version], new: Version, level: DiffLevel) -> LineHashes:
-    """Of a merge, only what none of its parents had."""
-    now = new.hashes(level)
-    each = [(now - (old := version.hashes(level))) | {-line_hash for line_hash in old - now} for version in olds]
-    return frozenset(set.intersection(*each))
+    """Returns the hashes that a change adds, and negated, those that it removes.
+
+    A merge has several old versions. Only what differs from all of them counts.
+    """
+    new_hashes = new.hashes(level)
+    changes = []
+    for old in olds:
+        old_hashes = old.hashes(level)
+        added = new_hashes - old_hashes
+        removed = {-line_hash for line_hash in old_hashes - new_hashes}
+        changes.append(added | removed)
+    return frozenset(set.intersection(*changes))
 
 
 def read_file(path: Path, mode: str) -> Version:
@@ -90,5 +114,6 @@ def read_file(path: Path, mode: str) -> Version:
     except (FileNotFoundError, NotADirectoryError):
         return ABSENT
     if len(data) > MAX_TEXT:
-        return Version(mode, whole=hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest())  # as git names it
+        git_blob_id = hashlib.sha1(b"blob %d\0%s" % (len(data), data)).hexdigest()
+        return Version(mode, whole=git_blob_id)
     return Version(mode, data)

@@ -28,29 +28,33 @@ def repository_around(path: Path) -> Path | None:
 
 
 def discover(cwd: Path) -> FoundRepositories:
-    """Links are followed only where they lie in `cwd` itself, and only to a repository."""
+    """Finds the repositories. A link is followed only if it lies directly in `cwd` and leads to a repository."""
     around = repository_around(cwd)
     outer = [around] if around else []
     inner = list[Path]()
     problems = list[Message]()
-    waiting = [(str(cwd), bool(around))]
-    for folder, is_inside in waiting:
-        if len(waiting) > MAX_FOLDERS:
+    queue = [(str(cwd), bool(around))]
+    for folder, is_inside in queue:
+        if len(queue) > MAX_FOLDERS:
             problems.append(
                 msg("{dir} has more than {count} folders; --repo names those to check", dir=cwd, count=MAX_FOLDERS)
             )
             break
         try:
-            found = [entry for entry in entries(folder) if entry.is_dir() or entry.name == ".git"]
+            children = [entry for entry in entries(folder) if entry.is_dir() or entry.name == ".git"]
         except OSError as error:
-            problems += [] if is_inside else [cause_of(error)]  # inside a repository, git says so if it matters
+            if not is_inside:  # Inside a repository, git reports the error if it matters.
+                problems.append(cause_of(error))
             continue
-        is_one = folder != str(cwd) and any(entry.name == ".git" for entry in found)
-        if is_one:
-            (inner if is_inside else outer).append(Path(folder))
-        for entry in (entry for entry in found if entry.name not in _PACKAGES):
+        has_git_entry = folder != str(cwd) and any(entry.name == ".git" for entry in children)
+        repositories = inner if is_inside else outer
+        if has_git_entry:
+            repositories.append(Path(folder))
+        for entry in children:
+            if entry.name in _PACKAGES:
+                continue
             if not is_link(entry):
-                waiting.append((entry.path, is_inside or is_one))
+                queue.append((entry.path, is_inside or has_git_entry))
             elif folder == str(cwd) and is_repository(Path(entry.path)):
-                (inner if is_inside else outer).append(Path(os.path.realpath(entry.path)))
+                repositories.append(Path(os.path.realpath(entry.path)))
     return FoundRepositories(sorted(set(outer)), sorted(set(inner)), problems)

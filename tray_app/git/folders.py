@@ -11,7 +11,7 @@ def _path_in(file: Path) -> str:
 
 
 def git_folder(folder: Path) -> Path:
-    """In a worktree or a submodule, `.git` is a file that names it."""
+    """Returns a working tree's own git folder. In a worktree or a submodule, `.git` is a file that names it."""
     if (folder / ".git").is_dir():
         return folder / ".git"
     return folder / (_path_in(folder / ".git").removeprefix("gitdir:").strip() or ".git")
@@ -19,19 +19,20 @@ def git_folder(folder: Path) -> Path:
 
 def common_git_folder(folder: Path) -> Path:
     """The git folder that all worktrees of a repository share."""
-    own = git_folder(folder)
-    return own / _path_in(own / "commondir")
+    git_dir = git_folder(folder)
+    return git_dir / _path_in(git_dir / "commondir")
 
 
 def common_folder(folder: Path) -> str:
-    """The same, in the one spelling by which records know a repository."""
+    """Returns the shared git folder as a canonical path, which is how records identify a repository."""
     return canonical(common_git_folder(folder))
 
 
 def worktrees(folder: Path) -> list[Path]:
+    """Returns the repository's working trees that still exist, with the main one first."""
     common = Path(common_folder(folder))
-    links = [_path_in(own / "gitdir") for own in subfolders(common / "worktrees")]
-    marks = [Path(link) for link in links if os.path.isabs(link)]
+    links = [_path_in(git_dir / "gitdir") for git_dir in subfolders(common / "worktrees")]
+    dot_gits = [Path(link) for link in links if os.path.isabs(link)]
     if common.name == ".git":
-        marks.insert(0, common)
-    return [Path(os.path.realpath(mark.parent)) for mark in marks if mark.exists()]
+        dot_gits.insert(0, common)
+    return [Path(os.path.realpath(dot_git.parent)) for dot_git in dot_gits if dot_git.exists()]

@@ -11,28 +11,46 @@ from tray_app.git.repository import SUBMODULE, Blob, Commit, Delta
 T = TypeVar("T")
 
 
+def _parse_diff_tree(output: str) -> dict[str, list[Delta]]:
+    """Reads the output of `git diff-tree --raw -z` into the deltas of each commit."""
+    deltas: dict[str, list[Delta]] = {}
+    current: list[Delta] = []
+    words = iter(output.split("\0"))
+    for word in words:
+        if word.startswith(":"):  # It holds the modes, as many ids, and a status. The next word is the path.
+            *fields, _status = word.lstrip(":").split()
+            count = len(fields) // 2
+            *olds, new = map(Blob, fields[:count], fields[count:])
+            current.append(Delta(next(words), tuple(olds), new))
+        else:
+            current = []
+            deltas[word.strip()] = current
+    return deltas
+
+
 class History:
     def __init__(self, git: GitReader, folder: Path) -> None:
         self._git = git
         self._folder = folder
         self._deltas: dict[str, list[Delta]] = {}
         self._blobs: dict[Blob, Version] = {}
-        self.files: dict[str, Version] = {}  # of the working tree, each as it was when first asked for
+        self.files: dict[str, Version] = {}  # the working tree's files, each as it was when first asked for
 
     def deltas(self, commits: Sequence[Commit]) -> Iterator[tuple[Commit, Delta]]:
+        """Returns every file change of these commits, each with its commit."""
         unread = [commit for commit in commits if commit.id not in self._deltas]
         if unread:
             self._read_deltas(unread)
         return ((commit, delta) for commit in commits for delta in self._deltas[commit.id])
 
     def _read_deltas(self, commits: list[Commit]) -> None:
-        found: dict[str, list[Delta]] = {commit.id: [] for commit in commits}
         lines = []
-        parts = {}
+        stash_parts = {}
         for commit in commits:
-            if commit.is_stash:  # the working tree against HEAD, then the index and the untracked files
+            if commit.is_stash:
+                # A stash is the working tree against HEAD. Its other parents hold the index and the untracked files.
                 lines += [f"{commit.id} {commit.parents[0]}", *commit.parents[1:]]
-                parts[commit.id] = commit.parents[1:]
+                stash_parts[commit.id] = commit.parents[1:]
             else:
                 lines.append(commit.id)
         # With `c`, a merge shows only the files that differ from all of its parents.
@@ -48,39 +66,41 @@ class History:
             no_abbrev=True,
             no_renames=True,
         )
-        words = iter(output.split("\0"))
-        current: list[Delta] = []
-        for word in words:
-            if word.startswith(":"):
-                *fields, _ = word.lstrip(":").split()
-                *olds, new = map(Blob, fields[: len(fields) // 2], fields[len(fields) // 2 :])
-                current.append(Delta(next(words), tuple(olds), new))
-            else:
-                current = found[word.strip()] = []
-        for stash, others in parts.items():
-            found[stash] += (delta for other in others for delta in found.get(other, ()))
-        self._deltas |= found
+        deltas: dict[str, list[Delta]] = {commit.id: [] for commit in commits}
+        deltas |= _parse_diff_tree(output)
+        for stash, parts in stash_parts.items():
+            for part in parts:
+                deltas[stash] += deltas.get(part, ())
+        self._deltas |= deltas
 
     def load(self, deltas: Iterable[Delta]) -> None:
-        """Reads their blobs in one go."""
-        wanted = {blob for delta in deltas for blob in (*delta.olds, delta.new) if blob not in self._blobs}
+        """Reads all blobs of these deltas at once, so that `version` can return them."""
+        blobs: set[Blob] = set()
+        for delta in deltas:
+            blobs.update(delta.olds, [delta.new])
+        wanted = {blob for blob in blobs if blob not in self._blobs}
         stored = [blob for blob in wanted if blob.id and int(blob.mode) and blob.mode != SUBMODULE]
         texts = self._texts({blob.id for blob in stored}) if stored else {}
         self._blobs |= {blob: Version(blob.mode, texts.get(blob.id), blob.id) for blob in wanted if blob.id}
 
     def _texts(self, ids: set[str]) -> dict[str, bytes]:
-        sizes = (line.split() for line in self._git.ask("cat_file", batch_check=True, lines=ids).splitlines())
-        small = {row[0]: int(row[2]) for row in sizes if len(row) == 3 and int(row[2]) <= MAX_TEXT}
-        output = self._git.ask("cat_file", batch=True, lines=small).encode(errors="surrogateescape")
+        """Returns the content of the blobs that are in this clone and small enough, by id."""
+        sizes = {}
+        for line in self._git.ask("cat_file", batch_check=True, lines=ids).splitlines():
+            match line.split():
+                case [blob_id, _, length] if int(length) <= MAX_TEXT:  # The line of a missing blob has only two words.
+                    sizes[blob_id] = int(length)
+        output = self._git.ask("cat_file", batch=True, lines=sizes).encode(errors="surrogateescape")
         texts = {}
-        at = 0
-        for name, size in small.items():
-            start = output.index(b"\n", at) + 1
+        position = 0
+        for name, size in sizes.items():
+            start = output.index(b"\n", position) + 1
             texts[name] = output[start : start + size]
-            at = start + size + 1
+            position = start + size + 1
         return texts
 
     def version(self, path: str, blob: Blob) -> Version:
+        """Returns the content of a blob that `load` has read. A blob without an id is the working tree's file."""
         if not int(blob.mode):
             return ABSENT
         if blob.id:
@@ -92,15 +112,15 @@ class History:
     def line_hashes(self, deltas: Iterable[Delta], level: DiffLevel) -> LineHashes:
         deltas = list(deltas)
         self.load(deltas)
-        each = (
+        differences = (
             difference([self.version(path, old) for old in olds], self.version(path, new), level)
             for path, olds, new in deltas
         )
-        return frozenset[int]().union(*each)
+        return frozenset[int]().union(*differences)
 
 
 def by_path(pairs: Iterable[tuple[T, Delta]]) -> dict[str, list[tuple[T, Delta]]]:
     grouped: dict[str, list[tuple[T, Delta]]] = {}
-    for pair in pairs:
-        grouped.setdefault(pair[1].path, []).append(pair)
+    for source, delta in pairs:
+        grouped.setdefault(delta.path, []).append((source, delta))
     return grouped

@@ -49,14 +49,17 @@ def _config_file(settings: Settings) -> bytes:
 
 
 def _users_files(settings: Settings) -> Iterator[tuple[str, str]]:
-    """Git gets another home, so the user's own lists of ignored files and of attributes are named in full."""
+    """Yields settings with the full paths of the user's ignore and attributes files, since git gets another home."""
     usual_folder = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
     for key, usual_name in (("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")):
         yield key, os.path.expanduser(dict(settings).get(key, usual_folder / usual_name))
 
 
 def _lfs_filter(settings: Settings) -> Settings:
-    """Without a filter, a file in Git LFS would read as modified. It is the installed git-lfs, whatever they name."""
+    """Returns the filter for Git LFS if it is in use. Without it, a file in LFS would read as modified.
+
+    The filter is always the installed git-lfs, whatever program the settings name.
+    """
     is_used = any(key.startswith("filter.lfs.") for key, _ in settings)
     program = programs.find("git-lfs") if is_used else None
     return [("filter.lfs.process", f"{shlex.quote(Path(program).as_posix())} filter-process")] if program else []
@@ -72,21 +75,24 @@ def _loose_refs(folder: Path, prefix: str) -> Iterator[tuple[bytes, bytes]]:
                 yield os.fsencode(f"{prefix}/{entry.name}"), content.strip()
 
 
-def _respell_current_branch(loose: dict[bytes, bytes], own: Path, common: Path) -> None:
-    """On a disk that ignores letter case, HEAD may spell its branch otherwise than the branch's file does."""
-    name = (read_bytes(own / "HEAD") or b"").removeprefix(b"ref:").strip()
+def _respell_current_branch(loose: dict[bytes, bytes], git_dir: Path, common: Path) -> None:
+    """Renames the current branch in `loose` to the spelling that HEAD uses.
+
+    On a disk that ignores letter case, HEAD and the branch's file may spell it differently.
+    """
+    name = (read_bytes(git_dir / "HEAD") or b"").removeprefix(b"ref:").strip()
     if name.startswith(b"refs/") and name not in loose and (common / os.fsdecode(name)).is_file():
         for other in [other for other in loose if other.lower() == name.lower()]:
             loose[name] = loose.pop(other)
 
 
-def _refs(own: Path, common: Path) -> dict[str, bytes]:
-    """All in one file, since thousands of small ones would be slow to write.
+def _refs(git_dir: Path, common: Path) -> dict[str, bytes]:
+    """Returns the refs as files to write, by name. Most go into `packed-refs`, since many small files are slow.
 
-    The loose ones are read first: `git pack-refs` removes them only after it has written the packed ones.
+    The loose refs are read first: `git pack-refs` removes them only after it has written the packed ones.
     """
     loose = dict(_loose_refs(common / "refs", "refs"))
-    _respell_current_branch(loose, own, common)
+    _respell_current_branch(loose, git_dir, common)
     lines = []
     files = {}
     for name, content in loose.items():
@@ -103,7 +109,8 @@ def _refs(own: Path, common: Path) -> dict[str, bytes]:
     return files | {"packed-refs": b"".join(line + b"\n" for line in lines)}
 
 
-def _copies(folder: Path, names: Sequence[str], prefix: str = "") -> dict[str, bytes]:
+def _read_files(folder: Path, names: Sequence[str], prefix: str = "") -> dict[str, bytes]:
+    """Reads those of the named files that exist. The result is keyed by `prefix` and the name."""
     contents = {name: read_bytes(folder / name, _MAX_REFS_FILE) for name in names}
     return {prefix + name: content for name, content in contents.items() if content is not None}
 
@@ -117,27 +124,27 @@ class PrivateGitDir:
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder = folder
-        self._own = git_folder(folder)
+        self._git_dir = git_folder(folder)
         self._common = common_git_folder(folder)
-        is_main_worktree = self._own == self._common
+        is_main_worktree = self._git_dir == self._common
         if is_main_worktree:
             self._refuse_another_working_tree(dict(settings))
         self._prefix = "" if is_main_worktree else "worktrees/own/"
 
         allowed = [(key, value) for key, value in settings if _ALLOWED.fullmatch(key)]
         config = _config_file([*allowed, *_users_files(settings), *_lfs_filter(settings), *_OWN_SETTINGS])
-        self._files = {"config": config, **_refs(self._own, self._common)}
-        self._files |= _copies(self._common, ["HEAD", *_SHARED_FILES, *_ref_tables(self._common)])
-        own_files = ["HEAD", "info/sparse-checkout", *_ref_tables(self._own)]
-        own_files += [entry.name for entry in entries(self._own) if entry.name.startswith("sharedindex.")]
-        self._files |= _copies(self._own, own_files, self._prefix)
+        self._files = {"config": config, **_refs(self._git_dir, self._common)}
+        self._files |= _read_files(self._common, ["HEAD", *_SHARED_FILES, *_ref_tables(self._common)])
+        own_files = ["HEAD", "info/sparse-checkout", *_ref_tables(self._git_dir)]
+        own_files += [entry.name for entry in entries(self._git_dir) if entry.name.startswith("sharedindex.")]
+        self._files |= _read_files(self._git_dir, own_files, self._prefix)
         # Whatever git adds while it reads, as for a sparse index, then lands in the private directory.
         self._files["objects/info/alternates"] = os.fsencode(self._common / "objects") + b"\n"
         if not is_main_worktree:
             self._files[f"{self._prefix}commondir"] = b"../..\n"
 
     def _refuse_another_working_tree(self, settings: dict[str, str]) -> None:
-        named = self._own / settings.get("core.worktree", self._folder)
+        named = self._git_dir / settings.get("core.worktree", self._folder)
         if settings.get("core.bare") == "true" or canonical(named) != canonical(self._folder):
             raise Unreadable(msg("it is not the working tree of its repository"))
 
@@ -150,7 +157,7 @@ class PrivateGitDir:
         return {
             "GIT_DIR": str(place / self._prefix),
             "GIT_WORK_TREE": str(self._folder),
-            "GIT_INDEX_FILE": str(self._own / "index"),
+            "GIT_INDEX_FILE": str(self._git_dir / "index"),
             # The user's own filters must not run either: `python -m name` would run the workspace's name.py.
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CONFIG_GLOBAL": str(place / "none"),

@@ -43,7 +43,7 @@ def _push_urls(settings: Settings) -> dict[str, tuple[str, ...]]:
 
 
 class GitReader:
-    """It sees the refs as they were when it was made."""
+    """Runs git commands that only read. It sees the refs as they were when it was made."""
 
     def __init__(self, folder: Path) -> None:
         from tray_app.git.command import GitCommand
@@ -63,7 +63,7 @@ class GitReader:
         return bool(self.remotes)
 
     def _read_settings(self, folder: Path) -> Settings:
-        """This is the one command that sees the real configuration, and it only prints it."""
+        """Lists git's settings. This is the only command that sees the real configuration, and it only prints it."""
         finished = self._git.run("config", list=True, null=True, env={"GIT_DIR": str(git_folder(folder))})
         if finished.code or finished.errors:
             raise _refusal(finished)
@@ -81,7 +81,10 @@ class GitReader:
             return self._git.run(subcommand, *arguments, fed=fed, env=self._private_dir.write(place), **options)
 
     def ask(self, subcommand: str, *arguments: str, lines: Iterable[str] | None = None, **options: object) -> str:
-        """`lines` go to git's standard input. An answer that git could only give in part is refused too."""
+        """Returns the output of a git command, which gets `lines` on its standard input.
+
+        Raises Unreadable if git fails, or could give only part of the answer.
+        """
         finished = self._run(subcommand, arguments, lines or (), options)
         if finished.code:
             raise _refusal(finished)
@@ -91,7 +94,7 @@ class GitReader:
         return finished.output
 
     def ask_if_any(self, subcommand: str, *arguments: str, **options: object) -> str | None:
-        """For a question to which git answers "there is none" by exiting with 1."""
+        """Like `ask`, for a command that exits with 1 to say "there is none". It then returns None."""
         finished = self._run(subcommand, arguments, (), options)
         if finished.code > 1:
             raise _refusal(finished)

@@ -42,6 +42,8 @@ class Delta(NamedTuple):
 
 
 class Change(Struct, frozen=True, cache_hash=True):
+    """One path that `git status` lists as not committed."""
+
     path: str
     staged: bool
     modified: bool
@@ -53,7 +55,7 @@ class Commit(Struct, frozen=True, cache_hash=True):
     id: str
     parents: tuple[str, ...]
     made_at: float
-    authored_at: float  # which a rebase keeps
+    authored_at: float  # unlike `made_at`, this survives a rebase
     ref: str  # a branch, HEAD when detached, or a stash
     is_a_save: bool = False  # Closeout made it
 
@@ -75,30 +77,58 @@ class Repository(Struct):
     overlooked: list[str] = []  # tracked, but marked skip-worktree or assume-unchanged, so that status passes them over
     unpushed: list[Commit] = []
     stashes: list[Commit] = []
-    half_done: tuple[str, float] | None = None
+    half_done: tuple[str, float] | None = None  # an unfinished operation such as a merge, and its time
 
 
-def _changed(kind: str, rest: str, origin: str | None) -> Change:
-    *fields, path = rest.split(" ", {"1": 7, "2": 8, "u": 9}[kind])
-    staged, modified = (state != "." for state in fields[0])
-    if kind == "u":
-        head = Blob(fields[3], fields[7])
-        index = Blob(fields[3], fields[7])
-        tree = Blob(fields[5])
+def _tracked_change(kind: str, rest: str, origin: str | None) -> Change:
+    """Parses a status record of kind 1 (changed), 2 (renamed or copied from `origin`) or u (unmerged)."""
+    field_count = {"1": 7, "2": 8, "u": 9}[kind]
+    *fields, path = rest.split(" ", field_count)
+    states = fields[0]
+    staged, modified = (state != "." for state in states)
+    if kind == "u":  # Our side of the conflict stands for both HEAD and the index.
+        head = index = Blob(mode=fields[3], id=fields[7])
+        tree = Blob(mode=fields[5])
     else:
-        head = Blob(fields[2], fields[5])
-        index = Blob(fields[3], fields[6])
-        tree = Blob(fields[4])
-    deltas = [Delta(origin, (head,), NO_BLOB)] if origin and "R" in fields[0] else []
+        head = Blob(mode=fields[2], id=fields[5])
+        index = Blob(mode=fields[3], id=fields[6])
+        tree = Blob(mode=fields[4])
+    deltas = []
+    if origin and "R" in states:
+        deltas.append(Delta(origin, (head,), NO_BLOB))
     olds = (NO_BLOB if origin else head,)
-    deltas += [Delta(path, olds, new) for new, differs in ((index, staged), (tree, modified)) if differs]
-    return Change(path, staged, modified, False, tuple(deltas))
+    if staged:
+        deltas.append(Delta(path, olds, index))
+    if modified:
+        deltas.append(Delta(path, olds, tree))
+    return Change(path, staged=staged, modified=modified, deltas=tuple(deltas))
+
+
+def _untracked_change(path: str) -> Change:
+    is_nested_repository = path.endswith("/")
+    deltas = () if is_nested_repository else (Delta(path, (NO_BLOB,), Blob("100644")),)
+    return Change(path, staged=False, modified=False, untracked=True, deltas=deltas)
+
+
+def _apply_branch_header(repository: Repository, header: str, in_full: bool) -> None:
+    name, _, value = header.partition(" ")
+    if name == "branch.oid":
+        repository.head = None if value == "(initial)" else value
+    elif name == "branch.head":
+        repository.branch = None if value == "(detached)" else value
+    elif name == "branch.upstream":
+        repository.upstream = value
+    elif name == "branch.ab" and in_full:
+        repository.ahead, repository.behind = (abs(int(number)) for number in value.split())
 
 
 def read_status(
     folder: Path, only: Sequence[str] = (), in_full: bool = True, git: GitReader | None = None
 ) -> Repository:
-    """Not `in_full`, it leaves out what the recorder does without."""
+    """Reads the branch and the uncommitted changes, of all paths or of those in `only`.
+
+    Without `in_full` it skips what the recorder does not need: ignored files, renames, and the counts ahead and behind.
+    """
     repository = Repository(folder, git or GitReader(folder))
     output = repository.git.ask(
         "status",
@@ -117,32 +147,24 @@ def read_status(
     for record in records:
         kind, _, rest = record.partition(" ")
         if kind == "#":
-            name, _, value = rest.partition(" ")
-            if name == "branch.oid":
-                repository.head = None if value == "(initial)" else value
-            elif name == "branch.head":
-                repository.branch = None if value == "(detached)" else value
-            elif name == "branch.upstream":
-                repository.upstream = value
-            elif name == "branch.ab" and in_full:
-                repository.ahead, repository.behind = (abs(int(number)) for number in value.split())
+            _apply_branch_header(repository, rest, in_full)
         elif kind == "?":
-            deltas = () if rest.endswith("/") else (Delta(rest, (NO_BLOB,), Blob("100644")),)  # else a repository
-            repository.changes.append(Change(rest, False, False, True, deltas))
+            repository.changes.append(_untracked_change(rest))
         elif kind == "!":
             repository.ignored.append(rest)
         elif kind in ("1", "2", "u"):
-            repository.changes.append(_changed(kind, rest, next(records) if kind == "2" else None))
+            origin = next(records) if kind == "2" else None
+            repository.changes.append(_tracked_change(kind, rest, origin))
     return repository
 
 
 def commits(
     git: GitReader, *selection: str, ref: str = "%S", lines: Iterable[str] | None = None, limit: int = MAX_COMMITS
 ) -> list[Commit]:
-    """Newest first. `lines` name further revisions."""
+    """Returns the commits that `git log` selects, newest first. `lines` name further revisions."""
     fields = f"%H:%P:%ct:%at:{ref}:%<({len(SAVE_SUBJECT) + 2},trunc)%s"
     output = git.ask("log", *selection, "--", lines=lines, format=fields, max_count=limit, stdin=lines is not None)
-    found = []
+    parsed = []
     for row in filter(None, output.split("\n")):
         commit_id, parents, made_at, authored_at, name, subject = row.split(":", 5)
         commit = Commit(
@@ -153,8 +175,8 @@ def commits(
             ref=name.removeprefix("refs/heads/"),
             is_a_save=subject.startswith(SAVE_SUBJECT),
         )
-        found.append(commit)
-    return found
+        parsed.append(commit)
+    return parsed
 
 
 def stashes(git: GitReader) -> list[Commit]:
@@ -162,6 +184,7 @@ def stashes(git: GitReader) -> list[Commit]:
 
 
 def _read_commits(repository: Repository) -> None:
+    """Fills in the repository's stashes, and the commits that no remote has."""
     git = repository.git
     listed = git.ask("for_each_ref", "refs/heads", "refs/stash", format="%(refname)")
     branches = set(listed.splitlines()) - {"refs/stash"}
@@ -177,7 +200,10 @@ def _read_commits(repository: Repository) -> None:
 
 
 def _overlooked_files(git: GitReader, folder: Path) -> list[str]:
-    """A sparse checkout marks the files that it leaves out in the same way, so only those that exist count."""
+    """Returns the tracked files that `git status` skips because they are marked.
+
+    A sparse checkout marks the files that it leaves out in the same way, so only those that exist count.
+    """
     marked = _MARKED_FILE.findall("\0" + git.ask("ls_files", v=True, z=True))
     return [path for path in marked if os.path.lexists(folder / path)]
 

@@ -15,7 +15,7 @@ _SETTINGS = ("core.fsmonitor=", "core.splitIndex=false", "core.longpaths=true", 
 
 class GitWriter:
     def __init__(self, folder: Path, cancel: threading.Event | None = None, index: Path | None = None) -> None:
-        """With `index`, the repository's own index is left alone."""
+        """If `index` is given, git uses that file and leaves the repository's own index alone."""
         from tray_app.git.command import GitCommand
 
         self._git = GitCommand(folder, _LIMIT, cancel)
@@ -25,10 +25,10 @@ class GitWriter:
             self._git.update_environment(GIT_INDEX_FILE=str(index))
 
     def run(self, subcommand: str, *arguments: str, fed: str = "", **options: Any) -> str:
-        """`fed` goes to git's standard input."""
+        """Returns the output of a git command, which gets `fed` on its standard input. Raises Unreadable."""
         finished = self._git.run(subcommand, *arguments, fed=fed.encode(errors="surrogateescape"), **options)
         if finished.code:
             lines = [line.strip() for line in finished.errors.splitlines() if not line.startswith("hint:")]
-            said = shortened(mask(" ".join(filter(None, lines))), 600)
-            raise Unreadable(msg("git refused: {error}", error=said or finished.code))
+            error_text = shortened(mask(" ".join(filter(None, lines))), 600)
+            raise Unreadable(msg("git refused: {error}", error=error_text or finished.code))
         return finished.output.strip()
