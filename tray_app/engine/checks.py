@@ -1,5 +1,6 @@
 """A check is a rule over facts. Here is the one place where its failure becomes a `skipped` finding."""
 
+import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -16,6 +17,7 @@ F = TypeVar("F")
 
 
 def guarded(kind: Unchecked, findings: Iterable[Finding], subject: object = "", **values: object) -> Iterator[Finding]:
+    """Passes the findings on. If producing them fails, it ends with a "not checked" finding of this kind."""
     try:
         yield from findings
     except Exception as error:
@@ -29,12 +31,13 @@ class Check(Struct, Generic[F], frozen=True):
 
     @property
     def kinds(self) -> list[Kind]:
-        """Those that are declared in its rule's module."""
+        """The kinds of finding that it can report: those declared in its rule's module, and its `unchecked` kind."""
         declared = vars(sys.modules[self.rule.__module__]).values()
-        return list(dict.fromkeys([*(kind for kind in declared if isinstance(kind, Kind)), self.unchecked]))
+        kinds = [kind for kind in declared if isinstance(kind, Kind)]
+        return list(dict.fromkeys([*kinds, self.unchecked]))
 
     def run(self, facts: F) -> list[Finding]:
-        def findings() -> Iterator[Finding]:  # a rule that is no generator would fail outside the guard
+        def findings() -> Iterator[Finding]:  # Without this, a rule that is no generator would fail outside the guard.
             yield from self.rule(facts)
 
         return list(guarded(self.unchecked, findings()))
@@ -49,10 +52,13 @@ class Check(Struct, Generic[F], frozen=True):
 
 
 def in_order(lists: Iterable[Iterable[Finding]]) -> tuple[Finding, ...]:
+    """Joins lists of findings, and sorts them by group."""
     order = list(Group)
-    return tuple(sorted((finding for found in lists for finding in found), key=lambda found: order.index(found.group)))
+    findings = itertools.chain.from_iterable(lists)
+    return tuple(sorted(findings, key=lambda finding: order.index(finding.group)))
 
 
 def run_all(checks: Sequence[Check[F]], facts: F) -> tuple[Finding, ...]:
-    """Side by side, or their time limits would add up on a mount that hangs."""
-    return in_order(job.result() for job in [check.start(facts) for check in checks])
+    """Runs the checks in parallel. Otherwise their time limits would add up on a mount that hangs."""
+    jobs = [check.start(facts) for check in checks]
+    return in_order(job.result() for job in jobs)

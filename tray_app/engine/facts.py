@@ -18,23 +18,29 @@ from tray_app.engine.jobs import Job, attempt
 T = TypeVar("T")
 F = TypeVar("F", bound="Facts")
 
-# Ages, in seconds.
+# These ages are in seconds.
 LIVE = 0.0  # for what changes without a file event, such as processes
 SAFETY_NET = 180.0  # file events can be lost
-TICK = 8.0  # of a failure, and between two looks at what is live
+TICK = 8.0  # how long a failure is kept, and the time between two reads of what is live
 
 _FAILED = object()
 
 
 class Files(Struct, frozen=True):
+    """The files in one folder whose changes make a fact stale."""
+
     folder: Path
-    names: tuple[str, ...] = ()  # of the entries that matter; all, if empty
+    names: tuple[str, ...] = ()  # the entries that matter; if it is empty, all do
     recursive: bool = False
     is_home: bool = False
 
 
 class Fact(Generic[F, T]):
-    """Used as an attribute of the facts where it is defined in their class, and called with them elsewhere."""
+    """A value that is read on demand and cached.
+
+    A fact that is defined in a `Facts` class is used as an attribute. One that is defined elsewhere is called with the
+    facts.
+    """
 
     def __init__(
         self,
@@ -71,7 +77,11 @@ def fact(
     max_age: float | Callable[[Any], float] = SAFETY_NET,
     touched: Callable[[Any, str | None], object] | None = None,
 ) -> Callable[[Callable[[F], T]], Fact[F, T]]:
-    """`files` and `touched` are given the facts, and `max_age` the value. `touched` also learns the changed path."""
+    """Makes a function into a fact that may take `limit` seconds to read.
+
+    `files` is given the facts, and returns the files to watch. `max_age` is in seconds, or is a function of the value.
+    `touched` is called with the facts and the changed path whenever the fact is invalidated.
+    """
     return lambda read: Fact(read, limit, files, max_age, touched)
 
 
@@ -86,12 +96,12 @@ class _Slot:
 
     def __init__(self) -> None:
         self.job: Job[Any] | None = None
-        self.value: Any = _FAILED  # of the last read that ended
+        self.value: Any = _FAILED  # the value of the last read that ended
         self.read_at = 0.0
         self.inputs: dict[AnyFact, Any] = {}
         self.users: set[_Slot] = set()
         self.files: tuple[Files, ...] = ()
-        self.staleness = _Staleness.CERTAIN  # since the job began
+        self.staleness = _Staleness.CERTAIN  # how stale it has become since the job began
 
     def invalidate(self, staleness: _Staleness = _Staleness.CERTAIN) -> None:
         self.staleness = max(self.staleness, staleness)
@@ -102,23 +112,29 @@ class _Slot:
 
 
 class Facts:
-    """No reader is ever given an answer that was begun before the fact went stale. Safe on any thread."""
+    """A cache of facts that is safe on any thread. No reader gets an answer whose read began before it went stale."""
 
     def __init__(self) -> None:
         self.is_watched = False
-        self.is_inline = False  # then each is read once, on the thread that asks, and the caller keeps the time
+        # If this is set, each fact is read once, on the thread that asks, and the caller enforces any time limit.
+        self.is_inline = False
         self._inline: dict[AnyFact, Job[Any]] = {}
         self._lock = threading.Lock()
         self._slots: dict[AnyFact, _Slot] = {}
         self._reading = threading.local()
 
     def start(self, *facts: Fact[Any, Any]) -> None:
-        """Has them read side by side."""
-        for wanted in () if self.is_inline else facts:
+        """Starts reading these facts in parallel, without waiting for them."""
+        if self.is_inline:
+            return
+        for wanted in facts:
             self._begin(wanted)
 
     def _begin(self, wanted: AnyFact, user: _Slot | None = None) -> tuple[Job[Any], bool]:
-        """The fact's job, and whether its answer will do. One that hangs is not begun again, or they would pile up."""
+        """Starts reading a fact if needed. Returns its job, and whether that job's answer will be current.
+
+        A job that hangs is not started again, since such jobs would pile up.
+        """
         with self._lock:
             slot = self._slots.get(wanted) or self._slots.setdefault(wanted, _Slot())
             if slot.job is None or (slot.staleness and slot.job.is_done):
@@ -130,6 +146,7 @@ class Facts:
             return slot.job, not slot.staleness
 
     def value_of(self, wanted: Fact[Any, T]) -> T:
+        """Returns a fact's current value, and notes it as an input of the fact that this thread is reading."""
         if self.is_inline:
             if wanted not in self._inline:
                 self._inline[wanted] = Job(wanted.name, lambda: wanted.read(self), is_inline=True)
@@ -137,11 +154,11 @@ class Facts:
         user: _Slot | None = getattr(self._reading, "slot", None)
         value: Any = _FAILED
         try:
-            job, will_do = self._begin(wanted, user)
-            if not will_do:
+            job, is_current = self._begin(wanted, user)
+            if not is_current:
                 job.finish()
-                job, will_do = self._begin(wanted, user)
-                if user and not will_do:  # begun after this call, but already outdated for the next
+                job, is_current = self._begin(wanted, user)
+                if user and not is_current:  # The read began after this call, but is already stale for the next.
                     with self._lock:
                         user.invalidate(_Staleness.MAYBE)
             answer: T = job.result()
@@ -156,9 +173,10 @@ class Facts:
         try:
             return self._read(wanted, slot, staleness)
         finally:
-            self._reading.slot = None  # the thread goes on to other work
+            self._reading.slot = None  # The thread will be reused for other work.
 
     def _read(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
+        """Reads a fact, unless it was only possibly stale and none of its inputs has changed."""
         began = time.monotonic()
         inputs = slot.inputs
         slot.inputs = {}
@@ -168,13 +186,14 @@ class Facts:
         value = _FAILED
         try:
             value = wanted.read(self)
-            if value == slot.value:  # the same object, so that its users need not be read again
+            if value == slot.value:  # Keeping the same object tells its users that they need not be read again.
                 value = slot.value
             return value
         finally:
             slot.value = value
             slot.read_at = began
-            if self.is_watched and (files := wanted.files):
+            files = wanted.files
+            if self.is_watched and files:
                 slot.files = attempt(lambda: tuple(files(self)), slot.files)
 
     def _are_unchanged(self, inputs: dict[AnyFact, Any]) -> bool:
@@ -184,7 +203,7 @@ class Facts:
         return all(map(is_unchanged, inputs))
 
     def peek(self, wanted: Fact[Any, T]) -> T | None:
-        """The last answer, without reading or waiting; None if it was a failure. Never for deciding anything."""
+        """Returns the last answer without reading or waiting, or None after a failure. Never base a decision on it."""
         slot = self._slots.get(wanted)
         return None if slot is None or slot.value is _FAILED else slot.value
 
@@ -201,6 +220,7 @@ class Facts:
             self.invalidate(known)
 
     def _time_left(self, known: AnyFact, slot: _Slot) -> float:
+        """Returns the seconds until a fact expires. That is sooner if it, or one of its inputs, has failed."""
         if slot.job is None or not slot.job.is_done:
             return math.inf
         max_age = TICK if slot.value is _FAILED else known.max_age
@@ -216,15 +236,18 @@ class Facts:
                 self.invalidate(known)
 
     def next_expiry(self) -> float:
-        """Seconds until a fact that is not live reaches its greatest age."""
-        timed = ((known, slot) for known, slot in list(self._slots.items()) if known.max_age != LIVE)
-        return min((self._time_left(known, slot) for known, slot in timed if not slot.staleness), default=math.inf)
+        """Returns the seconds until a fact that is not live reaches its greatest age."""
+        soonest = math.inf
+        for known, slot in list(self._slots.items()):
+            if known.max_age != LIVE and not slot.staleness:
+                soonest = min(soonest, self._time_left(known, slot))
+        return soonest
 
     def files(self) -> list[tuple[AnyFact, Files]]:
         return [(known, files) for known, slot in list(self._slots.items()) for files in slot.files]
 
     def release(self) -> None:
-        """Answers refer back to these facts. Left to the cycle collector, many at once would stall the UI thread."""
+        """Drops all answers now. They refer back to these facts, and collecting many such cycles would stall the UI."""
         with self._lock:
             self._slots = {}
             self._inline = {}

@@ -18,7 +18,7 @@ FLAG = "--helper"  # With this flag the frozen command runs `serve`, since it ha
 
 
 class HelperFailed(Exception):
-    """The caller then does the work itself, which also gives it the real error, if there is one."""
+    """The helper process gave no answer. The caller then does the work itself, and so gets any real error."""
 
 
 def _command() -> list[str]:
@@ -28,7 +28,7 @@ def _command() -> list[str]:
 
 
 class Helper:
-    """Use it in a `with` block. The process runs at a low priority, and ends with the block."""
+    """A helper process, for use in a `with` block. It runs at a low priority, and ends with the block."""
 
     def __enter__(self) -> Self:
         from tray_app.system import programs
@@ -44,7 +44,7 @@ class Helper:
             self._child.kill()
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """`function` must be defined at the top level of a module. Raises HelperFailed."""
+        """Calls a function in the helper. It must be defined at the top level of a module. Raises HelperFailed."""
         assert self._child.stdin and self._child.stdout
         try:
             pickle.dump((function, arguments), self._child.stdin)
@@ -56,7 +56,7 @@ class Helper:
 
 
 def serve() -> None:
-    """The helper's side. An error ends the process, which the caller notices."""
+    """Answers calls inside the helper process. An error ends the process, which the caller notices."""
     gc.disable()  # A helper is short-lived, and collecting cycles would only slow it down.
     with contextlib.suppress(EOFError):
         while True:

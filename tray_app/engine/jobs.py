@@ -1,4 +1,4 @@
-"""The one owner of threads. A job can be walked away from, since a read on a hung mount never returns."""
+"""Runs work on threads; no other module starts one. A job can be abandoned, since a read on a hung mount never ends."""
 
 import math
 import queue
@@ -17,7 +17,10 @@ LINGER = 20.0  # seconds that a thread waits for more work; longer than the paus
 
 
 class _Threads:
-    """Work never queues: it gets a thread that is idle, or a new one. Starting them was two thirds of a refresh."""
+    """A pool in which work never queues: it gets an idle thread or a new one.
+
+    Threads are reused because starting them would take two thirds of a refresh.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -26,7 +29,7 @@ class _Threads:
     def start(self, task: _Task) -> None:
         with self._lock:
             if self._idle:
-                self._idle.pop().put(task)  # the one that worked last, so that those not needed time out
+                self._idle.pop().put(task)  # Using the most recent thread lets the spare ones time out.
                 return
         inbox = queue.SimpleQueue[_Task]()
         inbox.put(task)
@@ -35,15 +38,16 @@ class _Threads:
     def _serve(self, inbox: queue.SimpleQueue[_Task]) -> None:
         while True:
             try:
-                threading.current_thread().name, work = inbox.get(timeout=LINGER)
+                name, work = inbox.get(timeout=LINGER)
             except queue.Empty:
                 with self._lock:
                     if inbox.empty():
                         self._idle.remove(inbox)
                         return
             else:
+                threading.current_thread().name = name
                 work()
-                del work  # with all that it holds
+                del work  # An idle thread must not keep the work's data alive.
                 with self._lock:
                     self._idle.append(inbox)
 
@@ -52,9 +56,10 @@ _threads = _Threads()
 
 
 class Job(Generic[T]):
-    """Starts at once, and logs its failure whether or not anyone asks for the result.
+    """Work on a thread. It starts at once, and logs its failure whether or not anyone asks for the result.
 
-    Unlike an executor's, its thread never keeps the program from exiting. `limit` binds only those who wait for it.
+    Unlike an executor's, its thread never keeps the program from exiting. `limit` is how many seconds callers wait for
+    it; the work itself is not stopped. `then` is called when it has ended.
     """
 
     def __init__(
@@ -101,6 +106,7 @@ class Job(Generic[T]):
         return self._done.wait(None if seconds == math.inf else max(0, seconds))
 
     def finish(self) -> None:
+        """Waits until the work has ended. Raises Unreadable once the time limit has passed."""
         if not self.wait(self.limit - self.age):
             error = Unreadable(msg("no answer within {seconds} s", seconds=round(self.limit)))
             error_log.record(error, self.name)
@@ -109,7 +115,7 @@ class Job(Generic[T]):
     def result(self) -> T:
         self.finish()
         if self.error:
-            raise self.error.with_traceback(None)  # or it would grow with each reader
+            raise self.error.with_traceback(None)  # Otherwise the traceback would grow with each reader.
         return self._value
 
 
@@ -118,7 +124,10 @@ def attempt(read: Callable[[], T], fallback: None) -> T | None: ...
 @overload
 def attempt(read: Callable[[], T], fallback: object) -> T: ...
 def attempt(read: Callable[[], T], fallback: object) -> object:
-    """For a second use of a fact, whose failure its own check reports."""
+    """Returns what `read` gives, or logs its error and returns `fallback`.
+
+    Use it for a fact whose failure another check already reports.
+    """
     try:
         return read()
     except Exception as error:

@@ -10,7 +10,7 @@ _PATIENCE = 2.0  # seconds for the system to remove a killed process
 
 
 class KillProcesses(Action[Plan], frozen=True):
-    """psutil knows each process by its start time too, so a PID that was given out again is never killed."""
+    """Kills processes. psutil knows each by its start time too, so a PID that was reused is never killed."""
 
     whose: Target
     processes: tuple[psutil.Process, ...]

@@ -19,8 +19,8 @@ from tray_app.system import error_log
 
 F = TypeVar("F", bound=Facts)
 
-# Seconds.
-PATIENCE = 2.5  # with a check, before it is reported as still being read
+# These times are in seconds.
+PATIENCE = 2.5  # how long a check may take before it is reported as still being read
 REFRESH_LIMIT = 30.0
 POLL = 2.0
 
@@ -28,17 +28,20 @@ REFRESH_UNCHECKED = unchecked("refresh", msg("What has changed since the last ch
 
 
 class Look(Struct, frozen=True):
+    """The findings of one refresh."""
+
     findings: tuple[Finding, ...]
     is_whole: bool  # no check is still being read
-    has_failed: bool = False  # as a whole; such a look may arrive while another is being delivered
+    has_failed: bool = False  # the whole refresh failed; this may arrive while another look is being delivered
 
 
 def _not_current(earlier: Sequence[Finding], fault: Finding) -> list[Finding]:
-    """The last warnings still stand, but not what was found fine."""
-    return [*(found for found in earlier if found.group is not Group.FINE and found.key != fault.key), fault]
+    """Returns what to show when a check has no new answer: its last warnings and the fault, but nothing as fine."""
+    warnings = [finding for finding in earlier if finding.group is not Group.FINE and finding.key != fault.key]
+    return [*warnings, fault]
 
 
-class _Watched(Generic[F]):
+class _WatchedCheck(Generic[F]):
     """One check, which may outlast the refresh that began it."""
 
     def __init__(self, check: Check[F], facts: F, arrived: Callable[[], None]) -> None:
@@ -50,11 +53,18 @@ class _Watched(Generic[F]):
         self.is_late = False
 
     def begin(self, not_before: float) -> None:
-        """A late answer is used once, if it is recent enough, so that a source that is always slow still shows."""
+        """Starts the check, unless it is still running or has a recent answer that was not used yet.
+
+        A late answer is used once, so that a source which is always slow still shows.
+        """
         job = self._job
         if job is None or (job.is_done and (job.began_at < not_before or job.age > TICK)):
             self.is_late = False
-            self._job = self._check.start(self._facts, lambda: self.is_late and self._arrived())
+            self._job = self._check.start(self._facts, self._announce_if_late)
+
+    def _announce_if_late(self) -> None:
+        if self.is_late:
+            self._arrived()
 
     def findings(self, not_before: float) -> list[Finding]:
         assert self._job
@@ -74,13 +84,15 @@ class Monitor(Generic[F]):
         self._deliver = deliver
         facts.is_watched = True
         self.is_on_screen = False
-        self._checks = [_Watched(check, facts, self.request) for check in checks]
+        self._checks = [_WatchedCheck(check, facts, self.request) for check in checks]
         self._schedule = Schedule()
         self.watcher = FileWatcher[AnyFact](self._file_changed)
         self._refreshing = threading.Lock()
         self._changes: set[tuple[AnyFact, str | None]] = set()
         self._last: tuple[Finding, ...] = ()
-        self._not_before = self._polled_at = self._cost = 0.0
+        self._not_before = 0.0
+        self._polled_at = 0.0
+        self._poll_cost = 0.0
         self._loop: Job[None] | None = None
 
     def start(self) -> None:
@@ -97,24 +109,27 @@ class Monitor(Generic[F]):
         self._schedule.request(urgent)
 
     def _file_changed(self, fact: AnyFact, path: str | None) -> None:
-        """Noted for the next refresh: a fact that went stale with each append would be read for each of its users."""
+        """Notes a change for the next refresh.
+
+        If a fact went stale at once with each append to a log, it would be read again for each of its users.
+        """
         self._changes.add((fact, path))
         self.request()
 
     def refresh_all(self) -> None:
-        """Returns at once."""
+        """Asks for everything to be read again, and returns without waiting for that."""
         self.facts.invalidate_all()
         self.request(urgent=True)
 
     def look_now(self) -> None:
-        """Delivers a look in which nothing is older than this call. It takes at most twice the patience."""
+        """Delivers a look in which nothing is older than this call. It takes at most twice PATIENCE."""
         self.facts.invalidate_all()
         self._not_before = time.monotonic()
         self.refresh()
 
     def _run(self) -> None:
         while self._schedule.wait(self._pause()):
-            refresh = Job("refresh", self._keep_up, REFRESH_LIMIT)
+            refresh = Job("refresh", self._refresh_and_watch, REFRESH_LIMIT)
             try:
                 refresh.result()
             except Exception as error:
@@ -122,15 +137,18 @@ class Monitor(Generic[F]):
                 refresh.wait()
 
     def deliver_failure(self, cause: Message) -> None:
-        self._deliver(Look(tuple(_not_current(self._last, REFRESH_UNCHECKED.failed(cause))), False, True))
+        findings = _not_current(self._last, REFRESH_UNCHECKED.failed(cause))
+        self._deliver(Look(tuple(findings), is_whole=False, has_failed=True))
 
     def _pause(self) -> float:
         is_polling = self.is_on_screen or self.watcher.misses_changes
         return min(POLL if is_polling else TICK, max(self.facts.next_expiry(), 1))
 
-    def _keep_up(self) -> None:
+    def _refresh_and_watch(self) -> None:
+        """Refreshes and updates the watches. If file events may be missed, it also rereads the files now and then."""
         began = time.process_time()
-        is_poll = self.watcher.misses_changes and time.monotonic() - self._polled_at >= min(self._cost * 100, 30)
+        poll_interval = min(self._poll_cost * 100, 30)  # This keeps polling at about 1% of a processor.
+        is_poll = self.watcher.misses_changes and time.monotonic() - self._polled_at >= poll_interval
         if is_poll:
             for fact in {fact for fact, _ in self.facts.files()}:
                 self.facts.invalidate(fact)
@@ -138,7 +156,7 @@ class Monitor(Generic[F]):
         self.watcher.watch(self.facts.files())
         if is_poll:
             self._polled_at = time.monotonic()
-            self._cost = time.process_time() - began
+            self._poll_cost = time.process_time() - began
 
     def refresh(self) -> None:
         with self._refreshing:
@@ -149,4 +167,4 @@ class Monitor(Generic[F]):
             for check in self._checks:
                 check.begin(not_before)
             self._last = in_order([check.findings(not_before) for check in self._checks])
-            self._deliver(Look(self._last, not any(check.is_late for check in self._checks)))
+            self._deliver(Look(self._last, is_whole=not any(check.is_late for check in self._checks)))

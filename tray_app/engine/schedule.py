@@ -4,17 +4,19 @@ import math
 import threading
 import time
 
-# Seconds. They keep a change on disk within a second of the badge.
+# These times are in seconds. With them, the badge shows a change on disk within a second.
 DEBOUNCE = 0.1
 PACE = 0.7  # between refreshes while requests keep coming
 
 
 class Schedule:
-    """On the monotonic clock, so that it does not matter when the user's clock jumps."""
+    """Paces the refreshes. It uses the monotonic clock, so a jump of the user's clock does not matter."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._is_requested = self._is_urgent = self.is_stopped = False
+        self._is_requested = False
+        self._is_urgent = False
+        self.is_stopped = False
         self._answered_at = -math.inf
 
     def request(self, urgent: bool = False) -> None:
@@ -30,12 +32,14 @@ class Schedule:
             self._changed.notify()
 
     def wait(self, at_most: float) -> bool:
-        """Returns when a refresh is due; False once it is stopped."""
+        """Waits until a refresh is due. Returns False if the schedule was stopped."""
         with self._changed:
             self._changed.wait_for(lambda: self._is_requested or self.is_stopped, at_most)
             if self._is_requested:
                 pause = max(DEBOUNCE, self._answered_at + PACE - time.monotonic())
                 self._changed.wait_for(lambda: self._is_urgent or self.is_stopped, pause)
-                self._answered_at = self._answered_at if self._is_urgent else time.monotonic()
-            self._is_requested = self._is_urgent = False
+                if not self._is_urgent:
+                    self._answered_at = time.monotonic()
+            self._is_requested = False
+            self._is_urgent = False
             return not self.is_stopped

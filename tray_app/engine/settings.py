@@ -20,6 +20,8 @@ MIGRATIONS: tuple[Callable[[stored.Content], stored.Content], ...] = ()
 
 
 class Ignored(Struct, frozen=True):
+    """A key in the settings file that was not used, and why."""
+
     key: str
     meant: str | None  # the known key that it is, or that it looks like
     cause: Message
@@ -34,12 +36,12 @@ def path() -> Path:
     return folders.config() / "settings.json"
 
 
-def _known(key: str) -> str:
+def _normalised(key: str) -> str:
     return key.strip().lower()
 
 
 def _converted(value: object, shape: Any) -> object:
-    """Paths and names keep their letter case, which is theirs; a word from a fixed set does not."""
+    """Converts a value to a setting's type. Words from a fixed set may be in any case; other text keeps its case."""
     if isinstance(value, str):
         value = value.strip().lower() if shape is bool or get_origin(shape) is Literal else value.strip()
     elif isinstance(value, list):
@@ -53,21 +55,23 @@ def _expected(shape: Any) -> Message:
     return {bool: msg("true or false"), str: msg("text in quotes")}.get(shape, msg("a list of texts in quotes"))
 
 
-def _unknown(key: str) -> Ignored:
+def _unknown_key(key: str) -> Ignored:
     import difflib
 
-    for meant in difflib.get_close_matches(_known(key), Settings.__struct_fields__, 1, 0.75):
+    similar = difflib.get_close_matches(_normalised(key), Settings.__struct_fields__, n=1, cutoff=0.75)
+    if similar:
+        meant = similar[0]
         return Ignored(key, meant, msg("{key} is no setting; did you mean {meant}?", key=shortened(key), meant=meant))
     return Ignored(key, None, msg("{key} is no setting", key=shortened(key)))
 
 
 def read() -> LoadedSettings:
-    """Raises Unreadable only for a file that is not a JSON object, or is from a newer Closeout."""
+    """Reads the settings. Raises Unreadable only for a file that is no JSON object, or is from a newer Closeout."""
     shapes = get_type_hints(Settings)
     values = dict[str, Any]()
     ignored = []
     for key, value in (stored.load_content(path(), MIGRATIONS) or {}).items():
-        name = _known(key)
+        name = _normalised(key)
         if name in shapes:
             try:
                 values[name] = _converted(value, shapes[name])
@@ -75,12 +79,12 @@ def read() -> LoadedSettings:
                 cause = msg("{key} must be {expected}", key=name, expected=_expected(shapes[name]))
                 ignored.append(Ignored(key, name, cause))
         elif name != "version":
-            ignored.append(_unknown(key))
+            ignored.append(_unknown_key(key))
     return LoadedSettings(Settings(**values), ignored)
 
 
 def load() -> Settings:
-    """The app check reports a damaged file; everything else carries on with the defaults."""
+    """Returns the settings, or the defaults if the file is damaged. The app check is what reports the damage."""
     return attempt(lambda: read().settings, Settings())
 
 
@@ -93,4 +97,5 @@ def change(**changes: Any) -> None:
             path().rename(path().with_name(f"settings.unreadable-{time.time_ns()}.json"))
             content = None
         content = content or {"version": len(MIGRATIONS) + 1, **msgspec.structs.asdict(Settings())}
-        stored.save(path(), {key: value for key, value in content.items() if _known(key) not in changes} | changes)
+        unchanged = {key: value for key, value in content.items() if _normalised(key) not in changes}
+        stored.save(path(), unchanged | changes)

@@ -26,6 +26,7 @@ def carry_out(action: AnyAction, agreed: Plan, progress: Progress, *, is_fresh: 
 
 
 def _result_of(action: AnyAction, work: Callable[[], Result]) -> Result:
+    """Runs the work, turns any error into a result, and fills in the action's target."""
     try:
         result = work()
     except Exception as error:
@@ -35,6 +36,7 @@ def _result_of(action: AnyAction, work: Callable[[], Result]) -> Result:
 
 
 def _run_if_unchanged(action: AnyAction, agreed: P, progress: Progress, run: Callable[[P, Progress], Result]) -> Result:
+    """Plans again, and runs if the agreed plan still covers the new one or the new one needs no consent."""
     current = action.plan()
     if agreed.covers(current):
         return run(agreed, progress)
@@ -45,6 +47,7 @@ def _run_if_unchanged(action: AnyAction, agreed: P, progress: Progress, run: Cal
 
 
 def changed(action: AnyAction, agreed: Plan) -> Result:
+    """Returns the refusal for a plan that has changed, with an offer to ask again."""
     return Result(Outcome.REFUSED, msg("not done, because the plan has changed"), follow_up=AskAgain(action, agreed))
 
 
@@ -109,20 +112,21 @@ def refused_step(action: AnyAction, cause: Message, *, is_required: bool = False
 
 
 def preparation(action: AnyAction, *, is_required: bool = True) -> Plan:
+    """Returns the action as a step that runs before the others."""
     return replace(step(action, is_required=is_required), is_preparation=True)
 
 
 def plan_of(steps: Iterable[Plan], title: Message | None = None, *, in_parallel: bool = False) -> Plan:
-    """A plan that consists of these steps. With a single one, and no title, it takes that step's wording."""
+    """Returns a plan of these steps. If it has one main step and no title, it takes that step's wording."""
     unique: dict[str, Plan] = {}
-    for item in steps:
-        unique.setdefault(item.id, item)
-    main = [item for item in unique.values() if not (item.is_preparation or item.is_note)]
+    for step_plan in steps:
+        unique.setdefault(step_plan.id, step_plan)
+    main = [step_plan for step_plan in unique.values() if not (step_plan.is_preparation or step_plan.is_note)]
     if title is None and not unique:
         title = NOTHING_TO_DO.detail
     elif title is None:
         title = main[0].title if len(main) == 1 else msg("Carry out these steps")
-    verbs = {item.verb for item in main}
+    verbs = {step_plan.verb for step_plan in main}
     return Plan(
         title=title,
         consent=Consent.NONE,
@@ -136,12 +140,12 @@ class Composite(Action[P], frozen=True):
     """An action whose plan is made of other actions. Its result has one part for each of their targets."""
 
     def run(self, plan: P, progress: Progress) -> Result:
-        preparations = [item for item in plan.selected_steps if item.is_preparation]
-        for item in preparations:
-            result = _run_step(item, progress)
+        preparations = [step_plan for step_plan in plan.selected_steps if step_plan.is_preparation]
+        for step_plan in preparations:
+            result = _run_step(step_plan, progress)
             if result.outcome.succeeded:
                 continue
-            if item.is_required:
+            if step_plan.is_required:
                 return result
             progress.alert(result.text)
         if preparations:
@@ -171,21 +175,24 @@ class Batch(Composite[Plan], frozen=True):
         return plan
 
 
-def _run_step(item: Plan, progress: Progress) -> Result:
-    action = item.action
+def _run_step(step_plan: Plan, progress: Progress) -> Result:
+    action = step_plan.action
     assert action
 
     def work() -> Result:
         progress.stop_if_cancelled()
-        return action.run(item, progress)
+        return action.run(step_plan, progress)
 
     return _result_of(action, work)
 
 
 def _run_main_steps(plan: Plan, progress: Progress) -> Result:
-    steps = [item for item in plan.selected_steps if item.action and not item.is_preparation]
+    steps = [step_plan for step_plan in plan.selected_steps if step_plan.action and not step_plan.is_preparation]
     results = _run_side_by_side(steps, progress) if plan.in_parallel else _run_in_order(steps, progress)
-    parts = tuple(part for result in results for part in result.parts or [result] if part != NOTHING_TO_DO)
+    flattened: list[Result] = []
+    for result in results:
+        flattened += result.parts or [result]
+    parts = tuple(part for part in flattened if part != NOTHING_TO_DO)
     if not parts:
         return NOTHING_TO_DO
     if all(part.outcome.succeeded for part in parts):
@@ -201,20 +208,20 @@ def _report(result: Result, progress: Progress) -> None:
 def _run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
     results = []
     is_blocked = False
-    for item in steps:
+    for step_plan in steps:
         if is_blocked:
             cause = Cancelled().cause if progress.cancel.is_set() else msg("not done, because an earlier step failed")
-            result = Result(Outcome.REFUSED, cause, item.action.target if item.action else None)
+            result = Result(Outcome.REFUSED, cause, step_plan.action.target if step_plan.action else None)
         else:
-            result = _run_step(item, progress)
-            is_blocked = item.is_required and not result.outcome.succeeded
+            result = _run_step(step_plan, progress)
+            is_blocked = step_plan.is_required and not result.outcome.succeeded
         _report(result, progress)
         results.append(result)
     return results
 
 
 def _run_side_by_side(steps: Sequence[Plan], progress: Progress) -> list[Result]:
-    """Gives each step one result, even after a cancel or a Ctrl+C."""
+    """Runs the steps in parallel. Each gets one result, even after a cancel or a Ctrl+C."""
     runner = Runner()
     results: dict[str, Result] = {}
 
@@ -223,10 +230,10 @@ def _run_side_by_side(steps: Sequence[Plan], progress: Progress) -> list[Result]
         _report(result, progress)
 
     try:
-        for item in steps:
-            assert item.action
-            work = functools.partial(_run_step, item, progress)
-            runner.start(item.action, work, functools.partial(finished, item.id))
+        for step_plan in steps:
+            assert step_plan.action
+            work = functools.partial(_run_step, step_plan, progress)
+            runner.start(step_plan.action, work, functools.partial(finished, step_plan.id))
         while not runner.wait(0.05) and not progress.cancel.is_set():
             pass
         deadline = time.monotonic() + LAST_CHANCE
@@ -235,4 +242,4 @@ def _run_side_by_side(steps: Sequence[Plan], progress: Progress) -> list[Result]
     except KeyboardInterrupt:
         progress.cancel.set()
     runner.abandon()
-    return [results[item.id] for item in steps if item.id in results]
+    return [results[step_plan.id] for step_plan in steps if step_plan.id in results]

@@ -14,7 +14,7 @@ Content = dict[str, Any]
 
 
 class Versioned(msgspec.Struct, frozen=True, kw_only=True):
-    """A format that moves on raises `version` and adds a migration. The first leads from version 1 to 2."""
+    """The base of a stored format. To change one, raise `version` and add a migration; the first is from 1 to 2."""
 
     migrations: ClassVar[tuple[Callable[[Content], Content], ...]] = ()
     version: int = 1
@@ -51,7 +51,7 @@ def load(path: Path, shape: type[T]) -> T | None:
 
 
 def load_or_none(path: Path, shape: type[T]) -> T | None:
-    """For files whose loss costs nothing but a repeated question or a repeated read."""
+    """Like `load`, but returns None for an unreadable file. Use it where a loss only repeats a question or a read."""
     try:
         return load(path, shape)
     except (Unreadable, OSError):
