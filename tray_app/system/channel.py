@@ -25,7 +25,7 @@ def _connect(address: str, timeout: float) -> _Stream:
     if sys.platform == "win32":
         from tray_app.system.windows import Pipe
 
-        if not address.startswith("\\\\.\\pipe\\"):  # anything else would be a file or another machine
+        if not address.startswith("\\\\.\\pipe\\"):  # Anything else would be a file or another machine.
             raise OSError("not a local pipe")
         return Pipe(address, timeout)
     stream = socket.socket(socket.AF_UNIX)
@@ -39,7 +39,7 @@ def _connect(address: str, timeout: float) -> _Stream:
 
 
 class Channel:
-    """Every failure, a garbled line included, is an OSError."""
+    """A client's connection. Every failure, including a garbled line, raises an OSError."""
 
     def __init__(self, address: str, timeout: float) -> None:
         try:
@@ -58,7 +58,8 @@ class Channel:
                 raise OSError("the answer is too long")
             if deadline and time.monotonic() > deadline:
                 raise TimeoutError
-            self._stream.settimeout(deadline and max(0.001, deadline - time.monotonic()))
+            time_left = None if deadline is None else max(0.001, deadline - time.monotonic())
+            self._stream.settimeout(time_left)
             piece = self._stream.recv(1 << 16)
             if not piece:
                 raise ConnectionError("the connection was closed")

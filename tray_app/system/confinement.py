@@ -6,7 +6,10 @@ from pathlib import Path
 
 
 def _linux_confinement(process: str) -> tuple[bool, list[str]]:
-    """Bubblewrap gives a process namespaces of its own. Landlock and seccomp require "no new privileges"."""
+    """Returns whether a process has the "no new privileges" flag, and its namespaces.
+
+    Landlock and seccomp require that flag. Bubblewrap gives a process namespaces of its own.
+    """
     namespaces = [os.readlink(f"/proc/{process}/ns/{kind}") for kind in ("mnt", "pid", "user")]
     return b"NoNewPrivs:\t1" in Path(f"/proc/{process}/status").read_bytes(), namespaces
 
@@ -26,7 +29,7 @@ def _is_confined(pid: int) -> bool:
 
 
 def is_confined(pid: int) -> bool:
-    """In doubt, it is."""
+    """Whether the process runs in a sandbox. If that cannot be read, the answer is yes."""
     try:
         return _is_confined(pid)
     except OSError:

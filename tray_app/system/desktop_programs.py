@@ -25,7 +25,7 @@ def has_window(process: psutil.Process) -> bool:
 
 
 def display_name(process: psutil.Process, name: str) -> str:
-    """Node calls its process MainThread on Linux."""
+    """Returns the name to show for a process. On Linux Node calls itself MainThread, so its file's name is used."""
     with contextlib.suppress(psutil.Error, OSError):
         return os.path.basename(process.exe()) if name == "MainThread" else name
     return name

@@ -10,11 +10,11 @@ _foreseen: set[tuple[Path, str, str]] = set()
 
 
 def record(error: BaseException, area: str) -> None:
-    """An error that nobody foresaw is logged with its stack. A foreseen one is a warning, once for each kind."""
-    if vars(error).get("is_logged"):  # it has come up through another job
+    """Logs an error. An unexpected one gets its stack; an expected one is a warning, once for each kind."""
+    if vars(error).get("is_logged"):  # Another job has already logged it and passed it on.
         return
     vars(error)["is_logged"] = True
-    from tray_app.system import log_file  # `logging` is a tenth of a warm check
+    from tray_app.system import log_file  # Importing `logging` takes a tenth of the time of a cached check.
 
     if not isinstance(error, Problem | OSError):
         log_file.logger(area).error("%s\n%s", type(error).__name__, log_file.stack_of(error))
@@ -26,6 +26,6 @@ def record(error: BaseException, area: str) -> None:
 
 
 def explain(error: BaseException, area: str) -> Message:
-    """The cause to show. The error is logged on the way."""
+    """Logs the error, and returns the cause to show to the user."""
     record(error, area)
     return cause_of(error)

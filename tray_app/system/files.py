@@ -25,6 +25,7 @@ _DRAFT = re.compile(r"\.closeout-(?:(\d{1,9})-)?[0-9a-f]{12}\.tmp")
 
 
 def open_shared(path: Path) -> BinaryIO:
+    """Opens a file for reading, without keeping its owner from renaming or deleting it."""
     if sys.platform == "win32":
         from tray_app.system import windows
 
@@ -67,7 +68,7 @@ def read_json(path: Path, shape: type[T]) -> T | None:
 
 
 def refuse_dangling_link(path: Path | str) -> None:
-    """For a path that was not found: behind a link that leads nowhere, there may be anything."""
+    """Raises Unreadable if a path is missing because of a broken link, which may hide anything."""
     for place in (Path(path), *Path(path).parents):
         if os.path.lexists(place):
             if not os.path.exists(place):
@@ -78,10 +79,10 @@ def refuse_dangling_link(path: Path | str) -> None:
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
     """A folder's entries, each with a path that can be used; none if it does not exist."""
     try:
-        found = list(os.scandir(usable(folder)))
-        if sys.platform == "win32" and any(len(entry.path) > SHORT_ENOUGH for entry in found):
+        children = list(os.scandir(usable(folder)))
+        if sys.platform == "win32" and any(len(entry.path) > SHORT_ENOUGH for entry in children):
             return list(os.scandir(long_spelling(os.fspath(folder))))
-        return found
+        return children
     except FileNotFoundError:
         return []
 
@@ -90,19 +91,25 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted(Path(entry.path) for entry in entries(folder) if entry.is_dir())
 
 
+def _is_abandoned(draft: os.DirEntry[str], writer_pid: str | None) -> bool:
+    import psutil
+
+    if not writer_pid or not psutil.pid_exists(int(writer_pid)):
+        return True
+    return time.time() - draft.stat().st_mtime > 3600
+
+
 def sweep_drafts(folder: Path) -> None:
-    """Removes what a Closeout that was killed in the middle of a write has left."""
+    """Removes the unfinished files of a Closeout that was killed in the middle of a write."""
     with contextlib.suppress(OSError):
         for entry in entries(folder):
-            draft = _DRAFT.fullmatch(entry.name)
-            if draft:
-                import psutil
-
-                if not (draft[1] and psutil.pid_exists(int(draft[1]))) or time.time() - entry.stat().st_mtime > 3600:
-                    os.unlink(entry.path)
+            match = _DRAFT.fullmatch(entry.name)
+            if match and _is_abandoned(entry, writer_pid=match[1]):
+                os.unlink(entry.path)
 
 
-def _write_through(folder: Path, path: Path, content: bytes, private: bool) -> None:
+def _write_via_draft(folder: Path, path: Path, content: bytes, private: bool) -> None:
+    """Writes a draft in `folder`, and then renames it to `path`."""
     draft = draft_in(folder)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
@@ -111,13 +118,13 @@ def _write_through(folder: Path, path: Path, content: bytes, private: bool) -> N
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
-        _patiently(os.replace, draft, path)
+        _rename_with_retries(os.replace, draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, content: bytes, *, private: bool = True) -> None:
-    """Readers see the old file or the new one. A link stays a link, and permissions are kept.
+    """Replaces a file so that readers see the old content or the new. Links and permissions are kept.
 
     The draft is made in Closeout's own folder where it can be, so that a kill leaves nothing among the user's files.
     """
@@ -125,7 +132,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
     drafts = folders.cache() / "drafts"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     sweep_drafts(path.parent)
-    if sys.platform != "win32":  # where a file would keep the access rights of the folder that it was made in
+    if sys.platform != "win32":  # On Windows a file keeps the access rights of the folder that it was made in.
         with contextlib.suppress(OSError):
             folders.cache().mkdir(parents=True, exist_ok=True, mode=0o700)
             drafts.mkdir(exist_ok=True)
@@ -133,18 +140,19 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
             ours = drafts.stat()
             theirs = path.parent.stat()
             if (ours.st_dev, ours.st_gid) == (theirs.st_dev, theirs.st_gid):
-                _write_through(drafts, path, content, private)
+                _write_via_draft(drafts, path, content, private)
                 return
     try:
-        _write_through(path.parent, path, content, private)
+        _write_via_draft(path.parent, path, content, private)
     except OSError as error:
         error.filename = str(path)
         raise
 
 
-def _patiently(rename: Callable[[Path, Path], None], source: Path, destination: Path) -> None:
-    """Windows refuses a rename while a reader or a virus scanner has the file open, which is never for long."""
-    for _ in range(20 if sys.platform == "win32" else 0):
+def _rename_with_retries(rename: Callable[[Path, Path], None], source: Path, destination: Path) -> None:
+    """Renames, with retries on Windows. There it fails briefly while a reader or a virus scanner has the file open."""
+    retries = 20 if sys.platform == "win32" else 0
+    for _ in range(retries):
         with contextlib.suppress(PermissionError):
             return rename(source, destination)
         time.sleep(0.05)
@@ -161,7 +169,7 @@ def fold_case(path: str) -> str:
 
 
 def within(path: str, folder: str) -> bool:
-    """For two canonical paths."""
+    """Whether `path` is `folder` or lies below it. Both must be canonical."""
     path = ordinary(path)
     folder = ordinary(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
@@ -177,7 +185,7 @@ def is_link(entry: os.DirEntry[str]) -> bool:
 
 
 def link_folder(link: Path, target: Path) -> None:
-    if sys.platform == "win32":  # where a symbolic link needs a privilege
+    if sys.platform == "win32":  # There, a symbolic link needs a privilege.
         import _winapi
 
         if target.is_dir():
@@ -186,8 +194,17 @@ def link_folder(link: Path, target: Path) -> None:
         link.symlink_to(os.path.relpath(target, os.path.realpath(link.parent)))
 
 
+def _make_contents_writable(folder: Path) -> None:
+    for parent, folder_names, file_names in os.walk(folder):
+        for name in folder_names + file_names:
+            path = os.path.join(parent, name)
+            with contextlib.suppress(OSError):
+                if os.path.realpath(path).startswith(os.path.realpath(folder)):
+                    os.chmod(path, 0o700)
+
+
 def remove_tree(folder: Path) -> None:
-    """Also read-only files, and those that a process which has just ended still holds."""
+    """Deletes a folder, including read-only files and those that a process which has just ended still holds."""
     import shutil
 
     if sys.platform == "win32":
@@ -197,11 +214,7 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         if not os.path.lexists(folder):
             return
-        for parent, inner, files in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in inner + files):
-                with contextlib.suppress(OSError):
-                    if os.path.realpath(path).startswith(os.path.realpath(folder)):
-                        os.chmod(path, 0o700)
+        _make_contents_writable(folder)
     shutil.rmtree(folder)
 
 
@@ -212,12 +225,17 @@ def copy_tree(
     tick: Callable[[], None] = lambda: None,
     skip: tuple[str, ...] = (),
 ) -> None:
-    """Real copies, since a plugin may write beside its own code. `relink` says where a link's copy should point."""
+    """Copies a folder. The files are real copies, since a plugin may write beside its own code.
+
+    `relink` says where the copy of a link to a folder should point. `tick` is called before each entry.
+    """
     import shutil
 
     copy = Path(usable(copy))
     copy.mkdir(parents=True, exist_ok=True)
-    for entry in (entry for entry in entries(source) if entry.name not in skip):
+    for entry in entries(source):
+        if entry.name in skip:
+            continue
         tick()
         if is_link(entry):
             real = Path(ordinary(os.path.realpath(entry.path)))
@@ -232,13 +250,13 @@ def copy_tree(
 
 
 def move(source: Path, destination: Path) -> None:
-    """In one step, and never over something else."""
+    """Renames a file or folder in one step. Raises FileExistsError instead of replacing anything."""
     source = Path(usable(source))
     destination = Path(usable(destination))
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    _patiently(os.rename, source, destination)
+    _rename_with_retries(os.rename, source, destination)
 
 
 def draft_in(folder: Path) -> Path:

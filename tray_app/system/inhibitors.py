@@ -10,7 +10,7 @@ from tray_app.system import programs
 
 
 class _Holder:
-    """A program that holds its lock for as long as `cat` runs, and that ends with its input."""
+    """Runs an inhibitor program around `cat`. It holds its lock until its input closes, so it ends with Closeout."""
 
     def __init__(self) -> None:
         self._child: subprocess.Popen[bytes] | None = None
@@ -21,9 +21,15 @@ class _Holder:
                 self._child.communicate(timeout=2)
             programs.end(self._child)
             self._child = None
-        elif is_wanted and not self._child and (program := programs.find(name)):
-            quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-            self._child = programs.start([program, *arguments, "cat"], stdin=subprocess.PIPE, **quiet)
+        elif is_wanted and not self._child:
+            program = programs.find(name)
+            if program:
+                self._child = programs.start(
+                    [program, *arguments, "cat"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                )
 
 
 class Inhibitors:
@@ -35,7 +41,7 @@ class Inhibitors:
         self.delays_shutdown = False
 
     def apply(self) -> None:
-        """For Linux. It starts programs, so it belongs off the UI thread."""
+        """Starts or stops Linux's inhibitors to match the fields. It runs programs, so keep it off the UI thread."""
         with self._lock:
             is_gnome = "GNOME" in os.environ.get("XDG_CURRENT_DESKTOP", "").upper()
             logout = "--app-id", "closeout", "--inhibit", "logout", "--reason", self.reason or ""
@@ -45,7 +51,10 @@ class Inhibitors:
 
 
 def block_windows_logout(window: int, reason: str | None) -> None:
-    """On the window's own thread. Without a reason, Windows ends a program that has no visible window after 5 s."""
+    """Sets or clears the reason why a logout should wait. Call it on the window's own thread.
+
+    Without a reason, Windows ends a program that has no visible window after 5 seconds.
+    """
     if sys.platform == "win32":
         import ctypes
 

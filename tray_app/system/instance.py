@@ -18,7 +18,9 @@ def _address() -> str:
     if sys.platform == "win32":
         return rf"\\.\pipe\{name}"
     path = str(folders.data() / "tray.sock")
-    return path if len(os.fsencode(path)) < 100 else f"/tmp/{name}-{os.getuid()}.sock"  # the limit of an address
+    if len(os.fsencode(path)) < 100:  # A socket's address cannot be much longer.
+        return path
+    return f"/tmp/{name}-{os.getuid()}.sock"
 
 
 def _remove_socket() -> None:
@@ -47,7 +49,7 @@ def _requests() -> Iterator[bytes]:
 
 
 def serve(on_request: Callable[[str], None]) -> None:
-    """Never returns."""
+    """Passes each request from a later launch to `on_request`. It never returns."""
     _remove_socket()
     for request in _requests():
         on_request(request.decode(errors="replace").strip('"\n'))
@@ -55,23 +57,23 @@ def serve(on_request: Callable[[str], None]) -> None:
 
 @contextlib.contextmanager
 def sole_tray(patience: float = 0) -> Iterator[None]:
-    """Raises Busy if another tray runs."""
+    """Holds the lock that only one tray can have. Raises Busy if another tray runs."""
     with locked(folders.data() / "tray.lock", patience):
         yield
         _remove_socket()
 
 
 def tell(request: str, patience: float = 5) -> bool:
-    """The other tray may still be starting."""
+    """Sends a request to the running tray, and returns whether it arrived. It retries, as that tray may be starting."""
     if sys.platform == "win32":
         import ctypes
 
-        ctypes.WinDLL("user32").AllowSetForegroundWindow(-1)  # or its window would only flash in the taskbar
+        ctypes.WinDLL("user32").AllowSetForegroundWindow(-1)  # Otherwise its window only flashes in the taskbar.
     deadline = time.monotonic() + patience
     while True:
         with contextlib.suppress(OSError), Channel(_address(), 1) as channel:
             channel.send(request)
-            with contextlib.suppress(OSError):  # a pipe that is closed first loses what was not read yet
+            with contextlib.suppress(OSError):  # Closing a pipe too early loses what was not read yet.
                 channel.receive(1)
             return True
         if time.monotonic() > deadline:
@@ -88,6 +90,7 @@ def is_tray_running() -> bool:
 
 
 def quit_running_tray() -> bool:
+    """Asks the running tray to quit, and returns whether no tray runs afterwards."""
     if not is_tray_running():
         return True
     tell("quit")

@@ -38,7 +38,11 @@ def _try_lock(descriptor: int) -> bool:
 
 @contextlib.contextmanager
 def locked(path: Path, patience: float = 0, *, create: bool = True) -> Iterator[None]:
-    """A thread that holds it may take it again. Raises Busy. Another program's lock file is never created."""
+    """Holds a lock file, waiting up to `patience` seconds for it. Raises Busy.
+
+    A thread that holds it may take it again. Pass `create=False` for another program's lock file, which must never be
+    created.
+    """
     held = vars(_held).setdefault("paths", set())
     if path in held:
         yield
@@ -60,7 +64,7 @@ def locked(path: Path, patience: float = 0, *, create: bool = True) -> Iterator[
 
 
 def is_held(path: Path) -> bool:
-    """Whether a process has this lock now. It is taken for a moment to find out, so its users need some patience."""
+    """Whether a process has this lock now. The test takes it for a moment, so those who use it must wait a little."""
     if path in vars(_held).get("paths", ()):
         return True
     try:

@@ -23,7 +23,7 @@ class _Handler(logging.Handler):
                 file.emit(record)
 
 
-logging.raiseExceptions = False  # a full disk must not turn one error into two
+logging.raiseExceptions = False  # A full disk must not turn one error into two.
 _root = logging.getLogger("closeout")
 _root.addHandler(_Handler())
 _root.propagate = False

@@ -19,20 +19,32 @@ def own_entry() -> Path:
 
 
 def _packaged() -> Path | None:
-    folders = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
-    return next((Path(folder) / _NAME for folder in folders if (Path(folder) / _NAME).is_file()), None)
+    """Returns the entry that a package installed for all users, if there is one."""
+    for folder in (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep):
+        entry = Path(folder) / _NAME
+        if entry.is_file():
+            return entry
+    return None
 
 
 class _Entry(configparser.RawConfigParser):
+    """A parser that keeps the letter case of keys, as desktop entries require."""
+
     def optionxform(self, optionstr: str) -> str:
         return optionstr
 
 
+def _quoted(word: str) -> str:
+    if re.fullmatch(r"[\w./-]+", word):
+        return word
+    return '"' + re.sub(r'["`$\\]', r"\\\g<0>", word) + '"'
+
+
 def exec_line(command: list[str]) -> str:
-    """Quoted as an argument, then escaped as a string, as the Desktop Entry Specification has it."""
-    if "%" in command[0]:  # GLib looks for the program before it undoes the doubling
+    """Returns the Exec value. As the Desktop Entry Specification requires, words are quoted and then escaped."""
+    if "%" in command[0]:  # GLib looks for the program before it turns %% back into %.
         command = ["/bin/sh", "-c", 'exec "$0" "$@"', *command]
-    words = (w if re.fullmatch(r"[\w./-]+", w) else '"' + re.sub(r'["`$\\]', r"\\\g<0>", w) + '"' for w in command)
+    words = map(_quoted, command)
     return " ".join(words).replace("\\", "\\\\").replace("%", "%%").replace("\n", "\\n")
 
 
@@ -45,7 +57,9 @@ def write_entry(path: Path, **values: str) -> None:
 
 
 def location() -> str:
-    return str(own_entry() if own_entry().exists() else _packaged() or own_entry())
+    if own_entry().exists():
+        return str(own_entry())
+    return str(_packaged() or own_entry())
 
 
 def install(command: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""A LaunchAgent. It has no KeepAlive, so that "Quit Closeout" stays quit."""
+"""Starts Closeout at login on macOS with a LaunchAgent. It has no KeepAlive, so that "Quit Closeout" stays quit."""
 
 import contextlib
 import os
@@ -27,14 +27,18 @@ def _launchctl(verb: str, target: str = "") -> str:
     return ""
 
 
-def _goes_away(program: str) -> bool:
-    """A mounted image is read-only, unlike a second disk. macOS runs a download that was not moved from a copy."""
+def _is_in_temporary_place(program: str) -> bool:
+    """Whether the program lies in a place that will be gone at the next login.
+
+    That is a mounted image, which is read-only unlike a second disk, or the temporary copy from which macOS runs a
+    download that was not moved.
+    """
     is_in_image = program.startswith("/Volumes/") and not os.access(os.path.dirname(program), os.W_OK)
     return is_in_image or "/AppTranslocation/" in program
 
 
 def install(command: list[str]) -> None:
-    if _goes_away(command[0]):
+    if _is_in_temporary_place(command[0]):
         raise Refused(
             msg("Closeout runs from a place that will be gone at the next login; move it to Applications first")
         )
@@ -44,7 +48,7 @@ def install(command: list[str]) -> None:
         "RunAtLoad": True,
         "LimitLoadToSessionType": "Aqua",
         "ProcessType": "Interactive",
-        "AbandonProcessGroup": True,  # a DSH that was started from the tray must outlive it
+        "AbandonProcessGroup": True,  # A DSH that was started from the tray must outlive it.
         "AssociatedBundleIdentifiers": [LABEL],
     }
     write_atomically(Path(location()), plistlib.dumps(agent), private=False)

@@ -1,4 +1,4 @@
-"""The user's Run key. Task Manager and Settings keep their own switch beside it."""
+"""Starts Closeout at login through the user's Run key. Task Manager and Settings keep their own switch beside it."""
 
 import sys
 
@@ -33,7 +33,7 @@ def location() -> str:
 
 def install(command: list[str]) -> None:
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, RUN) as opened:
-        # REG_SZ, so that a % in the path is not expanded.
+        # The type is REG_SZ, so that a % in the path is not expanded.
         winreg.SetValueEx(opened, NAME, 0, winreg.REG_SZ, f'"{command[0]}" {subprocess.list2cmdline(command[1:])}')
     _delete(APPROVED)
 
@@ -49,4 +49,5 @@ def is_installed() -> bool:
 
 def is_enabled() -> bool:
     approval = _value(APPROVED)
-    return is_installed() and not (isinstance(approval, bytes) and approval[:1] and approval[0] & 1)
+    is_switched_off = isinstance(approval, bytes) and len(approval) > 0 and approval[0] & 1 == 1
+    return is_installed() and not is_switched_off

@@ -25,6 +25,7 @@ def _lock_of(folder: Path) -> Path:
 
 
 def sweep(kind: str, before_removal: Callable[[Path], None] = lambda _: None) -> None:
+    """Removes the folders of this kind that a killed Closeout left behind."""
     for entry in entries(root()):
         folder = Path(entry.path)
         with contextlib.suppress(OSError):
@@ -36,6 +37,7 @@ def sweep(kind: str, before_removal: Callable[[Path], None] = lambda _: None) ->
 
 @contextlib.contextmanager
 def private_folder(kind: str, before_removal: Callable[[Path], None] = lambda _: None) -> Iterator[Path]:
+    """Yields a new empty folder, and removes it afterwards."""
     assert kind in KINDS
     folders.cache().mkdir(parents=True, exist_ok=True, mode=0o700)
     sweep(kind, before_removal)

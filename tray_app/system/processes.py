@@ -37,7 +37,7 @@ def is_gone(pid: int, known_alive_at: float) -> bool:
 
 
 def is_same(started_at: float, seen_started_at: float) -> bool:
-    """Start times are derived from the boot time, which is only known to the second."""
+    """Whether two start times are the same. They derive from the boot time, which is only known to the second."""
     return abs(started_at - seen_started_at) <= 1000
 
 

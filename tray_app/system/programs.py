@@ -55,8 +55,12 @@ def restore_users_environment() -> None:
 
 
 def _shells_environment() -> dict[str, str]:
-    """Version managers such as nvm exist only in the shell's start-up files, which a login item has not seen."""
-    if sys.platform != "win32" and (shell := os.environ.get("SHELL")) and "TERM" not in os.environ:
+    """Returns the environment of the user's login shell, unless Closeout was started from a terminal.
+
+    Version managers such as nvm exist only in the shell's start-up files, which a login item has not run.
+    """
+    shell = os.environ.get("SHELL")
+    if sys.platform != "win32" and shell and "TERM" not in os.environ:
         with contextlib.suppress(Unreadable):
             entries = run([shell, "-ilc", r"printf '\0'; /usr/bin/env -0"], timeout=5).output.split("\0")[1:]
             return dict(entry.split("=", 1) for entry in entries if "=" in entry)
@@ -64,7 +68,7 @@ def _shells_environment() -> dict[str, str]:
 
 
 def login_environment() -> dict[str, str]:
-    """Without the marks of an agent's shell, by which a new DSH would pass for a leftover."""
+    """Returns the environment for a new DSH. An agent shell's markers are removed, or it would look like a leftover."""
     marks = ("DSH_SESSION_ID", "DSH_SHELL", "DSH_PROFILE", "DSH_PROFILE_DIR", "DSH_WEB_URL")
     return {name: value for name, value in (dict(os.environ) | _shells_environment()).items() if name not in marks}
 
@@ -72,14 +76,15 @@ def login_environment() -> dict[str, str]:
 def open_in_browser(address: str) -> None:
     if sys.platform == "win32":
         os.startfile(address)
-    elif opener := find("open" if sys.platform == "darwin" else "xdg-open"):
-        start([opener, address], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     else:
-        raise Unreadable(msg("no browser could be opened"))
+        opener = find("open" if sys.platform == "darwin" else "xdg-open")
+        if not opener:
+            raise Unreadable(msg("no browser could be opened"))
+        start([opener, address], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def open_as_text(path: Path) -> None:
-    """On Windows and macOS, opening a script in the usual way would run it."""
+    """Opens a file in a text editor on Windows or macOS, where opening a script in the usual way would run it."""
     editor = [os.path.expandvars(r"%SystemRoot%\notepad.exe")] if sys.platform == "win32" else ["/usr/bin/open", "-t"]
     start([*editor, str(path)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
@@ -89,24 +94,29 @@ def _usual_places() -> list[str]:
 
 
 def widen_path() -> None:
-    """For the tray, which starts at login: add what the user's terminal would find."""
+    """Adds to PATH the folders that the user's terminal would search. The tray needs this, as it starts at login."""
     paths = filter(None, (_shells_environment().get("PATH"), os.environ.get("PATH", os.defpath)))
     folders = os.pathsep.join(paths).split(os.pathsep)
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys([*folders, *filter(os.path.isdir, _usual_places())]))
 
 
 def find(name: str) -> str | None:
-    """On PATH, then in the usual places. Windows would look in the working directory, which may be anyone's."""
-    for folder in filter(os.path.isabs, [*os.environ.get("PATH", os.defpath).split(os.pathsep), *_usual_places()]):
-        for ending in (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",):
-            found = shutil.which(os.path.join(folder, name + ending))
-            if found and not _is_apples_stub(found):
-                return found
+    """Looks for a program on PATH, and then in the usual places.
+
+    Unlike Windows' own search, it never looks in the working directory, whose files may be anyone's.
+    """
+    folders = [*os.environ.get("PATH", os.defpath).split(os.pathsep), *_usual_places()]
+    endings = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)
+    for folder in filter(os.path.isabs, folders):
+        for ending in endings:
+            program = shutil.which(os.path.join(folder, name + ending))
+            if program and not _is_apples_stub(program):
+                return program
     return None
 
 
 def _is_apples_stub(program: str) -> bool:
-    """Without the developer tools, macOS's own git only opens a dialog that offers them."""
+    """Whether this is macOS's own git without the developer tools. That only opens a dialog that offers them."""
     if sys.platform != "darwin" or program != "/usr/bin/git":
         return False
     tools = run(["/usr/bin/xcode-select", "-p"], timeout=5)
@@ -114,7 +124,10 @@ def _is_apples_stub(program: str) -> bool:
 
 
 def window_flags() -> int:
-    """A child shares Closeout's console if there is one: in DSH's sandbox, one that needs its own dies at once."""
+    """Returns the creation flags that keep a child from opening a console window on Windows.
+
+    A child shares Closeout's console if there is one: in DSH's sandbox, a child that needs its own dies at once.
+    """
     if sys.platform == "win32":
         import ctypes
 
@@ -127,8 +140,10 @@ def own_program(name: str) -> list[str]:
     """The command that runs `closeout` or `closeout-tray`, by full path, since PATH may lack it."""
     here = Path(sys.executable).parent
     file = f"{name}.exe" if sys.platform == "win32" else name
-    beside = (here, here / "Scripts")
-    for folder in beside if getattr(sys, "frozen", False) else (Path(sys.argv[0]).absolute().parent, *beside):
+    folders = [here, here / "Scripts"]
+    if not getattr(sys, "frozen", False):
+        folders.insert(0, Path(sys.argv[0]).absolute().parent)
+    for folder in folders:
         if (folder / file).is_file():
             return [str(folder / file)]
     if name == "closeout":
@@ -138,7 +153,7 @@ def own_program(name: str) -> list[str]:
 
 
 def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
-    """In a process group of its own, so that `end` reaches its children and Ctrl+C does not."""
+    """Starts a program in its own process group, so that `end` reaches its children and Ctrl+C does not."""
     options.setdefault("creationflags", window_flags())
     options.setdefault("stdin", subprocess.DEVNULL)
     options.setdefault("start_new_session", True)
@@ -149,9 +164,9 @@ def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
 
 
 def start_helper(command: Sequence[str]) -> "subprocess.Popen[bytes]":
-    """A part of Closeout that works for it through pipes, and gives way to the UI and to DSH."""
+    """Starts a helper process of Closeout, connected by pipes. It has a low priority, to give way to the UI and DSH."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    # Not in a session of its own, which Linux would give a full share of the processor whatever its priority.
+    # It gets no session of its own, since Linux gives each session a full share of the processor at any priority.
     child = start(command, cwd=RESOURCES, start_new_session=False, process_group=0, **pipes)
     with contextlib.suppress(psutil.Error):
         psutil.Process(child.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
@@ -166,7 +181,7 @@ def end(child: "subprocess.Popen[bytes]") -> None:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
         child.kill()
-    with contextlib.suppress(subprocess.TimeoutExpired):  # one that is stuck on a hung mount cannot die
+    with contextlib.suppress(subprocess.TimeoutExpired):  # A process that is stuck on a hung mount cannot die.
         child.wait(2)
 
 
@@ -193,14 +208,20 @@ def input_file(content: bytes) -> Iterator[IO[bytes]]:
 def finish(
     child: "subprocess.Popen[bytes]", name: str, timeout: float, cancel: threading.Event | None = None
 ) -> Finished:
+    """Waits for a child and returns its output. After a timeout or a cancel, it ends the child and raises."""
     deadline = time.monotonic() + timeout
     try:
-        while (left := deadline - time.monotonic()) > 0:
+        while True:
+            time_left = deadline - time.monotonic()
+            if time_left <= 0:
+                break
             if cancel and cancel.is_set():
                 raise Cancelled
             with contextlib.suppress(subprocess.TimeoutExpired):
-                out, errors = child.communicate(timeout=min(left, 0.2) if cancel else left)
-                return Finished(child.returncode, out.decode(errors="surrogateescape"), errors.decode(errors="replace"))
+                output, errors = child.communicate(timeout=min(time_left, 0.2) if cancel else time_left)
+                return Finished(
+                    child.returncode, output.decode(errors="surrogateescape"), errors.decode(errors="replace")
+                )
     finally:
         end(child)
     raise Unreadable(msg("{name} did not finish within {seconds} s", name=name, seconds=round(timeout)))

@@ -20,7 +20,7 @@ def is_agents_shell() -> bool:
 
 
 def is_sandboxed() -> bool:
-    """Each system's sandbox hides something else. All of them forbid writing outside the workspace."""
+    """Whether this process is in DSH's sandbox. It tests a write outside the workspace, which all systems forbid."""
     if not is_agents_shell():
         return False
     try:
@@ -33,7 +33,10 @@ def is_sandboxed() -> bool:
 
 @contextlib.contextmanager
 def temporary_folder(kind: str, before_removal: Callable[[Path], None] = lambda _: None) -> Iterator[Path]:
-    """One that no agent can write to. In the sandbox, any will do: what runs from it stays in the sandbox."""
+    """Yields a temporary folder that no agent can write to.
+
+    Inside the sandbox any folder will do, since what runs from it stays in the sandbox.
+    """
     if not is_sandboxed():
         with private_folder(kind, before_removal) as private:
             yield private
@@ -52,5 +55,6 @@ def is_relayed() -> bool:
 
 
 def with_sandbox_hint(cause: Message) -> Message:
+    """Adds advice to the cause of a failure if this process is in the sandbox."""
     hinted = msg("{cause}. This ran in DSH's sandbox: the user can approve it outside, or use Closeout's window")
     return hinted.filled(cause=cause) if is_sandboxed() else cause

@@ -15,7 +15,7 @@ from tray_app.system.files import draft_in, entries, is_junction, move, sweep_dr
 
 
 def is_real_folder(path: Path) -> bool:
-    """Not a link to one, nor one of the junctions that stand in for links on Windows."""
+    """Whether it is a folder, and neither a link to one nor a Windows junction."""
     return path.is_dir() and not path.is_symlink() and not is_junction(path.lstat())
 
 
@@ -26,6 +26,7 @@ def _is_same_content(one: Path, other: Path) -> bool:
 
 
 def _copy_whole(source: Path, destination: Path) -> None:
+    """Copies a file through a draft, so that the destination is either complete or absent."""
     draft = draft_in(destination.parent)
     try:
         shutil.copyfile(source, draft, follow_symlinks=False)
@@ -60,9 +61,9 @@ def _transfer_contents(source: Path, destination: Path) -> None:
 
 
 def transfer(source: Path, destination: Path) -> None:
-    """At every moment each file is whole in at least one of the two places. Nothing is overwritten.
+    """Moves a file or folder. At every moment each file is whole in at least one place. Nothing is overwritten.
 
-    On one disk this is a single rename. Otherwise it goes file by file, and takes up what an earlier try has left.
+    On one disk this is a single rename. Otherwise it goes file by file, and continues what an earlier try has left.
     """
     source = Path(usable(source))
     destination = Path(usable(destination))

@@ -1,4 +1,4 @@
-"""Windows' own calls."""
+"""The calls to the Windows API that Closeout needs."""
 
 import sys
 
@@ -19,6 +19,7 @@ _SHARE_ALL = 7  # read, write and delete
 _BACKUP_SEMANTICS = 0x02000000  # lets a folder be opened, so that it can be told from a denial
 _QUERY_LIMITED_INFORMATION = 0x1000
 _TOKEN_QUERY = 8
+_FILE_NOT_FOUND = 2
 _PIPE_BUSY = 231
 _BROKEN_PIPE = 109
 _MORE_DATA = 234
@@ -26,7 +27,7 @@ _NOT_CONNECTED = 233
 
 
 def open_shared(path: Path) -> BinaryIO:
-    """Python's open() would stop the file's owner from renaming or deleting it meanwhile."""
+    """Opens a file for reading. Python's open() would keep the file's owner from renaming or deleting it."""
     try:
         handle = _winapi.CreateFile(
             str(path), _winapi.GENERIC_READ, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _BACKUP_SEMANTICS, 0
@@ -59,7 +60,7 @@ class Pipe:
                 return
             except OSError as error:
                 # Servers leave short gaps between one pipe instance and the next.
-                patience = {_PIPE_BUSY: min(timeout, 5), 2: 0.2}.get(error.winerror, 0)
+                patience = {_PIPE_BUSY: min(timeout, 5), _FILE_NOT_FOUND: 0.2}.get(error.winerror, 0)
                 if time.monotonic() - started >= patience:
                     raise
                 time.sleep(0.02)
@@ -68,6 +69,7 @@ class Pipe:
         self._timeout = timeout
 
     def _finish(self, operation: "_winapi.Overlapped") -> int:
+        """Waits for a read or a write, and returns the number of bytes transferred. Raises TimeoutError."""
         wait = _winapi.INFINITE if self._timeout is None else int(self._timeout * 1000)
         if _winapi.WaitForSingleObject(operation.event, wait) == _winapi.WAIT_TIMEOUT:
             operation.cancel()
@@ -77,7 +79,9 @@ class Pipe:
 
     def sendall(self, data: bytes) -> None:
         while data:
-            data = data[self._finish(_winapi.WriteFile(self._handle, data, overlapped=True)[0]) :]
+            operation = _winapi.WriteFile(self._handle, data, overlapped=True)[0]
+            written = self._finish(operation)
+            data = data[written:]
 
     def recv(self, size: int) -> bytes:
         try:
@@ -128,7 +132,7 @@ def named_semaphore(name: str) -> Iterator[bool]:
 
 
 def has_restricted_token(pid: int) -> bool:
-    """DSH's sandbox runs a command with such a token, and the command's children inherit it."""
+    """Whether the process has a restricted token. DSH's sandbox gives one to a command and its children."""
     advapi32 = ctypes.WinDLL("advapi32", use_last_error=True)
     process = _winapi.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid)
     token = wintypes.HANDLE()
