@@ -14,7 +14,7 @@ from tray_app.model.text import Message, msg
 
 
 class Consent(IntEnum):
-    """Each is stricter than the one before."""
+    """What the user must do to agree to a step. Each level is stricter than the one before."""
 
     NONE = auto()
     NAMED = auto()  # naming the target in a command is enough; a click is not
@@ -27,9 +27,9 @@ class Touches(Struct, frozen=True):
     """All that a step may change, apart from Closeout's own caches and records."""
 
     paths: tuple[Path, ...] = ()  # each with everything below it
-    processes: tuple[int, ...] = ()  # that it ends, each with the processes that it has started
-    programs: tuple[str, ...] = ()  # that it starts
-    remotes: tuple[str, ...] = ()  # that it pushes to
+    processes: tuple[int, ...] = ()  # the processes that it ends, each with the processes that it has started
+    programs: tuple[str, ...] = ()  # the programs that it starts
+    remotes: tuple[str, ...] = ()  # the remotes that it pushes to
     resources: tuple[str, ...] = ()  # inside a running program: a job, an Agent Window, a session that gets a prompt
 
     def includes(self, other: "Touches") -> bool:
@@ -43,8 +43,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     lines: tuple[Message, ...] = ()
     touches: Touches = Touches()
     consent: Consent = Consent.ASK  # for this step alone; `needed_consent` includes the steps below it
-    verb: Message = msg("&Go ahead")  # on the button that agrees
-    word: str = ""
+    verb: Message = msg("&Go ahead")  # the text of the button that agrees
+    word: str = ""  # what the user must type for Consent.TYPED
     steps: tuple["Plan", ...] = ()
     in_parallel: bool = False  # whether its steps run side by side
     is_repeated: bool = False  # the user agreed to an earlier plan, which has changed since
@@ -91,7 +91,10 @@ class Plan(Struct, frozen=True, kw_only=True):
         return next((step.word for step in self.walk() if step.word), "")
 
     def with_selection(self, choose: "Callable[[Plan], bool]") -> Self:
-        """`choose` is asked about each step that is the user's to choose, unless the step above it is deselected."""
+        """Returns the plan with those optional steps selected for which `choose` is true.
+
+        `choose` is not asked about the steps below a deselected one.
+        """
         steps = []
         for step in self.steps:
             if not step.is_optional or choose(step):
@@ -120,15 +123,17 @@ class Plan(Struct, frozen=True, kw_only=True):
             return False
         if current.consent > self.consent or not self.touches.includes(current.touches):
             return False
-        agreed = _main_steps(self)
-        now = _main_steps(current.with_selection_of(self))
-        if now.keys() != agreed.keys():
+        agreed_steps = _main_steps(self)
+        current_steps = _main_steps(current.with_selection_of(self))
+        if current_steps.keys() != agreed_steps.keys():
             return False
-        return self.has_same_effect(current) and all(agreed[step_id].covers(now[step_id]) for step_id in agreed)
+        return self.has_same_effect(current) and all(
+            agreed_steps[step_id].covers(current_steps[step_id]) for step_id in agreed_steps
+        )
 
 
 def _main_steps(plan: Plan) -> dict[str, Plan]:
-    """Preparations are left out: one that has been carried out is no longer in the plan."""
+    """Returns the selected steps by id. Preparations are left out, since they leave the plan once they are done."""
     return {step.id: step for step in plan.selected_steps if not step.is_preparation}
 
 
@@ -155,7 +160,7 @@ class Result(Struct, frozen=True):
     detail: Message
     target: Target | None = None
     lines: tuple[Message, ...] = ()  # what else the user should know
-    parts: tuple["Result", ...] = ()  # of an action that is several; each was told as it arrived
+    parts: tuple["Result", ...] = ()  # the results of its steps; each was reported as it arrived
     follow_up: "AnyAction | None" = None  # offered next
     details: Struct | None = None  # further JSON keys
     undo: "AnyAction | None" = None
@@ -175,9 +180,9 @@ def done(
 class Progress(Struct, frozen=True):
     """How a running action and whoever started it reach each other. It may be called on any thread."""
 
-    say: Callable[[Message], object] = lambda _: None
-    tell: Callable[[Result], object] = lambda _: None
-    alert: Callable[[Message], object] = lambda _: None  # it cannot go on without the user
+    say: Callable[[Message], object] = lambda _: None  # reports what the action is doing
+    tell: Callable[[Result], object] = lambda _: None  # reports the result of one step
+    alert: Callable[[Message], object] = lambda _: None  # reports something that needs the user
     cancel: threading.Event = field(default_factory=threading.Event)
 
     def stop_if_cancelled(self) -> None:
@@ -189,14 +194,15 @@ P = TypeVar("P", bound=Plan)
 
 
 class Action(Struct, Generic[P], frozen=True):
-    """Making one costs nothing. `plan` only reads. `run` does what the plan's selected steps name, and nothing else.
+    """Something that Closeout can change. Making one costs nothing, and `plan` only reads.
 
-    Both do I/O, and either may raise a Problem. Front ends call `engine.steps.carry_out`, which plans again first.
+    `run` does what the plan's selected steps name, and nothing else. Both do I/O, and either may raise a Problem. Front
+    ends call `engine.steps.carry_out`, which plans again first.
     """
 
     @property
     def label(self) -> Message:
-        """On its button."""
+        """The text on its button."""
         raise NotImplementedError
 
     @property
@@ -210,7 +216,7 @@ class Action(Struct, Generic[P], frozen=True):
 
     @property
     def is_bulk(self) -> bool:
-        """Whether it may be done along with others, without a word about each."""
+        """Whether it may be done together with others, without a separate question about each."""
         return False
 
     def plan(self) -> P:

@@ -8,7 +8,7 @@ from tray_app.model.text import Message
 
 
 class Details(Struct, frozen=True, rename="camel"):
-    pass
+    """The base of the structs that are printed as JSON, with their field names in camel case."""
 
 
 class ProcessDetails(Details, frozen=True):

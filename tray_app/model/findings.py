@@ -37,7 +37,7 @@ class Weight(Enum):
 
 
 class Topic(Enum):
-    """For findings that are shown or counted together."""
+    """What a finding is about. Findings with the same topic are shown or counted together."""
 
     WINDOWS = auto()
     LEFTOVERS = auto()
@@ -60,6 +60,7 @@ class NextStep(Struct, frozen=True):
 
 
 def check_step(session_id: str) -> NextStep:
+    """Returns the next step that checks one session."""
     return NextStep(("closeout", "--session", session_id, "--cwd-from-session"), SessionPage(session=session_id))
 
 
@@ -89,19 +90,33 @@ class Kind(Struct, frozen=True):
         more: Iterable[AnyAction] = (),
         **values: object,
     ) -> "Finding":
-        """`values`, and the count `n`, fill the kind's text, or `text` where one case needs other words."""
+        """Makes a finding of this kind. `values` and the count `n` fill its text, or `text` if that is given."""
         words = (text or self.text).filled(n, **values)
         return Finding(
-            self, words, step, str(subject), str(state), tuple(details), host, label, since, owner, note, tuple(more)
+            kind=self,
+            text=words,
+            next=step,
+            subject=str(subject),
+            state=str(state),
+            details=tuple(details),
+            host=host,
+            label=label,
+            since=since,
+            owner=owner,
+            note=note,
+            more=tuple(more),
         )
 
 
 class Unchecked(Kind, frozen=True):
+    """A kind of finding that says that something could not be checked."""
+
     def failed(self, cause: Message, subject: object = "", step: NextStep | None = None, **values: object) -> "Finding":
         text = msg("{what}: {cause}", what=self.text.filled(**values), cause=cause)
-        return Finding(self, text, step, str(subject), cause.template)
+        return Finding(kind=self, text=text, next=step, subject=str(subject), state=cause.template)
 
     def each(self, causes: Iterable[Message]) -> Iterator["Finding"]:
+        """Makes one finding for each cause."""
         return (self.failed(cause, cause.values) for cause in causes)
 
 
@@ -122,7 +137,7 @@ class Finding(Struct, frozen=True):
     since: float | None = None  # when the thing came to be
     owner: str | None = None  # the session that it belongs to
     note: Message | None = None  # what to say under the label, where the text would repeat it
-    more: tuple[AnyAction, ...] = ()  # other ways to settle it
+    more: tuple[AnyAction, ...] = ()  # other actions that deal with it
 
     @property
     def id(self) -> str:
@@ -146,7 +161,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def signature(self) -> str:
-        """What "Seen" remembers."""
+        """The value that is stored when the user marks it as seen. It changes with the finding's state."""
         return f"{self.id}:{zlib.crc32(ascii((self.subject, self.state)).encode()):08x}"
 
 

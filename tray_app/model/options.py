@@ -9,12 +9,12 @@ NEWEST = "last"
 
 
 def as_folder(text: str, base: Path | None = None) -> Path:
-    """A path as people type or paste it: maybe with `~`, maybe in Explorer's quotes."""
+    """Makes an absolute path of one that a person typed or pasted, perhaps with `~` or in Explorer's quotes."""
     return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(text.strip().strip('"')))))
 
 
 class ProfileChoice(Struct, frozen=True):
-    """What is not given is taken from a running host."""
+    """Which profile to check, and how it is started. What is not given is taken from a running host."""
 
     profile: str = ""  # a folder, or a name under the home's profiles
     dsh: Path | None = None
@@ -49,7 +49,10 @@ class SessionOptions(Struct, frozen=True):
 
 
 class DocumentOptions(Struct, frozen=True):
-    """With both kinds wanted, the workspace's shape decides; with neither, also whether a handoff is needed."""
+    """Which document to write: a handoff or a report.
+
+    If both are wanted, the workspace's shape decides. If neither is, it also counts whether a handoff is needed.
+    """
 
     handoff: bool = False
     report: bool = False

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class SessionPage(Struct, frozen=True):
-    """With the session selected, or else the folder's workspace."""
+    """The sessions page, with this session selected, or else this folder's workspace."""
 
     folder: Path | None = None
     session: str | None = None

@@ -21,11 +21,11 @@ def short_spelling(path: str) -> str:
 
 
 def usable(path: os.PathLike[str] | str) -> str:
-    """For the system's calls."""
+    """Returns the spelling to pass to system calls. On Windows, a long path gets the long spelling."""
     text = os.fspath(path)
     return long_spelling(text) if sys.platform == "win32" and len(text) > SHORT_ENOUGH else text
 
 
 def ordinary(path: os.PathLike[str] | str) -> str:
-    """For showing and comparing."""
+    """Returns the spelling to show and to compare, which never has Windows' prefix for long paths."""
     return short_spelling(os.fspath(path)) if sys.platform == "win32" else os.fspath(path)

@@ -17,7 +17,7 @@ class OutlineRow(Struct, frozen=True):
 
 
 def outline(plan: Plan) -> list[OutlineRow]:
-    """Everything but the question. A plan with a single step is shown as that step, without a tick box."""
+    """Returns the rows below the question. A plan with a single step is shown as that step, without a tick box."""
     rows = [OutlineRow(0, CHANGED)] if plan.is_repeated else []
     rows += _rows(plan, 0)
     return rows
@@ -38,13 +38,15 @@ def _rows(plan: Plan, depth: int) -> Iterator[OutlineRow]:
 def as_lines(plan: Plan) -> list[str]:
     lines = []
     for row in outline(plan):
-        box = "" if row.step is None else "[x] " if row.step.selected else "[ ] "
+        box = ""
+        if row.step is not None:
+            box = "[x] " if row.step.selected else "[ ] "
         lines.append(f"{'    ' * row.depth}{box}{row.text}")
     return lines
 
 
 def steps_json(plan: Plan, plan_id: str) -> list[dict[str, object]]:
-    """A plan that changes something itself is one step. Any other only holds its steps together."""
+    """Returns a plan's steps as JSON. A plan that changes something itself is given as a single step."""
     if plan.touches == Touches():
         return [_step_json(step, step.id) for step in plan.steps]
     return [_step_json(plan, plan_id)]
@@ -57,5 +59,5 @@ def _step_json(step: Plan, step_id: str) -> dict[str, object]:
         "details": step.lines,
         "touches": step.touches,
         "selected": step.selected and not step.is_note,
-        "steps": [_step_json(below, below.id) for below in step.steps],
+        "steps": [_step_json(substep, substep.id) for substep in step.steps],
     }

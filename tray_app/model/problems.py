@@ -6,6 +6,8 @@ from tray_app.model.text import Message, msg, verbatim
 
 
 class Problem(Exception):
+    """An expected failure. Its `cause` can be shown to the user."""
+
     def __init__(self, cause: Message) -> None:
         super().__init__(cause)
         self.cause = cause

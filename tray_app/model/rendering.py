@@ -18,9 +18,11 @@ def next_text(finding: Finding) -> str | None:
 
 
 def plain(value: object) -> Any:
-    """As JSON has it. msgspec's own conversion would take a message apart instead of translating it."""
-    if isinstance(value, Message | PurePath):
-        return ordinary(value) if isinstance(value, PurePath) else str(value)
+    """Converts a value to JSON's types. msgspec's own conversion would take a message apart, not translate it."""
+    if isinstance(value, PurePath):
+        return ordinary(value)
+    if isinstance(value, Message):
+        return str(value)
     if isinstance(value, Struct):
         pairs = zip(value.__struct_encode_fields__, structs.astuple(value), strict=True)
         return {name: plain(inner) for name, inner in pairs if inner is not UNSET}
@@ -29,26 +31,38 @@ def plain(value: object) -> Any:
     return [plain(inner) for inner in value] if isinstance(value, list | tuple) else value
 
 
+def _finding_json(finding: Finding) -> dict[str, object]:
+    return {
+        "id": finding.id,
+        "group": finding.group,
+        "text": finding.text,
+        "next": next_text(finding),
+        "details": finding.details,
+    }
+
+
 def as_json(report: AppReport | ProfileReport | SessionReport) -> dict[str, object]:
     def actionable(group: Group) -> list[dict[str, object]]:
         return [{"text": finding.text, "next": next_text(finding)} for finding in report.group(group)]
 
-    return {
+    document: dict[str, object] = {
         "verdict": report.verdict,
         "verdictText": report.verdict_text,
         "complete": not report.faults,
-        **({"standing": report.standing} if isinstance(report, SessionReport) else {}),
-        **plain(report.details),
+    }
+    if isinstance(report, SessionReport):
+        document["standing"] = report.standing
+    document |= plain(report.details)
+    document |= {
         "must": actionable(Group.MUST),
         "glance": actionable(Group.GLANCE),
         "fine": [finding.text for finding in report.group(Group.FINE)],
         "skipped": [finding.text for finding in report.group(Group.SKIPPED)],
-        "findings": [
-            {"id": f.id, "group": f.group, "text": f.text, "next": next_text(f), "details": f.details}
-            for f in report.findings
-        ],
-        **({"explain": explanation_lines(report)} if report.explanation else {}),
+        "findings": [_finding_json(finding) for finding in report.findings],
     }
+    if report.explanation:
+        document["explain"] = explanation_lines(report)
+    return document
 
 
 def explanation_lines(report: Report) -> list[str]:
@@ -65,7 +79,7 @@ def finding_lines(finding: Finding) -> Iterator[tuple[str, str]]:
 
 
 def as_lines(report: Report) -> Iterator[tuple[str, str]]:
-    """Each line with its role, which a terminal turns into a style."""
+    """Yields the role and the text of each line. A terminal turns the role into a style."""
     yield "verdict", str(report.verdict_text)
     yield "detail", str(report.about)
     sections = [(str(group), group.heading, report.group(group)) for group in Group]

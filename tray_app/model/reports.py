@@ -23,7 +23,7 @@ UNSAVED_HEADING = msg("Not saved yet (quitting does not lose it)")
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """By itself, the check before quit as the tray shows it. Subclasses add what the command prints as JSON."""
+    """The check before a quit, as the tray shows it. Subclasses add the details that the command prints as JSON."""
 
     findings: tuple[Finding, ...]
     checked_at: float  # milliseconds since the epoch
@@ -42,16 +42,24 @@ class Report(Struct, frozen=True, kw_only=True):
         return [finding for finding in self.findings if finding.weight is Weight.FAULT]
 
     def needing_attention(self, seen: Set[str]) -> list[Finding]:
-        """What lights the badge. A `must` cannot be dismissed, and a turn may yet stop the server that it started."""
+        """Returns the findings that light the badge. A `must` does so even if it was marked as seen.
+
+        A leftover does not while its session's turn runs, since the turn may yet stop the server that it started.
+        """
         running = {turn.owner for turn in self.topic(Topic.TURNS)}
         needing = self._unseen(seen, Weight.NEEDS_YOU)
-        return [found for found in needing if found.kind.topic is not Topic.LEFTOVERS or found.owner not in running]
+        return [
+            finding for finding in needing if finding.kind.topic is not Topic.LEFTOVERS or finding.owner not in running
+        ]
 
     def unseen_faults(self, seen: Set[str]) -> list[Finding]:
         return self._unseen(seen, Weight.FAULT)
 
     def reasons_to_ask(self, seen: Set[str], host: int | None = None) -> list[Finding]:
-        """Why a quit of this host, or of every host, should wait for the user. What was not read may hide one."""
+        """Returns the findings for which a quit of this host, or of every host, should wait for the user.
+
+        Failed checks count too, since what was not read may hide a reason.
+        """
         at_stake = self._unseen(seen, Weight.NEEDS_YOU, Weight.WORK, Weight.FAULT)
         return [finding for finding in at_stake if host is None or finding.host in (None, host)]
 
@@ -90,7 +98,7 @@ class Report(Struct, frozen=True, kw_only=True):
         return self.in_words(len(self.group(Group.GLANCE)))
 
     def in_words(self, count: int) -> Message:
-        """With that many things to check, and none that would break the start."""
+        """Returns the verdict's text for `count` things to check, none of which would break the next start."""
         faults = len(self.faults)
         if faults:
             return plural(
@@ -123,7 +131,7 @@ class ProfileReport(Report, frozen=True, kw_only=True):
 
 
 class Standing(StrEnum):
-    """Whether a session can go, worst first."""
+    """Whether a session can be deleted. The worst answer comes first."""
 
     KEEP = "keep"
     NEEDS_HANDOFF = "needs-handoff"
@@ -159,7 +167,7 @@ class SessionReport(Report, frozen=True, kw_only=True):
 
     @property
     def standing(self) -> Standing:
-        """The one rule, from which the verdict and its words follow."""
+        """Whether the session can be deleted. The verdict and its text both follow from this."""
         if any(finding.kind.topic is not Topic.HANDOFF for finding in self._certain_losses):
             return Standing.KEEP
         if self.faults:

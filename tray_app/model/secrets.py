@@ -29,10 +29,19 @@ _LONG_WORD = re.compile(r"[A-Za-z0-9+]{20,}")
 
 
 def mask(text: str) -> str:
-    """For paths too, where a long word without a sign of a secret is more often a hash."""
+    """Masks secrets that are labelled or have a known form.
+
+    It suits paths, where other long words are mostly hashes.
+    """
     return _BY_SHAPE.sub(MASK, _NAMED.sub(lambda match: match[match.lastindex or 0] + MASK, text))
 
 
+def _mask_if_random(word: re.Match[str]) -> str:
+    """A long word in which a letter follows a digit more than once is taken for a secret."""
+    looks_random = len(re.findall(r"\d[A-Za-z]", word[0])) > 1
+    return MASK if looks_random else word[0]
+
+
 def mask_prose(text: str) -> str:
-    """Also long words that read like no word."""
-    return _LONG_WORD.sub(lambda word: MASK if len(re.findall(r"\d[A-Za-z]", word[0])) > 1 else word[0], mask(text))
+    """Masks what `mask` does, and also long words that look random."""
+    return _LONG_WORD.sub(_mask_if_random, mask(text))

@@ -15,11 +15,18 @@ def posix_word(word: str) -> str:
     return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
 
 
+def _powershell_character(character: str) -> str:
+    """Escapes a character for a string in double quotes. `[char]` can only hold 16 bits."""
+    if character.isalnum() or ord(character) >= 0x10000:
+        return character
+    return f"$([char]{ord(character)})"
+
+
 def powershell_word(word: str) -> str:
     if re.fullmatch(r"--?[A-Za-z][\w-]*|[A-Za-z_][\w./:\\-]*|[1-9]\d*|0", word, re.ASCII):
         return word
     if printable(word) != word:
-        return '"' + "".join(c if c.isalnum() else f"$([char]{ord(c)})" if ord(c) < 0x10000 else c for c in word) + '"'
+        return '"' + "".join(map(_powershell_character, word)) + '"'
     # PowerShell takes the typographic single quotes for quotes as well.
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
 
@@ -34,6 +41,7 @@ def command_line(command: Sequence[str]) -> str:
 
 
 def with_variable(name: str, value: str, command: Sequence[str]) -> str:
+    """Returns a command line that sets an environment variable and runs the command."""
     if sys.platform == "win32":
         quoted = powershell_word(value)
         literal = quoted if quoted != value else f"'{value}'"

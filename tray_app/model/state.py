@@ -26,6 +26,8 @@ class Badge(StrEnum):
 
 
 class State(Struct, frozen=True, dict=True):
+    """Everything that the tray shows after one refresh."""
+
     report: Report
     settings: Settings = Settings()
     seen: frozenset[str] = frozenset()
@@ -42,12 +44,13 @@ class State(Struct, frozen=True, dict=True):
 
     @property
     def holds_a_logout(self) -> bool:
-        """Only for work that it would cut off, or a start that the agent could still mend."""
+        """Whether a logout should wait: only if it would cut work off, or the agent could still fix a broken start."""
         reasons = self.report.reasons_to_ask(self.seen) if self.hosts else []
         return any(reason.weight is Weight.WORK or reason.group is Group.MUST for reason in reasons)
 
     @property
     def badge(self) -> tuple[Badge, int]:
+        """The badge of the tray icon, and the number on it."""
         if self.report.group(Group.MUST):
             return Badge.ALERT, 0
         count = sum(thing.lights_badge for thing in self.things)
@@ -80,11 +83,11 @@ class Hold(Protocol):
 
 
 class Listener(Protocol):
-    """Called on the monitor's threads."""
+    """Receives what the monitor finds. Its methods are called on the monitor's threads."""
 
     def publish(self, state: State) -> None: ...
     def notify(self, notice: Notice) -> None: ...
     def ask_about_quit(self, hold: Hold | None) -> None: ...
 
     def suggest(self, action: AnyAction) -> None:
-        """Something to ask the user, this one time."""
+        """Offers an action to the user, this one time."""

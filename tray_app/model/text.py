@@ -37,6 +37,7 @@ def use_language(language: Language) -> None:
 
 
 def printable(text: str) -> str:
+    """Replaces the characters that could disturb a terminal or a label."""
     return _UNPRINTABLE.sub(lambda match: " " if match[0].isspace() else "\ufffd", text)
 
 
@@ -51,18 +52,20 @@ def shortened(text: object, length: int = 60) -> str:
 
 
 class Message(Struct, frozen=True):
+    """A template and its values. It is translated when it is converted to a string."""
+
     template: str
     values: tuple[tuple[str, object], ...] = ()
     plural_template: str | None = None
     count: int = 0
 
     def filled(self, n: int = 0, /, **values: object) -> "Message":
-        """For a template that was declared without its values."""
+        """Returns a copy with these values and the count `n`, for a template that was declared without them."""
         return Message(self.template, (*self.values, *values.items()), self.plural_template, n or self.count)
 
     @property
     def pattern(self) -> str:
-        """Translated, with the values' names still in it."""
+        """The translated template, with its placeholders not yet filled."""
         if self.plural_template is None:
             return _catalog.gettext(self.template)
         return _catalog.ngettext(self.template, self.plural_template, self.count)
@@ -76,11 +79,12 @@ def msg(template: str, /, **values: object) -> Message:
 
 
 def plural(one: str, many: str, count: int = 0, /, **values: object) -> Message:
-    """The templates have the count as `{n}`."""
+    """Makes a message with a singular and a plural form. The templates have the count as `{n}`."""
     return Message(one, tuple(values.items()), many, count)
 
 
 def verbatim(value: object) -> Message:
+    """Makes a message that shows a value as it is, without translation."""
     return Message("{value}", (("value", value),))
 
 
@@ -124,6 +128,7 @@ def clock(ms: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def _shown(value: object) -> str:
+    """Formats a value for a message. Tuples become lists with commas, and the home folder becomes `~`."""
     if isinstance(value, tuple):
         return tr(", ").join(map(_shown, value))
     if isinstance(value, PurePath):

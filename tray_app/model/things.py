@@ -41,6 +41,8 @@ class Section(Enum):
 
 
 class Thing(Struct, frozen=True):
+    """One row in the tray, for one or more findings about the same thing."""
+
     key: str
     section: Section
     title: Message
@@ -66,7 +68,8 @@ def _section(finding: Finding) -> Section:
     return Section.INTERRUPTED if finding.weight is Weight.WORK or finding.host else Section.WAITING
 
 
-def _key(finding: Finding, with_own_row: Set[str | None]) -> str:
+def _row_key(finding: Finding, with_own_row: Set[str | None]) -> str:
+    """Returns the key of a finding's row. Findings with the same key share a row."""
     if finding.kind.topic is Topic.RECENT and finding.owner not in with_own_row:
         return "recent"
     if finding.owner and _section(finding) in (Section.INTERRUPTED, Section.WAITING):
@@ -75,12 +78,14 @@ def _key(finding: Finding, with_own_row: Set[str | None]) -> str:
 
 
 def _gravity(finding: Finding) -> tuple[bool, ...]:
+    """Returns the sort key within a row: what needs the user, then turns, the rest, jobs, and last recent activity."""
     topic = finding.kind.topic
     return topic is Topic.RECENT, finding.weight is not Weight.NEEDS_YOU, topic is not Topic.TURNS, topic is Topic.JOBS
 
 
-def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> Thing:
-    first, *others = findings = sorted(findings, key=_gravity)
+def _thing(key: str, findings: list[Finding], badge_keys: Set[str], seen: Set[str]) -> Thing:
+    findings = sorted(findings, key=_gravity)
+    first, *others = findings
     section = min(map(_section, findings), key=lambda section: section.value)
     title = first.label or first.text
     notes = [first.note] if first.note else list(first.details[:1])
@@ -93,45 +98,62 @@ def _thing(key: str, findings: list[Finding], lit: Set[str], seen: Set[str]) -> 
         notes.append(msg("… and {count} more", count=len(others)))
     else:
         notes += (other.note or other.text for other in others[:3] if other.kind.topic is not Topic.RECENT)
-    markable = [it for it in findings if it.group is not Group.MUST and it.weight is not Weight.QUIET]
+    markable = [
+        finding for finding in findings if finding.group is not Group.MUST and finding.weight is not Weight.QUIET
+    ]
     is_seen = all(finding.signature in seen for finding in markable) if markable else None
     return Thing(
-        key, section, title, tuple(notes), tuple(findings), step, any(it.key in lit for it in findings), is_seen
+        key=key,
+        section=section,
+        title=title,
+        notes=tuple(notes),
+        findings=tuple(findings),
+        step=step,
+        lights_badge=any(finding.key in badge_keys for finding in findings),
+        is_seen=is_seen,
     )
+
+
+def _gives_session_a_row(finding: Finding) -> bool:
+    return finding.kind.topic is not Topic.RECENT and _section(finding) in (Section.INTERRUPTED, Section.WAITING)
 
 
 def before_quit(report: Report, seen: Set[str]) -> list[Thing]:
+    """Groups the report's findings into rows, in the order in which they are shown."""
     findings = (*report.findings, *report.unsaved)
-    grouped = dict[str, list[Finding]]()
-    own = (
-        it
-        for it in findings
-        if it.kind.topic is not Topic.RECENT and _section(it) in (Section.INTERRUPTED, Section.WAITING)
-    )
-    with_own_row = {finding.owner for finding in own}
-    lit = {finding.key for finding in report.needing_attention(seen)}
+    with_own_row = {finding.owner for finding in findings if _gives_session_a_row(finding)}
+    grouped: dict[str, list[Finding]] = {}
     for finding in findings:
-        grouped.setdefault(_key(finding, with_own_row), []).append(finding)
-    things = (_thing(key, found, lit, seen) for key, found in grouped.items())
+        grouped.setdefault(_row_key(finding, with_own_row), []).append(finding)
+    badge_keys = {finding.key for finding in report.needing_attention(seen)}
+    things = [_thing(key, row_findings, badge_keys, seen) for key, row_findings in grouped.items()]
     return sorted(things, key=lambda thing: (thing.section.value, thing.key == "recent"))
 
 
 def singly(findings: Iterable[Finding]) -> list[Thing]:
-    """For a report about one thing, where each finding has a row and all its details."""
-    return [Thing(it.key, Section[it.group.name], it.text, it.details, (it,), it.next) for it in findings]
+    """Gives each finding a row of its own with all its details. This suits a report about one thing."""
+    return [
+        Thing(
+            key=finding.key,
+            section=Section[finding.group.name],
+            title=finding.text,
+            notes=finding.details,
+            findings=(finding,),
+            step=finding.next,
+        )
+        for finding in findings
+    ]
 
 
 def headline(report: Report, things: Sequence[Thing]) -> Message:
-    """It counts the rows above the unsaved work."""
+    """Returns the sentence above the rows. Its count covers only the rows above the unsaved work."""
     count = sum(thing.section.value < Section.UNSAVED.value for thing in things)
     faults = len(report.faults)
     is_off = any(finding.id == "no-processes" for finding in report.findings)
     if report.group(Group.MUST):
-        return (
-            msg("DSH is not running, and would not start again")
-            if is_off
-            else msg("Do not quit yet: DSH would not start again")
-        )
+        if is_off:
+            return msg("DSH is not running, and would not start again")
+        return msg("Do not quit yet: DSH would not start again")
     if is_off and not faults:
         left = plural(
             "DSH is not running, and left {n} thing behind", "DSH is not running, and left {n} things behind", count

@@ -34,13 +34,13 @@ class SessionEntry(Struct, frozen=True):
 class WorkspaceEntry(Struct, frozen=True):
     path: Path
     title: str
-    count: int  # of its top-level sessions
+    count: int  # the number of its top-level sessions
     written_at: float | None
     newest: tuple[SessionEntry, ...] = ()
 
 
 class DocumentPlan(Plan, frozen=True, kw_only=True):
-    """The user may edit the text and the path before it is run."""
+    """The plan to write a handoff or a report. The user may edit the text and the path before it is run."""
 
     kind: str  # "handoff" or "report"
     text: str
@@ -56,12 +56,16 @@ class Offer(Struct, frozen=True):
 
 
 class AtRisk(Struct, frozen=True):
+    """A piece of a session's work that is not saved yet."""
+
     name: Message
     where: Message
     path: Path | None = None
 
 
 class SessionOffers(Struct, frozen=True):
+    """The actions that can be offered for one session."""
+
     save: Offer
     handoff: Offer
     carry_on: Offer
@@ -94,6 +98,8 @@ class SavedStates(Details, frozen=True):
 
 
 class StateRow(Struct, frozen=True):
+    """One saved state of a profile, as the startup page lists it."""
+
     taken_at: float
     starts: bool | None
     reason: Message
@@ -104,7 +110,7 @@ class StateRow(Struct, frozen=True):
 class StartupView(Struct, frozen=True):
     report: ProfileReport
     rehearse: AnyAction | None = None
-    ways_back: tuple[AnyAction, ...] = ()  # other than to a saved state
+    ways_back: tuple[AnyAction, ...] = ()  # ways to undo a change, other than restoring a saved state
     states: tuple[StateRow, ...] = ()
     mend: Offer = Offer()
     file_at_fault: Path | None = None
@@ -155,7 +161,7 @@ class Part(StrEnum):
 
 
 class PartStatus(Details, frozen=True):
-    """Of the companion or the skill."""
+    """Whether the companion or the skill is installed and up to date."""
 
     installed: bool
     current: bool
@@ -206,7 +212,7 @@ class BinRow(Details, frozen=True):
     reason: str
     at: int
     path: Path
-    interrupted: bool = False  # its move into or out of the bin; the next delete, restore or emptying finishes that
+    interrupted: bool = False  # its move was cut off; the next delete, restore or emptying of the bin finishes it
 
     @property
     def reason_text(self) -> Message:
