@@ -1,4 +1,4 @@
-"""Whose change is it? Finds a session's work that exists only on this disk."""
+"""Decides which changes are a session's, and finds its work that exists only on this disk."""
 
 import lazy_loader
 

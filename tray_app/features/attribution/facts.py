@@ -1,4 +1,4 @@
-"""What a session did, and the places to hold that against."""
+"""A session's activity, and the repositories and folders to compare it with."""
 
 import os
 import threading
@@ -19,7 +19,7 @@ from tray_app.engine.jobs import Job, attempt
 from tray_app.features import recording
 from tray_app.features.attribution import scratch
 from tray_app.features.attribution.other_sessions import Families, OtherSessions
-from tray_app.features.attribution.ownership import Actor, Ownership, hours_window
+from tray_app.features.attribution.ownership import Actor, Ownership, TimeWindow, hours_window
 from tray_app.features.attribution.unpushed_work import UnpushedWork
 from tray_app.features.recording import WorkRecord
 from tray_app.git.discovery import FoundRepositories, discover, repository_around
@@ -34,6 +34,11 @@ DISK_LIMIT = 120
 T = TypeVar("T")
 
 
+class _Scan(Struct, frozen=True):
+    since: float
+    job: Job[scratch.Scratch]
+
+
 class DiskCache:
     """Reads each log, repository and folder once, however many sessions are checked against them."""
 
@@ -41,10 +46,11 @@ class DiskCache:
         self._dsh = dsh
         self.activities = Digests(Activity)  # too large for the tray to keep between checks
         self._jobs: dict[tuple[str, object], Job[Any]] = {}
-        self._scans: dict[tuple[Path, bool, frozenset[str]], tuple[float, Job[scratch.Scratch]]] = {}
+        self._scans: dict[tuple[Path, bool, frozenset[str]], _Scan] = {}
         self._lock = threading.Lock()
 
     def _once(self, name: str, key: object, read: Callable[[], T]) -> Job[T]:
+        """Starts `read` as a job the first time, and returns that same job on later calls."""
         with self._lock:
             if (name, key) not in self._jobs:
                 self._jobs[name, key] = Job(name, read, DISK_LIMIT)
@@ -65,13 +71,16 @@ class DiskCache:
     def scan(
         self, folder: Path, since: float, is_scratch: bool = True, without: frozenset[str] = frozenset()
     ) -> scratch.Scratch:
+        """Scans a folder, or reuses an earlier scan. The result may include files older than `since`."""
+        key = (folder, is_scratch, without)
         with self._lock:
-            key = (folder, is_scratch, without)
-            if key not in self._scans or self._scans[key][0] > since:
-                since = 0 if key in self._scans else since  # or each older session would have it scanned again
+            earlier = self._scans.get(key)
+            if earlier is None or earlier.since > since:
+                if earlier:
+                    since = 0  # Otherwise each older session would have the folder scanned again.
                 read = partial(scratch.scan, folder, since, is_scratch, without)
-                self._scans[key] = since, Job("scratch", read, DISK_LIMIT)
-        return self._scans[key][1].result()
+                self._scans[key] = _Scan(since, Job("scratch", read, DISK_LIMIT))
+        return self._scans[key].job.result()
 
 
 @fact()
@@ -88,7 +97,7 @@ class Family(Struct):
 
 
 def _record_of(facts: SessionFacts, log: LogFile) -> WorkRecord:
-    """Without it, the calls are inferred like any that were not recorded."""
+    """Loads the session's record. If it cannot be read, an empty one is returned, so its calls are inferred."""
     try:
         return WorkRecord.load(recording.record_path(facts.home, log.id))
     except (Unreadable, OSError):
@@ -97,63 +106,80 @@ def _record_of(facts: SessionFacts, log: LogFile) -> WorkRecord:
 
 @fact(INDEXING_LIMIT)
 def family(facts: SessionFacts) -> Family:
-    found = Family(problems=list(facts.dsh.listing.problems))
-    reader = disk(facts.dsh)
-    logs, unreadable = reader.families().of(facts.session.log)
+    members = Family(problems=list(facts.dsh.listing.problems))
+    cache = disk(facts.dsh)
+    logs, unreadable = cache.families().of(facts.session.log)
     cause = msg("it has no valid header")
-    found.problems += (msg("{path}: {reason}", path=Path(log.path), reason=cause) for log in unreadable)
-    for log, activity in zip(logs, reader.activities.read(logs), strict=True):
-        found.ids.add(log.id)
+    members.problems += (msg("{path}: {reason}", path=Path(log.path), reason=cause) for log in unreadable)
+    for log, activity in zip(logs, cache.activities.read(logs), strict=True):
+        members.ids.add(log.id)
         if isinstance(activity, Unreadable):
-            found.problems.append(activity.cause)
+            members.problems.append(activity.cause)
         else:
-            found.actors.append(Actor(activity, log is not logs[0], _record_of(facts, log)))
-    return found
+            members.actors.append(Actor(activity, is_subagent=log is not logs[0], record=_record_of(facts, log)))
+    return members
 
 
 @fact(INDEXING_LIMIT)
 def ownership_of(facts: SessionFacts) -> Ownership:
     if facts.readable_session is None or facts.options.hours:
-        return Ownership(since=hours_window(facts.now, facts.hours, bool(facts.options.hours)))
-    family(facts)  # indexing may take long, but following paths only does on a mount that hangs
+        return Ownership(window=hours_window(facts.now, facts.hours, was_asked_for=bool(facts.options.hours)))
+    # Indexing the logs may take long, so it runs here, under the longer time limit.
+    # Following the paths afterwards is slow only on a mount that hangs.
+    family(facts)
     return _traced_ownership(facts)
 
 
 @fact()
 def _traced_ownership(facts: SessionFacts) -> Ownership:
-    doubt = None
-    if family(facts).problems or facts.session.is_newer_format:
-        doubt = facts.since, msg("changed since the session began, and not all of its logs could be read")
-    return Ownership(
-        family(facts).actors, disk(facts.dsh).other_sessions(facts.session.header.cwd or ""), family(facts).ids, doubt
-    )
+    members = family(facts)
+    window = None
+    if members.problems or facts.session.is_newer_format:
+        window = TimeWindow(facts.since, msg("changed since the session began, and not all of its logs could be read"))
+    other_sessions = disk(facts.dsh).other_sessions(facts.session.header.cwd or "")
+    return Ownership(actors=members.actors, other_sessions=other_sessions, ids=members.ids, window=window)
+
+
+def _repository_or_folder(folder: Path) -> Path:
+    repository = repository_around(folder) if folder.is_dir() else None
+    return repository or folder
 
 
 @fact(DISK_LIMIT)
 def own_repositories(facts: SessionFacts) -> FoundRepositories:
+    """Returns the repositories named with --repo, or else those around and below the working folder."""
     if not facts.options.repos:
         return disk(facts.dsh).discovered(facts.real_cwd)
     named = (Path(os.path.realpath(as_folder(folder, facts.cwd))) for folder in facts.options.repos)
-    outer = list(dict.fromkeys((f.is_dir() and repository_around(f)) or f for f in named))
-    with_submodules = (folder for folder in outer if (folder / ".gitmodules").exists())
-    return FoundRepositories(
-        outer, [inner for folder in with_submodules for inner in disk(facts.dsh).discovered(folder).inner]
-    )
+    outer = list(dict.fromkeys(map(_repository_or_folder, named)))
+    inner: list[Path] = []
+    for folder in outer:
+        if (folder / ".gitmodules").exists():
+            inner += disk(facts.dsh).discovered(folder).inner
+    return FoundRepositories(outer, inner)
 
 
 @fact()
 def other_repositories(facts: SessionFacts) -> list[Path]:
-    """Those that the session wrote into or ran a command in, and every worktree that its work can have moved to."""
-    own = attempt(lambda: Ownership(family(facts).actors), Ownership()) if facts.options.hours else ownership_of(facts)
-    folders = [Path(os.path.realpath(folder)) for folder in sorted(own.repositories())]
-    worked_in = {common for actor in own.actors for common in actor.record.work}
-    return folders + [
-        tree for folder in folders if worked_in and common_folder(folder) in worked_in for tree in worktrees(folder)
-    ]
+    """Returns the repositories that the session wrote into or ran a command in.
+
+    Every worktree that its recorded work can have moved to is included.
+    """
+    if facts.options.hours:
+        ownership = attempt(lambda: Ownership(family(facts).actors), Ownership())
+    else:
+        ownership = ownership_of(facts)
+    folders = [Path(os.path.realpath(folder)) for folder in sorted(ownership.repositories())]
+    recorded_git_folders = {common for actor in ownership.actors for common in actor.record.work}
+    related_worktrees: list[Path] = []
+    for folder in folders:
+        if recorded_git_folders and common_folder(folder) in recorded_git_folders:
+            related_worktrees += worktrees(folder)
+    return folders + related_worktrees
 
 
 @fact()
 def scratch_folders(facts: SessionFacts) -> dict[Path, Path | None]:
-    """Each with its real path, or None if it does not exist."""
+    """Maps each scratch folder to its real path, or to None if it does not exist."""
     named = [as_folder(folder, facts.cwd) for folder in facts.options.temp or ("tmp",)]
     return {folder: Path(os.path.realpath(folder)) if folder.is_dir() else None for folder in named}

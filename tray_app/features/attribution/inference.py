@@ -1,4 +1,7 @@
-"""Whose change is it, for the calls that were not recorded? What their log cannot decide is in doubt."""
+"""Infers from the log whose a change is, for calls that were not recorded.
+
+A change that the log cannot decide is marked as in doubt.
+"""
 
 import itertools
 import math
@@ -17,143 +20,182 @@ from tray_app.model.text import Message
 from tray_app.system.files import within
 
 
-def _between(commits: list[Commit], time: str, first: float, last: float) -> list[Commit]:
-    key = operator.attrgetter(time)
-    return commits[bisect_left(commits, first - WHOLE_SECONDS, key=key) : bisect_right(commits, last, key=key)]
+def _between(commits: list[Commit], time_field: str, first: float, last: float) -> list[Commit]:
+    """Returns the commits whose `time_field` lies in the period. `commits` must be sorted by that field."""
+    key = operator.attrgetter(time_field)
+    start = bisect_left(commits, first - WHOLE_SECONDS, key=key)
+    end = bisect_right(commits, last, key=key)
+    return commits[start:end]
 
 
 class Inference:
+    """Adds to `session_work` what the session's unrecorded calls may have done in one repository."""
+
     def __init__(self, session_work: SessionWork, ownership: Ownership) -> None:
         self.session_work = session_work
         self.unpushed_work = session_work.unpushed_work
         self.ownership = ownership
         self.view = FolderView(ownership, self.unpushed_work.folder, unrecorded=True)
-        self.runs = [ran for ran in self.view.ran if not ran.only_commits]
-        self.named = {folder: it for folder, it in ownership.named.items() if within(folder, self.unpushed_work.folder)}
+        self.writing_runs = self.view.writing_runs
+        self.named = {
+            folder: groups for folder, groups in ownership.named.items() if within(folder, self.unpushed_work.folder)
+        }
         self.first_write = self._first_write()
-        self.held = self.unpushed_work.since(self.first_write)  # an older commit holds nothing of the session's
+        self.index = self.unpushed_work.since(self.first_write)  # An older commit holds nothing of the session's.
 
     def _first_write(self) -> float:
-        by_name = (Spans(named.names.values()) for named in itertools.chain(*self.named.values()))
-        starts = [spans.first for spans in (*by_name, *(ran.spans for ran in self.view.ran))]
-        return min([*starts, self.ownership.since[0] if self.ownership.since else math.inf])
+        """Returns the earliest time at which an unrecorded call can have written here, or infinity."""
+        starts = [Spans(named.names.values()).first for named in itertools.chain(*self.named.values())]
+        starts += [runs.spans.first for runs in self.view.runs]
+        if self.ownership.window:
+            starts.append(self.ownership.window.start)
+        return min(starts, default=math.inf)
 
     def _claim(self, item: ChangeOrCommit, reason: Message, path: str | None = None) -> None:
-        if item not in self.held.pushed_otherwise:
-            self.session_work.own.setdefault(item, reason)
+        """Counts the item as the session's, unless it is pushed. Without `path`, all of its files count."""
+        if item not in self.index.pushed_otherwise:
+            self.session_work.claimed.setdefault(item, reason)
             self.session_work.paths.update([path] if path else self.unpushed_work.paths_of(item))
 
     def _claim_file(self, path: str, since: float, reason: Message) -> None:
-        for item, _ in self.held.by_path[path]:
+        for item, _ in self.index.by_path[path]:
             if self.unpushed_work.last_changed(item) >= since:
                 self._claim(item, reason, path)
 
+    def _doubt_file(self, path: str, since: float) -> None:
+        for item, _ in self.index.by_path[path]:
+            if item not in self.index.pushed_otherwise and self.unpushed_work.last_changed(item) >= since:
+                self.session_work.doubted.append(item)
+
     @cached_property
     def _pushed_later(self) -> dict[str, list[tuple[Commit, Delta]]]:
-        """Since the session's log began."""
+        """The pushed commits that were made since the session began, by the files that they change."""
         began = min(actor.activity.header.created_at for actor in self.ownership.actors if actor.activity.header)
         later = [commit for commit in self.unpushed_work.pushed if commit.made_at + WHOLE_SECONDS >= began]
         return by_path(self.unpushed_work.history.deltas(later))
 
     @cached_property
-    def _committing(self) -> list[Spans]:
-        """When the session made commits, in recorded calls too."""
-        calls = FolderView(self.ownership, self.unpushed_work.folder).ran
-        return [ran.spans for ran in calls if ran.only_commits and not ran.is_job]
+    def _commit_spans(self) -> list[Spans]:
+        """The times at which the session made commits, including those in recorded calls."""
+        view = FolderView(self.ownership, self.unpushed_work.folder)
+        return [runs.spans for runs in view.runs if runs.only_commits and not runs.is_job]
 
-    def _pushes(self, path: str, after: float) -> tuple[bool, bool]:
-        """Whether the file was committed and pushed after that time, and whether the session made that commit."""
-        later = [it for it, _ in self._pushed_later.get(path, ()) if it.made_at + WHOLE_SECONDS >= after - SLACK_MS]
-        making = self._committing if later else []
-        return bool(later), any(s.touch(it.made_at, it.made_at + WHOLE_SECONDS) for it in later for s in making)
+    def _pushed_commits(self, path: str, after: float) -> list[Commit]:
+        """Returns the pushed commits that change the file and were made after that time."""
+        entries = self._pushed_later.get(path, ())
+        return [commit for commit, _ in entries if commit.made_at + WHOLE_SECONDS >= after - SLACK_MS]
 
-    def _named_file(self, path: str, spans: Spans, reason: Message, is_itself: bool) -> None:
-        """A file stays the session's through later edits, until some of it is pushed."""
-        if any(map(spans.hold, self.unpushed_work.times(path))):
+    def _is_made_by_session(self, commit: Commit) -> bool:
+        return any(spans.overlaps(commit.made_at, commit.made_at + WHOLE_SECONDS) for spans in self._commit_spans)
+
+    def _infer_named_file(self, path: str, spans: Spans, reason: Message, is_named_itself: bool) -> None:
+        """Decides about a file that calls named, either itself or through a folder above it.
+
+        A file that was named itself stays the session's through later edits, until some of it is pushed.
+        """
+        if any(map(spans.contains, self.unpushed_work.times(path))):
             self._claim_file(path, spans.first, reason)
             return
-        is_pushed, by_itself = self._pushes(path, spans.starts[-1])
-        if is_itself and not is_pushed:
+        pushed = self._pushed_commits(path, after=spans.starts[-1])
+        if is_named_itself and not pushed:
             self._claim_file(path, spans.first, reason)
-        elif not by_itself:
-            held = (item for item, _ in self.held.by_path[path] if item not in self.held.pushed_otherwise)
-            self.session_work.doubted += (item for item in held if self.unpushed_work.last_changed(item) >= spans.first)
+        elif not any(map(self._is_made_by_session, pushed)):
+            self._doubt_file(path, spans.first)
 
-    def _by_name(self) -> None:
-        unpushed_work = self.unpushed_work
-        for folder, found in self.named.items():
-            held = self.held.by_folder.get(folder, {})
-            for named in found:
-                for name in named.names.keys() & held.keys():
+    def _infer_by_name(self) -> None:
+        for folder, groups in self.named.items():
+            paths_by_name = self.index.by_folder.get(folder, {})
+            for named in groups:
+                for name in named.names.keys() & paths_by_name.keys():
                     spans = self.view.spans(named, name)
-                    for path in held[name] if spans else ():
+                    if not spans:
+                        continue
+                    for path in paths_by_name[name]:
                         self.session_work.was_inferred = True
-                        self._named_file(
-                            path, spans, named.reason, unpushed_work.place(path) == os.path.join(folder, name)
-                        )
+                        is_named_itself = self.unpushed_work.place(path) == os.path.join(folder, name)
+                        self._infer_named_file(path, spans, named.reason, is_named_itself)
 
-    def _by_time(self) -> None:
-        unpushed_work = self.unpushed_work
-        window = self.ownership.since
-        bounds = [(ran.spans.first, ran.spans.last) for ran in self.view.ran] + (
-            [(window[0], math.inf)] if window else []
-        )
-        if not bounds:
+    def _infer_by_time(self) -> None:
+        """Claims the files and commits whose times fall within the session's commands, or within its window."""
+        periods = [(runs.spans.first, runs.spans.last) for runs in self.view.runs]
+        if self.ownership.window:
+            periods.append((self.ownership.window.start, math.inf))
+        if not periods:
             return
         self.session_work.was_inferred = True
-        first = min(start for start, _ in bounds)
-        last = max(end for _, end in bounds)
-        files = self.held.by_time
+        first = min(start for start, _ in periods)
+        last = max(end for _, end in periods)
+        self._infer_files_between(first, last)
+        self._infer_commits_between(first, last)
+
+    def _infer_files_between(self, first: float, last: float) -> None:
+        files = self.index.by_time
         for _, path in files[bisect_left(files, (first,)) : bisect_right(files, (last + 1,))]:
-            reason = self.view.why_then(unpushed_work.place(path), *unpushed_work.times(path))
+            place = self.unpushed_work.place(path)
+            modified, changed = self.unpushed_work.times(path)
+            reason = self.view.reason_by_time(place, modified, changed)
+            if not reason:
+                continue
+            exists = os.path.lexists(usable(place))  # The times of a deleted file are only those of its folder.
+            for item, _ in self.index.by_path[path]:
+                if isinstance(item, Change) or (
+                    exists and self.unpushed_work.last_changed(item) >= max(first, modified)
+                ):
+                    self._claim(item, reason, path)
+
+    def _infer_commits_between(self, first: float, last: float) -> None:
+        for commit in _between(self.unpushed_work.by_authoring, "authored_at", first, last):
+            if commit.made_at + WHOLE_SECONDS < first:
+                continue
+            reason = self.view.reason_for_event(commit.authored_at, WHOLE_SECONDS)
             if reason:
-                is_there = os.path.lexists(usable(unpushed_work.place(path)))  # or its time is only its folder's
-                for item, _ in self.held.by_path[path]:
-                    if isinstance(item, Change) or (
-                        is_there and unpushed_work.last_changed(item) >= max(first, unpushed_work.times(path)[0])
-                    ):
-                        self._claim(item, reason, path)
-        for commit in _between(unpushed_work.by_authoring, "authored_at", first, last):
-            if commit.made_at + WHOLE_SECONDS >= first and (
-                reason := self.view.why_event(commit.authored_at, WHOLE_SECONDS)
-            ):
                 self._claim(commit, reason)
-        for commit in _between(unpushed_work.commits, "made_at", first, last):
-            reason = self.view.why_event(commit.made_at, WHOLE_SECONDS)
-            if reason and window:
+        for commit in _between(self.unpushed_work.commits, "made_at", first, last):
+            reason = self.view.reason_for_event(commit.made_at, WHOLE_SECONDS)
+            if reason and self.ownership.window:
                 self._claim(commit, reason)
-            elif reason and commit not in self.held.pushed_otherwise:  # it amended that commit, or only rebased it
+            elif reason and commit not in self.index.pushed_otherwise:
+                # The session may have amended this commit, or only rebased it.
                 self.session_work.doubted.append(commit)
 
     def _is_explained(self, item: ChangeOrCommit) -> bool:
-        """For what has changed again since a command ran."""
+        """Whether an item that changed after one of the session's commands is known not to hold its work."""
         if not isinstance(item, Change):
             return False
-        times = self.unpushed_work.times(item.path)
-        jobs_only = all(ran.is_job for ran in self.runs)
-        if jobs_only and (item.untracked or self._are_jobs_followed):
-            return any(self.view.is_another_sessions(self.unpushed_work.place(item.path), time, True) for time in times)
-        return self._pushes(item.path, max(ran.spans.starts[-1] for ran in self.runs))[1] and not any(
-            ran.is_job for ran in self.runs
-        )
+        if all(runs.is_job for runs in self.writing_runs) and (item.untracked or self._are_jobs_followed):
+            place = self.unpushed_work.place(item.path)
+            times = self.unpushed_work.times(item.path)
+            return any(self.view.is_another_sessions(place, time, is_job=True) for time in times)
+        last_start = max(runs.spans.starts[-1] for runs in self.writing_runs)
+        was_pushed_by_session = any(map(self._is_made_by_session, self._pushed_commits(item.path, after=last_start)))
+        return was_pushed_by_session and not any(runs.is_job for runs in self.writing_runs)
 
     @cached_property
     def _are_jobs_followed(self) -> bool:
-        """The recorder then notes what a job has changed whenever another call begins."""
-        unended = [(actor, call) for actor in self.ownership.actors for call in actor.activity.open.values()]
-        recorded = (
-            call.number in actor.record.covered(self.view.folder, actor.activity.numbers, False)
-            for actor, call in unended
-        )
-        return all(ran.spans.last == math.inf for ran in self.runs) and all(recorded)
+        """Whether all the jobs are still running, and the recorder saw each of them start.
+
+        The recorder then notes what a job has changed whenever another call begins.
+        """
+        if not all(runs.spans.last == math.inf for runs in self.writing_runs):
+            return False
+        for actor in self.ownership.actors:
+            for call in actor.activity.open.values():
+                if call.number not in actor.record.covered(self.view.folder, actor.activity.numbers, as_job=False):
+                    return False
+        return True
+
+    def _doubt_later_changes(self) -> None:
+        """Puts in doubt what changed after the first command began, since a later edit can hide the command's."""
+        later = self.index.at_risk_since(min(runs.spans.first for runs in self.writing_runs))
+        if not later:
+            return
+        are_all_jobs = all(runs.is_job for runs in self.writing_runs)
+        if are_all_jobs or (self._commit_spans and self._pushed_later):
+            later = [item for item in later if not self._is_explained(item)]
+        self.session_work.doubted += later
 
     def run(self) -> None:
-        self._by_name()
-        self._by_time()
-        if self.runs:
-            times, items = self.held.at_risk
-            later = items[bisect_left(times, min(ran.spans.first for ran in self.runs)) :]
-            can_be_explained = later and (
-                all(ran.is_job for ran in self.runs) or (self._committing and self._pushed_later)
-            )
-            self.session_work.doubted += itertools.filterfalse(self._is_explained, later) if can_be_explained else later
+        self._infer_by_name()
+        self._infer_by_time()
+        if self.writing_runs:
+            self._doubt_later_changes()

@@ -1,6 +1,7 @@
-"""Other sessions: which are whose subagents, and which of their calls explain a change.
+"""Finds a session's subagents, and the calls of other sessions that explain a change.
 
-Logs are read from the newest back, only as far as a question needs, and once for all the sessions of a look.
+Logs are read from the newest back, and only as far as a question needs. Sessions that are checked together share what
+was read.
 """
 
 import os
@@ -20,36 +21,45 @@ _LOG_LAG_MS = 2000
 
 
 class _NewestFirst:
+    """Goes through the logs from the newest to the oldest, and visits each only once."""
+
     def __init__(self, dsh: DshFacts) -> None:
         self._dsh = dsh
         self._logs = list(reversed(dsh.listing.logs))
         self.lock = threading.Lock()
 
     def back_to(self, time: float) -> Iterator[tuple[LogFile, Header | None]]:
+        """Yields each log not visited yet that was written at `time` or later, with its header."""
         while self._logs and self._logs[-1].written_at >= time - _LOG_LAG_MS:
             log = self._logs.pop()
-            yield (log), self._dsh.readers.store.header(log)
+            yield log, self._dsh.readers.store.header(log)
 
 
 class Families(_NewestFirst):
+    """Finds the subagents of sessions."""
+
     def __init__(self, dsh: DshFacts) -> None:
         super().__init__(dsh)
         self._children: dict[str | None, list[LogFile]] = {}
         self._unreadable: list[LogFile] = []
 
-    def of(self, own: LogFile) -> tuple[list[LogFile], list[LogFile]]:
-        """Its log with its subagents', and those that may be a subagent's but cannot be read."""
-        header = self._dsh.readers.store.header(own)
-        began = min(header.created_at if header else 0, own.written_at)
+    def of(self, session_log: LogFile) -> tuple[list[LogFile], list[LogFile]]:
+        """Returns two lists of logs.
+
+        The first has the session's log followed by those of its subagents. The second has the logs that may belong to a
+        subagent but cannot be read.
+        """
+        header = self._dsh.readers.store.header(session_log)
+        began = min(header.created_at if header else 0, session_log.written_at)
         with self.lock:
             for log, header in self.back_to(began):
                 if header and header.is_child:
                     self._children.setdefault(header.parent_session, []).append(log)
-                elif header is None and not log.id.startswith("session-"):  # which is how DSH names top-level ones
+                elif header is None and not log.id.startswith("session-"):  # Top-level ids have that prefix.
                     self._unreadable.append(log)
-        logs = [own]
+        logs = [session_log]
         for log in logs:
-            logs += (child for child in self._children.get(log.id, ()) if child.id != own.id)
+            logs += (child for child in self._children.get(log.id, ()) if child.id != session_log.id)
         return logs, [log for log in self._unreadable if log.written_at >= began - _LOG_LAG_MS]
 
 
@@ -64,29 +74,42 @@ class OtherSessions(_NewestFirst):
         self._runs: list[Marks] = []
         self._spans: Spans | None = None
 
+    def _is_in_workspace(self, header: Header | None) -> bool:
+        return bool(header and header.cwd and same_tree(header.cwd, self._cwd))
+
+    def _add(self, log: LogFile, activity: Activity) -> None:
+        trace = activity.foreground
+        for folder, names in (*trace.written.items(), *trace.targets.items()):
+            writers = self._files.setdefault(self._dsh.readers.resolve(folder), {})
+            for name, marks in names.items():
+                writers.setdefault(name, []).append((log.id, marks))
+        self._runs += trace.runs.values()
+        self._spans = None
+
     def _read_back_to(self, time: float) -> None:
         with self.lock:
-            logs = [log for log, it in self.back_to(time) if it and it.cwd and same_tree(it.cwd, self._cwd)]
-            for log, found in zip(logs, self._activities.read(logs) if logs else (), strict=True):
-                if not isinstance(found, Unreadable):
-                    for folder, names in (*found.foreground.written.items(), *found.foreground.targets.items()):
-                        known = self._files.setdefault(self._dsh.readers.resolve(folder), {})
-                        for name, marks in names.items():
-                            known.setdefault(name, []).append((log.id, marks))
-                    self._runs += found.foreground.runs.values()
-                    self._spans = None
+            logs = [log for log, header in self.back_to(time) if self._is_in_workspace(header)]
+            if not logs:
+                return
+            for log, activity in zip(logs, self._activities.read(logs), strict=True):
+                if not isinstance(activity, Unreadable):
+                    self._add(log, activity)
 
     def wrote_in(self, folder: str, since: float) -> bool:
+        """Whether any session wrote a file in `folder` by name. Logs are read back to `since` at least."""
         self._read_back_to(since)
         return folder in self._files
 
-    def wrote(self, path: str, time: float, own: Set[str]) -> bool:
+    def wrote(self, path: str, time: float, except_ids: Set[str]) -> bool:
+        """Whether a session other than those in `except_ids` was writing that file by name at that time."""
         self._read_back_to(time)
         folder, name = os.path.split(path)
-        return Spans(marks for who, marks in self._files.get(folder, {}).get(name, ()) if who not in own).hold(time)
+        writers = self._files.get(folder, {}).get(name, ())
+        return Spans(marks for session_id, marks in writers if session_id not in except_ids).contains(time)
 
     def ran(self, start: float, end: float) -> bool:
-        """Whether anyone's command ran in the foreground then."""
+        """Whether a command of any session ran in the foreground during that period."""
         self._read_back_to(start)
-        self._spans = self._spans or Spans(self._runs)
-        return self._spans.touch(start, end)
+        if not self._spans:
+            self._spans = Spans(self._runs)
+        return self._spans.overlaps(start, end)

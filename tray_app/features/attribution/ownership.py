@@ -1,4 +1,4 @@
-"""What a session's log says of where and when it wrote. Paths are canonical."""
+"""Works out from a session's log where and when it wrote. All paths here are canonical."""
 
 import functools
 import math
@@ -21,7 +21,14 @@ from tray_app.git.discovery import repository_around
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, entries, fold_case, within
 
-_FEW = 16
+_FEW = 16  # Up to this many files are handled one by one.
+
+
+class TimeWindow(Struct, frozen=True):
+    """Every change from `start` on counts as the session's, for the given reason."""
+
+    start: float
+    reason: Message
 
 
 class Actor(Struct, frozen=True):
@@ -34,6 +41,7 @@ class Actor(Struct, frozen=True):
 
 @functools.cache
 def _reason(is_subagent: bool, how: str) -> Message:
+    """Returns the text that tells the user why a change counts. `how` is the kind of call that made it."""
     who = msg("a subagent of this session") if is_subagent else msg("this session")
     return {
         "tool": msg("written with a file tool by {who}", who=who),
@@ -48,24 +56,39 @@ class _CallGroup(Struct, frozen=True, eq=False):
 
     actor: Actor
     trace: Trace
-    how: str
+    how: str  # "command", "job", or "open" for calls with no recorded end
 
     def recorded(self, worktree: str | None, as_job: bool) -> set[int]:
+        """Returns the numbers of the actor's calls that the recorder covered."""
         return self.actor.record.covered(worktree, self.actor.activity.numbers, as_job)
 
 
-def _parts(actor: Actor) -> Iterator[_CallGroup]:
+class _Place(Struct, frozen=True):
+    """A folder in which the calls of one group ran commands."""
+
+    folder: str
+    marks: Marks
+    group: _CallGroup
+    only_commits: bool  # The commands only made commits there.
+
+
+def _call_groups(actor: Actor) -> Iterator[_CallGroup]:
     unended = Trace()
-    booted = psutil.boot_time() * 1000
-    for call in actor.activity.open.values():  # no command outlives the machine's restart
-        unended.add(call, booted if call.started_at < booted - 2000 else math.inf)
+    booted_at = psutil.boot_time() * 1000
+    for call in actor.activity.open.values():
+        # No command outlives a restart of the machine.
+        ended_at = booted_at if call.started_at < booted_at - 2000 else math.inf
+        unended.add(call, ended_at)
     yield _CallGroup(actor, actor.activity.foreground, "command")
     yield _CallGroup(actor, actor.activity.background, "job")
     yield _CallGroup(actor, unended, "open")
 
 
 def _links_among(folder: str, names: Set[str]) -> list[str]:
-    """For many names, listing the folder once is quicker than asking about each."""
+    """Returns the names that are symbolic links in `folder`.
+
+    For many names, listing the folder once is quicker than asking about each.
+    """
     if len(names) <= _FEW:
         return [name for name in names if os.path.islink(os.path.join(folder, name))]
     try:
@@ -79,11 +102,13 @@ class NamedFiles(Struct, frozen=True):
     """The files of one folder that calls of one kind wrote by name."""
 
     names: dict[str, Marks]
-    part: _CallGroup
+    group: _CallGroup
     reason: Message
 
 
 class CommandRuns(Struct, frozen=True):
+    """The times at which commands of one kind ran in a folder."""
+
     spans: Spans
     reason: Message
     is_job: bool = False
@@ -91,162 +116,239 @@ class CommandRuns(Struct, frozen=True):
 
 
 class Ownership:
-    """With `since`, time alone decides too: that is all there is without a readable session."""
+    """The files that a session and its subagents wrote by name, and the folders in which they ran commands.
+
+    With a `window`, a change also counts because of its time alone. Without a readable session, nothing else is known.
+    """
 
     def __init__(
         self,
         actors: Sequence[Actor] = (),
         other_sessions: OtherSessions | None = None,
         ids: Set[str] = frozenset(),
-        since: tuple[float, Message] | None = None,
+        window: TimeWindow | None = None,
     ) -> None:
         self.actors = actors
         self.other_sessions = other_sessions
         self.ids = ids
-        self.since = since
-        self._real = functools.cache(canonical)
-        self.around = functools.cache(lambda place: str(repository_around(Path(place)) or ""))
-        self.parts = [part for actor in actors for part in _parts(actor)]
-        self.named: dict[str, list[NamedFiles]] = {}
-        self.places: list[tuple[str, Marks, _CallGroup, bool]] = []  # the last says that it only made commits there
-        for part in self.parts:
-            self._name(part, part.trace.written, "tool")
-            self._name(part, part.trace.targets, part.how)
-            for only_commits, places in ((False, part.trace.runs), (True, part.trace.commits)):
-                for place, marks in places.items():
-                    self.places += ((self._real(path), marks, part, only_commits) for path in expanded(place))
+        self.window = window
+        self._canonical = functools.cache(canonical)
+        # This gives an empty string for a folder that is in no repository.
+        self.repository_of = functools.cache(lambda folder: str(repository_around(Path(folder)) or ""))
+        self.groups = [group for actor in actors for group in _call_groups(actor)]
+        self.named: dict[str, list[NamedFiles]] = {}  # by folder
+        self.places: list[_Place] = []
+        for group in self.groups:
+            self._add_named_files(group, group.trace.written, "tool")
+            self._add_named_files(group, group.trace.targets, group.how)
+            self._add_places(group, group.trace.runs, only_commits=False)
+            self._add_places(group, group.trace.commits, only_commits=True)
 
-    def _name(self, part: _CallGroup, files: dict[str, dict[str, Marks]], how: str) -> None:
-        reason = _reason(part.actor.is_subagent, how)
+    def _add_places(self, group: _CallGroup, places: dict[str, Marks], only_commits: bool) -> None:
+        for place, marks in places.items():
+            for path in expanded(place):
+                self.places.append(_Place(self._canonical(path), marks, group, only_commits))
+
+    def _add_named_files(self, group: _CallGroup, files: dict[str, dict[str, Marks]], how: str) -> None:
+        """Adds the files, and also the target of each one that is a symbolic link."""
+        reason = _reason(group.actor.is_subagent, how)
         for folder, names in files.items():
-            self.named.setdefault(self._real(folder), []).append(NamedFiles(names, part, reason))
+            self.named.setdefault(self._canonical(folder), []).append(NamedFiles(names, group, reason))
             for name in _links_among(folder, names.keys()):
-                real, target = os.path.split(self._real(os.path.join(folder, name)))
-                self.named.setdefault(real, []).append(NamedFiles({target: names[name]}, part, reason))
+                target_folder, target_name = os.path.split(self._canonical(os.path.join(folder, name)))
+                self.named.setdefault(target_folder, []).append(NamedFiles({target_name: names[name]}, group, reason))
 
     @property
     def has_written(self) -> bool:
-        return bool(self.named or self.places or self.since)
+        return bool(self.named or self.places or self.window)
 
     def paths(self) -> Iterator[str]:
-        return (os.path.join(folder, name) for folder, found in self.named.items() for it in found for name in it.names)
+        """Yields the path of every file that was written by name."""
+        for folder, groups in self.named.items():
+            for named in groups:
+                for name in named.names:
+                    yield os.path.join(folder, name)
 
     def repositories(self) -> set[str]:
-        folders = {*self.named, *(place for place, *_ in self.places)}
-        recorded = (worktree for actor in self.actors for worktree in actor.record.worktrees)
-        return {self.around(folder) for folder in (*folders, *recorded)} - {""}
+        """Returns the repositories in which the session wrote, ran a command or was recorded."""
+        folders = {*self.named, *(place.folder for place in self.places)}
+        for actor in self.actors:
+            folders |= actor.record.worktrees
+        return {self.repository_of(folder) for folder in folders} - {""}
 
     def wrote_in(self, folder: str) -> bool:
         return any(within(named, folder) for named in self.named)
 
     @property
     def is_lost(self) -> bool:
-        return any(Spans([part.trace.lost], part.recorded(None, False)) for part in self.parts if part.trace.lost)
+        """Whether an unrecorded command ran in a folder that cannot be told from the log."""
+        return any(
+            Spans([group.trace.lost], without=group.recorded(worktree=None, as_job=False))
+            for group in self.groups
+            if group.trace.lost
+        )
 
 
 class FolderView:
-    """Ownership within one repository or other folder. With `unrecorded`, only by calls that were not recorded."""
+    """Answers whether, and why, a change in one repository or other folder counts as the session's.
+
+    With `unrecorded`, only the calls that were not recorded are considered.
+    """
 
     def __init__(self, ownership: Ownership, folder: Path | str, unrecorded: bool = False) -> None:
         self.ownership = ownership
         self.folder = canonical(folder)
-        self._left_out = {
-            part: part.recorded(self.folder, part.how != "command") if unrecorded else set() for part in ownership.parts
+        self._ignored_calls = {
+            group: group.recorded(self.folder, as_job=group.how != "command") if unrecorded else set()
+            for group in ownership.groups
         }
 
+    def _is_reached_from(self, place: _Place) -> bool:
+        """Whether commands in that place can have changed this folder.
+
+        A command in a folder above may have reached down, as `npm run format` does.
+        """
+        repository_of = self.ownership.repository_of
+        if within(place.folder, self.folder) and repository_of(place.folder) in ("", repository_of(self.folder)):
+            return True
+        return within(self.folder, place.folder) and not place.only_commits
+
     @cached_property
-    def ran(self) -> list[CommandRuns]:
-        """A command in a folder above may have reached down, as `npm run format` does."""
-        ownership = self.ownership
-        grouped = defaultdict(list)
-        for place, marks, part, only_commits in ownership.places:
-            is_inside = within(place, self.folder) and ownership.around(place) in ("", ownership.around(self.folder))
-            if is_inside or (within(self.folder, place) and not only_commits):
-                grouped[part, only_commits].append(marks)
-        found = [
-            CommandRuns(
-                Spans(marks, self._left_out[part]),
-                _reason(part.actor.is_subagent, part.how),
-                part.how != "command",
-                commits,
-            )
-            for (part, commits), marks in grouped.items()
-        ]
-        return sorted((ran for ran in found if ran.spans), key=lambda ran: ran.is_job)
+    def runs(self) -> list[CommandRuns]:
+        """The commands that can have changed this folder, with those in the foreground first."""
+        marks_by_kind = defaultdict(list)
+        for place in self.ownership.places:
+            if self._is_reached_from(place):
+                marks_by_kind[place.group, place.only_commits].append(place.marks)
+        all_runs = []
+        for (group, only_commits), marks in marks_by_kind.items():
+            spans = Spans(marks, without=self._ignored_calls[group])
+            if spans:
+                reason = _reason(group.actor.is_subagent, group.how)
+                all_runs.append(CommandRuns(spans, reason, is_job=group.how != "command", only_commits=only_commits))
+        return sorted(all_runs, key=lambda runs: runs.is_job)
+
+    @cached_property
+    def writing_runs(self) -> list[CommandRuns]:
+        """The commands that can have changed files here, rather than only made commits."""
+        return [runs for runs in self.runs if not runs.only_commits]
 
     def spans(self, named: NamedFiles, name: str) -> Spans:
-        return Spans([named.names[name]], self._left_out[named.part])
+        return Spans([named.names[name]], without=self._ignored_calls[named.group])
 
     def is_another_sessions(self, path: str, time: float, is_job: bool) -> bool:
-        other_sessions = self.ownership.other_sessions
-        return bool(
-            other_sessions
-            and (other_sessions.wrote(path, time, self.ownership.ids) or (is_job and other_sessions.ran(time, time)))
-        )
+        """Whether a change at that time belongs to another session.
 
-    def why_then(self, path: str, *times: float) -> Message | None:
-        """Going by when the file changed."""
-        window = self.ownership.since
-        if window and times[0] >= window[0]:
-            return window[1]
-        for ran in (ran for ran in self.ran if not ran.only_commits):
-            if any(ran.spans.hold(time) and not self.is_another_sessions(path, time, ran.is_job) for time in times):
-                return ran.reason
+        It does if that session wrote the file by name. If this session had only a background job running, any
+        foreground command at that time is enough.
+        """
+        other_sessions = self.ownership.other_sessions
+        if other_sessions is None:
+            return False
+        if other_sessions.wrote(path, time, self.ownership.ids):
+            return True
+        return is_job and other_sessions.ran(time, time)
+
+    def reason_by_time(self, path: str, *times: float) -> Message | None:
+        """Returns why a file counts, judging only by when it changed. The first of `times` is its mtime."""
+        window = self.ownership.window
+        if window and times[0] >= window.start:
+            return window.reason
+        for runs in self.writing_runs:
+            for time in times:
+                if runs.spans.contains(time) and not self.is_another_sessions(path, time, runs.is_job):
+                    return runs.reason
         return None
 
-    def why_event(self, time: float, precision: float = 0) -> Message | None:
-        window = self.ownership.since
-        if window and time + precision >= window[0]:
-            return window[1]
-        return next((ran.reason for ran in self.ran if ran.spans.touch(time, time + precision)), None)
+    def reason_for_event(self, time: float, precision: float = 0) -> Message | None:
+        """Returns why an event such as a commit counts. It happened at most `precision` ms after `time`."""
+        window = self.ownership.window
+        if window and time + precision >= window.start:
+            return window.reason
+        for runs in self.runs:
+            if runs.spans.overlaps(time, time + precision):
+                return runs.reason
+        return None
 
-    def _why_named(self, path: str, time: float, is_itself: bool = True) -> Message | None:
-        """It was written by name and has changed since, or a folder above it was, at that time."""
+    def _reason_by_name(self, path: str, time: float, is_parent: bool = False) -> Message | None:
+        """Returns why a file that changed at `time` counts, judging by the names that calls gave.
+
+        It counts if a call named it then or earlier, or if a call that named a folder above it was running then.
+        """
         folder, name = os.path.split(path)
-        for named in (named for named in self.ownership.named.get(folder, ()) if name in named.names):
+        for named in self.ownership.named.get(folder, ()):
+            if name not in named.names:
+                continue
             spans = self.spans(named, name)
-            if spans and (time >= spans.first if is_itself else spans.hold(time)):
+            if not spans:
+                continue
+            is_match = spans.contains(time) if is_parent else time >= spans.first
+            if is_match:
                 return named.reason
-        return self._why_named(folder, time, False) if name and within(folder, self.folder) else None
+        if name and within(folder, self.folder):
+            return self._reason_by_name(folder, time, is_parent=True)
+        return None
 
-    def why_file(self, path: str, modified: float, changed: float) -> Message | None:
-        """`changed` also moves when a file is renamed or copied with its old date."""
-        return self._why_named(path, max(modified, changed)) or self.why_then(path, modified, changed)
+    def _reason_for_file(self, parent: str, file: File) -> Message | None:
+        mtime, ctime, _, name = file
+        path = os.path.join(parent, fold_case(name))
+        modified = mtime * 1000
+        changed = ctime * 1000  # This also moves when a file is renamed, or is copied with its old date.
+        return self._reason_by_name(path, max(modified, changed)) or self.reason_by_time(path, modified, changed)
 
     def _has_names_for(self, folder: str) -> bool:
-        above = (os.path.split(path) for path in map(str, (Path(folder), *Path(folder).parents)))
-        named = self.ownership.named
-        return folder in named or any(name in it.names for parent, name in above for it in named.get(parent, ()))
+        """Whether a call named a file in this folder, the folder itself or a folder above it."""
+        if folder in self.ownership.named:
+            return True
+        for path in (Path(folder), *Path(folder).parents):
+            parent, name = os.path.split(path)
+            if any(name in named.names for named in self.ownership.named.get(parent, ())):
+                return True
+        return False
+
+    def _reason_for_period(self, parent: str, start: float, end: float) -> Message | None:
+        """Returns a reason if one command ran for the whole period, and no other session can have written there."""
+        covering = next((runs for runs in self.writing_runs if runs.spans.covers(start, end)), None)
+        if covering is None:
+            return None
+        others = self.ownership.other_sessions
+        if others and (others.wrote_in(parent, start) or (covering.is_job and others.ran(start, end))):
+            return None
+        return covering.reason
 
     def owned(self, parent: str, files: list[File]) -> Iterator[tuple[list[File], Message | None]]:
-        """Runs of files, each with its reason, or None if they are others'. Those from one span are decided at once."""
-        times = [time * 1000 for column in list(zip(*files, strict=True))[:2] for time in (min(column), max(column))]
+        """Yields the files of one folder in batches, each with the reason why it counts, or None if it does not.
+
+        A folder can hold very many files, so those that changed during one command are decided together.
+        """
         if len(files) > 1 and not self._has_names_for(parent):
-            other_sessions = self.ownership.other_sessions
-            runs = [ran for ran in self.ran if not ran.only_commits]
-            if not self.ownership.since and not any(ran.spans.touch(min(times), max(times)) for ran in runs):
+            mtimes, ctimes, _, _ = zip(*files, strict=True)
+            first_modified = min(mtimes) * 1000
+            last_modified = max(mtimes) * 1000
+            earliest = min(first_modified, min(ctimes) * 1000)
+            latest = max(last_modified, max(ctimes) * 1000)
+            did_command_run = any(runs.spans.overlaps(earliest, latest) for runs in self.writing_runs)
+            if not self.ownership.window and not did_command_run:
                 yield files, None
                 return
-            whole = next((ran for ran in runs if ran.spans.cover(*times[:2])), None)
-            if whole and not (
-                other_sessions
-                and (other_sessions.wrote_in(parent, times[0]) or (whole.is_job and other_sessions.ran(*times[:2])))
-            ):
-                yield files, whole.reason
+            reason = self._reason_for_period(parent, first_modified, last_modified)
+            if reason:
+                yield files, reason
                 return
             if len(files) > _FEW:
                 files = sorted(files)
-                yield from self.owned(parent, files[: len(files) // 2])
-                yield from self.owned(parent, files[len(files) // 2 :])
+                middle = len(files) // 2
+                yield from self.owned(parent, files[:middle])
+                yield from self.owned(parent, files[middle:])
                 return
         for file in files:
-            yield [file], self.why_file(os.path.join(parent, fold_case(file[3])), file[0] * 1000, file[1] * 1000)
+            yield [file], self._reason_for_file(parent, file)
 
 
-def hours_window(now: float, hours: float, was_asked_for: bool) -> tuple[float, Message]:
+def hours_window(now: float, hours: float, was_asked_for: bool) -> TimeWindow:
     shown = f"{hours:g}"
     if was_asked_for:
         reason = msg("changed in the last {hours} h", hours=shown)
     else:
         reason = msg("changed in the last {hours} h, and no session could be read to tell whose it is", hours=shown)
-    return now - hours * 3_600_000, reason
+    return TimeWindow(now - hours * 3_600_000, reason)

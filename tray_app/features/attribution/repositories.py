@@ -24,27 +24,32 @@ _READ_AHEAD = 8  # repositories that are read at the same time
 
 
 class Attribution(Struct):
+    """A session's work in every repository that it may have changed."""
+
     main_folders: list[Path] = []  # These are reported even if the session did nothing there.
-    found: list[SessionWork] = []
+    session_works: list[SessionWork] = []  # one for each repository that could be read
     unreadable: dict[Path, Message] = {}
     problems: list[Message] = []  # Because of these, a repository may have been missed altogether.
 
     def unchecked(self) -> Iterator[tuple[str, Message]]:
-        """All that could not be read, each with what it concerns."""
-        yield from ((str(problem), problem) for problem in self.problems)
-        limits = [(work.unpushed_work.repository.dir, cause) for work in self.found for cause in work.limits]
-        for folder, cause in (*self.unreadable.items(), *limits):
+        """Yields a subject and a message for everything that could not be read."""
+        for problem in self.problems:
+            yield str(problem), problem
+        causes = list(self.unreadable.items())
+        for work in self.session_works:
+            causes += [(work.unpushed_work.repository.dir, cause) for cause in work.limits]
+        for folder, cause in causes:
             yield str(folder), msg("{what}: {cause}", what=folder, cause=cause)
 
 
 def _set_handoffs_apart(work: SessionWork, ledger: str) -> None:
-    """A handoff that is not committed yet does not count as work at risk."""
+    """Moves the uncommitted handoffs in the folder `ledger` to `work.handoffs`, since they are not work at risk."""
     uncommitted = work.unpushed_work.since(math.inf)
     for name, paths in uncommitted.by_folder.get(ledger, {}).items():
         if name.lower().endswith(".md"):
             work.handoffs.update(item for item, _ in uncommitted.by_path[paths[0]] if isinstance(item, Change))
     if work.handoffs:
-        work.own = {item: reason for item, reason in work.own.items() if item not in work.handoffs}
+        work.claimed = {item: reason for item, reason in work.claimed.items() if item not in work.handoffs}
         work.doubted = [item for item in work.doubted if item not in work.handoffs]
 
 
@@ -58,6 +63,7 @@ def _attribute(facts: SessionFacts, unpushed_work: UnpushedWork) -> SessionWork:
 
 
 def _work_in(facts: SessionFacts, folder: Path) -> SessionWork:
+    """Finds the session's work in one repository, within a time limit."""
     try:
         unpushed_work = disk(facts.dsh).unpushed_work(folder).result()
     except Unreadable:
@@ -68,12 +74,15 @@ def _work_in(facts: SessionFacts, folder: Path) -> SessionWork:
 
 
 def _folders(facts: SessionFacts, attribution: Attribution) -> list[Path]:
-    """The main ones come first."""
-    found = attempt(lambda: own_repositories(facts), FoundRepositories([]))
-    attribution.main_folders = found.outer
-    for folder in found.outer[:_READ_AHEAD]:
-        disk(facts.dsh).unpushed_work(folder)
-    folders = {canonical(folder): folder for folder in (*found.outer, *found.inner)}
+    """Lists the repositories to check, with the main ones first.
+
+    It also fills in `main_folders` and `problems` of `attribution`.
+    """
+    repositories = attempt(lambda: own_repositories(facts), FoundRepositories([]))
+    attribution.main_folders = repositories.outer
+    for folder in repositories.outer[:_READ_AHEAD]:
+        disk(facts.dsh).unpushed_work(folder)  # This starts to read it in the background.
+    folders = {canonical(folder): folder for folder in (*repositories.outer, *repositories.inner)}
     try:
         for folder in other_repositories(facts):
             folders.setdefault(canonical(folder), folder)
@@ -85,13 +94,14 @@ def _folders(facts: SessionFacts, attribution: Attribution) -> list[Path]:
 
 @fact(math.inf)  # Each repository has its own time limit.
 def attribute_work(facts: SessionFacts) -> Attribution:
+    """Finds the session's work in every repository that it may have changed."""
     attribution = Attribution()
     folders = _folders(facts, attribution)
     for position, folder in enumerate(folders):
         for upcoming in folders[position : position + _READ_AHEAD]:
-            disk(facts.dsh).unpushed_work(upcoming)
+            disk(facts.dsh).unpushed_work(upcoming)  # This starts to read it in the background.
         try:
-            attribution.found.append(_work_in(facts, folder))
+            attribution.session_works.append(_work_in(facts, folder))
         except Exception as error:
             attribution.unreadable[folder] = error_log.explain(error, "repository")
     return attribution

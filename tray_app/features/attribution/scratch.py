@@ -1,4 +1,4 @@
-"""The newer files in a folder."""
+"""Lists the files below a folder that have changed since a given time."""
 
 import os
 import sys
@@ -16,17 +16,21 @@ from tray_app.system.files import fold_case, is_link
 SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
 SCRIPTS = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
 
-# Plain tuples, since real folders hold 100,000 files: modified and changed (in seconds), size, name.
+# A file's mtime and ctime (both in seconds), its size and its name.
+# It is a plain tuple for speed, since real folders hold 100,000 files.
 File = tuple[float, float, int, str]
 
 
 class Scratch(Struct):
+    """The result of scanning one folder and all that is below it."""
+
     dir: Path
     files: dict[str, list[File]] = {}  # by folder
     problems: list[Message] = []
 
 
-def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
+def _scan_folder(folder: str, since: float, queue: list[str]) -> list[File]:
+    """Returns the files directly in `folder` that changed at `since` or later. Subfolders are added to `queue`."""
     files: list[File] = []
     # Through a descriptor, each stat() need not walk the whole path again.
     handle: str | int = usable(folder)
@@ -38,7 +42,7 @@ def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
                 try:
                     if entry.is_dir(follow_symlinks=False):
                         if entry.name[0] != "_" and entry.name not in SKIPPED_FOLDERS and not is_link(entry):
-                            waiting.append(os.path.join(folder, entry.name))
+                            queue.append(os.path.join(folder, entry.name))
                         continue
                     status = entry.stat(follow_symlinks=False)
                 except FileNotFoundError:
@@ -51,21 +55,25 @@ def _scan_one(folder: str, since: float, waiting: list[str]) -> list[File]:
     return files
 
 
-def _is_passed_over(folder: str, without: Set[str]) -> bool:
+def _is_skipped(folder: str, without: Set[str]) -> bool:
     return fold_case(folder) in without or os.path.basename(folder).startswith(".") or is_repository(Path(folder))
 
 
 def scan(folder: Path, since_ms: float, is_scratch: bool = True, without: Set[str] = frozenset()) -> Scratch:
-    """In any other folder, the repositories and the folders `without` are passed over. Raises Unreadable."""
+    """Finds the files below `folder` that changed at `since_ms` or later.
+
+    Unless it is a scratch folder, the scan skips repositories, hidden folders and the folders in `without`. Raises
+    Unreadable if there are too many folders.
+    """
     scratch = Scratch(folder)
-    waiting = [str(folder)]
-    for current in waiting:
-        if len(waiting) > MAX_FOLDERS:
+    queue = [str(folder)]
+    for current in queue:
+        if len(queue) > MAX_FOLDERS:
             raise Unreadable(msg("{dir} has more than {count} folders", dir=folder, count=MAX_FOLDERS))
-        if not is_scratch and _is_passed_over(current, without):
+        if not is_scratch and _is_skipped(current, without):
             continue
         try:
-            scratch.files[current] = _scan_one(current, since_ms / 1000, waiting)
+            scratch.files[current] = _scan_folder(current, since_ms / 1000, queue)
         except FileNotFoundError:
             continue
         except OSError as error:

@@ -1,4 +1,4 @@
-"""Whose change is it? By the record where there is one, and else by what the log lets one infer."""
+"""Finds a session's work in one repository, from its record where there is one, and otherwise from its log."""
 
 from collections.abc import Iterator
 
@@ -11,17 +11,17 @@ from tray_app.model.text import msg
 
 
 def _items_with(edit: Edit, path: str, unpushed_work: UnpushedWork) -> Iterator[ChangeOrCommit]:
-    held = unpushed_work.everything.by_path.get(path, [])
+    """Yields the changes and commits of `path` that contain unpushed lines of the edit."""
+    entries = unpushed_work.everything.by_path.get(path, [])
     history = unpushed_work.history
-    history.load(delta for _, delta in held)
-    for item, delta in held:
-        if unpushed_work.not_pushed(
-            edit.line_hashes & history.line_hashes([delta], edit.level), path, edit.base, edit.level, delta.olds
-        ):
+    history.load(delta for _, delta in entries)
+    for item, delta in entries:
+        shared_lines = edit.line_hashes & history.line_hashes([delta], edit.level)
+        if unpushed_work.not_pushed(shared_lines, path, edit.base, edit.level, delta.olds):
             yield item
 
 
-def _by_record(session_work: SessionWork, actor: Actor, renames: RenameFinder) -> None:
+def _add_recorded_work(session_work: SessionWork, actor: Actor, renames: RenameFinder) -> None:
     unpushed_work = session_work.unpushed_work
     who = msg("a subagent of this session") if actor.is_subagent else msg("this session")
     work = actor.record.work.get(unpushed_work.common) or RepositoryWork()
@@ -36,16 +36,19 @@ def _by_record(session_work: SessionWork, actor: Actor, renames: RenameFinder) -
                 if edit.is_doubtful:
                     session_work.doubted.append(item)
                 else:
-                    session_work.own[item] = reason
+                    session_work.claimed[item] = reason
                     session_work.paths.add(path)
                     session_work.line_hashes.setdefault(path, set()).update(edit.line_hashes)
-    made = set(work.commits)
-    if made:
-        session_work.own |= {commit: reason for commit in unpushed_work.commits if commit.id in made}
+    commit_ids = set(work.commits)
+    if commit_ids:
+        session_work.claimed |= {commit: reason for commit in unpushed_work.commits if commit.id in commit_ids}
 
 
 def _first_possible_write(unpushed_work: UnpushedWork, ownership: Ownership, inference: Inference) -> float:
-    """A record has no times, so for recorded work that is when the session began."""
+    """Returns the earliest time at which the session can have changed the repository.
+
+    A record has no times, so for recorded work this is when the session began.
+    """
     recorded = (actor.activity.header for actor in ownership.actors if unpushed_work.common in actor.record.work)
     return min([inference.first_write, *(header.created_at if header else 0 for header in recorded)])
 
@@ -57,7 +60,7 @@ def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership) -> Sess
     with unpushed_work.lock:
         renames = RenameFinder(unpushed_work)
         for actor in ownership.actors:
-            _by_record(session_work, actor, renames)
+            _add_recorded_work(session_work, actor, renames)
         inference = Inference(session_work, ownership)
         inference.run()
     if renames.has_reached_limit:
@@ -66,5 +69,5 @@ def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership) -> Sess
     if unpushed_work.unopened_until >= _first_possible_write(unpushed_work, ownership, inference):
         cause = msg("more than {count} unpushed commits or stashes were made since the session began")
         session_work.limits.append(cause.filled(count=OPENED))
-    session_work.doubted = [item for item in dict.fromkeys(session_work.doubted) if item not in session_work.own]
+    session_work.doubted = [item for item in dict.fromkeys(session_work.doubted) if item not in session_work.claimed]
     return session_work

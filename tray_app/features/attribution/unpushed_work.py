@@ -1,4 +1,7 @@
-"""All that holds content which is on no remote, indexed once for every session that is checked against it."""
+"""The changes, commits and stashes of a repository that are on no remote.
+
+They are indexed once, and all the sessions that are checked share the indexes.
+"""
 
 import functools
 import itertools
@@ -21,20 +24,32 @@ from tray_app.model.text import Message
 from tray_app.system.files import canonical, fold_case
 
 ChangeOrCommit = Change | Commit
-WHOLE_SECONDS = 999  # git keeps no milliseconds
-OPENED = 1000  # of the unpushed commits, and of the pushed ones: the newest, whose files are read
+WHOLE_SECONDS = 999  # Git stores no milliseconds, so a commit may be this many later than its time says.
+OPENED = 1000  # Files are read for only this many of the newest unpushed commits, and as many pushed ones.
 
 
 def _times(path: str) -> tuple[float, float]:
-    """For a file that is gone, those of the nearest folder that is not."""
+    """Returns the mtime and ctime of a file in milliseconds. If it is gone, its nearest existing folder is used."""
     while not os.path.lexists(usable(path)) and path != os.path.dirname(path):
         path = os.path.dirname(path)
     status = os.lstat(usable(path))
     return status.st_mtime * 1000, status.st_ctime * 1000
 
 
+def first_parent(commit: Commit) -> str | None:
+    return commit.parents[0] if commit.parents else None
+
+
+def _creates_file(delta: Delta) -> bool:
+    return int(delta.olds[0].mode) == 0  # Git gives a file that does not exist the mode 000000.
+
+
+def _round_up_to_power_of_two(count: int) -> int:
+    return 1 << (count - 1).bit_length() if count else 0
+
+
 class PathIndex:
-    """The uncommitted changes and some of the commits, by the files that they change."""
+    """Indexes the uncommitted changes and the given commits by the files that they change."""
 
     def __init__(self, unpushed_work: "UnpushedWork", commits: list[Commit]) -> None:
         self._unpushed_work = unpushed_work
@@ -43,14 +58,14 @@ class PathIndex:
     @cached_property
     def by_path(self) -> dict[str, list[tuple[ChangeOrCommit, Delta]]]:
         unpushed_work = self._unpushed_work
-        among = set(self._commits)
+        included = set(self._commits)
         uncommitted = ((change, delta) for change in unpushed_work.repository.changes for delta in change.deltas)
-        committed = unpushed_work.history.deltas([commit for commit in unpushed_work.opened if commit in among])
+        committed = unpushed_work.history.deltas([commit for commit in unpushed_work.opened if commit in included])
         return by_path(itertools.chain[tuple[ChangeOrCommit, Delta]](uncommitted, committed))
 
     @cached_property
     def by_folder(self) -> dict[str, dict[str, list[str]]]:
-        """For each name in each folder, the held paths at or below it."""
+        """Maps a folder, and then a name in that folder, to the changed paths at or below that name."""
         index: dict[str, dict[str, list[str]]] = {}
         for path in self.by_path:
             place = self._unpushed_work.place(path)
@@ -61,36 +76,42 @@ class PathIndex:
 
     @cached_property
     def by_time(self) -> list[tuple[float, str]]:
+        """Lists each changed path with its mtime and with its ctime, oldest first."""
         return sorted({(time, path) for path in self.by_path for time in self._unpushed_work.times(path)})
 
     @cached_property
     def new_files(self) -> list[str]:
-        return [path for path, held in self.by_path.items() if any(not int(delta.olds[0].mode) for _, delta in held)]
+        return [path for path, entries in self.by_path.items() if any(_creates_file(delta) for _, delta in entries)]
 
     @cached_property
     def pushed_otherwise(self) -> set[ChangeOrCommit]:
-        """Those whose every change has reached a remote in another commit."""
-        found = set[ChangeOrCommit]()
+        """The changes and commits whose whole content has reached a remote in another commit."""
+        pushed = set[ChangeOrCommit]()
         unpushed = set[ChangeOrCommit]()
         for item, delta in itertools.chain(*self.by_path.values()):
-            if item not in unpushed:
-                (found if self._unpushed_work.is_pushed(item, delta) else unpushed).add(item)
-        return found - unpushed
+            if item in unpushed:
+                continue
+            if self._unpushed_work.is_pushed(item, delta):
+                pushed.add(item)
+            else:
+                unpushed.add(item)
+        return pushed - unpushed
 
     @cached_property
-    def at_risk(self) -> tuple[list[float], list[ChangeOrCommit]]:
-        """By when each last changed."""
-        last_changed = self._unpushed_work.last_changed
-        items: list[ChangeOrCommit] = [
-            *(change for change in self._unpushed_work.repository.changes if change.deltas),
-            *(it for it in self._commits if not it.is_a_save),
-        ]
-        ordered = sorted((item for item in items if item not in self.pushed_otherwise), key=last_changed)
-        return list(map(last_changed, ordered)), ordered
+    def _at_risk(self) -> list[ChangeOrCommit]:
+        """The changes and commits that exist only on this disk, sorted by when each last changed."""
+        items: list[ChangeOrCommit] = [change for change in self._unpushed_work.repository.changes if change.deltas]
+        items += [commit for commit in self._commits if not commit.is_a_save]
+        unpushed = [item for item in items if item not in self.pushed_otherwise]
+        return sorted(unpushed, key=self._unpushed_work.last_changed)
+
+    def at_risk_since(self, time: float) -> list[ChangeOrCommit]:
+        """Returns the changes and commits that exist only on this disk and last changed at `time` or later."""
+        return self._at_risk[bisect_left(self._at_risk, time, key=self._unpushed_work.last_changed) :]
 
 
 class UnpushedWork:
-    """Not for two threads at once."""
+    """Everything in one repository that is on no remote. It is not thread-safe, so hold `lock` while using it."""
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
@@ -104,21 +125,27 @@ class UnpushedWork:
         unopened = [*newest_first[OPENED:], *repository.stashes[OPENED:]]
         self.unopened_until = max(map(self.last_changed, unopened), default=-math.inf)
         self.times = functools.cache(lambda path: _times(os.path.join(repository.dir, os.path.normpath(path))))
-        self._newest = functools.cache(lambda count: PathIndex(self, self.commits[len(self.commits) - count :]))
-        self._pushed_beside: dict[str | None, dict[str, list[tuple[Commit, Delta]]]] = {}
-        self._forks: dict[str | None, str | None] = {}
+        self._index_of_newest = functools.cache(
+            lambda count: PathIndex(self, self.commits[len(self.commits) - count :])
+        )
+        self._pushed_by_base: dict[str | None, dict[str, list[tuple[Commit, Delta]]]] = {}
+        self._fork_points: dict[str | None, str | None] = {}
 
     def place(self, path: str) -> str:
+        """Turns a path in the repository into an absolute one that can be compared with canonical paths."""
         return os.path.join(self.folder, fold_case(os.path.normpath(path)))
 
     @property
     def everything(self) -> PathIndex:
-        return self._newest(len(self.commits))
+        return self._index_of_newest(len(self.commits))
 
     def since(self, time: float) -> PathIndex:
-        """With the commits from then on, rounded up to a power of two so that many sessions share few indexes."""
+        """Returns an index that includes at least the commits from `time` on.
+
+        The number of commits is rounded up to a power of two, so that many sessions share few indexes.
+        """
         count = len(self.commits) - bisect_left(self.commits, time, key=self.last_changed)
-        return self._newest(min(len(self.commits), count and 2 ** (count - 1).bit_length()))
+        return self._index_of_newest(min(len(self.commits), _round_up_to_power_of_two(count)))
 
     @cached_property
     def by_authoring(self) -> list[Commit]:
@@ -137,44 +164,59 @@ class UnpushedWork:
         return commits(self.repository.git, "--remotes", limit=OPENED)
 
     def _pushed_since(self, base: str | None) -> dict[str, list[tuple[Commit, Delta]]]:
-        """What the remotes have that `base` had not."""
-        if base not in self._pushed_beside:
-            found = []
+        """Returns the commits that a remote has and `base` does not, by the files that they change."""
+        if base not in self._pushed_by_base:
+            pushed = []
             if self.repository.git.has_remotes:
                 without_base = [f"^{base}"] if base else []
-                found = commits(
+                pushed = commits(
                     self.repository.git, "--source", "--remotes", "--ignore-missing", *without_base, limit=OPENED
                 )
-            self._pushed_beside[base] = by_path(self.history.deltas(found))
-        return self._pushed_beside[base]
+            self._pushed_by_base[base] = by_path(self.history.deltas(pushed))
+        return self._pushed_by_base[base]
 
     def not_pushed(
         self, line_hashes: LineHashes, path: str, base: str | None, level: DiffLevel, olds: tuple[Blob, ...] = ()
     ) -> LineHashes:
-        """A save leaves out the user's unpushed commits, so its files are also held against `olds`."""
-        pushed = self._pushed_since(base).get(path, ()) if line_hashes else ()
-        saved = [delta._replace(olds=olds) for commit, delta in pushed if olds and commit.is_a_save]
-        return line_hashes - self.history.line_hashes([*(delta for _, delta in pushed), *saved], level)
+        """Returns those of the changed lines of `path` that no commit pushed since `base` contains.
+
+        A commit made by `closeout save` leaves out the user's unpushed commits, so its version of the file is also
+        compared with `olds`.
+        """
+        pushed = self._pushed_since(base).get(path, []) if line_hashes else []
+        deltas = [delta for _, delta in pushed]
+        if olds:
+            deltas += [delta._replace(olds=olds) for commit, delta in pushed if commit.is_a_save]
+        return line_hashes - self.history.line_hashes(deltas, level)
 
     @cached_property
-    def _unpushed(self) -> dict[str, Commit]:
+    def _unpushed_by_id(self) -> dict[str, Commit]:
         return {commit.id: commit for commit in self.repository.unpushed}
 
-    def _fork(self, start: str | None) -> str | None:
-        """The nearest first parent that a remote has."""
-        if start not in self._forks:
+    def _fork_point(self, start: str | None) -> str | None:
+        """Follows first parents from `start`, and returns the nearest commit that a remote has."""
+        if start not in self._fork_points:
             commit = start
-            while commit in self._unpushed:
-                commit = next(iter(self._unpushed[commit].parents), None)
-            self._forks[start] = commit
-        return self._forks[start]
+            while commit in self._unpushed_by_id:
+                commit = first_parent(self._unpushed_by_id[commit])
+            self._fork_points[start] = commit
+        return self._fork_points[start]
+
+    def _first_level_that_shows(self, delta: Delta) -> DiffLevel:
+        for level in DiffLevel:
+            if self.history.line_hashes([delta], level):
+                return level
+        return DiffLevel.BYTES
 
     def is_pushed(self, item: ChangeOrCommit, delta: Delta) -> bool:
-        base = self._fork(self.repository.head if isinstance(item, Change) else next(iter(item.parents), None))
+        """Whether this change to one file has reached a remote in another commit."""
+        parent = self.repository.head if isinstance(item, Change) else first_parent(item)
+        base = self._fork_point(parent)
         if delta.path not in self._pushed_since(base):
             return False
-        level = next((level for level in DiffLevel if self.history.line_hashes([delta], level)), DiffLevel.BYTES)
-        return not self.not_pushed(self.history.line_hashes([delta], level), delta.path, base, level, delta.olds)
+        level = self._first_level_that_shows(delta)
+        line_hashes = self.history.line_hashes([delta], level)
+        return not self.not_pushed(line_hashes, delta.path, base, level, delta.olds)
 
     @cached_property
     def tally(self) -> Counter[str]:
@@ -186,25 +228,31 @@ class UnpushedWork:
 
 
 def tally(changes: Iterable[Change]) -> Counter[str]:
-    return Counter(kind for change in changes for kind in ("staged", "modified", "untracked") if getattr(change, kind))
+    """Counts the staged, modified and untracked files. One file can count as both staged and modified."""
+    counts = Counter[str]()
+    for change in changes:
+        for kind in ("staged", "modified", "untracked"):
+            if getattr(change, kind):
+                counts[kind] += 1
+    return counts
 
 
 class SessionWork(Struct):
     """A session's work that is at risk in one repository."""
 
     unpushed_work: UnpushedWork
-    own: dict[ChangeOrCommit, Message] = {}  # each with why it counts
-    doubted: list[ChangeOrCommit] = []
-    paths: set[str] = set()  # those that are known to hold its work
-    line_hashes: dict[str, set[int]] = {}  # the lines that it is recorded to have changed there
-    handoffs: set[Change] = set()  # those that are not committed yet, which do not count
+    claimed: dict[ChangeOrCommit, Message] = {}  # the session's work, each item with the reason why it counts
+    doubted: list[ChangeOrCommit] = []  # These may or may not be the session's work.
+    paths: set[str] = set()  # the files that are known to hold its work
+    line_hashes: dict[str, set[int]] = {}  # for each file, the lines that it is recorded to have changed
+    handoffs: set[Change] = set()  # uncommitted handoffs, which do not count as work at risk
     was_inferred: bool = False
-    limits: list[Message] = []  # each says what was left unread, and may hold more of its work
+    limits: list[Message] = []  # Each names something that was left unread and may hold more of its work.
 
     @property
     def changes(self) -> list[Change]:
-        return sorted((item for item in self.own if isinstance(item, Change)), key=lambda change: change.path)
+        return sorted((item for item in self.claimed if isinstance(item, Change)), key=lambda change: change.path)
 
     @property
     def commits(self) -> list[Commit]:
-        return [item for item in self.own if isinstance(item, Commit)]
+        return [item for item in self.claimed if isinstance(item, Commit)]
