@@ -1,4 +1,4 @@
-"""Takes snapshots of the repositories that a call can reach, and never waits long for one."""
+"""Takes snapshots of the repositories that a tool call can change, and never waits long for one."""
 
 import os
 import time
@@ -14,40 +14,51 @@ from tray_app.system.files import canonical
 
 PATIENCE = 0.8  # seconds; the companion gives up a little later
 _MAX_REPOSITORIES = 16
-_SEARCH_AGAIN = 60
-_TRY_AGAIN = 600
+_SEARCH_AGAIN = 60  # seconds before a folder is searched for repositories again
+_TRY_AGAIN = 600  # seconds before a slow repository gets another try
 
 
 class AffectedRepositories:
+    """Finds the repositories that calls can change, and remembers which are too slow to snapshot."""
+
     def __init__(self) -> None:
         self._searches: dict[str, Job[FoundRepositories]] = {}
-        self._found: dict[str, FoundRepositories] = {}
+        self._discovered: dict[str, FoundRepositories] = {}
         self._slow: dict[Path, Job[RepositorySnapshot]] = {}  # each with its last try
         self._latest: dict[Path, RepositorySnapshot] = {}
 
     def forget_files(self) -> None:
+        """Drops the latest snapshots, to free the file contents that they hold in memory."""
         self._latest = {}
 
-    def _below(self, cwd: str) -> list[Path]:
+    def _repositories_near(self, cwd: str) -> list[Path]:
+        """Returns the repositories around and below `cwd`. Only the first search is waited for, and only briefly."""
+
         def search() -> FoundRepositories:
-            self._found[cwd] = discover(Path(os.path.realpath(cwd)))
-            return self._found[cwd]
+            self._discovered[cwd] = discover(Path(os.path.realpath(cwd)))
+            return self._discovered[cwd]
 
         job = self._searches.get(cwd)
         if job is None or (job.is_done and job.age > _SEARCH_AGAIN):
             job = self._searches[cwd] = Job("discover", search)
-        if cwd not in self._found:
+        if cwd not in self._discovered:
             job.wait(PATIENCE / 3 - job.age)
-        found = self._found.get(cwd, FoundRepositories([]))
-        return [*found.outer, *found.inner]
+        discovered = self._discovered.get(cwd, FoundRepositories([]))
+        return [*discovered.outer, *discovered.inner]
 
     def repositories(self, effects: Effects, cwd: str, earlier: Iterable[str]) -> list[Path]:
-        """Those that the call names come first. `earlier` are those that the session has reached before."""
+        """Returns the repositories that a call can change, with those that it names first.
+
+        `earlier` holds the repositories that the session has reached before.
+        """
         places = [*effects.written, *effects.targets, *effects.commits]
         places += (path for place in effects.places for path in expanded(place))
-        named = [repository_around(Path(os.path.realpath(place))) for place in places]
-        others = filter(is_repository, [*self._below(cwd), *map(Path, earlier)]) if effects.places else ()
-        return list({canonical(folder): folder for folder in (*named, *others) if folder}.values())[:_MAX_REPOSITORIES]
+        folders = [repository_around(Path(os.path.realpath(place))) for place in places]
+        if effects.places:
+            candidates = [*self._repositories_near(cwd), *map(Path, earlier)]
+            folders += [folder for folder in candidates if is_repository(folder)]
+        distinct = {canonical(folder): folder for folder in folders if folder}
+        return list(distinct.values())[:_MAX_REPOSITORIES]
 
     def _take(self, folder: Path, only: Sequence[str]) -> RepositorySnapshot:
         began = time.monotonic()
@@ -59,7 +70,11 @@ class AffectedRepositories:
         return snapshot
 
     def snapshots(self, wanted: Mapping[Path, Sequence[str]], deadline: float) -> dict[Path, RepositorySnapshot]:
-        """Each of only these files, if any are given. One that is late is from then on only tried without waiting."""
+        """Returns the snapshots that could be taken before the deadline.
+
+        `wanted` maps each repository to the files to look at, where no files means all. A repository that was too slow
+        once is afterwards only tried in the background, until it is quick again.
+        """
         for folder, last_try in list(self._slow.items()):
             if folder in wanted and last_try.is_done and last_try.age > _TRY_AGAIN:
                 self._slow[folder] = Job("snapshot", partial(self._take, folder, ()))
@@ -68,7 +83,8 @@ class AffectedRepositories:
         taken: dict[Path, RepositorySnapshot] = {}
         for folder, job in jobs.items():
             if job.wait(deadline - time.monotonic()):
-                taken |= {} if job.error else {folder: job.result()}
-            elif job.age > PATIENCE * 0.7:  # or it was something else that took the time
+                if not job.error:
+                    taken[folder] = job.result()
+            elif job.age > PATIENCE * 0.7:  # If the job is younger, something else used up the time.
                 self._slow[folder] = job
         return taken

@@ -1,4 +1,4 @@
-"""Where each session's record of work is kept. It goes when the session does."""
+"""Says where each session's record of work is stored, and removes the records of deleted sessions."""
 
 import contextlib
 import os
@@ -12,26 +12,28 @@ from tray_app.system.files import canonical, entries
 _GRACE = 5  # seconds: a new session's log appears a little after its first call
 
 
-def _name(text: str) -> str:
+def _hashed_name(text: str) -> str:
     import hashlib
 
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]
 
 
 def records_folder(home: Path) -> Path:
-    return folders.data() / "work" / _name(canonical(home))
+    return folders.data() / "work" / _hashed_name(canonical(home))
 
 
 def record_path(home: Path, session_id: str) -> Path:
-    return records_folder(home) / f"{_name(session_id)}.json"
+    return records_folder(home) / f"{_hashed_name(session_id)}.json"
 
 
 def forget_deleted_records(dsh: DshFacts) -> None:
-    """Only by a listing that is known to be whole."""
+    """Deletes the records whose sessions are gone. It does nothing if the list of sessions may be incomplete."""
     if not entries(folders.data() / "work") or dsh.options.sessions_dir or dsh.listing.problems:
         return
-    kept = {f"{_name(log.id)}.json" for log in dsh.listing.logs}
-    for home in (home for home in dsh.homes if (home / "sessions").is_dir()):
+    kept = {f"{_hashed_name(log.id)}.json" for log in dsh.listing.logs}
+    for home in dsh.homes:
+        if not (home / "sessions").is_dir():
+            continue
         for entry in entries(records_folder(home)):
             with contextlib.suppress(OSError):
                 if entry.name not in kept and time.time() - entry.stat().st_mtime > _GRACE:

@@ -1,4 +1,4 @@
-"""The stored record of a session's work: hashes and paths, never contents."""
+"""The stored record of a session's work. It holds hashes and paths, and never the contents of files."""
 
 import struct
 import zlib
@@ -16,6 +16,7 @@ from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 
 MAX_SIZE = 2 << 20  # bytes of hashes and paths, past which calls are no longer recorded
+_EDIT_OVERHEAD = 60  # bytes that are counted for the other fields of an edit
 
 
 def packed(numbers: Iterable[int]) -> bytes:
@@ -28,11 +29,13 @@ def unpacked(data: bytes) -> tuple[int, ...]:
 
 
 class Edit(Struct, frozen=True, array_like=True):
+    """The lines that calls added to one file or removed from it, as hashes."""
+
     file: bytes  # its path in the repository, which need not be valid Unicode
     base: str | None  # HEAD at the time
     tips: int  # a hash of all branches and stashes at the time
     level: DiffLevel
-    is_doubtful: bool  # another session's call ran meanwhile, and saw the same change
+    is_doubtful: bool  # Another session's call ran meanwhile, and saw the same change.
     hashes: bytes
 
     @property
@@ -48,14 +51,16 @@ class Edit(Struct, frozen=True, array_like=True):
 
 
 class RepositoryWork(Struct):
-    """In one repository, whichever of its worktrees it was done in."""
+    """A session's recorded work in one repository, from all of its worktrees."""
 
     edits: list[Edit] = []
-    commits: list[str] = []  # those that it made and that change no file
+    commits: list[str] = []  # the commits that the session made and that change no file
 
     def add(self, new: Iterable[Edit], undone: Iterable[Edit]) -> None:
+        """Removes the undone lines from the stored edits, and merges the new edits into them."""
+
         def key(edit: Edit) -> tuple[object, ...]:
-            return msgspec.structs.astuple(edit)[:-1]
+            return msgspec.structs.astuple(edit)[:-1]  # every field but the hashes
 
         edits = {key(edit): edit for edit in self.edits}
         for edit in undone:
@@ -69,11 +74,11 @@ class RepositoryWork(Struct):
 
 
 class Coverage(Struct):
-    """The calls around which these worktrees were compared, by number."""
+    """The numbers of the calls before and after which these worktrees were compared."""
 
     worktrees: list[str]
-    calls: bytes = b""  # up to their result
-    jobs: bytes = b""  # and until all that they started had ended
+    calls: bytes = b""  # the calls that were recorded up to their result
+    jobs: bytes = b""  # the calls that were recorded until all their processes had ended
 
 
 def _checksum(work: dict[str, RepositoryWork], coverage: list[Coverage]) -> int:
@@ -81,11 +86,16 @@ def _checksum(work: dict[str, RepositoryWork], coverage: list[Coverage]) -> int:
 
 
 def _with_checksum(content: stored.Content) -> stored.Content:
-    """Version 1 had none. It also kept only a sample of a long edit, so then its calls are inferred as well."""
+    """Migrates a record from version 1, which had no checksum.
+
+    That version kept only a sample of a long edit. If the record has such an edit, its calls are marked as not
+    recorded, so that they are inferred as well.
+    """
     sample_size = 5000
     work = msgspec.convert(content.get("work"), dict[str, RepositoryWork])
     coverage = msgspec.convert(content.get("coverage"), list[Coverage])
-    if any(len(edit.line_hashes) >= sample_size for it in work.values() for edit in it.edits):
+    edits = (edit for repository_work in work.values() for edit in repository_work.edits)
+    if any(len(edit.line_hashes) >= sample_size for edit in edits):
         coverage = [Coverage(part.worktrees) for part in coverage]
     return {"checksum": _checksum(work, coverage), **content, "coverage": msgspec.to_builtins(coverage)}
 
@@ -99,7 +109,10 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
 
     @classmethod
     def load(cls, path: Path) -> "WorkRecord":
-        """Raises Unreadable for a damaged one. It could say that calls were recorded, and have lost what they did."""
+        """Loads a record, or returns an empty one if there is none.
+
+        Raises Unreadable for a damaged record, since it could say that calls were recorded but have lost what they did.
+        """
         record = stored.load(path, cls)
         if record is None:
             return cls()
@@ -112,14 +125,17 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
 
     @property
     def is_full(self) -> bool:
-        edits = sum(len(edit.hashes) + len(edit.file) + 60 for work in self.work.values() for edit in work.edits)
-        return edits + sum(len(part.calls) for part in self.coverage) > MAX_SIZE
+        size = sum(len(part.calls) for part in self.coverage)
+        for work in self.work.values():
+            size += sum(len(edit.hashes) + len(edit.file) + _EDIT_OVERHEAD for edit in work.edits)
+        return size > MAX_SIZE
 
     @property
     def worktrees(self) -> set[str]:
         return {worktree for part in self.coverage for worktree in part.worktrees}
 
     def cover(self, worktrees: list[str], number: int, as_job: bool) -> None:
+        """Marks the call with this number as recorded in these worktrees."""
         part = next((part for part in self.coverage if part.worktrees == worktrees), None)
         if part is None:
             part = Coverage(worktrees)
@@ -130,7 +146,14 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
             part.calls += packed([number])
 
     def covered(self, worktree: str | None, logged: Sequence[int], as_job: bool) -> set[int]:
-        """Some models reuse call ids, so a number counts only if it was recorded as often as it was logged."""
-        parts = (part for part in self.coverage if worktree is None or worktree in part.worktrees)
-        recorded = Counter(unpacked(b"".join(part.jobs if as_job else part.calls for part in parts)))
-        return recorded.keys() - (Counter(logged) - recorded).keys() if recorded else set()
+        """Returns the numbers of the calls that were recorded in `worktree`, or anywhere if that is None.
+
+        Some models reuse call ids, so a number counts only if it was recorded as often as it was logged.
+        """
+        parts = [part for part in self.coverage if worktree is None or worktree in part.worktrees]
+        packed_numbers = b"".join(part.jobs if as_job else part.calls for part in parts)
+        recorded = Counter(unpacked(packed_numbers))
+        if not recorded:
+            return set()
+        missed = Counter(logged) - recorded
+        return recorded.keys() - missed.keys()

@@ -1,4 +1,4 @@
-"""A repository at one moment, and what was done to it between two such moments."""
+"""Takes a snapshot of a repository, and works out what was done to it between two snapshots."""
 
 import contextlib
 import itertools
@@ -18,15 +18,20 @@ from tray_app.model.paths import usable
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 
-MAX_FILES = 5000
-MAX_HELD = 32 << 20  # uncommitted files, and their bytes in memory
+MAX_FILES = 5000  # uncommitted files in one snapshot
+MAX_HELD = 32 << 20  # bytes of those files in memory
 _EARLIER = 200  # unpushed commits in which moved content is recognised
 _RACY = 2e9  # nanoseconds within which a file can change again and keep its time
 
 
 class RepositorySnapshot:
+    """The branches, stashes and uncommitted files of a repository at one moment."""
+
     def __init__(self, folder: Path, only: Sequence[str] = (), earlier: "RepositorySnapshot | None" = None) -> None:
-        """Files that have not changed since `earlier` are not read again."""
+        """Reads the repository, or just the files in `only`.
+
+        Files that have not changed since the snapshot `earlier` are not read again.
+        """
         self.folder = folder
         self.taken_at = time.time_ns()
         status = read_status(folder, only, in_full=False)
@@ -44,101 +49,139 @@ class RepositorySnapshot:
         self._read_files(earlier)
 
     def _read_files(self, earlier: "RepositorySnapshot | None") -> None:
-        held = 0
-        for path, _, blob in (delta for deltas in self.deltas.values() for delta in deltas):
-            if blob.id or not int(blob.mode):
+        bytes_held = 0
+        for path, _, blob in itertools.chain.from_iterable(self.deltas.values()):
+            if blob.id or not int(blob.mode):  # Git has this content, or the file was deleted.
                 continue
             with contextlib.suppress(FileNotFoundError):
                 status = os.lstat(usable(self.folder / path))
                 stamp = blob, status.st_size, status.st_mtime_ns, status.st_ctime_ns
                 if earlier and earlier._stamps.get(path) == stamp:
                     self.history.files[path] = earlier.history.files[path]
-                if self.taken_at - max(stamp[2:]) > _RACY:
+                if self.taken_at - max(status.st_mtime_ns, status.st_ctime_ns) > _RACY:
                     self._stamps[path] = stamp
-            held += len(self.history.version(path, blob).text or b"")
-            if held > MAX_HELD or len(self.deltas) > MAX_FILES:
+            bytes_held += len(self.history.version(path, blob).text or b"")
+            if bytes_held > MAX_HELD or len(self.deltas) > MAX_FILES:
                 raise Unreadable(msg("it has too many uncommitted changes to compare"))
 
     def outline(self, path: str) -> object:
+        """Returns a value that differs between two snapshots if the file's status or content does."""
         file = self.history.files.get(path)
-        return self.deltas.get(path), file and file.whole
+        content_hash = file.whole if file else None
+        return self.deltas.get(path), content_hash
 
 
 class CallChanges(Struct):
+    """What was done to a repository between two snapshots."""
+
     edits: list[Edit] = []
-    undone: list[Edit] = []
-    commits: list[str] = []
+    undone: list[Edit] = []  # uncommitted changes that were taken back
+    commits: list[str] = []  # new commits that change no file
 
 
 class _Comparison:
-    """Only what is new counts: not what a checkout, a rebase or a stash merely moved."""
+    """Compares two snapshots. Only new content counts, and not what a checkout, a rebase or a stash merely moved."""
 
     def __init__(self, before: RepositorySnapshot, after: RepositorySnapshot, uses_git: bool) -> None:
         self.before = before
         self.after = after
-        self.done = CallChanges()
-        self.has_moved = before.state != after.state
-        self.earlier: list[Commit] = []
-        self.made: list[Commit] = []
-        self.moved: list[Commit] = []
-        if self.has_moved or uses_git:
-            self.earlier = self._unpushed(before.tips, [])[:_EARLIER] + before.stashes
-        if self.has_moved:
-            known = {commit.authored_at for commit in self.earlier}
-            for commit in self._unpushed(after.tips, before.tips):
-                is_new = commit.authored_at + 999 >= before.taken_at // 10**6 and not self._was_rewritten(commit, known)
-                (self.made if is_new else self.moved).append(commit)
-            old = {stash.id for stash in before.stashes}
-            self.moved += (stash for stash in after.stashes if stash.id not in old)
+        self.changes = CallChanges()
+        self.have_refs_changed = before.state != after.state
+        self.earlier_commits: list[Commit] = []  # the unpushed commits and stashes that were there before
+        self.new_commits: list[Commit] = []
+        self.moved_commits: list[Commit] = []  # those that appeared with older content, and new stashes
+        if self.have_refs_changed or uses_git:
+            self.earlier_commits = self._unpushed(before.tips, without=[])[:_EARLIER] + before.stashes
+        if self.have_refs_changed:
+            self._sort_added_commits()
 
-    def _was_rewritten(self, commit: Commit, earlier_times: set[float]) -> bool:
-        return commit.authored_at in earlier_times and commit.authored_at != commit.made_at
+    def _sort_added_commits(self) -> None:
+        """Divides the commits and stashes that have appeared into new ones and moved ones."""
+        earlier_times = {commit.authored_at for commit in self.earlier_commits}
+        began_at_ms = self.before.taken_at // 10**6
+        for commit in self._unpushed(self.after.tips, without=self.before.tips):
+            is_recent = commit.authored_at + 999 >= began_at_ms  # Git stores no milliseconds.
+            was_rewritten = commit.authored_at in earlier_times and commit.authored_at != commit.made_at
+            if is_recent and not was_rewritten:
+                self.new_commits.append(commit)
+            else:
+                self.moved_commits.append(commit)
+        old_stash_ids = {stash.id for stash in self.before.stashes}
+        self.moved_commits += [stash for stash in self.after.stashes if stash.id not in old_stash_ids]
 
     def _unpushed(self, tips: list[str], without: list[str]) -> list[Commit]:
+        """Returns the commits that `tips` lead to, and that neither `without` nor any remote has."""
+        if not tips:
+            return []
         lines = [*tips, *(f"^{tip}" for tip in without)]
-        return commits(self.after.git, "--not", "--remotes", ref="", lines=lines) if tips else []
+        return commits(self.after.git, "--not", "--remotes", ref="", lines=lines)
 
-    def _edit(self, path: str, level: DiffLevel, line_hashes: LineHashes) -> list[Edit]:
-        edit = Edit(path.encode(errors="surrogateescape"), self.before.head, self.before.state, level, False, b"")
-        return [edit.with_line_hashes(line_hashes)] if line_hashes else []
+    def _edit(self, path: str, level: DiffLevel, line_hashes: LineHashes) -> Edit:
+        edit = Edit(
+            file=path.encode(errors="surrogateescape"),
+            base=self.before.head,
+            tips=self.before.state,
+            level=level,
+            is_doubtful=False,
+            hashes=b"",
+        )
+        return edit.with_line_hashes(line_hashes)
+
+    def _deltas_by_path(self, selected: list[Commit]) -> dict[str, list[Delta]]:
+        entries_by_path = by_path(self.after.history.deltas(selected))
+        return {path: [delta for _, delta in entries] for path, entries in entries_by_path.items()}
 
     def run(self) -> CallChanges:
         before = self.before
         after = self.after
-        history = self.after.history
-        made = by_path(history.deltas(self.made))
-        moved = by_path(history.deltas(self.moved))
+        committed = self._deltas_by_path(self.new_commits)
+        moved = self._deltas_by_path(self.moved_commits)
         changed = {path for path in (*before.deltas, *after.deltas) if before.outline(path) != after.outline(path)}
-        paths = changed | made.keys() | moved.keys()
-        earlier = by_path(history.deltas(self.earlier)) if paths else {}
-        now = {path: [*after.deltas.get(path, ()), *(delta for _, delta in moved.get(path, ()))] for path in paths}
-        others = (delta for path in paths for group in (made, earlier) for _, delta in group.get(path, ()))
-        history.load([*others, *itertools.chain(*now.values())])
-        before.history.load(delta for path in paths for delta in before.deltas.get(path, ()))
-        for path in paths:
-            self._uncommitted(path, now[path], [delta for _, delta in earlier.get(path, ())])
-        for path, pairs in made.items():
-            each = (
-                self._edit(path, level, history.line_hashes((delta for _, delta in pairs), level))
-                for level in DiffLevel
-            )
-            self.done.edits += next(filter(None, each), [])
-        with_files = {commit for pairs in made.values() for commit, _ in pairs}
-        self.done.commits = [commit.id for commit in self.made if commit not in with_files]
-        return self.done
+        paths = changed | committed.keys() | moved.keys()
+        earlier = self._deltas_by_path(self.earlier_commits) if paths else {}
+        current = {path: [*after.deltas.get(path, ()), *moved.get(path, ())] for path in paths}
 
-    def _uncommitted(self, path: str, deltas: list[Delta], earlier: list[Delta]) -> None:
-        history = self.after.history
-        is_settled = False
+        # The contents are loaded together, so that git is not asked once for each file.
+        needed: list[Delta] = []
+        for path in paths:
+            needed += [*committed.get(path, ()), *earlier.get(path, ()), *current[path]]
+        after.history.load(needed)
+        before.history.load(delta for path in paths for delta in before.deltas.get(path, ()))
+
+        for path in paths:
+            self._add_uncommitted(path, current[path], earlier.get(path, []))
+        for path, deltas in committed.items():
+            self._add_committed(path, deltas)
+        with_files = {commit for commit, _ in after.history.deltas(self.new_commits)}
+        self.changes.commits = [commit.id for commit in self.new_commits if commit not in with_files]
+        return self.changes
+
+    def _add_committed(self, path: str, deltas: list[Delta]) -> None:
+        """Adds what new commits did to a file, at the first level that shows a difference."""
         for level in DiffLevel:
-            was = self.before.history.line_hashes(self.before.deltas.get(path, ()), level)
-            now = history.line_hashes(deltas, level)
-            if not self.has_moved and path not in self.after.staged:
-                self.done.undone += self._edit(path, level, was - now)
-            # On another base, lines have other neighbours without anyone's doing.
-            if was != now and not is_settled and not (self.has_moved and was and level > DiffLevel.LINES):
-                self.done.edits += self._edit(path, level, now - was - history.line_hashes(earlier, level))
-                is_settled = True
+            line_hashes = self.after.history.line_hashes(deltas, level)
+            if line_hashes:
+                self.changes.edits.append(self._edit(path, level, line_hashes))
+                return
+
+    def _add_uncommitted(self, path: str, deltas: list[Delta], earlier: list[Delta]) -> None:
+        """Adds a file's new lines at the first level that shows a difference, and its undone lines at every level."""
+        history = self.after.history
+        has_found_level = False
+        for level in DiffLevel:
+            lines_before = self.before.history.line_hashes(self.before.deltas.get(path, ()), level)
+            lines_after = history.line_hashes(deltas, level)
+            undone_lines = lines_before - lines_after
+            if undone_lines and not self.have_refs_changed and path not in self.after.staged:
+                self.changes.undone.append(self._edit(path, level, undone_lines))
+            # On another base commit, lines can have other neighbours although nobody edited them.
+            is_unreliable = self.have_refs_changed and lines_before and level > DiffLevel.LINES
+            if has_found_level or is_unreliable or lines_before == lines_after:
+                continue
+            has_found_level = True
+            new_lines = lines_after - lines_before - history.line_hashes(earlier, level)
+            if new_lines:
+                self.changes.edits.append(self._edit(path, level, new_lines))
 
 
 def compare(before: RepositorySnapshot, after: RepositorySnapshot, uses_git: bool = False) -> CallChanges:
