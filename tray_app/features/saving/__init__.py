@@ -1,4 +1,4 @@
-"""Saves a session's work on a branch of its own, and pushes that."""
+"""Saves a session's work on a branch of its own, and can push that branch."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Saving a session's work, in every repository."""
+"""The actions that save a session's work, in every repository where it has some."""
 
 import re
 from collections import Counter
@@ -37,7 +37,7 @@ class SaveDetails(Details, frozen=True):
     saved: list[Saved]
 
 
-def _lines(save: Save) -> Iterator[Message]:
+def _plan_lines(save: Save) -> Iterator[Message]:
     if save.secrets:
         yield msg("Look first: these seem to hold a secret: {files}", files=save.secrets)
     if save.unscanned:
@@ -52,30 +52,40 @@ def _lines(save: Save) -> Iterator[Message]:
 
 
 def _unlisted_secrets(save: Save) -> tuple[str, ...]:
-    """Those that only an earlier commit holds. The user may think that deleting the file has removed them."""
+    """Returns the files that seem to hold a secret only in an earlier commit.
+
+    The user may think that deleting the file has removed the secret.
+    """
     return tuple(path for path in save.also_pushed_secrets if path not in save.secrets)
 
 
 def _branch_name(session: Session, worktree_number: int) -> str:
-    """Worktrees share their branches, so each one after the first gets a suffix."""
+    """Returns the name of the branch to save on.
+
+    Worktrees share their branches, so each one after the first gets a suffix.
+    """
     short_id = re.sub(r"[^\w-]", "-", session.log.short_id, flags=re.ASCII)
     return f"closeout/{short_id}" if worktree_number == 1 else f"closeout/{short_id}-{worktree_number}"
 
 
 class SavePlan(Plan, frozen=True, kw_only=True):
-    own: Save | None
-    with_doubt: Save | None
+    certain: Save | None  # only the work that is surely the session's
+    with_doubt: Save | None  # that work and the files in doubt
 
     @property
     def chosen(self) -> Save | None:
-        return self.with_doubt if self.own is None or self.is_selected(_DOUBT) else self.own
+        """The save that will be made, given the steps that are selected."""
+        return self.with_doubt if self.certain is None or self.is_selected(_DOUBT) else self.certain
 
     def has_same_effect(self, current: "SavePlan") -> bool:
         return self.chosen == current.with_selection_of(self).chosen
 
 
 class SaveRepository(Action[SavePlan], frozen=True):
-    """One step of `SaveWork`. Pushing, and adding the files in doubt, are steps below it."""
+    """Saves the work in one repository, as one step of `SaveWork`.
+
+    Pushing and adding the files in doubt are optional steps below it.
+    """
 
     session_work: SessionWork
     branch: str
@@ -93,14 +103,15 @@ class SaveRepository(Action[SavePlan], frozen=True):
         return Target(str(folder), verbatim(folder))
 
     def _ref_files(self, ref: str) -> tuple[Path, ...]:
+        """Returns the places that git may write to when it updates this ref."""
         common = Path(self.session_work.unpushed_work.common)
         return common / ref, common / "logs" / ref, common / "reftable"
 
-    def _doubt_step(self, own: Save, with_doubt: Save) -> Plan:
+    def _doubt_step(self, certain: Save, with_doubt: Save) -> Plan:
         unpushed_work = self.session_work.unpushed_work
         paths = dict.fromkeys(path for item in self.session_work.doubted for path in unpushed_work.paths_of(item))
         lines = list(first_few([verbatim(path) for path in paths], _LISTED))
-        secrets = tuple(path for path in with_doubt.secrets if path not in own.secrets)
+        secrets = tuple(path for path in with_doubt.secrets if path not in certain.secrets)
         if secrets:
             lines.insert(0, msg("Look first: these seem to hold a secret: {files}", files=secrets))
         title = msg("Also save the files in doubt")
@@ -129,27 +140,27 @@ class SaveRepository(Action[SavePlan], frozen=True):
         )
 
     def plan(self) -> SavePlan:
-        own = side_branch.plan_save(self.session_work, self.branch, with_doubt=False) if self.session_work.own else None
-        with_doubt = (
-            side_branch.plan_save(self.session_work, self.branch, with_doubt=True)
-            if self.session_work.doubted
-            else None
-        )
-        shown = own or with_doubt
+        certain = None
+        if self.session_work.claimed:
+            certain = side_branch.plan_save(self.session_work, self.branch, with_doubt=False)
+        with_doubt = None
+        if self.session_work.doubted:
+            with_doubt = side_branch.plan_save(self.session_work, self.branch, with_doubt=True)
+        shown = certain or with_doubt
         assert shown
         title = msg("Save the work in {dir} on the branch {branch}")
-        if own is None:
+        if certain is None:
             title = msg("Save the files in doubt in {dir} on the branch {branch}")
-        steps = [self._doubt_step(own, with_doubt)] if own and with_doubt else []
+        steps = [self._doubt_step(certain, with_doubt)] if certain and with_doubt else []
         if shown.remote or self.pushes:
             steps.append(self._push_step(shown))
         common = Path(self.session_work.unpushed_work.common)
         return SavePlan(
             title=title.filled(dir=shown.dir, branch=self.branch),
-            lines=tuple(_lines(shown)),
+            lines=tuple(_plan_lines(shown)),
             touches=Touches(paths=(common / "objects", common / "lfs", *self._ref_files(f"refs/heads/{self.branch}"))),
             steps=tuple(steps),
-            own=own,
+            certain=certain,
             with_doubt=with_doubt,
         )
 
@@ -157,7 +168,7 @@ class SaveRepository(Action[SavePlan], frozen=True):
         save = plan.chosen
         assert save
         tip = side_branch.commit(save, self.session_title, progress.cancel)
-        saved = Saved(save.dir, save.branch, tip, save.paths, pushed=False)
+        saved = Saved(repo=save.dir, branch=save.branch, commit=tip, files=save.paths, pushed=False)
         if self.pushes and _unlisted_secrets(save) and not plan.is_selected(_PUSH):
             cause = msg("an earlier commit seems to hold a secret; select that step yourself to push it")
             text = msg("saved on {branch}, but not pushed: {cause}", branch=save.branch, cause=cause)
@@ -175,7 +186,10 @@ class SaveRepository(Action[SavePlan], frozen=True):
 
 
 class SaveWork(Composite[Plan], frozen=True):
-    """`pushes` and `with_doubt` say whether those steps are selected at first."""
+    """Saves a session's work in every repository.
+
+    `pushes` and `with_doubt` say whether the steps to push and to save the files in doubt are selected at first.
+    """
 
     dsh: DshFacts
     options: SessionOptions
@@ -193,13 +207,20 @@ class SaveWork(Composite[Plan], frozen=True):
     def _steps(self, session: Session, session_works: list[SessionWork]) -> Iterator[Plan]:
         title = printable(session.summary.title or session.log.short_id)
         worktrees = Counter[str]()
-        with_work = (session_work for session_work in session_works if session_work.own or session_work.doubted)
-        for session_work in sorted(with_work, key=lambda session_work: not session_work.own):
+        with_work = (session_work for session_work in session_works if session_work.claimed or session_work.doubted)
+        # A worktree with certain work comes first, so that it gets the branch name without a suffix.
+        for session_work in sorted(with_work, key=lambda session_work: not session_work.claimed):
             worktrees[session_work.unpushed_work.common] += 1
             branch = _branch_name(session, worktrees[session_work.unpushed_work.common])
-            saving = SaveRepository(session_work, branch, title, self.pushes, self.with_doubt)
+            saving = SaveRepository(
+                session_work=session_work,
+                branch=branch,
+                session_title=title,
+                pushes=self.pushes,
+                includes_doubt=self.with_doubt,
+            )
             planned = step(saving)
-            yield replace(planned, selected=bool(session_work.own) or self.with_doubt)
+            yield replace(planned, selected=bool(session_work.claimed) or self.with_doubt)
 
     def plan(self) -> Plan:
         facts = SessionFacts(self.options, self.dsh.fresh())
@@ -209,7 +230,7 @@ class SaveWork(Composite[Plan], frozen=True):
         for subject, cause in attribution.unchecked():
             unread = Result(Outcome.FAILED, cause, Target(subject, msg("Not checked")))
             steps.append(step(NoOp(f"unchecked {subject}", unread)))
-        steps += self._steps(session, attribution.found)
+        steps += self._steps(session, attribution.session_works)
         has_choice = any(not item.is_note for item in steps)
         return Plan(
             title=msg("Save the work of {session}", session=session.name),
