@@ -1,4 +1,4 @@
-"""The findings about a session's work: in repositories, in scratch folders, and where git does not look."""
+"""Reports a session's work in repositories, in scratch folders, and where git does not look."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Files that the session wrote where git does not look: ignored ones, and those in no repository."""
+"""Reports files that the session wrote where git does not look: ignored files, and files in no repository."""
 
 import os
 from collections import defaultdict
@@ -38,62 +38,95 @@ UNCHECKED = unchecked("files-outside-git", msg("Files that git does not look aft
 _BY_PRODUCTS = (".pyc", ".o", ".obj", ".class", ".log", ".tsbuildinfo", ".ds_store")
 
 
-def _named(own: Ownership, ignored: set[str]) -> Iterator[str]:
-    by_folder = defaultdict[str, set[str]](set)
+def _written_by_name(ownership: Ownership, ignored: set[str]) -> Iterator[str]:
+    """Yields the files that calls named and that are ignored or in no repository."""
+    ignored_by_folder = defaultdict[str, set[str]](set)
     for path in ignored:
-        by_folder[os.path.dirname(path)].add(os.path.basename(path))
-    for folder, found in own.named.items():
-        is_unseen = not own.around(folder) or any(str(up) in ignored for up in (Path(folder), *Path(folder).parents))
-        for named in found:
-            inside = by_folder[folder]
-            yield from (
-                os.path.join(folder, name) for name in (named.names if is_unseen else inside & named.names.keys())
-            )
+        ignored_by_folder[os.path.dirname(path)].add(os.path.basename(path))
+    for folder, groups in ownership.named.items():
+        is_outside_git = not ownership.repository_of(folder) or _is_ignored(Path(folder), ignored)
+        for named in groups:
+            names = named.names if is_outside_git else ignored_by_folder[folder] & named.names.keys()
+            for name in names:
+                yield os.path.join(folder, name)
+
+
+def _is_ignored(folder: Path, ignored: set[str]) -> bool:
+    return any(str(path) in ignored for path in (folder, *folder.parents))
+
+
+def _is_by_product(path: str) -> bool:
+    return path.lower().endswith(_BY_PRODUCTS)
+
+
+def _is_within_any(path: str, parents: frozenset[str]) -> bool:
+    return any(within(fold_case(path), parent) for parent in parents)
 
 
 def _made_by_commands(facts: SessionFacts, place: Path, without: frozenset[str]) -> Iterator[str]:
+    """Yields the files at or below `place` that changed while one of the session's commands ran."""
     view = FolderView(ownership_of(facts), place)
-    if not view.ran or place.name in SKIPPED_FOLDERS:
+    if not view.runs or place.name in SKIPPED_FOLDERS:
         return
     if place.is_dir():
         scanned = disk(facts.dsh).scan(place, facts.since - SLACK_MS, is_scratch=False, without=without)
         for parent, files in scanned.files.items():
-            runs = view.owned(fold_case(parent), files)
-            yield from (os.path.join(parent, file[3]) for run, reason in runs if reason for file in run)
-    elif os.path.lexists(place) and view.why_then(canonical(place), place.lstat().st_mtime * 1000):
+            for batch, reason in view.owned(fold_case(parent), files):
+                if reason:
+                    yield from (os.path.join(parent, name) for _, _, _, name in batch)
+    elif os.path.lexists(place) and view.reason_by_time(canonical(place), place.lstat().st_mtime * 1000):
         yield str(place)
+
+
+def _ignored_paths(facts: SessionFacts) -> list[Path]:
+    paths = []
+    for session_work in attribute_work(facts).session_works:
+        repository = session_work.unpushed_work.repository
+        paths += [repository.dir / path for path in (*repository.ignored, *repository.overlooked)]
+    return paths
+
+
+def _excluded_folders(facts: SessionFacts) -> frozenset[str]:
+    """Returns the folders that other checks report on, and those of DSH and of Closeout."""
+    excluded = [str(real) for real in scratch_folders(facts).values() if real]
+    excluded += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
+    excluded += [str(facts.home), str(folders.data())]
+    return frozenset(map(canonical, excluded))
 
 
 @fact(DISK_LIMIT)
 def _files(facts: SessionFacts) -> list[str]:
-    own = ownership_of(facts)
-    repositories = [session_work.unpushed_work.repository for session_work in attribute_work(facts).found]
-    ignored = [
-        repository.dir / path for repository in repositories for path in (*repository.ignored, *repository.overlooked)
-    ]
-    counted = [str(real) for real in scratch_folders(facts).values() if real]
-    counted += attempt(lambda: [str(handoffs.workspace(facts).ledger)], [])
-    others = frozenset(map(canonical, [*counted, str(facts.home), str(folders.data())]))
-    places = [path for path in ignored if not path.name.lower().endswith(_BY_PRODUCTS)]
-    places += [] if own.around(str(facts.real_cwd)) else [facts.real_cwd]
-    places = [place for place in places if not any(within(fold_case(str(place)), other) for other in others)]
-    made = (path for place in places for path in _made_by_commands(facts, place, others)) if own.places else ()
-    named = _named(own, {fold_case(str(path)) for path in ignored})
-    paths = (*filter(os.path.isfile, named), *(path for path in made if not path.lower().endswith(_BY_PRODUCTS)))
+    """Lists the files that the session wrote and that git does not track."""
+    ownership = ownership_of(facts)
+    ignored = _ignored_paths(facts)
+    excluded = _excluded_folders(facts)
+    places = [path for path in ignored if not _is_by_product(path.name)]
+    if not ownership.repository_of(str(facts.real_cwd)):
+        places.append(facts.real_cwd)
+    named = _written_by_name(ownership, {fold_case(str(path)) for path in ignored})
+    paths = [path for path in named if os.path.isfile(path)]
+    for place in places:
+        if ownership.places and not _is_within_any(str(place), excluded):
+            paths += [path for path in _made_by_commands(facts, place, excluded) if not _is_by_product(path)]
     distinct = {fold_case(path): path for path in paths}
-    return [path for key, path in distinct.items() if not any(within(key, other) for other in others)]
+    return [path for path in distinct.values() if not _is_within_any(path, excluded)]
+
+
+def _shown_path(path: str, cwd: Path) -> Path:
+    return Path(path).relative_to(cwd) if within(path, str(cwd)) else Path(path)
 
 
 def _rule(facts: SessionFacts) -> Iterator[Finding]:
     attribute_work(facts)  # It has time limits of its own, so it must not run within that of `_files`.
-    own = attempt(lambda: facts.real_cwd and ownership_of(facts), None)
-    if own and own.actors and own.has_written and (paths := _files(facts)):
+    if attempt(lambda: facts.real_cwd, None) is None:
+        return
+    ownership = attempt(lambda: ownership_of(facts), None)
+    if not (ownership and ownership.actors and ownership.has_written):
+        return
+    paths = _files(facts)
+    if paths:
         folder = Path(paths[0]).parent
-        names = (
-            Path(path).relative_to(facts.real_cwd) if within(path, str(facts.real_cwd)) else Path(path)
-            for path in paths
-        )
-        details = first_few([verbatim(name) for name in names], LISTED)
+        details = first_few([verbatim(_shown_path(path, facts.real_cwd)) for path in paths], LISTED)
         yield OUTSIDE_GIT.found(step=NextStep(show_file(folder), OpenPath(folder)), n=len(paths), details=details)
 
 

@@ -1,4 +1,4 @@
-"""Work that exists only in a repository on this disk."""
+"""Reports work that exists only in a repository on this disk."""
 
 import math
 from collections import Counter, defaultdict
@@ -90,25 +90,28 @@ class RepositoryFindings(Struct, frozen=True):
     details: list[RepositoryDetails] = []
 
 
-def _git(repository: Repository, *arguments: str) -> NextStep:
+def _git_step(repository: Repository, *arguments: str) -> NextStep:
     return NextStep(("git", "-C", str(repository.dir), *arguments), OpenPath(repository.dir))
 
 
 def _with_saving(finding: Finding, facts: SessionFacts) -> Finding:
-    """With no session to save for, git's own command stays."""
+    """Makes `closeout save` the next step of a finding about unsaved work.
+
+    If there is no session to save for, the finding keeps its git command.
+    """
     session = None if facts.options.hours else facts.readable_session
     if session is None or finding.kind not in (UNCOMMITTED, UNPUSHED, STASHED, IN_DOUBT):
         return finding
     command = ["closeout", "save", "--session", session.id, "--cwd", str(facts.cwd), "--push"]
-    command += ["--with-doubt"] * (finding.kind is IN_DOUBT) + ["--repo", *facts.options.repos] * bool(
-        facts.options.repos
-    )
-    return replace(
-        finding, next=NextStep(tuple(command), SaveWork(facts.dsh, replace(facts.options, session=session.id)))
-    )
+    if finding.kind is IN_DOUBT:
+        command.append("--with-doubt")
+    if facts.options.repos:
+        command += ["--repo", *facts.options.repos]
+    save = SaveWork(facts.dsh, replace(facts.options, session=session.id))
+    return replace(finding, next=NextStep(tuple(command), save))
 
 
-def _counts(counted: Counter[str]) -> tuple[Message, ...]:
+def _count_texts(counted: Counter[str]) -> tuple[Message, ...]:
     texts = {
         "staged": msg("{count} staged"),
         "modified": msg("{count} modified"),
@@ -118,56 +121,76 @@ def _counts(counted: Counter[str]) -> tuple[Message, ...]:
 
 
 def because(reasons: Iterable[Message]) -> tuple[Message, ...]:
+    """Returns a line of detail for each of the four most common reasons."""
     return tuple(msg("Counted because: {reason}", reason=reason) for reason, _ in Counter(reasons).most_common(4))
 
 
-def _uncommitted(session_work: SessionWork) -> Iterator[Finding]:
+def _uncommitted_findings(session_work: SessionWork) -> Iterator[Finding]:
     repository = session_work.unpushed_work.repository
-    own = session_work.changes
     folder = repository.dir
-    doubted = [item for item in session_work.doubted if isinstance(item, Change)]
-    if own:
-        details = (*first_few([verbatim(it.path) for it in own], LISTED), *because(session_work.own[it] for it in own))
+    changes = session_work.changes
+    if changes:
+        paths = first_few([verbatim(change.path) for change in changes], LISTED)
+        reasons = because(session_work.claimed[change] for change in changes)
+        step = _git_step(repository, "status")
         yield UNCOMMITTED.found(
-            folder, _git(repository, "status"), details=details, dir=folder, counts=_counts(tally(own))
+            folder, step, details=(*paths, *reasons), dir=folder, counts=_count_texts(tally(changes))
         )
-    others = session_work.unpushed_work.tally - tally([*own, *session_work.handoffs, *doubted])
+    doubted = [item for item in session_work.doubted if isinstance(item, Change)]
+    others = session_work.unpushed_work.tally - tally([*changes, *session_work.handoffs, *doubted])
     if others:
-        yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_counts(others))
+        yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_count_texts(others))
     if session_work.handoffs:
         yield UNCOMMITTED_HANDOFFS.found(folder, n=len(session_work.handoffs), dir=folder)
     if not repository.changes:
         yield CLEAN.found(folder, dir=folder)
 
 
-def _committed(session_work: SessionWork) -> Iterator[Finding]:
+def _doubted_commits(session_work: SessionWork) -> list[Commit]:
+    return [item for item in session_work.doubted if isinstance(item, Commit)]
+
+
+def _step_for_unpushed(repository: Repository, ref: str) -> NextStep:
+    """Suggests a push if `ref` is the current branch and is ahead, and otherwise a list of its unpushed commits."""
+    if ref == repository.branch and repository.ahead:
+        return _git_step(repository, "push")
+    tip = "HEAD" if ref == "HEAD" else f"refs/heads/{ref}"
+    return _git_step(repository, "log", "--oneline", tip, "--not", "--remotes")
+
+
+def _unpushed_findings(session_work: SessionWork) -> Iterator[Finding]:
     repository = session_work.unpushed_work.repository
-    own = defaultdict(list)
     folder = repository.dir
+    reasons_by_ref = defaultdict(list)
     for commit in session_work.commits:
-        own[None if commit.is_stash else commit.ref].append(session_work.own[commit])
-    doubted = Counter(None if it.is_stash else it.ref for it in session_work.doubted if isinstance(it, Commit))
+        reasons_by_ref[commit.ref].append(session_work.claimed[commit])
+    doubted_by_ref = Counter(commit.ref for commit in _doubted_commits(session_work))
     for ref, count in session_work.unpushed_work.commits_by_ref.items():
         subject = f"{folder}:{ref}"
-        where = msg("a detached HEAD") if ref == "HEAD" else ref
-        if own[ref]:
-            tip = "HEAD" if ref == "HEAD" else f"refs/heads/{ref}"
-            can_push = ref == repository.branch and repository.ahead
-            step = _git(repository, *(("push",) if can_push else ("log", "--oneline", tip, "--not", "--remotes")))
-            yield UNPUSHED.found(subject, step, n=len(own[ref]), details=because(own[ref]), dir=folder, ref=where)
-        others = count - len(own[ref]) - doubted[ref]
+        ref_name = msg("a detached HEAD") if ref == "HEAD" else ref
+        reasons = reasons_by_ref[ref]
+        if reasons:
+            step = _step_for_unpushed(repository, ref)
+            yield UNPUSHED.found(subject, step, n=len(reasons), details=because(reasons), dir=folder, ref=ref_name)
+        others = count - len(reasons) - doubted_by_ref[ref]
         if others and repository.git.has_remotes:
-            yield UNPUSHED_OTHERS.found(subject, n=others, dir=folder, ref=where)
-    if own[None]:
-        yield STASHED.found(
-            folder, _git(repository, "stash", "list"), n=len(own[None]), details=because(own[None]), dir=folder
-        )
-    others = len(repository.stashes) - len(own[None]) - doubted[None]
+            yield UNPUSHED_OTHERS.found(subject, n=others, dir=folder, ref=ref_name)
+
+
+def _stash_findings(session_work: SessionWork) -> Iterator[Finding]:
+    repository = session_work.unpushed_work.repository
+    folder = repository.dir
+    reasons = [session_work.claimed[commit] for commit in session_work.commits if commit.is_stash]
+    if reasons:
+        step = _git_step(repository, "stash", "list")
+        yield STASHED.found(folder, step, n=len(reasons), details=because(reasons), dir=folder)
+    doubted = sum(commit.is_stash for commit in _doubted_commits(session_work))
+    others = len(repository.stashes) - len(reasons) - doubted
     if others:
         yield STASHED_OTHERS.found(folder, n=others, dir=folder)
 
 
-def _in_doubt(session_work: SessionWork) -> Iterator[Finding]:
+def _doubt_findings(session_work: SessionWork) -> Iterator[Finding]:
     def line(item: ChangeOrCommit) -> Message:
         if isinstance(item, Change):
             return verbatim(item.path)
@@ -176,21 +199,24 @@ def _in_doubt(session_work: SessionWork) -> Iterator[Finding]:
 
     doubted = session_work.doubted
     if doubted:
-        more = [msg("… and {count} more", count=len(doubted) - LISTED)] * (len(doubted) > LISTED)
+        details = [line(item) for item in doubted[:LISTED]]
+        if len(doubted) > LISTED:
+            details.append(msg("… and {count} more", count=len(doubted) - LISTED))
         repository = session_work.unpushed_work.repository
-        details = (*map(line, doubted[:LISTED]), *more)
-        yield IN_DOUBT.found(repository.dir, _git(repository, "status"), details=details, dir=repository.dir)
+        yield IN_DOUBT.found(repository.dir, _git_step(repository, "status"), details=details, dir=repository.dir)
 
 
-def _half_done(session_work: SessionWork, own: Ownership) -> Iterator[Finding]:
+def _half_done_findings(session_work: SessionWork, ownership: Ownership) -> Iterator[Finding]:
+    """Reports a merge, a rebase or a similar operation that was begun and not finished."""
     repository = session_work.unpushed_work.repository
     if repository.half_done:
-        (operation, started) = repository.half_done
+        operation, started_at = repository.half_done
         folder = repository.dir
-        reason = FolderView(own, folder).why_event(started)
-        reason = reason or (msg("this session has changes in it") if session_work.changes else None)
+        reason = FolderView(ownership, folder).reason_for_event(started_at)
+        if not reason and session_work.changes:
+            reason = msg("this session has changes in it")
         if reason:
-            step = _git(repository, "status")
+            step = _git_step(repository, "status")
             yield HALF_DONE.found(folder, step, details=because([reason]), dir=folder, operation=operation)
         else:
             yield HALF_DONE_OTHERS.found(folder, dir=folder, operation=operation)
@@ -206,31 +232,41 @@ def _why_no_upstream(repository: Repository) -> Message:
     return msg("it has no upstream")
 
 
-def _upstream(repository: Repository) -> Iterator[Finding]:
+def _upstream_findings(repository: Repository) -> Iterator[Finding]:
     folder = repository.dir
     if repository.behind:
-        yield BEHIND.found(folder, _git(repository, "pull", "--rebase"), n=repository.behind, dir=folder)
+        yield BEHIND.found(folder, _git_step(repository, "pull", "--rebase"), n=repository.behind, dir=folder)
     elif repository.ahead is None:
         yield NO_UPSTREAM.found(folder, dir=folder, why=_why_no_upstream(repository))
 
 
-def _describe(
-    facts: SessionFacts, session_work: SessionWork, reported: set[ChangeOrCommit]
-) -> tuple[list[Finding], RepositoryDetails]:
-    """`reported` holds the commits that were already reported for another worktree of the repository."""
-    unpushed_work = session_work.unpushed_work
-    repository = unpushed_work.repository
-    own = ownership_of(facts)
-    with unpushed_work.lock:
-        findings = [*_uncommitted(session_work), *_half_done(session_work, own)]
-        if not (session_work.commits and reported.issuperset(session_work.commits)):
-            findings += _committed(session_work)
-        findings += _in_doubt(session_work)
-    findings += _upstream(repository)
+def _repository_findings(
+    session_work: SessionWork, ownership: Ownership, reported: set[ChangeOrCommit]
+) -> list[Finding]:
+    """Returns all the findings about one repository, and adds the session's commits to `reported`.
+
+    `reported` holds the commits that were already reported for another worktree of the repository.
+    """
+    repository = session_work.unpushed_work.repository
+    with session_work.unpushed_work.lock:
+        findings = [*_uncommitted_findings(session_work), *_half_done_findings(session_work, ownership)]
+        are_commits_reported = session_work.commits and reported.issuperset(session_work.commits)
+        if not are_commits_reported:
+            findings += _unpushed_findings(session_work)
+            findings += _stash_findings(session_work)
+        findings += _doubt_findings(session_work)
+    findings += _upstream_findings(repository)
     for cause in session_work.limits:
         findings.append(REPOSITORY_UNCHECKED.failed(cause, repository.dir, dir=repository.dir))
     reported.update(session_work.commits)
-    details = RepositoryDetails(
+    return findings
+
+
+def _repository_details(session_work: SessionWork, ownership: Ownership, findings: list[Finding]) -> RepositoryDetails:
+    unpushed_work = session_work.unpushed_work
+    repository = unpushed_work.repository
+    has_certain_work = any(finding.group is Group.MUST and finding.kind is not IN_DOUBT for finding in findings)
+    return RepositoryDetails(
         dir=repository.dir,
         branch=repository.branch or "HEAD",
         staged=unpushed_work.tally["staged"],
@@ -242,28 +278,27 @@ def _describe(
         upstream=repository.ahead is not None,
         files=[change.path for change in repository.changes[:20]],
         session_files=[change.path for change in session_work.changes[:20]],
-        touched_by_session=any(f.group is Group.MUST and f.kind is not IN_DOUBT for f in findings)
-        or own.wrote_in(unpushed_work.folder),
+        touched_by_session=has_certain_work or ownership.wrote_in(unpushed_work.folder),
     )
-    return findings, details
 
 
-def _evidence(facts: SessionFacts, session_works: list[SessionWork]) -> Iterator[Finding]:
-    own = ownership_of(facts)
-    if own.is_lost:
+def _evidence_findings(facts: SessionFacts, session_works: list[SessionWork]) -> Iterator[Finding]:
+    """Reports how the session's work is known: from a record, by inference, or not at all."""
+    ownership = ownership_of(facts)
+    if ownership.is_lost:
         text = msg("One of its commands ran in a folder that cannot be told, and may have left work there")
         yield IN_DOUBT.found(
             "lost",
             NextStep(("closeout", "--session", facts.session.id, "--repo", "DIR"), OpenPath(facts.cwd)),
             text=text,
         )
-    if own.actors and any(session_work.was_inferred for session_work in session_works):
+    if ownership.actors and any(session_work.was_inferred for session_work in session_works):
         install = NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
         if attempt(lambda: companion.is_current(facts.home), False):
             yield INFERRED.found(details=[msg("Calls are recorded while the tray runs.")])
         else:
             yield INFERRED.found(step=install, details=[msg("With the companion, the tray records it.")])
-    elif any(actor.record.coverage for actor in own.actors):
+    elif any(actor.record.coverage for actor in ownership.actors):
         yield RECORDED.found()
 
 
@@ -275,26 +310,29 @@ def _is_worth_reporting(session_work: SessionWork, details: RepositoryDetails, m
 
 @fact(math.inf)  # Each repository has its own time limit.
 def judged_repositories(facts: SessionFacts) -> RepositoryFindings:
+    """Returns the findings and the details for every repository that is worth reporting."""
     attribution = attribute_work(facts)
     judged = RepositoryFindings()
     reported: set[ChangeOrCommit] = set()
 
     def findings_of(session_work: SessionWork) -> Iterator[Finding]:
-        findings, details = _describe(facts, session_work, reported)
+        ownership = ownership_of(facts)
+        findings = _repository_findings(session_work, ownership, reported)
+        details = _repository_details(session_work, ownership, findings)
         if _is_worth_reporting(session_work, details, attribution.main_folders):
             judged.details.append(details)
             yield from (_with_saving(finding, facts) for finding in findings)
 
     judged.findings.extend(UNCHECKED.each(attribution.problems))
-    if not (attribution.found or attribution.unreadable or attribution.problems):
+    if not (attribution.session_works or attribution.unreadable or attribution.problems):
         judged.findings.append(NO_REPOSITORY.found(dir=facts.cwd))
-    for session_work in attribution.found:
+    for session_work in attribution.session_works:
         folder = session_work.unpushed_work.repository.dir
         judged.findings.extend(guarded(REPOSITORY_UNCHECKED, findings_of(session_work), folder, dir=folder))
     for folder, cause in attribution.unreadable.items():
         judged.findings.append(REPOSITORY_UNCHECKED.failed(cause, folder, dir=folder))
     if attempt(lambda: ownership_of(facts), None):  # Otherwise that failure has been reported already.
-        judged.findings.extend(guarded(UNCHECKED, _evidence(facts, attribution.found)))
+        judged.findings.extend(guarded(UNCHECKED, _evidence_findings(facts, attribution.session_works)))
     return judged
 
 

@@ -1,10 +1,12 @@
-"""Scratch files that the session wrote."""
+"""Reports the scratch files that the session wrote."""
 
 import heapq
 import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
+
+from msgspec import Struct
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
@@ -52,43 +54,64 @@ def _line(path: str, folder: Path) -> Message:
     return msg("{name} (script)", name=name) if name.lower().endswith(SCRIPTS) else verbatim(name)
 
 
+class _Tally(Struct):
+    """The new files of one scratch folder, counted by whose they are."""
+
+    total: int = 0  # the session's files
+    others: int = 0
+    reasons: set[Message] = set()
+    newest: list[tuple[File, str]] = []  # the session's newest files, each with its parent folder
+
+
+def _count_files(files_by_folder: dict[str, list[File]], view: FolderView, since_seconds: float) -> _Tally:
+    """Counts the files that changed since that time. A scan that older sessions share also holds older files."""
+    tally = _Tally()
+    for parent, files in files_by_folder.items():
+        session_files: list[File] = []
+        for batch, reason in view.owned(fold_case(parent), files):
+            if not reason:
+                tally.others += sum(mtime >= since_seconds for mtime, _, _, _ in batch)
+                continue
+            tally.reasons.add(reason)
+            oldest_mtime = min(batch)[0]
+            if oldest_mtime >= since_seconds:
+                session_files += batch
+            else:
+                session_files += [file for file in batch if max(file[:2]) >= since_seconds]  # mtime or ctime
+        tally.total += len(session_files)
+        newest_here = [(file, parent) for file in sorted(session_files)[-LISTED:]]
+        tally.newest = heapq.nlargest(LISTED, tally.newest + newest_here)
+    return tally
+
+
 def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[ScratchDetails]) -> Iterator[Finding]:
+    """Yields the findings for one scratch folder, whose real path is `real`, and adds its details to `judged`."""
     since = facts.since - SLACK_MS
     scratch = disk(facts.dsh).scan(real, since)
-    view = FolderView(ownership_of(facts), real)
-    newest: list[tuple[File, str]] = []
-    reasons = set[Message]()
-    seconds = since / 1000
-    total = others = 0
-    for parent, files in scratch.files.items():
-        own: list[File] = []
-        for run, reason in view.owned(fold_case(parent), files):
-            if reason:
-                reasons.add(reason)
-                # The scan may reach further back, when it serves older sessions too.
-                own += run if min(run)[0] >= seconds else [file for file in run if max(file[:2]) >= seconds]
-            else:
-                others += sum(file[0] >= seconds for file in run)
-        total += len(own)
-        newest = heapq.nlargest(LISTED, [*newest, *((file, parent) for file in sorted(own)[-LISTED:])])
-    listed = [
-        (os.path.join(folder, os.path.relpath(os.path.join(parent, file[3]), real)), file) for file, parent in newest
-    ]
-    judged.append(ScratchDetails(folder, [ScratchFile(path, f[0] * 1000, f[2]) for path, f in listed], total, others))
-    if total:
-        more = [msg("… and {count} more", count=total - LISTED)] if total > LISTED else []
-        details = (*(_line(path, folder) for path, _ in listed), *more, *because(sorted(reasons, key=str)))
-        yield SCRATCH.found(folder, NextStep(show_file(folder), OpenPath(folder)), n=total, details=details, dir=folder)
-    if others:
-        yield OTHERS.found(folder, n=others, dir=folder)
+    tally = _count_files(scratch.files, FolderView(ownership_of(facts), real), since / 1000)
+    listed = []
+    for (mtime, _, size, name), parent in tally.newest:
+        path = os.path.join(folder, os.path.relpath(os.path.join(parent, name), real))
+        listed.append(ScratchFile(path=path, mtime=mtime * 1000, size=size))
+    judged.append(ScratchDetails(dir=folder, files=listed, total=tally.total, other_total=tally.others))
+    if tally.total:
+        details = [_line(file.path, folder) for file in listed]
+        if tally.total > LISTED:
+            details.append(msg("… and {count} more", count=tally.total - LISTED))
+        details += because(sorted(tally.reasons, key=str))
+        step = NextStep(show_file(folder), OpenPath(folder))
+        yield SCRATCH.found(folder, step, n=tally.total, details=details, dir=folder)
+    if tally.others:
+        yield OTHERS.found(folder, n=tally.others, dir=folder)
     if scratch.problems:
         yield UNCHECKED.failed(scratch.problems[0], folder)
-    elif not total and not others:
+    elif not tally.total and not tally.others:
         yield CLEAN.found(folder, dir=folder)
 
 
-@fact(math.inf)  # each folder has its own limit
+@fact(math.inf)  # Each folder has its own time limit.
 def judged_scratch(facts: SessionFacts) -> Listed[ScratchDetails]:
+    """Returns the findings and the details for every scratch folder."""
     findings = list[Finding]()
     judged = list[ScratchDetails]()
     for folder, real in scratch_folders(facts).items():

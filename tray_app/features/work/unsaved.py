@@ -1,4 +1,7 @@
-"""Unsaved work by session, for the check before quit. A quit does not lose it, so it is no part of that verdict."""
+"""Lists each session's unsaved work, for the check before quitting.
+
+Quitting does not lose this work, so it does not affect the verdict of that check.
+"""
 
 import os
 from collections.abc import Sequence
@@ -21,18 +24,21 @@ UNSAVED_UNCHECKED = Unchecked("unsaved-unchecked", Group.SKIPPED, msg("Unsaved w
 
 
 def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple[Finding, UnsavedDetails] | None:
+    """Returns the finding and the details for a session's unsaved work, or None if it has none."""
     cwd = Path(session.header.cwd or "")
     files: list[str] = []
-    commits: dict[str, None] = {}
-    for work in attribution.found:
+    commit_ids: dict[str, None] = {}
+    for work in attribution.session_works:
         files += [str(work.unpushed_work.repository.dir / change.path) for change in work.changes]
-        commits |= dict.fromkeys(commit.id for commit in work.commits)
-    if not (files or commits):
+        commit_ids |= dict.fromkeys(commit.id for commit in work.commits)
+    if not (files or commit_ids):
         return None
     counts = (
         plural("{n} file", "{n} files", len(files)),
-        plural("{n} commit", "{n} commits", len(commits)),
-        plural("{n} change in doubt", "{n} changes in doubt", sum(len(work.doubted) for work in attribution.found)),
+        plural("{n} commit", "{n} commits", len(commit_ids)),
+        plural(
+            "{n} change in doubt", "{n} changes in doubt", sum(len(work.doubted) for work in attribution.session_works)
+        ),
     )
     what = tuple(count for count in counts if count.count)
     saving = SaveWork(dsh, SessionOptions(cwd, session.log.id))
@@ -48,7 +54,9 @@ def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple
     )
     real_cwd = os.path.realpath(cwd)
     names = [os.path.relpath(file, real_cwd) if within(file, real_cwd) else file for file in files]
-    return finding, UnsavedDetails(session.id, session.summary.title, cwd, names, list(commits))
+    return finding, UnsavedDetails(
+        session=session.id, title=session.summary.title, cwd=cwd, files=names, commits=list(commit_ids)
+    )
 
 
 def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDetails]:
@@ -58,8 +66,9 @@ def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDe
         attribution = one_of_many(attribute_work, SessionOptions(Path(session.header.cwd or ""), session.log.id), dsh)
         unsaved = _unsaved(session, attribution, dsh)
         if unsaved:
-            findings.append(unsaved[0])
-            items.append(unsaved[1])
+            finding, details = unsaved
+            findings.append(finding)
+            items.append(details)
         causes = [cause for _, cause in attribution.unchecked()]
         if causes:
             findings.append(
