@@ -1,4 +1,4 @@
-"""Sessions: which are open before a quit, and whether one may be deleted."""
+"""Finds the sessions that are still open before a quit, and checks whether a session is safe to delete."""
 
 import lazy_loader
 

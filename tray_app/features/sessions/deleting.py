@@ -1,4 +1,4 @@
-"""Moving sessions to the bin."""
+"""The actions that move sessions to the bin."""
 
 import time
 from pathlib import Path
@@ -25,12 +25,15 @@ from tray_app.system.files import read_bytes
 
 
 def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
-    found = report.obstacles or (report.group(Group.GLANCE) if also_glances else [])
-    return found[0].text if found else None
+    """Returns the first reason not to delete the session. With `also_glances`, minor findings count too."""
+    findings = report.obstacles
+    if not findings and also_glances:
+        findings = report.group(Group.GLANCE)
+    return findings[0].text if findings else None
 
 
 class DeleteSession(Action[Plan], frozen=True):
-    """One step of `DeleteSessions`, which has made the check."""
+    """Moves one session to the bin. It is a step of `DeleteSessions`, which has already checked the session."""
 
     dsh: DshFacts
     info: SessionInfo
@@ -54,6 +57,7 @@ class DeleteSession(Action[Plan], frozen=True):
         return Bin.for_log(self.family[0], self.dsh)
 
     def _paths(self, home: Path) -> list[Path]:
+        """Returns the folders of the session and its subagents, followed by DSH's cache file for each."""
         folders = [Path(ordinary(log.path)).parent for log in self.family]
         cache = home / "storages" / "session_projcache" / "sessions"
         return [*folders, *(cache / f"{folder.name}.json" for folder in folders)]
@@ -86,13 +90,16 @@ class DeleteSession(Action[Plan], frozen=True):
 
 
 class DeleteSessions(Composite[Plan], frozen=True):
-    """The named sessions, or else those that are older than that and have nothing to look at."""
+    """Moves the named sessions to the bin.
+
+    With `older_than_days`, it takes instead all the sessions of that age that have nothing for the user to look at.
+    """
 
     dsh: DshFacts
     names: tuple[str, ...] = ()
     older_than_days: float | None = None
     force: bool = False
-    may_be_loaded: bool = False  # for a plan that is shown now, and run once DSH has quit
+    may_be_loaded: bool = False  # This is set for a plan that is shown now and runs once DSH has quit.
 
     @property
     def label(self) -> Message:
@@ -103,12 +110,13 @@ class DeleteSessions(Composite[Plan], frozen=True):
         return f"session {' '.join(self.names)}"
 
     def _old_logs(self, dsh: DshFacts, days: float) -> list[LogFile]:
+        """Returns the logs of the sessions that were last active more than `days` ago, oldest first."""
         logs = top_level_logs(dsh)
         before = (time.time() - days * 86400) * 1000
         return [log for log, row in zip(logs, describe(logs, dsh), strict=True) if row.last < before][::-1]
 
     def _named_logs(self, dsh: DshFacts) -> tuple[list[LogFile], list[Plan]]:
-        """With a step for each name that stands for no session that can be deleted."""
+        """Returns the named logs, and a refused step for each name that is not a session that can be deleted."""
         logs = {}
         refusals = []
         for name in dict.fromkeys(self.names):
@@ -123,15 +131,22 @@ class DeleteSessions(Composite[Plan], frozen=True):
         return list(logs.values()), refusals
 
     def _step(self, log: LogFile, report: SessionReport, dsh: DshFacts) -> Plan:
-        family = (log, *attribution.disk(dsh).families().of(log)[0][1:])
-        deleting = DeleteSession(dsh, report.details.session_info, family, _obstacle(report, False))
+        family, _ = attribution.disk(dsh).families().of(log)
+        deleting = DeleteSession(
+            dsh=dsh,
+            info=report.details.session_info,
+            family=tuple(family),
+            obstacle=_obstacle(report, also_glances=False),
+        )
         try:
             if not self.may_be_loaded:
-                refuse_if_loaded(family, dsh)
+                refuse_if_loaded(deleting.family, dsh)
         except Refused as error:
             return refused_step(deleting, error.cause)
         obstacle = _obstacle(report, also_glances=self.older_than_days is not None)
-        return refused_step(deleting, obstacle) if obstacle and not self.force else step(deleting)
+        if obstacle and not self.force:
+            return refused_step(deleting, obstacle)
+        return step(deleting)
 
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()

@@ -1,4 +1,4 @@
-"""Is this the session that was meant, and could all of it be read?"""
+"""Checks that this is the session that the user meant, and that all of it could be read."""
 
 import os
 from collections.abc import Iterator
@@ -23,23 +23,21 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         yield NO_SESSIONS.found(places=tuple(facts.dsh.session_folders))
         return
     session = facts.session
-    recorded = session.header.cwd
+    recorded_cwd = session.header.cwd
     resolve = facts.dsh.readers.resolve
-    if recorded and not same_tree(resolve(recorded), resolve(str(facts.cwd))):
-        yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded), cwd=facts.cwd)
+    if recorded_cwd and not same_tree(resolve(recorded_cwd), resolve(str(facts.cwd))):
+        yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded_cwd), cwd=facts.cwd)
     # An agent that checks its own session is always in the middle of a turn.
-    if session.id != os.environ.get("DSH_SESSION_ID") and facts.dsh.is_running(session):
-        yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
-    if (
-        session.id != os.environ.get("DSH_SESSION_ID")
-        and not session.header.is_child
-        and facts.dsh.is_interrupted(session)
-    ):
-        yield interrupted_turn(session, facts.dsh)
+    if session.id != os.environ.get("DSH_SESSION_ID"):
+        if facts.dsh.is_running(session):
+            yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
+        if not session.header.is_child and facts.dsh.is_interrupted(session):
+            yield interrupted_turn(session, facts.dsh)
     if session.is_newer_format:
         cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
         yield FORMAT_UNCHECKED.failed(cause)
-    yield from SUBAGENT_UNCHECKED.each(() if facts.options.hours else attribution.family(facts).problems)
+    if not facts.options.hours:
+        yield from SUBAGENT_UNCHECKED.each(attribution.family(facts).problems)
 
 
 def _explain(facts: SessionFacts) -> Message:

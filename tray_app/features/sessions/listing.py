@@ -1,4 +1,4 @@
-"""Every top-level session, with its verdict."""
+"""Lists every top-level session, with its verdict."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -22,7 +22,7 @@ _BATCH = 250
 
 
 def top_level_logs(dsh: DshFacts) -> list[LogFile]:
-    """With those whose header cannot be read."""
+    """Returns the logs that are not a subagent's. A log whose header cannot be read is included."""
     headers = ((log, dsh.readers.store.header(log)) for log in dsh.listing.logs)
     return [log for log, header in headers if not (header and header.is_child)]
 
@@ -32,7 +32,7 @@ def _check(log: LogFile, dsh: DshFacts) -> SessionReport:
 
 
 def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile, SessionReport]]:
-    """Each repository and folder is read once for all of them."""
+    """Checks each session in turn. Each repository and folder is read only once for all of them."""
     try:
         for log in logs:
             yield log, _check(log, dsh)
@@ -43,11 +43,14 @@ def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile
 def judge(log: LogFile, dsh: DshFacts) -> Judgement:
     report = _check(log, dsh)
     is_tidy = not (report.obstacles or report.group(Group.GLANCE) or dsh.host_that_holds(log))
-    return Judgement(log.id, report.standing, report.verdict_text, is_tidy)
+    return Judgement(id=log.id, standing=report.standing, why=report.verdict_text, is_tidy=is_tidy)
 
 
 def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
-    """The ids are taken one at a time, so that their order can follow what the user is looking at."""
+    """Judges each session.
+
+    The ids are taken one at a time, so that their order can follow what the user is looking at.
+    """
     known = logs_by_id(dsh)
     try:
         yield from (judge(known[session_id], dsh) for session_id in ids if session_id in known)
@@ -56,20 +59,21 @@ def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
 
 
 def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None = None) -> list[SessionRow]:
-    """Without verdicts, which take longer."""
-    read = {session.log.path: session for session in (store or dsh.readers.store).read(logs).sessions}
+    """Returns a row for each log. The rows have no verdicts, since those take longer."""
+    sessions_by_path = {session.log.path: session for session in (store or dsh.readers.store).read(logs).sessions}
     archived = attempt(lambda: dsh.archived, set())
     release = attempt(lambda: next_release(dsh), None)
     rows = []
     for log in logs:
-        session = read.get(log.path)
+        session = sessions_by_path.get(log.path)
         header = dsh.readers.store.header(log)
+        last_event_at = session.summary.last_event_at if session else None
         rows.append(
             SessionRow(
                 id=log.id,
                 title=session.summary.title if session else None,
                 cwd=header.cwd if header else None,
-                last=int((session and session.summary.last_event_at) or log.written_at),
+                last=int(last_event_at or log.written_at),
                 size=log.size,
                 archived=log.id in archived,
                 reopens=not reopening.flaws(session.summary, release) if session else None,
@@ -79,7 +83,10 @@ def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None 
 
 
 def list_unjudged(dsh: DshFacts) -> SessionList:
-    """For the tray, which lives on: it holds one batch of summaries at a time, and none afterwards."""
+    """Lists the sessions without verdicts, for the tray.
+
+    The tray keeps running, so this holds only one batch of summaries at a time, and none afterwards.
+    """
     logs = top_level_logs(dsh)
     rows = []
     for start in range(0, len(logs), _BATCH):

@@ -1,10 +1,11 @@
-"""The least change that makes DSH accept a log. Conversation text passes through unread."""
+"""Makes the smallest change to a log that lets DSH accept it. The text of the conversation passes through unread."""
 
 import contextlib
 import io
 import itertools
 import json
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -17,12 +18,16 @@ from tray_app.dsh.soundness import convertible, width
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, plural
 
-_MAX_GAP = 1_000_000
+_MAX_GAP = 1_000_000  # the most missing events that are filled in
+_ROWS_PER_FRAME = 100
+_TURN_BOUNDARIES = ("turn/start", "turn/end")
 
 
 class LogRow(Struct, eq=False):
+    """One line of a log. It holds one event, or a run of events that starts at `seq0`."""
+
     event: dict[str, Any]
-    line: bytes | None = None  # as it was written, for as long as the event is unchanged
+    line: bytes | None = None  # the original line, or None if the event is new or was changed
 
     @property
     def seq(self) -> int:
@@ -30,21 +35,24 @@ class LogRow(Struct, eq=False):
 
     @property
     def end(self) -> int:
+        """The sequence number that the next row should have."""
         return self.seq + (width(self.event.get("data")) if "seq0" in self.event else 1)
 
     @property
     def type(self) -> str:
         return str(self.event.get("type"))
 
-    def changed(self) -> Any:
+    def edit_data(self) -> Any:
+        """Marks the row as changed, and returns its data for the caller to edit."""
         self.line = None
         return self.event["data"]
 
-    def written(self) -> bytes:
+    def to_bytes(self) -> bytes:
         return (self.line or json.dumps(self.event, separators=(",", ":")).encode()) + b"\n"
 
 
-def _parsed(line: bytes) -> LogRow | None:
+def _parse_row(line: bytes) -> LogRow | None:
+    """Returns the row for a line, or None if the line is not an event."""
     with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
         row = LogRow(json.loads(line), line)
         if row.seq >= 0 and "data" in row.event:
@@ -52,7 +60,8 @@ def _parsed(line: bytes) -> LogRow | None:
     return None
 
 
-def _one_writer(rows: list[LogRow], keeps_later: bool) -> list[LogRow]:
+def _without_overlaps(rows: list[LogRow], keeps_later: bool) -> list[LogRow]:
+    """Where rows have the same sequence numbers, keeps either those written later or those written first."""
     kept: list[LogRow] = []
     for row in rows:
         while keeps_later and kept and kept[-1].end > row.seq:
@@ -62,41 +71,71 @@ def _one_writer(rows: list[LogRow], keeps_later: bool) -> list[LogRow]:
     return kept
 
 
+def _count_messages(rows: list[LogRow]) -> int:
+    return sum(row.type in ("user/message", "assistant/message") for row in rows)
+
+
+def _completeness(rows: list[LogRow]) -> tuple[int, int]:
+    """Ranks a version of a log, first by its number of messages and then by its number of rows."""
+    return sum(row.type.endswith("/message") for row in rows), len(rows)
+
+
+def _lost_turns(turn_starts: list[LogRow], last_turn: int, next_seq: int) -> range:
+    """Returns the numbers of the turns between `last_turn` and the first turn that starts at `next_seq` or later."""
+    for start in turn_starts:
+        if start.seq >= next_seq:
+            next_turn = dig(start.event, "data", "turn")
+            return range(last_turn + 1, next_turn) if isinstance(next_turn, int) else range(0)
+    return range(0)
+
+
+def _empty_turns(numbers: range) -> Iterator[dict[str, Any]]:
+    for number in numbers:
+        yield {"type": "turn/start", "data": {"turn": number}}
+        yield {"type": "turn/end", "data": {"turn": number, "reason": {"kind": "completed"}}}
+
+
 class LogRewrite:
-    def __init__(self, content: bytes, is_packed: bool, release: Release) -> None:
-        text = b"".join(map(bytes, frames.new_lines(io.BytesIO(content), frames.Cursor(), is_packed)))
-        self.header, *lines = [line for line in text.split(b"\n") if line] or [b""]
+    """Repairs a log in memory. `changes` describes what was changed, and `content()` returns the repaired log."""
+
+    def __init__(self, original: bytes, is_compressed: bool, release: Release) -> None:
+        text = b"".join(map(bytes, frames.new_lines(io.BytesIO(original), frames.Cursor(), is_compressed)))
+        all_lines = [line for line in text.split(b"\n") if line]
+        self.header = all_lines[0] if all_lines else b""
+        lines = all_lines[1:]
         digest = Digest()
         digest.feed(self.header)
         self.version = digest.header.version if digest.header else 0
         self.release = release
-        self.is_packed = is_packed
-        self.rows = list(filter(None, map(_parsed, lines)))
+        self.is_compressed = is_compressed
+        self.rows = [row for row in map(_parse_row, lines) if row]
         self.changes: list[Message] = []
-        self._say(
+        self._report_change(
             plural("{n} line that is no event is left out.", "{n} lines that are no events are left out."),
             len(lines) - len(self.rows),
         )
-        self._end_fork()
+        self._resolve_fork()
         self._drop_half_turn()
         self._fill_gaps()
-        self._quiet_foreign_events()
-        self._identify()
+        self._neutralise_plugin_events()
+        self._repair_ids_and_sources()
 
-    def _say(self, text: Message, count: int) -> None:
+    def _report_change(self, text: Message, count: int) -> None:
+        """Adds a line to `changes`, unless the count is zero."""
         if count:
             self.changes.append(text.filled(count))
 
     def _leave_out(self, kept: list[LogRow], text: Message) -> None:
-        messages = [
-            sum(row.type in ("user/message", "assistant/message") for row in rows) for rows in (self.rows, kept)
-        ]
-        self._say(text.filled(messages=messages[0] - messages[1]), len(self.rows) - len(kept))
+        """Replaces the rows with `kept`, and reports how many events and messages are left out."""
+        lost_messages = _count_messages(self.rows) - _count_messages(kept)
+        self._report_change(text.filled(messages=lost_messages), len(self.rows) - len(kept))
         self.rows = kept
 
-    def _end_fork(self) -> None:
-        ways = [_one_writer(self.rows, keeps_later) for keeps_later in (True, False)]
-        kept = max(ways, key=lambda rows: (sum(row.type.endswith("/message") for row in rows), len(rows)))
+    def _resolve_fork(self) -> None:
+        """Where two hosts wrote to the log at once, keeps the events of the one that has more messages."""
+        later = _without_overlaps(self.rows, keeps_later=True)
+        earlier = _without_overlaps(self.rows, keeps_later=False)
+        kept = max(later, earlier, key=_completeness)
         text = plural(
             "{n} event of the other host is left out (messages among them: {messages}).",
             "{n} events of the other host are left out (messages among them: {messages}).",
@@ -104,7 +143,8 @@ class LogRewrite:
         self._leave_out(kept, text)
 
     def _drop_half_turn(self) -> None:
-        first = next((at for at, row in enumerate(self.rows) if row.type in ("turn/start", "turn/end")), None)
+        """If the log has lost its beginning in the middle of a turn, leaves out the rest of that turn."""
+        first = next((index for index, row in enumerate(self.rows) if row.type in _TURN_BOUNDARIES), None)
         if first is not None and self.rows[first].type == "turn/end" and self.rows[0].seq:
             text = plural(
                 "{n} event of a turn that has lost its start is left out (messages among them: {messages}).",
@@ -113,50 +153,52 @@ class LogRewrite:
             self._leave_out(self.rows[first + 1 :], text)
 
     def _placeholder(self) -> dict[str, Any]:
+        """Returns an event that has no effect, and that DSH accepts in a log of this version."""
         if self.version < 3:
             return {"type": "feedback/record", "data": {"text": "An event was removed here."}}
         return {"type": "closeout/gap", "data": {}, "ignorable": True}
 
+    def _filler_rows(self, missing: range, lost_turns: range, next_row: LogRow) -> Iterator[LogRow]:
+        """Yields a row for each missing sequence number: first the lost turns, and then placeholders."""
+        events = itertools.chain(_empty_turns(lost_turns), itertools.repeat(self._placeholder()))
+        time = next_row.event.get("time", next_row.event.get("time0"))
+        for seq, event in zip(missing, events, strict=False):
+            yield LogRow({"type": event["type"], "seq": seq, "time": time, **event})
+
     def _fill_gaps(self) -> None:
-        """With empty turns for those that are lost, since DSH counts them."""
-        starts = [row for row in self.rows if row.type == "turn/start"]
+        """Fills the gaps in the sequence numbers. Each lost turn becomes an empty one, since DSH counts turns."""
+        turn_starts = [row for row in self.rows if row.type == "turn/start"]
         filled = list[LogRow]()
         turn = 0
         is_in_turn = False
         count = 0
         for row in self.rows:
-            missing = range(filled[-1].end if filled else 0, row.seq)
+            expected_seq = filled[-1].end if filled else 0
+            missing = range(expected_seq, row.seq)
             if missing:
-                count = count + len(missing)
+                count += len(missing)
                 if count > _MAX_GAP:
                     raise Refused(msg("more than {count} events are missing", count=_MAX_GAP))
-                upcoming = next((dig(it.event, "data", "turn") for it in starts if it.seq >= row.seq), None)
-                lost = range(turn + 1, upcoming) if isinstance(upcoming, int) and not is_in_turn else ()
-                ends: tuple[tuple[str, dict[str, Any]], ...] = (
-                    ("turn/start", {}),
-                    ("turn/end", {"reason": {"kind": "completed"}}),
-                )
-                turns = ({"type": kind, "data": {"turn": number, **more}} for number in lost for kind, more in ends)
-                events = zip(missing, itertools.chain(turns, itertools.repeat(self._placeholder())), strict=False)
-                time = row.event.get("time", row.event.get("time0"))
-                filled += (LogRow({"type": event["type"], "seq": seq, "time": time, **event}) for seq, event in events)
-            if row.type in ("turn/start", "turn/end"):
+                lost_turns = range(0) if is_in_turn else _lost_turns(turn_starts, turn, row.seq)
+                filled += self._filler_rows(missing, lost_turns, row)
+            if row.type in _TURN_BOUNDARIES:
                 turn = dig(row.event, "data", "turn") or turn
                 is_in_turn = row.type == "turn/start"
             filled.append(row)
-        self._say(
-            plural("{n} missing event is replaced by an empty one.", "{n} missing events are replaced by empty ones."),
-            count,
+        text = plural(
+            "{n} missing event is replaced by an empty one.", "{n} missing events are replaced by empty ones."
         )
+        self._report_change(text, count)
         self.rows = filled
 
-    def _quiet_foreign_events(self) -> None:
+    def _neutralise_plugin_events(self) -> None:
+        """Marks the events of plugins as ignorable. In a log that DSH will convert, it replaces them instead."""
         foreign = [row for row in self.rows if is_foreign(row.type, self.version, self.release)]
         if is_converted(self.version, self.release):
             for row in foreign:
                 row.event = {"type": "", "seq": row.seq, "time": row.event.get("time"), **self._placeholder()}
                 row.line = None
-            self._say(
+            self._report_change(
                 plural("{n} event of a plugin is left out.", "{n} events of a plugin are left out."), len(foreign)
             )
         else:
@@ -164,7 +206,7 @@ class LogRewrite:
             for row in foreign:
                 row.event["ignorable"] = True
                 row.line = None
-            self._say(
+            self._report_change(
                 plural(
                     "{n} event of a plugin is marked as one to pass over.",
                     "{n} events of a plugin are marked as ones to pass over.",
@@ -172,68 +214,106 @@ class LogRewrite:
                 len(foreign),
             )
 
-    def _identify(self) -> None:
-        calls = _CallIds()
-        ids = 0
-        sources = 0
-        for row in (row for row in self.rows if isinstance(row.event["data"], dict)):
-            data = row.event["data"]
-            if row.type == "user/message" and not (data.get("id") and isinstance(data["id"], str)):
-                row.changed()["id"] = str(uuid.uuid4())
-                ids = ids + 1
-            is_old_message = row.type == "user/message" and is_converted(self.version, self.release)
-            if is_old_message and (source := convertible(data.get("source"))) != data.get("source"):
-                row.changed()["source"] = source
-                sources = sources + 1
-            ids += calls.mend(row)
-        self._say(plural("{n} missing id is filled in.", "{n} missing ids are filled in."), ids)
-        self._say(
-            plural(
-                "{n} message loses what a plugin noted about its source.",
-                "{n} messages lose what a plugin noted about their source.",
-            ),
-            sources,
+    def _repair_ids_and_sources(self) -> None:
+        """Fills in the missing ids of messages and tool calls, and removes what DSH cannot convert from sources."""
+        call_ids = _CallIds()
+        filled_ids = 0
+        changed_sources = 0
+        for row in self.rows:
+            if not isinstance(row.event["data"], dict):
+                continue
+            if row.type == "user/message":
+                filled_ids += _fill_message_id(row)
+                if is_converted(self.version, self.release):
+                    changed_sources += _make_source_convertible(row)
+            filled_ids += call_ids.fill_in(row)
+        self._report_change(plural("{n} missing id is filled in.", "{n} missing ids are filled in."), filled_ids)
+        text = plural(
+            "{n} message loses what a plugin noted about its source.",
+            "{n} messages lose what a plugin noted about their source.",
         )
+        self._report_change(text, changed_sources)
 
     def content(self) -> bytes:
-        """With the header in a frame of its own."""
+        """Returns the repaired log. If it is compressed, the header has a frame of its own."""
         import zstandard
 
-        runs = [
-            self.header + b"\n",
-            *(b"".join(map(LogRow.written, self.rows[at : at + 100])) for at in range(0, len(self.rows), 100)),
-        ]
-        return b"".join(map(zstandard.ZstdCompressor(write_checksum=True).compress, runs) if self.is_packed else runs)
+        chunks = [self.header + b"\n"]
+        for start in range(0, len(self.rows), _ROWS_PER_FRAME):
+            chunks.append(b"".join(row.to_bytes() for row in self.rows[start : start + _ROWS_PER_FRAME]))
+        if not self.is_compressed:
+            return b"".join(chunks)
+        compressor = zstandard.ZstdCompressor(write_checksum=True)
+        return b"".join(compressor.compress(chunk) for chunk in chunks)
+
+
+def _fill_message_id(row: LogRow) -> bool:
+    """Gives a message an id if it has no valid one. Returns whether it did."""
+    message_id = row.event["data"].get("id")
+    if message_id and isinstance(message_id, str):
+        return False
+    row.edit_data()["id"] = str(uuid.uuid4())
+    return True
+
+
+def _make_source_convertible(row: LogRow) -> bool:
+    """Reduces a message's source to what DSH can convert. Returns whether that changed it."""
+    source = row.event["data"].get("source")
+    reduced = convertible(source)
+    if reduced == source:
+        return False
+    row.edit_data()["source"] = reduced
+    return True
 
 
 class _CallIds:
-    """A reply announces each call, the call follows, and then its result. All three need the same id."""
+    """Fills in the missing ids of tool calls.
+
+    A reply announces each call, the call follows, and then its result. All three need the same id.
+    """
 
     def __init__(self) -> None:
-        self._announced: list[str] = []
-        self._open: list[str] = []
+        self._announced: list[str] = []  # new ids from the last reply, whose calls have not come yet
+        self._open: list[str] = []  # the ids of calls whose results have not come yet
 
-    def mend(self, row: LogRow) -> int:
-        data = row.event["data"]
+    def fill_in(self, row: LogRow) -> int:
+        """Takes the next row of the log, and returns how many ids to report as filled in."""
         if row.type == "assistant/message":
-            blocks = [block for block in dig(data, "message", "content") or () if dig(block, "type") == "tool-call"]
-            nameless = [block for block in blocks if not block.get("id")]
-            for block in nameless:
-                block["id"] = f"call_{uuid.uuid4().hex[:12]}"
-                row.line = None
-            self._announced = [block["id"] for block in nameless]
-            self._open = []
-            return len(nameless)
+            return self._fill_in_reply(row)
+        if row.type == "tool/result":
+            return self._fill_in_result(row)
         if row.type == "tool/call":
-            if not data.get("callId") and self._announced:
-                row.changed()["callId"] = self._announced.pop(0)
-            self._open.append(data.get("callId"))
-        elif row.type == "tool/result" and isinstance(message := data.get("message"), dict):
-            holder = message["content"][0] if dig(message, "content", 0, "type") == "tool-result" else message
-            call_id = dig(message, "source", "callId") or holder.get("toolCallId") or next(iter(self._open), None)
-            self._open = [other for other in self._open if other != call_id]
-            if call_id and not dig(message, "source", "callId"):
-                row.changed()["message"]["source"] = {"kind": "tool", "callId": call_id}
-                holder["toolCallId"] = call_id
-                return 1
+            self._fill_in_call(row)
         return 0
+
+    def _fill_in_reply(self, row: LogRow) -> int:
+        blocks = dig(row.event["data"], "message", "content") or ()
+        without_id = [block for block in blocks if dig(block, "type") == "tool-call" and not block.get("id")]
+        for block in without_id:
+            block["id"] = f"call_{uuid.uuid4().hex[:12]}"
+            row.line = None
+        self._announced = [block["id"] for block in without_id]
+        self._open = []
+        return len(without_id)
+
+    def _fill_in_call(self, row: LogRow) -> None:
+        data = row.event["data"]
+        if not data.get("callId") and self._announced:
+            row.edit_data()["callId"] = self._announced.pop(0)
+        self._open.append(data.get("callId"))
+
+    def _fill_in_result(self, row: LogRow) -> int:
+        message = row.event["data"].get("message")
+        if not isinstance(message, dict):
+            return 0
+        result = message["content"][0] if dig(message, "content", 0, "type") == "tool-result" else message
+        source_id = dig(message, "source", "callId")
+        call_id = source_id or result.get("toolCallId")
+        if not call_id:
+            call_id = self._open[0] if self._open else None
+        self._open = [other for other in self._open if other != call_id]
+        if source_id or not call_id:
+            return 0
+        row.edit_data()["message"]["source"] = {"kind": "tool", "callId": call_id}
+        result["toolCallId"] = call_id
+        return 1

@@ -1,4 +1,4 @@
-"""Sessions that DSH would refuse after a restart."""
+"""Reports the sessions that DSH would refuse to open after a restart."""
 
 from collections.abc import Iterator
 
@@ -22,16 +22,20 @@ WILL_NOT_REOPEN = Kind(
 UNCHECKED = unchecked("reopening", msg("Whether sessions will reopen"))
 
 
-def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator[Finding]:
-    if session.header.is_child or not (causes := reopening.causes(session.summary, release)):
+def _check_reopening(session: Session, release: Release | None, dsh: DshFacts) -> Iterator[Finding]:
+    """Yields a finding if that release of DSH would refuse the session."""
+    if session.header.is_child:
+        return
+    causes = reopening.causes(session.summary, release)
+    if not causes:
         return
     from tray_app.features.sessions.repair import RepairSession
     from tray_app.features.sessions.unloaded import OnceDshHasQuit
 
     handoff = ("closeout", "handoff", "--session", session.id, "--cwd-from-session")
-    repair = RepairSession(dsh, session.id)
-    step = NextStep(("closeout", "sessions", "repair", session.id), repair)
+    step = NextStep(("closeout", "sessions", "repair", session.id), RepairSession(dsh, session.id))
     text = None
+    note = msg("will not reopen: {causes}", causes=causes)
     details = []
     host = dsh.host_that_holds(session.log)
     if host:
@@ -40,11 +44,7 @@ def _about(session: Session, release: Release | None, dsh: DshFacts) -> Iterator
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
         ]
         step = NextStep(handoff, OnceDshHasQuit(dsh, session.id, RepairSession(dsh, session.id, may_be_loaded=True)))
-    note = (
-        msg("will not come back after the quit: {causes}", causes=causes)
-        if host
-        else msg("will not reopen: {causes}", causes=causes)
-    )
+        note = msg("will not come back after the quit: {causes}", causes=causes)
     if reopening.flaws(session.summary, release) == [Flaw.NEWER_FORMAT]:
         step = NextStep(handoff, SessionPage(session=session.id))
         details = [msg("Update DSH to open it.")]
@@ -66,13 +66,14 @@ def _app_rule(dsh: DshFacts) -> Iterator[Finding]:
     sessions = attempt(lambda: dsh.sessions.sessions, ())
     if sessions:
         release = next_release(dsh)
-        yield from (finding for session in sessions for finding in _about(session, release, dsh))
+        for session in sessions:
+            yield from _check_reopening(session, release, dsh)
 
 
 def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
     session = facts.readable_session
     if session:
-        yield from _about(session, next_release(facts.dsh), facts.dsh)
+        yield from _check_reopening(session, next_release(facts.dsh), facts.dsh)
 
 
 REOPENING_CHECK = Check[DshFacts](UNCHECKED, _app_rule)

@@ -1,4 +1,4 @@
-"""Repairing a log that DSH refuses."""
+"""The action that repairs a log that DSH refuses to open."""
 
 import os
 import subprocess
@@ -8,10 +8,12 @@ from tray_app.dsh import reopening, throw_away
 from tray_app.dsh.digests import describe_damage
 from tray_app.dsh.frames import Damaged
 from tray_app.dsh.logs import LogFile
+from tray_app.dsh.profile.release import Release
 from tray_app.dsh.profile.targets import next_command, next_release
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import named_log
 from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
+from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
 from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
@@ -22,7 +24,7 @@ from tray_app.system import programs
 from tray_app.system.files import read_bytes, write_atomically
 
 _MAX_SIZE = 256 << 20
-_LIMIT = 120
+_LIMIT = 120  # seconds for DSH to try the repaired copy
 
 
 class RepairPlan(Plan, frozen=True, kw_only=True):
@@ -36,25 +38,40 @@ class RepairPlan(Plan, frozen=True, kw_only=True):
 
 
 def _dsh_reopens(plan: RepairPlan, progress: Progress) -> bool:
-    with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead:
+    """Starts DSH in a temporary home, and returns whether it opens the repaired copy there."""
+    with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead_port:
         copy = Path(usable(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
         copy.parent.mkdir(parents=True)
         copy.write_bytes(plan.repaired)
         arguments = [*plan.command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]
-        environment = throw_away.environment(root, dead) | {"CLOSEOUT_SESSION": plan.session}
-        ours, theirs = os.pipe()[::-1]  # DSH stays for as long as its input does
-        with open(ours, "wb"), open(theirs, "rb") as fed:
+        environment = throw_away.environment(root, dead_port) | {"CLOSEOUT_SESSION": plan.session}
+        read_end, write_end = os.pipe()  # DSH keeps running only while its input is open.
+        with open(write_end, "wb"), open(read_end, "rb") as child_input:
             child = programs.start(
-                arguments, cwd=root, env=environment, stdin=fed, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+                arguments, cwd=root, env=environment, stdin=child_input, stdout=subprocess.PIPE, stderr=subprocess.PIPE
             )
-            said = programs.finish(child, "dsh", _LIMIT, progress.cancel).errors
-    if "closeout-probe" not in said:
+            error_output = programs.finish(child, "dsh", _LIMIT, progress.cancel).errors
+    if "closeout-probe" not in error_output:
         raise Refused(msg("DSH could not be started to try the repaired copy"))
-    return "closeout-probe reopens" in said
+    return "closeout-probe reopens" in error_output
+
+
+def _causes_to_repair(session: Session | None, release: Release | None) -> tuple[Message, ...]:
+    """Returns why DSH refuses the session. Raises Refused if it needs no repair, or a newer DSH wrote it."""
+    if session is None:
+        return (msg("it is damaged"),)
+    causes = reopening.causes(session.summary, release)
+    if not causes:
+        raise Refused(msg("DSH reopens it as it is"))
+    if session.is_newer_format or Flaw.NEWER_FORMAT in reopening.flaws(session.summary, release):
+        raise Refused(msg("it cannot be repaired: {cause}", cause=msg("a newer DSH wrote it")))
+    return causes
 
 
 class RepairSession(SessionAction[RepairPlan], frozen=True):
-    may_be_loaded: bool = False  # for a plan that is shown now, and run once DSH has quit
+    """Replaces a log with a repaired copy, once DSH has opened that copy. The original goes to the bin."""
+
+    may_be_loaded: bool = False  # This is set for a plan that is shown now and runs once DSH has quit.
 
     @property
     def label(self) -> Message:
@@ -68,12 +85,9 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         release = next_release(dsh)
         if not self.may_be_loaded:
             refuse_if_loaded([log], dsh)
-        session = next(iter(dsh.readers.store.read([log]).sessions), None)
-        causes = reopening.causes(session.summary, release) if session else (msg("it is damaged"),)
-        if not causes:
-            raise Refused(msg("DSH reopens it as it is"))
-        if session and (session.is_newer_format or Flaw.NEWER_FORMAT in reopening.flaws(session.summary, release)):
-            raise Refused(msg("it cannot be repaired: {cause}", cause=msg("a newer DSH wrote it")))
+        readable = dsh.readers.store.read([log]).sessions
+        session = readable[0] if readable else None
+        causes = _causes_to_repair(session, release)
         if release is None:
             raise Refused(msg("there is no dsh here to try the repair with; --dsh names one"))
         original = read_bytes(Path(log.path), _MAX_SIZE) or b""

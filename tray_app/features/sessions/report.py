@@ -1,4 +1,4 @@
-"""The check of one session: may it be archived or deleted?"""
+"""Checks one session, to tell whether it is safe to archive or delete."""
 
 from msgspec.structs import replace
 
@@ -27,7 +27,8 @@ CHECKS = (
 )
 
 
-def _about(facts: SessionFacts) -> Message:
+def _headline(facts: SessionFacts) -> Message:
+    """Returns the line that names the session at the top of its report."""
     session = facts.readable_session
     if session is None:
         return msg("No session could be read")
@@ -67,16 +68,20 @@ def _state(session: Session, dsh: DshFacts) -> SessionState:
     summary = session.summary
     header = session.header
     reason = "interrupted" if summary.turn_open and not dsh.is_running(session) else summary.last_turn_end
-    is_blocked = summary.goal == "blocked"
     return SessionState(
-        session.id, reason, summary.turn_open, is_blocked, header.delegation_depth, header.parent_session
+        id=session.id,
+        last_reason=reason,
+        turn_open=summary.turn_open,
+        goal_blocked=summary.goal == "blocked",
+        depth=header.delegation_depth,
+        parent=header.parent_session,
     )
 
 
 def check_session(facts: SessionFacts) -> SessionReport:
     findings = in_order(check.run(facts) for check in CHECKS) if facts.is_inline else run_all(CHECKS, facts)
     session = facts.readable_session
-    place = attempt(lambda: handoffs.workspace(facts), None)
+    workspace = attempt(lambda: handoffs.workspace(facts), None)
     details = SessionDetails(
         cwd=facts.cwd,
         hours=facts.hours,
@@ -85,19 +90,26 @@ def check_session(facts: SessionFacts) -> SessionReport:
         session_info=_info(facts),
         session=_state(session, facts.dsh) if session else None,
         handoff=handoffs.details(facts),
-        workspace=WorkspaceDetails(place.root, place.ledger, place.shape) if place else None,
+        workspace=WorkspaceDetails(workspace.root, workspace.ledger, workspace.shape) if workspace else None,
     )
-    explanation = tuple(check.explanation(facts) for check in CHECKS if facts.dsh.options.explain)
+    explanation = tuple(check.explanation(facts) for check in CHECKS) if facts.dsh.options.explain else ()
     return SessionReport(
-        findings=findings, checked_at=facts.now, about=_about(facts), explanation=explanation, details=details
+        findings=findings, checked_at=facts.now, about=_headline(facts), explanation=explanation, details=details
     )
 
 
 def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
+    """Checks the session, and returns its report with the actions that write a handoff or a report for it."""
     report = check_session(facts)
     attribution.disk(facts.dsh).activities.save()
     runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
     has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
     handoff = handoffs.WriteDocument(facts, report, replace(document, handoff=True, report=False))
-    writing = handoffs.WriteDocument(facts, report, document)
-    return SessionView(report, writing, has_gates, runs_gates, handoff, handoffs.HandoffByAgent(handoff))
+    return SessionView(
+        report=report,
+        document=handoffs.WriteDocument(facts, report, document),
+        has_gates=has_gates,
+        runs_gates=runs_gates,
+        handoff=handoff,
+        by_agent=handoffs.HandoffByAgent(handoff),
+    )

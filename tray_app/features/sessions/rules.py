@@ -1,4 +1,4 @@
-"""Sessions that are running, unfinished or recent. Each is named once, for the gravest of these."""
+"""Reports the sessions that are running, unfinished or recent. Each is named once, for the most serious of these."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -37,30 +37,41 @@ ARCHIVE_UNCHECKED = unchecked("archive-list", msg("Which sessions are archived")
 UNCHECKED = unchecked("sessions", msg("Sessions"))
 
 
-def _about(
-    kind: Kind, about: Session, note: Message, step: NextStep | None = None, host: Host | None = None, **values: Any
+def _session_finding(
+    kind: Kind, subject: Session, note: Message, step: NextStep | None = None, host: Host | None = None, **values: Any
 ) -> Finding:
-    summary = about.summary
-    step = step or check_step(about.id)
-    # DSH's closing of a cut turn is no change that ends a "Seen".
-    state = f"{summary.turns}/{None if kind is TURN_CUT else summary.last_turn_end}"
-    note = msg("{workspace} · {note}", workspace=Path(about.header.cwd or "?").name, note=note)
-    pid = host.pid if host else None
+    """Returns a finding about a session. By default, its next step is to check that session."""
+    summary = subject.summary
+    # A finding that was marked as seen comes back when its state changes.
+    # DSH closes an interrupted turn by itself, and that must not count as a change.
+    turn_end = None if kind is TURN_CUT else summary.last_turn_end
     return kind.found(
-        about.id, step, state=state, host=pid, owner=about.id, label=about.name, note=note, session=about.name, **values
+        subject.id,
+        step or check_step(subject.id),
+        state=f"{summary.turns}/{turn_end}",
+        host=host.pid if host else None,
+        owner=subject.id,
+        label=subject.name,
+        note=msg("{workspace} · {note}", workspace=Path(subject.header.cwd or "?").name, note=note),
+        session=subject.name,
+        **values,
     )
 
 
 def interrupted_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> Finding:
+    """Returns the finding for a session whose last turn was cut off when DSH ended or crashed."""
     when = clock(session.summary.last_event_at, "%m-%d %H:%M")
     how = msg("its last turn was cut off when DSH ended, after {when}", when=when)
     if was_interrupted_by_a_crash(session, dsh):
         how = msg("its last turn was cut off when DSH crashed, after {when}", when=when)
     step = NextStep(("closeout", "resume", session.id), hosts.ResumeSession(dsh, session.id))
-    return _about(kind, session, how, step, since=session.summary.last_event_at, how=how, calls=session.summary.calls)
+    return _session_finding(
+        kind, session, how, step, since=session.summary.last_event_at, how=how, calls=session.summary.calls
+    )
 
 
 def _unfinished(dsh: DshFacts) -> list[Session]:
+    """Returns the unfinished sessions among the newest. Subagents and archived or short sessions are left out."""
     newest = {log.path for log in dsh.listing.logs[: dsh.options.max_sessions]}
     archived = attempt(lambda: dsh.archived, set())
     return [
@@ -74,53 +85,61 @@ def _unfinished(dsh: DshFacts) -> list[Session]:
     ]
 
 
+def _top_level_session(session: Session, by_id: dict[str, Session]) -> Session:
+    """Follows a subagent's parents as far up as they are known."""
+    for _ in range(len(by_id)):  # The limit guards against logs whose parents form a cycle.
+        if not session.header.is_child or session.header.parent_session not in by_id:
+            break
+        session = by_id[session.header.parent_session]
+    return session
+
+
+def _running_turn(session: Session, top_level: Session, dsh: DshFacts) -> Finding:
+    """Returns the finding for a running turn. A subagent's turn is reported for its top-level session."""
+    host = dsh.host_that_holds(session.log, session.summary.last_turn_at)
+    open_dsh = hosts.OpenDsh(dsh, host.pid if host else None)
+    if top_level.summary.open_approvals or top_level.summary.open_questions:
+        text = msg("{session} is waiting for your answer")
+        note = msg("waiting for your answer")
+        step = NextStep(("closeout", "open"), open_dsh)
+    else:
+        text = None
+        note = msg("turn began {when}", when=Ago(session.summary.last_turn_at or 0))
+        step = NextStep(("closeout", "quit", "--when-idle"), open_dsh)
+    return _session_finding(TURN_RUNNING, top_level, note, step, host, text=text)
+
+
+def _unfinished_session(session: Session, dsh: DshFacts) -> Finding:
+    if dsh.is_interrupted(session):
+        return interrupted_turn(session, dsh, UNFINISHED)
+    how = session.how_it_ended
+    return _session_finding(UNFINISHED, session, how, how=how, calls=session.summary.calls)
+
+
 def _notable(dsh: DshFacts) -> Iterator[Finding]:
+    """Yields the findings about sessions, with the most serious kind first. One session can have several."""
     sessions = dsh.sessions.sessions
     by_id = {session.id: session for session in sessions}
-
-    def top(session: Session) -> Session:
-        for _ in range(len(by_id)):
-            if not session.header.is_child or session.header.parent_session not in by_id:
-                break
-            session = by_id[session.header.parent_session]
-        return session
-
-    for session in filter(dsh.is_running, sessions):
-        summary = top(session).summary
-        is_asking = summary.open_approvals or summary.open_questions
-        host = dsh.host_that_holds(session.log, session.summary.last_turn_at)
-        text = msg("{session} is waiting for your answer") if is_asking else None
-        note = (
-            msg("waiting for your answer")
-            if is_asking
-            else msg("turn began {when}", when=Ago(session.summary.last_turn_at or 0))
-        )
-        step = NextStep(
-            ("closeout", "open") if is_asking else ("closeout", "quit", "--when-idle"),
-            hosts.OpenDsh(dsh, host.pid if host else None),
-        )
-        yield _about(TURN_RUNNING, top(session), note, step, host, text=text)
+    for session in sessions:
+        if dsh.is_running(session):
+            yield _running_turn(session, _top_level_session(session, by_id), dsh)
     for session in _unfinished(dsh):
-        how = session.how_it_ended
-        calls = session.summary.calls
-        yield (
-            interrupted_turn(session, dsh, UNFINISHED)
-            if dsh.is_interrupted(session)
-            else _about(UNFINISHED, session, how, how=how, calls=calls)
-        )
+        yield _unfinished_session(session, dsh)
     archived = attempt(lambda: dsh.archived, set())
-    yield from (
-        interrupted_turn(it, dsh)
-        for it in sessions
-        if not it.header.is_child and it.id not in archived and dsh.is_interrupted(it)
-    )
+    for session in sessions:
+        if not session.header.is_child and session.id not in archived and dsh.is_interrupted(session):
+            yield interrupted_turn(session, dsh)
     since = dsh.recent_since
-    for session in (session for session in sessions if session.log.written_at >= since):
-        when = Ago(session.log.written_at)
-        yield _about(RECENT, top(session), msg("active {when}", when=when), when=when)
+    for session in sessions:
+        if session.log.written_at >= since:
+            when = Ago(session.log.written_at)
+            yield _session_finding(
+                RECENT, _top_level_session(session, by_id), msg("active {when}", when=when), when=when
+            )
 
 
 def _unread(dsh: DshFacts) -> Iterator[Finding]:
+    """Reports the logs that could not be read, or could be read only in part."""
     yield from UNCHECKED.each(dsh.listing.problems)
     reading = dsh.sessions
     for log, cause in reading.unreadable:
@@ -137,16 +156,17 @@ def _unread(dsh: DshFacts) -> Iterator[Finding]:
 
 
 def _archive_list(dsh: DshFacts) -> Iterator[Finding]:
+    """Yields nothing, but raises if the list of archived sessions cannot be read, so that `guarded` reports it."""
     _ = dsh.archived
     yield from ()
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
     dsh.start(DshFacts.has_a_home, DshFacts.archived)
-    named: dict[str, Finding] = {}
+    by_session: dict[str, Finding] = {}
     for finding in _notable(dsh):
-        named.setdefault(finding.subject, finding)
-    yield from named.values()
+        by_session.setdefault(finding.subject, finding)
+    yield from by_session.values()
     unread = list(_unread(dsh))
     yield from unread
     yield from guarded(ARCHIVE_UNCHECKED, _archive_list(dsh))
@@ -154,8 +174,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         yield NO_HOME.found(home=dsh.options.sessions_dir or dsh.home)
     if not dsh.listing.logs and not unread:
         yield NO_SESSIONS.found(places=tuple(dsh.session_folders))
-    elif not named and not unread and (scanned := len(dsh.sessions.sessions)):
-        yield QUIET.found(n=scanned)
+    elif not by_session and not unread and dsh.sessions.sessions:
+        yield QUIET.found(n=len(dsh.sessions.sessions))
 
 
 def _explain(dsh: DshFacts) -> Message:
@@ -176,4 +196,6 @@ def counts(dsh: DshFacts) -> SessionCounts:
     logs = dsh.listing.logs
     since = dsh.recent_since
     recent = sum(log.written_at >= since for log in logs)
-    return SessionCounts(len(logs), recent, len(_unfinished(dsh)), min(len(logs), dsh.options.max_sessions))
+    return SessionCounts(
+        total=len(logs), recent=recent, open=len(_unfinished(dsh)), scanned=min(len(logs), dsh.options.max_sessions)
+    )

@@ -1,4 +1,4 @@
-"""Doing something to a session once DSH has let go of it."""
+"""Runs an action on a session after the DSH that has it loaded has quit."""
 
 from msgspec.structs import replace
 
@@ -11,7 +11,10 @@ from tray_app.system.processes import is_gone
 
 
 class OnceDshHasQuit(Action[Plan], frozen=True):
-    """Shows the action's own plan, and waits. If the plan has changed by the time DSH has quit, it asks again."""
+    """Shows the plan of another action, waits for DSH to quit, and then runs that action.
+
+    If the plan has changed by then, the user is asked again.
+    """
 
     dsh: DshFacts
     session: str
@@ -31,7 +34,7 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
         consent = max(plan.consent, Consent.ASK)
         return replace(plan, lines=(wait, *plan.lines), consent=consent, verb=msg("&Once DSH has quit"))
 
-    def _wait(self, progress: Progress) -> None:
+    def _wait_until_unloaded(self, progress: Progress) -> None:
         while True:
             dsh = self.dsh.fresh()
             host = dsh.host_that_holds(named_log(dsh, self.session))
@@ -43,7 +46,7 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         progress.say(msg("Waiting for DSH to quit…"))
-        self._wait(progress)
+        self._wait_until_unloaded(progress)
         # DSH may add to the log as it quits, so it is the new plan that runs.
         current = self.action.plan().with_selection_of(plan)
         if plan.covers(current) or current.needed_consent is Consent.NONE:

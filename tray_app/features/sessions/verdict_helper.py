@@ -1,4 +1,7 @@
-"""Judges many sessions in a helper process. In the tray that would stall the window, and stay in memory."""
+"""Judges many sessions in a helper process.
+
+Doing that in the tray would stall the window, and the memory would stay in use afterwards.
+"""
 
 import contextlib
 import functools
@@ -11,12 +14,12 @@ from tray_app.engine.helper import Helper, HelperFailed
 from tray_app.features.sessions.listing import judge, judge_each
 from tray_app.model.views import Judgement
 
-_FEW = 20  # This many sessions are judged sooner than a process starts.
+_FEW = 20  # Judging this many sessions takes less time than starting a process.
 
 
 @functools.cache
 def _helpers_facts() -> DshFacts:
-    """All calls to one helper share these, so that it reads each repository once."""
+    """Returns the facts that all calls to one helper share, so that it reads each repository only once."""
     return DshFacts()
 
 
@@ -27,7 +30,7 @@ def _judge_in_helper(session_id: str) -> Judgement | None:
 
 
 def judge_apart(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
-    """Whatever the helper does not answer is judged here."""
+    """Judges the sessions in a helper process if there are many. If the helper fails, the rest are judged here."""
     waiting = iter(ids)
     unanswered = []
     if len(dsh.listing.logs) > _FEW:

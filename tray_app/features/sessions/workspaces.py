@@ -1,4 +1,4 @@
-"""The workspaces that DSH knows, and the sessions in each."""
+"""Lists the workspaces that DSH knows, and the sessions in each."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -21,25 +21,30 @@ SESSIONS_IN_MENU = 5
 class _Workspace(Struct, frozen=True):
     path: str
     title: str
-    logs: list[LogFile] = []  # of its top-level sessions, newest first
+    logs: list[LogFile] = []  # the logs of its top-level sessions, newest first
 
     def entry(self, newest: Sequence[SessionEntry] = ()) -> WorkspaceEntry:
         written_at = self.logs[0].written_at if self.logs else None
-        return WorkspaceEntry(Path(self.path), self.title, len(self.logs), written_at, tuple(newest))
+        return WorkspaceEntry(
+            path=Path(self.path), title=self.title, count=len(self.logs), written_at=written_at, newest=tuple(newest)
+        )
 
 
 def _workspaces(dsh: DshFacts) -> list[_Workspace]:
-    """Most recent first. Paths are compared by spelling, so that no workspace's disk is touched."""
+    """Returns all the workspaces, with the most recently used first.
+
+    Paths are compared by their spelling, so that no workspace's disk is touched.
+    """
     stores = attempt(lambda: dsh.workspace_stores, [])
     listed = [entry for store in stores for entry in store.tables.workspaces.values()]
     titles = {fold_case(entry.path): entry.title for entry in listed}
-    found: dict[str, _Workspace] = {}
+    by_path: dict[str, _Workspace] = {}
 
     def workspace_at(path: str) -> _Workspace:
         key = fold_case(path)
-        if key not in found:
-            found[key] = _Workspace(path, titles.get(key) or os.path.basename(path) or path)
-        return found[key]
+        if key not in by_path:
+            by_path[key] = _Workspace(path, titles.get(key) or os.path.basename(path) or path)
+        return by_path[key]
 
     for log in dsh.listing.logs:
         header = dsh.readers.store.header(log)
@@ -47,23 +52,29 @@ def _workspaces(dsh: DshFacts) -> list[_Workspace]:
             workspace_at(header.cwd).logs.append(log)
     for entry in listed:
         workspace_at(entry.path)
-    return list(found.values())
+    return list(by_path.values())
 
 
 def _session_entries(dsh: DshFacts, logs: list[LogFile]) -> Iterator[SessionEntry]:
     archived = attempt(lambda: dsh.archived, set())
-    read = {session.log.path: session for session in dsh.readers.store.read(logs).sessions}
+    sessions_by_path = {session.log.path: session for session in dsh.readers.store.read(logs).sessions}
     for log in logs:
-        session = read.get(log.path)
+        session = sessions_by_path.get(log.path)
         if session:
             is_open = session.is_unfinished(False) or session.summary.goal == "blocked"
             is_archived = log.id in archived
-            yield SessionEntry(log.id, session.name, log.written_at, is_open and not is_archived, is_archived)
+            yield SessionEntry(
+                log.id, session.name, log.written_at, is_open=is_open and not is_archived, is_archived=is_archived
+            )
         else:
-            yield SessionEntry(log.id, verbatim(log.short_id), log.written_at, True)
+            yield SessionEntry(log.id, verbatim(log.short_id), log.written_at, is_open=True)
 
 
 @fact(INDEXING_LIMIT)
 def recent_workspaces(dsh: DshFacts) -> tuple[WorkspaceEntry, ...]:
-    recent = _workspaces(dsh)[:IN_MENU]
-    return tuple(place.entry(list(_session_entries(dsh, place.logs[:SESSIONS_IN_MENU]))) for place in recent)
+    """Returns the workspaces for the tray's menu, each with its newest sessions."""
+    entries = []
+    for workspace in _workspaces(dsh)[:IN_MENU]:
+        newest = list(_session_entries(dsh, workspace.logs[:SESSIONS_IN_MENU]))
+        entries.append(workspace.entry(newest))
+    return tuple(entries)
