@@ -1,4 +1,7 @@
-"""Will DSH start again? The file check, rehearsals, saved states, and what dsh-plugin-restart reports."""
+"""Checks whether DSH will start again.
+
+It reads the profile's files, rehearses starts, keeps saved states, and passes on what dsh-plugin-restart reports.
+"""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Rehearsing a start, and the ways back from a profile that would not start."""
+"""The actions that rehearse a start of DSH, and that restore a profile that would not start."""
 
 import itertools
 from collections.abc import Iterator
@@ -55,6 +55,7 @@ class Rehearse(Action[Plan], frozen=True):
 
 
 def require_startable(target: StartTarget, progress: Progress) -> None:
+    """Rehearses a start, and raises Refused if DSH would not start or would have no working tools."""
     try:
         result = rehearse(target, progress)
     except Cancelled:
@@ -62,12 +63,17 @@ def require_startable(target: StartTarget, progress: Progress) -> None:
     except (Problem, OSError) as error:
         raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
     if result.outcome >= StartOutcome.NO_TOOLS:
-        faults = (msg("{what}: {cause}", what=fault.file, cause=fault.cause) for fault in examine(target).faults)
-        cause = next(faults, verbatim(result.said or result.culprit or "?"))
+        faults = examine(target).faults
+        if faults:
+            cause = msg("{what}: {cause}", what=faults[0].file, cause=faults[0].cause)
+        else:
+            cause = verbatim(result.said or result.culprit or "?")
         raise Refused(msg("The rehearsal failed, so DSH was not restarted. {cause}", cause=cause))
 
 
 class OfferRehearsal(Composite[Plan], frozen=True):
+    """Suggests a rehearsal after a plugin has changed, with options to always rehearse or never ask again."""
+
     dsh: DshFacts
 
     def plan(self) -> Plan:
@@ -82,8 +88,8 @@ class OfferRehearsal(Composite[Plan], frozen=True):
 
 class RestorePlan(Plan, frozen=True, kw_only=True):
     target: StartTarget
-    seen: snapshots.Files = {}
-    wanted: snapshots.Files | None = None  # None: an interrupted restore is settled instead
+    seen: snapshots.Files = {}  # the profile's files at the time when the plan was made
+    wanted: snapshots.Files | None = None  # With None, an interrupted restore is finished or undone instead.
     changes: tuple[Message, ...] = ()
 
     def has_same_effect(self, current: "RestorePlan") -> bool:
@@ -96,7 +102,10 @@ class RestoreDetails(Details, frozen=True):
 
 
 class Restore(Action[RestorePlan], frozen=True):
-    """By default, to the last state that started."""
+    """Restores a profile's files, by default to the last state that started.
+
+    `to` names another saved state, `undo` reverts Closeout's last change, and `switch_off` only disables one plugin.
+    """
 
     dsh: DshFacts
     to: str | None = None
@@ -108,35 +117,38 @@ class Restore(Action[RestorePlan], frozen=True):
     def label(self) -> Message:
         return self.name
 
-    def _snapshot(self, dsh: DshFacts, found: Examination) -> ProfileSnapshot:
-        kept = history.snapshots(found.target)
-        if self.undo or self.to:
-            snapshot = next((s for s in kept if (s.reason == "undo" if self.undo else s.id == self.to)), None)
+    def _snapshot(self, dsh: DshFacts, examination: Examination) -> ProfileSnapshot:
+        """Returns the saved state to go back to. Raises Refused if there is none."""
+        kept = history.snapshots(examination.target)
+        if self.undo:
+            snapshot = next((state for state in kept if state.reason == "undo"), None)
+        elif self.to:
+            snapshot = next((state for state in kept if state.id == self.to), None)
         else:
-            snapshot = snapshots.last_good(found)
+            snapshot = snapshots.last_good(examination)
         if snapshot:
             return snapshot
         cause = msg("there is no such saved state that differs from the present one; --list shows what is kept")
-        for plugin in culprits(dsh, found):
-            command = command_line(found.target.restore_command("--switch-off", plugin))
+        for plugin in culprits(dsh, examination):
+            command = command_line(examination.target.restore_command("--switch-off", plugin))
             cause = msg("{cause}. To switch off just {name}: {command}", cause=cause, name=plugin, command=command)
         raise Refused(cause)
 
     def plan(self) -> RestorePlan:
         dsh = self.dsh.fresh()
-        found = worst_profile(dsh)
-        target = found.target
+        examination = worst_profile(dsh)
+        target = examination.target
         touches = Touches(paths=tuple(target.state_files.values()))
         if snapshots.interrupted_restore(target):
             title = msg("Take back the interrupted restore") if self.undo else msg("Finish the interrupted restore")
             return RestorePlan(title=title, touches=touches, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
         seen = target.read_state()
         if self.switch_off:
-            wanted = snapshots.without_plugin(found, self.switch_off)
+            wanted = snapshots.without_plugin(examination, self.switch_off)
             lines = [msg("{name} will be switched off.", name=self.switch_off)]
         else:
-            snapshot = self._snapshot(dsh, found)
-            wanted = snapshots.wanted_state(found, snapshot)
+            snapshot = self._snapshot(dsh, examination)
+            wanted = snapshots.wanted_state(examination, snapshot)
             lines = snapshots.preview(target, snapshot, wanted)
         notes = [msg("The present state is saved first.")]
         if history.journal_of(target).exists():
@@ -155,55 +167,80 @@ class Restore(Action[RestorePlan], frozen=True):
     def run(self, plan: RestorePlan, progress: Progress) -> Result:
         if plan.wanted is None:
             snapshots.recover_interrupted(plan.target, self.undo)
-            text = (
-                msg("The interrupted restore was taken back.")
-                if self.undo
-                else msg("The interrupted restore was finished.")
-            )
-            return done(text, details=RestoreDetails(True, (text,)))
+            if self.undo:
+                text = msg("The interrupted restore was taken back.")
+            else:
+                text = msg("The interrupted restore was finished.")
+            return done(text, details=RestoreDetails(restored=True, changes=(text,)))
         snapshots.restore_files(plan.target, plan.wanted, plan.seen, self.undo)
         return done(
             msg("Done. The state from before is saved, so this can be undone."),
-            details=RestoreDetails(True, plan.changes),
+            details=RestoreDetails(restored=True, changes=plan.changes),
         )
 
 
-def _ways_back(dsh: DshFacts, found: Examination) -> Iterator[Restore]:
-    if snapshots.interrupted_restore(found.target):
+def _ways_back(dsh: DshFacts, examination: Examination) -> Iterator[Restore]:
+    """Yields the ways to fix the profile, other than going back to a saved state."""
+    if snapshots.interrupted_restore(examination.target):
         yield Restore(dsh, name=msg("Finish the interrupted restore"))
         yield Restore(dsh, undo=True, name=msg("Take back the interrupted restore"))
         return
-    for plugin in (plugin for plugin in culprits(dsh, found) if plugin in found.bundles or plugin in found.owners):
-        yield Restore(dsh, switch_off=plugin, name=msg("Switch off just {name}", name=plugin))
+    for plugin in culprits(dsh, examination):
+        if plugin in examination.bundles or plugin in examination.owners:
+            yield Restore(dsh, switch_off=plugin, name=msg("Switch off just {name}", name=plugin))
 
 
-def _state_rows(dsh: DshFacts, found: Examination) -> Iterator[StateRow]:
-    kept = history.snapshots(found.target)
-    now = found.target.read_state()
-    good = [snapshot.files for snapshot in kept if snapshot.reason != "undo"]
+def _would_start(snapshot: ProfileSnapshot, kept: list[ProfileSnapshot]) -> bool | None:
+    """Whether DSH starts with this saved state, or None if that is not known."""
+    if snapshot.was_broken:
+        return False
+    if any(other.reason != "undo" and other.files == snapshot.files for other in kept):
+        return True
+    return None
+
+
+def _state_rows(dsh: DshFacts, examination: Examination) -> Iterator[StateRow]:
+    kept = history.snapshots(examination.target)
+    present_files = examination.target.read_state()
     for snapshot, earlier in itertools.zip_longest(kept, kept[1:]):
-        changes = tuple(snapshots.changes(found.target, earlier.files, snapshot.files)) if earlier else ()
-        is_present = snapshots.wanted_state(found, snapshot) == now
-        restore = Offer(why_not=msg("That is the present state")) if is_present else Offer(Restore(dsh, to=snapshot.id))
-        starts = False if snapshot.was_broken else snapshot.files in good or None
-        yield StateRow(snapshot.taken_at, starts, snapshots.describe(snapshot), changes, restore)
+        changes = tuple(snapshots.changes(examination.target, earlier.files, snapshot.files)) if earlier else ()
+        if snapshots.wanted_state(examination, snapshot) == present_files:
+            restore = Offer(why_not=msg("That is the present state"))
+        else:
+            restore = Offer(Restore(dsh, to=snapshot.id))
+        yield StateRow(
+            taken_at=snapshot.taken_at,
+            starts=_would_start(snapshot, kept),
+            reason=snapshots.describe(snapshot),
+            changes=changes,
+            restore=restore,
+        )
 
 
 def view_startup(dsh: DshFacts) -> StartupView:
+    """Checks the profiles, and returns the report with the actions and saved states for the worst of them."""
     report = check_profile(dsh)
     if not attempt(lambda: profiles(dsh), []):
         return StartupView(report)
-    found = worst_profile(dsh)
-    at_fault = found.faults[0].file if found.faults else None
-    mend = Offer(
-        next((finding.more[0] for finding in report.findings if finding.more), None), msg("Nothing was found to mend")
-    )
+    examination = worst_profile(dsh)
+    ask_agent = next((finding.more[0] for finding in report.findings if finding.more), None)
     return StartupView(
-        report, Rehearse(dsh), tuple(_ways_back(dsh, found)), tuple(_state_rows(dsh, found)), mend, at_fault
+        report=report,
+        rehearse=Rehearse(dsh),
+        ways_back=tuple(_ways_back(dsh, examination)),
+        states=tuple(_state_rows(dsh, examination)),
+        mend=Offer(ask_agent, why_not=msg("Nothing was found to mend")),
+        file_at_fault=examination.faults[0].file if examination.faults else None,
     )
 
 
 def saved_states(dsh: DshFacts) -> SavedStates:
     problems: list[Message] = []
     kept = history.snapshots(worst_profile(dsh).target, problems)
-    return SavedStates([SavedState(s.id, s.taken_at, s.reason, snapshots.describe(s)) for s in kept], problems)
+    states = [
+        SavedState(
+            id=snapshot.id, taken_at=snapshot.taken_at, reason=snapshot.reason, text=snapshots.describe(snapshot)
+        )
+        for snapshot in kept
+    ]
+    return SavedStates(states, problems)

@@ -7,7 +7,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import RESTART_FOLDER
 from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import StartTarget
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, choose_targets
 from tray_app.engine.facts import Files, fact
@@ -17,10 +17,12 @@ from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, subfolders
 
-_IN_PROFILE = ("package.json", "cordis.patch.yml", "compatibility.json", "cordis.yml")  # each start rewrites the last
+# These files of a profile are watched. DSH rewrites cordis.yml each time it starts.
+_IN_PROFILE = ("package.json", "cordis.patch.yml", "compatibility.json", "cordis.yml")
 
 
 def _profile_files(dsh: DshFacts) -> Iterator[Files]:
+    """Yields the files to watch, because a change to them can change how a start goes."""
     for home in dsh.homes:
         yield Files(home, is_home=True)
         yield Files(home / "storages")
@@ -33,14 +35,17 @@ def _profile_files(dsh: DshFacts) -> Iterator[Files]:
 
 
 def _candidate_files(dsh: DshFacts) -> Iterator[Files]:
+    """Yields the files to watch, because a change to them can change which profile is checked."""
     for home in dsh.homes:
         yield Files(home / "profiles")
-        own = (folder for folder in subfolders(home / "profiles") if not folder.name.startswith(TRIAL_PREFIX))
-        yield from (Files(folder, ("package.json", "cordis.patch.yml")) for folder in own)
+        for folder in subfolders(home / "profiles"):
+            if not folder.name.startswith(TRIAL_PREFIX):
+                yield Files(folder, ("package.json", "cordis.patch.yml"))
 
 
 @fact(files=_candidate_files)
 def targets(dsh: DshFacts) -> list[StartTarget]:
+    """Returns the profiles to check, each with the way in which DSH would be started on it."""
     hosts = attempt(lambda: dsh.hosts_in_trusted_homes, [])
     return choose_targets(dsh.options.profile, dsh.trusted_homes, hosts, dsh.settings, last_runs(dsh))
 
@@ -48,12 +53,17 @@ def targets(dsh: DshFacts) -> list[StartTarget]:
 @fact()
 def installs(dsh: DshFacts) -> set[str]:
     """The folders in which pnpm is changing packages."""
-    return {canonical(r.installs_in) for r in attempt(lambda: dsh.processes, {}).values() if r.installs_in}
+    return {
+        canonical(process.installs_in) for process in attempt(lambda: dsh.processes, {}).values() if process.installs_in
+    }
 
 
 @fact()
 def _log_names(dsh: DshFacts) -> set[tuple[str, int]]:
-    """A start reads every log's name and header, which an agent's appends leave as they are."""
+    """Identifies the logs, so that the profiles are examined again when one comes or goes.
+
+    A start reads every log's name and header, and those stay the same when an agent appends to a log.
+    """
     return {(log.path, log.beside) for log in dsh.listing.logs} if dsh.is_watched else set()
 
 
@@ -61,9 +71,10 @@ def _log_names(dsh: DshFacts) -> set[tuple[str, int]]:
 def profiles(dsh: DshFacts) -> list[Examination]:
     if not targets(dsh):
         return []
-    from tray_app.dsh.profile.examine import examine  # with YAML, a tenth of the start-up
+    from tray_app.dsh.profile.examine import examine  # With YAML, this import is a tenth of the start-up time.
 
-    installs(dsh)  # an install changes files that are too many to watch
+    # Reading these two facts makes this one depend on them. An install changes too many files to watch each.
+    installs(dsh)
     attempt(lambda: _log_names(dsh), None)
     return [examine(target, HeldByHosts.by(attempt(lambda: dsh.hosts, []), target.home)) for target in targets(dsh)]
 
@@ -73,18 +84,22 @@ def rehearsals(_: DshFacts) -> history.Rehearsals:
     return history.rehearsals()
 
 
-def rehearsal_of(dsh: DshFacts, found: Examination) -> history.Rehearsal | None:
-    return attempt(lambda: rehearsals(dsh).of(found), None)
+def rehearsal_of(dsh: DshFacts, examination: Examination) -> history.Rehearsal | None:
+    return attempt(lambda: rehearsals(dsh).of(examination), None)
 
 
 def is_being_installed(dsh: DshFacts, target: StartTarget) -> bool:
     return canonical(target.dir) in installs(dsh)
 
 
-def culprits(dsh: DshFacts, found: Examination) -> list[str]:
-    rehearsal = rehearsal_of(dsh, found)
-    named = [rehearsal.culprit if rehearsal else None, *(fault.plugin for fault in found.faults)]
-    return [] if rehearsal and not rehearsal.outcome else list(dict.fromkeys(filter(None, named)))
+def culprits(dsh: DshFacts, examination: Examination) -> list[str]:
+    """Returns the plugins that are blamed for a bad start, with the one that a rehearsal named first."""
+    rehearsal = rehearsal_of(dsh, examination)
+    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:
+        return []
+    plugins = [rehearsal.culprit] if rehearsal else []
+    plugins += [fault.plugin for fault in examination.faults]
+    return list(dict.fromkeys(plugin for plugin in plugins if plugin))
 
 
 def none_found(dsh: DshFacts) -> Message:
@@ -94,7 +109,7 @@ def none_found(dsh: DshFacts) -> Message:
 def worst_profile(dsh: DshFacts) -> Examination:
     if not profiles(dsh):
         raise Refused(none_found(dsh))
-    return max(profiles(dsh), key=lambda found: found.outcome)
+    return max(profiles(dsh), key=lambda examination: examination.outcome)
 
 
 def restart_folder(dsh: DshFacts) -> Path:

@@ -23,29 +23,37 @@ _REHEARSALS_KEPT = 30
 
 
 class Rehearsal(Struct, frozen=True):
+    """The result of one test start of DSH."""
+
     outcome: StartOutcome
     at: float
     culprit: str | None = None
     hung: bool = False
-    said: str = ""  # the culprit's last words, masked
-    surroundings: str = ""  # the state of the home's other files; an earlier Closeout did not look at them
+    said: str = ""  # the culprit's error output, with secrets masked
+    surroundings: str = ""  # the state of the home's other files; empty if an earlier Closeout stored this
 
 
 def _set_checksums_apart(content: stored.Content) -> stored.Content:
-    """Version 1 knew a state by two checksums, from which its hash cannot be had. The first still finds it."""
+    """Migrates the file from version 1, which identified a state by two checksums.
+
+    The state's hash cannot be computed from them, but the first checksum is still enough to find its rehearsal.
+    """
     earlier = msgspec.convert(content.get("by_state", {}), stored.Content)
     return {"by_checksum": {state[:8]: rehearsal for state, rehearsal in earlier.items()}}
 
 
 class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
+    """The latest rehearsals, by the state of the profile that each one started."""
+
     migrations = (_set_checksums_apart,)
     version: int = 2
     by_state: dict[str, Rehearsal] = {}
     by_checksum: dict[str, Rehearsal] = {}
 
-    def of(self, found: Examination) -> Rehearsal | None:
-        known = self.by_state.get(found.fingerprint) or self.by_checksum.get(found.checksum)
-        return known if known and known.surroundings in ("", found.surroundings.state) else None
+    def of(self, examination: Examination) -> Rehearsal | None:
+        """Returns the rehearsal of exactly this state, unless the home's other files have changed since."""
+        rehearsal = self.by_state.get(examination.fingerprint) or self.by_checksum.get(examination.checksum)
+        return rehearsal if rehearsal and rehearsal.surroundings in ("", examination.surroundings.state) else None
 
 
 def rehearsals_file() -> Path:
@@ -58,13 +66,15 @@ def rehearsals() -> Rehearsals:
 
 def remember_rehearsal(fingerprint: str, rehearsal: Rehearsal) -> None:
     known = rehearsals()
-    earlier = [(state, found) for state, found in known.by_state.items() if state != fingerprint]
+    earlier = [(state, result) for state, result in known.by_state.items() if state != fingerprint]
     by_state = dict([*earlier[-_REHEARSALS_KEPT:], (fingerprint, rehearsal)])
     with contextlib.suppress(OSError):
         stored.save(rehearsals_file(), replace(known, by_state=by_state))
 
 
 class ProfileSnapshot(stored.Versioned, frozen=True):
+    """A saved state of a profile's files. The content of a file that did not exist is None."""
+
     id: str
     taken_at: float
     reason: Literal["started", "rehearsed", "undo"]  # "undo": the state just before Closeout changed it
@@ -73,7 +83,10 @@ class ProfileSnapshot(stored.Versioned, frozen=True):
 
 
 class Restoring(stored.Versioned, frozen=True):
-    """Written before the first file and deleted after the last, so that a killed restore can be finished or undone."""
+    """The journal of a restore that is in progress.
+
+    It is written before the first file and deleted after the last, so that a killed restore can be finished or undone.
+    """
 
     before: dict[str, bytes | None]
     after: dict[str, bytes | None]
@@ -89,11 +102,17 @@ def journal_of(target: StartTarget) -> Path:
 
 
 def snapshots(target: StartTarget, problems: list[Message] | None = None) -> list[ProfileSnapshot]:
-    """Newest first."""
-    found = []
-    for entry in (entry for entry in entries(folder_of(target)) if entry.name.endswith(".json")):
+    """Returns the profile's saved states, newest first. Those that cannot be read are noted in `problems`."""
+    loaded = []
+    for entry in entries(folder_of(target)):
+        if not entry.name.endswith(".json"):
+            continue
         try:
-            found.append(stored.load(Path(entry.path), ProfileSnapshot))
+            snapshot = stored.load(Path(entry.path), ProfileSnapshot)
         except (Unreadable, OSError) as error:
-            (problems if problems is not None else []).append(cause_of(error))
-    return sorted(filter(None, found), key=lambda snapshot: -int(snapshot.id))
+            if problems is not None:
+                problems.append(cause_of(error))
+            continue
+        if snapshot:
+            loaded.append(snapshot)
+    return sorted(loaded, key=lambda snapshot: -int(snapshot.id))

@@ -1,4 +1,4 @@
-"""How dsh-plugin-restart's last restart went."""
+"""Reports how the last restart by dsh-plugin-restart went."""
 
 from collections.abc import Iterator
 
@@ -34,9 +34,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         return
     if result.ok is True and result.phase == "relaunched":
         finished = home.iso_ms(result.finished_at)
-        yield WORKED.found(
-            when=Ago(finished) if finished else msg("at an unknown time"), pid=result.relaunched_pid or "?"
-        )
+        when = Ago(finished) if finished else msg("at an unknown time")
+        yield WORKED.found(when=when, pid=result.relaunched_pid or "?")
     else:
         log = restart_folder(dsh) / "restart.log"
         step = NextStep(show_file(log), OpenPath(log))
@@ -48,4 +47,4 @@ LAST_RESTART_CHECK = Check(unchecked("last-restart", msg("The last restart")), _
 
 def last_restart_details(dsh: DshFacts) -> LastRestartDetails:
     last = attempt(lambda: _result(dsh), None)
-    return LastRestartDetails(last.ok is True, last.phase) if last else LastRestartDetails()
+    return LastRestartDetails(ok=last.ok is True, phase=last.phase) if last else LastRestartDetails()

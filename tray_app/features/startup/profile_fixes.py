@@ -1,4 +1,4 @@
-"""Mending a profile by other hands: DSH's agent, or its package manager."""
+"""The actions that have DSH's agent or its package manager fix a profile."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -29,7 +29,10 @@ class FixRequestDetails(Details, frozen=True):
 
 
 class AskAgentToFix(Action[AskPlan], frozen=True):
-    """In the named session, or else in a new one whose workspace lets it write to the profile."""
+    """Asks DSH's agent to fix the profile.
+
+    It asks in the named session, or else in a new one whose workspace lets the agent write to the profile.
+    """
 
     dsh: DshFacts
     check: Callable[[DshFacts], list[Finding]]
@@ -46,8 +49,8 @@ class AskAgentToFix(Action[AskPlan], frozen=True):
 
     def plan(self) -> AskPlan:
         dsh = self.dsh.fresh(self.profile)
-        found = [finding for finding in self.check(dsh) if finding.weight is Weight.NEEDS_YOU]
-        if not found:
+        findings = [finding for finding in self.check(dsh) if finding.weight is Weight.NEEDS_YOU]
+        if not findings:
             raise Refused(msg("nothing was found to mend"))
         target = worst_profile(dsh).target
         task = tr(
@@ -55,30 +58,42 @@ class AskAgentToFix(Action[AskPlan], frozen=True):
             "restart DSH. Then run `closeout profile check`. Closeout found:",
             dir=str(target.dir),
         )
-        prompt = "\n".join([task, *(f"- {line}" for finding in found for line in (finding.text, *finding.details))])
-        lines = (msg("Its agent is asked once, which costs a model turn."), *(finding.text for finding in found))
+        prompt_lines = [task]
+        for finding in findings:
+            prompt_lines += [f"- {line}" for line in (finding.text, *finding.details)]
+        lines = (msg("Its agent is asked once, which costs a model turn."), *(finding.text for finding in findings))
         return AskPlan(
             title=msg("Ask DSH's agent to mend the profile"),
             touches=Touches(resources=(f"session {self.session or 'new'}",)),
             lines=lines,
             verb=msg("&Ask"),
-            prompt=prompt,
+            prompt="\n".join(prompt_lines),
             home=target.home,
         )
 
     def run(self, plan: AskPlan, progress: Progress) -> Result:
         dsh = self.dsh.fresh()
         log = named_log(dsh, self.session) if self.session else None
-        hosts = dsh.hosts_for(log) if log else [it for it in dsh.hosts if canonical(it.home) == canonical(plan.home)]
+        if log:
+            hosts = dsh.hosts_for(log)
+        else:
+            hosts = [host for host in dsh.hosts if canonical(host.home) == canonical(plan.home)]
         try:
             companion.prompt(hosts, plan.prompt, log.id if log else None, plan.home)
         except companion.Unable as error:
             text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
-            return Result(Outcome.DONE, text, details=FixRequestDetails(False, plan.prompt), to_paste=plan.prompt)
-        return done(msg("the agent was asked; follow it on DSH's page"), details=FixRequestDetails(True, plan.prompt))
+            return Result(
+                Outcome.DONE, text, details=FixRequestDetails(asked=False, prompt=plan.prompt), to_paste=plan.prompt
+            )
+        return done(
+            msg("the agent was asked; follow it on DSH's page"),
+            details=FixRequestDetails(asked=True, prompt=plan.prompt),
+        )
 
 
 class RunPluginCommand(Action[Plan], frozen=True):
+    """Installs or removes packages with DSH's plugin command, after saving the profile's state."""
+
     profile: faults.StartTarget
     arguments: tuple[str, ...]
 

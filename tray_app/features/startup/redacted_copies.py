@@ -1,4 +1,4 @@
-"""Copies of the home's private files that show a start the same shape, without keys or conversations."""
+"""Makes copies of the home's private files that keep their structure, but hold no keys or conversations."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ _SHAPE_KEYS = ("version", "kind", "type")
 
 
 def _blank(node: yaml.Node, seen: set[int]) -> None:
+    """Replaces the values in a YAML tree with dummy ones. Short values that describe the structure are kept."""
     if id(node) in seen:
         return
     seen.add(id(node))
@@ -24,12 +25,14 @@ def _blank(node: yaml.Node, seen: set[int]) -> None:
             _blank(item, seen)
     elif node.tag.endswith((":int", ":float")):
         node.value = "1" if node.tag.endswith(":int") else "1.0"
-    elif not node.tag.endswith((":null", ":bool")):  # of the same length, since DSH checks that of its own secret
+    elif not node.tag.endswith((":null", ":bool")):
+        # The length stays the same, since DSH checks the length of its own secret.
         node.value = "A" * len(node.value)
         node.tag = "tag:yaml.org,2002:str"
 
 
 def key_store(content: bytes) -> bytes:
+    """Returns the key store with dummy values. If it is not valid YAML, the copy is not valid either."""
     try:
         root = yaml.compose(content.decode(errors="replace"), yaml.SafeLoader)
         if root is None:
@@ -42,14 +45,20 @@ def key_store(content: bytes) -> bytes:
 
 
 def log(path: Path) -> bytes:
-    """Its header alone. Where more shared that frame, an empty row does."""
-    is_packed = path.suffix == ".zstd"
+    """Returns a copy of a log with only its header.
+
+    If more rows shared the header's frame, one empty row stands for them. A damaged log gives a damaged copy.
+    """
+    is_compressed = path.suffix == ".zstd"
     with open_shared(path) as file:
         try:
-            header, end, rest = first_frame(file, is_packed).partition(b"\n")
+            header, newline, rest = first_frame(file, is_compressed).partition(b"\n")
         except Damaged:
             return bytes(64)
-    if not header.startswith(b'{"type":"session"') and b'"createdAt"' not in header:
-        header = b"{}" * bool(header)
-    text = header + end + b"{}\n" * bool(rest)
-    return zstandard.compress(text) if is_packed and text else text
+    is_real_header = header.startswith(b'{"type":"session"') or b'"createdAt"' in header
+    if header and not is_real_header:
+        header = b"{}"  # The first line may be part of a conversation.
+    text = header + newline
+    if rest:
+        text += b"{}\n"
+    return zstandard.compress(text) if is_compressed and text else text

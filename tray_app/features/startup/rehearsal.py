@@ -1,4 +1,4 @@
-"""A real start of the user's DSH, on a throw-away copy."""
+"""Rehearses a start: it really starts the user's DSH, on a temporary copy of the profile."""
 
 import contextlib
 import json
@@ -28,25 +28,32 @@ from tray_app.model.text import msg
 from tray_app.system import programs
 
 PATIENCE = 40.0  # seconds for DSH to announce itself; it waits 30 for a lock before it says so
-GRACE = 1.2  # and to stay up afterwards
+GRACE = 1.2  # seconds for which DSH must stay up afterwards
 _MAX_OUTPUT = 4 << 20
 
 
-def serves_a_page(found: Examination) -> bool:
-    """Raises Refused for a profile that cannot be started without a task or a terminal."""
-    bundles = found.bundles or TEMPLATES.get(found.target.dir.name, (WEB_APP,))
+def serves_a_page(examination: Examination) -> bool:
+    """Whether the profile serves a web page, rather than the SDK.
+
+    Raises Refused for a profile that cannot be started without a task or a terminal.
+    """
+    bundles = examination.bundles or TEMPLATES.get(examination.target.dir.name, (WEB_APP,))
     if WEB_APP not in bundles and any(TEMPLATES[name][-1] in bundles for name in ("sdk", "acp", "sdk-minimal")):
         return False
-    if WEB_APP in bundles or found.target.dir.name == "web":
+    if WEB_APP in bundles or examination.target.dir.name == "web":
         return True
     raise Refused(msg("only profiles that serve a page or the SDK can be started without a task"))
 
 
-def _command(stage: RehearsalHome, port: int | None) -> list[str]:
-    target = stage.found.target
-    overlay = throw_away.with_probe(stage.root, "probe.mjs")
-    patches = [word for patch in (*target.patches, overlay) for word in ("--patch", str(patch))]
-    return [*target.dsh, "--profile", target.dir.name, *patches, *(["--no-open", "--port", str(port)] if port else [])]
+def _command(copy: RehearsalHome, port: int | None) -> list[str]:
+    target = copy.examination.target
+    overlay = throw_away.with_probe(copy.root, "probe.mjs")
+    command = [*target.dsh, "--profile", target.dir.name]
+    for patch in (*target.patches, overlay):
+        command += ["--patch", str(patch)]
+    if port:
+        command += ["--no-open", "--port", str(port)]
+    return command
 
 
 def _page_answers(scheme: str, port: int) -> bool:
@@ -54,85 +61,121 @@ def _page_answers(scheme: str, port: int) -> bool:
         if scheme == "https":
             return True
         client.sendall(f"GET / HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n".encode())
-        return client.recv(12)[9:10] in (b"2", b"3", b"4")
+        status_class = client.recv(12)[9:10]  # the first digit of the status in "HTTP/1.0 200"
+        return status_class in (b"2", b"3", b"4")
     return False
 
 
-def _start_and_watch(stage: RehearsalHome, has_page: bool, held: HeldByHosts, progress: Progress) -> Rehearsal:
-    pieces: list[bytes] = []
+class _Output:
+    """Collects what a starting DSH prints, up to a limit."""
 
-    def collect() -> None:
-        assert child.stdout
+    def __init__(self, child: subprocess.Popen[bytes]) -> None:
+        self._child = child
+        self._chunks: list[bytes] = []
+        self.reader = Job("rehearsal-output", self._collect)
+
+    def _collect(self) -> None:
+        assert self._child.stdout
         size = 0
-        while piece := os.read(child.stdout.fileno(), 1 << 16):
+        while chunk := os.read(self._child.stdout.fileno(), 1 << 16):
             if size <= _MAX_OUTPUT:
-                pieces.append(piece)
-            size += len(piece)
+                self._chunks.append(chunk)
+            size += len(chunk)
 
-    def wait(seconds: float, until: Callable[[str], object]) -> str:
+    @property
+    def text(self) -> str:
+        return b"".join(self._chunks).decode(errors="replace")
+
+    @property
+    def is_too_long(self) -> bool:
+        return sum(map(len, self._chunks)) > _MAX_OUTPUT
+
+    def wait(self, seconds: float, progress: Progress, until: Callable[[str], object] = lambda _: False) -> None:
+        """Waits until the time is up, DSH has exited, or `until` accepts the output so far."""
         deadline = time.monotonic() + seconds
-        while (
-            not until(b"".join(pieces).decode(errors="replace"))
-            and child.poll() is None
-            and time.monotonic() < deadline
-        ):
+        while not until(self.text) and self._child.poll() is None and time.monotonic() < deadline:
             progress.stop_if_cancelled()
             time.sleep(0.03)
-        return b"".join(pieces).decode(errors="replace")
 
-    with throw_away.dead_port() as dead:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        environment = throw_away.environment(stage.root, dead) | {
-            "CLOSEOUT_HELD_PORTS": json.dumps(sorted(held.ports()))
-        }
-        child = programs.start(_command(stage, port if has_page else None), cwd=stage.cwd, env=environment, **pipes)
-        reader = Job("rehearsal-output", collect)
+
+def _start_dsh(copy: RehearsalHome, has_page: bool, held: HeldByHosts, dead_port: int) -> subprocess.Popen[bytes]:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        free_port = server.getsockname()[1]
+    environment = throw_away.environment(copy.root, dead_port)
+    environment["CLOSEOUT_HELD_PORTS"] = json.dumps(sorted(held.ports()))
+    command = _command(copy, free_port if has_page else None)
+    return programs.start(
+        command, cwd=copy.cwd, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+def _comes_up(child: subprocess.Popen[bytes], output: _Output, has_page: bool, progress: Progress) -> bool:
+    """Whether DSH announces itself, is still running a moment later, and answers on its page if it has one."""
+    is_announced = start_output.address if has_page else start_output.has_loaded
+    output.wait(PATIENCE, progress, until=is_announced)
+    if not is_announced(output.text):
+        return False
+    progress.say(msg("DSH is up; making sure that it stays up…"))
+    output.wait(GRACE, progress)
+    address = start_output.address(output.text)
+    return child.poll() is None and (not address or _page_answers(*address))
+
+
+def _start_and_watch(copy: RehearsalHome, has_page: bool, held: HeldByHosts, progress: Progress) -> Rehearsal:
+    """Starts DSH on the copy, stops it again, and judges how the start went."""
+    with throw_away.dead_port() as dead_port:
+        child = _start_dsh(copy, has_page, held, dead_port)
+        output = _Output(child)
         try:
-            announced = start_output.address if has_page else start_output.has_loaded
-            is_up = bool(announced(wait(PATIENCE, announced)))
-            if is_up:
-                progress.say(msg("DSH is up; making sure that it stays up…"))
-                address = start_output.address(wait(GRACE, lambda _: False))
-                is_up = child.poll() is None and (not address or _page_answers(*address))
+            is_up = _comes_up(child, output, has_page, progress)
             hung = not is_up and child.poll() is None
         finally:
             programs.end(child)
-            reader.wait(1)
-    if sum(map(len, pieces)) > _MAX_OUTPUT:
+            output.reader.wait(1)
+    if output.is_too_long:
         raise Refused(msg("DSH printed more than the limit of {size} MB as it started", size=_MAX_OUTPUT >> 20))
-    output = b"".join(pieces).decode(errors="replace")
-    if start_output.port_was_taken(output):
+    text = output.text
+    if start_output.port_was_taken(text):
         raise Refused(msg("the profile fixes a port, and that port is in use"))
-    outcome, culprit = start_output.judge(output, is_up, stage.found)
-    said = start_output.last_words(output, culprit, stage.found) if outcome else ""
-    said = said.replace(str(stage.home), str(stage.found.target.home))
-    return Rehearsal(outcome, time.time() * 1000, culprit, hung, said, stage.found.surroundings.state)
+    examination = copy.examination
+    outcome, culprit = start_output.judge(text, is_up, examination)
+    error_output = "" if outcome is StartOutcome.BOOTS else start_output.last_words(text, culprit, examination)
+    return Rehearsal(
+        outcome=outcome,
+        at=time.time() * 1000,
+        culprit=culprit,
+        hung=hung,
+        said=error_output.replace(str(copy.home), str(examination.target.home)),
+        surroundings=examination.surroundings.state,
+    )
 
 
 def rehearse(target: StartTarget, progress: Progress, remember: bool = True) -> Rehearsal:
-    """Raises a Problem that says why, if there was no rehearsal."""
+    """Starts DSH on a copy of the profile, and returns how that went.
+
+    With `remember`, the result is stored, and a state that started is saved. If no rehearsal is possible, it raises a
+    Problem that says why.
+    """
     held = HeldByHosts.by(find_hosts(ProcessTable().scan(), target.home), target.home)
     files = target.read_state()
-    found = examine(target, held)
+    examination = examine(target, held)
     if not target.dsh or target.dir.name == "desktop":
         raise Refused(
             msg(
                 "there is no dsh to run here; the desktop app has none that Closeout can start, and --dsh names another"
             )
         )
-    if found.release.version is None:
+    if examination.release.version is None:
         raise Refused(msg("{path} does not answer --version as DSH does", path=Path(target.dsh[-1])))
-    has_page = serves_a_page(found)
+    has_page = serves_a_page(examination)
     with throw_away.throw_away_folder() as root:
         progress.say(msg("Copying the profile…"))
-        stage = RehearsalHome(found, root, held, progress.stop_if_cancelled)
-        stage.build()
+        copy = RehearsalHome(examination, root, held, progress.stop_if_cancelled)
+        copy.build()
         progress.say(msg("Starting DSH on the copy…"))
-        rehearsal = _start_and_watch(stage, has_page, held, progress)
-    if remember and examine(target, held).fingerprint == found.fingerprint:
-        history.remember_rehearsal(found.fingerprint, rehearsal)
+        rehearsal = _start_and_watch(copy, has_page, held, progress)
+    if remember and examine(target, held).fingerprint == examination.fingerprint:
+        history.remember_rehearsal(examination.fingerprint, rehearsal)
         if rehearsal.outcome < StartOutcome.NO_TOOLS and files["package.json"] is not None:
             snapshots.save_snapshot(target, "rehearsed", files)
     return rehearsal

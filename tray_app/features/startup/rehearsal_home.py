@@ -1,4 +1,4 @@
-"""A throw-away home for a rehearsal: all that a start would see, without conversations or keys."""
+"""Builds a temporary home for a rehearsal. It has all that a start would see, except conversations and keys."""
 
 import contextlib
 import json
@@ -20,21 +20,31 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECAS
 _NEVER_COPIED = (".env", KEY_STORE, ".git")
 
 
+def _as_in_json(path: Path) -> str:
+    """Returns the path as it is spelled inside a JSON string."""
+    return json.dumps(str(path))[1:-1]
+
+
 class RehearsalHome:
-    def __init__(self, found: Examination, root: Path, held: HeldByHosts, tick: Callable[[], None]) -> None:
-        self.found = found
+    """A copy of a profile and its home, below `root`. `tick` is called often while copying, and may raise to cancel."""
+
+    def __init__(self, examination: Examination, root: Path, held: HeldByHosts, tick: Callable[[], None]) -> None:
+        self.examination = examination
         self.root = root
         self._held = held
         self._tick = tick
         self.home = root / "home"
         self.cwd = root / "cwd"
-        self._real_home = found.target.home.resolve()
-        self._real_profile = found.target.dir.resolve()
-        self._profile = self.home / "profiles" / found.target.dir.name
+        self._real_home = examination.target.home.resolve()
+        self._real_profile = examination.target.dir.resolve()
+        self._profile = self.home / "profiles" / examination.target.dir.name
         self._copied = [self._real_profile]
 
     def _mirror(self, real: Path) -> Path:
-        """Whatever lies in the real home is copied, so that nothing leads back into it."""
+        """Returns where a link to `real` should point in the copy.
+
+        Whatever lies in the real home is copied, so that no link leads back into it.
+        """
         if real.is_relative_to(self._real_profile):
             return self._profile / real.relative_to(self._real_profile)
         if not real.is_relative_to(self._real_home):
@@ -47,38 +57,42 @@ class RehearsalHome:
         return self.home / inner
 
     def _write(self, path: Path, content: bytes | None, mode: int = 0o600) -> None:
+        """Writes the file, unless `content` is None."""
         if content is not None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
             path.chmod(mode)
 
-    def _rehomed(self, patch: Path) -> bytes | None:
+    def _with_new_home(self, patch: Path) -> bytes | None:
+        """Returns the content of a patch file, with every spelling of the real home replaced by the copy's."""
         content = read_bytes(patch) if patch.is_file() else None
-        homes = {self.found.target.home, self._real_home}
-        spellings: tuple[Callable[[Path], str], ...] = (
-            Path.as_uri,
-            Path.as_posix,
-            str,
-            lambda p: json.dumps(str(p))[1:-1],
-        )
-        moves = {os.fsencode(spell(home)): os.fsencode(spell(self.home)) for spell in spellings for home in homes}
-        pattern = b"(?:" + b"|".join(map(re.escape, moves)) + rb")(?![\w.-])"
-        return content and re.sub(pattern, lambda match: moves[match[0]], content)
+        if not content:
+            return content
+        spellings: tuple[Callable[[Path], str], ...] = (Path.as_uri, Path.as_posix, str, _as_in_json)
+        replacements = {}
+        for spell in spellings:
+            for home in {self.examination.target.home, self._real_home}:
+                replacements[os.fsencode(spell(home))] = os.fsencode(spell(self.home))
+        pattern = b"(?:" + b"|".join(map(re.escape, replacements)) + rb")(?![\w.-])"
+        return re.sub(pattern, lambda match: replacements[match[0]], content)
 
-    def _surroundings(self) -> None:
-        for name in self.found.surroundings.paths:
+    def _copy_surroundings(self) -> None:
+        """Copies the home's other files, folders and links, which a plugin may read as it starts."""
+        for name in self.examination.surroundings.paths:
             self._tick()
-            real = self.found.target.home / name
+            real = self.examination.target.home / name
             copy = self.home / name
             with contextlib.suppress(FileNotFoundError):
                 if real.is_file():
                     shutil.copy2(real, copy)
-                elif (place := Path(os.path.realpath(real))) != self._real_home / name:
-                    link_folder(copy, self._mirror(place))
+                    continue
+                resolved = Path(os.path.realpath(real))
+                if resolved != self._real_home / name:  # It is a link.
+                    link_folder(copy, self._mirror(resolved))
                 elif real.is_dir():
                     copy.mkdir(exist_ok=True)
 
-    def _shared_packages(self) -> None:
+    def _copy_shared_packages(self) -> None:
         real = self._real_home / "profiles"
         copy = self.home / "profiles"
         if (real / "node_modules").is_dir():
@@ -86,45 +100,46 @@ class RehearsalHome:
         if not self._held.is_their_lock(real / "node_modules.lock"):
             self._write(copy / "node_modules.lock", read_bytes(real / "node_modules.lock"))
 
-    def _logs(self, folder: Path, copy: Path, depth: int = 0) -> None:
+    def _copy_log_headers(self, folder: Path, copy: Path, depth: int = 0) -> None:
+        """Copies the folders of the sessions, with only the header of each log."""
         self._tick()
         for entry in entries(folder):
             with contextlib.suppress(FileNotFoundError):
                 if depth < 2 and entry.is_dir(follow_symlinks=False):
                     os.makedirs(usable(copy / entry.name))
-                    self._logs(Path(entry.path), copy / entry.name, depth + 1)
+                    self._copy_log_headers(Path(entry.path), copy / entry.name, depth + 1)
                 elif depth and entry.name.endswith((".jsonl", ".jsonl.zstd")) and entry.is_file():
                     Path(usable(copy / entry.name)).write_bytes(redacted_copies.log(Path(entry.path)))
 
-    def _key_store(self) -> None:
-        real = self.found.target.home / KEY_STORE
+    def _copy_key_store(self) -> None:
+        real = self.examination.target.home / KEY_STORE
         if real.is_dir():
             (self.home / KEY_STORE).mkdir()
-        elif (content := read_bytes(real)) is not None:
+            return
+        content = read_bytes(real)
+        if content is not None:
             self._write(self.home / KEY_STORE, redacted_copies.key_store(content), stat.S_IMODE(real.stat().st_mode))
 
-    def _environment_files(self) -> None:
-        """Names only: DSH refuses some, and plugins look for others."""
-        target = self.found.target
-        for real, copy in ((target.home, self.home), (target.cwd, self.cwd)):
-            refused = {fault.line for fault in self.found.faults if real and fault.file == real / ".env"}
-            names = (
-                [name for name, line in assigned_names(real / ".env") if line in refused or _SECRET_NAME.search(name)]
-                if real
-                else []
-            )
-            self._write(copy / ".env", "".join(f"{name}=rehearsal\n" for name in names).encode() or None)
+    def _copy_environment_file(self, folder: Path, copy: Path) -> None:
+        """Copies names from a folder's `.env`, without their values: DSH refuses some, and plugins look for others."""
+        file = folder / ".env"
+        refused_lines = {fault.line for fault in self.examination.faults if fault.file == file}
+        names = [name for name, line in assigned_names(file) if line in refused_lines or _SECRET_NAME.search(name)]
+        if names:
+            self._write(copy / ".env", "".join(f"{name}=rehearsal\n" for name in names).encode())
 
     def build(self) -> None:
-        target = self.found.target
+        target = self.examination.target
         self.cwd.mkdir()
         copy_tree(self._real_profile, self._profile, self._mirror, self._tick, _NEVER_COPIED)
-        self._surroundings()
-        self._shared_packages()
-        for file in self.found.code:
-            self._mirror(Path(os.path.realpath(file)).parent)
-        self._write(self._profile / "cordis.patch.yml", self._rehomed(target.own_patch))
-        self._write(self.home / "cordis.patch.yml", self._rehomed(target.home_patch))
-        self._environment_files()
-        self._key_store()
-        self._logs(target.home / "sessions", self.home / "sessions")
+        self._copy_surroundings()
+        self._copy_shared_packages()
+        for file in self.examination.code:
+            self._mirror(Path(os.path.realpath(file)).parent)  # This copies code that lies in another profile.
+        self._write(self._profile / "cordis.patch.yml", self._with_new_home(target.own_patch))
+        self._write(self.home / "cordis.patch.yml", self._with_new_home(target.home_patch))
+        self._copy_environment_file(target.home, self.home)
+        if target.cwd:
+            self._copy_environment_file(target.cwd, self.cwd)
+        self._copy_key_store()
+        self._copy_log_headers(target.home / "sessions", self.home / "sessions")

@@ -1,4 +1,7 @@
-"""Will the next start work? The answer is read from the files, or rehearsed for exactly this state."""
+"""Checks whether the next start of DSH will work.
+
+The answer is read from the profile's files, or comes from a rehearsal of exactly this state.
+"""
 
 import time
 from collections.abc import Iterator
@@ -53,17 +56,19 @@ def _command_for(fault: Fault, target: StartTarget) -> tuple[str, ...]:
         return target.plugin_command(*fault.command)
     if fault.plugin:
         return target.restore_command("--switch-off", fault.plugin)
-    return target.restore_command() if fault.file in target.state_files.values() else show_file(fault.file.parent)
+    if fault.file in target.state_files.values():
+        return target.restore_command()
+    return show_file(fault.file.parent)
 
 
-def _moving(dsh: DshFacts, kind: Kind, target: StartTarget, path: Path, belongs_at: Path | None = None) -> NextStep:
+def _move_step(dsh: DshFacts, kind: Kind, target: StartTarget, path: Path, belongs_at: Path | None = None) -> NextStep:
     command = ("closeout", "settle", kind.id, "--profile", str(target.dir))
     return NextStep(command, MoveStray(dsh, target.home, path, belongs_at))
 
 
 def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: StartTarget) -> NextStep:
     if fault.stray:
-        return _moving(dsh, kind, target, fault.stray, fault.belongs_at)
+        return _move_step(dsh, kind, target, fault.stray, fault.belongs_at)
     if fault.command[:1] == ("install",):
         return NextStep(_command_for(fault, target), RunPluginCommand(target, fault.command))
     if fault.session:
@@ -71,37 +76,47 @@ def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: StartTarget) -> N
     return NextStep(_command_for(fault, target), StartupPage(target.dir))
 
 
-def _since_last_start(found: Examination) -> list[Message]:
+def _since_last_start(examination: Examination) -> list[Message]:
+    """Returns a line that says what has changed since the last state that started, if there is such a state."""
     from tray_app.features.startup import snapshots
 
-    good = snapshots.last_good(found)
+    good = snapshots.last_good(examination)
     if good is None:
         return []
-    changes = tuple(snapshots.changes(found.target, snapshots.wanted_state(found, good)))[:8]
+    changes = tuple(snapshots.changes(examination.target, snapshots.wanted_state(examination, good)))[:8]
     return [msg("Since its last good start, {when}: {changes}", when=Ago(good.taken_at), changes=changes)]
 
 
-def _why(found: Examination, rehearsal: Rehearsal) -> list[Message]:
-    lines = [msg("Its last words: {words}", words=rehearsal.said)] * bool(rehearsal.said)
-    if not found.surroundings.is_whole:
+def _rehearsal_details(examination: Examination, rehearsal: Rehearsal) -> list[Message]:
+    """Returns the lines that may explain why a rehearsal failed."""
+    lines = []
+    if rehearsal.said:
+        lines.append(msg("Its last words: {words}", words=rehearsal.said))
+    if not examination.surroundings.is_whole:
         lines.append(msg("The home is too large to copy whole, which may be the cause."))
-    return lines + attempt(lambda: _since_last_start(found), [])
+    return lines + attempt(lambda: _since_last_start(examination), [])
 
 
-def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehearsal | None) -> Finding:
-    target = found.target
-    kind = _BY_OUTCOME[min(fault.outcome, rehearsal.outcome) if rehearsal else fault.outcome]
+def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehearsal: Rehearsal | None) -> Finding:
+    """Returns the finding for a fault that was read from the files.
+
+    A better result in a rehearsal makes it less serious.
+    """
+    target = examination.target
+    outcome = min(fault.outcome, rehearsal.outcome) if rehearsal else fault.outcome
+    kind = _BY_OUTCOME[outcome]
     place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
     details = [fault.fix]
-    if rehearsal and rehearsal.said and fault is found.faults[0]:
-        details += _why(found, rehearsal)
+    if rehearsal and rehearsal.said and fault is examination.faults[0]:
+        details += _rehearsal_details(examination, rehearsal)
     if fault.command:
         details.append(msg("Run: {command}", command=command_line(target.plugin_command(*fault.command))))
-    if found.releases_differ:
+    if examination.releases_differ:
         details.append(msg("Releases differ here and yours is unknown, so this is the worse case (--dsh names it)."))
-    details.append(
-        msg("Rehearsed {when}.", when=Ago(rehearsal.at)) if rehearsal else msg("Read from the files, not rehearsed.")
-    )
+    if rehearsal:
+        details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
+    else:
+        details.append(msg("Read from the files, not rehearsed."))
     return kind.found(
         f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
         _step_for(dsh, kind, fault, target),
@@ -113,8 +128,17 @@ def _read_fault(dsh: DshFacts, fault: Fault, found: Examination, rehearsal: Rehe
     )
 
 
-def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) -> Finding:
-    target = found.target
+def _lock_named_in_output(examination: Examination, rehearsal: Rehearsal) -> Path | None:
+    for name in examination.surroundings.paths:
+        path = examination.target.home / name
+        if name.endswith((".lock", ".pid")) and str(path) in rehearsal.said:
+            return path
+    return None
+
+
+def _rehearsal_finding(dsh: DshFacts, examination: Examination, rehearsal: Rehearsal) -> Finding:
+    """Returns the finding for a failure that only the rehearsal showed."""
+    target = examination.target
     kind = _BY_OUTCOME[rehearsal.outcome]
     culprit = rehearsal.culprit
     text = msg("{consequence}, as a rehearsal of profile {name} showed")
@@ -122,13 +146,15 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
     if culprit:
         text = msg("{consequence}: in a rehearsal of profile {name}, the plugin {plugin} did not load", plugin=culprit)
         command = target.restore_command("--switch-off", culprit)
-    details = [msg("The start never finished.")] * rehearsal.hung + _why(found, rehearsal)
+    details = []
+    if rehearsal.hung:
+        details.append(msg("The start never finished."))
+    details += _rehearsal_details(examination, rehearsal)
     details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
     step = NextStep(command, StartupPage(target.dir))
-    locks = (target.home / name for name in found.surroundings.paths if name.endswith((".lock", ".pid")))
-    lock = next((path for path in locks if str(path) in rehearsal.said), None)
+    lock = _lock_named_in_output(examination, rehearsal)
     if lock:
-        step = _moving(dsh, kind, target, lock)
+        step = _move_step(dsh, kind, target, lock)
     return kind.found(
         f"{target.dir}:{culprit}",
         step,
@@ -140,37 +166,39 @@ def _rehearsed_fault(dsh: DshFacts, found: Examination, rehearsal: Rehearsal) ->
     )
 
 
-def _outlook(dsh: DshFacts, found: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
-    target = found.target
-    name = found.target.dir.name
-    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS and not found.surroundings.is_whole:
+def _start_findings(dsh: DshFacts, examination: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
+    """Yields the findings about how the next start of this profile would go."""
+    target = examination.target
+    name = examination.target.dir.name
+    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS and not examination.surroundings.is_whole:
         yield COPY_UNCHECKED.failed(msg("DSH started, but the home is too large to copy whole"), name=name)
         rehearsal = None
-    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:  # what really happened outranks what was read
+    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:  # A real start outranks what was read.
         text = msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
         yield STARTS.found(target.dir, text=text)
         return
-    yield from (_read_fault(dsh, fault, found, rehearsal) for fault in found.faults)
+    yield from (_fault_finding(dsh, fault, examination, rehearsal) for fault in examination.faults)
     if rehearsal:
-        known = (None, *(fault.plugin for fault in found.faults))
-        if rehearsal.outcome > found.outcome or rehearsal.culprit not in known:
-            yield _rehearsed_fault(dsh, found, rehearsal)
-    elif found.unverified:
-        yield UNVERIFIED.found(target.dir, names=found.unverified)
-    elif not found.faults:
+        known_culprits = {fault.plugin for fault in examination.faults}
+        has_new_culprit = rehearsal.culprit is not None and rehearsal.culprit not in known_culprits
+        if rehearsal.outcome > examination.outcome or has_new_culprit:
+            yield _rehearsal_finding(dsh, examination, rehearsal)
+    elif examination.unverified:
+        yield UNVERIFIED.found(target.dir, names=examination.unverified)
+    elif not examination.faults:
         yield STARTS.found(target.dir, name=name)
 
 
-def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
-    target = found.target
-    name = found.target.dir.name
-    if is_being_installed(dsh, target):  # half-way, the files say nothing about the result
+def _check_profile(dsh: DshFacts, examination: Examination) -> Iterator[Finding]:
+    target = examination.target
+    name = examination.target.dir.name
+    if is_being_installed(dsh, target):  # During an install, the files say nothing about its result.
         yield INSTALLING.found(name, NextStep(("closeout", "profile", "check"), StartupPage(target.dir)), name=name)
         return
-    yield from _outlook(dsh, found, rehearsal_of(dsh, found))
+    yield from _start_findings(dsh, examination, rehearsal_of(dsh, examination))
     if history.journal_of(target).exists():
         yield INTERRUPTED.found(name, NextStep(target.restore_command(), StartupPage(target.dir)), name=name)
-    for plugin in found.not_loaded:
+    for plugin in examination.not_loaded:
         yield NOT_LOADED.found(
             f"{name}/{plugin}",
             NextStep(target.plugin_command("remove", plugin), RunPluginCommand(target, ("remove", plugin))),
@@ -181,8 +209,8 @@ def _check_profile(dsh: DshFacts, found: Examination) -> Iterator[Finding]:
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
     examined = profiles(dsh)
-    for found in examined:
-        yield from _check_profile(dsh, found)
+    for examination in examined:
+        yield from _check_profile(dsh, examination)
     if not examined:
         yield NO_PROFILE.found(text=none_found(dsh))
 
@@ -198,30 +226,39 @@ CHECK: Check[DshFacts] = Check(unchecked("profile", msg("Whether DSH would start
 
 
 def details(dsh: DshFacts) -> StartDetails:
-    def outcome_of(found: Examination) -> StartOutcome:
-        rehearsal = rehearsal_of(dsh, found)
-        return rehearsal.outcome if rehearsal else found.outcome
+    """Summarises the profile with the worst outcome, for the JSON report."""
 
-    found = max(attempt(lambda: profiles(dsh), []), key=outcome_of, default=None)
-    if found is None or is_being_installed(dsh, found.target):
-        return StartDetails(next((target.dir for target in attempt(lambda: targets(dsh), [])), None))
-    outcome = outcome_of(found)
-    rehearsal = rehearsal_of(dsh, found)
-    ok = outcome < StartOutcome.NO_TOOLS
+    def outcome_of(examination: Examination) -> StartOutcome:
+        rehearsal = rehearsal_of(dsh, examination)
+        return rehearsal.outcome if rehearsal else examination.outcome
+
+    examination = max(attempt(lambda: profiles(dsh), []), key=outcome_of, default=None)
+    if examination is None or is_being_installed(dsh, examination.target):
+        known_targets = attempt(lambda: targets(dsh), [])
+        return StartDetails(dir=known_targets[0].dir if known_targets else None)
+    outcome = outcome_of(examination)
+    rehearsal = rehearsal_of(dsh, examination)
+    starts = outcome < StartOutcome.NO_TOOLS
+    is_uncertain = starts and examination.unverified and not rehearsal
+    suspects = culprits(dsh, examination)
     return StartDetails(
-        found.target.dir,
-        None if ok and found.unverified and not rehearsal else ok,
-        outcome.label,
-        "rehearsed" if rehearsal else "read",
-        found.release.version,
-        next(iter(culprits(dsh, found)), None),
+        dir=examination.target.dir,
+        ok=None if is_uncertain else starts,
+        outcome=outcome.label,
+        source="rehearsed" if rehearsal else "read",
+        release=examination.release.version,
+        culprit=suspects[0] if suspects else None,
     )
 
 
 def check_profile(dsh: DshFacts) -> ProfileReport:
     findings = run_all([CHECK], dsh)
     dirs = attempt(lambda: tuple(target.dir for target in targets(dsh)), ())
-    versions = (f"DSH {found.release.version}" for found in attempt(lambda: profiles(dsh), []) if found.release.version)
+    versions = (
+        f"DSH {examination.release.version}"
+        for examination in attempt(lambda: profiles(dsh), [])
+        if examination.release.version
+    )
     about = msg("{dsh} · {profiles}", dsh=next(versions, msg("release unknown")), profiles=dirs)
     return ProfileReport(
         findings=findings,

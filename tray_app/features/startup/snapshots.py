@@ -1,4 +1,4 @@
-"""Saving a profile's state, saying what changed since, and going back."""
+"""Saves a profile's state, says what has changed since, and restores it."""
 
 import contextlib
 import json
@@ -28,20 +28,23 @@ from tray_app.system.files import (
     write_atomically,
 )
 
-KEPT = 5  # of the states that started, and as many of those to undo to
+KEPT = 5  # This many states that started are kept, and as many states to undo to.
 Files = dict[str, bytes | None]
 _SETTINGS = "home/settings.yaml"
 _HOME_PATCH = "home/cordis.patch.yml"
 
 
 def _is_broken(target: StartTarget) -> bool:
-    found = examine(target)
-    return (history.rehearsals().of(found) or found).outcome >= StartOutcome.NO_TOOLS
+    examination = examine(target)
+    rehearsal = history.rehearsals().of(examination)
+    outcome = rehearsal.outcome if rehearsal else examination.outcome
+    return outcome >= StartOutcome.NO_TOOLS
 
 
 def save_snapshot(
     target: StartTarget, reason: Literal["started", "rehearsed", "undo"], files: Files | None = None
 ) -> ProfileSnapshot:
+    """Saves `files`, or else the profile's present files, and deletes the oldest states beyond the limit."""
     files = files or target.read_state()
     is_broken = reason == "undo" and attempt(lambda: _is_broken(target), False)
     with exclusively(target.home):
@@ -49,9 +52,10 @@ def save_snapshot(
         same_kind = [snapshot for snapshot in existing if (snapshot.reason == "undo") == (reason == "undo")]
         if same_kind and same_kind[0].files == files and reason != "undo":
             return same_kind[0]
-        # Numbered, not timed: the clock may jump.
+        # States are ordered by a number and not by their time, since the clock may jump.
+        number = int(existing[0].id) + 1 if existing else 1
         snapshot = ProfileSnapshot(
-            str(int(existing[0].id) + 1 if existing else 1), time.time() * 1000, reason, files, is_broken
+            id=str(number), taken_at=time.time() * 1000, reason=reason, files=files, was_broken=is_broken
         )
         stored.save(history.folder_of(target) / f"{snapshot.id}.json", snapshot)
         for old in same_kind[KEPT - 1 :]:
@@ -59,43 +63,50 @@ def save_snapshot(
         return snapshot
 
 
-def save_if_started(found: Examination, hosts: list[Host]) -> bool:
-    """A running host proves the files only if none of them has changed since it started."""
-    target = found.target
-    mine = [host for host in hosts if host.profile_dir and canonical(host.profile_dir) == canonical(target.dir)]
-    started = max(
-        (host.started_at / 1000 for host in mine if time.time() - host.started_at / 1000 >= history.UP_FOR), default=0
-    )
-    if not started or found.outcome >= StartOutcome.NO_TOOLS:
+def save_if_started(examination: Examination, hosts: list[Host]) -> bool:
+    """Saves the profile's state if a running host shows that it starts, and returns whether it did.
+
+    A host shows that only if none of the files has changed since it started.
+    """
+    target = examination.target
+    on_profile = [host for host in hosts if host.profile_dir and canonical(host.profile_dir) == canonical(target.dir)]
+    start_times = [host.started_at / 1000 for host in on_profile]
+    started_at = max((start for start in start_times if time.time() - start >= history.UP_FOR), default=0)
+    if not started_at or examination.outcome >= StartOutcome.NO_TOOLS:
         return False
     files = target.read_state()
-    times = [
+    modified_times = [
         path.stat().st_mtime
         for name, path in target.state_files.items()
         if files[name] is not None and name != _SETTINGS
     ]
     # DSH itself writes a new profile's files in its first moments, and start times are only known to the second.
-    if max(times, default=0) > started + 3:
+    if max(modified_times, default=0) > started_at + 3:
         return False
     save_snapshot(target, "started", files)
     return True
 
 
-def wanted_state(found: Examination, snapshot: ProfileSnapshot) -> Files:
-    """DSH's settings hold the user's preferences, which go back only if that file is what is broken."""
-    files = found.target.read_state()
-    is_broken = any(fault.file == found.target.state_files[_SETTINGS] for fault in found.faults)
+def wanted_state(examination: Examination, snapshot: ProfileSnapshot) -> Files:
+    """Returns the files as they should be after restoring the snapshot.
+
+    DSH's settings file holds the user's preferences, so it goes back only in an undo, or if that file is what is
+    broken.
+    """
+    files = examination.target.read_state()
+    is_broken = any(fault.file == examination.target.state_files[_SETTINGS] for fault in examination.faults)
     with_settings = is_broken or snapshot.reason == "undo"
-    files |= {
-        name: body for name, body in snapshot.files.items() if name in files and (with_settings or name != _SETTINGS)
-    }
-    return files | {_HOME_PATCH: setup.carried_into(files[_HOME_PATCH], found.target.home)}
+    for name, content in snapshot.files.items():
+        if name in files and (with_settings or name != _SETTINGS):
+            files[name] = content
+    return files | {_HOME_PATCH: setup.carried_into(files[_HOME_PATCH], examination.target.home)}
 
 
-def last_good(found: Examination) -> ProfileSnapshot | None:
-    now = found.target.read_state()
-    started = (snapshot for snapshot in history.snapshots(found.target) if snapshot.reason != "undo")
-    return next((snapshot for snapshot in started if wanted_state(found, snapshot) != now), None)
+def last_good(examination: Examination) -> ProfileSnapshot | None:
+    """Returns the newest saved state that started and that differs from the present one."""
+    now = examination.target.read_state()
+    started = (snapshot for snapshot in history.snapshots(examination.target) if snapshot.reason != "undo")
+    return next((snapshot for snapshot in started if wanted_state(examination, snapshot) != now), None)
 
 
 def _manifest(files: Files) -> Any:
@@ -105,6 +116,7 @@ def _manifest(files: Files) -> Any:
 
 
 def _plugins(files: Files) -> dict[str, object]:
+    """Maps each plugin in the manifest to a value that changes when it is updated or switched on or off."""
     manifest = _manifest(files)
     listed = dig(manifest, "dsh", "profile", "bundles")
     bundles = [str(name) for name in listed] if isinstance(listed, list) else []
@@ -112,33 +124,53 @@ def _plugins(files: Files) -> dict[str, object]:
     return {name: (name in bundles, dig(manifest, "dependencies", name)) for name in names}
 
 
+def _plugin_changes(then: Files, now: Files) -> Iterator[Message]:
+    before = _plugins(then)
+    after = _plugins(now)
+    for name in after:
+        if name not in before:
+            yield msg("{name} was added", name=name)
+    for name in before:
+        if name not in after:
+            yield msg("{name} was removed", name=name)
+    for name in after:
+        if name in before and before[name] != after[name]:
+            yield msg("{name} was updated or switched", name=name)
+
+
+def _first_changed_line(old: bytes, new: bytes) -> int:
+    for number, (old_line, new_line) in enumerate(zip(old.splitlines(), new.splitlines(), strict=False), start=1):
+        if old_line != new_line:
+            return number
+    return min(old.count(b"\n"), new.count(b"\n")) + 1
+
+
 def changes(target: StartTarget, then: Files, now: Files | None = None) -> Iterator[Message]:
-    """Plugin names, then files and line numbers. Never content, which may hold secrets."""
+    """Describes what changed between two states: first the plugins, and then the files, with line numbers.
+
+    It never shows the content of a file, which may hold secrets.
+    """
     now = now or target.read_state()
     if _manifest(then) and _manifest(now):
-        before = _plugins(then)
-        after = _plugins(now)
-        yield from (msg("{name} was added", name=name) for name in after if name not in before)
-        yield from (msg("{name} was removed", name=name) for name in before if name not in after)
-        yield from (
-            msg("{name} was updated or switched", name=name)
-            for name in after
-            if before.get(name, after[name]) != after[name]
-        )
+        yield from _plugin_changes(then, now)
     for name, path in target.state_files.items():
         old = then.get(name)
         new = now.get(name)
-        if old is None or new is None:
-            if old != new:
-                yield msg("{file} was added", file=path) if old is None else msg("{file} was deleted", file=path)
-        elif old != new:
-            pairs = enumerate(zip(old.splitlines(), new.splitlines(), strict=False), 1)
-            line = next((number for number, (a, b) in pairs if a != b), min(old.count(b"\n"), new.count(b"\n")) + 1)
-            yield msg("{file} was changed, from line {line} on", file=path, line=line)
+        if old == new:
+            continue
+        if old is None:
+            yield msg("{file} was added", file=path)
+        elif new is None:
+            yield msg("{file} was deleted", file=path)
+        else:
+            yield msg("{file} was changed, from line {line} on", file=path, line=_first_changed_line(old, new))
 
 
 def packages_out_of_step(target: StartTarget, then: Files) -> list[str]:
-    """A snapshot holds no packages. These are gone, or now another version, and need installing again."""
+    """Returns the packages of that state that are now missing or have another version.
+
+    A snapshot holds no packages, so these have to be installed again.
+    """
     wanted = dig(_manifest(then), "dependencies")
     now = dig(_manifest(target.read_state()), "dependencies")
     return [
@@ -158,8 +190,13 @@ def describe(snapshot: ProfileSnapshot) -> Message:
 
 
 def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> list[Message]:
+    """Returns the lines that tell the user what restoring this snapshot will take back."""
     lines = [msg("Since {when} ({why}):", when=clock(snapshot.taken_at), why=describe(snapshot))]
-    lines += [msg("- {change}", change=change) for change in changes(target, files)] or [msg("Nothing has changed.")]
+    change_lines = [msg("- {change}", change=change) for change in changes(target, files)]
+    if change_lines:
+        lines += change_lines
+    else:
+        lines.append(msg("Nothing has changed."))
     missing = tuple(packages_out_of_step(target, files))
     if missing:
         command = command_line(target.plugin_command("install"))
@@ -169,10 +206,11 @@ def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> lis
     return lines
 
 
-def _carry_out(target: StartTarget, plan: Restoring) -> None:
+def _apply_journal(target: StartTarget, journal: Restoring) -> None:
+    """Writes the files that the journal changes, and then deletes it. A file that was edited since is left alone."""
     for name, path in target.state_files.items():
-        content = plan.after.get(name)
-        if content != plan.before.get(name) and read_bytes(path) == plan.before.get(name):  # else edited since
+        content = journal.after.get(name)
+        if content != journal.before.get(name) and read_bytes(path) == journal.before.get(name):
             if content is None:
                 path.unlink()
             else:
@@ -181,46 +219,58 @@ def _carry_out(target: StartTarget, plan: Restoring) -> None:
 
 
 def interrupted_restore(target: StartTarget) -> Restoring | None:
-    """None also where its record is damaged. An ordinary restore then takes its place."""
+    """Returns the journal of an interrupted restore, if there is one.
+
+    A damaged journal also gives None, and an ordinary restore then takes its place.
+    """
     return stored.load_or_none(history.journal_of(target), Restoring)
 
 
 def recover_interrupted(target: StartTarget, undo: bool) -> None:
-    """Finishes a restore that was killed, or takes it back. One that was itself an undo is finished either way."""
+    """Finishes a restore that was killed, or undoes it. A restore that was itself an undo is always finished."""
     with exclusively(target.home):
-        plan = interrupted_restore(target)
-        if plan is None:
+        journal = interrupted_restore(target)
+        if journal is None:
             raise Refused(msg("{path} changed meanwhile; try again", path=history.journal_of(target)))
-        if undo and not plan.is_undo:
-            plan = Restoring(plan.after, plan.before, True)
-            stored.save(history.journal_of(target), plan)
-        _carry_out(target, plan)
+        if undo and not journal.is_undo:
+            journal = Restoring(before=journal.after, after=journal.before, is_undo=True)
+            stored.save(history.journal_of(target), journal)
+        _apply_journal(target, journal)
 
 
 def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool) -> None:
-    """`seen` is the state in which the user agreed to this."""
+    """Replaces the profile's files with `files`, after saving the present ones for an undo.
+
+    `seen` is the state in which the user agreed to this. If the files have changed since, it raises Refused.
+    """
     with exclusively(target.home):
         if target.read_state() != seen:
             raise Refused(msg("{path} changed meanwhile; try again", path=target.dir))
         save_snapshot(target, "undo", seen)
-        stored.save(history.journal_of(target), plan := Restoring(seen, files, is_undo))
-        _carry_out(target, plan)
+        journal = Restoring(before=seen, after=files, is_undo=is_undo)
+        stored.save(history.journal_of(target), journal)
+        _apply_journal(target, journal)
 
 
-def _holder_of_row(target: StartTarget, row_id: str) -> tuple[str, Path]:
-    """A row can only be switched off in its own layer or a later one."""
+def _patch_file_for_row(target: StartTarget, row_id: str) -> tuple[str, Path]:
+    """Returns the name and path of the patch file in which to switch off a row.
+
+    A row can only be switched off in its own layer or a later one.
+    """
     is_in_home = row_id in (patch_text.read(target.home_patch) or "")
     return (_HOME_PATCH, target.home_patch) if is_in_home else ("cordis.patch.yml", target.own_patch)
 
 
-def without_plugin(found: Examination, plugin: str) -> Files:
-    files = found.target.read_state()
-    if plugin in found.bundles and (manifest := _manifest(files)):
-        manifest["dsh"]["profile"]["bundles"] = [name for name in found.bundles if name != plugin]
+def without_plugin(examination: Examination, plugin: str) -> Files:
+    """Returns the profile's files as they would be with this plugin switched off."""
+    files = examination.target.read_state()
+    manifest = _manifest(files)
+    if plugin in examination.bundles and manifest:
+        manifest["dsh"]["profile"]["bundles"] = [name for name in examination.bundles if name != plugin]
         return files | {"package.json": (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode()}
-    if plugin not in found.owners:
+    if plugin not in examination.owners:
         raise Refused(msg("{name} is not one of this profile's plugins", name=plugin))
-    name, path = _holder_of_row(found.target, plugin)
+    name, path = _patch_file_for_row(examination.target, plugin)
     row = f"{{id: {json.dumps(plugin)}, disabled: true}}"
     text = patch_text.with_row(path, patch_text.read(path), "switched off by Closeout", row, last=True)
     return files | {name: patch_text.encode(text)}

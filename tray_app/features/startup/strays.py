@@ -1,4 +1,4 @@
-"""Getting a dead lock or a stray file out of DSH's way."""
+"""Moves a stale lock or a stray file out of DSH's way."""
 
 import os
 from pathlib import Path
@@ -16,6 +16,8 @@ from tray_app.system.processes import GONE
 
 
 class MoveStray(Action[Plan], frozen=True):
+    """Moves a file to `belongs_at`, or to the bin if it belongs nowhere."""
+
     dsh: DshFacts
     home: Path
     path: Path
@@ -46,12 +48,18 @@ class MoveStray(Action[Plan], frozen=True):
             verb=msg("&Move"),
         )
 
+    def _is_in_use(self, dsh: DshFacts) -> bool:
+        """Whether the path is a running host's lock, or holds a log that a host has loaded."""
+        logs = dsh.listing.logs
+        if HeldByHosts.by(dsh.hosts, self.home).is_their_lock(self.path):
+            return True
+        return any(within(log.path, str(self.path)) and dsh.host_that_holds(log) for log in logs)
+
     def run(self, plan: Plan, progress: Progress) -> Result:
         dsh = self.dsh.fresh()
         if not os.path.lexists(self.path):
             return GONE
-        in_use = (log for log in dsh.listing.logs if within(log.path, str(self.path)) and dsh.host_that_holds(log))
-        if HeldByHosts.by(dsh.hosts, self.home).is_their_lock(self.path) or any(in_use):
+        if self._is_in_use(dsh):
             raise Refused(msg("a running DSH is using it"))
         if self.belongs_at is None:
             return self._to_bin.run(plan, progress)
