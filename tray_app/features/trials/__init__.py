@@ -1,4 +1,4 @@
-"""Trial plugins. A trial runs in a copy of the profile, and never touches the user's own."""
+"""Lets the user try plugins. A trial runs in a copy of the profile, and never touches the user's own."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""What the user can do with a plugin: find it, try it, keep it, discard it."""
+"""The actions that find, try, keep and discard a plugin."""
 
 import os
 from collections.abc import Iterator
@@ -25,14 +25,19 @@ from tray_app.model.views import RequestDetails, Suggestions, TrialEntry, Trials
 from tray_app.system import sandbox
 
 
-def _recovery(dsh: DshFacts) -> tuple[Plan, ...]:
-    """Every change to a trial begins with this, under the same lock. So the step only shows it, and has no action."""
+def _recovery_steps(dsh: DshFacts) -> tuple[Plan, ...]:
+    """Returns a step that tells the user that trials will be recovered first, if any need it.
+
+    Every change to a trial begins with that recovery, under the same lock. So the step only shows it, and has no
+    action.
+    """
     if not (interrupted(dsh) or unused(dsh)):
         return ()
     return (replace(step(RecoverTrials(dsh), is_required=True), action=None, consent=Consent.NONE),)
 
 
 def _full_id(session: str | None, dsh: DshFacts) -> str | None:
+    """Expands a part of a session's id to the whole id, if exactly one session matches."""
     matches = [log.id for log in dsh.listing.logs if session and session in log.id]
     return matches[0] if len(matches) == 1 else session
 
@@ -52,7 +57,7 @@ class PluginResult(Details, frozen=True):
 
 
 class RequestTrial(Action[Plan], frozen=True):
-    """All that can be done without a person."""
+    """Leaves a request for the user to confirm a trial. Nothing more can be done without a person."""
 
     dsh: DshFacts
     spec: str
@@ -89,7 +94,11 @@ class TryPlan(Plan, frozen=True, kw_only=True):
 
 
 class TryPlugin(Action[TryPlan], frozen=True):
-    """The trial belongs to the named session, else to the one that asked for it, else perhaps to the newest."""
+    """Installs a plugin in a trial profile.
+
+    The trial belongs to the named session, or else to the one that asked for it. With `or_newest`, the newest session
+    is the last choice.
+    """
 
     dsh: DshFacts
     spec: str
@@ -101,10 +110,13 @@ class TryPlugin(Action[TryPlan], frozen=True):
         return [request for request in on_record(dsh).requests if request.spec == catalogue.normalised(self.spec)]
 
     def _owner(self, dsh: DshFacts) -> str | None:
-        session = _full_id(self.session, dsh) or next((request.session for request in self._requests(dsh)), None)
-        if not session and self.or_newest:
-            return next((found.id for found in dsh.sessions.sessions if not found.header.is_child), None)
-        return session
+        session_id = _full_id(self.session, dsh)
+        if not session_id:
+            requests = self._requests(dsh)
+            session_id = requests[0].session if requests else None
+        if not session_id and self.or_newest:
+            return next((session.id for session in dsh.sessions.sessions if not session.header.is_child), None)
+        return session_id
 
     def plan(self) -> TryPlan:
         dsh = self.dsh.fresh()
@@ -122,7 +134,7 @@ class TryPlugin(Action[TryPlan], frozen=True):
         return TryPlan(
             title=msg("Try this plugin"),
             touches=Touches(paths=(profile, profile.with_name(f"{profile.name}-work")), programs=("dsh", "pnpm")),
-            steps=_recovery(dsh),
+            steps=_recovery_steps(dsh),
             session=session,
             trial_id=trial_id,
             lines=(warning, verbatim(plugin.spec)),
@@ -138,13 +150,15 @@ class TryPlugin(Action[TryPlan], frozen=True):
         for request in self._requests(dsh):
             request.record.unlink(missing_ok=True)
         target = lifecycle.target_for(dsh, trial.dir)
-        patches = (word for patch in target.patches for word in ("--patch", str(patch)))
-        command = with_variable(
-            "DSH_HOME", trial.home, (*(target.dsh or ("dsh",)), "--profile", trial.profile, *patches)
-        )
-        way_in = command_line(("closeout", "restart" if dsh.hosts else "start", "--profile", trial.profile))
+        program = target.dsh or ("dsh",)
+        arguments = [*program, "--profile", trial.profile]
+        for patch in target.patches:
+            arguments += ["--patch", str(patch)]
+        command = with_variable("DSH_HOME", trial.home, tuple(arguments))
+        switch_command = command_line(("closeout", "restart" if dsh.hosts else "start", "--profile", trial.profile))
         return done(
-            msg("The trial is ready. To go into it: {command}", command=way_in), details=PluginResult(command=command)
+            msg("The trial is ready. To go into it: {command}", command=switch_command),
+            details=PluginResult(command=command),
         )
 
 
@@ -159,6 +173,8 @@ def _locate(name: str, session: str | None, trial_id: str | None, dsh: DshFacts)
 
 
 class KeepPlugin(Action[TrialPlan], frozen=True):
+    """Moves a plugin from its trial into the user's own profile."""
+
     dsh: DshFacts
     name: str
     session: str | None = None
@@ -168,12 +184,12 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
         dsh = self.dsh.fresh()
         trial, _ = _locate(self.name, self.session, self.trial_id, dsh)
         text = msg("DSH (PID {pid}) is running on profile {name}, and may load the plugin at once.", name=trial.base)
-        warnings = tuple(text.filled(pid=host.pid) for host in lifecycle.hosts_on(trial.dir.with_name(trial.base), dsh))
+        warnings = tuple(text.filled(pid=host.pid) for host in lifecycle.hosts_on(trial.base_dir, dsh))
         return TrialPlan(
             title=msg("Keep {name}", name=self.name),
             lines=(*warnings, msg("The present state is saved first.")),
             touches=Touches(paths=(trial.base_dir, trial.dir, trial.work_dir), programs=("dsh", "pnpm")),
-            steps=_recovery(dsh),
+            steps=_recovery_steps(dsh),
             consent=Consent.ASK if warnings else Consent.NONE,
             verb=msg("&Keep"),
             trial=trial,
@@ -184,7 +200,7 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
         assert plan.trial
         _, plugin = lifecycle.locate(self.name, None, [plan.trial])
         if plan.trial.step == TrialStep("committing", self.name):
-            lifecycle.recover(self.dsh)  # That finishes this very keep.
+            lifecycle.recover(self.dsh)  # An earlier keep of this plugin was interrupted, and this finishes it.
         else:
             lifecycle.keep(plan.trial, self.name, self.dsh, progress, despite_hosts=bool(plan.warnings))
         text = msg(
@@ -197,6 +213,8 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
 
 
 class BinTrialData(Composite[Plan], frozen=True):
+    """Moves to the bin the files that appeared in DSH's home during a trial."""
+
     home: Path
     paths: tuple[Path, ...]
 
@@ -210,7 +228,7 @@ class BinTrialData(Composite[Plan], frozen=True):
 
 
 class DiscardAllTrials(Action[Plan], frozen=True):
-    """In every home."""
+    """Discards every trial, in every home."""
 
     dsh: DshFacts
 
@@ -228,24 +246,24 @@ class DiscardAllTrials(Action[Plan], frozen=True):
 
 
 class DiscardPlugin(Action[TrialPlan], frozen=True):
-    """Also withdraws the requests for it."""
+    """Removes a plugin from its trial, and withdraws the requests to try it."""
 
     dsh: DshFacts
     name: str
     session: str | None = None
     trial_id: str | None = None
     only_request: bool = False
-    follows_a_restart: bool = False  # which takes DSH off the trial
+    follows_a_restart: bool = False  # A restart comes first, and takes DSH off the trial.
 
     def plan(self) -> TrialPlan:
         dsh = self.dsh.fresh()
-        found = on_record(dsh)
+        records = on_record(dsh)
         title = msg("Discard {name}", name=self.name)
-        is_tried = any(plugin.name == self.name for trial in found.trials for plugin in trial.plugins)
-        if self.only_request or (not is_tried and any(request.spec == self.name for request in found.requests)):
+        is_tried = any(plugin.name == self.name for trial in records.trials for plugin in trial.plugins)
+        if self.only_request or (not is_tried and any(request.spec == self.name for request in records.requests)):
             return TrialPlan(title=title, consent=Consent.NONE, trial=None)
         if not is_tried and interrupted(dsh):  # An earlier discard of it was interrupted.
-            return TrialPlan(title=title, consent=Consent.NONE, steps=_recovery(dsh), trial=None)
+            return TrialPlan(title=title, consent=Consent.NONE, steps=_recovery_steps(dsh), trial=None)
         trial, plugin = _locate(self.name, self.session, self.trial_id, dsh)
         if not self.follows_a_restart:
             lifecycle.refuse_if_in_use(trial, dsh)
@@ -255,22 +273,22 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
             "These appeared in DSH's home, and go to the bin only on a second yes or with --delete-data: {paths}"
         )
         lines = (*warnings, offer.filled(paths=left)) if left else warnings
-        asks = Consent.ASK if warnings else Consent.NAMED
         return TrialPlan(
             title=title,
             lines=lines,
             touches=Touches(paths=(trial.dir, trial.work_dir), programs=("dsh", "pnpm")),
-            consent=asks,
+            consent=Consent.ASK if warnings else Consent.NAMED,
             verb=msg("&Discard"),
-            steps=_recovery(dsh),
+            steps=_recovery_steps(dsh),
             trial=trial,
             warnings=warnings,
         )
 
     def run(self, plan: TrialPlan, progress: Progress) -> Result:
         text = msg("{name} was discarded.", name=self.name)
-        for request in (request for request in on_record(self.dsh.fresh()).requests if request.spec == self.name):
-            request.record.unlink(missing_ok=True)
+        for request in on_record(self.dsh.fresh()).requests:
+            if request.spec == self.name:
+                request.record.unlink(missing_ok=True)
         if plan.trial is None:
             if plan.steps:
                 lifecycle.recover(self.dsh)
@@ -282,37 +300,60 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
 
 
 def summary(dsh: DshFacts) -> TrialsDetails:
-    found = on_record(dsh)
-    return TrialsDetails(
-        rules.details(dsh), [RequestDetails(r.spec, r.session) for r in found.requests], found.problems
+    records = on_record(dsh)
+    requests = [RequestDetails(request.spec, request.session) for request in records.requests]
+    return TrialsDetails(rules.details(dsh), requests, records.problems)
+
+
+def _owner_name(session: str | None, dsh: DshFacts) -> Message:
+    return dsh.session_name(session) if session else verbatim("-")
+
+
+def _request_entry(request: TrialRequest, dsh: DshFacts) -> TrialEntry:
+    return TrialEntry(
+        name=request.spec,
+        version="",
+        state=msg("needs your consent"),
+        session=_owner_name(request.session, dsh),
+        discard=DiscardPlugin(dsh, request.spec, only_request=True),
+        review=TryPlugin(dsh.fresh(request.profile), request.spec, request.session),
+    )
+
+
+def _idle_entry(trial: Trial, plugin: Plugin, dsh: DshFacts) -> TrialEntry:
+    """Returns the entry for a plugin whose trial DSH is not running on."""
+    start = hosts.Restart(dsh, trial.profile, resumes=True) if dsh.hosts else hosts.StartDsh(dsh, trial.profile)
+    return TrialEntry(
+        name=plugin.name,
+        version=plugin.version,
+        state=msg("keep or discard?"),
+        session=_owner_name(trial.session, dsh),
+        discard=DiscardPlugin(dsh, plugin.name, trial_id=trial.id),
+        start=start,
+        keep=KeepPlugin(dsh, plugin.name, trial_id=trial.id),
+    )
+
+
+def _running_entry(trial: Trial, plugin: Plugin, dsh: DshFacts) -> TrialEntry:
+    """Returns the entry for a plugin whose trial DSH is running on. Both choices restart DSH on the user's profile."""
+    restart = hosts.Restart(dsh, trial.base, resumes=True)
+    discard = DiscardPlugin(dsh, plugin.name, trial_id=trial.id, follows_a_restart=True)
+    keep = KeepPlugin(dsh, plugin.name, trial_id=trial.id)
+    return TrialEntry(
+        name=plugin.name,
+        version=plugin.version,
+        state=msg("running; keep or discard?"),
+        session=_owner_name(trial.session, dsh),
+        discard=Batch((restart, discard), msg("Restart DSH and discard {name}", name=plugin.name), is_chain=True),
+        keep=Batch((keep, restart), msg("Keep {name} and restart DSH", name=plugin.name), is_chain=True),
     )
 
 
 def trial_entries(dsh: DshFacts) -> Iterator[TrialEntry]:
-    def owner(session: str | None) -> Message:
-        return dsh.session_name(session) if session else verbatim("-")
-
+    """Yields an entry for each request and each plugin on trial, with the actions that the user can take."""
     for request in on_record(dsh).requests:
-        review = TryPlugin(dsh.fresh(request.profile), request.spec, request.session)
-        withdraw = DiscardPlugin(dsh, request.spec, only_request=True)
-        yield TrialEntry(request.spec, "", msg("needs your consent"), owner(request.session), withdraw, review)
+        yield _request_entry(request, dsh)
     for trial in on_record(dsh).trials:
-        is_in_it = bool(lifecycle.hosts_on(trial.dir, dsh))
-        back = hosts.Restart(dsh, trial.base, resumes=True)
-        into = hosts.Restart(dsh, trial.profile, resumes=True) if dsh.hosts else hosts.StartDsh(dsh, trial.profile)
+        is_running = bool(lifecycle.hosts_on(trial.dir, dsh))
         for plugin in trial.plugins:
-            keep = KeepPlugin(dsh, plugin.name, trial_id=trial.id)
-            discard = DiscardPlugin(dsh, plugin.name, trial_id=trial.id, follows_a_restart=is_in_it)
-            state = msg("keep or discard?")
-            entry = TrialEntry(plugin.name, plugin.version, state, owner(trial.session), discard, start=into, keep=keep)
-            if is_in_it:
-                discard_title = msg("Restart DSH and discard {name}", name=plugin.name)
-                keep_title = msg("Keep {name} and restart DSH", name=plugin.name)
-                entry = replace(
-                    entry,
-                    state=msg("running; keep or discard?"),
-                    discard=Batch((back, discard), discard_title, is_chain=True),
-                    start=None,
-                    keep=Batch((keep, back), keep_title, is_chain=True),
-                )
-            yield entry
+            yield _running_entry(trial, plugin, dsh) if is_running else _idle_entry(trial, plugin, dsh)

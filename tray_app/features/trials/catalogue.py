@@ -1,4 +1,7 @@
-"""Finding plugins, and what exactly a name, folder or archive stands for. npm knows the user's registry."""
+"""Searches for plugins, and works out exactly which package a name, folder or archive stands for.
+
+It asks npm, because npm knows which registry the user has.
+"""
 
 import hashlib
 import json
@@ -23,73 +26,110 @@ _NAME = r"(?:@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*"
 _VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]*", re.ASCII)
 _REGISTRY_SPEC = re.compile(rf"({_NAME})(@[\w.+~-]+)?", re.ASCII)
 _IS_FOR_DSH = re.compile(r"\bdsh\b|deepseek.harness", re.IGNORECASE)
-_SHELL_ACTS_ON = re.compile(r'[&|<>^%!"\x00-\x1f]')  # on Windows, npm and pnpm are run through cmd.exe
+_SHELL_ACTS_ON = re.compile(r'[&|<>^%!"\x00-\x1f]')  # On Windows, npm and pnpm are run through cmd.exe.
 _MAX_MANIFEST = 1 << 20
 
 
+def _error_code(answer: Any, error_output: str) -> str | None:
+    """Returns npm's code for an error, such as E404, from its JSON answer or else from its error output."""
+    code = dig(answer, "error", "code")
+    if code:
+        return str(code)
+    match = re.search(r"\bE[A-Z_0-9]{3,}\b", error_output)
+    return match[0] if match else None
+
+
 def _npm(folder: Path, *arguments: str) -> Any:
-    """In the profile's folder, whose .npmrc may name the registry."""
+    """Runs npm and returns its JSON answer, or None if the package does not exist.
+
+    It runs in the profile's folder, whose .npmrc may name the registry.
+    """
     program = programs.find("npm") or programs.find("pnpm")
     if program is None:
         raise Refused(msg("npm was not found; it comes with Node.js"))
-    quiet = ("--json", "--fetch-retries=0", "--fetch-timeout=15000", "--no-update-notifier", "--prefer-online")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:  # npm's own is read-only in DSH's sandbox
-        there = next(filter(Path.is_dir, (folder, *folder.parents)))
-        done = programs.run([program, *arguments, *quiet], 45, there, {"npm_config_cache": cache})
+    options = ("--json", "--fetch-retries=0", "--fetch-timeout=15000", "--no-update-notifier", "--prefer-online")
+    # npm gets a temporary cache, because its own is read-only in DSH's sandbox.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        cwd = next(path for path in (folder, *folder.parents) if path.is_dir())
+        result = programs.run([program, *arguments, *options], 45, cwd, {"npm_config_cache": cache})
     try:
-        answer = json.loads(done.output)
+        answer = json.loads(result.output)
     except ValueError:
         answer = None
-    if done.code == 0:
+    if result.code == 0:
         return answer
-    code = str(dig(answer, "error", "code") or next(iter(re.findall(r"\bE[A-Z_0-9]{3,}\b", done.errors)), done.code))
+    code = _error_code(answer, result.errors) or str(result.code)
     if code == "E404":
         return None
     raise Refused(msg("the npm registry could not be reached ({code}); are you offline?", code=code))
 
 
-def _installed(profile: Path, words: list[str]) -> Iterator[Suggestion]:
-    def manifest(folder: Path) -> Any:
-        try:
-            return read_json(folder / "package.json", dict[str, Any])
-        except (Unreadable, OSError):
-            return None
+def _manifest_or_none(folder: Path) -> Any:
+    try:
+        return read_json(folder / "package.json", dict[str, Any])
+    except (Unreadable, OSError):
+        return None
 
-    for name in names_in(dig(manifest(profile), "dependencies")):
-        found = manifest(profile / "node_modules" / name)
-        text = f"{name} {dig(found, 'description')} {dig(found, 'keywords')}".casefold()
-        if dig(found, "dsh") and any(word.casefold() in text for word in words):
-            author = dig(found, "author", "name") or dig(found, "author") or ""
+
+def _mentions_any(text: str, words: list[str]) -> bool:
+    return any(word.casefold() in text.casefold() for word in words)
+
+
+def _installed(profile: Path, words: list[str]) -> Iterator[Suggestion]:
+    """Yields the profile's installed plugins that match any of the words."""
+    for name in names_in(dig(_manifest_or_none(profile), "dependencies")):
+        manifest = _manifest_or_none(profile / "node_modules" / name)
+        text = f"{name} {dig(manifest, 'description')} {dig(manifest, 'keywords')}"
+        if dig(manifest, "dsh") and _mentions_any(text, words):
             yield Suggestion(
-                name, str(dig(found, "version")), str(dig(found, "description") or ""), str(author), installed=True
+                name=name,
+                version=str(dig(manifest, "version")),
+                description=str(dig(manifest, "description") or ""),
+                publisher=str(dig(manifest, "author", "name") or dig(manifest, "author") or ""),
+                installed=True,
             )
 
 
+def _is_matching_plugin(hit: Any, words: list[str]) -> bool:
+    """Whether a search result is meant for DSH and matches any of the words."""
+    text = f"{dig(hit, 'name')} {dig(hit, 'description') or ''} {dig(hit, 'keywords')}".replace("_", " ")
+    return bool(_IS_FOR_DSH.search(text)) and _mentions_any(text, words)
+
+
+def _suggestion_from(hit: Any) -> Suggestion:
+    """Converts a search result. A private registry answers with a package's whole record, which has other keys."""
+    maintainers = list(dig(hit, "maintainers") or ())
+    maintainer = maintainers[0] if maintainers else None
+    publisher = dig(hit, "publisher", "username") or dig(maintainer, "username") or dig(maintainer, "name")
+    return Suggestion(
+        name=str(dig(hit, "name")),
+        version=str(dig(hit, "version") or dig(hit, "dist-tags", "latest") or "?"),
+        description=str(dig(hit, "description") or "")[:300],
+        publisher=str(publisher or ""),
+        date=str(dig(hit, "date") or dig(hit, "time", "modified") or "")[:10],
+    )
+
+
 def find(query: str, profile: Path) -> Suggestions:
-    """Installed plugins come first, and still come when the registry cannot be reached."""
+    """Searches for plugins. Installed ones come first, and are returned even if the registry cannot be reached."""
     words = re.findall(r"\w[\w.-]*", query)
     if not words:
         raise Refused(msg("give some words to search for"))
-    found = {suggestion.name: suggestion for suggestion in _installed(profile, words)}
+    by_name = {suggestion.name: suggestion for suggestion in _installed(profile, words)}
     try:
-        for terms in (["dsh", *words], words):  # registries differ in whether every word has to match
-            for hit in _npm(profile, "search", "--searchlimit=50", *terms) or ():
-                name = str(dig(hit, "name"))
-                description = str(dig(hit, "description") or "")
-                text = f"{name} {description} {dig(hit, 'keywords')}".replace("_", " ")
-                if _IS_FOR_DSH.search(text) and any(word.casefold() in text.casefold() for word in words):
-                    maintainer = next(iter(dig(hit, "maintainers") or ()), None)
-                    who = dig(hit, "publisher", "username") or dig(maintainer, "username") or dig(maintainer, "name")
-                    # Private registries answer with the package's whole record instead.
-                    date = str(dig(hit, "date") or dig(hit, "time", "modified") or "")[:10]
-                    version = str(dig(hit, "version") or dig(hit, "dist-tags", "latest") or "?")
-                    found.setdefault(name, Suggestion(name, version, description[:300], str(who or ""), date))
+        for terms in (["dsh", *words], words):  # Registries differ in whether every word has to match.
+            hits = _npm(profile, "search", "--searchlimit=50", *terms) or ()
+            for hit in hits:
+                if _is_matching_plugin(hit, words):
+                    suggestion = _suggestion_from(hit)
+                    by_name.setdefault(suggestion.name, suggestion)
     except Refused as error:
-        return Suggestions(list(found.values()), error.cause)
-    return Suggestions(list(found.values()))
+        return Suggestions(list(by_name.values()), error.cause)
+    return Suggestions(list(by_name.values()))
 
 
 def digest_of(path: Path) -> str:
+    """Returns a hash of an archive, or of the names and contents of a folder's files outside node_modules and .git."""
     digest = hashlib.sha256()
     files = [path] if path.is_file() else []
     for parent, folders, names in os.walk(path):
@@ -102,21 +142,24 @@ def digest_of(path: Path) -> str:
 
 
 def _local_manifest(path: Path) -> Any:
+    """Reads the package.json of a local folder or archive."""
     if path.is_dir():
         return read_json(path / "package.json", dict[str, Any])
     try:
         with tarfile.open(path) as archive:
             member = next(
-                m for m in archive if re.fullmatch(r"(\./)?[^/]+/package\.json", m.name) and m.size < _MAX_MANIFEST
+                entry
+                for entry in archive
+                if re.fullmatch(r"(\./)?[^/]+/package\.json", entry.name) and entry.size < _MAX_MANIFEST
             )
-            content = archive.extractfile(member)
-            return json.loads((content and content.read()) or b"")
+            file = archive.extractfile(member)
+            return json.loads(file.read() if file else b"")
     except (tarfile.TarError, StopIteration, ValueError, EOFError):
         raise Refused(msg("{path} is not a package archive", path=path)) from None
 
 
 def normalised(spec: str) -> str:
-    """A registry name as it is, a local path made absolute. Touches no network."""
+    """Returns a registry name as it is, and makes a local path absolute. It does not use the network."""
     spec = spec.strip()
     if _REGISTRY_SPEC.fullmatch(spec) and not spec.endswith((".tgz", ".tar.gz")):
         return spec
@@ -129,19 +172,19 @@ def normalised(spec: str) -> str:
 
 
 def resolve(spec: str, profile: Path) -> Plugin:
+    """Returns the exact package and version that a registry name, a folder or an archive stands for."""
     spec = normalised(spec)
     is_local = os.path.isabs(spec)
     if is_local:
         manifest = _local_manifest(Path(spec))
     else:
         manifest = _npm(profile, "view", spec)
-        manifest = manifest[-1] if isinstance(manifest, list) and manifest else manifest
+        if isinstance(manifest, list) and manifest:  # Several versions match.
+            manifest = manifest[-1]
     name = str(dig(manifest, "name") or "")
     version = str(dig(manifest, "version") or "")
     if not (re.fullmatch(_NAME, name, re.ASCII) and _VERSION.fullmatch(version)):
         raise Refused(msg("no package was found for {spec}", spec=spec))
-    return (
-        Plugin(name, version, f"file:{spec}", digest_of(Path(spec)))
-        if is_local
-        else Plugin(name, version, f"{name}@{version}")
-    )
+    if is_local:
+        return Plugin(name, version, spec=f"file:{spec}", digest=digest_of(Path(spec)))
+    return Plugin(name, version, spec=f"{name}@{version}")

@@ -1,4 +1,4 @@
-"""Moves a proven work copy into the user's profile, in an order in which DSH can start at every step.
+"""Moves a tested work copy into the user's profile, in an order in which DSH can start at every step.
 
 New packages go first, and nothing loads them yet. The manifest goes last, in one rename. Every step can be
 repeated, so a keep that was interrupted needs no journal: it is simply run again.
@@ -8,21 +8,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from tray_app.features.trials.workbench import PNPM_STATE, moved
+from tray_app.features.trials.workbench import PNPM_STATE, with_new_path
 from tray_app.system.files import entries, is_link, move, read_bytes, write_atomically
 
 _FILES = (*PNPM_STATE, "pnpm-workspace.yaml", "pnpm-lock.yaml", "package.json")
-_REPLACED = ".replaced"  # Earlier versions of packages wait here, and go with the work copy.
+_REPLACED = ".replaced"  # Earlier versions of packages are moved here, and are deleted with the work copy.
 
 
 def _packages(profile: Path) -> Iterator[str]:
+    """Yields the packages that are not links, and the programs in `.bin`, as paths within `node_modules`."""
     for entry in entries(profile / "node_modules"):
-        if entry.name.startswith("@") or entry.name == ".bin":
-            yield from (
-                f"{entry.name}/{inner.name}"
-                for inner in entries(entry.path)
-                if entry.name == ".bin" or not is_link(inner)
-            )
+        if entry.name == ".bin":
+            yield from (f".bin/{program.name}" for program in entries(entry.path))
+        elif entry.name.startswith("@"):
+            yield from (f"{entry.name}/{package.name}" for package in entries(entry.path) if not is_link(package))
         elif not entry.name.startswith(".") and not is_link(entry):
             yield entry.name
 
@@ -43,4 +42,4 @@ def commit(work: Path, profile: Path, plugin: str) -> None:
     for name in _FILES:
         content = read_bytes(work / name)
         if content is not None:
-            write_atomically(profile / name, moved(content, work, profile), private=False)
+            write_atomically(profile / name, with_new_path(content, work, profile), private=False)

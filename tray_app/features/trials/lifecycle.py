@@ -1,4 +1,7 @@
-"""Try, keep and discard. Each step is noted before it begins, so that the next run can finish or undo it."""
+"""Tries, keeps and discards plugins.
+
+Each step is recorded before it begins, so that the next run can finish or undo it.
+"""
 
 import contextlib
 import os
@@ -44,54 +47,66 @@ def refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
 
 
 def target_for(dsh: DshFacts, folder: Path) -> StartTarget:
-    """A trial is started with the patches and the folder of the user's own DSH."""
+    """Returns how to start DSH on a trial's profile: with the patches and working folder of the user's own DSH."""
     target = startup.targets(dsh.fresh(folder))[0]
-    own = next(reversed(startup.targets(dsh.fresh())), None)
-    return replace(target, patches=target.patches or own.patches, cwd=target.cwd or own.cwd) if own else target
+    user_targets = startup.targets(dsh.fresh())
+    if not user_targets:
+        return target
+    user_target = user_targets[-1]
+    return replace(target, patches=target.patches or user_target.patches, cwd=target.cwd or user_target.cwd)
 
 
 def base_target(dsh: DshFacts) -> StartTarget:
-    """The user's own profile, also while DSH runs on a trial of it."""
+    """Returns the user's own profile, even while DSH runs on a trial of it."""
     targets = startup.targets(dsh)
     if not targets or not targets[-1].manifest.is_file():
         raise Refused(startup.none_found(dsh))
     target = targets[-1]
-    bases = (trial.base for trial in on_record(dsh).trials if trial.profile == target.dir.name)
-    return replace(target, dir=target.dir.with_name(next(bases, target.dir.name)))
+    for trial in on_record(dsh).trials:
+        if trial.profile == target.dir.name:
+            return replace(target, dir=target.dir.with_name(trial.base))
+    return target
 
 
-def _note(trial: Trial, step: TrialStep | None, **changes: object) -> Trial:
+def _save_step(trial: Trial, step: TrialStep | None, **changes: object) -> Trial:
+    """Stores the trial with this step and any other changes, and returns the updated trial."""
     trial = replace(trial, step=step, **changes)
     stored.save(trial.record, trial)
     return trial
 
 
-def _without(trial: Trial, name: str) -> tuple[Plugin, ...]:
+def _plugins_without(trial: Trial, name: str) -> tuple[Plugin, ...]:
     return tuple(plugin for plugin in trial.plugins if plugin.name != name)
 
 
 def _recover(trial: Trial, dsh: DshFacts) -> Trial:
-    """Finishes the noted step where it was past the point of no return, and undoes it otherwise."""
-    kind = trial.step and trial.step.kind
+    """Finishes the recorded step if it is past the point of no return, and undoes it otherwise.
+
+    A trial that has no plugins left is removed, unless DSH is running on it.
+    """
+    kind = trial.step.kind if trial.step else None
     if kind == "swapping" and trial.work_dir.exists():
         remove_tree(trial.dir)
-        workbench.readdress(trial.work_dir, trial.work_dir, trial.dir)
+        workbench.update_pnpm_paths(trial.work_dir, trial.work_dir, trial.dir)
         os.rename(trial.work_dir, trial.dir)
     elif trial.step and kind == "committing":
         with exclusively(Path(trial.home)):
             commit.commit(trial.work_dir, trial.base_dir, trial.step.plugin)
-        trial = _note(trial, TrialStep("building"), plugins=_without(trial, trial.step.plugin))
+        trial = _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, trial.step.plugin))
     remove_tree(trial.work_dir)
     if not trial.plugins and not hosts_on(trial.dir, dsh):
         remove_tree(trial.dir)
         trial.record.unlink(missing_ok=True)
         return trial
-    return _note(trial, None) if trial.step else trial
+    return _save_step(trial, None) if trial.step else trial
 
 
 @contextlib.contextmanager
 def _recovered_trials(dsh: DshFacts) -> Iterator[list[Trial]]:
-    """Holds the lock on the records. A profile's own files have their home's lock."""
+    """Takes the lock on the records, recovers every trial, and gives those that remain.
+
+    This lock does not cover a profile's own files, which have the lock of their home.
+    """
     with locked(lock_file(), patience=1):
         recovered = [_recover(trial, dsh) for trial in on_record(dsh.fresh()).trials]
         yield [trial for trial in recovered if trial.record.exists()]
@@ -103,72 +118,90 @@ def recover(dsh: DshFacts) -> None:
 
 
 def trial_for(base: StartTarget, session: str | None, existing: list[Trial]) -> Trial | None:
-    """A session has one trial of each profile, which holds all the plugins that it tries."""
+    """Returns the session's trial of this profile, if it has one.
+
+    That one trial holds all the plugins that it tries.
+    """
     wanted = (canonical(base.home), base.dir.name, session)
-    return next((it for it in existing if (canonical(it.home), it.base, it.session) == wanted), None)
+    return next((trial for trial in existing if (canonical(trial.home), trial.base, trial.session) == wanted), None)
 
 
 def start_trial(plugin: Plugin, session: str | None, trial_id: str, dsh: DshFacts, progress: Progress) -> Trial:
+    """Installs the plugin in the trial with that id, and creates the trial first if it does not exist."""
     base = base_target(dsh)
     workbench.require_tools(base)
     with _recovered_trials(dsh) as existing:
-        trial = next((it for it in existing if it.id == trial_id), None)
-        trial = trial or Trial(
-            trial_id,
-            str(base.home),
-            base.dir.name,
-            session,
-            time.time() * 1000,
-            traces.home_entries(base.home),
-        )
+        trial = next((other for other in existing if other.id == trial_id), None)
+        if trial is None:
+            trial = Trial(
+                id=trial_id,
+                home=str(base.home),
+                base=base.dir.name,
+                session=session,
+                started_at=time.time() * 1000,
+                home_before=traces.home_entries(base.home),
+            )
         refuse_if_in_use(trial, dsh)
-        trial = _note(trial, TrialStep("building"))
+        trial = _save_step(trial, TrialStep("building"))
         try:
             source = replace(base, dir=trial.dir) if trial.plugins else base
             workbench.install(plugin, source, replace(base, dir=trial.work_dir), progress)
             refuse_if_in_use(trial, dsh)
-            trial = _note(trial, TrialStep("swapping"), plugins=(*_without(trial, plugin.name), plugin))
+            trial = _save_step(trial, TrialStep("swapping"), plugins=(*_plugins_without(trial, plugin.name), plugin))
         finally:
             trial = _recover(trial, dsh)
     return trial
 
 
 def locate(name: str, session: str | None, existing: list[Trial]) -> tuple[Trial, Plugin]:
-    found = [(trial, plugin) for trial in existing for plugin in trial.plugins if plugin.name == name]
-    found = [pair for pair in found if session and session in (pair[0].session or "")] or found
-    if len(found) > 1:
+    """Finds the one trial that has this plugin, preferring those of `session`. Raises Refused for none or several."""
+    matches = []
+    for trial in existing:
+        matches += [(trial, plugin) for plugin in trial.plugins if plugin.name == name]
+    if session:
+        in_session = [(trial, plugin) for trial, plugin in matches if session in (trial.session or "")]
+        if in_session:
+            matches = in_session
+    if len(matches) > 1:
         raise Refused(msg("{name} is on trial in several sessions; --session picks one", name=name))
-    if not found:
+    if not matches:
         raise Refused(msg("{name} is not on trial", name=name))
-    return found[0]
+    return matches[0]
 
 
 def _current(trial: Trial, name: str, existing: list[Trial]) -> tuple[Trial, Plugin]:
+    """Finds the trial and its plugin again, as they are now that the lock is held."""
     return locate(name, None, [other for other in existing if other.id == trial.id])
 
 
 def _commit(trial: Trial, name: str, base: StartTarget) -> None:
-    """Saves the profile's state first, and goes back to it if the result checks worse."""
+    """Moves the work copy into the user's profile.
+
+    It saves the profile's state first, and goes back to that state if the result has worse faults.
+    """
     before = base.read_state()
     outcome_before = examine(base).outcome
     startup.save_snapshot(base, "undo", before)
-    _note(trial, TrialStep("committing", name))
+    _save_step(trial, TrialStep("committing", name))
     commit.commit(trial.work_dir, base.dir, name)
     if examine(base).outcome > outcome_before:
-        _note(trial, TrialStep("building"))
+        _save_step(trial, TrialStep("building"))
         startup.restore_files(base, before, base.read_state(), is_undo=True)
         raise Refused(msg("{name} was refused: {cause}", name=name, cause=msg("DSH did not start properly with it")))
-    _note(trial, TrialStep("building"), plugins=_without(trial, name))
+    _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, name))
 
 
 def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hosts: bool) -> None:
-    """The real profile is only touched once a copy of it has started with the plugin."""
+    """Installs a plugin from its trial in the user's profile.
+
+    The real profile is only touched once a copy of it has started with the plugin.
+    """
     with _recovered_trials(dsh) as existing:
         trial, plugin = _current(trial, name, existing)
         base = replace(target_for(dsh, trial.dir), dir=trial.base_dir)
         workbench.require_tools(base)
         seen = base.read_state()
-        trial = _note(trial, TrialStep("building"))
+        trial = _save_step(trial, TrialStep("building"))
         try:
             workbench.install(plugin, base, replace(base, dir=trial.work_dir), progress)
             with exclusively(base.home):
@@ -180,26 +213,31 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
 
 
 def discard(trial: Trial, name: str, dsh: DshFacts, progress: Progress) -> None:
+    """Removes a plugin from its trial. If it was the last one, the whole trial is removed."""
     with _recovered_trials(dsh) as existing:
         trial, _ = _current(trial, name, existing)
         refuse_if_in_use(trial, dsh)
         try:
-            rest = _without(trial, name)
-            if rest:
-                trial = _note(trial, TrialStep("building"))
+            remaining = _plugins_without(trial, name)
+            if remaining:
+                trial = _save_step(trial, TrialStep("building"))
                 workbench.copy_profile(trial.dir, trial.work_dir)
                 run_plugin_command(target_for(dsh, trial.work_dir), progress.cancel, "remove", name, is_trial=True)
-            trial = _note(trial, TrialStep("swapping" if rest else "discarding"), plugins=rest)
+            trial = _save_step(trial, TrialStep("swapping" if remaining else "discarding"), plugins=remaining)
         finally:
             _recover(trial, dsh)
 
 
 def discard_all(dsh: DshFacts) -> None:
-    """In every home. Raises Refused while any is left, since without its record a profile would be stranded."""
+    """Removes every trial, in every home.
+
+    Raises Refused if any is left, since its profile would stay for good if the records were then deleted.
+    """
     with locked(lock_file(), patience=1):
-        found = read_trials([])
-        for trial in (_recover(trial, dsh) for trial in found.trials):
+        records = read_trials([])
+        for stored_trial in records.trials:
+            trial = _recover(stored_trial, dsh)
             refuse_if_in_use(trial, dsh)
-            _recover(_note(trial, TrialStep("discarding"), plugins=()), dsh)
-        if found.problems:
-            raise Refused(found.problems[0])
+            _recover(_save_step(trial, TrialStep("discarding"), plugins=()), dsh)
+        if records.problems:
+            raise Refused(records.problems[0])

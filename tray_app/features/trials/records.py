@@ -20,23 +20,25 @@ class Plugin(Struct, frozen=True):
     name: str
     version: str
     spec: str  # what pnpm is given
-    digest: str = ""  # of a local folder or archive, so that what is kept is what was tried
+    digest: str = ""  # This hash of a local folder or archive ensures that what is kept is what was tried.
 
 
 class TrialStep(Struct, frozen=True):
-    """What was under way, for the next run to finish or undo."""
+    """The step that is in progress. If it is interrupted, the next run finishes or undoes it."""
 
     kind: Literal["building", "swapping", "committing", "discarding"]
     plugin: str = ""
 
 
 class Trial(stored.Versioned, frozen=True):
+    """A copy of the user's profile in which plugins are tried."""
+
     id: str
     home: str
     base: str  # the name of the user's own profile
     session: str | None
     started_at: float
-    home_before: tuple[str, ...]
+    home_before: tuple[str, ...]  # the entries of DSH's home before the trial, apart from DSH's own
     plugins: tuple[Plugin, ...] = ()
     step: TrialStep | None = None
 
@@ -54,7 +56,10 @@ class Trial(stored.Versioned, frozen=True):
 
     @property
     def work_dir(self) -> Path:
-        """Beside the profiles, so that relative links hold and a rename is enough to move it."""
+        """The folder in which changes are prepared.
+
+        It lies beside the profiles, so that relative links stay valid and a rename is enough to move it.
+        """
         return self.dir.with_name(f"{self.profile}-work")
 
     @property
@@ -63,6 +68,8 @@ class Trial(stored.Versioned, frozen=True):
 
 
 class TrialRequest(stored.Versioned, frozen=True):
+    """A request to try a plugin, which waits for the user's consent."""
+
     id: str
     home: str
     spec: str
@@ -88,24 +95,36 @@ def lock_file() -> Path:
     return folders.data() / "trials.lock"
 
 
+def _load_record(path: Path) -> Trial | TrialRequest | None:
+    """Loads a record as the type that its file name starts with. Any other file gives None."""
+    prefix = path.name.partition("-")[0]
+    if prefix == "trial":
+        return stored.load(path, Trial)
+    if prefix == "request":
+        return stored.load(path, TrialRequest)
+    return None
+
+
 def read_trials(homes: list[Path]) -> Trials:
-    """Those of these homes; with none, all."""
-    found = Trials()
-    wanted = set(map(canonical, homes))
+    """Reads the trials and requests of these homes, or of all homes if the list is empty."""
+    records = Trials()
+    wanted_homes = set(map(canonical, homes))
     for entry in sorted(entries(folder()), key=lambda entry: entry.name):
-        shape = {"trial": Trial, "request": TrialRequest}.get(entry.name.partition("-")[0])
         try:
-            record = stored.load(Path(entry.path), shape) if shape else None
+            record = _load_record(Path(entry.path))
         except (Unreadable, OSError) as error:
-            found.problems.append(cause_of(error))
+            records.problems.append(cause_of(error))
             continue
-        if isinstance(record, Trial) and (not wanted or canonical(record.home) in wanted):
-            found.trials.append(record)
-        elif isinstance(record, TrialRequest) and (not wanted or canonical(record.home) in wanted):
-            found.requests.append(record)
-    return found
+        if record is None or (wanted_homes and canonical(record.home) not in wanted_homes):
+            continue
+        if isinstance(record, Trial):
+            records.trials.append(record)
+        else:
+            records.requests.append(record)
+    return records
 
 
 @fact(files=lambda _: [Files(folder())])
 def on_record(dsh: DshFacts) -> Trials:
+    """Returns the trials and requests of the chosen home, or of all homes if none was chosen."""
     return read_trials(dsh.homes if chosen_home(dsh.settings) else [])

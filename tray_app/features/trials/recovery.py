@@ -1,4 +1,7 @@
-"""Trials whose last change was interrupted. Looking leaves them as they are, and the next action recovers them."""
+"""Finds the trials whose last change was interrupted.
+
+A check leaves them as they are, and the next action recovers them.
+"""
 
 from pathlib import Path
 
@@ -11,14 +14,18 @@ from tray_app.system.lock import is_held
 
 
 def interrupted(dsh: DshFacts) -> list[Trial]:
+    """Returns the trials with an unfinished step, unless another command holds the lock and is still at work."""
     unfinished = [trial for trial in on_record(dsh).trials if trial.step]
     return [] if unfinished and is_held(lock_file()) else unfinished
 
 
 def unused(dsh: DshFacts) -> list[Trial]:
-    """A trial whose last plugin was kept stays for as long as DSH runs on it."""
+    """Returns the trials that have no plugins left and can be removed.
+
+    A trial whose last plugin was kept stays for as long as DSH runs on it.
+    """
     in_use = {host.launch.profile for host in attempt(lambda: dsh.all_hosts, [])}
-    return [it for it in on_record(dsh).trials if not (it.plugins or it.step or it.profile in in_use)]
+    return [trial for trial in on_record(dsh).trials if not (trial.plugins or trial.step or trial.profile in in_use)]
 
 
 class RecoverTrials(Action[Plan], frozen=True):
@@ -41,7 +48,7 @@ class RecoverTrials(Action[Plan], frozen=True):
         return Plan(title=title, lines=tuple(lines), touches=Touches(paths=tuple(paths)), consent=Consent.NAMED)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        from tray_app.features.trials import lifecycle  # which the checks do without
+        from tray_app.features.trials import lifecycle  # The checks do not need it, and start faster without it.
 
         lifecycle.recover(self.dsh)
         return done(msg("Done."))

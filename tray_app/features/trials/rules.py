@@ -1,4 +1,4 @@
-"""Trial plugins that wait for keep or discard, and requests that wait for a person."""
+"""Reports the plugins on trial, which the user has to keep or discard, and the requests that need consent."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
-from tray_app.features.trials.records import on_record
+from tray_app.features.trials.records import Plugin, Trial, TrialRequest, on_record
 from tray_app.features.trials.recovery import RecoverTrials, interrupted
 from tray_app.model.details import TrialDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
@@ -30,33 +30,42 @@ INTERRUPTED = Kind(
 UNCHECKED = unchecked("trials", msg("Trial plugins"))
 
 
+def _trial_finding(trial: Trial, plugin: Plugin) -> Finding:
+    how_to_keep = msg("To keep it: {command}", command=command_line(("closeout", "plugin", "keep", plugin.name)))
+    return TRIAL.found(
+        f"{trial.id}/{plugin.name}",
+        NextStep(("closeout", "plugin", "discard", plugin.name), PluginsPage()),
+        label=verbatim(f"{plugin.name} {plugin.version}"),
+        note=msg("plugin on trial: keep or discard?"),
+        details=[how_to_keep],
+        name=plugin.name,
+        version=plugin.version,
+    )
+
+
+def _request_finding(request: TrialRequest) -> Finding:
+    return REQUEST.found(
+        request.id,
+        NextStep(("closeout", "plugin", "try", request.spec), PluginsPage()),
+        label=verbatim(request.spec),
+        note=msg("a trial was asked for, and needs your consent"),
+        spec=request.spec,
+    )
+
+
 def _rule(dsh: DshFacts, session: str | None = None) -> Iterator[Finding]:
-    """With a session, only what belongs to it."""
-    found = on_record(dsh)
-    for trial in (trial for trial in found.trials if session in (None, trial.session)):
-        for plugin in trial.plugins:
-            keep = msg("To keep it: {command}", command=command_line(("closeout", "plugin", "keep", plugin.name)))
-            step = NextStep(("closeout", "plugin", "discard", plugin.name), PluginsPage())
-            yield TRIAL.found(
-                f"{trial.id}/{plugin.name}",
-                step,
-                label=verbatim(f"{plugin.name} {plugin.version}"),
-                note=msg("plugin on trial: keep or discard?"),
-                details=[keep],
-                name=plugin.name,
-                version=plugin.version,
-            )
-    for request in (request for request in found.requests if session in (None, request.session)):
-        yield REQUEST.found(
-            request.id,
-            NextStep(("closeout", "plugin", "try", request.spec), PluginsPage()),
-            label=verbatim(request.spec),
-            note=msg("a trial was asked for, and needs your consent"),
-            spec=request.spec,
-        )
+    """Yields the findings about all trials and requests, or only about those of `session` if it is given."""
+    records = on_record(dsh)
+    for trial in records.trials:
+        if session is None or trial.session == session:
+            for plugin in trial.plugins:
+                yield _trial_finding(trial, plugin)
+    for request in records.requests:
+        if session is None or request.session == session:
+            yield _request_finding(request)
     if session is None and interrupted(dsh):
         yield INTERRUPTED.found(step=NextStep(("closeout", "settle", INTERRUPTED.id), RecoverTrials(dsh)))
-    yield from UNCHECKED.each(found.problems)
+    yield from UNCHECKED.each(records.problems)
 
 
 def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
@@ -70,5 +79,7 @@ SESSION_CHECK = Check(UNCHECKED, _session_rule)
 
 
 def details(dsh: DshFacts) -> list[TrialDetails]:
-    trials = attempt(lambda: on_record(dsh).trials, [])
-    return [TrialDetails(p.name, p.version, trial.session, trial.profile) for trial in trials for p in trial.plugins]
+    rows = []
+    for trial in attempt(lambda: on_record(dsh).trials, []):
+        rows += [TrialDetails(plugin.name, plugin.version, trial.session, trial.profile) for plugin in trial.plugins]
+    return rows

@@ -1,4 +1,4 @@
-"""What a trial plugin may have left outside its profile."""
+"""Finds what a plugin on trial may have left outside its profile."""
 
 import os
 import re
@@ -18,29 +18,39 @@ _DSHS_OWN = re.compile(
 
 
 def home_entries(home: Path) -> tuple[str, ...]:
+    """Returns the names in the home and in its `storages` folder that are not DSH's own."""
     names = [entry.name for entry in entries(home)] + [f"storages/{entry.name}" for entry in entries(home / "storages")]
     return tuple(sorted(name for name in names if not _DSHS_OWN.fullmatch(name)))
 
 
 def left_in_home(trial: Trial) -> list[Path]:
-    """What appeared during the trial and is not DSH's own. Another plugin may just as well have made it."""
+    """Returns what appeared in the home during the trial and is not DSH's own.
+
+    Another plugin may just as well have made it.
+    """
     return [Path(trial.home, name) for name in home_entries(Path(trial.home)) if name not in trial.home_before]
 
 
-def _source(package: Path) -> bytes:
-    files = (
-        Path(parent, name)
-        for parent, _, names in os.walk(package)
-        for name in names
-        if name.endswith((".js", ".mjs", ".cjs"))
-    )
-    return b"".join(read_bytes(file) or b"" for file in files if "node_modules" not in file.relative_to(package).parts)
+def _source_code(package: Path) -> bytes:
+    """Returns all the JavaScript of a package joined together, without that of its dependencies."""
+    contents = []
+    for parent, _, names in os.walk(package):
+        if "node_modules" in Path(parent).relative_to(package).parts:
+            continue
+        for name in names:
+            if name.endswith((".js", ".mjs", ".cjs")):
+                contents.append(read_bytes(Path(parent, name)) or b"")
+    return b"".join(contents)
 
 
 def warnings(trial: Trial, plugin: Plugin, dsh: DshFacts) -> list[Message]:
+    """Warns about each session that DSH may not open once the plugin is gone, or that could not be read.
+
+    A session is at risk if it has a type of event that is not DSH's and that the plugin's code mentions.
+    """
     reading = dsh.readers.store.read([log for log in dsh.listing.logs if log.written_at >= trial.started_at - 2000])
-    code = _source(trial.dir / "node_modules" / plugin.name)
-    found = [
+    code = _source_code(trial.dir / "node_modules" / plugin.name)
+    messages = [
         msg("{what}: {cause}", what=msg("Session {id}", id=log.short_id), cause=cause)
         for log, cause in reading.unreadable
     ]
@@ -55,5 +65,5 @@ def warnings(trial: Trial, plugin: Plugin, dsh: DshFacts) -> list[Message]:
                 name=plugin.name,
                 kinds=kinds,
             )
-            found.append(text)
-    return found
+            messages.append(text)
+    return messages

@@ -1,11 +1,9 @@
-"""Installing into a work copy of a profile, and proving the result before anything depends on it."""
+"""Installs a plugin into a work copy of a profile, and tests the result before anything depends on it."""
 
 import json
 import os
 import re
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from tray_app.dsh.profile.documents import dig, read_object
 from tray_app.dsh.profile.examine import examine
@@ -16,7 +14,7 @@ from tray_app.features.trials.catalogue import digest_of
 from tray_app.features.trials.records import Plugin
 from tray_app.model.actions import Progress
 from tray_app.model.problems import Refused
-from tray_app.model.text import msg
+from tray_app.model.text import Message, msg
 from tray_app.system import programs
 from tray_app.system.files import copy_tree, read_bytes, remove_tree, write_atomically
 
@@ -27,27 +25,48 @@ PNPM_STATE = (
 )
 
 
-def moved(content: bytes, old: Path, new: Path) -> bytes:
-    """pnpm notes the profile's own path in its state, and refuses to work where it differs."""
-    for spell in (str, lambda path: json.dumps(str(path))[1:-1]):
-        content = re.sub(re.escape(os.fsencode(spell(old))) + rb"(?![\w-])", lambda _: os.fsencode(spell(new)), content)  # noqa: B023
-    return content
+def _as_in_json(path: Path) -> str:
+    """Returns the path as it is spelled inside a JSON string."""
+    return json.dumps(str(path))[1:-1]
 
 
-def readdress(profile: Path, old: Path, new: Path) -> None:
-    for file in (profile / name for name in PNPM_STATE):
-        content = read_bytes(file)
-        if content and (changed := moved(content, old, new)) != content:
-            write_atomically(file, changed)
+def _replace_path(content: bytes, old: str, new: str) -> bytes:
+    pattern = re.escape(os.fsencode(old)) + rb"(?![\w-])"
+    return re.sub(pattern, lambda _: os.fsencode(new), content)  # With a function, backslashes are not escapes.
+
+
+def with_new_path(content: bytes, old: Path, new: Path) -> bytes:
+    """Replaces a profile's path in the content of one of pnpm's files.
+
+    pnpm notes the profile's path in its state, and refuses to work in any other place.
+    """
+    content = _replace_path(content, str(old), str(new))
+    return _replace_path(content, _as_in_json(old), _as_in_json(new))
+
+
+def update_pnpm_paths(profile: Path, old: Path, new: Path) -> None:
+    """Replaces the path `old` with `new` in the files in which pnpm keeps its state for this profile."""
+    for name in PNPM_STATE:
+        content = read_bytes(profile / name)
+        if not content:
+            continue
+        updated = with_new_path(content, old, new)
+        if updated != content:
+            write_atomically(profile / name, updated)
 
 
 def copy_profile(source: Path, copy: Path) -> None:
-    real = source.resolve()
+    """Replaces `copy` with a copy of the profile. Links within the profile then point into the copy."""
+    real_source = source.resolve()
+
+    def new_link_target(target: Path) -> Path:
+        if target.is_relative_to(real_source):
+            return copy.resolve() / target.relative_to(real_source)
+        return target
+
     remove_tree(copy)
-    copy_tree(
-        real, copy, lambda target: copy.resolve() / target.relative_to(real) if target.is_relative_to(real) else target
-    )
-    readdress(copy, source, copy)
+    copy_tree(real_source, copy, new_link_target)
+    update_pnpm_paths(copy, source, copy)
 
 
 def require_tools(target: StartTarget) -> None:
@@ -59,42 +78,40 @@ def require_tools(target: StartTarget) -> None:
         raise Refused(msg("pnpm was not found, and DSH needs it to install plugins: npm install -g pnpm"))
 
 
+def _refusal(plugin: Plugin, cause: Message) -> Refused:
+    return Refused(msg("{name} was refused: {cause}", name=plugin.name, cause=cause))
+
+
+def _starts_properly(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Progress) -> bool:
+    """Rehearses the work copy. Another plugin's failure to load is accepted if it also happens in `source`."""
+    after = startup.rehearse(work, progress, remember=False)
+    if after.outcome is StartOutcome.DEGRADED and after.culprit != plugin.name:
+        before = startup.rehearse(source, progress, remember=False)
+        return before.outcome == after.outcome and before.culprit == after.culprit
+    return after.outcome is StartOutcome.BOOTS
+
+
 def install(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Progress) -> None:
-    """Leaves a proven profile in `work`, or raises Refused with the reason."""
-    if plugin.digest and digest_of(Path(plugin.spec.removeprefix("file:"))) != plugin.digest:
-        raise Refused(msg("{path} has changed since you confirmed it", path=Path(plugin.spec.removeprefix("file:"))))
-    known = {(fault.kind, fault.plugin) for fault in examine(source).faults if fault.outcome is StartOutcome.DEGRADED}
+    """Copies `source` to `work`, installs the plugin there, and makes sure that DSH starts with it.
+
+    Raises Refused with the reason if any of that fails.
+    """
+    local_path = Path(plugin.spec.removeprefix("file:"))
+    if plugin.digest and digest_of(local_path) != plugin.digest:
+        raise Refused(msg("{path} has changed since you confirmed it", path=local_path))
+    tolerated = {
+        (fault.kind, fault.plugin) for fault in examine(source).faults if fault.outcome is StartOutcome.DEGRADED
+    }
     progress.say(msg("Copying the profile…"))
     copy_profile(source.dir, work.dir)
     progress.say(msg("Installing {name}, with install scripts off…", name=plugin.name))
     run_plugin_command(work, progress.cancel, "add", plugin.spec, "--ignore-scripts", "--save-exact", is_trial=True)
-    found = examine(work)
-    for fault in (fault for fault in found.faults if (fault.kind, fault.plugin) not in known):
-        raise Refused(
-            msg(
-                "{name} was refused: {cause}",
-                name=plugin.name,
-                cause=msg("{what}: {cause}", what=fault.file.name, cause=fault.cause),
-            )
-        )
-    installed = dig(read_object(work.dir / "node_modules" / plugin.name / "package.json"), "version")
-    if plugin.name not in found.bundles or installed != plugin.version:
-        raise Refused(
-            msg(
-                "{name} was refused: {cause}",
-                name=plugin.name,
-                cause=msg("it is not a DSH bundle of the version that you confirmed"),
-            )
-        )
-    result = startup.rehearse(work, progress, remember=False)
-    if result.outcome is StartOutcome.DEGRADED and result.culprit != plugin.name:  # perhaps it was so before
-        before = startup.rehearse(source, progress, remember=False)
-        result = (
-            replace(result, outcome=StartOutcome.BOOTS)
-            if (before.outcome, before.culprit) == (result.outcome, result.culprit)
-            else result
-        )
-    if result.outcome is not StartOutcome.BOOTS:
-        raise Refused(
-            msg("{name} was refused: {cause}", name=plugin.name, cause=msg("DSH did not start properly with it"))
-        )
+    examination = examine(work)
+    for fault in examination.faults:
+        if (fault.kind, fault.plugin) not in tolerated:
+            raise _refusal(plugin, msg("{what}: {cause}", what=fault.file.name, cause=fault.cause))
+    installed_version = dig(read_object(work.dir / "node_modules" / plugin.name / "package.json"), "version")
+    if plugin.name not in examination.bundles or installed_version != plugin.version:
+        raise _refusal(plugin, msg("it is not a DSH bundle of the version that you confirmed"))
+    if not _starts_properly(plugin, source, work, progress):
+        raise _refusal(plugin, msg("DSH did not start properly with it"))
