@@ -1,4 +1,4 @@
-"""Listing the bin, putting things in and back, and emptying it."""
+"""The actions that list the bin, move things into it, restore them and empty it."""
 
 import os
 from collections import defaultdict
@@ -23,7 +23,7 @@ _HOLDS_SOMETHING = (SlotState.WHOLE, SlotState.ARRIVING, SlotState.LEAVING)
 
 
 def _slots(dsh: DshFacts, problems: list[Message]) -> list[Slot]:
-    """Newest first."""
+    """Returns the entries of all the trusted bins, newest first. What cannot be read is noted in `problems`."""
     slots: list[Slot] = []
     for sessions in dsh.trusted_session_folders:  # In any other home, an agent may have made up the entries.
         for source in {Bin.beside(sessions), Bin.in_home(sessions)}:
@@ -40,15 +40,21 @@ def list_bin(dsh: DshFacts) -> BinListing:
     for slot in _slots(dsh, problems):
         entry = slot.entry
         if slot.state in _HOLDS_SOMETHING:
-            is_interrupted = slot.state is not SlotState.WHOLE
-            rows.append(
-                BinRow(entry.id, entry.title, entry.cwd, entry.reason, int(entry.at), slot.folder, is_interrupted)
+            row = BinRow(
+                id=entry.id,
+                title=entry.title,
+                cwd=entry.cwd,
+                reason=entry.reason,
+                at=int(entry.at),
+                path=slot.folder,
+                interrupted=slot.state is not SlotState.WHOLE,
             )
+            rows.append(row)
     return BinListing(rows, problems)
 
 
 class MoveToBin(Action[Plan], frozen=True):
-    """For a file or folder in DSH's home that is no session."""
+    """Moves a file or folder from DSH's home to the bin. Sessions have an action of their own."""
 
     home: Path
     path: Path
@@ -82,6 +88,8 @@ class MoveToBin(Action[Plan], frozen=True):
 
 
 class _OnSlot(Action[Plan], frozen=True):
+    """The base of the actions on one entry of the bin."""
+
     slot: Slot
 
     @property
@@ -101,6 +109,8 @@ class _OnSlot(Action[Plan], frozen=True):
 
 
 class RecoverSlot(_OnSlot, frozen=True):
+    """Finishes a change to an entry that was interrupted."""
+
     @property
     def key(self) -> str:
         return f"recover {self.slot.folder.name}"
@@ -123,7 +133,7 @@ class RecoverSlot(_OnSlot, frozen=True):
 
 
 def _recovery_of(slots: Iterable[Slot]) -> list[Plan]:
-    """One that fails does not stop the action."""
+    """Returns a step to recover each interrupted entry. If such a step fails, the rest of the action still runs."""
     return [preparation(RecoverSlot(slot), is_required=False) for slot in slots if slot.state is not SlotState.WHOLE]
 
 
@@ -149,7 +159,7 @@ class SwapLog(_OnSlot, frozen=True):
 
     @property
     def _place(self) -> Path:
-        return self.slot.pairs()[0][1]
+        return self.slot.bin.place_of(self.slot.entry.items[0])
 
     def _present_log(self, dsh: DshFacts) -> LogFile:
         for log in dsh.listing.logs:
@@ -190,7 +200,7 @@ class SwapLog(_OnSlot, frozen=True):
 
 
 class _SlotFinder:
-    """Finds an entry by the name of its folder, by its id, or by a unique part of that."""
+    """Finds an entry by the name of its folder, by its id, or by a unique part of its id."""
 
     def __init__(self, slots: Sequence[Slot]) -> None:
         self._by_folder = {slot.folder.name: slot for slot in slots}
@@ -201,12 +211,15 @@ class _SlotFinder:
     def find(self, name: str) -> Slot:
         if name in self._by_folder:
             return self._by_folder[name]
-        ids = (name,) if name in self._by_id else tuple(it for it in self._by_id if name.lower() in it.lower())
+        ids: tuple[str, ...] = (name,)
+        if name not in self._by_id:
+            ids = tuple(entry_id for entry_id in self._by_id if name.lower() in entry_id.lower())
         if not ids:
             raise Refused(msg("it is not in the bin"))
         if len(ids) > 1:
             raise Refused(msg("{wanted} matches several sessions, such as {ids}", wanted=name, ids=ids[:4]))
-        return min(self._by_id[ids[0]], key=lambda slot: slot.entry.is_copy)  # A deleted session comes back first.
+        # A deleted session is restored before any other version of its log.
+        return min(self._by_id[ids[0]], key=lambda slot: slot.entry.is_copy)
 
 
 class RestoreFromBin(Composite[Plan], frozen=True):
@@ -217,16 +230,18 @@ class RestoreFromBin(Composite[Plan], frozen=True):
         slots = _slots(self.dsh.fresh(), [])
         finder = _SlotFinder([slot for slot in slots if slot.state in _HOLDS_SOMETHING])
         steps = []
-        named = set()
+        restored_folders = set()
         for name in self.names:
             try:
                 slot = finder.find(name)
             except Refused as error:
-                steps.append(step(NoOp(name, Result(Outcome.REFUSED, error.cause, Target(name, short_name(name))))))
+                refusal = Result(Outcome.REFUSED, error.cause, Target(name, short_name(name)))
+                steps.append(step(NoOp(name, refusal)))
                 continue
-            named.add(slot.folder)
+            restored_folders.add(slot.folder)
             steps.append(step(SwapLog(slot, self.dsh) if slot.entry.is_copy else RestoreSlot(slot)))
-        return plan_of([*_recovery_of(slot for slot in slots if slot.folder not in named), *steps])
+        other_slots = [slot for slot in slots if slot.folder not in restored_folders]
+        return plan_of([*_recovery_of(other_slots), *steps])
 
 
 class DestroySlot(_OnSlot, frozen=True):
@@ -247,13 +262,15 @@ class EmptyBin(Composite[Plan], frozen=True):
     def plan(self) -> Plan:
         problems: list[Message] = []
         slots = _slots(self.dsh.fresh(), problems)
-        doomed = [step(DestroySlot(slot)) for slot in slots if slot.state in (SlotState.WHOLE, SlotState.ARRIVING)]
+        destroy_steps = [
+            step(DestroySlot(slot)) for slot in slots if slot.state in (SlotState.WHOLE, SlotState.ARRIVING)
+        ]
         return Plan(
-            title=plural("Destroy the {n} item in the bin", "Destroy the {n} items in the bin", len(doomed)),
+            title=plural("Destroy the {n} item in the bin", "Destroy the {n} items in the bin", len(destroy_steps)),
             lines=(msg("This cannot be undone."), *problems),
             consent=Consent.NONE,
             verb=msg("&Destroy"),
-            steps=(*_recovery_of(slots), *doomed),
+            steps=(*_recovery_of(slots), *destroy_steps),
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:

@@ -15,7 +15,7 @@ _RecordName = Annotated[str, Meta(pattern=r"^[0-9a-f]{24}\.json$")]
 
 
 class BinItem(Struct, frozen=True):
-    """Where a file or folder belongs. The path is relative, so that it still holds after the home has moved."""
+    """The place where a file or folder belongs. The path is relative, so that it stays valid if the home is moved."""
 
     base: Literal["sessions", "home", "absolute"]  # Only a stray from version 1 is absolute.
     path: str
@@ -27,7 +27,10 @@ class BinItem(Struct, frozen=True):
 
 
 def _with_relative_paths(content: stored.Content) -> stored.Content:
-    """Version 1 had absolute paths. The items of a session lie at a fixed depth, which gives their relative ones."""
+    """Migrates an entry from version 1, which had absolute paths.
+
+    The items of a session lie at a fixed depth, so their relative paths can be worked out.
+    """
     items = []
     sessions = ""
     for path in msgspec.convert(content.get("paths"), list[str]):
@@ -63,5 +66,8 @@ class BinEntry(stored.Versioned, frozen=True, kw_only=True):
         return self.reason in ("repaired", "replaced")
 
     def is_cache(self, item: BinItem) -> bool:
-        """DSH makes this file again by itself, so a newer one in its place is no conflict."""
+        """Whether the item is a cache file.
+
+        DSH makes it again by itself, so a newer one in its place is no conflict.
+        """
         return self.reason == "deleted" and item.base == "home"

@@ -36,15 +36,15 @@ _SLOT_NAME = re.compile(r"\d+-[0-9a-f]{6}")
 
 
 class SlotState(Enum):
-    WHOLE = auto()
+    WHOLE = auto()  # Every item is in the bin.
     ARRIVING = auto()  # The main item is in the bin, and others may still be outside.
     LEAVING = auto()  # The main item is in its place, and others are still in the bin.
     EMPTY = auto()  # Only the description is left.
-    DESTROYING = auto()
+    DESTROYING = auto()  # Destroying the items has begun.
 
 
 class Slot(Struct, frozen=True):
-    """One entry's folder."""
+    """The folder of one entry in the bin, with the entry's description and state."""
 
     bin: "Bin"
     folder: Path
@@ -52,15 +52,20 @@ class Slot(Struct, frozen=True):
     state: SlotState
 
     def kept(self, number: int) -> Path:
+        """Returns the path in the bin of the item with this number."""
         return self.folder / str(number)
 
     def pairs(self) -> list[tuple[Path, Path]]:
-        """For each item, where it is kept and where it belongs."""
+        """Returns two paths for each item: where it is kept in the bin, and where it belongs."""
         return [(self.kept(number), self.bin.place_of(item)) for number, item in enumerate(self.entry.items)]
 
 
 def _is_occupied(place: Path) -> bool:
-    """A folder with only a lock file in it is what a second command, or DSH, leaves of a session that has gone."""
+    """Whether something is at this path.
+
+    A folder with only a lock file does not count. A second command, or DSH, can leave one behind for a session that has
+    gone.
+    """
     if place.is_dir() and not place.is_symlink():
         return any(entry.name != LOCK_FILE for entry in entries(place))
     return os.path.lexists(place)
@@ -74,12 +79,17 @@ def _remove(path: Path) -> None:
 
 
 class Bin(Struct, frozen=True):
-    sessions: Path  # as DSH names it, in its home
+    """The bin that belongs to one folder of sessions."""
+
+    sessions: Path  # the folder of sessions in DSH's home, with links not resolved
     folder: Path
 
     @classmethod
     def beside(cls, sessions: Path) -> "Bin":
-        """This one is on the sessions' disk even where `sessions` is a link, so a delete is one rename."""
+        """Returns the bin next to the real folder of sessions.
+
+        It is on the same disk as the sessions even if `sessions` is a link, so a delete is a single rename.
+        """
         return cls(sessions, Path(ordinary(os.path.realpath(sessions))).parent / "closeout" / "bin")
 
     @classmethod
@@ -88,7 +98,10 @@ class Bin(Struct, frozen=True):
 
     @classmethod
     def for_sessions(cls, sessions: Path) -> "Bin":
-        """Where `sessions` is a link to the top of a disk, nothing can be made beside it."""
+        """Returns the bin next to the sessions if it can be written, and otherwise the bin in the home.
+
+        If `sessions` is a link to the top of a disk, nothing can be made next to it.
+        """
         beside = cls.beside(sessions)
         nearest = next(folder for folder in (beside.folder, *beside.folder.parents) if folder.exists())
         is_top = os.path.ismount(os.path.realpath(sessions))
@@ -96,6 +109,7 @@ class Bin(Struct, frozen=True):
 
     @classmethod
     def for_log(cls, log: LogFile, dsh: DshFacts) -> "Bin":
+        """Returns the bin for a session. Raises Refused if the session is in a home that is not trusted."""
         sessions = Path(ordinary(log.path)).parents[2]
         if canonical(sessions) not in map(canonical, dsh.trusted_session_folders):
             raise Refused(msg("it is in a home that you have not named; set DSH_HOME to {home}", home=sessions.parent))
@@ -106,7 +120,10 @@ class Bin(Struct, frozen=True):
         return self.sessions.parent
 
     def locked(self) -> contextlib.AbstractContextManager[None]:
-        """Take this before a session's own lock. Raises Busy."""
+        """Returns the bin's lock, which must be taken before a session's own lock.
+
+        Raises Busy if it is held elsewhere.
+        """
         return exclusively(self.folder.parent.parent)
 
     def item_for(self, path: Path) -> BinItem:
@@ -136,7 +153,7 @@ class Bin(Struct, frozen=True):
         return SlotState.ARRIVING
 
     def slot(self, folder: Path) -> Slot | None:
-        """None if there is no description. Raises Unreadable for a damaged one."""
+        """Reads the entry in a folder, or returns None if it has no description. Raises Unreadable if it is damaged."""
         entry = stored.load(folder / _ENTRY, BinEntry)
         if entry:
             return Slot(self, folder, entry, self._state(folder, entry))
@@ -144,16 +161,21 @@ class Bin(Struct, frozen=True):
         return Slot(self, folder, entry, SlotState.DESTROYING) if entry else None
 
     def _is_another_homes(self, entry: BinEntry) -> bool:
-        """Two homes share a bin if their sessions are linked to neighbouring folders."""
+        """Whether the entry came from another home.
+
+        Two homes share a bin if their sessions are linked to neighbouring folders.
+        """
         if not entry.sessions or not os.path.isdir(entry.sessions):
             return False
-        theirs = Path(entry.sessions)
-        return canonical(theirs) != canonical(self.sessions) and Bin.beside(theirs).folder == self.folder
+        their_sessions = Path(entry.sessions)
+        return (
+            canonical(their_sessions) != canonical(self.sessions) and Bin.beside(their_sessions).folder == self.folder
+        )
 
     def read(self, problems: list[Message]) -> Iterator[Slot]:
-        """Newest first."""
-        for found in sorted(entries(self.folder), key=lambda it: it.name, reverse=True):
-            folder = self.folder / found.name
+        """Yields this home's entries, newest first. What cannot be read is noted in `problems`."""
+        for name in sorted((entry.name for entry in entries(self.folder)), reverse=True):
+            folder = self.folder / name
             try:
                 slot = self.slot(folder)
                 if slot is None and not _is_litter(folder):
@@ -164,7 +186,7 @@ class Bin(Struct, frozen=True):
             if slot and not self._is_another_homes(slot.entry):
                 yield slot
 
-    # Changing. Each method reads its entry again under the lock, since another command may have been first.
+    # Changing the bin. Each method reads its entry again under the lock, since another command may have changed it.
 
     def _new_slot(self, entry: BinEntry) -> Slot:
         folder = self.folder / f"{time.time_ns()}-{os.urandom(3).hex()}"
@@ -173,6 +195,7 @@ class Bin(Struct, frozen=True):
         return Slot(self, folder, entry, SlotState.EMPTY)
 
     def _current(self, slot: Slot) -> Slot:
+        """Reads the entry again. Raises Refused if it is no longer in the bin."""
         current = self.slot(slot.folder)
         if current is None or current.state in (SlotState.EMPTY, SlotState.DESTROYING):
             raise Refused(msg("it is not in the bin"))
@@ -191,14 +214,20 @@ class Bin(Struct, frozen=True):
         (slot.folder / _WHOLE).touch()
 
     def _try_to_rename_back(self, slot: Slot) -> None:
-        """The entry still counts as whole meanwhile. So if this fails, a folder that appears later is a conflict."""
+        """Tries to move the main item back with a single rename.
+
+        The entry still counts as whole meanwhile. So if this fails, a folder that later appears in its place is a
+        conflict.
+        """
+        kept, place = slot.pairs()[0]
         try:
-            move(*slot.pairs()[0])
+            move(kept, place)
         except OSError as error:
             if error.errno not in (errno.EXDEV, errno.EEXIST, errno.ENOENT):
                 raise
 
     def _move_out(self, slot: Slot) -> None:
+        """Moves the items back to their places, restores Closeout's records of the session, and removes the entry."""
         self._refuse_outside_paths(slot)
         for name, record in slot.entry.records.items():
             path = recording.records_folder(self.home) / name
@@ -216,6 +245,7 @@ class Bin(Struct, frozen=True):
         self._forget(slot)
 
     def _forget(self, slot: Slot) -> None:
+        """Removes the files that describe the entry, once its items are gone."""
         (slot.folder / _WHOLE).unlink(missing_ok=True)
         remove_matching(slot.folder, f"{re.escape(_ENTRY)}|{re.escape(_DESTROYED)}")
 
@@ -228,28 +258,31 @@ class Bin(Struct, frozen=True):
         self._forget(slot)
 
     def put(self, entry: BinEntry) -> Slot:
-        """If not every item can be moved, all go back."""
+        """Moves the entry's items into the bin. If any of them cannot be moved, all go back."""
         with self.locked():
             slot = self._new_slot(entry)
             try:
                 self._move_in(slot)
             except (Problem, OSError):
-                with contextlib.suppress(Problem, OSError):  # Then the next action finishes this.
+                with contextlib.suppress(Problem, OSError):  # If this fails too, the next action finishes it.
                     self._move_out(slot)
                 raise
             return slot
 
     def keep_copy(self, entry: BinEntry, content: bytes) -> Slot:
+        """Stores `content` as the entry's only item, and leaves the file where it is."""
         with self.locked():
             slot = self._new_slot(entry)
             write_atomically(slot.kept(0), content)
             return slot
 
     def refuse_conflicts(self, slot: Slot) -> None:
+        """Raises Refused if restoring the entry would overwrite something, or would write outside this home."""
         self._refuse_outside_paths(slot)
+        if slot.state is SlotState.LEAVING:
+            return  # Its main item is already back in its place.
         for item, (kept, place) in zip(slot.entry.items, slot.pairs(), strict=True):
-            is_whole = slot.state is not SlotState.LEAVING
-            if is_whole and os.path.lexists(kept) and _is_occupied(place) and not slot.entry.is_cache(item):
+            if os.path.lexists(kept) and _is_occupied(place) and not slot.entry.is_cache(item):
                 raise Refused(msg("{path} exists, and nothing is overwritten", path=place))
 
     def _contains(self, path: Path) -> bool:
@@ -283,9 +316,9 @@ class Bin(Struct, frozen=True):
 
 
 def _is_litter(path: Path) -> bool:
-    """A file manager's hidden file, or an entry's folder with nothing else in it."""
+    """Whether the path is a file manager's hidden file, or an entry's folder that holds only such files."""
     if path.name.startswith(".") and not path.is_dir():
         return True
-    return bool(_SLOT_NAME.fullmatch(path.name)) and all(
-        it.name.startswith(".") and it.is_file() for it in entries(path)
-    )
+    if not _SLOT_NAME.fullmatch(path.name):
+        return False
+    return all(entry.name.startswith(".") and entry.is_file() for entry in entries(path))
