@@ -23,7 +23,8 @@ parser.add_argument(
 arguments = parser.parse_args()
 arguments.store = Path(tempfile.gettempdir(), "closeout-big-store")
 if {"index", "tray"} & set(arguments.parts) and not arguments.store.exists():
-    big_store.build(arguments.template, draft := arguments.store.with_suffix(".draft"))
+    draft = arguments.store.with_suffix(".draft")
+    big_store.build(arguments.template, draft)
     draft.rename(arguments.store)
 
 compileall.compile_dir(places.ROOT / "tray_app", quiet=1)  # as an installation has it

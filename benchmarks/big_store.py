@@ -45,13 +45,15 @@ def grow(header: Row, template: list[list[Row]], size: int, filler: str, rng: ra
             lines = []
             for row in (row for row in frame if turn == 1 or row["type"] not in FIRST_TURN_ONLY):
                 if row["type"] == "tool/result":
-                    start, length = rng.randrange(len(filler)), min(50_000, int(rng.lognormvariate(7.8, 1.2)))
+                    start = rng.randrange(len(filler))
+                    length = min(50_000, int(rng.lognormvariate(7.8, 1.2)))
                     row = padded(row, filler[start : start + length])
                 data = {**row["data"], "turn": turn} if "turn" in row["data"] else row["data"]
                 row = {**row, "seq": seq, "time": header["createdAt"] + 500 * seq, "data": data}
                 lines.append(json.dumps(row, ensure_ascii=False, separators=(",", ":")) + "\n")
                 seq += 1
-            if chunk := "".join(lines).encode():
+            chunk = "".join(lines).encode()
+            if chunk:
                 size -= len(chunk)
                 yield chunk
 
@@ -61,7 +63,8 @@ def build(scenario: Path, home: Path, sessions: int = 200, megabytes: int = 500)
     log = next(scenario.glob("sessions/*/*/session.v4.jsonl.zstd"))
     [header], *template = frames(log)
     filler = "".join(p.read_text("utf-8", "replace") for p in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")))
-    rng, compressor = random.Random(1), zstandard.ZstdCompressor(level=3, write_checksum=True)
+    rng = random.Random(1)
+    compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
     weights = [rng.lognormvariate(0, 1.2) for _ in range(sessions)]
     for weight in weights:
         session_id = f"session-{uuid.UUID(int=rng.getrandbits(128))}"
@@ -76,5 +79,6 @@ def tenfold(store: Path, home: Path) -> None:
     """Ten of each session, as hard links."""
     for number in range(10):
         for log in store.glob("sessions/*/*/*"):
-            (folder := home / "sessions" / str(number) / f"{log.parent.name}-{number}").mkdir(parents=True)
+            folder = home / "sessions" / str(number) / f"{log.parent.name}-{number}"
+            folder.mkdir(parents=True)
             (folder / log.name).hardlink_to(log)

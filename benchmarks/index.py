@@ -26,7 +26,8 @@ for log in sys.argv[1:]:
 
 def only_unpack(store):
     """What no reader can do without, on as many cores as Closeout uses."""
-    logs, cores = sorted(store.glob("sessions/*/*/*"), key=os.path.getsize), min(4, os.cpu_count())
+    logs = sorted(store.glob("sessions/*/*/*"), key=os.path.getsize)
+    cores = min(4, os.cpu_count())
     children = [subprocess.Popen([sys.executable, "-c", UNPACK, *logs[core::cores]]) for core in range(cores)]
     assert {child.wait() for child in children} == {0}
 
@@ -62,13 +63,16 @@ def measure(folder, arguments, _):
     show("its peak memory, cold", f"{peak:.0f} MB", "150 MB", peak < 150)
 
     largest = max(store.glob("sessions/*/*/*"), key=os.path.getsize)
-    (copy := folder / "one" / "key" / "id" / largest.name).parent.mkdir(parents=True)
+    copy = folder / "one" / "key" / "id" / largest.name
+    copy.parent.mkdir(parents=True)
     shutil.copy(largest, copy)
-    (sessions := SessionStore()).read(sessions.listing([folder / "one"]).logs)
+    sessions = SessionStore()
+    sessions.read(sessions.listing([folder / "one"]).logs)
     with copy.open("ab") as log:
         appended = log.write(frame({"type": "turn/start", "data": {}}))
     sessions.touch()
-    logs, before = sessions.listing([folder / "one"]).logs, psutil.Process().io_counters().read_chars
+    logs = sessions.listing([folder / "one"]).logs
+    before = psutil.Process().io_counters().read_chars
     sessions.read(logs)
     read = psutil.Process().io_counters().read_chars - before
     show(

@@ -20,7 +20,10 @@ def say(*words):
 
 class Measured(Controller):
     def start(self, *arguments):
-        self._badge, self._is_painted, self._longest, self._last = None, False, 0, time.perf_counter()
+        self._badge = None
+        self._is_painted = False
+        self._longest = 0
+        self._last = time.perf_counter()
         self._pulse = QTimer(self, interval=1)
         self._pulse.timeout.connect(self._beat)
         self.popup.installEventFilter(self)
@@ -32,24 +35,30 @@ class Measured(Controller):
 
     def _beat(self):
         now = time.perf_counter()
-        self._longest, self._last = max(self._longest, now - self._last), now
+        self._longest = max(self._longest, now - self._last)
+        self._last = now
 
     def _obey(self):
         for order in map(str.strip, sys.stdin):
             if order == "refresh":
                 for number in range(10_000):
-                    self.service.watch.look_now() if number % 100 == 0 else self.service.watch.monitor.refresh()
+                    if number % 100 == 0:
+                        self.service.watch.look_now()
+                    else:
+                        self.service.watch.monitor.refresh()
                 say("refreshed")
             else:
                 verb, *arguments = order.split()
                 on_ui_thread(partial(getattr(self, f"do_{verb}"), *arguments))
 
     def do_pulse(self):
-        self._longest, self._last = 0, time.perf_counter()
+        self._longest = 0
+        self._last = time.perf_counter()
         self._pulse.start()
 
     def do_open(self, name):
-        began, window = time.perf_counter(), self.open(pages.NAMED[name])
+        began = time.perf_counter()
+        window = self.open(pages.NAMED[name])
 
         def report(event, is_reached, then=lambda: None):
             if not is_reached():

@@ -19,7 +19,8 @@ from tray_app.model.actions import Progress
 def measure(folder, *_):
     case = profile_states.build("stock", Path(os.environ["DSH_HOME"]))
     for number in range(30):
-        helper, peers = f"helper-{number}", {profile_states.TOOLS: ">=0.1.0-0"}
+        helper = f"helper-{number}"
+        peers = {profile_states.TOOLS: ">=0.1.0-0"}
         case.install(
             f"dsh-plugin-{number}", head=f"import '{helper}'", dependencies={helper: "1"}, peerDependencies=peers
         )

@@ -16,9 +16,11 @@ from tray_app.features.setup import companion_files as companion
 
 
 def measure(folder, _, stack):
-    (home := Path(os.environ["DSH_HOME"])).mkdir()
+    home = Path(os.environ["DSH_HOME"])
+    home.mkdir()
     companion.install(home)
-    model, tray = stack.enter_context(MockModel()), Tray(Desktop("sni", folder, stack))
+    model = stack.enter_context(MockModel())
+    tray = Tray(Desktop("sni", folder, stack))
     with WebHost(places.NEWEST, home, folder, model) as host:
         host.turn(call("bash", command="sleep 200", description="Wait", run_in_background=True), Reply("Started."))
         holds = []

@@ -15,7 +15,8 @@ from tray_app.service import Service
 def fill(folder, count):
     for number in range(count):
         if number % 500 == 0:
-            (inner := folder / f"d{number}").mkdir(parents=True)
+            inner = folder / f"d{number}"
+            inner.mkdir(parents=True)
         (inner / f"file-{number}.txt").write_text("x")
 
 

@@ -53,7 +53,7 @@ class Tray:
         more, ended = self.wait("cpu", "cpu")
         return 100 * (more - used) / (ended - began)
 
-    def unpushed_work(self):
+    def resources(self):
         time.sleep(3)
         watches = sum(
             path.read_text().count("inotify wd") for path in Path(f"/proc/{self.process.pid}/fdinfo").iterdir()
@@ -84,7 +84,7 @@ def show_stall(what, tray):
 
 
 def against_bare(tray, bare):
-    memory = tray.unpushed_work()[0]
+    memory = tray.resources()[0]
     return f"{memory:.0f} MB, {memory / bare:.2f}× a bare tray's {bare:.0f} MB", memory / bare
 
 
@@ -117,7 +117,8 @@ def real_agent(tray, host, session, home):
     host.prompt(session, "Go on")
     time.sleep(3)
     left = len(queue)
-    busy, calls = tray.share_of_a_core(30), left - len(queue)
+    busy = tray.share_of_a_core(30)
+    calls = left - len(queue)
     show(f"while a real agent makes {calls / 30:.0f} calls a second", f"{busy:.2f}% of a core", "3%", busy < 3)
     changes_to_badge("a change on disk to the badge, meanwhile", tray, home)
     queue.clear()
@@ -125,13 +126,16 @@ def real_agent(tray, host, session, home):
 
 def flood(tray, home):
     """Far faster than DSH."""
-    logs, done, appends = [Log(home) for _ in range(2)], threading.Event(), itertools.count()
+    logs = [Log(home) for _ in range(2)]
+    done = threading.Event()
+    appends = itertools.count()
 
     def write():
         while not done.wait(0.004):
             logs[next(appends) % 2].calls(1)
 
-    (writer := threading.Thread(target=write)).start()
+    writer = threading.Thread(target=write)
+    writer.start()
     busy = tray.share_of_a_core(30)
     done.set()
     writer.join()
@@ -139,24 +143,26 @@ def flood(tray, home):
 
 
 def endurance(tray):
-    before = tray.unpushed_work()
+    before = tray.resources()
     tray.wait("refreshed", "refresh"), tray.wait("popped", "popups")
     tray.wait("closed", "close")
     time.sleep(30)  # Qt keeps its painting threads that long, and they had ended before as well
-    grown = [after - earlier for after, earlier in zip(tray.unpushed_work(), before, strict=True)]
+    grown = [after - earlier for after, earlier in zip(tray.resources(), before, strict=True)]
     measured = "{:+.1f} MB, {:+} threads, {:+} handles, {:+} watches".format(*grown)
     show("10,000 refreshes and 1,000 popups", measured, "5 MB, none", grown[0] < 5 and max(grown[1:]) <= 0)
 
 
 def tenfold_watches(desktop, folder, store):
-    big_store.tenfold(store, home := folder / "tenfold")
+    home = folder / "tenfold"
+    big_store.tenfold(store, home)
     tray = Tray(desktop, env={"DSH_HOME": str(home), "CLOSEOUT_HOME": str(folder / "second")})
-    watches = tray.unpushed_work()[3]
+    watches = tray.resources()[3]
     show("watches for ten times the store", f"{watches:,}", "well under 8,192", 0 < watches < 4096)
 
 
 def measure(folder, arguments, stack):
-    home, desktop = Path(os.environ["DSH_HOME"]), Desktop("sni", folder, stack)
+    home = Path(os.environ["DSH_HOME"])
+    desktop = Desktop("sni", folder, stack)
     shutil.copytree(arguments.store, home, copy_function=os.link)
     companion.install(home)
     bare = bare_memory(desktop)

@@ -12,10 +12,12 @@ from tray_app.model import pages
 
 
 def measure(folder, _, stack):
-    many_sessions(home := Path(os.environ["DSH_HOME"]), folder / "ws", 2000)
+    home = Path(os.environ["DSH_HOME"])
+    many_sessions(home, folder / "ws", 2000)
     for number, log in enumerate(home.glob("sessions/*/*/*")):
         os.utime(log, (time.time() - 3600 - number,) * 2)
-    bare = bare_memory(desktop := Desktop("sni", folder, stack))
+    desktop = Desktop("sni", folder, stack)
+    bare = bare_memory(desktop)
     tray = Tray(desktop, "--login")
     time.sleep(5)
     tray.order("pulse")

@@ -43,7 +43,8 @@ export function apply(ctx) {
 
 
 def recording(folder, home, stack):
-    workspace, times = repos.make(folder / "large"), folder / "times"
+    workspace = repos.make(folder / "large")
+    times = folder / "times"
     fill(workspace, 50_000)
     time.sleep(1)
     repos.git(workspace, "add", ".")
@@ -63,7 +64,8 @@ def recording(folder, home, stack):
             dsh.turn("session-a", "Work", *[step] * 21, Reply("Done."))
             return statistics.median(map(float, times.read_text().split()))
 
-        writing, reading = added(bash("sh -c 'date +%N >> main.py'; python3 -V")), added(bash("ls main.py"))
+        writing = added(bash("sh -c 'date +%N >> main.py'; python3 -V"))
+        reading = added(bash("ls main.py"))
         read_tool = added(call("read", file_path="main.py"))
     assert len(stored.load(record_files.record_path(home, "session-a"), WorkRecord).coverage[0].calls) >= 4 * 19
     [status] = medians(lambda: subprocess.check_output(["git", "-C", workspace, "status"]), runs=21)
@@ -127,7 +129,8 @@ def listing(folder):
 
 
 def long_session(folder, home):
-    log = Log(home, workspace := repos.make(folder / "long"))
+    workspace = repos.make(folder / "long")
+    log = Log(home, workspace)
     with log.path.open("ab") as file:
         for number in range(100_000):
             arguments = {"command": f"python tool.py {number}", "description": "Run"}
@@ -154,7 +157,8 @@ def long_session(folder, home):
 
 
 def measure(folder, _, stack):
-    (home := Path(os.environ["DSH_HOME"])).mkdir()
+    home = Path(os.environ["DSH_HOME"])
+    home.mkdir()
     recording(folder, home, stack)
     every_session(folder, home)
     listing(folder)

@@ -4,4 +4,5 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
-WORK, DIST = ROOT / "build", ROOT / "dist"
+WORK = ROOT / "build"
+DIST = ROOT / "dist"

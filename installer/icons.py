@@ -14,7 +14,8 @@ SVG = ROOT / "resources" / "icons" / "closeout.svg"
 
 
 def png(size: int) -> bytes:
-    image, buffer = QImage(size, size, QImage.Format.Format_ARGB32), QBuffer()
+    image = QImage(size, size, QImage.Format.Format_ARGB32)
+    buffer = QBuffer()
     image.fill(0)
     with QPainter(image) as painter:
         QSvgRenderer(str(SVG)).render(painter)
@@ -24,7 +25,8 @@ def png(size: int) -> bytes:
 
 def ico() -> bytes:
     pictures = {size: png(size) for size in (16, 24, 32, 48, 64, 256)}
-    directory, offset = struct.pack("<HHH", 0, 1, len(pictures)), 6 + 16 * len(pictures)
+    directory = struct.pack("<HHH", 0, 1, len(pictures))
+    offset = 6 + 16 * len(pictures)
     for size, picture in pictures.items():
         directory += struct.pack("<BBBBHHII", size % 256, size % 256, 0, 0, 1, 32, len(picture), offset)
         offset += len(picture)

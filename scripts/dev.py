@@ -20,7 +20,8 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-VENV, TOOLS = ROOT / ".venv", ROOT / ".tools"
+VENV = ROOT / ".venv"
+TOOLS = ROOT / ".tools"
 BIN = "Scripts" if os.name == "nt" else "bin"
 PYTHON = VENV / BIN / "python"
 
@@ -35,7 +36,8 @@ NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/nod
 
 
 def run(*command: object) -> None:
-    if code := subprocess.run([str(word) for word in command], cwd=ROOT).returncode:
+    code = subprocess.run([str(word) for word in command], cwd=ROOT).returncode
+    if code:
         sys.exit(code)
 
 
@@ -51,7 +53,8 @@ def debian_packages(names: str) -> None:
         if " ok installed" in line
         for word in line.replace(",", "").split()
     }
-    if missing := [name for name in names.split() if name not in present]:
+    missing = [name for name in names.split() if name not in present]
+    if missing:
         apt = [*([] if os.geteuid() == 0 else ["sudo"]), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-q"]
         run(*apt, "update")
         run(*apt, "install", "-y", "--no-install-recommends", *missing)
@@ -115,7 +118,8 @@ def dsh_from_npm() -> None:
             TOOLS / ".newer-node", None, mamba, "create", "-qy", "-p", TOOLS / "node", "-c", "conda-forge", "nodejs=24"
         )
         os.environ["PATH"] = f"{TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    (folder := TOOLS / f"dsh-{DSH_FROM_NPM}").mkdir(exist_ok=True)
+    folder = TOOLS / f"dsh-{DSH_FROM_NPM}"
+    folder.mkdir(exist_ok=True)
     if not (folder / "package.json").exists():
         (folder / "package.json").write_text("{}")
     # With its dependencies as they were then: it does not start with later ones that it allows.
@@ -135,7 +139,8 @@ def lint() -> None:
     for platform in ("linux", "darwin", "win32"):
         run(PYTHON, "-m", "mypy", "--platform", platform)
     run(VENV / BIN / "lint-imports")
-    modules, plugins = TOOLS / "node_modules", sorted(ROOT.glob("resources/*/*.mjs"))
+    modules = TOOLS / "node_modules"
+    plugins = sorted(ROOT.glob("resources/*/*.mjs"))
     run("node", modules / "@biomejs/biome/bin/biome", "lint", "--error-on-warnings", *plugins)
     checks = ("--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2024")
     run("node", modules / "typescript/bin/tsc", *checks, "--typeRoots", modules / "@types", *plugins)
@@ -150,7 +155,7 @@ def main(task: str = "", *arguments: str) -> None:
         if not shutil.which("node"):
             debian_packages("nodejs")
         quick = ("-m", "not slow and not thorough", "--ignore", "tests/end_to_end")
-        run(PYTHON, "-m", "pytest", "-n", "3", *quick, *(word for word in arguments if word != "--quick"))
+        run(PYTHON, "-m", "pytest", "-n", "auto", *quick, *(word for word in arguments if word != "--quick"))
     elif task in ("test", "slow"):
         test_tools()
         if task == "slow":
@@ -158,7 +163,7 @@ def main(task: str = "", *arguments: str) -> None:
             debian_packages("binutils xfce4-session sway grim wtype")
             dsh_from_npm()
         selection = ("-m", "slow" if task == "slow" else "not slow")
-        run(PYTHON, "-m", "pytest", "-n", "2", "--dist", "loadgroup", *selection, *arguments)
+        run(PYTHON, "-m", "pytest", "-n", "auto", "--dist", "loadgroup", "--durations=10", *selection, *arguments)
     elif task == "lint":
         lint()
     elif task == "bench":

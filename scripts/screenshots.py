@@ -40,7 +40,8 @@ LONG = "把订单服务的数据库迁移到新的集群并补齐所有回归测
 
 def furnish(root, count, spawn):
     """A host with a running turn, a leftover server, an orphaned window, unsaved work and old sessions."""
-    home, folders = root / ".dsh", [repos.make(root / name) for name in ("api", "site")]
+    home = root / ".dsh"
+    folders = [repos.make(root / name) for name in ("api", "site")]
     case = profile_states.build("stock", home)
     snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     case.install()
@@ -57,7 +58,8 @@ def furnish(root, count, spawn):
         .write(folders[0] / "tests" / "test_auth.py")
         .end()
     )
-    profile_states.write(script := root / "node_modules/@deepseek-ai/dsh/lib/bin.js", "setTimeout(() => {}, 300000)")
+    script = root / "node_modules/@deepseek-ai/dsh/lib/bin.js"
+    profile_states.write(script, "setTimeout(() => {}, 300000)")
     profile_states.write_json(
         script.parent.parent / "package.json", {"name": "@deepseek-ai/dsh", "version": "0.2.1-rc.2"}
     )
@@ -66,7 +68,8 @@ def furnish(root, count, spawn):
     Log(home, folders[0], titles[0]).calls(3)
     marks = {"DSH_SESSION_ID": writer.id, "DSH_SHELL": "1"}
     spawn(sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "5173", env=marks, cwd=folders[1])
-    (bsk := Bsk(root / "bsk", spawn)).seed(bsk.journalled("abcd", age_s=240))
+    bsk = Bsk(root / "bsk", spawn)
+    bsk.seed(bsk.journalled("abcd", age_s=240))
     put_on_trial(home, writer.id, 8 if count > len(TITLES) else 2)
     if count > len(TITLES):
         crowd(case, folders[1], marks, spawn)
@@ -117,13 +120,15 @@ def badges():
 
 
 def wait(milliseconds):
-    QTimer.singleShot(milliseconds, (loop := QEventLoop()).quit)
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
     loop.exec()
 
 
 def dark_palette():
     """Qt's own needs a desktop that asks for it."""
-    palette, role = QPalette(QColor("#3a3a3a"), QColor("#323232")), QPalette.ColorRole
+    palette = QPalette(QColor("#3a3a3a"), QColor("#323232"))
+    role = QPalette.ColorRole
     palette.setColor(role.Base, QColor("#242424"))
     for ink in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, ink, QColor("#828282"))
@@ -150,14 +155,16 @@ def draw(folder, name, session, count):
             window.view.words.setText("notes")
             window.view.search.click()
         save(window, what)
-    (welcome := Welcome(tray)).show()
+    welcome = Welcome(tray)
+    welcome.show()
     save(welcome, "welcome")
     welcome.close()
     tray.stop()
 
 
 def main(folder, *scenes):
-    app, Tray.is_available = QApplication([]), True
+    app = QApplication([])
+    Tray.is_available = True
     badges().save(str(folder / "badges.png"))
     counts = {"empty": 0, "ordinary": len(TITLES), "crowded": 50}
     for scene, count in ((scene, counts[scene]) for scene in scenes or counts):

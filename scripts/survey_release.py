@@ -97,7 +97,8 @@ def needed_keys(host: boot_oracle.Host, row_id: str, config: yaml.MappingNode) -
         return
     for pair in config.value:
         rest = yaml.MappingNode(config.tag, [other for other in config.value if other is not pair])
-        if (result := outcome(host, row_id, "config", rest)) != "boots":
+        result = outcome(host, row_id, "config", rest)
+        if result != "boots":
             yield pair[0].value, result
 
 
@@ -124,15 +125,18 @@ def services(dsh: str, scratch: Path) -> dict[str, Any]:
 def trials(dsh: str, scratch: Path) -> dict[str, Any]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    boot_oracle.PATIENCE, boot_oracle.GRACE = 15, 0.5
+    boot_oracle.PATIENCE = 15
+    boot_oracle.GRACE = 0.5
     host = boot_oracle.Host(dsh, scratch, port)
-    without, keys = {}, {}
+    without = {}
+    keys = {}
     for node in yaml.compose(run_dsh(dsh, scratch / "home", "--profile", "web", "--dump-default-config")).value:
         row = {key.value: value for key, value in node.value}
         row_id = row["id"].value
         if "disabled" in row and row["disabled"].value == "true":
             continue
-        if (result := outcome(host, row_id, "disabled", yaml.compose("true"))) != "boots":
+        result = outcome(host, row_id, "disabled", yaml.compose("true"))
+        if result != "boots":
             without[row_id] = result
         if isinstance(row.get("config"), yaml.MappingNode) and (
             found := dict(needed_keys(host, row_id, row["config"]))
@@ -144,6 +148,7 @@ def trials(dsh: str, scratch: Path) -> dict[str, Any]:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        program, scratch = str(Path(sys.argv[1]).absolute()), Path(folder).resolve()
+        program = str(Path(sys.argv[1]).absolute())
+        scratch = Path(folder).resolve()
         table = inventory(program, scratch) | trials(program, scratch) | services(program, scratch)
     Path(sys.argv[2]).write_text(json.dumps(table, indent=1) + "\n")

@@ -16,7 +16,8 @@ def in_source() -> list[str | tuple[str, str]]:
     for path in sorted((RESOURCES.parent / "tray_app").rglob("*.py")):
         calls = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Call)]
         for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset)):
-            if (name := getattr(call.func, "id", "")) in ("msg", "tr", "plural"):
+            name = getattr(call.func, "id", "")
+            if name in ("msg", "tr", "plural"):
                 texts = tuple(map(ast.literal_eval, call.args[: 2 if name == "plural" else 1]))
                 found.append(texts if name == "plural" else texts[0])
     return list(dict.fromkeys(found))
@@ -28,7 +29,8 @@ def translated() -> Catalog:
 
 
 def main() -> None:
-    catalogue, known = translated(), {}
+    catalogue = translated()
+    known = {}
     for message in [message for message in catalogue if message.id]:
         known[message.id] = message.string
         del catalogue[message.id]

@@ -40,6 +40,11 @@ def pytest_configure():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", memory)
 
 
+def pytest_xdist_auto_num_workers():
+    """The tests often wait for another process, so one worker more than there are cores keeps all of them busy."""
+    return min(os.cpu_count() or 1, 7) + 1
+
+
 def pytest_pyfunc_call(pyfuncitem):
     if pyfuncitem.get_closest_marker("own_namespace") and not os.environ.get(namespace.INSIDE):
         namespace.rerun_inside(pyfuncitem)
@@ -155,7 +160,8 @@ def spawn(stack):
 @pytest.fixture
 def watch(stack):
     def start():
-        stack.callback((watched := Watched()).service.stop)
+        watched = Watched()
+        stack.callback(watched.service.stop)
         return watched
 
     return start

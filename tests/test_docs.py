@@ -13,13 +13,18 @@ def test_the_table_of_findings_is_current():
 
 def test_the_walk_through_adds_a_finding_that_its_action_settles(home, closeout, monkeypatch):
     [code] = re.findall(r"```python\n(.*?)```", (places.ROOT / "docs/development.md").read_text("utf-8"), re.DOTALL)
-    monkeypatch.setitem(sys.modules, "heap_dumps", module := types.ModuleType("heap_dumps"))
+    module = types.ModuleType("heap_dumps")
+    monkeypatch.setitem(sys.modules, "heap_dumps", module)
     exec(code, vars(module))
     checks = (*report.CHECKS, module.CHECK)
     for owner in ("tray_app.features.quit", "tray_app.features.quit.report"):
         monkeypatch.setattr(f"{owner}.CHECKS", checks)
-    (dump := home / "Heap.1.heapsnapshot").write_text("{}")
+    dump = home / "Heap.1.heapsnapshot"
+    dump.write_text("{}")
     answer = closeout("app", "--explain")
-    assert answer.one("heap-dump")["next"] == "closeout settle heap-dump" and "heap-dump" in answer["explain"][-1]
-    assert closeout("settle", "heap-dump", "--dry-run").code == 0 and dump.exists()
-    assert closeout("settle", "heap-dump", "--yes").code == 0 and "heap-dump" not in closeout("app").ids()
+    assert answer.one("heap-dump")["next"] == "closeout settle heap-dump"
+    assert "heap-dump" in answer["explain"][-1]
+    assert closeout("settle", "heap-dump", "--dry-run").code == 0
+    assert dump.exists()
+    assert closeout("settle", "heap-dump", "--yes").code == 0
+    assert "heap-dump" not in closeout("app").ids()

@@ -1,5 +1,6 @@
 """Each system's particulars, at the seam where they can be tried on another."""
 
+import ntpath
 import os
 import plistlib
 import shutil
@@ -45,6 +46,15 @@ def test_windows_two_spellings_of_a_path(short, long):
     assert paths.short_spelling(long) == paths.short_spelling(short) == short
 
 
+@pytest.mark.parametrize(("length", "is_prefixed"), [(100, False), (259, True), (300, True)])
+def test_on_windows_a_path_near_the_limit_gets_the_long_spelling(length, is_prefixed, monkeypatch):
+    monkeypatch.setattr(paths, "sys", Mock(platform="win32"))
+    monkeypatch.setattr(paths, "os", Mock(path=ntpath, fspath=os.fspath))
+    path = "C:\\" + "a" * (length - 3)
+    assert paths.usable(path) == (paths.long_spelling(path) if is_prefixed else path)
+
+
+@places.windows_only
 def test_a_log_at_a_path_of_300_characters_is_read_deleted_and_restored(home, workspace, closeout, monkeypatch):
     def limited(call):
         """As Windows is by default, and Wine is not."""
@@ -56,14 +66,18 @@ def test_a_log_at_a_path_of_300_characters_is_read_deleted_and_restored(home, wo
 
         return refusing
 
-    (folder := workspace / ("项目" * 13)).mkdir()
-    log = Log(Path(paths.long_spelling(str(home))) if sys.platform == "win32" else home, folder, "长路径").end()
+    folder = workspace / ("项目" * 13)
+    folder.mkdir()
+    log = Log(Path(paths.long_spelling(str(home))), folder, "长路径").end()
     assert len(str(log.path)) >= 300
-    for name in ("stat", "lstat", "scandir", "rename") * (sys.platform == "win32"):
+    for name in ("stat", "lstat", "scandir", "rename"):
         monkeypatch.setattr(os, name, limited(getattr(os, name)))
-    assert [it["title"] for it in closeout("sessions")["sessions"]] == ["长路径"] and closeout("app")["complete"]
-    assert closeout("sessions", "delete", log.id, "--yes").code == 0 and not log.path.exists()
-    assert closeout("sessions", "restore", log.id, "--yes").code == 0 and log.path.exists()
+    assert [it["title"] for it in closeout("sessions")["sessions"]] == ["长路径"]
+    assert closeout("app")["complete"]
+    assert closeout("sessions", "delete", log.id, "--yes").code == 0
+    assert not log.path.exists()
+    assert closeout("sessions", "restore", log.id, "--yes").code == 0
+    assert log.path.exists()
 
 
 def test_a_process_that_may_not_be_waited_for_is_polled_until_it_ends(spawn, monkeypatch):
@@ -86,7 +100,8 @@ def test_git_shares_the_console_where_there_is_one():
 @places.posix_only
 def test_a_git_that_only_fails_is_named_as_the_cause(tmp_path, home, workspace):
     log = Log(home, repos.make(workspace)).write(workspace / "new.txt").end()
-    write(stub := tmp_path / "bin" / "git", "#!/bin/sh\necho no developer tools >&2; exit 1")
+    stub = tmp_path / "bin" / "git"
+    write(stub, "#!/bin/sh\necho no developer tools >&2; exit 1")
     stub.chmod(0o755)
     command = [*places.CLOSEOUT, "--session", log.id, "--cwd-from-session"]
     printed = subprocess.run(command, env=os.environ | {"PATH": str(stub.parent)}, capture_output=True, timeout=60)
@@ -105,7 +120,8 @@ def test_apples_git_is_not_run_without_the_developer_tools(has_tools, monkeypatc
 
 @places.posix_only
 def test_a_program_off_the_path_is_found_in_a_usual_place():
-    write(program := Path.home() / ".local" / "bin" / "rare-tool", "")
+    program = Path.home() / ".local" / "bin" / "rare-tool"
+    write(program, "")
     program.chmod(0o755)
     assert programs.find("rare-tool") == str(program)
 
@@ -113,7 +129,8 @@ def test_a_program_off_the_path_is_found_in_a_usual_place():
 def test_on_macos_and_windows_a_home_is_watched_as_a_whole(home, monkeypatch, stack):
     monkeypatch.setattr("tray_app.engine.file_watcher._WATCHES_TREES", True)
     (home / "profiles").mkdir()
-    stack.callback((watcher := FileWatcher(lambda *_: None)).stop)
+    watcher = FileWatcher(lambda *_: None)
+    stack.callback(watcher.stop)
     watcher.watch([("home", Files(home, is_home=True)), ("profiles", Files(home / "profiles"))])
     until(lambda: not watcher.misses_changes)
     assert [place[:2] for place in watcher._watches] == [(os.path.realpath(home), True)]
@@ -138,8 +155,9 @@ def test_the_skill_names_a_command_that_works_without_a_path(home):
 
 @places.posix_only
 def test_gnomes_logout_is_inhibited_only_while_work_is_at_stake(tmp_path, monkeypatch):
+    stand_in = tmp_path / "bin" / "gnome-session-inhibit"
     write(
-        stand_in := tmp_path / "bin" / "gnome-session-inhibit",
+        stand_in,
         f'#!/bin/sh\necho "$@" > {tmp_path}/held; cat; rm {tmp_path}/held',
     )
     stand_in.chmod(0o755)

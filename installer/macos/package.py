@@ -13,7 +13,8 @@ from tray_app import __version__
 
 
 def commands(app: Path, stage: Path, image: Path, environment: Mapping[str, str]) -> Iterator[list[str | Path]]:
-    identity, notary = environment.get("CLOSEOUT_SIGN_IDENTITY"), environment.get("CLOSEOUT_NOTARY_PROFILE")
+    identity = environment.get("CLOSEOUT_SIGN_IDENTITY")
+    notary = environment.get("CLOSEOUT_NOTARY_PROFILE")
     if identity:
         hardened: list[str | Path] = ["--options", "runtime", "--entitlements", stage.with_name("entitlements.plist")]
         yield ["codesign", "--force", "--deep", "--timestamp", *hardened, "--sign", identity, app]
@@ -28,7 +29,8 @@ def commands(app: Path, stage: Path, image: Path, environment: Mapping[str, str]
 
 
 def build(frozen: Path) -> list[Path]:
-    image, stage = DIST / f"closeout-{__version__}-{platform.machine()}.dmg", frozen / "image"
+    image = DIST / f"closeout-{__version__}-{platform.machine()}.dmg"
+    stage = frozen / "image"
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir()
     (frozen / "entitlements.plist").write_bytes(plistlib.dumps({"com.apple.security.automation.apple-events": True}))

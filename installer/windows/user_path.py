@@ -15,11 +15,15 @@ def change(add: bool) -> None:
         try:
             value, kind = winreg.QueryValueEx(key, "Path")
         except FileNotFoundError:
-            value, kind = "", winreg.REG_EXPAND_SZ
+            value = ""
+            kind = winreg.REG_EXPAND_SZ
         others = [entry for entry in value.split(";") if value and os.path.normcase(entry) != os.path.normcase(folder)]
-        if entries := others + [folder] * add:
+        entries = others + [folder] * add
+        if entries:
             winreg.SetValueEx(key, "Path", 0, kind, ";".join(entries))
         elif value:
             winreg.DeleteValue(key, "Path")
-    everyone, setting_changed, unless_hung = 0xFFFF, 0x1A, 2
+    everyone = 0xFFFF
+    setting_changed = 0x1A
+    unless_hung = 2
     ctypes.WinDLL("user32").SendMessageTimeoutW(everyone, setting_changed, 0, "Environment", unless_hung, 2000, None)

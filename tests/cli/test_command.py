@@ -44,7 +44,9 @@ def test_the_help_and_a_mistyped_subcommand_name_every_subcommand(closeout, caps
 
     assert all(f"\n    {name}" in help_of() == help_of("--json") for name in subcommands())
     assert all(help_of(name).startswith(f"usage: closeout {name}") for name in subcommands())
-    assert "--hours" in help_of("session") and "--hours" not in help_of("app") and "--dsh" in help_of("app")
+    assert "--hours" in help_of("session")
+    assert "--hours" not in help_of("app")
+    assert "--dsh" in help_of("app")
     assert all(name in closeout("plugins")["error"] for name in subcommands())
 
 
@@ -57,9 +59,11 @@ def test_options_may_stand_anywhere_and_a_value_is_never_taken_for_the_subcomman
 
 def test_every_flag_of_dsh_closeout_is_accepted_in_both_scopes(closeout, workspace):
     flags = "--cn --cwd ws --local . --sessions-dir s --min-calls 1 --explain --session x --cwd-from-session --repos a b --repo c --temp t --hours 0.5 --handoffs h --threshold 9 --token-threshold 0 --days 3 --report --task t --dry-run --force --app-name x --profile p --restart-dir r --recent-minutes 1 --max-sessions 1"  # noqa: E501
-    session, app = closeout("session", *flags.split()), closeout(*flags.split(), "app")
+    session = closeout("session", *flags.split())
+    app = closeout(*flags.split(), "app")
     assert (session.code, session["hours"], session["cwd"], app.code) == (0, 0.5, str(workspace), 0)
-    assert "closeout handoff" in app["note"] and str(workspace / "r") in "".join(app["explain"])
+    assert "closeout handoff" in app["note"]
+    assert str(workspace / "r") in "".join(app["explain"])
 
 
 def test_the_command_never_imports_qt_and_json_is_utf_8_in_any_code_page(home):
@@ -79,15 +83,15 @@ def test_hostile_titles_branches_and_names_stay_text(closeout, home, tmp_path):
         "git …", lambda: (repos.git(workspace, "switch", "-c", "a;touch${IFS}sprung&<b>"), repos.commit(workspace))
     )
     printed = closeout.text("--cwd", workspace).out + closeout.text("app").out
-    assert "<b>x</b> &" in printed and not {"\x1b", "\x07"} & set(printed)
+    assert "<b>x</b> &" in printed
+    assert not {"\x1b", "\x07"} & set(printed)
     for item in closeout("--cwd", workspace)["must"]:
         script = f'closeout() {{ {shlex.join(places.CLOSEOUT)} "$@" --dry-run; }}; {item["next"]}'
         subprocess.run(["bash", "-c", script], check=True, capture_output=True)
     assert not list(tmp_path.rglob("sprung"))
     text = closeout("handoff", "--cwd", workspace)["document"]["text"]
-    assert text.count("原会话") == 1 and not any(
-        part in text for part in ("<b>", "[a](b)", "\x1b", "非单会话收口", "sk-0123")
-    )
+    assert text.count("原会话") == 1
+    assert not any(part in text for part in ("<b>", "[a](b)", "\x1b", "非单会话收口", "sk-0123"))
     [handoff] = (workspace / "handoffs").iterdir()
     handoff.write_text(f"{text}\nFilled in.\n", "utf-8")
     assert closeout("--cwd", workspace)["handoff"]["exists"]
@@ -137,7 +141,8 @@ def test_every_message_is_translated_with_the_same_values():
     catalogue = {message.id: "".join(message.string) for message in translations.translated() if message.id}
     assert set(catalogue) == set(translations.in_source())
     for english, chinese in catalogue.items():
-        assert chinese and fields(chinese) == fields("".join(english)), english
+        assert chinese, english
+        assert fields(chinese) == fields("".join(english)), english
 
 
 @pytest.mark.parametrize("name", ["", *subcommands()])
@@ -145,7 +150,8 @@ def test_chinese_help_is_chinese_throughout(name, capsys):
     with pytest.raises(SystemExit):
         main([*name.split(), "--zh", "--help"])
     usage, _, rest = capsys.readouterr().out.partition("\n\n")
-    assert usage.startswith("用法") and not re.search(r"(?m)^[a-z ]+:$", rest)
+    assert usage.startswith("用法")
+    assert not re.search(r"(?m)^[a-z ]+:$", rest)
     assert not re.search(r"(?<![-\w])[a-z]+ [a-z]+ [a-z]+", re.sub(r"`[^`]*`", "", rest))
 
 

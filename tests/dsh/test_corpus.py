@@ -25,11 +25,9 @@ def test_a_recorded_home_reads_as_expected(scenario):
         sessions = store.read(store.listing([home / "sessions"]).logs).sessions
         assert {session.id for session in sessions} == set(expected)
         for session in sessions:
-            wanted, summary, [activity] = (
-                dict(expected[session.id]),
-                session.summary,
-                Digests(Activity).read([session.log]),
-            )
+            wanted = dict(expected[session.id])
+            summary = session.summary
+            [activity] = Digests(Activity).read([session.log])
             ownership = Ownership([Actor(activity)])
             assert set(ownership.paths()) == set(map(canonical, wanted.pop("written_paths")))
             assert all(ownership.wrote_in(canonical(repo)) for repo in wanted.pop("written_repos", ()))

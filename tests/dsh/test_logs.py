@@ -56,7 +56,8 @@ def read(home, store=None):
 )
 def test_a_log_cut_at_any_byte_and_continued_reads_as_in_one_go(batches, compressed, shape, data):
     def fold(*stages):
-        cursor, digest = frames.Cursor(), shape()
+        cursor = frames.Cursor()
+        digest = shape()
         for stage in stages:
             assert cursor.still_fits(io.BytesIO(stage))
             for lines in frames.new_lines(io.BytesIO(stage), cursor, compressed):
@@ -82,7 +83,8 @@ def test_a_log_cut_at_any_byte_and_continued_reads_as_in_one_go(batches, compres
 
 def test_no_flipped_byte_makes_a_failed_session_look_finished(home):
     log = Log(home).end().add("turn/start").end("error").add("step/end")
-    sound, last = log.path.read_bytes(), log.path.read_bytes().rindex(b"\x28\xb5\x2f\xfd")
+    sound = log.path.read_bytes()
+    last = log.path.read_bytes().rindex(b"\x28\xb5\x2f\xfd")
     for position in range(0, last, 3):
         log.path.write_bytes(sound[:position] + bytes([sound[position] ^ 0x41]) + sound[position + 1 :])
         index.path().unlink(missing_ok=True)
@@ -92,15 +94,19 @@ def test_no_flipped_byte_makes_a_failed_session_look_finished(home):
 def test_after_an_append_only_the_new_frames_are_read_even_by_another_process(home, monkeypatch):
     log = Log(home).calls(300)
     read(home)
-    size, opened, real = log.path.stat().st_size, [], fold.open_shared
+    size = log.path.stat().st_size
+    opened = []
+    real = fold.open_shared
 
     class Counting(io.BytesIO):
         def read(self, amount=-1):
-            opened.append(len(piece := super().read(amount)))
+            piece = super().read(amount)
+            opened.append(len(piece))
             return piece
 
     monkeypatch.setattr(fold, "open_shared", lambda path: Counting(real(path).read()))
-    assert read(home).sessions[0].summary.calls == 300 and opened == []
+    assert read(home).sessions[0].summary.calls == 300
+    assert opened == []
     log.calls(1)
     assert read(home).sessions[0].summary.calls == 301
     assert sum(opened) <= log.path.stat().st_size - size + 512  # and the two fingerprints
@@ -123,7 +129,8 @@ def test_helper_processes_give_the_same_answers(helpers, home, monkeypatch):
 
 
 def test_damage_anywhere_in_a_long_log_is_found_and_a_torn_end_is_not_damage(home):
-    log, noise = Log(home), random.Random(1)
+    log = Log(home)
+    noise = random.Random(1)
     for _ in range(150):
         log.call("read").result(noise.randbytes(3000).hex())
     sound = log.path.read_bytes()
@@ -138,7 +145,8 @@ def test_damage_anywhere_in_a_long_log_is_found_and_a_torn_end_is_not_damage(hom
 
 
 def test_a_rewritten_tail_is_read_again(home):
-    log, store = Log(home), SessionStore()
+    log = Log(home)
+    store = SessionStore()
     start = log.path.read_bytes()
     log.calls(2)
     assert read(home, store).sessions[0].summary.calls == 2
@@ -156,10 +164,14 @@ def test_half_an_emoji_is_not_damage(home):
 @pytest.mark.parametrize("harm", ["garbage", "rows", "schema", "folder"])
 def test_a_damaged_or_foreign_index_changes_no_answer(harm, home):
     Log(home).calls(3)
-    before, path = read(home), index.path()
+    before = read(home)
+    path = index.path()
     if harm in ("garbage", "folder"):
         path.unlink()
-        path.mkdir() if harm == "folder" else path.write_bytes(b"not a database" * 100)
+        if harm == "folder":
+            path.mkdir()
+        else:
+            path.write_bytes(b"not a database" * 100)
     else:
         database = sqlite3.connect(path)
         database.executescript(
@@ -219,13 +231,15 @@ def test_input_past_a_limit_is_refused_within_a_memory_cap(append, cause, home):
     peak = "print(int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) >> 10)"
     measured = f"from tray_app.cli.main import main; main(['app']); {peak}"
     *report, megabytes = subprocess.check_output([sys.executable, "-c", measured], text=True, timeout=60).splitlines()
-    assert cause in "".join(report) and report[0].startswith("Not known to be safe")
+    assert cause in "".join(report)
+    assert report[0].startswith("Not known to be safe")
     assert int(megabytes) < 300
 
 
 def test_any_bad_byte_in_the_index_costs_only_a_rebuild(home):
     Log(home).calls(3)
-    before, path = read(home), index.path()
+    before = read(home)
+    path = index.path()
     sound = path.read_bytes()
     schema = sound.index(b"CREATE TABLE")
     for position in [*range(0, 120, 3), *range(schema - 30, schema + 70, 2)]:
@@ -233,11 +247,13 @@ def test_any_bad_byte_in_the_index_costs_only_a_rebuild(home):
         assert read(home) == before, position
     path.write_bytes(sound[: schema + 3] + b"\xff" + sound[schema + 4 :])
     read(home)
-    assert b"CREATE TABLE" in path.read_bytes() and b"Fix login" in path.read_bytes()
+    assert b"CREATE TABLE" in path.read_bytes()
+    assert b"Fix login" in path.read_bytes()
 
 
 def test_a_refresh_under_way_does_not_write_a_deleted_sessions_title_back(home):
-    log, slow = Log(home, title="Private plans"), SessionStore()
+    log = Log(home, title="Private plans")
+    slow = SessionStore()
     read(home, slow)
     log.calls(1)
     slow.touch()
@@ -256,4 +272,5 @@ def test_a_dangling_link_counts_as_unread(level, home, closeout, tmp_path):
     link.rename(tmp_path / "moved")
     link.symlink_to(tmp_path / "unmounted")
     for answer in (closeout("app"), closeout(), closeout("--session", log.id)):
-        assert not answer["complete"] and "is a link to something that is not there" in " ".join(answer["skipped"])
+        assert not answer["complete"]
+        assert "is a link to something that is not there" in " ".join(answer["skipped"])

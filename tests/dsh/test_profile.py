@@ -44,7 +44,8 @@ def build(state, home):
 def test_the_files_tell_what_dsh_did(state, release, home, check):
     if state in ("key_store_readable", "key_store_open_to_others") and sys.platform == "win32":
         pytest.skip("DSH does not look at modes on Windows")
-    case, recorded = build(state, home), RECORDED[state][release]
+    case = build(state, home)
+    recorded = RECORDED[state][release]
     before = places.tree(home)
     answer = check(case, release)
     breaks_tools = "tool calls cannot work" in recorded["line"]
@@ -64,8 +65,10 @@ def test_a_fault_has_its_file_line_cause_and_fix_and_never_the_content(home, che
     write(home / ".env", "A=1\n\nPYTHONPATH=SECRET\n")
     answer = check(case)
     patch, env = (finding for finding in answer["findings"] if finding["id"] == "profile-fails")
-    assert f"{case.patch}, line 3: the same key is given twice" in patch["text"] and "restore" in patch["next"]
-    assert "line 3: it sets PYTHONPATH" in env["text"] and "SECRET" not in json.dumps(answer)
+    assert f"{case.patch}, line 3: the same key is given twice" in patch["text"]
+    assert "restore" in patch["next"]
+    assert "line 3: it sets PYTHONPATH" in env["text"]
+    assert "SECRET" not in json.dumps(answer)
 
 
 def test_an_unknown_release_gets_the_worse_answer_and_the_reason(home, check, monkeypatch):
@@ -84,7 +87,8 @@ def test_only_a_plugin_that_nothing_loads_is_named(home, check):
 
 @pytest.mark.parametrize("text", ["[" * 100_000 + "]" * 100_000, "a: " * 4_000_000], ids=["deep", "large"])
 def test_a_patch_past_the_limits_is_not_checked(text, home, check):
-    write((case := build("stock", home)).patch, text)
+    case = build("stock", home)
+    write(case.patch, text)
     answer = check(case)
     assert (answer["profile"]["ok"], answer.ids()) == (None, ["profile-unchecked"])
 
@@ -123,7 +127,8 @@ def test_a_lock_or_a_stray_is_settled_by_moving_it_and_nothing_is_lost(state, ho
 
 
 def test_the_lock_of_a_running_host_is_no_obstacle_and_another_processes_is(home, check, host):
-    case, lock = build("stock", home), home / ".credentials.yaml.lock"
+    case = build("stock", home)
+    lock = home / ".credentials.yaml.lock"
     lock.write_text(f"{host().pid}\n")
     assert check(case)["profile"]["outcome"] == "boots"
     lock.write_text(f"{os.getpid()}\n")

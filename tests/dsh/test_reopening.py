@@ -13,7 +13,8 @@ from tray_app.dsh.sessions import SessionStore
 @places.posix_only
 @pytest.mark.parametrize("state", places.LOG_STATES)
 def test_reopens_agrees_with_dsh(state, release, home, closeout, tmp_path):
-    log, dsh = places.log_states().build(state, home, release), stand_in_for(release, tmp_path / "wheel")
+    log = places.log_states().build(state, home, release)
+    dsh = stand_in_for(release, tmp_path / "wheel")
     is_refused = places.LOG_STATES[state][release]["outcome"] == "refused"
     [row] = closeout("sessions", "--dsh", dsh)["sessions"]
     assert row["reopens"] is not is_refused
@@ -32,5 +33,7 @@ def test_no_recorded_log_is_flagged():
 def test_a_gap_is_a_torn_tail_until_a_turn_ends_after_it(home, closeout):
     log = Log(home).calls(3)
     log._seq += 1
-    assert log.calls(3) and closeout("sessions")["sessions"][0]["reopens"]
-    assert log.end() and not closeout("sessions")["sessions"][0]["reopens"]
+    assert log.calls(3)
+    assert closeout("sessions")["sessions"][0]["reopens"]
+    assert log.end()
+    assert not closeout("sessions")["sessions"][0]["reopens"]

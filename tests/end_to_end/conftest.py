@@ -19,8 +19,22 @@ def web(home, workspace, model, stack):
     )
 
 
-@pytest.fixture(params=[*places.RELEASES, pytest.param(places.FROM_NPM, marks=pytest.mark.slow)])
+@pytest.fixture(params=[*places.RELEASES, places.FROM_NPM])
 def any_release(request, monkeypatch):
     if request.param == places.FROM_NPM:  # which needs a newer Node than Debian's
         monkeypatch.setenv("PATH", f"{places.TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}")
     return request.param
+
+
+def _is_journey(item):
+    """A journey runs by default: on the newest DSH, and only with the parameters that its mark names."""
+    mark = item.get_closest_marker("journey")
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if mark is None or any(parameters.get(name, places.NEWEST) != places.NEWEST for name in ("release", "any_release")):
+        return False
+    return all(parameters[name] == value for name, value in mark.kwargs.items())
+
+
+def pytest_itemcollected(item):
+    if not _is_journey(item):
+        item.add_marker(pytest.mark.slow)

@@ -29,7 +29,8 @@ def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspa
     assert closeout("--session", log.id, "--cwd-from-session")["verdict"] == "no-delete"
     with namespace.hanging(workspace):
         answer = closeout("--session", log.id, "--cwd-from-session")
-        assert not answer["complete"] and "could not be made" in answer["verdictText"]
+        assert not answer["complete"]
+        assert "could not be made" in answer["verdictText"]
         assert "no answer" in answer.one("repositories-unchecked")["text"]
         assert not closeout("--cwd", workspace)["complete"]
         assert closeout("app")["complete"]
@@ -54,7 +55,8 @@ def test_a_home_that_hangs_is_not_checked_until_it_is_back(impatient, watch, hom
     watched = watch()
     watched.shows("dimmed")
     with namespace.hanging(home):
-        assert not closeout("app")["complete"] and not closeout("profile")["complete"]
+        assert not closeout("app")["complete"]
+        assert not closeout("profile")["complete"]
         watched.service.refresh()
         watched.shows("unknown")
     watched.shows("dimmed")
@@ -83,15 +85,20 @@ def test_when_watches_run_out_later_the_badge_follows_and_dsh_gets_them_back(wat
     watched.shows("number", 1)
 
 
+@pytest.mark.journey
 def test_on_a_full_disk_the_answers_are_right_and_no_file_is_harmed(watch, home, workspace, closeout, stack):
     for folder in (home, folders.data().parent):
         stack.enter_context(namespace.small_disk(folder))
     Log(home, workspace).calls(50).end("error")
-    (patch := home / "cordis.patch.yml").write_bytes(b"[]\n")
+    patch = home / "cordis.patch.yml"
+    patch.write_bytes(b"[]\n")
     fillers = [namespace.fill(home), namespace.fill(folders.data().parent)]
 
-    assert (answer := closeout("app"))["sessions"]["open"] == 1 and answer["complete"]
-    assert "No space" in closeout("companion", "install")["error"] and patch.read_bytes() == b"[]\n"
+    answer = closeout("app")
+    assert answer["sessions"]["open"] == 1
+    assert answer["complete"]
+    assert "No space" in closeout("companion", "install")["error"]
+    assert patch.read_bytes() == b"[]\n"
     handoff = closeout("handoff", "--cwd", workspace)
     assert (handoff.code, handoff["verdict"], list(home.rglob("*.md"))) == (1, "write-handoff", [])
     watched = watch()

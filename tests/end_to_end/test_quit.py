@@ -41,7 +41,8 @@ def busy(desktop, web, home):
 
     def start(release=places.NEWEST, **options):
         companion.install(home)
-        screen, host = desktop(), web(release, **options)
+        screen = desktop()
+        host = web(release, **options)
         screen.start_tray()
         host.port = free_port()
         host.session = host.turn(job(server(host.port)), Reply("Started."))
@@ -51,6 +52,7 @@ def busy(desktop, web, home):
     return start
 
 
+@pytest.mark.journey
 def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspace):
     screen, host = busy(any_release)
     host.ctrl_c()
@@ -61,7 +63,8 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspa
     screen.click("Not now")
     until(lambda: not screen.text() and "DSH carries on" in host.output)
     host.turn(call("bash", command="touch after", description="Write"), Reply("Done."), session=host.session)
-    assert (workspace / "after").exists() and is_served(host.port)
+    assert (workspace / "after").exists()
+    assert is_served(host.port)
 
     host.ctrl_c()
     screen.click("^Quit DSH$")
@@ -71,21 +74,26 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspa
     assert screen.notifications() == []
 
 
+@pytest.mark.journey
 def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(any_release, desktop, web, home):
     companion.install(home)
-    screen, host = desktop(), web(any_release)
+    screen = desktop()
+    host = web(any_release)
     screen.start_tray()
     host.turn(Reply("Done."))
     until(lambda: {"session-recent", "host-memory"} <= set(screen.screen["findings"]))
     host.ctrl_c()
     assert host.process.wait(15) == 130
     until(lambda: screen.screen["badge"] == ["dimmed", 0])
-    assert "Closeout" not in host.output and not screen.text() and screen.notifications() == []
+    assert "Closeout" not in host.output
+    assert not screen.text()
+    assert screen.notifications() == []
 
 
 @pytest.mark.parametrize(
     "mishap", ["stopped", "stopped while asking", "killed while asking", "deleted", "second Ctrl+C"]
 )
+@pytest.mark.journey(mishap="stopped")
 def test_dsh_still_quits_and_starts_whatever_happens_to_the_tray(mishap, release, busy, web, home, tmp_path):
     screen, host = busy(release)
     if mishap == "stopped":
@@ -112,6 +120,7 @@ def test_an_unanswered_hold_times_out(busy):
     until(lambda: not screen.text())
 
 
+@pytest.mark.journey
 def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(any_release, busy, closeout):
     screen, host = busy(any_release)
     host.process.kill()
@@ -126,7 +135,8 @@ def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(any_release, 
     screen.screenshot("leftover")
     screen.click(f"^Stop: .*port {host.port}")
     until(lambda: ": stopped" in screen.text())
-    assert not is_served(host.port) and len(screen.notifications()) == 1
+    assert not is_served(host.port)
+    assert len(screen.notifications()) == 1
 
 
 def test_the_popup_quits_dsh_gracefully_and_a_closed_terminal_orphans_nothing(busy, web):
@@ -134,7 +144,8 @@ def test_the_popup_quits_dsh_gracefully_and_a_closed_terminal_orphans_nothing(bu
     screen.click_icon()
     screen.click("^Quit DSH$")
     assert host.process.wait(15) == 0
-    host, port = web(), free_port()
+    host = web()
+    port = free_port()
     host.turn(job(server(port)), Reply("Started."))
     until(lambda: "jobs-running" in screen.screen["findings"] and is_served(port))
     host.close_terminal()
@@ -168,6 +179,7 @@ def test_a_session_in_the_middle_of_a_turn_says_so_to_all_but_its_own_agent(web,
     assert closeout("--cwd-from-session")["glance"] == []
 
 
+@pytest.mark.journey
 def test_host_memory_has_counts_and_no_conversation(any_release, web, home, closeout):
     companion.install(home)
     host = web(any_release)
@@ -193,25 +205,30 @@ def test_host_memory_has_counts_and_no_conversation(any_release, web, home, clos
         assert host.process.wait(15) == 0
 
 
+@pytest.mark.journey
 def test_quit_ends_several_hosts_and_what_would_outlive_them(web, closeout):
-    hosts, port = [web(), web()], free_port()
+    hosts = [web(), web()]
+    port = free_port()
     hosts[0].turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
     hosts[1].turn(job("sleep 62"), Reply("Started."))
     until(lambda: is_served(port))
     answer = closeout("quit", "--yes")
     assert [leftover["ports"] for leftover in answer["leftovers"]] == [[port]]
     assert (answer.code, [result["outcome"] for result in answer["results"]]) == (0, ["stopped"] * 3)
-    assert [host.process.wait(5) for host in hosts] == [0, 0] and not is_served(port)
+    assert [host.process.wait(5) for host in hosts] == [0, 0]
+    assert not is_served(port)
 
 
 def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, home, closeout, monkeypatch):
     host = web()
     (home / "cordis.patch.yml").write_text("")
-    assert closeout("quit", "--yes").code == 1 and host.is_running
+    assert closeout("quit", "--yes").code == 1
+    assert host.is_running
     (home / "cordis.patch.yml").unlink()
     monkeypatch.setattr("tray_app.features.hosts.ending.GRACE", 0.5)
     psutil.Process(host.pid).suspend()
-    assert closeout("quit", "--yes")["results"][0]["outcome"] == "failed" and host.is_running
+    assert closeout("quit", "--yes")["results"][0]["outcome"] == "failed"
+    assert host.is_running
     assert closeout("quit", "--yes", "--force")["results"][0]["outcome"] == "killed"
 
 
@@ -260,7 +277,8 @@ def test_archiving_a_session_with_a_must_is_told_once_or_held(guarded, desktop, 
     until(screen.notifications)
     time.sleep(1.5)
     [notification] = screen.notifications()
-    assert "still" in notification and "1 scratch file" in notification
+    assert "still" in notification
+    assert "1 scratch file" in notification
 
 
 @pytest.mark.parametrize("has_a_job", [True, False])
@@ -272,7 +290,9 @@ def test_a_slow_look_neither_lets_dsh_quit_unasked_nor_keeps_it_from_a_safe_quit
         return real(host)
 
     companion.install(home)
-    host, gate, real = web(), threading.Event(), companion_socket.host_memory
+    host = web()
+    gate = threading.Event()
+    real = companion_socket.host_memory
     watched = watch()
     watched.finds("host-memory")
     time.sleep(1)  # until the guard is in place
@@ -283,17 +303,20 @@ def test_a_slow_look_neither_lets_dsh_quit_unasked_nor_keeps_it_from_a_safe_quit
     for _ in range(8):  # as the UI thread does, for longer than DSH waits in silence
         hold.keep()
         time.sleep(0.5)
-    assert host.is_running and "not everything could be checked" in host.output
+    assert host.is_running
+    assert "not everything could be checked" in host.output
     gate.set()
     if has_a_job:
         until(lambda: hold.keep() or "jobs-running" in [finding.id for finding in watched.state.report.findings])
-        assert host.is_running and not hold.is_over
+        assert host.is_running
+        assert not hold.is_over
         hold.answer(True)
     until(lambda: hold.keep() or not host.is_running)
 
 
 def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, home, spawn):
-    host, port = web(), free_port()
+    host = web()
+    port = free_port()
     host.turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
     watched = watch()
     until(lambda: watched.notices)
@@ -321,8 +344,11 @@ app.exec()
 
 def test_a_shutdown_is_delayed_until_dsh_has_quit_gracefully(desktop, web, tmp_path):
     """logind is a stand-in, on the test desktop's own bus."""
-    screen, host, held = desktop(), web(), tmp_path / "held"
-    write(inhibit := tmp_path / "bin" / "systemd-inhibit", f'#!/bin/sh\necho "$@" > {held}; cat; rm {held}')
+    screen = desktop()
+    host = web()
+    held = tmp_path / "held"
+    inhibit = tmp_path / "bin" / "systemd-inhibit"
+    write(inhibit, f'#!/bin/sh\necho "$@" > {held}; cat; rm {held}')
     inhibit.chmod(0o755)
     screen.env["DBUS_SYSTEM_BUS_ADDRESS"] = screen.env["DBUS_SESSION_BUS_ADDRESS"]
     logind = screen.start(sys.executable, "-c", LOGIND, stdin=subprocess.PIPE)
@@ -334,11 +360,11 @@ def test_a_shutdown_is_delayed_until_dsh_has_quit_gracefully(desktop, web, tmp_p
     until(lambda: not held.exists())
 
 
-@pytest.mark.slow
 def test_on_wayland_a_held_quit_comes_to_the_front_and_as_a_notification(desktop, web, home):
     places.program("sway")
     companion.install(home)
-    screen, host = desktop("wayland"), web()
+    screen = desktop("wayland")
+    host = web()
     screen.start("wtype", "-s", 200_000, "x")  # a keyboard, without which no window has the focus
     screen.start_tray("--open", "running")
     host.turn(job("sleep 99"), Reply("Started."))

@@ -68,7 +68,8 @@ def real(desktop, tmp_path, stack):
 
 @pytest.fixture
 def host(real, web, home):
-    (plugin := home / "profiles" / "web" / "browserskill.mjs").parent.mkdir(parents=True)
+    plugin = home / "profiles" / "web" / "browserskill.mjs"
+    plugin.parent.mkdir(parents=True)
     shutil.copy(BUILD / "plugin.mjs", plugin)
     config = {"bskPath": str(BUILD / "bsk"), "lazyTools": False, "observationEnabled": False}
     return web(rows=[{"insert": [{"id": "browserskill", "name": str(plugin), "config": config}]}], **real.env)
@@ -80,7 +81,8 @@ def states(closeout):
 
 def test_the_window_of_an_interrupted_start_is_found_and_closed_while_another_stays(real, host, closeout):
     foreign, _ = real.start_foreign()
-    staying, screen = real.windows(), real.screen
+    staying = real.windows()
+    screen = real.screen
     time.sleep(3)  # out of the span of the start below
     screen.start_tray()
     real.browser.suspend()

@@ -22,21 +22,6 @@ from tray_app.model.actions import Progress
 from tray_app.system import folders, private_folders
 
 RECORDED = json.loads(Path(boot_oracle.__file__).with_name("boot_outcomes.json").read_bytes())
-QUICK = {
-    "one_plugin",
-    "apply_throws",
-    "background_rejection",
-    "shadow_directory",
-    "link_intact",
-    "key_store_broken",
-    "js_reads_file_in_home",
-    "plugin_lock_stale",
-    "log_unpacked_beside_itself",
-}
-
-
-def some(names, quick):
-    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +58,7 @@ def traces(tmp_path):
     return [*folders, *filter(belongs, psutil.process_iter(["environ"]))]
 
 
-@pytest.mark.parametrize("state", some(RECORDED["cases"], QUICK))
+@pytest.mark.parametrize("state", RECORDED["cases"])
 @places.posix_only
 def test_a_rehearsal_agrees_with_a_real_start_and_leaves_nothing(state, release, home, profile, tmp_path):
     case = profile_states.build(state, home)
@@ -86,7 +71,8 @@ def test_a_rehearsal_agrees_with_a_real_start_and_leaves_nothing(state, release,
     )
     if state in ("apply_throws", "apply_never_returns", "background_rejection", "service_never_comes"):
         assert answer["profile"]["culprit"] == "dsh-demo"
-    assert places.tree(home) == before and traces(tmp_path) == []
+    assert places.tree(home) == before
+    assert traces(tmp_path) == []
 
 
 FROM_MANIFEST_OR_PATCH = [
@@ -97,7 +83,8 @@ FROM_MANIFEST_OR_PATCH = [
 ]
 
 
-@pytest.mark.parametrize("state", some(FROM_MANIFEST_OR_PATCH, {"patch_empty"}))
+@pytest.mark.parametrize("state", FROM_MANIFEST_OR_PATCH)
+@pytest.mark.journey(state="patch_empty")
 def test_healthy_broken_restored_and_then_dsh_starts(state, release, home, profile, web):
     if RECORDED["cases"][state][release]["outcome"] != "fails":
         pytest.skip("this release starts in that state")
@@ -121,26 +108,26 @@ def test_a_result_holds_for_its_exact_state_and_the_culprit_can_be_switched_off(
     assert profile("check", case)["profile"]["source"] == "read"
 
 
+@pytest.mark.journey
 def test_the_copy_has_no_keys_or_conversations_and_snapshots_are_private(home, profile, tmp_path, monkeypatch):
     body = f"execSync('env > {tmp_path}/env; cp -r $DSH_HOME {tmp_path}/copy; setsid sleep 60 >/dev/null 2>&1 &')"
-    (case := profile_states.build("stock", home)).install(
-        head="import { execSync } from 'node:child_process'", body=body
-    )
+    case = profile_states.build("stock", home)
+    case.install(head="import { execSync } from 'node:child_process'", body=body)
     Log(home, title="SECRET")
     write(home / ".env", "DEEPSEEK_API_KEY=SECRET\nDATABASE=SECRET\n")
     write(home / ".credentials.yaml", "version: 1\nrefs:\n  A_KEY: SECRET\n")
     (home / ".credentials.yaml").chmod(0o600)
     monkeypatch.setenv("OTHER_API_KEY", "SECRET")
-    assert profile("rehearse", case)["profile"]["outcome"] == "boots" and traces(tmp_path) == []
+    assert profile("rehearse", case)["profile"]["outcome"] == "boots"
+    assert traces(tmp_path) == []
     assert "SECRET" not in (tmp_path / "env").read_text() + repr(places.tree(tmp_path / "copy")) + repr(
         places.tree(folders.data())
     )
     [log] = (tmp_path / "copy").rglob("*.zstd")
     assert json.loads(zstandard.decompress(log.read_bytes()))["type"] == "session"
     [snapshot] = folders.data().glob("snapshots/*/*.json")
-    assert snapshot.stat().st_mode & 0o077 == 0 and not [
-        name for name in json.loads(snapshot.read_text())["files"] if "env" in name or "cred" in name
-    ]
+    assert snapshot.stat().st_mode & 0o077 == 0
+    assert not [name for name in json.loads(snapshot.read_text())["files"] if "env" in name or "cred" in name]
 
 
 def test_a_restore_says_what_changed_and_what_it_cannot_bring_back(home, profile):
@@ -149,10 +136,8 @@ def test_a_restore_says_what_changed_and_what_it_cannot_bring_back(home, profile
     case.create()
     (case.modules / "dsh-demo").rename(home / "gone")
     changes = "\n".join(profile("restore", case, "--yes")["changes"])
-    assert (
-        "dsh-demo was removed" in changes
-        and "cannot bring back dsh-demo. Afterwards, run: dsh plugin --profile web install" in changes
-    )
+    assert "dsh-demo was removed" in changes
+    assert "cannot bring back dsh-demo. Afterwards, run: dsh plugin --profile web install" in changes
 
 
 def test_a_hang_is_a_failure_with_its_culprit(home, profile, monkeypatch, tmp_path):
@@ -184,11 +169,13 @@ def test_without_a_dsh_it_says_not_rehearsed_and_why(home, closeout, monkeypatch
     profile_states.build("stock", home)
     monkeypatch.setenv("PATH", os.devnull)
     answer = closeout("profile", "rehearse")
-    assert (answer.code, answer["profile"]["source"]) == (1, "read") and "no dsh to run" in answer["notRehearsed"]
+    assert (answer.code, answer["profile"]["source"]) == (1, "read")
+    assert "no dsh to run" in answer["notRehearsed"]
 
 
 def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(desktop, web, home):
-    screen, host = desktop(), web()
+    screen = desktop()
+    host = web()
     screen.start_tray()
     until(lambda: list(folders.data().glob("snapshots/*/*.json")))
     patch = home / "profiles" / "web" / "cordis.patch.yml"
@@ -201,7 +188,8 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     screen.screenshot("restore")
     screen.click("^Restore$")
     until(lambda: screen.screen["badge"] == ["plain", 0])
-    assert patch.read_bytes() == healthy and host.is_running
+    assert patch.read_bytes() == healthy
+    assert host.is_running
 
     screen.click("^Rehearse a start")
     screen.click("^Rehearse$")
@@ -214,15 +202,19 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
 
 
 def test_a_failure_has_its_culprit_its_masked_last_words_and_what_changed(any_release, home, profile):
-    profile("rehearse", case := profile_states.build("stock", home), release=any_release)
+    case = profile_states.build("stock", home)
+    profile("rehearse", case, release=any_release)
     case.install(body="throw new Error('no licence for password=hunter2')")
     [found] = [it for it in profile("rehearse", case, release=any_release)["findings"] if it["group"] != "fine"]
-    assert "dsh-demo" in found["text"] and "no licence for password=***" in found["details"][0]
-    assert "dsh-demo was added" in found["details"][1] and "hunter2" not in repr(places.tree(folders.data()))
+    assert "dsh-demo" in found["text"]
+    assert "no licence for password=***" in found["details"][0]
+    assert "dsh-demo was added" in found["details"][1]
+    assert "hunter2" not in repr(places.tree(folders.data()))
 
 
 def test_a_result_lapses_with_a_file_that_the_start_read_and_not_with_a_new_session(home, profile):
-    profile("rehearse", case := profile_states.build("js_reads_file_in_home", home))
+    case = profile_states.build("js_reads_file_in_home", home)
+    profile("rehearse", case)
     Log(home).end()
     assert profile("check", case)["profile"]["source"] == "rehearsed"
     (home / "persona.txt").unlink()
@@ -230,7 +222,8 @@ def test_a_result_lapses_with_a_file_that_the_start_read_and_not_with_a_new_sess
 
 
 def test_what_the_quit_releases_is_no_obstacle_and_the_answer_outlasts_the_host(any_release, home, web, closeout):
-    case, port = profile_states.build("plugin_lock_stale", home), free_port()
+    case = profile_states.build("plugin_lock_stale", home)
+    port = free_port()
     (home / "demo" / "board.lock").unlink()
     write(case.patch, f"- id: webserver\n  config:\n    host: 127.0.0.1\n    port: {port}\n")
     host = web(any_release, port=port)

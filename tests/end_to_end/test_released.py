@@ -24,7 +24,8 @@ from tray_app.cli.main import subcommands
 from tray_app.engine import settings
 from tray_app.service import Service
 
-FIRST_RELEASE, LAST_RELEASE = "0046959", "adbc790"
+FIRST_RELEASE = "0046959"
+LAST_RELEASE = "adbc790"
 
 pytestmark = places.linux_only
 
@@ -63,8 +64,10 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
 ):
     monkeypatch.setenv("PATH", os.pathsep.join([str(places.NODE_TOOLS), str(places.dsh().parent), os.environ["PATH"]]))
     (tmp_path / "user" / ".npmrc").write_text(f"registry=http://127.0.0.1:{free_port()}/\nupdate-notifier=false\n")
-    case, plugin = profile_states.build("stock", home), profile_states.Case(tmp_path).bundle(tmp_path / "p", "dsh-old")
-    log, healthy = Log(home, workspace, minutes_ago=60).calls(50).end("error"), case.patch.read_bytes()
+    case = profile_states.build("stock", home)
+    plugin = profile_states.Case(tmp_path).bundle(tmp_path / "p", "dsh-old")
+    log = Log(home, workspace, minutes_ago=60).calls(50).end("error")
+    healthy = case.patch.read_bytes()
     save = "from tray_app import settings; settings.change(app_name='Mine', gate_folders=['g'])"
     subprocess.run([*released.program[:2], sys.executable, "-c", save], check=True, timeout=60)
     assert at_terminal("try", plugin, typing="dsh-old", program=released.program)["trials"]
@@ -86,10 +89,13 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     assert closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
     assert [closeout(part)["installed"] for part in ("companion", "skill", "autostart")] == [True] * 3
     case.patch.write_text("{")
-    assert closeout("profile", "restore", "--yes").code == 0 and case.patch.read_bytes() == healthy
-    assert closeout("plugin", "keep", "dsh-old")["kept"] == "dsh-old" and "dsh-old" in case.manifest.read_text()
+    assert closeout("profile", "restore", "--yes").code == 0
+    assert case.patch.read_bytes() == healthy
+    assert closeout("plugin", "keep", "dsh-old")["kept"] == "dsh-old"
+    assert "dsh-old" in case.manifest.read_text()
 
-    screen, host = desktop(), web()
+    screen = desktop()
+    host = web()
     with open(closeout("autostart")["path"]) as entry:
         command = shlex.split(re.search("^Exec=(.*)", entry.read(), re.MULTILINE)[1])
     tray = screen.start(*command, env={"PYTHONPATH": str(released.site)})
@@ -98,7 +104,9 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     until(lambda: "jobs-running" in closeout("app").ids())
     host.ctrl_c()
     until(lambda: "Closeout is holding this quit" in host.output)
-    assert command[0].startswith(str(released.site)) and tray.poll() is None and host.is_running
+    assert command[0].startswith(str(released.site))
+    assert tray.poll() is None
+    assert host.is_running
     assert (home / "closeout" / "companion.mjs").read_bytes() == old_companion
 
 
@@ -118,6 +126,7 @@ settings.change(language="zh", meant_to_stay=["ws:3000"], hold_ctrl_c=False)
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.journey
 def test_the_last_releases_bin_records_and_settings_open_whole(home, workspace, tmp_path, closeout, monkeypatch):
     old = installed(LAST_RELEASE, tmp_path)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(old.site), str(places.ROOT)])}
@@ -180,7 +189,8 @@ def test_every_flag_exit_code_key_and_id_is_still_there(released, home, workspac
         "companion", "skill", "autostart", "--nope", "uninstall",
     ):  # fmt: skip
         words = [*words.split(), "--cwd", workspace]
-        old, new = released(*words, "--json"), closeout(*words)
+        old = released(*words, "--json")
+        new = closeout(*words)
         assert (new.code, keys_of(json.loads(old.stdout)) - keys_of(new)) == (old.returncode, set()), words
 
     source = "".join(path.read_text() for path in (tmp_path / "released" / "tray_app" / "checks").glob("*.py"))
@@ -188,4 +198,5 @@ def test_every_flag_exit_code_key_and_id_is_still_there(released, home, workspac
     failed = re.findall(r'(?:not_checked|guarded|^ {4})\(\s*"([a-z-]+)",', source, re.MULTILINE)
     windows = re.findall(r'[A-Z] = "([a-z-]+)"', (tmp_path / "released/tray_app/browser/attribution.py").read_text())
     ids = {*map("".join, found), *(f"{name}-unchecked" for name in failed), *(f"window-{state}" for state in windows)}
-    assert len(ids) > 85 and ids | {"handoff-missing"} <= {kind.id for kind in Service().kinds()}
+    assert len(ids) > 85
+    assert ids | {"handoff-missing"} <= {kind.id for kind in Service().kinds()}

@@ -10,8 +10,6 @@ from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tray_app.features.setup import companion_files
 
-QUICK = ("log_sequence_forked", "log_front_lost", "several")
-
 
 def several(log):
     states = places.log_states()
@@ -24,9 +22,7 @@ def several(log):
 REFUSED = [state for state, by in places.LOG_STATES.items() if by.get(places.NEWEST, {}).get("outcome") == "refused"]
 
 
-@pytest.mark.parametrize(
-    "state", [it if it in QUICK else pytest.param(it, marks=pytest.mark.slow) for it in (*REFUSED, "several")]
-)
+@pytest.mark.parametrize("state", [*REFUSED, "several"])
 def test_after_a_repair_dsh_reopens_the_session_with_its_history(state, release, closeout, monkeypatch):
     def repair(log):
         monkeypatch.setenv("DSH_HOME", str(log.home))
@@ -36,7 +32,8 @@ def test_after_a_repair_dsh_reopens_the_session_with_its_history(state, release,
         assert (Path(closeout("sessions", "bin")["bin"][0]["path"]) / "0").read_bytes() == original
         assert closeout("sessions", "--dsh", places.dsh(release))["sessions"][0]["reopens"]
 
-    monkeypatch.setitem((states := places.log_states()).CASES, "several", several)
+    states = places.log_states()
+    monkeypatch.setitem(states.CASES, "several", several)
     reopened = states.reopen(str(places.dsh(release)), release, state, then=repair)
     assert reopened["outcome"] == ("read-only" if state.startswith("old_") else "reopens")
     assert list(reopened["history"].values()) == ([1, 1] if state == "log_front_lost" else [2, 3])
@@ -48,16 +45,20 @@ def test_what_cannot_be_repaired_is_refused_with_the_cause_and_left_as_it_is(hom
     before = places.tree(home)
     for release, cause in ((places.OLDER, "a newer DSH wrote it"), (places.NEWEST, "refused the repaired copy")):
         answer = closeout("sessions", "repair", log.id, "--dsh", places.dsh(release), "--yes")
-        assert answer.code == 1 and cause in answer["results"][0]["text"] and places.tree(home) == before
+        assert answer.code == 1
+        assert cause in answer["results"][0]["text"]
+        assert places.tree(home) == before
 
 
+@pytest.mark.journey
 def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the_repair(
     release, desktop, web, home, model, closeout
 ):
     note = "ctx.on('tools/execute', (it, go) => (it.agent.session.append('demo/note', {}), go()), {global: true})"
     profile_states.build("stock", home).install(body=note)
     companion_files.install(home)
-    screen, host = desktop(), web(release)
+    screen = desktop()
+    host = web(release)
     screen.start_tray()
     session = host.turn(call("bash", command="true", description="Run"), Reply("first words"))
     until(lambda: "session-will-not-reopen" in screen.screen["findings"])
@@ -78,7 +79,8 @@ def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the
 def test_an_mcp_server_behind_a_wrapper_is_a_leftover_once_dsh_has_gone(
     how, wrapper, web, watch, tmp_path, stack, closeout
 ):
-    (script := tmp_path / "server.js").write_text(
+    script = tmp_path / "server.js"
+    script.write_text(
         f"require('fs').writeFileSync('{tmp_path}/pid', `${{process.pid}}`); setTimeout(() => {{}}, 90000)\n"
         "process.on('SIGHUP', () => {})\n"
         "require('readline').createInterface(process.stdin).on('line', l => { const {id, params} = JSON.parse(l)\n"

@@ -59,11 +59,13 @@ def texts(answer, *groups):
     return "\n".join(it["text"] for it in answer["findings"] if it["group"] in groups)
 
 
+@pytest.mark.journey
 def test_with_the_tray_every_step_of_the_skill_works(agent, spawn, workspace, closeout):
     spawn(sys.executable, "-m", "tray_app.ui", "--login", env={"QT_QPA_PLATFORM": "offscreen"})
     until((folders.data() / "relay.json").exists)
     app = agent("app")
-    assert "“Migrate the database” is in the middle of a turn" in texts(app, "glance") and app["complete"]
+    assert "“Migrate the database” is in the middle of a turn" in texts(app, "glance")
+    assert app["complete"]
     assert [it["files"] for it in app["unsaved"]] == [["new.txt"]]
     own = agent("")
     assert (own["verdict"], own["complete"]) == ("no-delete", True)
@@ -76,8 +78,10 @@ def test_with_the_tray_every_step_of_the_skill_works(agent, spawn, workspace, cl
 
 def test_without_the_tray_it_says_what_it_could_not_check_and_how_to_get_it(agent):
     app = agent("app")
-    assert "“Migrate the database” is in the middle of a turn" in texts(app, "glance") and not app["complete"]
-    assert "outside the sandbox" in texts(app, "skipped") and [it["files"] for it in app["unsaved"]] == [["new.txt"]]
+    assert "“Migrate the database” is in the middle of a turn" in texts(app, "glance")
+    assert not app["complete"]
+    assert "outside the sandbox" in texts(app, "skipped")
+    assert [it["files"] for it in app["unsaved"]] == [["new.txt"]]
     assert not re.search("not running|no process|No jobs", texts(app, "fine"))
     assert agent("")["verdict"] == "no-delete"
     assert "approve it outside" in agent("handoff")["document"]["error"]

@@ -46,6 +46,7 @@ def prompts(model, session):
     return json.dumps(model.last_request[session]).count("in the middle of your last turn")
 
 
+@pytest.mark.journey
 def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
     for folder in (workspace, tmp_path.resolve() / "site"):
         git(repos.make(folder), "config", "user.name", "Test")
@@ -53,7 +54,8 @@ def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
     (workspace / "handoffs").mkdir()
     (workspace / "staged.txt").write_text("the user's")
     git(workspace, "add", "staged.txt")
-    host, _ = dsh(), watch()
+    host = dsh()
+    _ = watch()
     saver = host.turn(write("new.txt"), bash("cd ../site && echo more >> main.py"), Reply("first words"))
     long = host.turn(Reply(calls=[("get_goal", {})] * 301), Reply("Done."))
     other = host.turn(write("other.txt"), Reply("Done."))
@@ -64,7 +66,8 @@ def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
     until(lambda: [verdict(it) for it in (saver, long, other)] == ["no-delete", "write-handoff", "no-delete"])
     before = [git(workspace, *words) for words in (("rev-parse", "HEAD"), ("ls-files", "-s"), ("diff",))]
     saved = closeout("save", "--session", saver, "--push", "--yes")["saved"]
-    assert [entry["files"] for entry in saved] == [["new.txt"], ["main.py"]] and verdict(saver) == "safe"
+    assert [entry["files"] for entry in saved] == [["new.txt"], ["main.py"]]
+    assert verdict(saver) == "safe"
     assert before == [git(workspace, *words) for words in (("rev-parse", "HEAD"), ("ls-files", "-s"), ("diff",))]
     assert git(workspace, "ls-tree", "--name-only", f"origin/{saved[0]['branch']}").split() == [b"main.py", b"new.txt"]
 
@@ -95,21 +98,28 @@ def test_a_sandboxed_agent_fills_a_handoff_that_lies_outside_its_workspace(dsh, 
     model.queue(session, Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(100)]))
     threading.Thread(target=answer, daemon=True).start()
     path = Path(closeout("handoff", "--by-agent", "--session", session, "--yes")["path"])
-    assert path.is_relative_to(home) and "Filled." in path.read_text("utf-8") and not list(workspace.iterdir())
+    assert path.is_relative_to(home)
+    assert "Filled." in path.read_text("utf-8")
+    assert not list(workspace.iterdir())
 
 
 @pytest.mark.parametrize("route", ["in place", "without execve"])
+@pytest.mark.journey(route="in place")
 def test_a_restart_brings_dsh_back_and_the_turn_carries_on_once(route, any_release, dsh, home, model, closeout):
     if route == "without execve":
         profile_states.build("stock", home).install(body="delete process.execve")
     host = dsh(any_release)
-    model.queue(session := busy(host), Reply("Carried on."))
+    session = busy(host)
+    model.queue(session, Reply("Carried on."))
     answer = closeout("restart", "--resume", "--yes")
     assert [result["outcome"] for result in answer["results"]] == ["done", "done"], answer
     until(lambda: not model.queues[session])
-    assert host.is_running is (route == "in place") and host.output.count("dsh web: http") == 2
-    assert "no-companion" not in closeout("app").ids() and "first words" in json.dumps(model.last_request[session])
-    assert closeout("resume", session, "--yes").code == 1 and prompts(model, session) == 1
+    assert host.is_running is (route == "in place")
+    assert host.output.count("dsh web: http") == 2
+    assert "no-companion" not in closeout("app").ids()
+    assert "first words" in json.dumps(model.last_request[session])
+    assert closeout("resume", session, "--yes").code == 1
+    assert prompts(model, session) == 1
     assert b"mock" not in b"".join(filter(None, places.tree(folders.data()).values()))
 
 
@@ -117,9 +127,12 @@ def test_a_restart_is_refused_with_a_broken_patch_and_the_agent_can_be_asked_to_
     any_release, dsh, home, model, closeout
 ):
     host = dsh(any_release)
-    (patch := home / "profiles" / "web" / "cordis.patch.yml").write_text("- id: 'open\n")
+    patch = home / "profiles" / "web" / "cordis.patch.yml"
+    patch.write_text("- id: 'open\n")
     answer = closeout("restart", "--yes")
-    assert answer.code == 1 and "was not restarted" in answer["results"][0]["text"] and host.is_running
+    assert answer.code == 1
+    assert "was not restarted" in answer["results"][0]["text"]
+    assert host.is_running
     model.queue(OTHERS, call("read", file_path=str(patch)), write(str(patch), "[]\n"), Reply("Mended."))
     assert closeout("profile", "mend", "--yes")["asked"]
     until(lambda: closeout("profile", "check")["profile"]["ok"])
@@ -137,28 +150,38 @@ def test_a_restart_goes_to_another_profile_and_back_on_the_same_port(dsh, home, 
 @pytest.mark.parametrize("with_companion", [True, False])
 def test_quit_when_idle_lets_a_turn_and_a_queued_prompt_finish(with_companion, dsh, workspace, model, closeout):
     host = dsh(with_companion=with_companion)
-    model.queue(session := busy(host, 4), Reply("Done."), bash("sleep 2; touch queued"), Reply("Done."))
+    session = busy(host, 4)
+    model.queue(session, Reply("Done."), bash("sleep 2; touch queued"), Reply("Done."))
     host.prompt(session, "And this")
-    assert closeout("quit", "--when-idle", "--yes").code == 0 and host.process.wait(5) == 0
-    assert (workspace / "ended").exists() and (workspace / "queued").exists() and not model.queues[session]
+    assert closeout("quit", "--when-idle", "--yes").code == 0
+    assert host.process.wait(5) == 0
+    assert (workspace / "ended").exists()
+    assert (workspace / "queued").exists()
+    assert not model.queues[session]
 
 
+@pytest.mark.journey
 def test_a_crash_is_called_one_and_its_finding_starts_dsh_and_carries_on(dsh, watch, model, closeout, monkeypatch):
-    host, tray = dsh(), watch()
-    model.queue(session := busy(host), Reply("Carried on."))
+    host = dsh()
+    tray = watch()
+    session = busy(host)
+    model.queue(session, Reply("Carried on."))
     tray.finds("turn-running")
     host.process.kill()
     assert str(until(lambda: tray.notices)[0].title) == "DSH has crashed"
     answer = closeout("--session", session, "--cwd-from-session")
-    assert "when DSH crashed" in answer.one("turn-cut")["text"] and "delete" not in answer["verdictText"]
+    assert "when DSH crashed" in answer.one("turn-cut")["text"]
+    assert "delete" not in answer["verdictText"]
     for name, value in {
         "DEEPSEEK_BASE_URL": model.url,
         "DEEPSEEK_API_KEY": "mock",
         "DSH_TELEMETRY_DISABLED": "1",
     }.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("tray_app.system.programs.open_in_browser", (opened := []).append)
-    assert closeout("start", "--yes").code == 0 and opened[0].startswith(f"{host.url}/?token=")
+    opened = []
+    monkeypatch.setattr("tray_app.system.programs.open_in_browser", opened.append)
+    assert closeout("start", "--yes").code == 0
+    assert opened[0].startswith(f"{host.url}/?token=")
     assert "when DSH crashed" in closeout("app").one("turn-cut")["text"]
     closeout("quit", "--yes")
     assert closeout("settle", "turn-cut", "--yes").code == 0
@@ -171,25 +194,33 @@ def test_a_job_has_its_description_and_is_stopped_singly(release, dsh, closeout)
     )
     dsh(release).turn(*jobs, Reply("Started."))
     first, second = closeout("jobs")["jobs"]
-    assert first["description"] == "Job 1 token=***" and abs(first["startedAt"] / 1000 - time.time()) < 100
-    assert closeout("jobs", "stop", first["id"], "--yes").code == 0 and closeout("jobs")["jobs"] == [second]
+    assert first["description"] == "Job 1 token=***"
+    assert abs(first["startedAt"] / 1000 - time.time()) < 100
+    assert closeout("jobs", "stop", first["id"], "--yes").code == 0
+    assert closeout("jobs")["jobs"] == [second]
 
 
 def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watch, workspace, closeout):
-    host, tray, port = dsh(), watch(), free_port()
+    host = dsh()
+    tray = watch()
+    port = free_port()
     server = f"setsid {sys.executable} -m http.server --bind 127.0.0.1 {port} > /dev/null 2>&1 &"
     host.turn(bash(server), bash("until [ -e go ]; do sleep 0.1; done"))
     until(lambda: f"port {port}" in str(tray.finds("leftover")[0].text))
-    assert tray.notices == [] and tray.state.badge == ("plain", 0)
+    assert tray.notices == []
+    assert tray.state.badge == ("plain", 0)
     (workspace / "go").touch()
     assert "-m http.server" in str(until(lambda: tray.notices)[0].lines[0])
     [found] = closeout("leftovers")["leftovers"]
-    assert found["cwd"] == str(workspace) and closeout("leftovers", "keep", found["pid"]).code == 0
-    assert settings.load().meant_to_stay == (f"{workspace}:{port}",) and tray.shows("plain")
+    assert found["cwd"] == str(workspace)
+    assert closeout("leftovers", "keep", found["pid"]).code == 0
+    assert settings.load().meant_to_stay == (f"{workspace}:{port}",)
+    assert tray.shows("plain")
     assert closeout("leftovers", "stop", "--all")["results"] == []
 
 
 @pytest.mark.parametrize("with_companion", [True, False])
+@pytest.mark.journey(with_companion=False)
 def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, workspace, closeout):
     host = dsh(with_companion=with_companion)
     workspace.rmdir()
@@ -200,12 +231,14 @@ def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, w
     assert new.cwd == Path.home()
 
 
+@pytest.mark.journey
 def test_a_turn_that_begins_during_the_rehearsal_is_not_cut_off_unasked(dsh, closeout, monkeypatch):
     def rehearse_while_a_turn_begins(target, progress):
         require_startable(target, progress)
         busy(host)
 
-    host, require_startable = dsh(), startup.require_startable
+    host = dsh()
+    require_startable = startup.require_startable
     monkeypatch.setattr(startup, "require_startable", rehearse_while_a_turn_begins)
     printed = closeout.text("restart", "--yes")
     assert printed.code == 1

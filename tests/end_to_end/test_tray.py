@@ -15,6 +15,7 @@ AMBER = "#F5A623"  # of a badge with a number
 
 
 @pytest.mark.parametrize("kind", ["sni", "xembed"])
+@pytest.mark.journey(kind="sni")
 def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, home, workspace, model, bsk, stack):
     screen = desktop(kind)
     screen.start_tray()
@@ -53,6 +54,7 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
         ]
 
 
+@pytest.mark.journey
 def test_the_panels_own_menu_stops_an_orphan_and_the_outcome_is_a_notification(desktop, bsk, home):
     orphan = bsk.journalled("abcd", stop="slow", delay_s=1)
     bsk.seed(orphan, {"session_id": "wxyz"})
@@ -104,6 +106,7 @@ def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(d
 
 
 @pytest.mark.parametrize("locale", ["en_US", "zh_CN"])
+@pytest.mark.journey(locale="en_US")
 def test_the_menu_opens_the_sessions_page_and_its_handoff_makes_the_session_safe(
     locale, desktop, home, workspace, model
 ):

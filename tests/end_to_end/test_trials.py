@@ -46,7 +46,8 @@ def answers(url):
 def registry(tmp_path_factory):
     places.dsh()
     places.need((BIN / "verdaccio").exists(), "Verdaccio")
-    root, address = tmp_path_factory.mktemp("registry"), f"127.0.0.1:{free_port()}"
+    root = tmp_path_factory.mktemp("registry")
+    address = f"127.0.0.1:{free_port()}"
     anyone = {"**": {"access": "$all", "publish": "$all"}}
     (root / "config.yaml").write_text(
         json.dumps(
@@ -61,7 +62,8 @@ def registry(tmp_path_factory):
     )
     try:
         until(lambda: answers(f"http://{address}/-/ping"), 60)
-        maker, script = profile_states.Case(root), f"node -e \"require('fs').writeFileSync('{root}/sprung', '')\""
+        maker = profile_states.Case(root)
+        script = f"node -e \"require('fs').writeFileSync('{root}/sprung', '')\""
         folders = [
             maker.bundle(root / "greeter", "dsh-greeter", HEAD, GREETER, description="Greets people"),
             maker.bundle(root / "throws", "dsh-throws", body="throw new Error('no')"),
@@ -89,6 +91,7 @@ def case(registry, home, tmp_path, monkeypatch):
     return profile_states.build("stock", home)
 
 
+@pytest.mark.journey
 def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, home, web, model, workspace):
     before = places.tree(home / "profiles")
     [found] = closeout("plugin", "find", "greet")["plugins"]
@@ -98,9 +101,8 @@ def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, 
         "Greets people",
         10,
     )
-    assert (
-        "error" in at_terminal("try", "dsh-greeter", "--yes", typing="y") and places.tree(home / "profiles") == before
-    )
+    assert "error" in at_terminal("try", "dsh-greeter", "--yes", typing="y")
+    assert places.tree(home / "profiles") == before
     [trial] = at_terminal("try", "dsh-greeter", typing="dsh-greeter")["trials"]
 
     host = web(profile=trial["profile"])
@@ -112,7 +114,8 @@ def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, 
 
     answer = closeout("plugin", "discard", "dsh-greeter", "--yes")
     assert (answer["trials"], answer["left"], answer["deleted"]) == ([], [str(home / "greeter.json")], False)
-    assert "greeter/greeted" in answer["warnings"][0] and (home / "greeter.json").exists()
+    assert "greeter/greeted" in answer["warnings"][0]
+    assert (home / "greeter.json").exists()
     assert places.tree(home / "profiles") == before
 
 
@@ -125,17 +128,19 @@ def test_a_kept_plugin_starts_with_the_real_profile_and_others_share_the_trial(
     monkeypatch.setenv("DSH_SESSION_ID", session)
     at_terminal("try", registry / "greeter", typing="dsh-greeter")
     trials = at_terminal("try", "dsh-script")["trials"]
-    assert len(trials) == 2 and {(trial["profile"], trial["session"]) for trial in trials} == {
-        (trials[0]["profile"], session)
-    }
+    assert len(trials) == 2
+    assert {(trial["profile"], trial["session"]) for trial in trials} == {(trials[0]["profile"], session)}
     assert closeout().ids("glance").count("trial") == 2
 
-    assert "error" in at_terminal("keep", "dsh-greeter", typing="n") and "greeter" not in case.manifest.read_text()
+    assert "error" in at_terminal("keep", "dsh-greeter", typing="n")
+    assert "greeter" not in case.manifest.read_text()
     assert closeout("quit", "--yes").code == 0
     assert [trial["name"] for trial in closeout("plugin", "keep", "dsh-greeter")["trials"]] == ["dsh-script"]
-    assert closeout("plugin", "keep", "dsh-script")["trials"] == [] and os.listdir(case.dir.parent) == ["web"]
+    assert closeout("plugin", "keep", "dsh-script")["trials"] == []
+    assert os.listdir(case.dir.parent) == ["web"]
     session = web().turn(call("greet"), Reply("Done."))
-    assert "Hello from the trial" in json.dumps(model.last_request[session]) and not (registry / "sprung").exists()
+    assert "Hello from the trial" in json.dumps(model.last_request[session])
+    assert not (registry / "sprung").exists()
     assert closeout("plugin", "find", "greet")["plugins"][0]["installed"]
     subprocess.run(["dsh", "plugin", "--profile", "web", "remove", "dsh-script"], check=True, timeout=100)
 
@@ -152,7 +157,8 @@ def test_a_kept_plugin_starts_with_the_real_profile_and_others_share_the_trial(
 def test_a_harmful_plugin_is_refused_and_nothing_is_left(name, reason, case, home, closeout):
     before = places.tree(home)
     assert reason in at_terminal("try", name, typing=name)["error"]
-    assert places.tree(home) == before and closeout("plugin", "list")["trials"] == []
+    assert places.tree(home) == before
+    assert closeout("plugin", "list")["trials"] == []
 
 
 def test_a_try_that_is_killed_is_undone_by_the_next_action(case, home, closeout, monkeypatch):
@@ -193,7 +199,8 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
         dsh.turn("session-1", "Greet", call("bash", command=command, description="Try it"), Reply("Done."))
     listed = closeout("plugin", "list")
     assert (listed["trials"], listed["requests"]) == ([], [{"spec": "dsh-greeter", "session": "session-1"}])
-    assert sorted(os.listdir(home / "profiles")) == ["sdk", "web"] and not case.modules.exists()
+    assert sorted(os.listdir(home / "profiles")) == ["sdk", "web"]
+    assert not case.modules.exists()
 
     screen = desktop()
     screen.start_tray(HOME=os.environ["HOME"])
@@ -215,7 +222,8 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
 
 @pytest.mark.timeout(600)
 def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeout, tmp_path, desktop, stack):
-    port, overlay = free_port(), tmp_path / "overlay.yml"
+    port = free_port()
+    overlay = tmp_path / "overlay.yml"
     rows = {"webserver": {"host": "127.0.0.1", "port": port}, "web-runtime": {"openBrowser": False}}
     overlay.write_text(json.dumps([{"id": row, "config": config} for row, config in rows.items()]))
     assert at_terminal("try", "dsh-greeter", typing="dsh-greeter")["trials"]

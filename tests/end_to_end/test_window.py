@@ -53,12 +53,15 @@ class Keyboard:
 
 
 @pytest.mark.parametrize("hand", [Mouse, Keyboard])
+@pytest.mark.journey(hand=Mouse)
 def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, web, home, workspace, model, bsk):
     git(repos.make(workspace), "config", "user.name", "Test")
     git(workspace, "config", "user.email", "test@example.invalid")
     companion_files.install(home)
-    bsk.seed(orphan := bsk.journalled("abcd"))
-    screen, host = desktop(), web()
+    orphan = bsk.journalled("abcd")
+    bsk.seed(orphan)
+    screen = desktop()
+    host = web()
     screen.start_tray()
     user = hand(screen)
     saver = host.turn(write("new.txt"), Reply("Done."), prompt="Add tests")
@@ -84,7 +87,8 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
     screen.screenshot(f"idle-{hand.__name__}")
     assert host.is_running
     (workspace.parent / "go").touch()
-    assert host.process.wait(40) == 0 and not any(model.queues.values())
+    assert host.process.wait(40) == 0
+    assert not any(model.queues.values())
 
     screen.run(sys.executable, "-m", "tray_app.ui", "--open", "sessions")
     [log] = home.glob(f"sessions/*/{saver}")

@@ -14,9 +14,16 @@ from tests.support.work_scenes import SCENES, Scene, bash, judge, write
 from tray_app.features.setup import companion_files
 from tray_app.system import folders
 
-QUICK = ("script_edits_then_user_saves", "server_runs_while_another_session_writes", "user_rebases_its_commit")
-# Without a record, these come out as follows, and all others right or in doubt.
+# Without a record, these scenes come out as follows, and all others right.
 UNWATCHED = {
+    "script_edits_then_user_saves": "doubt",
+    "subagent_runs_a_script_then_user_saves": "doubt",
+    "its_job_edits_and_ends_then_the_user_saves": "doubt",
+    "user_pushes_it_and_goes_on": "doubt",
+    "user_pushes_their_own_change_under_it": "doubt",
+    "user_stashes_it": "doubt",
+    "user_converts_line_endings": "doubt",
+    "reverted": "doubt",
     "script_rewrites_users_change_byte_for_byte": "false alarm",
     "user_carries_it_to_another_worktree": "false safe",
 }
@@ -56,16 +63,16 @@ def warm_up(scene):
 
 
 @pytest.mark.parametrize("is_watched", [True, False], ids=["watched", "unwatched"])
-@pytest.mark.parametrize("name", [n if n in QUICK else pytest.param(n, marks=pytest.mark.slow) for n in SCENES])
+@pytest.mark.parametrize("name", SCENES)
+@pytest.mark.journey(name="script_edits_then_user_saves", is_watched=True)
 def test_a_scene_gets_its_verdict(name, is_watched, release, scene, start, closeout):
     start(release, is_watched)
     truth = SCENES[name](scene)
     time.sleep(0.5)  # DSH writes its log up to 200 ms late
     for session, expected in truth.items():
         answer = closeout("--session", f"session-{session}", "--cwd", scene.work)
-        allowed = ["right"] if is_watched else ["doubt", UNWATCHED.get(name, "right")]
-        print("outcome:", judge(expected, answer), file=sys.stderr)
-        assert judge(expected, answer) in allowed, answer["findings"]
+        outcome = "right" if is_watched else UNWATCHED.get(name, "right")
+        assert judge(expected, answer) == outcome, answer["findings"]
 
 
 def test_tools_run_on_with_the_tray_hung_or_gone_and_those_calls_are_inferred(scene, start, closeout):
@@ -94,5 +101,6 @@ def test_a_daemon_without_marks_is_a_leftover_that_no_bulk_stop_takes(scene, sta
     stack.callback(lambda: daemon.is_running() and daemon.kill())
     [found] = until(lambda: closeout("leftovers")["leftovers"])
     assert (found["pid"], found["session"], found["bulk"]) == (daemon.pid, "session-a", False)
-    assert closeout("leftovers", "stop", "--all")["results"] == [] and daemon.is_running()
+    assert closeout("leftovers", "stop", "--all")["results"] == []
+    assert daemon.is_running()
     assert closeout("leftovers", "stop", daemon.pid)["results"][0]["outcome"] == "stopped"

@@ -15,7 +15,9 @@ from tray_app.system import folders
 class World(Facts):
     def __init__(self):
         super().__init__()
-        self.disk, self.reads, self.gate = {"a": 1, "b": 1, "live": 0}, Counter(), threading.Event()
+        self.disk = {"a": 1, "b": 1, "live": 0}
+        self.reads = Counter()
+        self.gate = threading.Event()
         self.gate.set()
 
     def look(self, name):
@@ -91,5 +93,7 @@ def test_a_read_that_hangs_is_refused_and_not_begun_again(stack):
 def test_a_failure_that_nobody_asks_about_is_logged_without_its_text():
     Job("forgotten", lambda: int("SECRET")).wait(30)
     logged = folders.log_file().read_text()
-    assert "ERROR" in logged and "closeout.forgotten: ValueError" in logged and "SECRET" not in logged
+    assert "ERROR" in logged
+    assert "closeout.forgotten: ValueError" in logged
+    assert "SECRET" not in logged
     folders.log_file().unlink()

@@ -12,8 +12,10 @@ from tray_app.engine.file_watcher import FileWatcher
 @pytest.fixture
 def watcher(home, stack):
     seen = []
-    stack.callback((watcher := FileWatcher(lambda _, path: seen.append(path))).stop)
-    watcher.seen, watcher.keep_up = seen, lambda: watcher.watch([("key", Files(home, recursive=True))])
+    watcher = FileWatcher(lambda _, path: seen.append(path))
+    stack.callback(watcher.stop)
+    watcher.seen = seen
+    watcher.keep_up = lambda: watcher.watch([("key", Files(home, recursive=True))])
     watcher.keep_up()
     until(lambda: not watcher.misses_changes)
     return watcher
@@ -42,12 +44,14 @@ def test_only_the_update_job_touches_the_watches_while_a_folder_comes_and_goes(w
         (home / name).write_text("x")
         return str(home / name) in watcher.seen
 
-    threads, watcher._watches = set(), Owned(watcher._watches)
+    threads = set()
+    watcher._watches = Owned(watcher._watches)
     for number in range(5):
         shutil.rmtree(home)
         until(lambda: watcher.keep_up() or not home.exists())
         until(lambda: is_followed(f"{number}"))  # noqa: B023
-    assert threads == {"file-watcher"} and isinstance(watcher._watches, Owned)
+    assert threads == {"file-watcher"}
+    assert isinstance(watcher._watches, Owned)
 
 
 def test_a_folder_that_comes_just_before_its_parent_is_watched_is_still_followed(home, stack, monkeypatch):
@@ -60,9 +64,11 @@ def test_a_folder_that_comes_just_before_its_parent_is_watched_is_still_followed
         (home / "late" / "file").write_text("x")
         return str(home / "late" / "file") in seen
 
-    seen, real = [], BaseObserver.schedule
+    seen = []
+    real = BaseObserver.schedule
     monkeypatch.setattr(BaseObserver, "schedule", schedule)
-    stack.callback((watcher := FileWatcher(lambda _, path: seen.append(path))).stop)
+    watcher = FileWatcher(lambda _, path: seen.append(path))
+    stack.callback(watcher.stop)
     watcher.watch([("key", Files(home / "late"))])
     until(lambda: seen)
     until(is_followed)

@@ -6,9 +6,11 @@ from tray_app.engine.jobs import Job
 
 
 def test_jobs_that_hang_hold_up_no_other(stack):
-    stack.callback((gate := threading.Event()).set)
+    gate = threading.Event()
+    stack.callback(gate.set)
     hanging = [Job("hang", gate.wait) for _ in range(50)]
-    assert Job("quick", lambda: 1, limit=20).result() == 1 and not any(job.is_done for job in hanging)
+    assert Job("quick", lambda: 1, limit=20).result() == 1
+    assert not any(job.is_done for job in hanging)
 
 
 def test_a_thread_is_used_again_and_ends_when_no_work_comes(monkeypatch):

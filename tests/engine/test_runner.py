@@ -45,7 +45,10 @@ MOVES = st.one_of(
 @settings(max_examples=200)
 @given(st.lists(MOVES, max_size=14))
 def test_every_order_of_exit_abort_and_overlap_gives_each_stop_one_outcome(moves):
-    delivered, expected, under_way, abandoned = [], Counter(), {}, []
+    delivered = []
+    expected = Counter()
+    under_way = {}
+    abandoned = []
     runner = Runner()
 
     def start(target):
@@ -73,4 +76,5 @@ def test_every_order_of_exit_abort_and_overlap_gives_each_stop_one_outcome(moves
                 assert runner._changed.wait_for(lambda: len(delivered) >= expected.total(), 30)
     for gate, _ in abandoned:
         gate.set()
-    assert runner.wait(30) and Counter(delivered) == expected
+    assert runner.wait(30)
+    assert Counter(delivered) == expected

@@ -61,7 +61,8 @@ def test_a_mistake_costs_only_its_key_is_named_and_survives_a_save(mistake, kind
     profile_states.build("patch_empty", home)
     save({"dsh_home": str(home), **mistake})
     answer = closeout("app")
-    assert answer["verdict"] == "no-exit" and said in answer.one(kind)["text"]
+    assert answer["verdict"] == "no-exit"
+    assert said in answer.one(kind)["text"]
     assert answer["complete"] == (kind == "setting-ignored")
     settings.change(hold_ctrl_c=False)
     assert (

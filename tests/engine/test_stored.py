@@ -25,7 +25,8 @@ SAMPLES = {
 
 @pytest.mark.parametrize("shape", SAMPLES)
 def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
-    (path := tmp_path / "file.json").write_text(SAMPLES[shape])
+    path = tmp_path / "file.json"
+    path.write_text(SAMPLES[shape])
     stored.save(path, stored.load(path, shape))
     assert json.loads(SAMPLES[shape]).items() <= json.loads(path.read_text()).items()
     path.write_text(SAMPLES[shape].replace('"version": 1,', '"version": 99,', 1))

@@ -112,7 +112,9 @@ def test_a_damaged_entry_is_reported_left_alone_and_blocks_no_other(damage, home
     outcomes("delete", session().id)
     [damaged] = home.glob("closeout/bin/*")
     DAMAGE[damage](damaged / "entry.json")
-    before, kept, doomed = places.tree(damaged), session(), session()
+    before = places.tree(damaged)
+    kept = session()
+    doomed = session()
     closeout("sessions")
     assert outcomes("delete", kept.id, doomed.id) == ["done", "done"]
     assert outcomes("restore", kept.id) == ["done"]
@@ -153,7 +155,8 @@ def test_what_reaches_the_bin_while_the_question_waits_is_not_destroyed(home, se
 
 
 def test_only_the_steps_that_the_user_selects_are_run(session, closeout):
-    first, second = session(), session()
+    first = session()
+    second = session()
     answer = closeout("sessions", "delete", first.id, second.id, typing=["s", "n", "y", "y"])
     assert [result["id"] for result in answer["results"]] == [second.id]
     assert first.path.exists()
@@ -222,13 +225,15 @@ def test_uninstall_leaves_the_files_of_others_in_its_folders(home, closeout, ses
 
 
 def test_selecting_steps_is_not_yet_a_yes(session, closeout):
-    first, second = session(), session()
+    first = session()
+    second = session()
     assert closeout("sessions", "delete", first.id, second.id, typing=["s", "y", "y"]).code == 1
     assert first.path.exists()
 
 
 def test_recovery_needs_a_yes_and_never_leaves_the_home(home, tmp_path, closeout):
-    write(outside := tmp_path / "documents" / "thesis.txt", "the user's")
+    outside = tmp_path / "documents" / "thesis.txt"
+    write(outside, "the user's")
     items = [{"base": "home", "path": "nothing"}, {"base": "absolute", "path": str(outside.parent)}]
     write(
         home / "closeout/bin/1-abcdef/entry.json",

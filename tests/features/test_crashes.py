@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import places, profile_states
-from tests.support.crash import KILLED
+from tests.support.crash import KILLED, run_and_crash
 from tests.support.logs import Log
+from tray_app.dsh import index
 from tray_app.dsh.profile.documents import read_patch
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartTarget
@@ -32,13 +33,12 @@ def each_crash(request, tmp_path):
         for folder in kept:
             shutil.copytree(folder, tmp_path / "start" / folder.name)
         for step in itertools.count(1):
-            command = [sys.executable, "-m", "tests.support.crash", f"{request.param}{step}", *map(str, words)]
-            done = subprocess.run(command, capture_output=True, timeout=60)
-            assert b"Traceback" not in done.stderr
+            done = run_and_crash(f"{request.param}{step}", *words)
+            assert b"Traceback" not in done.stdout
             if done.returncode == 0 and (not request.param or step > 1):
                 assert step > 1
                 return
-            assert done.returncode in (0, KILLED) or b"No space" in done.stderr + done.stdout, done
+            assert done.returncode in (0, KILLED) or b"No space" in done.stdout, done
             assert sys.platform == "win32" or not [*tmp_path.glob("dsh/**/*.tmp"), *tmp_path.glob("ws/**/*.tmp")]
             yield
             for name in ("dsh", "closeout", "ws"):
@@ -50,10 +50,12 @@ def each_crash(request, tmp_path):
 
 
 def test_the_patch_file_is_valid_at_every_moment_of_an_install(each_crash, home, closeout):
-    (patch := home / "cordis.patch.yml").write_bytes(b"[]\n")
+    patch = home / "cordis.patch.yml"
+    patch.write_bytes(b"[]\n")
     for _ in each_crash("companion", "install"):
         assert read_patch(patch) == [] or (home / "closeout" / "companion.mjs").exists()
-        assert closeout("companion", "remove").code == 0 and patch.read_bytes() == b"[]\n"
+        assert closeout("companion", "remove").code == 0
+        assert patch.read_bytes() == b"[]\n"
 
 
 def test_a_handoff_is_whole_or_absent(each_crash, home, workspace, closeout):
@@ -66,7 +68,8 @@ def test_a_handoff_is_whole_or_absent(each_crash, home, workspace, closeout):
 
 def test_a_restore_that_is_cut_short_is_finished_by_the_next_and_can_be_undone(each_crash, home, closeout):
     case = profile_states.build("one_plugin", home)
-    healthy = snapshots.save_snapshot(target := StartTarget(home, case.dir), "started").files
+    target = StartTarget(home, case.dir)
+    healthy = snapshots.save_snapshot(target, "started").files
     for file in (case.manifest, case.patch, target.home_patch):
         file.write_text("{")
     broken = target.read_state()
@@ -75,18 +78,19 @@ def test_a_restore_that_is_cut_short_is_finished_by_the_next_and_can_be_undone(e
         if target.read_state() != healthy or "restore-interrupted" in closeout("profile").ids():
             assert closeout("profile", "restore", "--yes").code == 0
         assert target.read_state() == healthy
-        assert closeout("profile", "restore", "--undo", "--yes").code == 0 and target.read_state() == broken
+        assert closeout("profile", "restore", "--undo", "--yes").code == 0
+        assert target.read_state() == broken
 
 
 @pytest.mark.parametrize("undo_is_killed_too", [False, True])
 def test_undo_takes_back_a_restore_that_was_killed_half_way(undo_is_killed_too, home, closeout, monkeypatch):
     def killed_after_one_file(*words):
-        command = [sys.executable, "-m", "tests.support.crash", "1", "profile", "restore", "--yes", *words]
-        environment = os.environ | {"CRASH_IN": "package.json" if words else "cordis.patch.yml"}
-        assert subprocess.run(command, env=environment, capture_output=True, timeout=60).returncode == KILLED
+        monkeypatch.setenv("CRASH_IN", "package.json" if words else "cordis.patch.yml")
+        assert run_and_crash(1, "profile", "restore", "--yes", *words).returncode == KILLED
 
     case = profile_states.build("one_plugin", home)
-    healthy = snapshots.save_snapshot(target := StartTarget(home, case.dir), "started").files
+    target = StartTarget(home, case.dir)
+    healthy = snapshots.save_snapshot(target, "started").files
     for file in (case.manifest, case.patch):
         file.write_text("{")
     broken = target.read_state()
@@ -95,17 +99,22 @@ def test_undo_takes_back_a_restore_that_was_killed_half_way(undo_is_killed_too, 
         killed_after_one_file("--undo")
     assert target.read_state() not in (healthy, broken)
     assert closeout("profile", "restore", "--undo", "--yes").code == 0
-    assert target.read_state() == broken and "restore-interrupted" not in closeout("profile").ids()
+    assert target.read_state() == broken
+    assert "restore-interrupted" not in closeout("profile").ids()
 
 
 def test_the_check_is_right_when_its_index_cannot_be_written(home, closeout, monkeypatch):
     Log(home).calls(50).end("error")
+    monkeypatch.setenv("CRASH_IN", "sqlite")
     for step in (1, 2, 3):
-        subprocess.run([sys.executable, "-m", "tests.support.crash", str(step), "app"], capture_output=True, timeout=60)
+        index.path().unlink(missing_ok=True)
+        assert run_and_crash(step, "app").returncode == KILLED
         assert closeout("app")["sessions"]["open"] == 1
     shutil.rmtree(folders.cache())
     folders.cache().write_text("not a folder")
-    assert (answer := closeout("app"))["sessions"]["open"] == 1 and answer["complete"]
+    answer = closeout("app")
+    assert answer["sessions"]["open"] == 1
+    assert answer["complete"]
 
 
 def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
@@ -124,7 +133,8 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
         real, work = (profile_states.build("one_plugin", tmp_path / f"{name}{step}") for name in ("real", "work"))
         work.install("@new/dsh-plugin", head="import 'helper'")
         profile_states.package(work.modules / "helper", "helper", "")
-        after, steps = places.tree(work.dir), itertools.count(1)
+        after = places.tree(work.dir)
+        steps = itertools.count(1)
         with monkeypatch.context() as patch:
             patch.setattr("os.rename", counted(commit.os.rename))
             patch.setattr("os.replace", counted(commit.os.replace))
@@ -141,7 +151,8 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
 
 
 def test_drafts_that_a_killed_closeout_left_go_with_the_next_write_there(home, closeout, spawn):
-    (gone := spawn(sys.executable, "-c", "")).wait()
+    gone = spawn(sys.executable, "-c", "")
+    gone.wait()
     names = [f".closeout-{writer}0123456789ab.tmp" for writer in ("", f"{gone.pid}-", f"{os.getpid()}-")]
     for name in (*names, ".closeout-mine.tmp"):
         (home / name).touch()
@@ -173,6 +184,7 @@ def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_ne
         assert sessions_of(home) == whole
 
 
+@pytest.mark.slow
 @places.posix_only
 def test_a_repair_that_is_cut_short_loses_nothing(each_crash, home, workspace, closeout, monkeypatch):
     log = (
@@ -191,7 +203,8 @@ def test_a_repair_that_is_cut_short_loses_nothing(each_crash, home, workspace, c
 
 def test_a_restores_damaged_journal_is_never_reported_as_finished(home, closeout):
     case = profile_states.build("one_plugin", home)
-    healthy = snapshots.save_snapshot(target := StartTarget(home, case.dir), "started").files
+    target = StartTarget(home, case.dir)
+    healthy = snapshots.save_snapshot(target, "started").files
     case.patch.write_text("{")
     history.journal_of(target).write_text("{")
     printed = closeout.text("profile", "restore", "--yes")
@@ -200,7 +213,8 @@ def test_a_restores_damaged_journal_is_never_reported_as_finished(home, closeout
 
 
 def test_emptying_that_is_cut_short_is_finished_by_the_next(each_crash, home, workspace, closeout):
-    Log(home, workspace, parent=(log := Log(home, workspace).end())).end()
+    log = Log(home, workspace).end()
+    Log(home, workspace, parent=log).end()
     closeout("sessions", "delete", log.id, "--yes")
     for _ in each_crash("sessions", "bin", "--empty", "--yes"):
         assert closeout("sessions", "bin")["skipped"] == []

@@ -1,6 +1,8 @@
+import json
 import os
 import socket
 import time
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -13,7 +15,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings, stored
 from tray_app.engine.jobs import Job
 from tray_app.features.relay import connection as relay
-from tray_app.system import folders
+from tray_app.system import folders, programs
 
 
 @pytest.mark.parametrize(
@@ -33,8 +35,14 @@ from tray_app.system import folders
         "session app",
     ],
 )
-def test_nothing_that_acts_or_names_a_program_is_relayed(words):
-    assert not relay.is_allowed(words.split())
+def test_nothing_that_acts_or_names_a_program_is_relayed(words, address, monkeypatch):
+    run = Mock()
+    monkeypatch.setattr(programs, "run", run)
+    request = {"token": address.asking, "words": words.split(), "home": "", "session": ""}
+    with socket.create_connection(("127.0.0.1", address.port), timeout=20) as stream:
+        stream.sendall(json.dumps(request).encode() + b"\n")
+        assert stream.recv(100) == b""
+    run.assert_not_called()
 
 
 @pytest.fixture
@@ -58,7 +66,8 @@ def test_a_gate_script_is_not_run_for_a_sandboxed_agent(address, home, workspace
     write(repos.make(workspace) / "tools" / "rules-audit.js", "require('fs').writeFileSync('ran', '')")
     settings.change(gate_folders=[str(workspace)])
     monkeypatch.setitem(os.environ, "DSH_SESSION_ID", Log(home, workspace).end().id)
-    assert "not run for a sandboxed agent" in relay.ask([]).output and not (workspace / "ran").exists()
+    assert "not run for a sandboxed agent" in relay.ask([]).output
+    assert not (workspace / "ran").exists()
     closeout("--cwd-from-session")
     assert (workspace / "ran").exists()
 
@@ -67,7 +76,9 @@ def test_an_agent_that_sees_no_host_calls_nothing_about_processes_fine(home, clo
     Log(home).calls(2)
     monkeypatch.setenv("DSH_SHELL", "1")
     answer = closeout("app")
-    assert "turn-running" in answer.ids("glance") and "turn-cut" not in answer.ids() and not answer["complete"]
+    assert "turn-running" in answer.ids("glance")
+    assert "turn-cut" not in answer.ids()
+    assert not answer["complete"]
     assert {"processes-unchecked", "leftovers-unchecked"} <= set(answer.ids("skipped"))
 
 

@@ -41,7 +41,9 @@ def test_the_icons_are_well_formed(tmp_path):
         subprocess.check_output([places.program("identify"), "-format", "%w ", tmp_path / "a.ico"]).split()
         == b"16 24 32 48 64 256".split()
     )
-    assert (icns := icons.icns())[:4] == b"icns" and int.from_bytes(icns[4:8]) == len(icns)
+    icns = icons.icns()
+    assert icns[:4] == b"icns"
+    assert int.from_bytes(icns[4:8]) == len(icns)
 
 
 def test_qts_notices_are_gathered(tmp_path):

@@ -75,7 +75,8 @@ def use_installed(screen, user, inside, closeout, workspace, model, stack):
         if not re.match("XDG_(CONFIG|DATA|CACHE|STATE)|CLOSEOUT|DSH_|PYTHON", name)
     }
     screen.env = env | {"HOME": str(user), "PATH": "/usr/bin:/bin"}
-    (home := user / ".dsh").mkdir()
+    home = user / ".dsh"
+    home.mkdir()
     for part in ("companion", "skill"):
         screen.run(*inside, closeout, part, "install")
     screen.start(*inside, "xfce4-session", stderr=subprocess.DEVNULL)
@@ -105,10 +106,12 @@ def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
     places.need(shutil.which("xfce4-session"), "xfce4-session")
     if os.geteuid():
         pytest.skip("installing the .deb in a private mount namespace needs root")
-    user, script = tmp_path / "login", ""
+    user = tmp_path / "login"
+    script = ""
     user.mkdir()
     for folder in ("usr", "etc", "opt", "var"):  # a copy-on-write system, so that the real one stays as it is
-        upper, work = tmp_path / "upper" / folder, tmp_path / "work" / folder
+        upper = tmp_path / "upper" / folder
+        work = tmp_path / "work" / folder
         layers = f"lowerdir=/{folder},upperdir={upper},workdir={work}"
         script += f"mkdir -p {upper} {work}; mount -t overlay overlay -o {layers} /{folder};"
     script += f"echo root:x:0:0::{user}:/bin/sh > /etc/passwd; echo; cat"  # the one user whom the package can find
@@ -123,14 +126,14 @@ def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
     home = use_installed(screen, user, inside, "closeout", workspace, model, stack)
     run(*inside, "dpkg", "--remove", "closeout")
     until(lambda: "#1F9D6B" not in screen.icon_colours())
-    assert is_clean(user, home) and not [
-        path for path in (tmp_path / "upper").rglob("*closeout*") if path.is_file() or path.is_symlink()
-    ]
+    assert is_clean(user, home)
+    assert not [path for path in (tmp_path / "upper").rglob("*closeout*") if path.is_file() or path.is_symlink()]
 
 
 def test_the_tarball_does_the_same_for_one_user(linux_packages, tmp_path, workspace, model, stack):
     places.need(shutil.which("xfce4-session"), "xfce4-session")
-    (user := tmp_path / "收尾 100%").mkdir()
+    user = tmp_path / "收尾 100%"
+    user.mkdir()
     run("tar", "-xf", next(linux_packages.glob("*.tar.gz")), "-C", tmp_path)
     own = {"HOME": str(user), "PATH": "/usr/bin:/bin"}
     run(next(tmp_path.glob("closeout-*/install.sh")), env=own)
@@ -139,7 +142,8 @@ def test_the_tarball_does_the_same_for_one_user(linux_packages, tmp_path, worksp
     screen.run("gio", "launch", user / ".local/share/applications/closeout.desktop")
     window_appears(screen, "Check before quit")
     run(user / ".local/lib/closeout/install.sh", "--uninstall", "--purge", env=own)
-    assert is_clean(user, home) and not (user / ".local/share/Closeout").exists()
+    assert is_clean(user, home)
+    assert not (user / ".local/share/Closeout").exists()
 
 
 def windows_installer(source, wine_folder):
@@ -150,9 +154,11 @@ def windows_installer(source, wine_folder):
 
 
 def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, stack):
-    if not (folder := OUTSIDE.get("CLOSEOUT_WINE")):
+    folder = OUTSIDE.get("CLOSEOUT_WINE")
+    if not folder:
         pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
-    run("git", "clone", ROOT, released := tmp_path / "released")
+    released = tmp_path / "released"
+    run("git", "clone", ROOT, released)
     run("git", "checkout", "0046959", cwd=released)
     run(
         sys.executable,
@@ -196,7 +202,8 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
     run_key = r"Software\Microsoft\Windows\CurrentVersion\Run"
     wine(released_setup, "/S")
     [installed] = Path(folder).glob("prefix/drive_c/users/*/AppData/Local/Programs/Closeout")
-    assert 'closeout-tray.exe" --login' in registry(run_key) and r"Programs\Closeout" in registry("Environment")
+    assert 'closeout-tray.exe" --login' in registry(run_key)
+    assert r"Programs\Closeout" in registry("Environment")
     assert list(
         Path(folder).glob("prefix/drive_c/users/*/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Closeout.lnk")
     )
@@ -208,10 +215,13 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
     wine(setup, "/S")  # an upgrade over the running copy
     assert tray.wait(30) == 0
     until(lambda: "#F5A623" in screen.icon_colours(), 90)  # the installer starts it again
-    assert 'closeout-tray.exe" --login' in registry(run_key) and list(installed.rglob("Closeout-LICENSE.txt"))
+    assert 'closeout-tray.exe" --login' in registry(run_key)
+    assert list(installed.rglob("Closeout-LICENSE.txt"))
     assert "notifications: False" in wine(installed / "closeout.exe", "diagnose")
     answer = json.loads(wine(installed / "closeout.exe", "app", "--json", "--zh"))
-    assert answer["sessions"]["open"] == 1 and "没收口" in answer["glance"][0]["text"] and answer["complete"]
+    assert answer["sessions"]["open"] == 1
+    assert "没收口" in answer["glance"][0]["text"]
+    assert answer["complete"]
     assert len(str(Log(home, "C:\\" + "项目" * 20, "很长的路径").end().path)) >= 300
     assert "很长的路径" in wine(installed / "closeout.exe", "sessions", "--zh")
     wine(installed / "closeout-tray.exe", "--open", "sessions")
@@ -221,4 +231,5 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
 
     wine(installed / "Uninstall Closeout.exe", "/S")
     until(lambda: not installed.exists(), 90)
-    assert "Closeout" not in registry(run_key) + registry("Environment") and not (home / "cordis.patch.yml").exists()
+    assert "Closeout" not in registry(run_key) + registry("Environment")
+    assert not (home / "cordis.patch.yml").exists()

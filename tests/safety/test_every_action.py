@@ -53,7 +53,8 @@ SCENES = {}
 def scene(*class_names, is_slow=False):
     def register(build):
         SCENES[build.__name__] = build
-        build.class_names, build.is_slow = set(class_names), is_slow
+        build.class_names = set(class_names)
+        build.is_slow = is_slow
         return build
 
     return register
@@ -64,7 +65,8 @@ class World:
 
     def __init__(self, request):
         self.get = request.getfixturevalue
-        self.root, self.home = self.get("tmp_path"), self.get("home")
+        self.root = self.get("tmp_path")
+        self.home = self.get("home")
         self.workspace = repos.make(self.get("workspace"))
         self.service = Service()
         self.has_real_dsh = False
@@ -107,7 +109,8 @@ class World:
 
     def real_dsh(self):
         self.has_real_dsh = True
-        profile_states.write(browser := self.root / "bin" / "xdg-open", "#!/bin/sh\n")
+        browser = self.root / "bin" / "xdg-open"
+        profile_states.write(browser, "#!/bin/sh\n")
         browser.chmod(0o755)
         self.get("monkeypatch").setenv("PATH", f"{browser.parent}{os.pathsep}{os.environ['PATH']}")
         companion_files.install(self.home)
@@ -277,7 +280,8 @@ def uninstall(world):
 
 @scene("MoveStray")
 def move_stray(world):
-    profile_states.write(lock := world.home / "profiles" / "node_modules.lock", "1")
+    lock = world.home / "profiles" / "node_modules.lock"
+    profile_states.write(lock, "1")
     return MoveStray(DshFacts(), world.home, lock)
 
 
@@ -406,7 +410,8 @@ def cases():
 def test_an_action_does_only_what_its_selected_steps_name(name, is_selected, request):
     world = World(request)
     action = SCENES[name](world)
-    files, processes = world.settled_files(), world.processes()
+    files = world.settled_files()
+    processes = world.processes()
 
     plan = action.plan()
     assert world.files() == files
@@ -418,7 +423,8 @@ def test_an_action_does_only_what_its_selected_steps_name(name, is_selected, req
     assert result.outcome.succeeded, [str(part.text) for part in result.parts or [result]]
 
     touches = [step.touches for step in plan.walk()]
-    files_now, processes_now = world.files(), world.processes()
+    files_now = world.files()
+    processes_now = world.processes()
     changed = {path for path in files | files_now if files.get(path) != files_now.get(path)}
     assert {path for path in changed if not is_named(path, touches, world)} == set()
     named = {pid for it in touches for pid in it.processes}

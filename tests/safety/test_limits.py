@@ -40,8 +40,10 @@ def past(what, because):
 class World:
     def __init__(self, request):
         self.get = request.getfixturevalue
-        self.home, self.workspace = self.get("home"), repos.make(self.get("workspace"))
-        self.closeout, self.patch = self.get("closeout"), self.get("monkeypatch").setattr
+        self.home = self.get("home")
+        self.workspace = repos.make(self.get("workspace"))
+        self.closeout = self.get("closeout")
+        self.patch = self.get("monkeypatch").setattr
         self.profile = profile_states.build("stock", self.home)
         self.patch("tray_app.features.recording.affected_repositories.PATIENCE", 60)
         self.session = Recorded(Recorder(ProcessTable()), self.home, self.workspace)
@@ -214,7 +216,8 @@ def many_folders(world):
 
 @past("folders in a scratch folder or an ignored folder", "more than 100000 folders")
 def many_scratch_folders(world):
-    make_folders(scratch := world.home.parent / "scratch", 100_000)
+    scratch = world.home.parent / "scratch"
+    make_folders(scratch, 100_000)
     return world.check_session("--temp", scratch)
 
 

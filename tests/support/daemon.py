@@ -11,7 +11,8 @@ from tests.support.places import until
 
 class Bsk:
     def __init__(self, home, spawn):
-        self.home, self._spawn = home, spawn
+        self.home = home
+        self._spawn = spawn
         self.process = None
 
     def seed(self, *sessions, version="0.3.1"):

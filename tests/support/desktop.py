@@ -21,7 +21,8 @@ class Desktop:
         if sys.platform != "linux":
             pytest.skip("the test desktop is X11")
         places.program("Xvfb")
-        self.folder, self._stack = folder, stack
+        self.folder = folder
+        self._stack = stack
         script = Path(__file__).with_name("desktop.sh")
         command = ["timeout", "1500", "bash", script, kind, "sh", "-c", "env; echo ready; cat"]
         session = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
@@ -84,7 +85,8 @@ class Desktop:
     def tab_to(self, name):
         def is_there():
             before = self.screen
-            if not (found := re.search(name, before["focus"] or "")):
+            found = re.search(name, before["focus"] or "")
+            if not found:
                 self.keys("Tab")
                 until(lambda: self.screen["focused"] != before["focused"])
             return found
@@ -107,7 +109,8 @@ class Desktop:
 
     def screenshot(self, name):
         """Kept where $CLOSEOUT_SCREENSHOTS names a folder."""
-        if folder := os.environ.get("CLOSEOUT_SCREENSHOTS"):
+        folder = os.environ.get("CLOSEOUT_SCREENSHOTS")
+        if folder:
             time.sleep(0.4)
             grab = ("grim",) if "WAYLAND_DISPLAY" in self.env else ("import", "-window", "root")
             self.run(*grab, Path(folder, f"{name}.png"))

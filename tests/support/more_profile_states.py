@@ -22,7 +22,8 @@ BUNDLE = {"bundle": {"patch": "./cordis.patch.yml"}}
 
 
 def state(name, about, build):
-    build.__name__, build.__doc__ = name, about
+    build.__name__ = name
+    build.__doc__ = about
     case(build)
 
 

@@ -21,12 +21,14 @@ def rerun_inside(test):
         pytest.skip("needs Linux with user namespaces")
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         pytest.skip("needs /dev/fuse")
-    name, scratch = test.nodeid.partition("@")[0], test.funcargs["tmp_path"] / "in"
+    name = test.nodeid.partition("@")[0]
+    scratch = test.funcargs["tmp_path"] / "in"
     command = [*UNSHARE, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", scratch, name]
     done = subprocess.run(
         command, cwd=places.ROOT, env=os.environ | {INSIDE: "1"}, capture_output=True, text=True, timeout=120
     )
-    assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "1 passed" in done.stdout, done.stdout + done.stderr
 
 
 @contextlib.contextmanager

@@ -28,7 +28,8 @@ def describe(window):
     targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(ThingRow)}
     for view in (view for view in own(QAbstractItemView) if not isinstance(view, QHeaderView)):
         for y in range(4, view.viewport().height(), 8):
-            if (index := view.indexAt(QPoint(8, y))).isValid():
+            index = view.indexAt(QPoint(8, y))
+            if index.isValid():
                 targets[f"item: {index.data()}"] = at(view.viewport(), view.visualRect(index).center())
     return {"title": window.windowTitle(), "text": "\n".join(labels).replace("\u200b", ""), "targets": targets}
 

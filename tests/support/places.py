@@ -67,7 +67,8 @@ def tree(folder):
 
 def log_states():
     """The rig's module, which builds on the recorded logs and so stays beside them."""
-    folder, wrote = str(corpus().parent / "rig"), sys.dont_write_bytecode
+    folder = str(corpus().parent / "rig")
+    wrote = sys.dont_write_bytecode
     sys.path.append(folder)
     sys.dont_write_bytecode = True
     try:
@@ -87,6 +88,7 @@ LOG_STATES = json.loads(LOG_OUTCOMES.read_bytes())["cases"] if LOG_OUTCOMES.exis
 def stand_in_for(release, folder):
     """A check only needs to know the release, which a wheel's layout tells it."""
     (folder / f"deepseek_harness_runtime_bin-{release}.dist-info").mkdir(parents=True)
-    (program := folder / "deepseek_harness_runtime" / "runtime" / "dsh").parent.mkdir(parents=True)
+    program = folder / "deepseek_harness_runtime" / "runtime" / "dsh"
+    program.parent.mkdir(parents=True)
     program.touch()
     return program

@@ -8,7 +8,10 @@ from tests.support.logs import Log
 
 class Recorded:
     def __init__(self, recorder, home, workspace):
-        self.log, self._recorder, self._home, self._cwd = Log(home, workspace), recorder, home, str(workspace)
+        self.log = Log(home, workspace)
+        self._recorder = recorder
+        self._home = home
+        self._cwd = str(workspace)
 
     @contextlib.contextmanager
     def call(self, tool="bash", **arguments):

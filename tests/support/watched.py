@@ -7,7 +7,10 @@ from tray_app.service import TrayService
 
 class Watched:
     def __init__(self):
-        self.state, self.notices, self.holds, self.suggested = None, [], [], []
+        self.state = None
+        self.notices = []
+        self.holds = []
+        self.suggested = []
         self.service = TrayService(self)
         self.monitor = self.service.watch.monitor
         self.service.start()

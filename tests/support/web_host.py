@@ -76,13 +76,18 @@ class WebHost:
         import pty
         import termios
 
-        self.home, self.cwd, self.model, self.output = home, cwd, model, ""
+        self.home = home
+        self.cwd = cwd
+        self.model = model
+        self.output = ""
         self._is_early = release == places.FROM_NPM
-        root, port = home.parent / "host", port or free_port()
+        root = home.parent / "host"
+        port = port or free_port()
         self.url = f"http://127.0.0.1:{port}"
         (root / "bin").mkdir(parents=True, exist_ok=True)
         for name in PROGRAMS:  # a PATH on which DSH finds no service manager
-            if (found := shutil.which(name)) and not (root / "bin" / name).exists():
+            found = shutil.which(name)
+            if found and not (root / "bin" / name).exists():
                 (root / "bin" / name).symlink_to(found)
         rows = [*({"id": row, "disabled": True} for row in ("session-title-llm", "session-log-deepseek")), *rows]
         if release == places.OLDER:
@@ -120,7 +125,8 @@ class WebHost:
         )
         os.close(their_end)
         channel.close()
-        self.pid, self._closed = self.process.pid, threading.Event()
+        self.pid = self.process.pid
+        self._closed = threading.Event()
         threading.Thread(target=self._read, daemon=True).start()
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)

@@ -26,7 +26,8 @@ class Expected:
     names: str = ""  # a file that a `must` or `glance` finding has to name
 
 
-SAFE, AT_RISK = Expected("safe"), Expected("no-delete")
+SAFE = Expected("safe")
+AT_RISK = Expected("no-delete")
 
 
 def bash(command: str, **more: object) -> Reply:
@@ -41,7 +42,9 @@ class Scene:
     """The user's home is `root`, and DSH works in `root/work`. `dsh` is whatever plays the agent."""
 
     def __init__(self, root: Path) -> None:
-        self.root, self.work, self.home = root, root / "work", root / ".dsh"
+        self.root = root
+        self.work = root / "work"
+        self.home = root / ".dsh"
         self.env = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": str(root), "DSH_HOME": str(self.home), **GIT}
         self.work.mkdir()
         self.home.mkdir()
@@ -223,13 +226,17 @@ def steps(name, expected, *turns):
     def play(s):
         s.repo()
         for who, *what in turns:
-            s.user(*what) if who == "user" else s.agent(who, *(bash(it) if isinstance(it, str) else it for it in what))
+            if who == "user":
+                s.user(*what)
+            else:
+                s.agent(who, *(bash(it) if isinstance(it, str) else it for it in what))
         return expected if isinstance(expected, dict) else {"a": expected}
 
     SCENES[name] = play
 
 
-FIX, MINE = ("a", "sh fix.sh"), "sed -i 1s/1/mine/ a.txt"
+FIX = ("a", "sh fix.sh")
+MINE = "sed -i 1s/1/mine/ a.txt"
 steps("user_stashes_it", AT_RISK, FIX, ("user", "git stash -q"))
 steps("user_stashes_a_new_file", AT_RISK, ("a", write("new.txt")), ("user", "git stash -qu"))
 steps("user_drops_the_stash", SAFE, FIX, ("user", "git stash -q; git stash drop -q"))
@@ -304,7 +311,7 @@ def subagent_runs_a_script_then_user_saves(s: Scene) -> Truth:
 
 def judge(expected: Expected, report: dict) -> str:
     shown = [finding for finding in report["findings"] if finding["group"] in ("must", "glance")]
-    if report["verdict"] == "safe" and any(finding["id"] == "work-in-doubt" for finding in shown):
+    if report["standing"] == "in-doubt":
         return "doubt"
     if report["verdict"] != expected.verdict:
         return "false safe" if report["verdict"] == "safe" else "false alarm"

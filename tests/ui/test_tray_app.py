@@ -59,13 +59,15 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
         child.stdout.readline()
         return child
 
-    polite, stubborn = leftover("pass"), leftover("signal.signal(15, signal.SIG_IGN)")
+    polite = leftover("pass")
+    stubborn = leftover("signal.signal(15, signal.SIG_IGN)")
     rows(tray, 2)
     section = next(section for section in tray.popup.findings.sections.values() if section.stop_all.isVisible())
     section.stop_all.click()
     section.stop_all.click()
     tray.wait(lambda: tray.popup.bar.lines)
-    assert polite.poll() is not None and stubborn.poll() is None
+    assert polite.poll() is not None
+    assert stubborn.poll() is None
     tray.popup.close()
     tray.wait(lambda: outcomes(tray))
     [told] = [told for told in tray.told if told[0] == "Closeout"]
@@ -104,8 +106,12 @@ def test_an_idle_window_is_only_stopped_after_a_yes_that_enter_does_not_give(tra
         [dialog] = dialogs()
         assert any("Tabs that you opened" in label.text() for label in dialog.findChildren(QLabel))
         qtbot.keyClick(dialog, Qt.Key.Key_Return)
-        assert dialog.isVisible() and bsk.stops() == []
-        qtbot.keyClick(dialog, Qt.Key.Key_Escape) if answer == "Enter" else dialog.go.click()
+        assert dialog.isVisible()
+        assert bsk.stops() == []
+        if answer == "Enter":
+            qtbot.keyClick(dialog, Qt.Key.Key_Escape)
+        else:
+            dialog.go.click()
         dialog.close()
     tray.wait(lambda: outcomes(tray))
 
@@ -114,12 +120,16 @@ def test_enter_does_nothing_everything_has_a_name_and_titles_are_plain_text(tray
     Log(home, title="<h1>A & B_c</h1>" + "x" * 300).calls(50).end("error")
     width = tray.popup.width()
     [row] = rows(tray, 1)
-    tray.popup.quit_chosen.connect(chosen := Mock())
+    chosen = Mock()
+    tray.popup.quit_chosen.connect(chosen)
     qtbot.keyClick(tray.popup, Qt.Key.Key_Return)
-    assert tray.popup.isVisible() and not chosen.called and tray.popup.width() == width
-    assert "<h1>" in row.title.text() and {
-        label.textFormat() for label in tray.popup.findChildren(QLabel) if label.text()
-    } == {Qt.TextFormat.PlainText}
+    assert tray.popup.isVisible()
+    assert not chosen.called
+    assert tray.popup.width() == width
+    assert "<h1>" in row.title.text()
+    assert {label.textFormat() for label in tray.popup.findChildren(QLabel) if label.text()} == {
+        Qt.TextFormat.PlainText
+    }
     assert all(
         button.accessibleName() or button.text()
         for button in tray.popup.findChildren(QAbstractButton)
@@ -130,13 +140,16 @@ def test_enter_does_nothing_everything_has_a_name_and_titles_are_plain_text(tray
 
 
 def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
-    bsk.seed(first := bsk.journalled("aaaa", age_s=90), second := bsk.journalled("bbbb"))
+    first = bsk.journalled("aaaa", age_s=90)
+    second = bsk.journalled("bbbb")
+    bsk.seed(first, second)
     before = rows(tray, 2)
     monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: True)
     bsk.seed(second)
     tray.service.refresh()
     tray.wait(lambda: not before[0].isEnabled())
-    assert tray.popup.findings.rows[:2] == before and first["session_id"] in before[0].title.text()
+    assert tray.popup.findings.rows[:2] == before
+    assert first["session_id"] in before[0].title.text()
     monkeypatch.setattr(tray.popup.findings, "is_pointed_at", lambda: False)
     tray.wait(lambda: tray.popup.findings.rows[0] is before[1])
 
@@ -148,7 +161,8 @@ def test_the_menu_stays_short_with_200_workspaces(tray, home):
     tray.wait(lambda: len(tray.state.workspaces) == 12)
     tray.wait(lambda: tray.state.workspaces[11].title == "project-11")
     listed = next(entry for entry in menu.entries(tray.state, tray) if entry.text == "Workspaces").children
-    assert [entry.text for entry in listed[:2]] == ["project-0", "● project-1"] and len(listed) == 14
+    assert [entry.text for entry in listed[:2]] == ["project-0", "● project-1"]
+    assert len(listed) == 14
 
 
 def test_saving_the_settings_switches_the_language(tray, tmp_path):
@@ -158,14 +172,16 @@ def test_saving_the_settings_switches_the_language(tray, tmp_path):
     window.home.setText(f' "{tmp_path / "数据"}" ')
     window.save.click()
     tray.wait(lambda: tray.popup.windowTitle() == "退出前检查")
-    assert settings.load().dsh_home == str(tmp_path / "数据") and tray.menu.actions()[1].text() == "退出前检查…"
+    assert settings.load().dsh_home == str(tmp_path / "数据")
+    assert tray.menu.actions()[1].text() == "退出前检查…"
 
 
 @pytest.mark.parametrize(("answer", "cancelled"), [("not_now", True), ("silence", False), ("nothing at stake", False)])
 def test_only_the_users_not_now_cancels_a_logout(answer, cancelled, tray, monkeypatch):
     monkeypatch.setattr(quit_flow, "LOGOUT_WAIT", 0.3)
     work = () if answer == "nothing at stake" else (sessions.TURN_RUNNING.found(session="x"),)
-    state, manager = replace(tray.state, hosts=(Mock(),), report=replace(tray.state.report, findings=work)), Mock()
+    state = replace(tray.state, hosts=(Mock(),), report=replace(tray.state.report, findings=work))
+    manager = Mock()
     if answer == "not_now":
         QTimer.singleShot(0, tray.popup.not_now.click)
     tray.quit_flow.session_ending(manager, state)
@@ -198,7 +214,8 @@ def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):
 def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
     findings = tuple(Kind("thing", Group.GLANCE, verbatim(number)).found(number) for number in range(50))
     listing = tray.popup.findings
-    listing.display(shown := things.singly(findings))
+    shown = things.singly(findings)
+    listing.display(shown)
     assert [row.thing for row in listing.rows] == shown[:12]
     tray.wait(lambda: [row.thing for row in listing.rows] == shown)
 
@@ -215,7 +232,8 @@ def test_a_session_has_one_row_the_recent_share_one_and_the_headline_counts_rows
     assert sorted(row.title.text() for row in shown)[1:] == ["“Busy”", "“Failed”"]
     assert "3 things" in tray.popup.headline.verdict.text()
     [marked] = [row for row in shown if not row.mark.pixmap().isNull()]
-    assert marked.title.text() == "“Failed”" and tray.state.badge == (Badge.NUMBER, 1)
+    assert marked.title.text() == "“Failed”"
+    assert tray.state.badge == (Badge.NUMBER, 1)
     dict(marked.entries())["Seen"]()
     tray.wait(lambda: tray.state.badge == (Badge.PLAIN, 0) and marked.mark.pixmap().isNull())
 
@@ -232,16 +250,19 @@ def test_the_popup_grows_with_its_rows_and_its_outcome(tray, home):
     tray.popup.bar.tell("Done.\nAnd more.")
     tray.wait(lambda: tray.popup.height() > height and fits())
     title = tray.popup.findings.rows[0].title
-    assert title.height() < 2 * title.fontMetrics().height() and "很长的标题" * 11 in title.toolTip()
+    assert title.height() < 2 * title.fontMetrics().height()
+    assert "很长的标题" * 11 in title.toolTip()
 
 
 def test_opening_something_stops_the_clock_of_a_held_quit_and_closing_it_returns_to_the_question(tray):
-    tray.quit_flow.ask_about(hold := Mock(pid=1, deadline=time.monotonic() + 60, is_over=False, is_attended=False))
+    hold = Mock(pid=1, deadline=time.monotonic() + 60, is_over=False, is_attended=False)
+    tray.quit_flow.ask_about(hold)
     assert "it quits in" in tray.popup.banner.text()
     window = tray.open(RunningPage())
     tray.wait(lambda: "as long as you need" in tray.popup.banner.text())
     window.close()
-    assert tray.popup.isVisible() and not hold.answer.called
+    assert tray.popup.isVisible()
+    assert not hold.answer.called
     tray.popup.not_now.click()
     hold.answer.assert_called_once_with(False)
 
@@ -262,18 +283,21 @@ def at_work(tray):
 def test_a_logout_is_held_on_macos_although_qt_says_that_it_may_not_ask(tray, at_work, monkeypatch):
     monkeypatch.setattr(quit_flow, "sys", Mock(platform="darwin"))
     QTimer.singleShot(0, tray.popup.not_now.click)
-    tray.quit_flow.session_ending(manager := Mock(allowsInteraction=lambda: False), at_work)
+    manager = Mock(allowsInteraction=lambda: False)
+    tray.quit_flow.session_ending(manager, at_work)
     assert manager.cancel.called
 
 
 def test_on_windows_a_hidden_window_carries_the_reason_to_wait(tray, at_work, monkeypatch):
     monkeypatch.setattr("tray_app.ui.session_end.sys", Mock(platform="win32"))
-    monkeypatch.setattr("tray_app.system.inhibitors.block_windows_logout", block := Mock())
+    block = Mock()
+    monkeypatch.setattr("tray_app.system.inhibitors.block_windows_logout", block)
     end = SessionEnd(tray.service, Mock())
     for state in (at_work, at_work, tray.state):
         end.display(state)
     [(window, reason), (same, none)] = [it.args for it in block.call_args_list]
-    assert window == same != 0 and (reason, none) == ("DSH is in the middle of work", None)
+    assert window == same != 0
+    assert (reason, none) == ("DSH is in the middle of work", None)
 
 
 @places.posix_only

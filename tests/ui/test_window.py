@@ -36,8 +36,10 @@ def dialog_of(tray):
 
 @pytest.fixture
 def opened(monkeypatch):
-    monkeypatch.setattr("tray_app.ui.opening.QDesktopServices", desktop := Mock())
-    monkeypatch.setattr("tray_app.system.programs.open_as_text", as_text := Mock())
+    desktop = Mock()
+    monkeypatch.setattr("tray_app.ui.opening.QDesktopServices", desktop)
+    as_text = Mock()
+    monkeypatch.setattr("tray_app.system.programs.open_as_text", as_text)
     return lambda: (
         [Path(it[0][0].toLocalFile()) for it in desktop.openUrl.call_args_list]
         + [it[0][0] for it in as_text.call_args_list]
@@ -47,7 +49,8 @@ def opened(monkeypatch):
 @pytest.mark.parametrize("page", pages.NAMED)
 def test_on_each_page_a_disabled_button_says_why(page, tray, qtbot):
     window = tray.open(pages.NAMED[page])
-    assert window.windowTitle() == f"Closeout – {page.title()}" and tray.open(None) is window
+    assert window.windowTitle() == f"Closeout – {page.title()}"
+    assert tray.open(None) is window
     tray.wait(lambda: all(it.isEnabled() or it.toolTip() for it in window.findChildren(QPushButton) if it.isVisible()))
 
 
@@ -65,7 +68,8 @@ def test_sessions_are_searched_and_sorted(tray, home):
 def test_a_selection_survives_sorting_and_loses_what_a_search_hides(tray, home):
     for number in range(9):
         Log(home, f"/srv/project-{number % 2}", f"Task {number}", minutes_ago=100 + number * 7 % 9).end()
-    view, chosen = tray.open(SessionPage()).view, {"Task 0", "Task 2", "Task 3", "Task 8"}
+    view = tray.open(SessionPage()).view
+    chosen = {"Task 0", "Task 2", "Task 3", "Task 8"}
     tray.wait(lambda: view.model.rows)
     selection = view.model.selection_of(lambda entry: entry.name in chosen)
     view.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.Select)
@@ -81,7 +85,8 @@ def test_a_folder_that_dsh_does_not_know_can_be_checked_and_its_file_opened(tray
         dialog.findChild(QLineEdit, "fileNameEdit").setText(str(workspace))
         dialog.accept()
 
-    (draft := repos.make(workspace) / "draft.txt").write_text("x")
+    draft = repos.make(workspace) / "draft.txt"
+    draft.write_text("x")
     view = tray.open(SessionPage()).view
     tray.wait(lambda: "No sessions" in view.tree.when_empty)
     QTimer.singleShot(0, choose)
@@ -109,7 +114,8 @@ def test_many_sessions_get_the_same_verdicts_from_the_helper_or_without_it(tray,
     expected = verdicts(Service())
     with monkeypatch.context() as patch:
         patch.setattr("tray_app.features.sessions.verdict_helper.judge_each", Mock(side_effect=AssertionError))
-        assert verdicts(tray.service) == expected and len({it[1] for it in expected}) == 2
+        assert verdicts(tray.service) == expected
+        assert len({it[1] for it in expected}) == 2
     monkeypatch.setattr("tray_app.system.programs.own_program", lambda _: [sys.executable, "-c", "pass"])
     assert verdicts(tray.service) == expected
 
@@ -123,7 +129,8 @@ def test_a_running_session_is_not_counted_among_those_that_can_go(tray, home, wo
 
 
 def test_tidying_takes_only_the_safe_old_sessions_and_can_be_undone(tray, home, workspace):
-    old, new = Log(home, repos.make(workspace), minutes_ago=WEEKS).end(), Log(home, workspace).end()
+    old = Log(home, repos.make(workspace), minutes_ago=WEEKS).end()
+    new = Log(home, workspace).end()
     unsaved = Log(home, workspace, minutes_ago=WEEKS).write(workspace / "draft.py").end()
     view = tray.open(SessionPage()).view
     tray.wait(lambda: len(view.model.judged) == 3)
@@ -149,7 +156,8 @@ def test_a_session_whose_workspace_is_gone_can_be_deleted_only_knowingly(tray, h
 
 
 def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, opened):
-    (patch := profile_states.build("stock", home).patch).write_text("{")
+    patch = profile_states.build("stock", home).patch
+    patch.write_text("{")
     view = tray.open(StartupPage()).view
     tray.wait(view.open.isVisible)
     view.open.click()
@@ -159,12 +167,15 @@ def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, opened):
 @places.posix_only
 def test_titles_and_paths_with_html_or_escape_codes_stay_text(tray, home, workspace):
     log = Log(home, repos.make(workspace / "<i>ws"), "<h1>A & B</h1>\x1b[31m\u202e").end()
-    view = (window := tray.open(SessionPage(session=log.id))).view
+    window = tray.open(SessionPage(session=log.id))
+    view = window.view
     tray.wait(view.detail.delete.isEnabled)
     view.detail.delete.click()
     labels = [it for top in (window, dialog_of(tray)) for it in top.findChildren(QLabel) if "<h1>" in it.text()]
-    assert len(labels) >= 2 and {label.textFormat() for label in labels} == {Qt.TextFormat.PlainText}
+    assert len(labels) >= 2
+    assert {label.textFormat() for label in labels} == {Qt.TextFormat.PlainText}
     index = view.tree.currentIndex()
     tip = QTextDocumentFragment.fromHtml(index.data(Qt.ItemDataRole.ToolTipRole)).toPlainText()
-    assert "<h1>A & B</h1>" in tip and "<i>ws" in index.parent().data()
+    assert "<h1>A & B</h1>" in tip
+    assert "<i>ws" in index.parent().data()
     assert not {"\x1b", "\u202e"} & set("".join([index.data(), tip, *(label.text() for label in labels)]))

@@ -2,18 +2,22 @@
 
 import argparse
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app import __version__
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, number, options_of
 from tray_app.model import rendering
+from tray_app.model.actions import Action, Progress
 from tray_app.model.options import NEWEST, DocumentOptions, SessionOptions
-from tray_app.model.problems import Problem, Refused, cause_of
+from tray_app.model.problems import Problem, cause_of
 from tray_app.model.reports import AppReport, ProfileReport, SessionReport
-from tray_app.model.text import msg, tr
+from tray_app.model.text import Message, msg, tr
+from tray_app.model.views import DocumentPlan
 from tray_app.service import Service, with_sandbox_hint
 
 
@@ -63,12 +67,12 @@ def add_arguments(parser: Parser, name: str) -> None:
 def show(
     arguments: argparse.Namespace,
     report: AppReport | ProfileReport | SessionReport,
-    extra: dict[str, object] | None = None,
+    extra: Mapping[str, object] | None = None,
     note: object = None,
 ) -> int:
     """Returns the exit code."""
     if arguments.json:
-        output.document(rendering.as_json(report) | (extra or {}))
+        output.document(rendering.as_json(report) | dict(extra or {}))
     else:
         output.lines(rendering.as_lines(report))
         for paragraph in filter(None, ("\n".join(rendering.explanation_lines(report)), note)):
@@ -76,42 +80,88 @@ def show(
     return int(arguments.strict and not report.is_safe)
 
 
-def _session(service: Service, arguments: argparse.Namespace, wanted: DocumentOptions) -> int:
-    options = SessionOptions(
+class _Document(Struct, frozen=True):
+    """A handoff or a report that was asked for, and what became of it."""
+
+    kind: str
+    path: Path | None = None
+    text: str = ""
+    is_written: bool = False
+    error: Message | None = None
+
+    def as_json(self) -> dict[str, object]:
+        content: dict[str, object] = {"kind": self.kind, "path": self.path, "written": self.is_written}
+        if self.text:
+            content["text"] = self.text
+        if self.error:
+            content["error"] = self.error
+        return content
+
+    def as_text(self) -> str:
+        if self.error:
+            return tr("Nothing was written: {cause}", cause=self.error)
+        if self.is_written:
+            return tr("Written: {path}", path=str(self.path))
+        return self.text.rstrip()
+
+
+def _session_options(arguments: argparse.Namespace) -> SessionOptions:
+    return SessionOptions(
         cwd=arguments.cwd or Path.cwd(),
         session=(arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip() or NEWEST,
+        cwd_from_session=arguments.cwd_from_session or (arguments.by_agent and not arguments.cwd),
         repos=tuple(arguments.repo),
         temp=tuple(arguments.temp),
-        **{
-            name: getattr(arguments, name)
-            for name in ("cwd_from_session", "hours", "handoffs", "threshold", "token_threshold")
-        },
+        hours=arguments.hours,
+        handoffs=arguments.handoffs,
+        threshold=arguments.threshold,
+        token_threshold=arguments.token_threshold,
     )
-    options = replace(options, cwd_from_session=True) if arguments.by_agent and not arguments.cwd else options
+
+
+def _make_document(service: Service, kind: str, action: Action[DocumentPlan], dry_run: bool) -> _Document:
+    """Writes the document, unless this is a dry run or it has no path."""
+    document = _Document(kind)
+    try:
+        plan = action.plan()
+    except (Problem, OSError) as error:
+        return replace(document, error=with_sandbox_hint(cause_of(error)))
+    document = replace(document, path=plan.path, text=plan.text)
+    if dry_run or plan.path is None:
+        return document
+    result = service.run(action, plan, Progress(), is_fresh=True)
+    if not result.outcome.succeeded:
+        return replace(document, error=with_sandbox_hint(result.detail))
+    return replace(document, is_written=True)
+
+
+def _show_documents(arguments: argparse.Namespace, report: SessionReport, documents: list[_Document]) -> int:
+    first = documents[0]
+    if first.kind == "report" and not (first.is_written or first.error or arguments.json):
+        # The closing report is printed by itself, so that the output can be redirected into a file.
+        output.say("\n".join([first.as_text(), *rendering.explanation_lines(report)]))
+        return int(arguments.strict and not report.is_safe)
+    extra = {"document": first.as_json(), "documents": [document.as_json() for document in documents]}
+    code = show(arguments, report, extra, "\n\n".join(document.as_text() for document in documents))
+    return 1 if any(document.error for document in documents) else code
+
+
+def _check_session(service: Service, arguments: argparse.Namespace, wanted: DocumentOptions) -> int:
+    options = _session_options(arguments)
     view = service.check_session(options, wanted)
     if arguments.by_agent:
         answers = prompt.Answers(arguments.json, arguments.yes, dry_run=arguments.dry_run)
         return prompt.perform_each(service, view.by_agent, answers)
-    if not (wanted.handoff or wanted.report):
+    documents = []
+    if wanted.handoff:
+        documents.append(_make_document(service, "handoff", view.handoff, arguments.dry_run))
+    if wanted.report:
+        documents.append(_make_document(service, "report", view.closing_report, arguments.dry_run))
+    if not documents:
         return show(arguments, view.report)
-    document: dict[str, object] = {"kind": "handoff" if wanted.handoff else "report", "path": None, "written": False}
-    try:
-        plan = view.document.plan()
-        document |= {"kind": plan.kind, "path": plan.path, "text": plan.text}
-        if arguments.dry_run or plan.path is None:
-            if plan.kind == "handoff" or arguments.json:
-                return show(arguments, view.report, {"document": document}, plan.text.rstrip())
-            output.say("\n".join([plan.text.rstrip(), *rendering.explanation_lines(view.report)]))  # to be redirected
-            return int(arguments.strict and not view.report.is_safe)
-        result = prompt.perform(service, view.document, prompt.Answers(arguments.json), plan)
-        if not (result).outcome.succeeded:
-            raise Refused(result.detail)
-    except (Problem, OSError) as error:
-        cause = with_sandbox_hint(cause_of(error))
-        note = msg("Nothing was written: {cause}", cause=cause)
-        return show(arguments, view.report, {"document": document | {"error": cause}}, note) or 1
-    after = service.check_session(options, wanted).report
-    return show(arguments, after, {"document": document | {"written": True}}, result.text)
+    if any(document.is_written for document in documents):
+        view = service.check_session(options, wanted)
+    return _show_documents(arguments, view.report, documents)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -124,7 +174,7 @@ def run(arguments: argparse.Namespace) -> int:
         overwrite=arguments.force,
     )
     if arguments.name != "app":
-        return _session(service, arguments, wanted)
+        return _check_session(service, arguments, wanted)
     if wanted.handoff or wanted.report:
         note = msg("Handoffs and reports are about one session: run `closeout handoff` or `closeout report`.")
         return show(arguments, service.check_app(), {"note": note}, note)

@@ -78,7 +78,7 @@ class SessionOffers(Struct, frozen=True):
 
 class SessionView(Struct, frozen=True):
     report: SessionReport
-    document: Action[DocumentPlan]
+    closing_report: Action[DocumentPlan]
     has_gates: bool
     runs_gates: bool
     handoff: Action[DocumentPlan]

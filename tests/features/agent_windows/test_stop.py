@@ -41,7 +41,8 @@ def outcomes(answer):
 
 def test_a_bulk_stop_takes_proven_orphans_only(closeout, home, bsk):
     owner = Log(home).end()
-    orphan, idle = bsk.journalled("aaaa"), bsk.journalled("bbbb", cleanup=False, owners=[owner.id])
+    orphan = bsk.journalled("aaaa")
+    idle = bsk.journalled("bbbb", cleanup=False, owners=[owner.id])
     in_use = bsk.journalled("cccc", cleanup=False, owners=[Log(home).id])
     bsk.seed(orphan, idle, in_use, opened_by_a_gone_dsh(home, "dddd"), {"session_id": "eeee"})
     states = {window["id"]: (window["state"], window["stoppable"]) for window in closeout("windows")["agentWindows"]}
@@ -77,14 +78,16 @@ def test_each_answer_of_the_daemon_gives_one_true_outcome(
     monkeypatch.setattr(daemon, "STOP_TIMEOUT", 1.5)
     bsk.seed(opened_by_a_gone_dsh(home, **behaviour), version="0.1.10")
     [result] = closeout("windows", "stop", "--orphans")["results"]
-    assert (result["outcome"], len(bsk.stops())) == (outcome, requests) and said in result["text"]
+    assert (result["outcome"], len(bsk.stops())) == (outcome, requests)
+    assert said in result["text"]
 
 
 def test_a_likely_orphan_needs_naming_and_is_unknown_once_it_proves_busy(closeout, home, bsk):
     bsk.seed(opened_by_a_gone_dsh(home, code="TOOL_TIMEOUT", stop="busy"))
     assert closeout("windows", "stop", "--orphans")["results"] == []
     assert outcomes(closeout("windows", "stop", "abcd")) == {"abcd": "refused"}
-    assert closeout("windows")["agentWindows"][0]["state"] == "unknown" and len(bsk.stops()) == 1
+    assert closeout("windows")["agentWindows"][0]["state"] == "unknown"
+    assert len(bsk.stops()) == 1
 
 
 def test_page_text_that_looks_like_a_start_proves_nothing(closeout, home, bsk):
@@ -97,23 +100,27 @@ def test_a_reused_window_id_is_never_stopped(home, bsk):
     bsk.seed(opened_by_a_gone_dsh(home))
     [seen] = open_windows(DshFacts()).open
     bsk.seed({"session_id": "abcd", "created_at_ms": now()})
-    assert stop(seen, True) == "gone" and bsk.stops() == []
+    assert stop(seen, True) == "gone"
+    assert bsk.stops() == []
 
 
 def test_nothing_is_sent_to_a_daemon_that_was_restarted(home, bsk):
-    bsk.seed(window := opened_by_a_gone_dsh(home, agent_window_id=1))
+    window = opened_by_a_gone_dsh(home, agent_window_id=1)
+    bsk.seed(window)
     [seen] = open_windows(DshFacts()).open
     bsk.process.kill()
     bsk.process.wait()
     assert open_windows(DshFacts()).open == []
     bsk.process = None
     bsk.seed(window)
-    assert stop(seen, True) == "refused" and bsk.stops() == []
+    assert stop(seen, True) == "refused"
+    assert bsk.stops() == []
 
 
 def test_no_sequence_of_answers_stops_a_window_that_is_not_proven(home, bsk, monkeypatch):
     orphan = opened_by_a_gone_dsh(home, browser_instance_id="b", agent_window_id=1)
-    reused, foreign = orphan | {"created_at_ms": now()}, orphan | {"session_id": "wxyz", "created_at_ms": now()}
+    reused = orphan | {"created_at_ms": now()}
+    foreign = orphan | {"session_id": "wxyz", "created_at_ms": now()}
     bsk.seed(orphan)
     [seen] = open_windows(DshFacts()).open
     listings = st.sampled_from([[orphan], [orphan, foreign], [orphan], [reused], [foreign], [], None])
@@ -132,7 +139,8 @@ def test_no_sequence_of_answers_stops_a_window_that_is_not_proven(home, bsk, mon
                     raise Unreadable(seen.attribution.conversation)
                 return msgspec.convert({"sessions": last[0]}, shape)
             sent.append((method, params, last.pop() if last else None))
-            if not isinstance(answer := answers.pop(), dict):
+            answer = answers.pop()
+            if not isinstance(answer, dict):
                 raise daemon.Refusal({"code": answer, "data": {"reason": answer}})
             return answer
 
@@ -152,4 +160,5 @@ def test_a_daemon_that_lives_without_its_socket_is_not_checked(bsk, closeout):
     bsk.seed({"session_id": "abcd"})
     os.unlink(json.loads((bsk.home / "daemon.json").read_text())["sock_path"])
     answer = closeout("app")
-    assert "does not answer" in answer.one("windows-unchecked")["text"] and "no-windows" not in answer.ids()
+    assert "does not answer" in answer.one("windows-unchecked")["text"]
+    assert "no-windows" not in answer.ids()

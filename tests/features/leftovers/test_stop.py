@@ -111,8 +111,11 @@ def test_a_job_in_the_users_tmux_server_is_named(closeout, tmux, home, workspace
 def test_a_forced_bulk_stop_asks_then_kills_and_spares_what_is_the_users(
     closeout, leftover, spawn, tmp_path, impatient
 ):
-    polite, stubborn, users = leftover(), leftover(stubborn=True), leftover(DSH_SHELL="")
-    elsewhere, unmarked = leftover(DSH_HOME=str(tmp_path / "other")), spawn("sleep", "60")
+    polite = leftover()
+    stubborn = leftover(stubborn=True)
+    users = leftover(DSH_SHELL="")
+    elsewhere = leftover(DSH_HOME=str(tmp_path / "other"))
+    unmarked = spawn("sleep", "60")
     results = closeout("leftovers", "stop", "--all", "--force")["results"]
     assert {result["id"]: result["outcome"] for result in results} == {polite.pid: "stopped", stubborn.pid: "killed"}
     named = closeout("leftovers", "stop", unmarked.pid, elsewhere.pid, polite.pid if polite.wait() else 0, users.pid)
@@ -123,7 +126,8 @@ def test_a_forced_bulk_stop_asks_then_kills_and_spares_what_is_the_users(
 def test_a_marked_process_is_listed_and_stopped(closeout, leftover):
     child = leftover()
     assert [(found["pid"], found["session"]) for found in closeout("app")["leftovers"]] == [(child.pid, "session-1")]
-    assert closeout("leftovers", "stop", child.pid, "--force").code == 0 and child.wait(5) is not None
+    assert closeout("leftovers", "stop", child.pid, "--force").code == 0
+    assert child.wait(5) is not None
 
 
 @places.linux_only
@@ -139,7 +143,8 @@ def test_a_program_with_a_window_and_closeout_itself_are_never_in_a_bulk_stop(cl
     tray = spawn(sys.executable, "-m", "tray_app.ui", "--login", env=markers)
     editor.stdout.readline()
     assert [(found["pid"], found["bulk"]) for found in closeout("leftovers")["leftovers"]] == [(editor.pid, False)]
-    assert closeout("leftovers", "stop", "--all")["results"] == [] and editor.poll() is tray.poll() is None
+    assert closeout("leftovers", "stop", "--all")["results"] == []
+    assert editor.poll() is tray.poll() is None
 
 
 @places.posix_only
@@ -165,12 +170,14 @@ def test_a_reused_pid_is_never_signalled(leftover):
     [found] = leftovers(DshFacts())
     earlier_owner = replace(found, started_at=found.started_at - 60_000)
     action = StopLeftover(DshFacts(), earlier_owner, True)
-    assert action.run(action.plan(), Progress()).outcome == "gone" and child.poll() is None
+    assert action.run(action.plan(), Progress()).outcome == "gone"
+    assert child.poll() is None
 
 
 @places.posix_only
 def test_ctrl_c_in_the_command_kills_nothing_and_gives_an_outcome_for_every_target(leftover, spawn):
-    polite, stubborn = leftover(), leftover(stubborn=True)
+    polite = leftover()
+    stubborn = leftover(stubborn=True)
     words = ("leftovers", "stop", polite.pid, stubborn.pid, "--force", "--json")
     command = spawn(*places.CLOSEOUT, *words, stdout=subprocess.PIPE)
     polite.wait(30)

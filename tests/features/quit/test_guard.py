@@ -21,7 +21,8 @@ pytestmark = places.posix_only
 
 @pytest.fixture
 def held(home, stack):
-    server, holds = stack.enter_context(socket.socket(socket.AF_UNIX)), []
+    server = stack.enter_context(socket.socket(socket.AF_UNIX))
+    holds = []
     server.bind("host.sock")
     server.listen()
     profile_states.write_json(home / "closeout/hosts/1.json", {"protocol": 1, "address": "host.sock", "token": "t"})
@@ -34,7 +35,8 @@ def held(home, stack):
 
 
 def test_keeping_and_answering_never_wait_for_a_dsh_that_is_suspended(held, monkeypatch):
-    senders, send = set(), Channel.send
+    senders = set()
+    send = Channel.send
     monkeypatch.setattr(Channel, "send", lambda *call: senders.add(threading.current_thread()) or send(*call))
     hold, _ = held
     hold.explain("x" * 5_000_000)  # far more than the socket takes, and nobody reads it

@@ -58,18 +58,20 @@ def test_unfinished_means_long_top_level_unarchived_and_among_the_newest(closeou
 
 def test_a_turn_runs_only_if_a_host_can_have_begun_it(closeout, home, host, tmp_path):
     Log(home, minutes_ago=5, title="Old")
-    mine, other = host(), host(DSH_HOME=str(tmp_path / "other"))
+    mine = host()
+    other = host(DSH_HOME=str(tmp_path / "other"))
     Log(home, title="New")
     answer = closeout("app")
-    assert "“New”" in answer.one("turn-running")["text"] and "“Old”" in answer.one("turn-cut")["text"]
+    assert "“New”" in answer.one("turn-running")["text"]
+    assert "“Old”" in answer.one("turn-cut")["text"]
     assert {mine.pid, other.pid} <= {process["pid"] for process in answer["processes"]}
-    assert "no-companion" in answer.ids("skipped") and any(
-        f"PID {other.pid} uses another home" in line for line in answer["skipped"]
-    )
+    assert "no-companion" in answer.ids("skipped")
+    assert any(f"PID {other.pid} uses another home" in line for line in answer["skipped"])
 
 
 def test_a_pending_restart_lapses_once_a_later_host_runs(closeout, home, host, spawn):
-    (gone := spawn(sys.executable, "-c", "")).wait()
+    gone = spawn(sys.executable, "-c", "")
+    gone.wait()
     pending = {"dismissedAt": None, "source": "install", "atMs": now() - 120_000, "count": 2, "pid": gone.pid}
     marker(home, "pending-restart.json", pending)
     assert closeout("app").one("pending-restart")["text"].endswith(f"install · 2 min ago · ×2 · PID {gone.pid}")
@@ -103,8 +105,10 @@ def test_each_damaged_source_is_one_line_and_the_rest_still_comes(closeout, home
     answer = closeout("app")
     faults = {kind.removesuffix("-unchecked") for kind in answer.ids("skipped") if kind.endswith("-unchecked")}
     assert faults == {"session", "session-format", "pending-restart", "last-restart", "journal", "settings"}
-    assert "dsh_hme" in answer.one("settings-unchecked")["text"] and "session-unfinished" in answer.ids("glance")
-    assert (answer.code, answer["complete"]) == (0, False) and (
+    assert "dsh_hme" in answer.one("settings-unchecked")["text"]
+    assert "session-unfinished" in answer.ids("glance")
+    assert (answer.code, answer["complete"]) == (0, False)
+    assert (
         places.tree(home),
         settings.path().read_bytes(),
     ) == before
@@ -118,13 +122,15 @@ def test_a_silent_daemon_is_not_zero_orphans(closeout, tmp_path, monkeypatch):
         silent.listen()
         profile_states.write_json(tmp_path / "bsk" / "daemon.json", {"pid": 1, "sock_path": "silent.sock"})
         answer = closeout("app")
-    assert "did not answer" in answer.one("windows-unchecked")["text"] and "no-windows" not in answer.ids()
+    assert "did not answer" in answer.one("windows-unchecked")["text"]
+    assert "no-windows" not in answer.ids()
     assert answer["verdictText"] == "Not known to be safe: 1 check could not be made"
     assert answer["verdict"] == "check-first"
 
 
 def test_a_process_that_cannot_be_inspected_is_named(closeout, host, monkeypatch):
-    child, real = host(), psutil.Process.cmdline
+    child = host()
+    real = psutil.Process.cmdline
 
     def denied(process):
         if process.pid == child.pid:
@@ -158,7 +164,8 @@ def test_a_clock_that_jumps_hides_no_running_turn(jump, home, host, monkeypatch)
     real = time.time
     monkeypatch.setattr(time, "time", lambda: real() + jump)
     report = check_app(DshFacts())
-    assert [finding.id for finding in report.reasons_to_ask(set())] == ["turn-running"] and not report.faults
+    assert [finding.id for finding in report.reasons_to_ask(set())] == ["turn-running"]
+    assert not report.faults
 
 
 @places.posix_only
@@ -175,9 +182,8 @@ def test_a_profile_is_not_judged_while_pnpm_is_at_work_in_it(closeout, home, spa
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="there the real desktop app would be asked to quit")
 def test_a_desktop_apps_host_is_never_signalled_and_the_user_is_told_what_to_do(closeout, home, spawn, tmp_path):
-    profile_states.write(
-        script := tmp_path / "dsh-desktop-host/lib/index.js", "console.log(1); setTimeout(() => {}, 60000)"
-    )
+    script = tmp_path / "dsh-desktop-host/lib/index.js"
+    profile_states.write(script, "console.log(1); setTimeout(() => {}, 60000)")
     child = spawn(
         places.program("node"),
         "--expose-internals",
@@ -188,12 +194,15 @@ def test_a_desktop_apps_host_is_never_signalled_and_the_user_is_told_what_to_do(
     )
     child.stdout.readline()
     [result] = closeout("quit", "--yes", "--force")["results"]
-    assert result["outcome"] == "refused" and "own menu" in result["text"] and child.poll() is None
+    assert result["outcome"] == "refused"
+    assert "own menu" in result["text"]
+    assert child.poll() is None
 
 
 @pytest.mark.parametrize("words", [["app"], [], ["report"], ["profile"]])
 def test_strict_fails_whenever_a_check_could_not_be_made(words, closeout, home):
-    case, log = profile_states.build("stock", home), Log(home, os.getcwd(), minutes_ago=60).end()
+    case = profile_states.build("stock", home)
+    log = Log(home, os.getcwd(), minutes_ago=60).end()
     assert closeout(*words, "--strict").code == 0
     log.path.write_bytes(b"damaged")
     case.patch.write_text("[" * 1000)
@@ -211,7 +220,9 @@ def test_a_dsh_with_no_sessions_yet_is_fine(words, closeout, home):
 def test_settle_does_what_a_findings_button_does_after_a_yes(closeout, home, host):
     host()
     assert closeout("settle", "no-companion", "--dry-run")["plan"][0] == "Install the companion"
-    assert closeout("settle", "no-companion").code == 1 and not closeout("companion")["installed"]
-    assert closeout("settle", "no-companion", "--yes").code == 0 and closeout("companion")["installed"]
+    assert closeout("settle", "no-companion").code == 1
+    assert not closeout("companion")["installed"]
+    assert closeout("settle", "no-companion", "--yes").code == 0
+    assert closeout("companion")["installed"]
     assert "no finding's id" in closeout("settle", "nonsense")["error"]
     assert "no single action" in closeout("settle", "processes")["error"]

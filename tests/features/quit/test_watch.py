@@ -18,7 +18,8 @@ from tray_app.system import error_log, folders, log_file
 
 
 def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch, tmp_path):
-    watched, home = watch(), tmp_path / "dsh"
+    watched = watch()
+    home = tmp_path / "dsh"
     for _ in range(2):
         unfinished(home)
         watched.shows("number", 1)
@@ -33,7 +34,8 @@ def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch,
 
 
 def test_the_badge_follows_the_profile_and_the_settings(watch, home):
-    case, watched = profile_states.build("stock", home), watch()
+    case = profile_states.build("stock", home)
+    watched = watch()
     case.patch.write_text("")
     watched.shows("alert")
     watched.dismiss_first()
@@ -60,7 +62,8 @@ def test_a_finding_is_announced_once_and_seen_until_it_changes_also_after_a_rest
 
 
 def test_archiving_is_told_only_for_a_session_with_a_must(watch, home, workspace):
-    writer, reader = Log(home, workspace).write(workspace / "tmp" / "a.txt").end(), Log(home, workspace).end()
+    writer = Log(home, workspace).write(workspace / "tmp" / "a.txt").end()
+    reader = Log(home, workspace).end()
     watched = watch()
     archive(home, reader.id, writer.id)
     assert [notice.session for notice in until(lambda: watched.notices)] == [writer.id]
@@ -79,7 +82,8 @@ def test_when_the_system_has_no_watches_left_it_polls(watch, home, monkeypatch):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs a watch for each folder")
 def test_past_a_number_of_sessions_they_are_polled_to_spare_the_systems_watches(watch, home, monkeypatch):
     monkeypatch.setattr("tray_app.dsh.facts.MAX_WATCHED_SESSIONS", 1)
-    log, _ = Log(home).calls(50).end(), Log(home).end()
+    log = Log(home).calls(50).end()
+    _ = Log(home).end()
     monkeypatch.setattr("tray_app.dsh.facts.TICK", 1)
     watched = watch()
     assert not any(recursive for _, recursive, _ in watched.monitor.watcher._watches)
@@ -88,15 +92,19 @@ def test_past_a_number_of_sessions_they_are_polled_to_spare_the_systems_watches(
 
 
 def test_an_unexpected_error_is_logged_without_its_text_and_the_monitor_lives_on(watch, home, monkeypatch):
-    watched, log = watch(), folders.log_file()
+    watched = watch()
+    log = folders.log_file()
     with monkeypatch.context() as patch:
         patch.setattr(watched.monitor.facts, "expire", lambda: {}["SECRET"])
         watched.service.refresh()
         watched.shows("unknown")
-        assert not watched.state.report.group(Group.FINE) and "KeyError" in str(watched.state.report.faults[0].text)
+        assert not watched.state.report.group(Group.FINE)
+        assert "KeyError" in str(watched.state.report.faults[0].text)
     unfinished(home)
     watched.shows("number", 1)
-    assert " ERROR " in log.read_text() and "KeyError" in log.read_text() and "SECRET" not in log.read_text()
+    assert " ERROR " in log.read_text()
+    assert "KeyError" in log.read_text()
+    assert "SECRET" not in log.read_text()
     monkeypatch.setattr(log_file, "MAX_BYTES", 100)
     for _ in range(9):
         error_log.record(ValueError(), "test")
@@ -106,14 +114,17 @@ def test_an_unexpected_error_is_logged_without_its_text_and_the_monitor_lives_on
 
 def test_a_slow_source_is_never_passed_off_as_fresh(watch, home, monkeypatch):
     monkeypatch.setattr(monitor_module, "PATIENCE", 0.3)
-    log, gate, real = Log(home, minutes_ago=60).calls(50).end(), threading.Event(), SessionStore.read
+    log = Log(home, minutes_ago=60).calls(50).end()
+    gate = threading.Event()
+    real = SessionStore.read
     watched = watch()
     watched.finds("sessions-quiet")
     monkeypatch.setattr(SessionStore, "read", lambda *arguments: gate.wait(60) and real(*arguments))
     log.add("turn/start").end("error")
     state = watched.service.watch.look_now()
     assert "sessions-unchecked" in [reason.id for reason in state.report.reasons_to_ask(state.seen)]
-    assert state.badge == ("unknown", 0) and "You can quit" not in str(state.report.verdict_text)
+    assert state.badge == ("unknown", 0)
+    assert "You can quit" not in str(state.report.verdict_text)
     assert "sessions-quiet" not in [finding.id for finding in state.report.findings]
     gate.set()
     watched.shows("number", 1)

@@ -44,7 +44,8 @@ def test_a_change_is_the_sessions_only_if_its_command_ran_there_at_the_time(repo
     pause()
     log.shell("make", workdir=str(repo.parent / "elsewhere"), effect=lambda: (repo / "other.txt").write_text("theirs"))
     answer = check(log)
-    assert answer.one("uncommitted")["details"][0] == "main.py" and "1 modified" in answer.one("uncommitted")["text"]
+    assert answer.one("uncommitted")["details"][0] == "main.py"
+    assert "1 modified" in answer.one("uncommitted")["text"]
     assert answer.one("work-in-doubt")["details"] == ["中文 notes.txt", "other.txt"]
     expected = {
         "branch": "main",
@@ -57,7 +58,8 @@ def test_a_change_is_the_sessions_only_if_its_command_ran_there_at_the_time(repo
         "upstream": True,
         "touchedBySession": True,
     }
-    assert expected.items() <= answer["repos"][0].items() and "中文 notes.txt" in answer["repos"][0]["files"]
+    assert expected.items() <= answer["repos"][0].items()
+    assert "中文 notes.txt" in answer["repos"][0]["files"]
     assert "uncommitted-others" not in check(log, "--hours", 1).ids()
 
 
@@ -131,12 +133,11 @@ def test_work_that_exists_only_in_the_repository_blocks_only_its_own_session(
     bystander = Log(home, repo).shell("git status")
     log.shell("git …", lambda: [git(repo, *command.split()) for command in commands])
     answer = check(log)
-    assert (
-        answer.ids("must") == [kind]
-        and said in answer.one(kind)["text"]
-        and answer.one(kind)["next"].startswith("git -C" if kind == "half-done" else "closeout save")
-    )
-    assert check(bystander)["verdict"] == "safe" and f"{kind}-others" in check(bystander).ids("fine")
+    assert answer.ids("must") == [kind]
+    assert said in answer.one(kind)["text"]
+    assert answer.one(kind)["next"].startswith("git -C" if kind == "half-done" else "closeout save")
+    assert check(bystander)["verdict"] == "safe"
+    assert f"{kind}-others" in check(bystander).ids("fine")
 
 
 def test_the_sessions_file_counts_when_the_user_committed_it(repo, log, check):
@@ -148,9 +149,11 @@ def test_the_sessions_file_counts_when_the_user_committed_it(repo, log, check):
 def test_unpushed_commits_from_before_the_session_are_not_opened(repo, log, check, monkeypatch):
     repos.commit(repo, "old.py", hours_ago=1)
     log.shell("python make.py", lambda: repos.commit(repo, "new.py"))
-    opened, times = [], unpushed_work._times
+    opened = []
+    times = unpushed_work._times
     monkeypatch.setattr(unpushed_work, "_times", lambda path: opened.append(os.path.basename(path)) or times(path))
-    assert check(log).ids("must") == ["unpushed"] and opened == ["new.py"]
+    assert check(log).ids("must") == ["unpushed"]
+    assert opened == ["new.py"]
 
 
 def test_a_large_scratch_folder_does_not_hide_the_other_files_outside_git(workspace, log, check, monkeypatch):
@@ -190,7 +193,8 @@ def test_behind_is_worth_a_look(repo, log, check):
 
 
 def test_children_worktrees_submodules_and_other_repositories_are_found(workspace, tmp_path, log, check):
-    api, outside = repos.make(workspace / "api"), repos.make(tmp_path.resolve() / "out side")
+    api = repos.make(workspace / "api")
+    outside = repos.make(tmp_path.resolve() / "out side")
     git(api, "submodule", "add", outside, "lib")
     git(api, "commit", "-m", "Add lib", hours_ago=3)
     git(api, "push")
@@ -216,7 +220,8 @@ def test_a_workspace_reached_through_a_link_is_the_same_workspace(repo, home, tm
 
 @places.posix_only
 def test_a_check_changes_nothing_and_starts_nothing_that_the_repository_names(repo, log, check, tmp_path):
-    (trap := tmp_path / "trap.sh").write_text(f"#!/bin/sh\ntouch {tmp_path}/sprung\ncat\n")
+    trap = tmp_path / "trap.sh"
+    trap.write_text(f"#!/bin/sh\ntouch {tmp_path}/sprung\ncat\n")
     trap.chmod(0o755)
     git(repo, "submodule", "add", repos.make(tmp_path / "lib"), "lib")
     git(repo, "commit", "-m", "Add lib")
@@ -228,7 +233,9 @@ def test_a_check_changes_nothing_and_starts_nothing_that_the_repository_names(re
         os.utime(folder / "main.py", (1, 1))  # so that git would like to refresh the index
     log.write(repo / "new.txt")
     before = places.tree(repo)
-    assert check(log)["complete"] and places.tree(repo) == before and not (tmp_path / "sprung").exists()
+    assert check(log)["complete"]
+    assert places.tree(repo) == before
+    assert not (tmp_path / "sprung").exists()
     git(repo, "status", check=False)
     assert (tmp_path / "sprung").exists()
 
@@ -258,7 +265,8 @@ def test_a_repository_that_cannot_be_read_is_never_clean(trouble, cause, repo, l
     else:
         repo.rename(repo.with_name("moved"))
     answer = check(log)
-    assert cause in " ".join(answer["skipped"]) and "clean" not in answer.ids()
+    assert cause in " ".join(answer["skipped"])
+    assert "clean" not in answer.ids()
     assert answer["verdict"] == "no-delete"
     assert "could not be made" in answer["verdictText"]
 
@@ -268,7 +276,8 @@ def test_a_scratch_folder_on_a_mount_that_hangs_is_not_checked(workspace, log, c
     monkeypatch.setattr(work_facts, "DISK_LIMIT", 0.3)
     monkeypatch.setattr(scratch, "scan", lambda *_: threading.Event().wait(5))
     answer = check(log)
-    assert "no answer" in answer.one("scratch-unchecked")["text"] and "handoff-not-needed" in answer.ids()
+    assert "no answer" in answer.one("scratch-unchecked")["text"]
+    assert "handoff-not-needed" in answer.ids()
 
 
 def test_scratch_files_have_their_true_total_and_the_newest_twelve(workspace, log, check):
@@ -350,11 +359,13 @@ def test_filling_in_the_handoff_turns_write_handoff_into_safe(own_ledger, repo, 
     assert check(log, "--handoff", "--dry-run")["verdict"] == "write-handoff"
     written = closeout("handoff", "--cwd", repo, "--task", "登录/修复")
     [path] = (repo / "handoffs" if own_ledger else home / "handoffs" / "ws").glob("*.md")
-    assert path.name == f"（进行中）{time.strftime('%Y%m%d')}-登录-修复.md" and written["verdict"] == "write-handoff"
+    assert path.name == f"（进行中）{time.strftime('%Y%m%d')}-登录-修复.md"
+    assert written["verdict"] == "write-handoff"
     path.write_text(path.read_text("utf-8") + "\n", "utf-8-sig", newline="\r\n")
     assert "nobody has filled in" in check(log).one("handoff-missing")["text"]
     lines = path.read_text("utf-8-sig").splitlines()
-    assert lines[0] == f"> 原会话：{log.id}" and str(repo) not in "".join(lines)
+    assert lines[0] == f"> 原会话：{log.id}"
+    assert str(repo) not in "".join(lines)
     assert [line[3:] for line in lines if line.startswith("## ")] == [
         "目标",
         "做了什么",
@@ -364,12 +375,13 @@ def test_filling_in_the_handoff_turns_write_handoff_into_safe(own_ledger, repo, 
         "开放问题",
         "回滚点",
     ]
-    path.write_bytes(edited := path.read_bytes() + b"mine")
+    edited = path.read_bytes() + b"mine"
+    path.write_bytes(edited)
     assert check(log)["verdict"] == "safe"
-    assert closeout("handoff", "--cwd", repo, "--task", "登录/修复").code == 1 and path.read_bytes() == edited
-    assert (
-        closeout("handoff", "--cwd", repo, "--task", "登录/修复", "--force").code == 0 and path.read_bytes() != edited
-    )
+    assert closeout("handoff", "--cwd", repo, "--task", "登录/修复").code == 1
+    assert path.read_bytes() == edited
+    assert closeout("handoff", "--cwd", repo, "--task", "登录/修复", "--force").code == 0
+    assert path.read_bytes() != edited
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
@@ -388,7 +400,8 @@ def test_other_mentions_of_a_session_are_no_handoff(text, workspace, log, check)
 
 
 def test_a_ledger_of_another_workspace_with_the_same_name_is_not_shared(workspace, home, log, check):
-    (plain := home / "handoffs" / "ws").mkdir(parents=True)
+    plain = home / "handoffs" / "ws"
+    plain.mkdir(parents=True)
     assert check(log)["workspace"]["ledger"] == f"{plain}-{hashlib.sha1(str(workspace).encode()).hexdigest()[:8]}"
     (plain / ".workspace").write_text(f"{workspace}\n")
     assert check(log)["workspace"]["ledger"] == str(plain)
@@ -398,12 +411,12 @@ def test_a_report_is_printed_or_lands_under_the_root_and_never_runs_the_sync(rep
     for file in ("tmp/deep/note.txt", "tools/dsh-sync.sh"):
         log.write(repo / file, "exit 1")
     printed = closeout.text("report", "--cwd", repo / "tmp" / "deep").out
-    assert "原会话" not in printed and "dsh-sync.sh" in printed and printed.count("\n## ") == 6
+    assert "原会话" not in printed
+    assert "dsh-sync.sh" in printed
+    assert printed.count("\n## ") == 6
     assert "- [ ] ./ has uncommitted changes" in printed
-    assert (
-        closeout("report", "--cwd", repo / "tmp" / "deep", "--report-out", "out.md").code == 0
-        and (repo / "out.md").exists()
-    )
+    assert closeout("report", "--cwd", repo / "tmp" / "deep", "--report-out", "out.md").code == 0
+    assert (repo / "out.md").exists()
 
 
 @pytest.mark.thorough
@@ -449,7 +462,9 @@ def test_a_handoff_is_recognised_whatever_is_in_the_id(session, home, workspace,
         log.path.parent.rename(log.path.parent.with_name(re.sub(r"[^a-z0-9]", lambda c: f"~{ord(c[0]):04X}", name)))
         return lambda *words: closeout(*words, "--session", name, "--cwd", workspace)["verdict"]
 
-    own, shorter, longer = log_of(session), log_of(session[:-1]), log_of(f"{session}:2")
+    own = log_of(session)
+    shorter = log_of(session[:-1])
+    longer = log_of(f"{session}:2")
     own("handoff")
     for path in home.rglob("*.md"):
         path.write_bytes(path.read_bytes() + b"mine")
@@ -460,7 +475,9 @@ def test_a_handoff_lists_only_its_own_sessions_files(repo, home, log, check):
     log.write(repo / "mine.py").write(repo / "tmp" / "mine.txt")
     Log(home, repo).write(repo / "theirs.py").write(repo / "tmp" / "theirs.txt")
     text = check(log, "--handoff", "--dry-run")["document"]["text"]
-    assert "mine.py" in text and "mine.txt" in text and "theirs" not in text
+    assert "mine.py" in text
+    assert "mine.txt" in text
+    assert "theirs" not in text
 
 
 def test_the_command_and_the_window_go_by_one_rule_for_a_running_session(log, check, monkeypatch):
@@ -475,3 +492,12 @@ def test_a_file_that_git_is_told_to_overlook_is_named(mark, repo, log, check):
     git(repo, "update-index", mark, "main.py")
     log.write(repo / "main.py", "the session's")
     assert check(log).one("files-outside-git")["details"] == ["main.py"]
+
+
+def test_handoff_and_report_together_make_both(workspace, log, closeout):
+    printed = closeout.text("--handoff", "--report", "--cwd", workspace)
+    assert "Written: " in printed.out
+    assert "## 结论" in printed.out
+    answer = closeout("--handoff", "--report-out", "report.md", "--force", "--cwd", workspace)
+    assert [(it["kind"], it["written"]) for it in answer["documents"]] == [("handoff", True), ("report", True)]
+    assert all(os.path.exists(it["path"]) for it in answer["documents"])

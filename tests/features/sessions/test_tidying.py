@@ -14,10 +14,12 @@ def outcomes(closeout):
 
 
 def test_a_session_goes_to_the_bin_with_its_subagents_and_comes_back_byte_for_byte(home, workspace, closeout, outcomes):
-    log, other = Log(home, workspace).end(), Log(home, workspace, title="Other").end()
+    log = Log(home, workspace).end()
+    other = Log(home, workspace, title="Other").end()
     Log(home, workspace, parent=Log(home, workspace, parent=log))
     before = places.tree(home / "sessions")
-    assert closeout("sessions", "delete", log.id).code == 1 and places.tree(home / "sessions") == before
+    assert closeout("sessions", "delete", log.id).code == 1
+    assert places.tree(home / "sessions") == before
     assert outcomes("delete", log.id[8:16], "nothing") == ["refused", "done"]
     assert list(home.glob("sessions/*/*")) == [other.path.parent]
     assert [(entry["id"], entry["title"]) for entry in closeout("sessions", "bin")["bin"]] == [(log.id, "Fix login")]
@@ -25,7 +27,8 @@ def test_a_session_goes_to_the_bin_with_its_subagents_and_comes_back_byte_for_by
     log.path.write_text("another")
     assert outcomes("restore", log.id) == ["refused"]
     log.path.unlink()
-    assert outcomes("restore", log.id) == ["done"] and places.tree(home / "sessions") == before
+    assert outcomes("restore", log.id) == ["done"]
+    assert places.tree(home / "sessions") == before
 
 
 def test_only_a_safe_session_is_deleted_unless_forced(home, workspace, outcomes):
@@ -34,7 +37,8 @@ def test_only_a_safe_session_is_deleted_unless_forced(home, workspace, outcomes)
     time.sleep(0.15)
     writer = Log(home, workspace).write(workspace / "new.txt").end()
     assert outcomes("delete", doubted.id, writer.id) == ["refused"] * 2
-    assert outcomes("delete", writer.id, "--force") == ["done"] and (workspace / "new.txt").exists()
+    assert outcomes("delete", writer.id, "--force") == ["done"]
+    assert (workspace / "new.txt").exists()
 
 
 def test_tidying_passes_over_the_recent_and_any_with_something_to_look_at(home, workspace, closeout):
@@ -42,7 +46,8 @@ def test_tidying_passes_over_the_recent_and_any_with_something_to_look_at(home, 
     Log(home, workspace, minutes_ago=3000).add("demo/note").end()
     Log(home, workspace).end()
     answer = closeout("sessions", "delete", "--safe", "--older-than", 1, "--yes")
-    assert [result["id"] for result in answer["results"]] == [old.id] and len(closeout("sessions")["sessions"]) == 2
+    assert [result["id"] for result in answer["results"]] == [old.id]
+    assert len(closeout("sessions")["sessions"]) == 2
 
 
 @pytest.mark.parametrize("meanwhile", ["written", "loaded", "dirtied"])
@@ -50,15 +55,20 @@ def test_tidying_passes_over_the_recent_and_any_with_something_to_look_at(home, 
 def test_what_happens_after_the_plan_stops_a_delete(meanwhile, home, workspace, stack):
     repos.make(workspace)
     log = Log(home, workspace).write(workspace / "main.py", "old\n").end()
-    (lock := log.path.with_name("session.lock")).touch()
-    plan = (action := Service().delete_sessions([log.id])).plan()
+    lock = log.path.with_name("session.lock")
+    lock.touch()
+    action = Service().delete_sessions([log.id])
+    plan = action.plan()
     assert plan.needed_consent is Consent.ASK
     if meanwhile == "loaded":
         import fcntl
 
         fcntl.flock(stack.enter_context(lock.open()), fcntl.LOCK_EX)
     else:
-        log.calls(1) if meanwhile == "written" else (workspace / "main.py").write_text("new")
+        if meanwhile == "written":
+            log.calls(1)
+        else:
+            (workspace / "main.py").write_text("new")
     result = Service().run(action, plan, Progress())
     assert [part.outcome for part in result.parts] == ["refused"]
     assert log.path.exists()
@@ -68,4 +78,5 @@ def test_only_emptying_the_bin_destroys_anything(home, workspace, closeout, outc
     outcomes("delete", Log(home, workspace).end().id)
     closeout("uninstall", "--purge")
     assert list(home.rglob("*.zstd"))
-    assert outcomes("bin", "--empty") == ["done"] and not list(home.rglob("*.zstd"))
+    assert outcomes("bin", "--empty") == ["done"]
+    assert not list(home.rglob("*.zstd"))

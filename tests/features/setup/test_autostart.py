@@ -17,12 +17,14 @@ def test_install_and_remove_on_this_system(closeout):
     assert [
         closeout("autostart", verb)["enabled"] for verb in ("status", "install", "install", "remove", "remove")
     ] == [False, True, True, False, False]
-    assert autostart.tray_command()[-1] == "--login" and Path(autostart.tray_command()[0]).is_file()
+    assert autostart.tray_command()[-1] == "--login"
+    assert Path(autostart.tray_command()[0]).is_file()
 
 
 @places.linux_only
 def test_a_real_launcher_starts_the_entry_from_an_awkward_path(tmp_path):
-    (program := tmp_path / AWKWARD / "closeout-tray").parent.mkdir()
+    program = tmp_path / AWKWARD / "closeout-tray"
+    program.parent.mkdir()
     program.write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/started\n')
     program.chmod(0o755)
     login_linux.install([str(program), "--login"])
@@ -35,24 +37,29 @@ def test_the_desktops_own_switch_is_respected(line):
     login_linux.install(["/bin/true"])
     with login_linux.own_entry().open("a") as entry:
         entry.write(f"{line}\r\n")
-    assert login_linux.is_installed() and not login_linux.is_enabled()
+    assert login_linux.is_installed()
+    assert not login_linux.is_enabled()
 
 
 def test_a_packages_entry_is_switched_off_for_this_user_alone(tmp_path):
     login_linux.write_entry(tmp_path / "xdg" / "autostart" / "closeout.desktop", Exec="closeout-tray")
     assert login_linux.is_enabled()
     login_linux.remove()
-    assert not login_linux.is_enabled() and (tmp_path / "xdg" / "autostart" / "closeout.desktop").exists()
+    assert not login_linux.is_enabled()
+    assert (tmp_path / "xdg" / "autostart" / "closeout.desktop").exists()
 
 
 @places.posix_only
 def test_the_launch_agent_holds_the_path_as_it_is(monkeypatch, tmp_path):
     monkeypatch.setattr(login_macos, "_launchctl", lambda *_: "")
-    (program := tmp_path / f"{AWKWARD} & <x>").touch()
+    program = tmp_path / f"{AWKWARD} & <x>"
+    program.touch()
     login_macos.install([str(program), "--login"])
     agent = plistlib.loads(Path(login_macos.location()).read_bytes())
     assert agent["ProgramArguments"] == [str(program), "--login"]
-    assert agent["RunAtLoad"] and "KeepAlive" not in agent and login_macos.is_enabled()
+    assert agent["RunAtLoad"]
+    assert "KeepAlive" not in agent
+    assert login_macos.is_enabled()
     monkeypatch.setattr(login_macos, "_launchctl", lambda *_: f'\t"{login_macos.LABEL}" => disabled\n')
     assert not login_macos.is_enabled()
 
@@ -73,7 +80,8 @@ def test_the_run_key_is_literal_and_task_managers_switch_is_respected():
 
 
 def test_a_file_that_closeout_has_open_can_be_renamed_and_written(tmp_path):
-    (path := tmp_path / "log").write_text("old")
+    path = tmp_path / "log"
+    path.write_text("old")
     with path.open("a") as writer, files.open_shared(path) as reader:
         writer.write("er")
         writer.close()
@@ -102,7 +110,8 @@ def test_a_frozen_build_gives_its_children_the_users_environment(monkeypatch):
 
 @places.posix_only
 def test_a_login_item_finds_what_the_users_shell_would(tmp_path, monkeypatch):
-    (tool := tmp_path / "nvm" / "dsh").parent.mkdir()
+    tool = tmp_path / "nvm" / "dsh"
+    tool.parent.mkdir()
     tool.touch(0o755)
     (tmp_path / "user" / ".bash_profile").write_text(f"echo Welcome; PATH={tool.parent}:$PATH\n")
     monkeypatch.setenv("SHELL", places.program("bash"))
@@ -114,7 +123,8 @@ def test_a_login_item_finds_what_the_users_shell_would(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("purge", [[], ["--purge"]])
 def test_uninstalling_leaves_every_home_as_it_was_found(purge, closeout, home, tmp_path, monkeypatch):
-    (other := tmp_path / "other").mkdir()
+    other = tmp_path / "other"
+    other.mkdir()
     (home / "cordis.patch.yml").write_text("[]\n")
     before = places.tree(home)
     for place in (home, other):
@@ -137,4 +147,5 @@ def test_a_second_tray_is_refused_and_reaches_the_first(spawn):
     assert instance.tell("nothing", patience=60)
     with pytest.raises(Busy), instance.sole_tray():
         pass
-    assert instance.quit_running_tray() and tray.wait(30) == 0
+    assert instance.quit_running_tray()
+    assert tray.wait(30) == 0

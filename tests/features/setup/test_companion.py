@@ -45,11 +45,13 @@ def test_a_restore_neither_removes_the_companion_nor_brings_it_back(before, afte
     if content:
         (home / "cordis.patch.yml").write_bytes(content)
     closeout("companion", before)
-    snapshots.save_snapshot(target := StartTarget(home, case.dir), "started")
+    target = StartTarget(home, case.dir)
+    snapshots.save_snapshot(target, "started")
     closeout("companion", after)
     healthy = target.read_state()
     case.patch.write_text("{")
-    assert closeout("profile", "restore", "--yes").code == 0 and target.read_state() == healthy
+    assert closeout("profile", "restore", "--yes").code == 0
+    assert target.read_state() == healthy
 
 
 def test_a_restore_brings_back_the_row_that_an_overwritten_patch_lost(home, closeout):
@@ -57,7 +59,8 @@ def test_a_restore_brings_back_the_row_that_an_overwritten_patch_lost(home, clos
     closeout("companion", "install")
     snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     (home / "cordis.patch.yml").write_text("{")
-    assert closeout("profile", "restore", "--yes").code == 0 and closeout("companion")["installed"]
+    assert closeout("profile", "restore", "--yes").code == 0
+    assert closeout("companion")["installed"]
 
 
 @pytest.mark.parametrize("content", PATCHES)
@@ -77,7 +80,8 @@ def test_what_the_user_added_meanwhile_stays_and_the_file_stays_valid(content, a
     closeout("companion", "install")
     path.write_bytes(path.read_bytes() + added)
     closeout("companion", "remove")
-    assert len(read_patch(path)) == rows and added in path.read_bytes()
+    assert len(read_patch(path)) == rows
+    assert added in path.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -86,12 +90,14 @@ def test_what_the_user_added_meanwhile_stays_and_the_file_stays_valid(content, a
 def test_a_patch_that_cannot_take_the_row_is_left_alone(content, home, closeout):
     (home / "cordis.patch.yml").write_bytes(content)
     answer = closeout("companion", "install")
-    assert answer.code == 1 and "cordis.patch.yml" in answer["error"]
+    assert answer.code == 1
+    assert "cordis.patch.yml" in answer["error"]
     assert [file.read_bytes() for file in home.iterdir()] == [content]
 
 
 def test_someone_elses_skill_is_never_overwritten_or_removed(home, closeout):
-    (theirs := home / "skills" / "closeout" / "SKILL.md").parent.mkdir(parents=True)
+    theirs = home / "skills" / "closeout" / "SKILL.md"
+    theirs.parent.mkdir(parents=True)
     theirs.write_text("mine")
     assert [closeout("skill", verb).code for verb in ("install", "remove", "status")] == [1, 1, 0]
     assert theirs.read_text() == "mine"
@@ -121,7 +127,8 @@ def deep_aliases():
 @pytest.mark.thorough
 def test_a_patch_past_a_limit_is_refused_by_all_that_read_it(patch, cause, home, closeout):
     profile_states.build("stock", home)
-    (home / "cordis.patch.yml").write_text(text := patch())
+    text = patch()
+    (home / "cordis.patch.yml").write_text(text)
     assert cause in closeout("companion", "install")["error"]
     assert cause in closeout("profile", "check").one("profile-unchecked")["text"]
     assert (home / "cordis.patch.yml").read_text() == text

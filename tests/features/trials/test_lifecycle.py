@@ -12,19 +12,23 @@ from tray_app.system import folders, lock
 
 
 def test_purging_removes_the_trial_profiles_of_every_home(home, tmp_path, closeout):
-    profile_states.build("stock", other := tmp_path / "other")
+    other = tmp_path / "other"
+    profile_states.build("stock", other)
     before = places.tree(other)
     make_trial(other)
     assert closeout("uninstall", "--purge").code == 0
-    assert places.tree(other) == before and not folders.data().exists()
+    assert places.tree(other) == before
+    assert not folders.data().exists()
 
 
 def test_a_purge_keeps_the_record_of_a_trial_that_dsh_is_running_on(home, host, closeout):
     trial = make_trial(home)
     host(profile=trial.profile)
     answer = closeout("uninstall", "--purge")
-    assert answer.code == 1 and "leave it first" in answer["problems"][0]
-    assert trial.dir.exists() and trial.record.exists()
+    assert answer.code == 1
+    assert "leave it first" in answer["problems"][0]
+    assert trial.dir.exists()
+    assert trial.record.exists()
 
 
 @pytest.mark.parametrize(
@@ -36,13 +40,16 @@ def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, clo
             held.set()
             over.wait(60)
 
-    case, held, over = profile_states.build("stock", home), threading.Event(), threading.Event()
+    case = profile_states.build("stock", home)
+    held = threading.Event()
+    over = threading.Event()
     snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     case.patch.write_text("{")
     killed_keep = make_trial(home, TrialStep("committing", "dsh-a"))
     profile_states.write(killed_keep.work_dir / "package.json", '{"kept": true}')
     monkeypatch.setattr("tray_app.dsh.home.locked", lambda path, patience: lock.locked(path))
-    before, holder = places.tree(home), threading.Thread(target=hold)
+    before = places.tree(home)
+    holder = threading.Thread(target=hold)
     holder.start()
     stack.callback(over.set)
     held.wait(30)
@@ -50,4 +57,5 @@ def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, clo
     assert places.tree(home) == before
     over.set()
     holder.join()
-    assert closeout(*words).code == 0 and places.tree(home) != before
+    assert closeout(*words).code == 0
+    assert places.tree(home) != before

@@ -64,7 +64,8 @@ GIT_STEPS = (
 
 @pytest.mark.parametrize("seed", [n if n < 2 else pytest.param(n, marks=pytest.mark.thorough) for n in range(10)])
 def test_no_sequence_of_edits_and_git_commands_gives_a_false_safe(seed, session, workspace, check):
-    chance, authors = random.Random(seed), {"a": session(), "b": session(), "user": None}
+    chance = random.Random(seed)
+    authors = {"a": session(), "b": session(), "user": None}
     for step in range(24):
         name, author = chance.choice(list(authors.items()))
         is_edit = chance.random() < 0.5
@@ -110,7 +111,9 @@ def test_its_own_undoing_leaves_the_same_line_to_the_user(session, workspace, ch
 
 
 def test_of_overlapping_calls_a_file_tool_is_certain_and_two_commands_leave_a_doubt(session, workspace, check):
-    long, short, writer = session(), session(), session()
+    long = session()
+    short = session()
+    writer = session()
     with long.call():
         with writer.call("write", file_path="written.txt"):
             (workspace / "written.txt").write_text("x")
@@ -123,7 +126,8 @@ def test_of_overlapping_calls_a_file_tool_is_certain_and_two_commands_leave_a_do
 
 def test_an_mcp_tool_is_recorded_and_nothing_is_written_into_the_repository(session, workspace, check):
     os.utime(workspace / "main.py", (1, 1))  # so that git would like to refresh the index
-    agent, before = session(), places.tree(workspace / ".git")
+    agent = session()
+    before = places.tree(workspace / ".git")
     with agent.call("mcp__files__save", title="x"):
         (workspace / "saved.txt").write_text("x")
     assert "recorded around" in check(agent).one("uncommitted")["details"][-1]
@@ -141,8 +145,10 @@ def test_a_slow_repository_is_not_waited_for_again(workspace, monkeypatch):
 
 @pytest.mark.parametrize("fate", ["damaged", "reused id"])
 def test_a_call_without_its_record_is_never_taken_for_one_that_changed_nothing(fate, session, workspace, home, check):
-    with (agent := session()).call():
-        (workspace / "a.txt").write_text("x") if fate == "damaged" else None
+    agent = session()
+    with agent.call():
+        if fate == "damaged":
+            (workspace / "a.txt").write_text("x")
     if fate == "damaged":
         record_files.record_path(home, agent.log.id).write_text("{")
     else:
@@ -153,7 +159,8 @@ def test_a_call_without_its_record_is_never_taken_for_one_that_changed_nothing(f
 
 
 def test_the_record_goes_with_its_session(session, home, closeout):
-    gone, kept = session(), session()
+    gone = session()
+    kept = session()
     for agent in (gone, kept):
         with agent.call():
             pass
@@ -164,24 +171,28 @@ def test_the_record_goes_with_its_session(session, home, closeout):
 
 
 def test_the_app_report_lists_unsaved_work_apart_from_its_verdict(session, workspace, closeout):
-    with (agent := session()).call():
+    agent = session()
+    with agent.call():
         repos.commit(workspace, "done.txt")
         (workspace / "open.txt").write_text("x")
     agent.log.end()
     answer = closeout("app", "--recent-minutes", 0)
     [entry] = answer["unsaved"]
     assert (entry["session"], entry["files"], len(entry["commits"])) == (agent.log.id, ["open.txt"], 1)
-    assert answer["verdict"] == "safe-exit" and "1 file, 1 commit" in closeout.text("app").out
+    assert answer["verdict"] == "safe-exit"
+    assert "1 file, 1 commit" in closeout.text("app").out
 
 
 def test_the_tray_reads_unsaved_work_only_while_it_is_on_screen(session, workspace, watch):
-    with (agent := session()).call():
+    agent = session()
+    with agent.call():
         (workspace / "open.txt").write_text("x")
     agent.log.end()
     tray = watch()
     assert tray.state.report.unsaved == ()
     tray.service.set_on_screen(True)
-    assert "1 file" in str(until(lambda: tray.state.report.unsaved)[0].text) and tray.state.badge[0] == "dimmed"
+    assert "1 file" in str(until(lambda: tray.state.report.unsaved)[0].text)
+    assert tray.state.badge[0] == "dimmed"
 
 
 def test_no_flipped_bit_in_a_record_gives_a_safe_verdict(session, home, workspace, check):
@@ -189,7 +200,8 @@ def test_no_flipped_bit_in_a_record_gives_a_safe_verdict(session, home, workspac
     with who.call():
         (workspace / "new.txt").write_text("by-agent")
     path = record_files.record_path(home, who.log.id)
-    sound, chance = path.read_bytes(), random.Random(1)
+    sound = path.read_bytes()
+    chance = random.Random(1)
     damaged = [json.dumps({key: value for key, value in json.loads(sound).items() if key != "work"}).encode()]
     for position in chance.sample([at for at, byte in enumerate(sound) if chr(byte).isalnum()], 25):
         damaged.append(sound[:position] + bytes([sound[position] ^ 1]) + sound[position + 1 :])
@@ -199,7 +211,8 @@ def test_no_flipped_bit_in_a_record_gives_a_safe_verdict(session, home, workspac
 
 
 def test_a_snapshot_that_comes_too_late_is_not_recorded(home, workspace, check):
-    recorder, log = Recorder(ProcessTable()), Log(home, repos.make(workspace))
+    recorder = Recorder(ProcessTable())
+    log = Log(home, repos.make(workspace))
     arguments = {"command": "./tool", "description": "Run"}
     event = {"key": "k", "session": log.id, "tool": "bash", "cwd": str(workspace), "arguments": arguments}
     assert recorder.begin(event | {"callId": log.call("bash", **arguments).last_call}, home, time.monotonic() + 60)

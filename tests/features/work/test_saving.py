@@ -64,8 +64,10 @@ def test_only_the_sessions_work_is_pushed_and_the_checkout_stays_as_it_is(agent,
     before = checkout(workspace)
     [first] = save()["saved"]
     assert (first["branch"], first["pushed"], verdict()) == (f"closeout/{agent.log.id[8:16]}", False, "no-delete")
-    assert save("--push")["saved"] == [first | {"pushed": True}] and verdict() == "safe"
-    assert on_remote(workspace) == {"main.py", "committed.txt", *names} and checkout(workspace) == before
+    assert save("--push")["saved"] == [first | {"pushed": True}]
+    assert verdict() == "safe"
+    assert on_remote(workspace) == {"main.py", "committed.txt", *names}
+    assert checkout(workspace) == before
     with agent.call():
         (workspace / "--force").write_text("again")
     assert git(workspace, "rev-parse", save("--push")["saved"][0]["commit"] + "~").decode().strip() == first["commit"]
@@ -83,7 +85,8 @@ def test_only_the_sessions_work_is_pushed_and_the_checkout_stays_as_it_is(agent,
 )
 @pytest.mark.parametrize("by", ["user", "agent"])
 def test_work_is_saved_wherever_it_has_gone(then, by, agent, workspace, save, verdict):
-    repos.commit(workspace, "main.py", "old\nunpushed line\n", hours_ago=1) if by == "user" else None
+    if by == "user":
+        repos.commit(workspace, "main.py", "old\nunpushed line\n", hours_ago=1)
     with agent.call():
         (workspace / "main.py").write_text("new\n")
     with agent.call(command="git x", description="") if by == "agent" else contextlib.nullcontext():
@@ -98,8 +101,11 @@ def test_the_plan_names_shared_files_secrets_and_the_remote(agent, workspace, cl
         (workspace / "config.py").write_text("password = 'hunter2'")
     (workspace / "main.py").write_text("mine\nold\nnew\n")
     plan = "\n".join(closeout("save", "--session", agent.log.id, "--dry-run")["plan"])
-    assert "main.py (also holds someone else's edits)" in plan and "secret: config.py" in plan
-    assert "Push that branch to origin" in plan and "hunter2" not in plan and "config.py (also" not in plan
+    assert "main.py (also holds someone else's edits)" in plan
+    assert "secret: config.py" in plan
+    assert "Push that branch to origin" in plan
+    assert "hunter2" not in plan
+    assert "config.py (also" not in plan
 
 
 def test_files_in_doubt_are_only_saved_when_asked_for(agent, workspace, save):
@@ -112,7 +118,8 @@ def test_files_in_doubt_are_only_saved_when_asked_for(agent, workspace, save):
 def test_a_file_that_changed_after_the_plan_stops_the_save(agent, workspace):
     with agent.call():
         (workspace / "new.txt").write_text("1\n")
-    plan = (action := Service().save_work(SessionOptions(workspace, agent.log.id), False, False)).plan()
+    action = Service().save_work(SessionOptions(workspace, agent.log.id), False, False)
+    plan = action.plan()
     (workspace / "new.txt").write_text("1\n2\n")
     assert [part.outcome for part in action.run(plan, Progress()).parts] == ["refused"]
     assert git(workspace, "branch", "--list", "closeout/*") == b""
@@ -133,9 +140,12 @@ def test_a_save_that_fails_gives_the_reason_and_leaves_the_checkout(trouble, sai
     with agent.call():
         (workspace / "new.txt").write_text("x")
     subprocess.run(trouble, shell=True, cwd=workspace, check=True)
-    before, answer = checkout(workspace), save("--push")
-    assert answer.code == 1 and said in answer["results"][0]["text"]
-    assert checkout(workspace) == before and verdict() == "no-delete"
+    before = checkout(workspace)
+    answer = save("--push")
+    assert answer.code == 1
+    assert said in answer["results"][0]["text"]
+    assert checkout(workspace) == before
+    assert verdict() == "no-delete"
 
 
 def test_a_push_that_would_ask_for_a_password_fails(agent, workspace, save, stack):
@@ -163,9 +173,11 @@ def test_a_save_that_is_killed_is_finished_by_the_next(step, agent, workspace, t
     with agent.call():
         (workspace / "new.txt").write_text("x")
     script = f'#!/bin/sh\ncase "$*" in *" {step}"*) kill -9 $PPID; exit 1;; esac\nexec {places.program("git")} "$@"'
-    profile_states.write(killer := tmp_path / "bin" / "git", script)
+    killer = tmp_path / "bin" / "git"
+    profile_states.write(killer, script)
     killer.chmod(0o755)
-    before, path = checkout(workspace), {"PATH": f"{killer.parent}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
+    before = checkout(workspace)
+    path = {"PATH": f"{killer.parent}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
     command = [*places.CLOSEOUT, "save", "--session", agent.log.id, "--push", "--yes"]
     assert subprocess.run(command, env=os.environ | path, timeout=100).returncode == -9
     assert (save("--push").code, verdict(), checkout(workspace)) == (0, "safe", before)

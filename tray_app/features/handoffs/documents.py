@@ -155,18 +155,7 @@ class WriteDocument(Action[DocumentPlan], frozen=True):
     facts: SessionFacts
     report: SessionReport
     options: DocumentOptions
-
-    @property
-    def is_handoff(self) -> bool:
-        """There is one kind of document for each workspace, unless the user asks for the other."""
-        options = self.options
-        details = self.report.details
-        if options.handoff != options.report:
-            return options.handoff
-        has_own_ledger = details.workspace is not None and details.workspace.shape == "handoff"
-        return (
-            has_own_ledger if options.handoff else bool(details.session) and (has_own_ledger or details.handoff.needed)
-        )
+    is_handoff: bool  # otherwise it is a closing report
 
     @property
     def label(self) -> Message:

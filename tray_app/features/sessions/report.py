@@ -1,7 +1,5 @@
 """Checks one session, to tell whether it is safe to archive or delete."""
 
-from msgspec.structs import replace
-
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
@@ -104,10 +102,10 @@ def view_session(facts: SessionFacts, document: DocumentOptions) -> SessionView:
     attribution.disk(facts.dsh).activities.save()
     runs_gates = attempt(lambda: gates.gate_folder(facts) is not None, False)
     has_gates = runs_gates or attempt(lambda: gates.has_gates(facts), False)
-    handoff = handoffs.WriteDocument(facts, report, replace(document, handoff=True, report=False))
+    handoff = handoffs.WriteDocument(facts, report, document, is_handoff=True)
     return SessionView(
         report=report,
-        document=handoffs.WriteDocument(facts, report, document),
+        closing_report=handoffs.WriteDocument(facts, report, document, is_handoff=False),
         has_gates=has_gates,
         runs_gates=runs_gates,
         handoff=handoff,

@@ -127,7 +127,7 @@ class SessionDetail(QWidget):
             entries = (
                 (tr("Have its agent write it…"), lambda: self._context.performer.perform(view.by_agent, self._bar)),
                 (tr("Open the handoff") if there else tr("Write it myself…"), by_hand),
-                (tr("Write a closing report…"), partial(self.preview, view.document)),
+                (tr("Write a closing report…"), partial(self.preview, view.closing_report)),
             )
             show_menu(self, self.handoff.mapToGlobal(self.handoff.rect().bottomLeft()), entries)
 
