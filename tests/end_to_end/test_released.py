@@ -110,12 +110,13 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     assert (home / "closeout" / "companion.mjs").read_bytes() == old_companion
 
 
+# This runs on the release's own code and test support, so it uses their names.
 RECORD_A_CALL = """
 import sys, pathlib
 from tests.support.recording import Recorded
 from tray_app.dsh.process_table import ProcessTable
 from tray_app.engine import settings
-from tray_app.features.recording import Recorder
+from tray_app.features.work import Recorder
 home, workspace = map(pathlib.Path, sys.argv[1:])
 session = Recorded(Recorder(ProcessTable()), home, workspace)
 with session.call():
@@ -129,7 +130,7 @@ settings.change(language="zh", meant_to_stay=["ws:3000"], hold_ctrl_c=False)
 @pytest.mark.journey
 def test_the_last_releases_bin_records_and_settings_open_whole(home, workspace, tmp_path, closeout, monkeypatch):
     old = installed(LAST_RELEASE, tmp_path)
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(old.site), str(places.ROOT)])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(old.site), str(tmp_path / "released")])}
     record = [sys.executable, "-c", RECORD_A_CALL, home, repos.make(workspace)]
     recorded = subprocess.run(record, env=environment, check=True, capture_output=True, text=True).stdout.strip()
     write(home / "storages" / "session_projcache" / "sessions" / f"{recorded}.json", "{}")
@@ -158,7 +159,7 @@ def refusal_of(name, flag):
     parser.add_common_options()
     importlib.import_module(f"tray_app.cli.{subcommands()[name][0]}").add_arguments(parser, name)
     try:
-        parser.parse_intermixed_args([flag] * (flag not in ("-h", "--help", "--version")))
+        parser.parse_intermixed_args([] if flag in ("-h", "--help", "--version") else [flag])
     except BadArguments as error:
         return str(error.cause)
     return ""
