@@ -94,6 +94,8 @@ class _Output:
         """Waits until the time is up, DSH has exited, or `until` accepts the output so far."""
         deadline = time.monotonic() + seconds
         while not until(self.text) and self._child.poll() is None and time.monotonic() < deadline:
+            if self.is_too_long:
+                return
             progress.stop_if_cancelled()
             time.sleep(0.03)
 
