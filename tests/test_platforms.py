@@ -51,7 +51,7 @@ def test_on_windows_a_path_near_the_limit_gets_the_long_spelling(length, is_pref
     monkeypatch.setattr(paths, "sys", Mock(platform="win32"))
     monkeypatch.setattr(paths, "os", Mock(path=ntpath, fspath=os.fspath))
     path = "C:\\" + "a" * (length - 3)
-    assert paths.usable(path) == (paths.long_spelling(path) if is_prefixed else path)
+    assert paths.for_system_call(path) == (paths.long_spelling(path) if is_prefixed else path)
 
 
 @places.windows_only

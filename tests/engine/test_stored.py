@@ -9,13 +9,13 @@ from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup import history
-from tray_app.features.startup.history import ProfileSnapshot, Rehearsal, Restoring
+from tray_app.features.startup.history import ProfileSnapshot, Rehearsal, RestoreJournal
 from tray_app.features.trials.records import Trial, TrialRequest
 from tray_app.model.problems import Unreadable
 
 SAMPLES = {
     ProfileSnapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"a": "e30=", "b": null}}',
-    Restoring: '{"version": 1, "before": {"cordis.patch.yml": null}, "after": {"cordis.patch.yml": "W10="}}',
+    RestoreJournal: '{"version": 1, "before": {"cordis.patch.yml": null}, "after": {"cordis.patch.yml": "W10="}}',
     TrialRequest: '{"version": 1, "id": "1", "home": "/h", "spec": "dsh-a", "session": null, "profile": "web"}',
     Trial: """{"version": 1, "id": "1", "home": "/h", "base": "web", "session": "s", "started_at": 1.5,
         "home_before": ["a"], "plugins": [{"name": "a", "version": "1.0.0", "spec": "a@1.0.0", "digest": ""}],

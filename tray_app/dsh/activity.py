@@ -100,7 +100,7 @@ class Activity(Digest):
                 self._keep_under_new_id(call.id, f"{call.id}@{event.seq}")
             number = calls.call_number(call.id)
             self.numbers.append(number)
-            in_background = calls.runs_on(call.name, arguments, effects)
+            in_background = calls.outlives_result(call.name, arguments, effects)
             self.open[call.id] = OpenCall(effects, number, started_at=event.time, in_background=in_background)
             self.unanswered.add(call.id)
 

@@ -119,7 +119,7 @@ class DshFacts(Facts):
         A home that only an agent's own DSH names is left out, since it may lie in the agent's workspace.
         """
         hosts = attempt(lambda: self.hosts, [])
-        self.readers.users_homes |= {canonical(host.home) for host in hosts if host.is_users}
+        self.readers.users_homes |= {canonical(host.home) for host in hosts if host.is_started_by_user}
         main, *others = self.homes
         return [main, *(home for home in others if canonical(home) in self.readers.users_homes)]
 

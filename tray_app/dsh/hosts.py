@@ -29,7 +29,7 @@ class Host(Struct, frozen=True):
     home_is_known: bool
     cwd: Path | None
     loaded: frozenset[str] | None  # session ids; None where that cannot be seen from outside
-    is_users: bool = True  # The user started it. Only then does its launch have a command and patches.
+    is_started_by_user: bool = True  # The user started it. Only then does its launch have a command and patches.
 
     @property
     def profile_dir(self) -> Path | None:
@@ -123,8 +123,8 @@ def _known_home(record: ProcessInfo, cwd: Path | None) -> Path | None:
 
 
 def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], fallback_home: Path) -> Host:
-    is_users = _is_started_by_user(record, records)
-    launch = _runnable(launch, record.process) if is_users else _name_only(launch)
+    is_started_by_user = _is_started_by_user(record, records)
+    launch = _runnable(launch, record.process) if is_started_by_user else _name_only(launch)
     cwd = None
     with contextlib.suppress(psutil.Error, OSError):
         cwd = Path(record.process.cwd())
@@ -139,7 +139,7 @@ def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], 
         home_is_known=known_home is not None,
         cwd=cwd,
         loaded=loaded,
-        is_users=is_users,
+        is_started_by_user=is_started_by_user,
     )
 
 

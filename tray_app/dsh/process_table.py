@@ -17,7 +17,7 @@ from tray_app.dsh import launches
 from tray_app.dsh.launches import Launch
 from tray_app.engine import stored
 from tray_app.system import folders
-from tray_app.system.processes import is_alive, is_gone, is_group, is_orphaned, is_same
+from tray_app.system.processes import group_exists, is_alive, is_gone, is_orphaned, is_same
 
 T = TypeVar("T")
 
@@ -204,11 +204,11 @@ class ProcessTable:
             self._trace_ancestry(fresh, everything=not self._seen)
             self._records |= {record.pid: record for record in fresh if record.matters}
             self._seen = pids
-            self._hosts = {pid: host for pid, host in self._hosts.items() if pid in self._records or is_group(pid)}
+            self._hosts = {pid: host for pid, host in self._hosts.items() if pid in self._records or group_exists(pid)}
             self._save_ancestry()
             return dict(self._records)
 
-    def suspect(self, pids: Set[int], origin: Origin) -> None:
+    def assign_origin(self, pids: Set[int], origin: Origin) -> None:
         """Gives these processes an origin, unless they have one."""
         with self._lock:
             for record in self._inspect_all(set(pids) | self._young):

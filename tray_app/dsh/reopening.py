@@ -20,7 +20,7 @@ def looks_like_dshs_own(event_type: str) -> bool:
     return bool(_DSHS_EVENTS.fullmatch(event_type))
 
 
-def judge_of(version: int, release: Release | None) -> Release:
+def release_to_judge_by(version: int, release: Release | None) -> Release:
     """Returns the release to judge a log by. If it is not known, one that writes this format is used."""
     return release or Release("0.1" if version == 3 else "0.2")
 
@@ -50,7 +50,7 @@ def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
         return [Flaw.NEWER_FORMAT]
     if version > NEWEST_FORMAT:
         return []
-    judge = judge_of(version, release)
+    judge = release_to_judge_by(version, release)
     present = set(summary.soundness.flaws)
     if not is_converted(version, judge):
         present.discard(Flaw.OLD_SOURCE)
@@ -66,7 +66,7 @@ def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
     log_flaws = flaws(summary, release)
     if not log_flaws:
         return ()
-    types = foreign_types(summary, judge_of(summary.header.version if summary.header else 0, release))
+    types = foreign_types(summary, release_to_judge_by(summary.header.version if summary.header else 0, release))
     texts = {
         Flaw.NEWER_FORMAT: msg("a newer DSH wrote it"),
         Flaw.SHARED_FRAME: msg("it was packed again, with its header and events in one frame"),

@@ -159,7 +159,7 @@ class SessionFacts(Facts):
         return session.summary.first_turn_at or session.header.created_at
 
 
-def one_of_many(judge: Callable[[SessionFacts], T], options: SessionOptions, dsh: DshFacts) -> T:
+def judge_in_bulk(judge: Callable[[SessionFacts], T], options: SessionOptions, dsh: DshFacts) -> T:
     """Judges one session of a long list, at first with all its facts read on a single thread.
 
     A thread for each fact would cost more than the judging. That is only done in a second try, if the first one hangs.

@@ -74,9 +74,14 @@ class GitCommand(Git):
         return programs.finish(child, "git", self._time_limit, self._cancel)
 
     def run(
-        self, subcommand: str, *arguments: str, fed: bytes = b"", env: dict[str, str] | None = None, **options: object
+        self,
+        subcommand: str,
+        *arguments: str,
+        stdin_data: bytes = b"",
+        env: dict[str, str] | None = None,
+        **options: object,
     ) -> programs.Finished:
-        """Runs a git subcommand. `fed` goes to its standard input."""
-        with programs.input_file(fed) as file:
+        """Runs a git subcommand. `stdin_data` goes to its standard input."""
+        with programs.input_file(stdin_data) as file:
             finished: programs.Finished = getattr(self, subcommand)(*arguments, istream=file, env=env, **options)
             return finished

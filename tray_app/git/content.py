@@ -15,7 +15,7 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from pathlib import Path
 
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.system.files import open_shared
 
 MAX_TEXT = 1 << 20
@@ -102,7 +102,7 @@ def difference(olds: Sequence[Version], new: Version, level: DiffLevel) -> LineH
 
 
 def read_file(path: Path, mode: str) -> Version:
-    path = Path(usable(path))
+    path = Path(for_system_call(path))
     try:
         status = os.lstat(path)
         if stat.S_ISLNK(status.st_mode):

@@ -54,7 +54,7 @@ class History:
             else:
                 lines.append(commit.id)
         # With `c`, a merge shows only the files that differ from all of its parents.
-        output = self._git.ask(
+        output = self._git.output(
             "diff_tree",
             lines=lines,
             stdin=True,
@@ -86,11 +86,11 @@ class History:
     def _texts(self, ids: set[str]) -> dict[str, bytes]:
         """Returns the content of the blobs that are in this clone and small enough, by id."""
         sizes = {}
-        for line in self._git.ask("cat_file", batch_check=True, lines=ids).splitlines():
+        for line in self._git.output("cat_file", batch_check=True, lines=ids).splitlines():
             match line.split():
                 case [blob_id, _, length] if int(length) <= MAX_TEXT:  # The line of a missing blob has only two words.
                     sizes[blob_id] = int(length)
-        output = self._git.ask("cat_file", batch=True, lines=sizes).encode(errors="surrogateescape")
+        output = self._git.output("cat_file", batch=True, lines=sizes).encode(errors="surrogateescape")
         texts = {}
         position = 0
         for name, size in sizes.items():

@@ -76,11 +76,13 @@ class GitReader:
     def _run(
         self, subcommand: str, arguments: Sequence[str], lines: Iterable[str], options: dict[str, Any]
     ) -> Finished:
-        fed = os.fsencode("".join(f"{line}\n" for line in lines))
+        stdin_data = os.fsencode("".join(f"{line}\n" for line in lines))
         with sandbox.temporary_folder("git") as place:
-            return self._git.run(subcommand, *arguments, fed=fed, env=self._private_dir.write(place), **options)
+            return self._git.run(
+                subcommand, *arguments, stdin_data=stdin_data, env=self._private_dir.write(place), **options
+            )
 
-    def ask(self, subcommand: str, *arguments: str, lines: Iterable[str] | None = None, **options: object) -> str:
+    def output(self, subcommand: str, *arguments: str, lines: Iterable[str] | None = None, **options: object) -> str:
         """Returns the output of a git command, which gets `lines` on its standard input.
 
         Raises Unreadable if git fails, or could give only part of the answer.
@@ -93,8 +95,8 @@ class GitReader:
             raise Unreadable(msg("git refused: {error}", error=warning[0][:300]))
         return finished.output
 
-    def ask_if_any(self, subcommand: str, *arguments: str, **options: object) -> str | None:
-        """Like `ask`, for a command that exits with 1 to say "there is none". It then returns None."""
+    def output_or_none(self, subcommand: str, *arguments: str, **options: object) -> str | None:
+        """Like `output`, for a command that exits with 1 to say "there is none". It then returns None."""
         finished = self._run(subcommand, arguments, (), options)
         if finished.code > 1:
             raise _refusal(finished)

@@ -74,10 +74,12 @@ class Repository(Struct):
     behind: int | None = None
     changes: list[Change] = []
     ignored: list[str] = []  # a folder ends with a slash, and stands for all that is in it
-    overlooked: list[str] = []  # tracked, but marked skip-worktree or assume-unchanged, so that status passes them over
+    skipped_by_status: list[
+        str
+    ] = []  # tracked, but marked skip-worktree or assume-unchanged, so that status passes them over
     unpushed: list[Commit] = []
     stashes: list[Commit] = []
-    half_done: tuple[str, float] | None = None  # an unfinished operation such as a merge, and its time
+    unfinished_operation: tuple[str, float] | None = None  # an unfinished operation such as a merge, and its time
 
 
 def _tracked_change(kind: str, rest: str, origin: str | None) -> Change:
@@ -130,7 +132,7 @@ def read_status(
     Without `in_full` it skips what the recorder does not need: ignored files, renames, and the counts ahead and behind.
     """
     repository = Repository(folder, git or GitReader(folder))
-    output = repository.git.ask(
+    output = repository.git.output(
         "status",
         "--",
         *only,
@@ -163,7 +165,7 @@ def commits(
 ) -> list[Commit]:
     """Returns the commits that `git log` selects, newest first. `lines` name further revisions."""
     fields = f"%H:%P:%ct:%at:{ref}:%<({len(SAVE_SUBJECT) + 2},trunc)%s"
-    output = git.ask("log", *selection, "--", lines=lines, format=fields, max_count=limit, stdin=lines is not None)
+    output = git.output("log", *selection, "--", lines=lines, format=fields, max_count=limit, stdin=lines is not None)
     parsed = []
     for row in filter(None, output.split("\n")):
         commit_id, parents, made_at, authored_at, name, subject = row.split(":", 5)
@@ -186,7 +188,7 @@ def stashes(git: GitReader) -> list[Commit]:
 def _read_commits(repository: Repository) -> None:
     """Fills in the repository's stashes, and the commits that no remote has."""
     git = repository.git
-    listed = git.ask("for_each_ref", "refs/heads", "refs/stash", format="%(refname)")
+    listed = git.output("for_each_ref", "refs/heads", "refs/stash", format="%(refname)")
     branches = set(listed.splitlines()) - {"refs/stash"}
     if "refs/stash" in listed.splitlines():
         repository.stashes = stashes(git)
@@ -204,18 +206,18 @@ def _overlooked_files(git: GitReader, folder: Path) -> list[str]:
 
     A sparse checkout marks the files that it leaves out in the same way, so only those that exist count.
     """
-    marked = _MARKED_FILE.findall("\0" + git.ask("ls_files", v=True, z=True))
+    marked = _MARKED_FILE.findall("\0" + git.output("ls_files", v=True, z=True))
     return [path for path in marked if os.path.lexists(folder / path)]
 
 
 def read_repository(folder: Path) -> Repository:
     git = GitReader(folder)
-    overlooked = Job("repository", lambda: _overlooked_files(git, folder))
+    skipped_by_status = Job("repository", lambda: _overlooked_files(git, folder))
     repository = read_status(folder, git=git)
     _read_commits(repository)
-    repository.overlooked = overlooked.result()
+    repository.skipped_by_status = skipped_by_status.result()
     for name, operation in _HALF_DONE.items():
         marker = git_folder(folder) / name
         if marker.exists():
-            repository.half_done = operation, marker.stat().st_mtime * 1000
+            repository.unfinished_operation = operation, marker.stat().st_mtime * 1000
     return repository

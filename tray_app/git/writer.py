@@ -24,9 +24,11 @@ class GitWriter:
         if index:
             self._git.update_environment(GIT_INDEX_FILE=str(index))
 
-    def run(self, subcommand: str, *arguments: str, fed: str = "", **options: Any) -> str:
-        """Returns the output of a git command, which gets `fed` on its standard input. Raises Unreadable."""
-        finished = self._git.run(subcommand, *arguments, fed=fed.encode(errors="surrogateescape"), **options)
+    def run(self, subcommand: str, *arguments: str, stdin_data: str = "", **options: Any) -> str:
+        """Returns the output of a git command, which gets `stdin_data` on its standard input. Raises Unreadable."""
+        finished = self._git.run(
+            subcommand, *arguments, stdin_data=stdin_data.encode(errors="surrogateescape"), **options
+        )
         if finished.code:
             lines = [line.strip() for line in finished.errors.splitlines() if not line.startswith("hint:")]
             error_text = shortened(mask(" ".join(filter(None, lines))), 600)

@@ -20,12 +20,12 @@ def short_spelling(path: str) -> str:
     return "\\\\" + path.removeprefix(_LONG_SHARE) if path.startswith(_LONG_SHARE) else path.removeprefix(_LONG)
 
 
-def usable(path: os.PathLike[str] | str) -> str:
+def for_system_call(path: os.PathLike[str] | str) -> str:
     """Returns the spelling to pass to system calls. On Windows, a long path gets the long spelling."""
     text = os.fspath(path)
     return long_spelling(text) if sys.platform == "win32" and len(text) > SHORT_ENOUGH else text
 
 
-def ordinary(path: os.PathLike[str] | str) -> str:
+def for_display(path: os.PathLike[str] | str) -> str:
     """Returns the spelling to show and to compare, which never has Windows' prefix for long paths."""
     return short_spelling(os.fspath(path)) if sys.platform == "win32" else os.fspath(path)

@@ -13,7 +13,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from tray_app.model.paths import SHORT_ENOUGH, long_spelling, ordinary, usable
+from tray_app.model.paths import SHORT_ENOUGH, for_display, for_system_call, long_spelling
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import folders
@@ -29,7 +29,7 @@ def open_shared(path: Path) -> BinaryIO:
     if sys.platform == "win32":
         from tray_app.system import windows
 
-        return windows.open_shared(Path(usable(path)))
+        return windows.open_shared(Path(for_system_call(path)))
     # Opening a named pipe would otherwise wait for a writer.
     return open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
 
@@ -79,7 +79,7 @@ def refuse_dangling_link(path: Path | str) -> None:
 def entries(folder: Path | str) -> list[os.DirEntry[str]]:
     """A folder's entries, each with a path that can be used; none if it does not exist."""
     try:
-        children = list(os.scandir(usable(folder)))
+        children = list(os.scandir(for_system_call(folder)))
         if sys.platform == "win32" and any(len(entry.path) > SHORT_ENOUGH for entry in children):
             return list(os.scandir(long_spelling(os.fspath(folder))))
         return children
@@ -128,7 +128,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
 
     The draft is made in Closeout's own folder where it can be, so that a kill leaves nothing among the user's files.
     """
-    path = Path(usable(os.path.realpath(usable(path))))
+    path = Path(for_system_call(os.path.realpath(for_system_call(path))))
     drafts = folders.cache() / "drafts"
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700 if private else 0o777)
     sweep_drafts(path.parent)
@@ -161,7 +161,7 @@ def _rename_with_retries(rename: Callable[[Path, Path], None], source: Path, des
 
 def canonical(path: Path | str) -> str:
     """One spelling for each place: links resolved, and letter case folded where it does not count."""
-    return fold_case(ordinary(os.path.realpath(usable(path))))
+    return fold_case(for_display(os.path.realpath(for_system_call(path))))
 
 
 def fold_case(path: str) -> str:
@@ -170,8 +170,8 @@ def fold_case(path: str) -> str:
 
 def within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it. Both must be canonical."""
-    path = ordinary(path)
-    folder = ordinary(folder)
+    path = for_display(path)
+    folder = for_display(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -231,14 +231,14 @@ def copy_tree(
     """
     import shutil
 
-    copy = Path(usable(copy))
+    copy = Path(for_system_call(copy))
     copy.mkdir(parents=True, exist_ok=True)
     for entry in entries(source):
         if entry.name in skip:
             continue
         tick()
         if is_link(entry):
-            real = Path(ordinary(os.path.realpath(entry.path)))
+            real = Path(for_display(os.path.realpath(entry.path)))
             if real.is_file():
                 shutil.copy2(real, copy / entry.name)
             elif not os.path.lexists(copy / entry.name):
@@ -246,13 +246,13 @@ def copy_tree(
         elif entry.is_dir():
             copy_tree(Path(entry.path), copy / entry.name, relink, tick, skip)
         elif entry.is_file():
-            shutil.copy2(entry.path, usable(copy / entry.name))
+            shutil.copy2(entry.path, for_system_call(copy / entry.name))
 
 
 def move(source: Path, destination: Path) -> None:
     """Renames a file or folder in one step. Raises FileExistsError instead of replacing anything."""
-    source = Path(usable(source))
-    destination = Path(usable(destination))
+    source = Path(for_system_call(source))
+    destination = Path(for_system_call(destination))
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -81,7 +81,7 @@ def is_orphaned(process: psutil.Process) -> bool:
     return parent is None or parent.pid == 1 or parent.name() in ("systemd", "launchd", "init")
 
 
-def is_group(leader: int) -> bool:
+def group_exists(leader: int) -> bool:
     """Whether any process is left in the group. Until then the system gives its number to no other."""
     if sys.platform != "win32":
         with contextlib.suppress(OSError):

@@ -8,7 +8,7 @@ import stat
 import sys
 from pathlib import Path
 
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system.files import draft_in, entries, is_junction, move, sweep_drafts
@@ -65,8 +65,8 @@ def transfer(source: Path, destination: Path) -> None:
 
     On one disk this is a single rename. Otherwise it goes file by file, and continues what an earlier try has left.
     """
-    source = Path(usable(source))
-    destination = Path(usable(destination))
+    source = Path(for_system_call(source))
+    destination = Path(for_system_call(destination))
     if not os.path.lexists(destination):
         try:
             move(source, destination)

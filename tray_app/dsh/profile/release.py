@@ -61,7 +61,8 @@ class Release(Struct, frozen=True):
         """The newest log format that it reads, or None for a release that is too new to know."""
         if re.match(r"0\.(0\.|1\.[01]\b)", self.version or ""):
             return 0
-        return self.survey.log_format if (self.version or self.family).startswith(self.family) else None
+        is_of_family = self.version is None or self.version.startswith(f"{self.family}.")
+        return self.survey.log_format if is_of_family else None
 
     @property
     def is_strict(self) -> bool:

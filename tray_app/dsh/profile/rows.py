@@ -27,7 +27,7 @@ _KNOWN_NAME = re.compile(
 )
 
 
-class Setting(Struct, frozen=True):
+class SourcedValue(Struct, frozen=True):
     """A value and the place that last set it."""
 
     value: Any
@@ -39,8 +39,8 @@ class PluginRow(Struct):
     """One plugin in DSH's configuration, after all patches so far."""
 
     id: str | None
-    name: Setting
-    fields: dict[str, Setting] = {}
+    name: SourcedValue
+    fields: dict[str, SourcedValue] = {}
     group: "PluginRow | None" = None
 
     @property
@@ -56,7 +56,7 @@ class PluginRow(Struct):
         """Whether it or its group is disabled. An expression counts as disabling it, since it may well be true."""
         return bool(self.get("disabled")) or bool(self.group and self.group.is_off)
 
-    def fault(self, kind: str, outcome: StartOutcome, where: Setting, cause: Message, fix: Message) -> Fault:
+    def fault(self, kind: str, outcome: StartOutcome, where: SourcedValue, cause: Message, fix: Message) -> Fault:
         """Makes a fault at the place of a setting. It names the user's bundle or row that could be switched off."""
         plugin = None
         if where.layer.bundle and where.layer.own is None:
@@ -92,16 +92,16 @@ class Tree:
     def _apply_own(self, layer: Layer) -> None:
         assert layer.own
         for row_id, name in layer.own.rows.items():
-            self._add(PluginRow(row_id, Setting(name, layer)))
+            self._add(PluginRow(row_id, SourcedValue(name, layer)))
         for row_id, disabled in layer.own.disabled.items():
             if row_id in self.by_id:
-                self.by_id[row_id].fields["disabled"] = Setting(disabled, layer)
+                self.by_id[row_id].fields["disabled"] = SourcedValue(disabled, layer)
 
     def _insert(self, entries: list[Any], layer: Layer, line: int, group: PluginRow | None) -> None:
         for entry in entries:
             entry = entry if isinstance(entry, Mapping) else Mapping()
-            fields = {key: Setting(value, layer, entry.line) for key, value in entry.items()}
-            name = Setting(entry.get("name"), layer, entry.line or line)
+            fields = {key: SourcedValue(value, layer, entry.line) for key, value in entry.items()}
+            name = SourcedValue(entry.get("name"), layer, entry.line or line)
             row = PluginRow(str(entry["id"]) if entry.get("id") else None, name, fields, group)
             self._add(row)
             if entry.get("group") and isinstance(entry.get("config"), list):
@@ -114,7 +114,7 @@ class Tree:
             if not patch.get("id") or (row and row.get("group")):
                 self._insert(patch["insert"], layer, patch.line, row)
         elif row and (not patch.get("name") or patch["name"] == row.name.value):
-            row.fields |= {key: Setting(value, layer, patch.line) for key, value in patch.items()}
+            row.fields |= {key: SourcedValue(value, layer, patch.line) for key, value in patch.items()}
 
     def mounted(self) -> list[PluginRow]:
         """Returns the rows that DSH would load: those that are neither disabled nor replaced by a later one."""
@@ -237,7 +237,7 @@ def _undefined_names(row: PluginRow, packages: Packages) -> Iterator[Fault]:
             outcome = plugin_failure(packages.release)
             if row.is_own:
                 outcome = max(outcome, _loss_of(row, packages))
-            where = Setting(script, row.fields[key].layer, script.line)
+            where = SourcedValue(script, row.fields[key].layer, script.line)
             cause = msg("a !!js expression starts with a name that is not defined")
             yield row.fault("expression", outcome, where, cause, msg("Correct the expression."))
 

@@ -88,7 +88,7 @@ def _relevant_lines(output: str, always_failing: frozenset[str]) -> list[str]:
     return relevant
 
 
-def last_words(output: str, culprit: str | None, examination: Examination) -> str:
+def error_summary(output: str, culprit: str | None, examination: Examination) -> str:
     """Returns the line that best explains a failed start, with secrets masked.
 
     That is the first error that names the culprit, or else the first error, or else the last line.

@@ -94,7 +94,7 @@ def choose_targets(
 
     Any host shows which profile matters. The way to start it is only taken from a host that the user started.
     """
-    users_hosts = {canonical(host.profile_dir): host for host in hosts if host.profile_dir and host.is_users}
+    users_hosts = {canonical(host.profile_dir): host for host in hosts if host.profile_dir and host.is_started_by_user}
     runs_by_profile = {canonical(run.dir): run for run in runs}
     newest_host = next((host for host in reversed(hosts) if host.launch.command), None)
     newest_run = runs[-1] if runs else None
@@ -116,7 +116,7 @@ def choose_targets(
 @fact()
 def next_command(dsh: DshFacts) -> tuple[str, ...]:
     """The DSH that will be started, whatever its profile."""
-    host = next((host for host in reversed(attempt(lambda: dsh.hosts, [])) if host.is_users), None)
+    host = next((host for host in reversed(attempt(lambda: dsh.hosts, [])) if host.is_started_by_user), None)
     runs = last_runs(dsh)
     newest_run = runs[-1] if runs else None
     return _command(dsh.options.profile, host, newest_run, Path(), dsh.settings)

@@ -98,7 +98,7 @@ def effects_of_call(tool: str, arguments: dict[str, Any], base: str, shell_direc
     return replace(continued, places=list(dict.fromkeys(continued.places + effects.places)))
 
 
-def runs_on(tool: str, arguments: dict[str, Any], effects: Effects) -> bool:
+def outlives_result(tool: str, arguments: dict[str, Any], effects: Effects) -> bool:
     """Whether the call may still be running after its result has arrived."""
     return bool(arguments.get("run_in_background")) or effects.detaches or tool == "terminal_send"
 

@@ -1,13 +1,13 @@
 from .facts import DISK_LIMIT, disk, family, ownership_of, scratch_folders
 from .ownership import FolderView, Ownership
 from .repositories import Attribution, attribute_work
-from .scratch import SCRIPTS, SKIPPED_FOLDERS, File
+from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS, File
 from .spans import SLACK_MS
 from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, tally
 
 __all__ = [
     "DISK_LIMIT",
-    "SCRIPTS",
+    "SCRIPT_SUFFIXES",
     "SKIPPED_FOLDERS",
     "SLACK_MS",
     "Attribution",

@@ -66,7 +66,7 @@ class DiskCache:
         return self._once("families", None, lambda: Families(self._dsh)).result()
 
     def other_sessions(self, cwd: str) -> OtherSessions:
-        return self._once("rivals", cwd, lambda: OtherSessions(self._dsh, cwd, self.activities)).result()
+        return self._once("other-sessions", cwd, lambda: OtherSessions(self._dsh, cwd, self.activities)).result()
 
     def scan(
         self, folder: Path, since: float, is_scratch: bool = True, without: frozenset[str] = frozenset()

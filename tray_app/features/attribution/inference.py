@@ -15,7 +15,7 @@ from tray_app.features.attribution.spans import SLACK_MS, Spans
 from tray_app.features.attribution.unpushed_work import WHOLE_SECONDS, ChangeOrCommit, SessionWork
 from tray_app.git.history import by_path
 from tray_app.git.repository import Change, Commit, Delta
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.model.text import Message
 from tray_app.system.files import within
 
@@ -136,7 +136,8 @@ class Inference:
             reason = self.view.reason_by_time(place, modified, changed)
             if not reason:
                 continue
-            exists = os.path.lexists(usable(place))  # The times of a deleted file are only those of its folder.
+            # The times of a deleted file are only those of its folder.
+            exists = os.path.lexists(for_system_call(place))
             for item, _ in self.index.by_path[path]:
                 if isinstance(item, Change) or (
                     exists and self.unpushed_work.last_changed(item) >= max(first, modified)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from tray_app.features.attribution.unpushed_work import UnpushedWork
 from tray_app.features.recording import Edit
 from tray_app.git.content import EXECUTABLE, EXISTS, DiffLevel
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 
 MAX_NEW_FILES = 5000
 
@@ -39,7 +39,7 @@ class RenameFinder:
     def _missing_lines(self, edit: Edit) -> frozenset[int]:
         """Returns the lines that the edit added, if its file is gone and some of them are not pushed yet."""
         added = frozenset(line_hash for line_hash in edit.line_hashes if line_hash > max(EXISTS, EXECUTABLE))
-        if os.path.lexists(usable(self._unpushed_work.repository.dir / edit.path)):
+        if os.path.lexists(for_system_call(self._unpushed_work.repository.dir / edit.path)):
             return frozenset()
         return added if self._unpushed_work.not_pushed(added, edit.path, edit.base, edit.level) else frozenset()
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.git.discovery import MAX_FOLDERS, is_repository
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case, is_link
 
 SKIPPED_FOLDERS = ("node_modules", ".git", "__pycache__", ".venv", "dist", "build", "target")
-SCRIPTS = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
+SCRIPT_SUFFIXES = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", ".cmd", ".rb", ".pl", ".sql")
 
 # A file's mtime and ctime (both in seconds), its size and its name.
 # It is a plain tuple for speed, since real folders hold 100,000 files.
@@ -33,7 +33,7 @@ def _scan_folder(folder: str, since: float, queue: list[str]) -> list[File]:
     """Returns the files directly in `folder` that changed at `since` or later. Subfolders are added to `queue`."""
     files: list[File] = []
     # Through a descriptor, each stat() need not walk the whole path again.
-    handle: str | int = usable(folder)
+    handle: str | int = for_system_call(folder)
     if sys.platform != "win32":
         handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:

@@ -19,7 +19,7 @@ from tray_app.git.content import DiffLevel, LineHashes
 from tray_app.git.folders import common_folder
 from tray_app.git.history import History, by_path
 from tray_app.git.repository import Blob, Change, Commit, Delta, Repository, commits
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.model.text import Message
 from tray_app.system.files import canonical, fold_case
 
@@ -30,9 +30,9 @@ OPENED = 1000  # Files are read for only this many of the newest unpushed commit
 
 def _times(path: str) -> tuple[float, float]:
     """Returns the mtime and ctime of a file in milliseconds. If it is gone, its nearest existing folder is used."""
-    while not os.path.lexists(usable(path)) and path != os.path.dirname(path):
+    while not os.path.lexists(for_system_call(path)) and path != os.path.dirname(path):
         path = os.path.dirname(path)
-    status = os.lstat(usable(path))
+    status = os.lstat(for_system_call(path))
     return status.st_mtime * 1000, status.st_ctime * 1000
 
 

@@ -161,7 +161,7 @@ class Recorder:
             recording.wait(deadline - time.monotonic())
             release()
             recording.result()
-            if call.snapshots and calls.runs_on(call.start.tool, call.start.arguments, call.effects):
+            if call.snapshots and calls.outlives_result(call.start.tool, call.start.arguments, call.effects):
                 self._follow(call)
         finally:
             self.drop(key)
@@ -177,7 +177,7 @@ class Recorder:
         guessed = started_since(call.pids, call.start.session, call.start.cwd).guessed
         if guessed:
             origin = Origin(str(call.home), call.start.session, is_guess=True)
-            self._table.suspect({process.pid for process in guessed}, origin)
+            self._table.assign_origin({process.pid for process in guessed}, origin)
 
     def _follow(self, call: _Call) -> None:
         """Waits until all the processes that the call started have ended, and then records what they changed.

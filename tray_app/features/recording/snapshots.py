@@ -14,7 +14,7 @@ from tray_app.features.recording.records import Edit
 from tray_app.git.content import DiffLevel, LineHashes
 from tray_app.git.history import History, by_path
 from tray_app.git.repository import Commit, Delta, commits, read_status, stashes
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 
@@ -38,7 +38,7 @@ class RepositorySnapshot:
         self.git = status.git
         self.head = status.head
         self.history = History(status.git, folder)
-        refs = self.git.ask("for_each_ref", "refs/heads", "refs/stash", format="%(objectname) %(refname)")
+        refs = self.git.output("for_each_ref", "refs/heads", "refs/stash", format="%(objectname) %(refname)")
         self.stashes = stashes(self.git) if " refs/stash" in refs else []
         branches = {line.split()[0] for line in refs.splitlines() if not line.endswith(" refs/stash")}
         self.tips = sorted(branches | {self.head} if self.head else branches)
@@ -54,7 +54,7 @@ class RepositorySnapshot:
             if blob.id or not int(blob.mode):  # Git has this content, or the file was deleted.
                 continue
             with contextlib.suppress(FileNotFoundError):
-                status = os.lstat(usable(self.folder / path))
+                status = os.lstat(for_system_call(self.folder / path))
                 stamp = blob, status.st_size, status.st_mtime_ns, status.st_ctime_ns
                 if earlier and earlier._stamps.get(path) == stamp:
                     self.history.files[path] = earlier.history.files[path]

@@ -82,7 +82,7 @@ def _push_remote(git: GitReader, branch: str | None) -> str | None:
 def _is_checked_out(branch: str, folder: Path) -> bool:
     trees = {folder, *worktrees(folder)}
     return any(
-        GitReader(tree).ask_if_any("symbolic_ref", "HEAD", quiet=True) == f"refs/heads/{branch}" for tree in trees
+        GitReader(tree).output_or_none("symbolic_ref", "HEAD", quiet=True) == f"refs/heads/{branch}" for tree in trees
     )
 
 
@@ -122,10 +122,10 @@ def _existing_tip(repository: Repository, branch: str) -> str | None:
     """Returns the tip of the branch if it exists. Raises Refused if nothing can be saved on that branch now."""
     if repository.head is None:
         raise Refused(msg("{dir} has no commits yet; make the first one yourself", dir=repository.dir))
-    if repository.half_done:
-        operation, _ = repository.half_done
+    if repository.unfinished_operation:
+        operation, _ = repository.unfinished_operation
         raise Refused(msg("{dir} is in the middle of a {operation}", dir=repository.dir, operation=operation))
-    tip = repository.git.ask_if_any("rev_parse", f"refs/heads/{branch}", verify=True, quiet=True)
+    tip = repository.git.output_or_none("rev_parse", f"refs/heads/{branch}", verify=True, quiet=True)
     if tip and _is_checked_out(branch, repository.dir):
         raise Refused(msg("the branch {name} is checked out", name=branch))
     return tip
@@ -171,7 +171,7 @@ def _not_yet_saved(git: GitReader, tips: list[str], saved_tip: str | None) -> li
     if not tips:
         return []
     lines = [*tips, f"^{saved_tip}"] if saved_tip else tips
-    return git.ask("rev_list", stdin=True, lines=lines).split()
+    return git.output("rev_list", stdin=True, lines=lines).split()
 
 
 def _is_in_working_tree(item: ChangeOrCommit, repository: Repository) -> bool:
@@ -257,7 +257,7 @@ def _commit_index(git: GitWriter, parents: list[str], title: str) -> str:
     tree = git.run("write_tree")
     if len(parents) == 1 and tree == git.run("rev_parse", f"{parents[0]}^{{tree}}"):
         return parents[0]
-    return git.run("commit_tree", tree, p=parents, fed=f"{SAVE_SUBJECT} of {title}\n")
+    return git.run("commit_tree", tree, p=parents, stdin_data=f"{SAVE_SUBJECT} of {title}\n")
 
 
 def commit(save: Save, title: str, cancel: threading.Event) -> str:
@@ -268,10 +268,10 @@ def commit(save: Save, title: str, cancel: threading.Event) -> str:
         git.run("read_tree", parents[0] if parents else "--empty")
         for version in save.versions:
             entries = "".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in version)
-            git.run("update_index", "--index-info", z=True, fed=entries)
+            git.run("update_index", "--index-info", z=True, stdin_data=entries)
             parents = [_commit_index(git, parents, title)]
         paths = "".join(f"{path}\0" for path in save.files)
-        git.run("update_index", "--stdin", add=True, remove=True, replace=True, z=True, fed=paths)
+        git.run("update_index", "--stdin", add=True, remove=True, replace=True, z=True, stdin_data=paths)
         for path, planned_hash in save.files.items():
             if read_file(save.dir / path, "100644").whole != planned_hash:
                 raise Refused(msg("{path} changed meanwhile; try again", path=save.dir))

@@ -8,7 +8,7 @@ from tray_app.dsh import reopening
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.profile.targets import next_release
-from tray_app.dsh.session_facts import logs_by_id, one_of_many
+from tray_app.dsh.session_facts import judge_in_bulk, logs_by_id
 from tray_app.dsh.sessions import SessionStore
 from tray_app.engine.jobs import attempt
 from tray_app.features import attribution
@@ -28,7 +28,7 @@ def top_level_logs(dsh: DshFacts) -> list[LogFile]:
 
 
 def _check(log: LogFile, dsh: DshFacts) -> SessionReport:
-    return one_of_many(check_session, SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
+    return judge_in_bulk(check_session, SessionOptions(dsh.home, log.id, cwd_from_session=True), dsh)
 
 
 def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile, SessionReport]]:

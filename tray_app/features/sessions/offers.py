@@ -52,7 +52,7 @@ def _at_risk(facts: SessionFacts) -> Iterator[AtRisk]:
             yield _change_at_risk(change, folder)
         for commit in session_work.commits:
             yield _commit_at_risk(commit, session_work.unpushed_work.paths_of(commit), folder)
-    for scratch in work.judged_scratch(facts).items:
+    for scratch in work.scratch_findings(facts).items:
         for file in scratch.files:
             path = Path(file.path)
             yield AtRisk(name=verbatim(path.name), where=msg("scratch file"), path=path)

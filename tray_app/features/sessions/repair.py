@@ -17,7 +17,7 @@ from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
 from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
-from tray_app.model.paths import ordinary, usable
+from tray_app.model.paths import for_display, for_system_call
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system import programs
@@ -40,7 +40,7 @@ class RepairPlan(Plan, frozen=True, kw_only=True):
 def _dsh_reopens(plan: RepairPlan, progress: Progress) -> bool:
     """Starts DSH in a temporary home, and returns whether it opens the repaired copy there."""
     with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead_port:
-        copy = Path(usable(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
+        copy = Path(for_system_call(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
         copy.parent.mkdir(parents=True)
         copy.write_bytes(plan.repaired)
         arguments = [*plan.command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]
@@ -104,7 +104,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
                 *(rewrite.changes or [msg("Nothing is left out.")]),
                 msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
-            touches=Touches(paths=(Path(ordinary(log.path)), Bin.for_log(log, dsh).folder), programs=(command[-1],)),
+            touches=Touches(paths=(Path(for_display(log.path)), Bin.for_log(log, dsh).folder), programs=(command[-1],)),
             command=command,
             changes=tuple(rewrite.changes),
             verb=msg("&Repair"),

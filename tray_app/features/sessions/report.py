@@ -83,8 +83,8 @@ def check_session(facts: SessionFacts) -> SessionReport:
     details = SessionDetails(
         cwd=facts.cwd,
         hours=facts.hours,
-        repos=attempt(lambda: work.judged_repositories(facts).details, []),
-        temp=attempt(lambda: work.judged_scratch(facts).items, []),
+        repos=attempt(lambda: work.repository_findings(facts).details, []),
+        temp=attempt(lambda: work.scratch_findings(facts).items, []),
         session_info=_info(facts),
         session=_state(session, facts.dsh) if session else None,
         handoff=handoffs.details(facts),

@@ -1,6 +1,6 @@
 from .actions import Rehearse, Restore, require_startable, saved_states, view_startup
 from .background import AutoRehearser, save_started_states
-from .facts import none_found, profiles, restart_folder, targets
+from .facts import no_profile_message, profiles, restart_folder, targets
 from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .profile_fixes import AskAgentToFix
 from .rehearsal import rehearse
@@ -18,7 +18,7 @@ __all__ = [
     "check_profile",
     "details",
     "last_restart_details",
-    "none_found",
+    "no_profile_message",
     "profiles",
     "rehearse",
     "require_startable",

@@ -102,13 +102,13 @@ def culprits(dsh: DshFacts, examination: Examination) -> list[str]:
     return list(dict.fromkeys(plugin for plugin in plugins if plugin))
 
 
-def none_found(dsh: DshFacts) -> Message:
+def no_profile_message(dsh: DshFacts) -> Message:
     return msg("No profile was found. Looked in {places}", places=tuple(home / "profiles" for home in dsh.homes))
 
 
 def worst_profile(dsh: DshFacts) -> Examination:
     if not profiles(dsh):
-        raise Refused(none_found(dsh))
+        raise Refused(no_profile_message(dsh))
     return max(profiles(dsh), key=lambda examination: examination.outcome)
 
 

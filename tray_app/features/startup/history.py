@@ -82,7 +82,7 @@ class ProfileSnapshot(stored.Versioned, frozen=True):
     was_broken: bool = False
 
 
-class Restoring(stored.Versioned, frozen=True):
+class RestoreJournal(stored.Versioned, frozen=True):
     """The journal of a restore that is in progress.
 
     It is written before the first file and deleted after the last, so that a killed restore can be finished or undone.

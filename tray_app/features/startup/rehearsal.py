@@ -141,7 +141,7 @@ def _start_and_watch(copy: RehearsalHome, has_page: bool, held: HeldByHosts, pro
         raise Refused(msg("the profile fixes a port, and that port is in use"))
     examination = copy.examination
     outcome, culprit = start_output.judge(text, is_up, examination)
-    error_output = "" if outcome is StartOutcome.BOOTS else start_output.last_words(text, culprit, examination)
+    error_output = "" if outcome is StartOutcome.BOOTS else start_output.error_summary(text, culprit, examination)
     return Rehearsal(
         outcome=outcome,
         at=time.time() * 1000,

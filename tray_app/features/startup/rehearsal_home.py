@@ -13,7 +13,7 @@ from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.home_files import KEY_STORE, assigned_names
 from tray_app.features.startup import redacted_copies
-from tray_app.model.paths import usable
+from tray_app.model.paths import for_system_call
 from tray_app.system.files import copy_tree, entries, link_folder, read_bytes
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
@@ -106,10 +106,10 @@ class RehearsalHome:
         for entry in entries(folder):
             with contextlib.suppress(FileNotFoundError):
                 if depth < 2 and entry.is_dir(follow_symlinks=False):
-                    os.makedirs(usable(copy / entry.name))
+                    os.makedirs(for_system_call(copy / entry.name))
                     self._copy_log_headers(Path(entry.path), copy / entry.name, depth + 1)
                 elif depth and entry.name.endswith((".jsonl", ".jsonl.zstd")) and entry.is_file():
-                    Path(usable(copy / entry.name)).write_bytes(redacted_copies.log(Path(entry.path)))
+                    Path(for_system_call(copy / entry.name)).write_bytes(redacted_copies.log(Path(entry.path)))
 
     def _copy_key_store(self) -> None:
         real = self.examination.target.home / KEY_STORE

@@ -13,7 +13,14 @@ from tray_app.dsh.profile.faults import Fault, StartOutcome, StartTarget
 from tray_app.engine.checks import Check, run_all
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
-from tray_app.features.startup.facts import culprits, is_being_installed, none_found, profiles, rehearsal_of, targets
+from tray_app.features.startup.facts import (
+    culprits,
+    is_being_installed,
+    no_profile_message,
+    profiles,
+    rehearsal_of,
+    targets,
+)
 from tray_app.features.startup.history import Rehearsal
 from tray_app.features.startup.profile_fixes import AskAgentToFix, RunPluginCommand
 from tray_app.features.startup.strays import MoveStray
@@ -212,7 +219,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
     for examination in examined:
         yield from _check_profile(dsh, examination)
     if not examined:
-        yield NO_PROFILE.found(text=none_found(dsh))
+        yield NO_PROFILE.found(text=no_profile_message(dsh))
 
 
 def _explain(dsh: DshFacts) -> Message:

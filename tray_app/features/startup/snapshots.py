@@ -18,7 +18,7 @@ from tray_app.engine import stored
 from tray_app.engine.jobs import attempt
 from tray_app.features import setup
 from tray_app.features.startup import history
-from tray_app.features.startup.history import ProfileSnapshot, Restoring
+from tray_app.features.startup.history import ProfileSnapshot, RestoreJournal
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, clock, msg
@@ -206,7 +206,7 @@ def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> lis
     return lines
 
 
-def _apply_journal(target: StartTarget, journal: Restoring) -> None:
+def _apply_journal(target: StartTarget, journal: RestoreJournal) -> None:
     """Writes the files that the journal changes, and then deletes it. A file that was edited since is left alone."""
     for name, path in target.state_files.items():
         content = journal.after.get(name)
@@ -218,12 +218,12 @@ def _apply_journal(target: StartTarget, journal: Restoring) -> None:
     history.journal_of(target).unlink(missing_ok=True)
 
 
-def interrupted_restore(target: StartTarget) -> Restoring | None:
+def interrupted_restore(target: StartTarget) -> RestoreJournal | None:
     """Returns the journal of an interrupted restore, if there is one.
 
     A damaged journal also gives None, and an ordinary restore then takes its place.
     """
-    return stored.load_or_none(history.journal_of(target), Restoring)
+    return stored.load_or_none(history.journal_of(target), RestoreJournal)
 
 
 def recover_interrupted(target: StartTarget, undo: bool) -> None:
@@ -233,7 +233,7 @@ def recover_interrupted(target: StartTarget, undo: bool) -> None:
         if journal is None:
             raise Refused(msg("{path} changed meanwhile; try again", path=history.journal_of(target)))
         if undo and not journal.is_undo:
-            journal = Restoring(before=journal.after, after=journal.before, is_undo=True)
+            journal = RestoreJournal(before=journal.after, after=journal.before, is_undo=True)
             stored.save(history.journal_of(target), journal)
         _apply_journal(target, journal)
 
@@ -247,7 +247,7 @@ def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool)
         if target.read_state() != seen:
             raise Refused(msg("{path} changed meanwhile; try again", path=target.dir))
         save_snapshot(target, "undo", seen)
-        journal = Restoring(before=seen, after=files, is_undo=is_undo)
+        journal = RestoreJournal(before=seen, after=files, is_undo=is_undo)
         stored.save(history.journal_of(target), journal)
         _apply_journal(target, journal)
 

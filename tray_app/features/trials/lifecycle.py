@@ -60,7 +60,7 @@ def base_target(dsh: DshFacts) -> StartTarget:
     """Returns the user's own profile, even while DSH runs on a trial of it."""
     targets = startup.targets(dsh)
     if not targets or not targets[-1].manifest.is_file():
-        raise Refused(startup.none_found(dsh))
+        raise Refused(startup.no_profile_message(dsh))
     target = targets[-1]
     for trial in on_record(dsh).trials:
         if trial.profile == target.dir.name:

@@ -1,6 +1,6 @@
 from .outside_rules import OUTSIDE_GIT_CHECK
-from .repository_rules import REPOSITORIES_CHECK, judged_repositories
-from .scratch_rules import SCRATCH_CHECK, judged_scratch
+from .repository_rules import REPOSITORIES_CHECK, repository_findings
+from .scratch_rules import SCRATCH_CHECK, scratch_findings
 from .unsaved import UNSAVED, UNSAVED_UNCHECKED, unsaved_work
 
 __all__ = [
@@ -9,7 +9,7 @@ __all__ = [
     "SCRATCH_CHECK",
     "UNSAVED",
     "UNSAVED_UNCHECKED",
-    "judged_repositories",
-    "judged_scratch",
+    "repository_findings",
+    "scratch_findings",
     "unsaved_work",
 ]

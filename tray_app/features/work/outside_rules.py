@@ -82,7 +82,7 @@ def _ignored_paths(facts: SessionFacts) -> list[Path]:
     paths = []
     for session_work in attribute_work(facts).session_works:
         repository = session_work.unpushed_work.repository
-        paths += [repository.dir / path for path in (*repository.ignored, *repository.overlooked)]
+        paths += [repository.dir / path for path in (*repository.ignored, *repository.skipped_by_status)]
     return paths
 
 

@@ -209,8 +209,8 @@ def _doubt_findings(session_work: SessionWork) -> Iterator[Finding]:
 def _half_done_findings(session_work: SessionWork, ownership: Ownership) -> Iterator[Finding]:
     """Reports a merge, a rebase or a similar operation that was begun and not finished."""
     repository = session_work.unpushed_work.repository
-    if repository.half_done:
-        operation, started_at = repository.half_done
+    if repository.unfinished_operation:
+        operation, started_at = repository.unfinished_operation
         folder = repository.dir
         reason = FolderView(ownership, folder).reason_for_event(started_at)
         if not reason and session_work.changes:
@@ -309,7 +309,7 @@ def _is_worth_reporting(session_work: SessionWork, details: RepositoryDetails, m
 
 
 @fact(math.inf)  # Each repository has its own time limit.
-def judged_repositories(facts: SessionFacts) -> RepositoryFindings:
+def repository_findings(facts: SessionFacts) -> RepositoryFindings:
     """Returns the findings and the details for every repository that is worth reporting."""
     attribution = attribute_work(facts)
     judged = RepositoryFindings()
@@ -346,4 +346,4 @@ def _explain(facts: SessionFacts) -> Message:
     )
 
 
-REPOSITORIES_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(judged_repositories(facts).findings), _explain)
+REPOSITORIES_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(repository_findings(facts).findings), _explain)

@@ -13,7 +13,7 @@ from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
 from tray_app.features.attribution import (
-    SCRIPTS,
+    SCRIPT_SUFFIXES,
     SKIPPED_FOLDERS,
     SLACK_MS,
     File,
@@ -51,7 +51,7 @@ UNCHECKED = unchecked("scratch", msg("Scratch files"))
 
 def _line(path: str, folder: Path) -> Message:
     name = os.path.relpath(path, folder)
-    return msg("{name} (script)", name=name) if name.lower().endswith(SCRIPTS) else verbatim(name)
+    return msg("{name} (script)", name=name) if name.lower().endswith(SCRIPT_SUFFIXES) else verbatim(name)
 
 
 class _Tally(Struct):
@@ -110,7 +110,7 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[Sc
 
 
 @fact(math.inf)  # Each folder has its own time limit.
-def judged_scratch(facts: SessionFacts) -> Listed[ScratchDetails]:
+def scratch_findings(facts: SessionFacts) -> Listed[ScratchDetails]:
     """Returns the findings and the details for every scratch folder."""
     findings = list[Finding]()
     judged = list[ScratchDetails]()
@@ -130,4 +130,4 @@ def _explain(facts: SessionFacts) -> Message:
     )
 
 
-SCRATCH_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(judged_scratch(facts).findings), _explain)
+SCRATCH_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(scratch_findings(facts).findings), _explain)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.session_facts import one_of_many
+from tray_app.dsh.session_facts import judge_in_bulk
 from tray_app.dsh.sessions import Session
 from tray_app.features.attribution import Attribution, attribute_work, disk
 from tray_app.features.saving import SaveWork
@@ -63,7 +63,7 @@ def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDe
     findings = []
     items = []
     for session in sessions:
-        attribution = one_of_many(attribute_work, SessionOptions(Path(session.header.cwd or ""), session.log.id), dsh)
+        attribution = judge_in_bulk(attribute_work, SessionOptions(Path(session.header.cwd or ""), session.log.id), dsh)
         unsaved = _unsaved(session, attribution, dsh)
         if unsaved:
             finding, details = unsaved
