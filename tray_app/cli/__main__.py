@@ -1,10 +1,10 @@
-"""The command as a process of its own."""
+"""The entry point of the `closeout` process."""
 
 import gc
 
 
 def run() -> int:
-    # Collecting cycles while importing, and again on the way out, is a fifth of a warm check.
+    # Garbage collection during imports and at exit would take a fifth of the time of a check with warm caches.
     gc.disable()
     from tray_app.cli.main import main
 

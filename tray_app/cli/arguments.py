@@ -1,4 +1,4 @@
-"""What the subcommands' parsers share."""
+"""The argument parser and the options that the subcommands share."""
 
 import argparse
 import math
@@ -20,11 +20,13 @@ class _Formatter(argparse.HelpFormatter):
     """Translates argparse's own headings."""
 
     def start_section(self, heading: str | None) -> None:
-        own = {"options": tr("options"), "positional arguments": tr("arguments")}
-        super().start_section(own.get(heading or "", heading))
+        translations = {"options": tr("options"), "positional arguments": tr("arguments")}
+        super().start_section(translations.get(heading or "", heading))
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser with translated help. It raises BadArguments instead of exiting."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(add_help=False, allow_abbrev=False, formatter_class=_Formatter, **options)
 
@@ -44,6 +46,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(*names, action="store_true", help=help)
 
     def add_action_options(self, yes: str = "") -> None:
+        """Adds --yes and --dry-run. `yes` replaces the usual help text of --yes."""
         self.flag("--yes", "-y", help=yes or tr("go ahead without asking"))
         self.flag("--dry-run", help=tr("say what would be done, and do nothing"))
 
@@ -54,9 +57,13 @@ class Parser(argparse.ArgumentParser):
         add("--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with"))
 
     def group(self, title: str, is_listed: bool = True) -> Callable[..., object]:
-        """Adds options under a heading, or accepts them without listing them."""
-        add = self.add_argument_group(title).add_argument
-        return lambda *names, help, **rest: add(*names, help=help if is_listed else argparse.SUPPRESS, **rest)
+        """Returns a function that adds options under a heading. Unless `is_listed`, the help leaves them out."""
+        group = self.add_argument_group(title)
+
+        def add_option(*names: str, help: str, **options: Any) -> object:
+            return group.add_argument(*names, help=help if is_listed else argparse.SUPPRESS, **options)
+
+        return add_option
 
     def format_help(self) -> str:
         return super().format_help().replace("usage: ", tr("usage: "), 1)
@@ -66,6 +73,8 @@ class Parser(argparse.ArgumentParser):
 
 
 def number(kind: type[int] | type[float], above_zero: bool = False) -> Callable[[str], float]:
+    """Returns an argparse type for a finite number that is not negative."""
+
     def parse(word: str) -> float:
         try:
             value = float(word)
@@ -80,32 +89,40 @@ def number(kind: type[int] | type[float], above_zero: bool = False) -> Callable[
 
 
 def _path_of(arguments: argparse.Namespace, name: str) -> Path | None:
-    """Relative paths start from --cwd, as they do for dsh-closeout."""
+    """Returns the path that an option names. A relative path starts from --cwd, as it does in dsh-closeout."""
     word = getattr(arguments, name, None)
     return as_folder(word, arguments.cwd) if word else None
 
 
-def _dsh(word: str | None) -> Path | None:
+def _find_dsh(word: str | None) -> Path | None:
+    """Returns the file that --dsh names, either as a path or as a program on the PATH."""
     if not word:
         return None
-    path = as_folder(word) if as_folder(word).is_file() else Path(find_program(word) or as_folder(word))
+    path = as_folder(word)
+    if not path.is_file():
+        path = Path(find_program(word) or path)
     if not path.is_file():
         raise BadArguments(msg("--dsh names {path}, which does not exist", path=path))
     return path
 
 
 def options_of(arguments: argparse.Namespace, fallback_cwd: Path | None = None) -> Options:
+    """Builds the service's options. Those that the subcommand does not have keep their defaults."""
     given = vars(arguments)
     patches = tuple(map(as_folder, given.get("patch", ())))
+    optional_names = ("app_name", "recent_minutes", "max_sessions", "min_calls", "explain")
+    optional_values = {name: given[name] for name in optional_names if name in given}
     return Options(
         cwd=arguments.cwd,
         sessions_dir=_path_of(arguments, "sessions_dir"),
         restart_dir=_path_of(arguments, "restart_dir"),
         local=_path_of(arguments, "local"),
-        profile=ProfileChoice(given.get("profile", ""), _dsh(given.get("dsh")), patches, arguments.cwd, fallback_cwd),
-        **{
-            name: given[name]
-            for name in ("app_name", "recent_minutes", "max_sessions", "min_calls", "explain")
-            if name in given
-        },
+        profile=ProfileChoice(
+            profile=given.get("profile", ""),
+            dsh=_find_dsh(given.get("dsh")),
+            patches=patches,
+            cwd=arguments.cwd,
+            fallback_cwd=fallback_cwd,
+        ),
+        **optional_values,
     )

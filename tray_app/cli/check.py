@@ -22,23 +22,44 @@ from tray_app.service import Service, with_sandbox_hint
 
 
 def add_options(parser: Parser, name: str) -> None:
+    """Adds the options of all four subcommands. The help lists only those that apply to the subcommand `name`."""
     parser.add_argument("--version", action="version", version=__version__, help=argparse.SUPPRESS)
     parser.flag("--strict", help=tr("exit with 1 unless the verdict is the safe one and every check could be made"))
     parser.flag("--explain", help=tr("print the sources, rules and values in force"))
     add = parser.group(tr("rules"))
     add("--local", metavar="DIR", help=tr("also run this workspace's own gate scripts"))
     add("--min-calls", type=number(int), default=50, metavar="N", help=tr("shorter sessions never count as unfinished"))
-    add = parser.group(tr("the session"), name != "app")
+    _add_session_options(parser, is_listed=name != "app")
+    _add_document_options(parser, is_listed=name != "app")
+    _add_app_options(parser, is_listed=name == "app")
+
+
+def _add_session_options(parser: Parser, is_listed: bool) -> None:
+    add = parser.group(tr("the session"), is_listed)
     add("--session", metavar="ID", help=tr("an id or a unique part of one (default: $DSH_SESSION_ID, else the newest)"))
     add("--cwd-from-session", action="store_true", help=tr("check the folder that the session recorded"))
     add("--repo", "--repos", action="extend", nargs="+", default=[], metavar="DIR", help=tr("repositories to check"))
     add("--temp", action="extend", nargs="+", default=[], metavar="DIR", help=tr("scratch folders (default: ./tmp)"))
-    add("--hours", type=number(float, True), metavar="N", help=tr("count everything that changed in this window"))
+    add(
+        "--hours",
+        type=number(float, above_zero=True),
+        metavar="N",
+        help=tr("count everything that changed in this window"),
+    )
     add("--handoffs", default="", metavar="DIR", help=tr("the ledger of handoffs"))
-    add("--threshold", type=number(int, True), default=300, metavar="N", help=tr("more calls than this need a handoff"))
+    add(
+        "--threshold",
+        type=number(int, above_zero=True),
+        default=300,
+        metavar="N",
+        help=tr("more calls than this need a handoff"),
+    )
     add("--token-threshold", type=number(int), default=0, metavar="N", help=tr("more tokens than this need a handoff"))
     add("--days", type=number(float), metavar="N", help=tr("accepted, without effect"))
-    add = parser.group(tr("documents"), name != "app")
+
+
+def _add_document_options(parser: Parser, is_listed: bool) -> None:
+    add = parser.group(tr("documents"), is_listed)
     add("--handoff", action="store_true", help=tr("write a handoff"))
     add("--by-agent", action="store_true", help=tr("have the session's own agent fill it in"))
     add("--yes", "-y", action="store_true", help=tr("go ahead without asking"))
@@ -47,11 +68,14 @@ def add_options(parser: Parser, name: str) -> None:
     add("--report-out", default="", metavar="FILE", help=tr("write the report there, relative to the workspace's root"))
     add("--dry-run", action="store_true", help=tr("print the document instead of writing it"))
     add("--force", action="store_true", help=tr("overwrite an existing document"))
-    add = parser.group(tr("sessions and restarts"), name == "app")
+
+
+def _add_app_options(parser: Parser, is_listed: bool) -> None:
+    add = parser.group(tr("sessions and restarts"), is_listed)
     add("--restart-dir", metavar="DIR", help=tr("the folder of the restart markers"))
     add("--recent-minutes", type=number(float), default=15, metavar="N", help=tr("how long a session counts as recent"))
     add("--max-sessions", type=number(int), default=20, metavar="N", help=tr("how many of the newest sessions to read"))
-    parser.add_profile_options(name == "app")
+    parser.add_profile_options(is_listed)
 
 
 def add_arguments(parser: Parser, name: str) -> None:
@@ -70,13 +94,16 @@ def show(
     extra: Mapping[str, object] | None = None,
     note: object = None,
 ) -> int:
-    """Returns the exit code."""
+    """Prints the report and returns the exit code. `extra` is added to the JSON, and `note` to the text."""
     if arguments.json:
         output.document(rendering.as_json(report) | dict(extra or {}))
     else:
         output.lines(rendering.as_lines(report))
-        for paragraph in filter(None, ("\n".join(rendering.explanation_lines(report)), note)):
-            output.say(f"\n{paragraph}")
+        explanation = "\n".join(rendering.explanation_lines(report))
+        if explanation:
+            output.say(f"\n{explanation}")
+        if note:
+            output.say(f"\n{note}")
     return int(arguments.strict and not report.is_safe)
 
 
@@ -137,12 +164,14 @@ def _make_document(service: Service, kind: str, action: Action[DocumentPlan], dr
 
 def _show_documents(arguments: argparse.Namespace, report: SessionReport, documents: list[_Document]) -> int:
     first = documents[0]
-    if first.kind == "report" and not (first.is_written or first.error or arguments.json):
+    is_unwritten_report = first.kind == "report" and not first.is_written and not first.error
+    if is_unwritten_report and not arguments.json:
         # The closing report is printed by itself, so that the output can be redirected into a file.
         output.say("\n".join([first.as_text(), *rendering.explanation_lines(report)]))
         return int(arguments.strict and not report.is_safe)
     extra = {"document": first.as_json(), "documents": [document.as_json() for document in documents]}
-    code = show(arguments, report, extra, "\n\n".join(document.as_text() for document in documents))
+    note = "\n\n".join(document.as_text() for document in documents)
+    code = show(arguments, report, extra, note)
     return 1 if any(document.error for document in documents) else code
 
 
@@ -159,7 +188,7 @@ def _check_session(service: Service, arguments: argparse.Namespace, wanted: Docu
         documents.append(_make_document(service, "report", view.closing_report, arguments.dry_run))
     if not documents:
         return show(arguments, view.report)
-    if any(document.is_written for document in documents):
+    if any(document.is_written for document in documents):  # A new document can change the verdict.
         view = service.check_session(options, wanted)
     return _show_documents(arguments, view.report, documents)
 

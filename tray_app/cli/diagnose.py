@@ -12,13 +12,20 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.description = tr("Print versions, what was found and recent errors, with no titles, paths or secrets.")
 
 
+def _format_entry(name: str, value: object) -> str:
+    """Puts a single value beside its name, and several values on indented lines below it."""
+    values = value if isinstance(value, list) else [value]
+    if not values:
+        return f"{name}: -"
+    separator = "\n  " if len(values) > 1 else " "
+    return separator.join([f"{name}:", *(printable(str(item)) for item in values)])
+
+
 def run(arguments: argparse.Namespace) -> int:
-    found = Service(options_of(arguments)).diagnose()
+    diagnosis = Service(options_of(arguments)).diagnose()
     if arguments.json:
-        output.document(found)
+        output.document(diagnosis)
         return 0
-    for name, value in found.items():
-        lines = (value or ["-"]) if isinstance(value, list) else [value]
-        lead = "\n  " if len(lines) > 1 else " "
-        output.say(f"{name}:" + "".join(lead + printable(str(line)) for line in lines))
+    for name, value in diagnosis.items():
+        output.say(_format_entry(name, value))
     return 0

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
-from tray_app.model import rendering
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Group
 from tray_app.model.text import tr
@@ -35,12 +34,10 @@ def add_arguments(parser: Parser, name: str) -> None:
 def _list_jobs(service: Service, as_json: bool) -> int:
     listed = service.jobs()
     if as_json:
-        output.document(
-            {"jobs": listed.items, "skipped": [it.text for it in listed.findings if it.group is Group.SKIPPED]}
-        )
+        skipped = [finding.text for finding in listed.findings if finding.group is Group.SKIPPED]
+        output.document({"jobs": listed.items, "skipped": skipped})
     else:
-        lines = [line for finding in listed.findings for line in rendering.finding_lines(finding)]
-        output.lines(lines or [("text", tr("No job is running."))])
+        output.lines(output.finding_lines(listed.findings) or [("text", tr("No job is running."))])
     return 0
 
 

@@ -1,25 +1,34 @@
-"""Printing and asking."""
+"""Printing to the terminal, and asking the user questions."""
 
 import sys
 from collections.abc import Iterable
 
-from tray_app.model.rendering import plain
+from tray_app.model import rendering
+from tray_app.model.findings import Finding
 from tray_app.model.text import Message, escaped, tr
 
-_STYLES = {"must": "bold red", "glance": "bold yellow", "fine": "bold green", "skipped": "bold", "detail": "dim"}
-_STYLES |= {"verdict": "bold", "command": "cyan"}
+_STYLES = {
+    "must": "bold red",
+    "glance": "bold yellow",
+    "fine": "bold green",
+    "skipped": "bold",
+    "detail": "dim",
+    "verdict": "bold",
+    "command": "cyan",
+}
 
 
 def document(value: object) -> None:
-    """JSON is UTF-8 whatever the console's code page."""
+    """Prints the value as JSON. The output is UTF-8 whatever the console's code page is."""
     import json
 
-    text = json.dumps(plain(value), ensure_ascii=False, indent=2)
+    text = json.dumps(rendering.plain(value), ensure_ascii=False, indent=2)
     sys.stdout.flush()
     sys.stdout.buffer.write(escaped(text).encode() + b"\n")
 
 
 def lines(styled: Iterable[tuple[str, str]]) -> None:
+    """Prints pairs of a role and a line. In a terminal, the role decides the line's style."""
     if not sys.stdout.isatty():
         sys.stdout.writelines(f"{line}\n" for _, line in styled)
         return
@@ -30,8 +39,16 @@ def lines(styled: Iterable[tuple[str, str]]) -> None:
         console.print(line, style=_STYLES.get(role))
 
 
+def finding_lines(findings: Iterable[Finding]) -> list[tuple[str, str]]:
+    """Renders the findings in the form that `lines` prints."""
+    styled: list[tuple[str, str]] = []
+    for finding in findings:
+        styled.extend(rendering.finding_lines(finding))
+    return styled
+
+
 def say(text: object, as_json: bool = False) -> None:
-    """With --json, standard output holds the document and nothing else."""
+    """Prints a message. With --json it goes to standard error, so that standard output holds only the document."""
     print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
 
 
@@ -47,7 +64,7 @@ def ask(question: str) -> str:
 
 
 def is_yes(answer: str) -> bool:
-    """No answer is a no."""
+    """Returns whether the answer means yes. An empty answer means no."""
     return answer.lower() in ("y", "yes", "是", "ｙ")
 
 

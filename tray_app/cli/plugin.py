@@ -8,9 +8,10 @@ from tray_app.cli.arguments import Parser, options_of
 from tray_app.model import rendering
 from tray_app.model.actions import AnyAction
 from tray_app.model.text import tr
+from tray_app.model.views import Suggestion
 from tray_app.service import Service
 
-Extra = dict[str, object]
+Extra = dict[str, object]  # fields that a verb adds to the JSON document
 
 
 def add_arguments(parser: Parser, name: str) -> None:
@@ -25,29 +26,39 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.flag("--delete-data", help=tr("when discarding, also move what appeared in DSH's home to the bin"))
 
 
+def _print_plugin(plugin: Suggestion) -> None:
+    installed = tr("installed") if plugin.installed else ""
+    about = tuple(text for text in (installed, plugin.publisher, plugin.date) if text)
+    output.say(tr("{name} {version} · {about}", name=plugin.name, version=plugin.version, about=about or "-"))
+    output.say("    " + tr("{value}", value=plugin.description))
+
+
 def _find(service: Service, arguments: argparse.Namespace) -> Extra:
-    found = service.find_plugins(" ".join(arguments.words))
-    for plugin in () if arguments.json else found.plugins:
-        about = filter(None, (tr("installed") if plugin.installed else "", plugin.publisher, plugin.date))
-        output.say(
-            tr("{name} {version} · {about}", name=plugin.name, version=plugin.version, about=tuple(about) or "-")
-        )
-        output.say("    " + tr("{value}", value=plugin.description))
-    if found.problem or not found.plugins:
-        output.say(found.problem or tr("No plugin was found."), arguments.json)
-    return {"plugins": found.plugins, **({"error": found.problem} if found.problem else {})}
+    suggestions = service.find_plugins(" ".join(arguments.words))
+    if not arguments.json:
+        for plugin in suggestions.plugins:
+            _print_plugin(plugin)
+    extra: Extra = {"plugins": suggestions.plugins}
+    if suggestions.problem:
+        output.say(suggestions.problem, arguments.json)
+        extra["error"] = suggestions.problem
+    elif not suggestions.plugins:
+        output.say(tr("No plugin was found."), arguments.json)
+    return extra
 
 
 def _list(service: Service, as_json: bool) -> Extra:
     findings, details = service.trials()
     if not as_json:
-        lines = [line for finding in findings for line in rendering.finding_lines(finding)]
-        output.lines(lines or [("text", tr("No plugin is on trial."))])
+        output.lines(output.finding_lines(findings) or [("text", tr("No plugin is on trial."))])
     return {"requests": details.requests, "skipped": details.skipped}
 
 
 def _move_data_to_bin(service: Service, action: AnyAction, arguments: argparse.Namespace) -> Extra:
-    """--yes does not stand for this. Only --delete-data does, or an answer in the terminal."""
+    """Moves a discarded plugin's data to the bin, or only lists it if the user has not agreed.
+
+    The user agrees with --delete-data or with an answer in the terminal. --yes is not enough.
+    """
     if not arguments.delete_data and (arguments.yes or not prompt.has_terminal()):
         plan = action.plan()
         output.say("\n  ".join(map(str, [*plan.lines, *plan.all_paths])), arguments.json)
@@ -60,6 +71,7 @@ def _move_data_to_bin(service: Service, action: AnyAction, arguments: argparse.N
 
 
 def _change(service: Service, arguments: argparse.Namespace) -> Extra:
+    """Tries, keeps or discards a plugin, as the verb says."""
     name = arguments.words[0]
     session = (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip() or None
     if arguments.verb == "try":
@@ -75,14 +87,25 @@ def _change(service: Service, arguments: argparse.Namespace) -> Extra:
     return extra
 
 
+def _accepts_word_count(verb: str, count: int) -> bool:
+    if verb == "list":
+        return count == 0
+    if verb == "find":
+        return 1 <= count < 100
+    return count == 1
+
+
 def run(arguments: argparse.Namespace) -> int:
-    if len(arguments.words) not in {"list": range(1), "find": range(1, 100)}.get(arguments.verb, range(1, 2)):
+    if not _accepts_word_count(arguments.verb, len(arguments.words)):
         arguments.parser.error(tr("find takes words; try, keep and discard take one name; list takes none"))
     service = Service(options_of(arguments))
     if arguments.verb == "list":
         extra = _list(service, arguments.json)
+    elif arguments.verb == "find":
+        extra = _find(service, arguments)
     else:
-        extra = _find(service, arguments) if arguments.verb == "find" else _change(service, arguments)
+        extra = _change(service, arguments)
     if arguments.json:
-        output.document({"trials": service.trials()[1].trials, **extra})
+        _, details = service.trials()
+        output.document({"trials": details.trials, **extra})
     return int("error" in extra)

@@ -23,42 +23,50 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_argument(
         "--session", metavar="ID", help=tr("with mend: the session whose agent is asked (default: a new one)")
     )
-    which = parser.add_argument_group(tr("with restore")).add_mutually_exclusive_group().add_argument
-    which("--list", action="store_true", help=tr("list the saved states"))
-    which("--to", metavar="ID", help=tr("go back to this saved state"))
-    which("--undo", action="store_true", help=tr("take back the last restore"))
-    which("--switch-off", metavar="PLUGIN", help=tr("switch off one plugin instead"))
+    add_exclusive = parser.add_argument_group(tr("with restore")).add_mutually_exclusive_group().add_argument
+    add_exclusive("--list", action="store_true", help=tr("list the saved states"))
+    add_exclusive("--to", metavar="ID", help=tr("go back to this saved state"))
+    add_exclusive("--undo", action="store_true", help=tr("take back the last restore"))
+    add_exclusive("--switch-off", metavar="PLUGIN", help=tr("switch off one plugin instead"))
 
 
 def _list(service: Service, as_json: bool) -> int:
     saved = service.saved_states()
-    lines = [
-        *(f"{state.id:>4}  {clock(state.taken_at)}  {state.text}" for state in saved.snapshots),
-        *map(str, saved.skipped),
-    ]
+    lines = [f"{state.id:>4}  {clock(state.taken_at)}  {state.text}" for state in saved.snapshots]
+    lines += [str(problem) for problem in saved.skipped]
     if as_json:
         output.document(saved)
     else:
-        (output.say("\n".join(lines) or tr("No state of this profile has been saved yet.")))
+        output.say("\n".join(lines) or tr("No state of this profile has been saved yet."))
     return 0
+
+
+def _rehearse(service: Service, arguments: argparse.Namespace) -> int:
+    result = prompt.perform(service, service.rehearse(), prompt.Answers.of(arguments))
+    if result.outcome.succeeded:
+        return show(arguments, service.check_profile(), {"rehearsed": True})
+    output.say(result.text, arguments.json)
+    show(arguments, service.check_profile(), {"rehearsed": False, "notRehearsed": result.text})
+    return 1
+
+
+def _restore(service: Service, arguments: argparse.Namespace) -> int:
+    action = service.restore(arguments.to, arguments.undo, arguments.switch_off)
+    result = prompt.accomplish(service, action, prompt.Answers.of(arguments))
+    report = service.check_profile()
+    is_still_broken = bool(report.group(Group.MUST)) and not arguments.undo
+    code = show(arguments, report, rendering.plain(result.details))
+    return 1 if is_still_broken else code
 
 
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments, fallback_cwd=Path.cwd()))
-    answers = prompt.Answers.of(arguments)
     if arguments.verb == "check":
         return show(arguments, service.check_profile(save_if_started=True))
     if arguments.verb == "rehearse":
-        result = prompt.perform(service, service.rehearse(), answers)
-        if result.outcome.succeeded:
-            return show(arguments, service.check_profile(), {"rehearsed": True})
-        output.say(result.text, arguments.json)
-        return show(arguments, service.check_profile(), {"rehearsed": False, "notRehearsed": result.text}) or 1
+        return _rehearse(service, arguments)
     if arguments.verb == "mend":
-        return prompt.perform_each(service, service.ask_agent_to_fix(arguments.session), answers)
+        return prompt.perform_each(service, service.ask_agent_to_fix(arguments.session), prompt.Answers.of(arguments))
     if arguments.list:
         return _list(service, arguments.json)
-    result = prompt.accomplish(service, service.restore(arguments.to, arguments.undo, arguments.switch_off), answers)
-    report = service.check_profile()
-    is_still_broken = bool(report.group(Group.MUST)) and not arguments.undo
-    return show(arguments, report, rendering.plain(result.details)) or int(is_still_broken)
+    return _restore(service, arguments)

@@ -20,15 +20,15 @@ from tray_app.service import Service
 
 
 class Declined(Refused):
-    pass
+    """The user did not agree to the plan, or could not be asked."""
 
 
 class OnlyShown(Exception):
-    """Ends a dry run."""
+    """Ends a dry run once its plan has been shown."""
 
 
 class Answers(Struct, frozen=True):
-    """What the flags have answered in advance."""
+    """The answers that the command's flags give in advance."""
 
     json: bool
     yes: bool = False
@@ -53,14 +53,21 @@ def _show_dry_run(action: AnyAction, plan: Plan, as_json: bool) -> None:
 
 
 def _select_steps(plan: Plan, offered: list[Plan], as_json: bool) -> Plan:
-    selected = plan.with_selection(lambda step: output.confirm(str(step.question)) if step in offered else True)
+    """Asks about each optional step, then shows and returns the plan with the chosen steps."""
+
+    def is_chosen(step: Plan) -> bool:
+        if step not in offered:
+            return True
+        return output.confirm(str(step.question))
+
+    selected = plan.with_selection(is_chosen)
     for line in plan_outline.as_lines(selected):
         output.say(line, as_json)
     return selected
 
 
 def _ask(plan: Plan, as_json: bool) -> Plan:
-    """Returns the plan with the steps that the user chose. Raises Declined."""
+    """Asks for consent, and returns the plan with the steps that the user chose. Raises Declined without consent."""
     if not has_terminal():
         raise Declined(msg("Nothing was changed: there is no terminal to ask in. --yes goes ahead."))
     if plan.needed_consent is Consent.TYPED:
@@ -80,7 +87,10 @@ def _ask(plan: Plan, as_json: bool) -> Plan:
 
 
 def _is_answered_by_flags(plan: Plan, answers: Answers) -> bool:
-    """Raises Declined where --yes was given and is not enough, since a script must never be left waiting."""
+    """Returns whether the flags give the consent that the plan needs.
+
+    Raises Declined if --yes was given but is not enough, because a script must never be left waiting.
+    """
     if not answers.yes or plan.needed_consent is Consent.TYPED:
         return False
     if plan.is_repeated:  # The flag was a yes to the earlier plan.
@@ -92,24 +102,29 @@ def _is_answered_by_flags(plan: Plan, answers: Answers) -> bool:
 
 @contextlib.contextmanager
 def _cancelled_by_signals(progress: Progress) -> Iterator[None]:
-    """The first Ctrl+C lets the action wind up; the second does not wait for that."""
+    """Makes Ctrl+C cancel the action. The first one lets the action end cleanly; the second does not wait."""
 
     def interrupted(*_: object) -> None:
         if progress.cancel.is_set():
             raise KeyboardInterrupt
         progress.cancel.set()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, interrupted) for number in numbers}
+    previous_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # No other thread may set a signal handler.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous_handlers[number] = signal.signal(number, interrupted)
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
 
 def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
-    """A failure may come with a second try, such as a kill or a changed plan. That try's result takes its place."""
+    """Runs the second attempt that a failure offers, such as a kill or a changed plan.
+
+    Returns that attempt's result, or the original result if no attempt was made.
+    """
     if result.outcome.succeeded or result.follow_up is None:
         return result
     try:
@@ -124,6 +139,7 @@ def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
 
 
 def _follow_up_parts(service: Service, result: Result, answers: Answers) -> Result:
+    """Follows up each failed part of a result. The whole result succeeds if every part then has."""
     parts: list[Result] = []
     for part in result.parts:
         final = _follow_up(service, part, answers)
@@ -140,12 +156,15 @@ def _print_part(part: Result) -> None:
 
 
 def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | None = None) -> Result:
-    """Raises Declined. The parts of the result have been printed as they came."""
+    """Shows the plan, asks for consent if it is needed, and runs the action.
 
-    def say(step: Message) -> None:
-        output.say(step, True)
+    The parts of the result are printed as they arrive. Raises Declined without consent, and OnlyShown in a dry run.
+    """
 
-    def tell(part: Result) -> None:
+    def print_step(step: Message) -> None:
+        output.say(step, as_json=True)  # Progress always goes to standard error.
+
+    def print_part(part: Result) -> None:
         if not answers.json:
             _print_part(part)
 
@@ -154,22 +173,24 @@ def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | 
         _show_dry_run(action, plan, answers.json)
         raise OnlyShown
     is_fresh = True
-    if plan.needed_consent > (Consent.NONE if plan.is_repeated else Consent.NAMED):
+    consent_given = Consent.NONE if plan.is_repeated else Consent.NAMED
+    if plan.needed_consent > consent_given:
         for line in plan_outline.as_lines(plan):
             output.say(line, answers.json)
         if not _is_answered_by_flags(plan, answers):
             plan = _ask(plan, answers.json)
             is_fresh = False
-    progress = Progress(say, tell, say)
+    progress = Progress(say=print_step, tell=print_part, alert=print_step)
     with _cancelled_by_signals(progress):
         result = service.run(action, plan, progress, is_fresh=is_fresh)
     if progress.cancel.is_set():
         return result
-    return _follow_up(service, _follow_up_parts(service, result, answers), answers)
+    result = _follow_up_parts(service, result, answers)
+    return _follow_up(service, result, answers)
 
 
 def accomplish(service: Service, action: AnyAction, answers: Answers) -> Result:
-    """For an action whose failure is the command's. Says what was done."""
+    """Performs the action and prints what was done. Raises Refused if it fails, so that the command fails too."""
     result = perform(service, action, answers)
     if not result.outcome.succeeded:
         raise Refused(result.detail)
@@ -180,7 +201,8 @@ def accomplish(service: Service, action: AnyAction, answers: Answers) -> Result:
 def results_json(parts: Sequence[Result]) -> list[dict[str, object]]:
     entries = []
     for part in parts:
-        entry: dict[str, object] = {"id": part.target and part.target.id, "outcome": part.outcome, "text": part.detail}
+        target_id = part.target.id if part.target else None
+        entry: dict[str, object] = {"id": target_id, "outcome": part.outcome, "text": part.detail}
         if part.lines:
             entry["details"] = part.lines
         entries.append(entry)
@@ -188,7 +210,7 @@ def results_json(parts: Sequence[Result]) -> list[dict[str, object]]:
 
 
 def perform_each(service: Service, action: AnyAction, answers: Answers) -> int:
-    """For an action with one part for each target. Returns the exit code."""
+    """Performs an action that has one part for each target, prints the results and returns the exit code."""
     try:
         result = perform(service, action, answers)
     except Declined:

@@ -27,7 +27,11 @@ def add_arguments(parser: Parser, name: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
     session = (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip()
-    options = SessionOptions(arguments.cwd or Path.cwd(), session or NEWEST, not arguments.cwd, tuple(arguments.repo))
-    return prompt.perform_each(
-        service, service.save_work(options, arguments.push, arguments.with_doubt), prompt.Answers.of(arguments)
+    options = SessionOptions(
+        cwd=arguments.cwd or Path.cwd(),
+        session=session or NEWEST,
+        cwd_from_session=not arguments.cwd,
+        repos=tuple(arguments.repo),
     )
+    action = service.save_work(options, pushes=arguments.push, with_doubt=arguments.with_doubt)
+    return prompt.perform_each(service, action, prompt.Answers.of(arguments))

@@ -2,13 +2,14 @@
 
 import argparse
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, number, options_of
 from tray_app.model.actions import AnyAction
 from tray_app.model.text import Ago, Size, msg, shortened, tr
+from tray_app.model.views import SessionRow
 from tray_app.service import Service
 
 
@@ -28,19 +29,32 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_profile_options()
 
 
+def _join_fields(fields: Sequence[object]) -> str:
+    return " · ".join(tr("{value}", value=field) for field in fields)
+
+
+def _session_line(row: SessionRow) -> str:
+    short_id = row.id.removeprefix("session-")[:8]
+    verdict = row.standing.text if row.standing else ""
+    fields = [short_id, shortened(row.title or "-"), verdict, Ago(row.last), Size(row.size)]
+    if row.archived:
+        fields.append(msg("archived"))
+    if row.reopens is False:
+        fields.append(msg("will not reopen"))
+    return _join_fields(fields)
+
+
 def _list(service: Service, as_json: bool) -> int:
     listed = service.list_sessions()
     if as_json:
         output.document(listed)
         return 0
     lines = []
-    for cwd, rows in itertools.groupby(sorted(listed.sessions, key=lambda row: row.cwd or ""), lambda row: row.cwd):
+    sessions = sorted(listed.sessions, key=lambda row: row.cwd or "")
+    for cwd, rows in itertools.groupby(sessions, key=lambda row: row.cwd):
         lines.append(("verdict", tr("{value}", value=Path(cwd) if cwd else "?")))
         for row in rows:
-            notes = [row.standing.text if row.standing else "", Ago(row.last), Size(row.size)]
-            notes += [msg("archived")] * row.archived + [msg("will not reopen")] * (row.reopens is False)
-            words = (row.id.removeprefix("session-")[:8], shortened(row.title or "-"), *notes)
-            lines.append(("text", "  " + " · ".join(tr("{value}", value=word) for word in words)))
+            lines.append(("text", "  " + _session_line(row)))
     lines += [("skipped", str(problem)) for problem in listed.skipped]
     output.lines(lines or [("text", tr("There are no sessions."))])
     return 0
@@ -53,28 +67,37 @@ def _list_bin(service: Service, as_json: bool) -> int:
         return 0
     lines = []
     for row in listing.bin:
-        words = (row.id, row.title or "-", row.reason_text, Ago(row.at))
-        lines.append(("text", " · ".join(tr("{value}", value=word) for word in words)))
+        fields = [row.id, row.title or "-", row.reason_text, Ago(row.at)]
+        lines.append(("text", _join_fields(fields)))
     lines += [("skipped", str(problem)) for problem in listing.skipped]
     output.lines(lines or [("text", tr("The bin is empty."))])
     return 0
+
+
+def _validate(arguments: argparse.Namespace) -> None:
+    """Raises BadArguments if the verb, the ids and the flags do not go together."""
+    has_age = arguments.older_than is not None
+    is_by_age = arguments.safe or has_age
+    is_valid_by_age = arguments.verb == "delete" and arguments.safe and has_age and not arguments.force
+    if is_by_age and not is_valid_by_age:
+        arguments.parser.error(tr("--safe and --older-than go together, with delete and without --force"))
+    needs_ids = arguments.verb in ("delete", "restore", "repair") and not is_by_age
+    has_blank_id = any(not session_id.strip() for session_id in arguments.ids)
+    if bool(arguments.ids) != needs_ids or has_blank_id:
+        arguments.parser.error(tr("delete, restore and repair take ids; list and bin take none"))
+    if arguments.empty and arguments.verb != "bin":
+        arguments.parser.error(tr("--empty goes with bin"))
 
 
 def run(arguments: argparse.Namespace) -> int:
     verb = arguments.verb
     ids = arguments.ids
     service = Service(options_of(arguments))
-    is_by_age = arguments.safe or arguments.older_than is not None
-    if is_by_age and not (
-        verb == "delete" and arguments.safe and arguments.older_than is not None and not arguments.force
-    ):
-        arguments.parser.error(tr("--safe and --older-than go together, with delete and without --force"))
-    if bool(ids) != (verb in ("delete", "restore", "repair") and not is_by_age) or not all(map(str.strip, ids)):
-        arguments.parser.error(tr("delete, restore and repair take ids; list and bin take none"))
-    if arguments.empty and verb != "bin":
-        arguments.parser.error(tr("--empty goes with bin"))
-    if verb == "list" or (verb == "bin" and not arguments.empty):
-        return (_list if verb == "list" else _list_bin)(service, arguments.json)
+    _validate(arguments)
+    if verb == "list":
+        return _list(service, arguments.json)
+    if verb == "bin" and not arguments.empty:
+        return _list_bin(service, arguments.json)
     actions: dict[str, Callable[[], AnyAction]] = {
         "delete": lambda: service.delete_sessions(ids, arguments.older_than, arguments.force),
         "restore": lambda: service.restore_sessions(ids),

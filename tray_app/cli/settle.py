@@ -1,4 +1,4 @@
-"""`closeout settle`: a finding's button, from the terminal."""
+"""`closeout settle`, which does from the terminal what a finding's button does in the tray."""
 
 import argparse
 

@@ -23,25 +23,30 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_action_options()
 
 
+def _uninstall(service: Service, arguments: argparse.Namespace) -> int:
+    result = prompt.perform(service, service.uninstall(arguments.purge), prompt.Answers.of(arguments))
+    problems = [part.text for part in result.parts if not part.outcome.succeeded]
+    if arguments.json:
+        output.document({"problems": problems})
+    else:
+        output.say(result.text if problems else tr("Closeout has left DSH and your login as it found them."))
+    return int(not result.outcome.succeeded)
+
+
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
-    answers = prompt.Answers.of(arguments)
     if arguments.name == "uninstall":
-        result = prompt.perform(service, service.uninstall(arguments.purge), answers)
-        problems = [part.text for part in result.parts if not part.outcome.succeeded]
-        if arguments.json:
-            output.document({"problems": problems})
-        else:
-            output.say(result.text if problems else tr("Closeout has left DSH and your login as it found them."))
-        return int(not result.outcome.succeeded)
+        return _uninstall(service, arguments)
+    part = Part(arguments.name)
     if arguments.verb == "status":
-        status, text = service.status_of(Part(arguments.name))
+        status, text = service.status_of(part)
         if arguments.json:
             output.document(status)
         else:
             output.say(text)
     else:
-        result = prompt.accomplish(service, service.set_up(Part(arguments.name), arguments.verb == "install"), answers)
+        action = service.set_up(part, is_wanted=arguments.verb == "install")
+        result = prompt.accomplish(service, action, prompt.Answers.of(arguments))
         if arguments.json:
             output.document(result.details)
     return 0

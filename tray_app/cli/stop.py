@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
-from tray_app.model import rendering
 from tray_app.model.findings import Weight
 from tray_app.model.text import tr
 from tray_app.service import Service
@@ -14,23 +13,32 @@ from tray_app.service import Service
 
 def add_arguments(parser: Parser, name: str) -> None:
     is_windows = name == "windows"
-    parser.description = (
-        tr("List or stop BrowserSkill's Agent Windows.")
-        if is_windows
-        else tr("List or stop what DSH left running, or mark it as meant to stay, by workspace and port.")
-    )
-    parser.add_argument(
-        "verb",
-        nargs="?",
-        choices=("list", "stop") if is_windows else ("list", "stop", "keep", "unkeep"),
-        default="list",
-    )
-    parser.add_argument("targets", nargs="*", type=str if is_windows else int, metavar="ID" if is_windows else "PID")
+    if is_windows:
+        parser.description = tr("List or stop BrowserSkill's Agent Windows.")
+        parser.add_argument("verb", nargs="?", choices=("list", "stop"), default="list")
+        parser.add_argument("targets", nargs="*", type=str, metavar="ID")
+    else:
+        parser.description = tr(
+            "List or stop what DSH left running, or mark it as meant to stay, by workspace and port."
+        )
+        parser.add_argument("verb", nargs="?", choices=("list", "stop", "keep", "unkeep"), default="list")
+        parser.add_argument("targets", nargs="*", type=int, metavar="PID")
     bulk = "--orphans" if is_windows else "--all"
     parser.add_argument(bulk, dest="bulk", action="store_true", help=tr("stop all that are safe to stop"))
     parser.add_action_options()
     if not is_windows:
         parser.flag("--force", help=tr("kill a process that has not ended after 10 s, or that cannot be asked to end"))
+
+
+def _list(service: Service, is_windows: bool, as_json: bool) -> int:
+    listed = service.agent_windows() if is_windows else service.leftovers()
+    if as_json:
+        key = "agentWindows" if is_windows else "leftovers"
+        skipped = [finding.text for finding in listed.findings if finding.weight is Weight.FAULT]
+        output.document({key: listed.items, "skipped": skipped})
+    else:
+        output.lines(output.finding_lines(listed.findings))
+    return 0
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -49,10 +57,4 @@ def run(arguments: argparse.Namespace) -> int:
         answers = prompt.Answers.of(arguments)
         answers = replace(answers, yes=answers.yes or answers.force)
         return prompt.perform_each(service, stop(arguments.targets, arguments.bulk), answers)
-    listed = service.agent_windows() if is_windows else service.leftovers()
-    if arguments.json:
-        skipped = [finding.text for finding in listed.findings if finding.weight is Weight.FAULT]
-        output.document({"agentWindows" if is_windows else "leftovers": listed.items, "skipped": skipped})
-    else:
-        output.lines(line for finding in listed.findings for line in rendering.finding_lines(finding))
-    return 0
+    return _list(service, is_windows, arguments.json)

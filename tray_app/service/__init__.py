@@ -1,4 +1,4 @@
-"""All that the tray or the command can ask or do. Nothing here imports Qt, or prints."""
+"""Everything that the tray or the command can ask or do. Nothing in this package imports Qt or prints."""
 
 from collections.abc import Callable, Sequence
 
@@ -16,7 +16,7 @@ __all__ = [
     "Service",
     "TrayService",
     "answer_later_launches",
-    "ask_tray_if_shut_in",
+    "ask_tray_if_sandboxed",
     "explain",
     "find_program",
     "in_job",
@@ -28,7 +28,7 @@ __all__ = [
 
 
 def run_as_sole_tray(run: Callable[[], int], request: str | None) -> int | None:
-    """`run`'s exit code; None if another tray runs, which is then given the request."""
+    """Calls `run` and returns its exit code. If another tray runs, sends it the request and returns None."""
     from tray_app.system import instance
     from tray_app.system.lock import Busy
 
@@ -42,12 +42,14 @@ def run_as_sole_tray(run: Callable[[], int], request: str | None) -> int | None:
 
 
 def ask_tray_if_sandboxed(words: Sequence[str]) -> programs.Finished | None:
+    """Inside a sandbox, asks the tray to run the command. None means that the caller must run it itself."""
     if not is_sandboxed():
         return None
     return relay.ask(words)
 
 
 def answer_later_launches(on_request: Callable[[str], None]) -> None:
+    """Listens in the background for the requests that later launches of the tray send to this one."""
     from tray_app.system import instance
 
     Job("instance", lambda: instance.serve(on_request))

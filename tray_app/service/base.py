@@ -20,5 +20,8 @@ class Requests:
         return answer
 
     def run(self, action: AnyAction, plan: Plan, progress: Progress, *, is_fresh: bool = False) -> Result:
-        """A failure is a result too. A plan that is not fresh is made again first, to see whether it has changed."""
+        """Carries out the action. A failure is returned as a result, not raised.
+
+        Unless `is_fresh` is set, the plan is made again first, to see whether it has changed.
+        """
         return carry_out(action, plan, progress, is_fresh=is_fresh)

@@ -21,7 +21,10 @@ class PluginRequests(Requests):
         return list(trials.trial_entries(self._dsh.fresh()))
 
     def try_plugin(self, spec: str, session: str | None, has_terminal: bool) -> AnyAction:
-        """Only a person can agree to a trial. Anyone else leaves a request for one."""
+        """Returns the action that tries a plugin.
+
+        Only a person can agree to a trial, so for any other caller the action leaves a request for one.
+        """
         if has_terminal and not trials.is_called_by_an_agent():
             return trials.TryPlugin(self._dsh, spec, session)
         return trials.RequestTrial(self._dsh, spec, session)

@@ -1,11 +1,9 @@
-"""Whether DSH will start again, and the ways back if it will not."""
+"""Checking whether DSH will start again, and restoring a profile that will not start."""
 
 from pathlib import Path
 
 from tray_app.engine.jobs import attempt
-from tray_app.features import (
-    startup,
-)
+from tray_app.features import startup
 from tray_app.model.actions import AnyAction
 from tray_app.model.reports import ProfileReport
 from tray_app.model.views import SavedStates, StartupView

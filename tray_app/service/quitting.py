@@ -16,17 +16,20 @@ class QuitRequests(Requests):
         return self._saving_index(quit.check_app(self._dsh.fresh()))
 
     def check_and_quit(self, when_idle: bool = False, may_kill: bool = False) -> tuple[AppReport, AnyAction]:
-        def look() -> tuple[Report, list[Host]]:
+        """Runs the check before quit. Returns its report and the action that quits DSH, which has not run yet."""
+
+        def check_again() -> tuple[Report, list[Host]]:
             dsh = self._dsh.fresh()
             return quit.check_app(dsh), dsh.hosts
 
         report = self.check_app()
-        request = quit.QuitRequest(look, report, also_stop=True, may_kill=may_kill)
-        action = quit.QuitWhenIdle(request, self._dsh) if when_idle else quit.QuitDsh(request)
-        return report, action
+        request = quit.QuitRequest(check_again, report, also_stop=True, may_kill=may_kill)
+        if when_idle:
+            return report, quit.QuitWhenIdle(request, self._dsh)
+        return report, quit.QuitDsh(request)
 
     def fix_findings(self, kind_id: str) -> AnyAction:
-        """The actions of all the app report's findings of one kind."""
+        """Returns one action that runs the actions of all findings of this kind in the app report."""
         if not any(kind.id == kind_id for kind in self.kinds()):
             raise Refused(msg("{id} is no finding's id", id=kind_id))
         findings = [finding for finding in self.check_app().findings if finding.id == kind_id]
@@ -36,7 +39,7 @@ class QuitRequests(Requests):
         return Batch(actions, in_parallel=all(action.is_bulk for action in actions), are_named=False)
 
     def kinds(self) -> list[Kind]:
-        """Every kind of finding, of both checks."""
+        """Returns every kind of finding that the app check or the session check can report."""
         from tray_app.engine.monitor import REFRESH_UNCHECKED  # Otherwise only the tray needs this module.
 
         app_kinds = [kind for check in quit.CHECKS for kind in check.kinds]

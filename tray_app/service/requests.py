@@ -1,4 +1,4 @@
-"""All that the tray and the command can both ask or do."""
+"""The requests that the tray and the command share."""
 
 from tray_app.service.plugins import PluginRequests
 from tray_app.service.profiles import ProfileRequests
@@ -9,4 +9,7 @@ from tray_app.service.setup import SetupRequests
 
 
 class Service(QuitRequests, RunningRequests, SessionRequests, ProfileRequests, PluginRequests, SetupRequests):
-    """Any method may read from the disk, so none belongs on the UI thread. Only `run` changes anything."""
+    """The requests of every area, in one class.
+
+    Any method may read from the disk, so none may be called on the UI thread. Only `run` changes anything.
+    """

@@ -8,9 +8,7 @@ from tray_app.features import agent_windows, hosts, leftovers
 from tray_app.model.actions import AnyAction
 from tray_app.model.details import JobDetails, LeftoverDetails, WindowDetails
 from tray_app.model.findings import Group, Topic
-from tray_app.model.views import (
-    Listed,
-)
+from tray_app.model.views import Listed
 from tray_app.service.base import Requests
 
 
@@ -22,7 +20,8 @@ class RunningRequests(Requests):
         return hosts.OpenDsh(self._dsh)
 
     def restart(self, resumes: bool = False, when_idle: bool = False, force: bool = False) -> AnyAction:
-        return hosts.Restart(self._dsh, self._dsh.options.profile.profile, resumes, when_idle, force)
+        profile = self._dsh.options.profile.profile
+        return hosts.Restart(self._dsh, profile, resumes=resumes, when_idle=when_idle, force=force)
 
     def resume(self, names: Sequence[str]) -> AnyAction:
         dsh = self._dsh.fresh()
@@ -31,7 +30,9 @@ class RunningRequests(Requests):
     def jobs(self) -> Listed[JobDetails]:
         dsh = self._dsh.fresh()
         findings = hosts.MEMORY_CHECK.run(dsh)
-        about_jobs = tuple(it for it in findings if it.kind.topic is Topic.JOBS or it.group is Group.SKIPPED)
+        about_jobs = tuple(
+            finding for finding in findings if finding.kind.topic is Topic.JOBS or finding.group is Group.SKIPPED
+        )
         return Listed(about_jobs, hosts.job_details(dsh))
 
     def stop_jobs(self, ids: Sequence[str]) -> AnyAction:
@@ -52,4 +53,5 @@ class RunningRequests(Requests):
         return leftovers.stop_leftovers(self._dsh.fresh(), pids, everything)
 
     def let_stay(self, pids: Sequence[int], is_wanted: bool) -> AnyAction:
+        """Returns the action that marks these leftover processes as meant to stay, or removes that mark."""
         return leftovers.let_stay(self._dsh.fresh(), pids, is_wanted)

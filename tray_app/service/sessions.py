@@ -5,12 +5,7 @@ from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts, full_id
 from tray_app.engine.steps import Batch
-from tray_app.features import (
-    bin,
-    gates,
-    saving,
-    sessions,
-)
+from tray_app.features import bin, gates, saving, sessions
 from tray_app.model.actions import AnyAction
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.views import (
@@ -31,6 +26,7 @@ class SessionRequests(Requests):
     def session_with_offers(
         self, options: SessionOptions, document: DocumentOptions
     ) -> tuple[SessionView, SessionOffers]:
+        """Checks a session, and also returns the actions that the window can offer for it."""
         facts = SessionFacts(options, self._dsh.fresh())
         view = sessions.view_session(facts, document)
         return view, sessions.offers_for(facts, view)
@@ -39,7 +35,7 @@ class SessionRequests(Requests):
         return self._saving_index(sessions.list_sessions(self._dsh.fresh()))
 
     def session_rows(self) -> SessionList:
-        """The sessions without their verdicts, which take longer. `judge_sessions` gives those."""
+        """Lists the sessions without their verdicts, which take longer. `judge_sessions` gives the verdicts."""
         return sessions.list_unjudged(self._dsh.fresh())
 
     def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
@@ -67,4 +63,5 @@ class SessionRequests(Requests):
         return bin.EmptyBin(self._dsh)
 
     def run_gates(self, root: Path, is_wanted: bool) -> AnyAction:
+        """Returns the action that turns a workspace's own gate scripts on or off."""
         return gates.RunGates(root, is_wanted)

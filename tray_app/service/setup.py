@@ -18,10 +18,11 @@ class SetupRequests(Requests):
         return settings.load()
 
     def status_of(self, part: Part) -> tuple[PartStatus | AutostartStatus, Message]:
-        found, _, text = setup.status(part, self._dsh.fresh().active_home)
-        return found, text
+        status, _, text = setup.status(part, self._dsh.fresh().active_home)
+        return status, text
 
     def set_up(self, part: Part, is_wanted: bool) -> AnyAction:
+        """Returns the action that installs the part if it is wanted, and removes it otherwise."""
         return setup.SetUp(part, self._dsh.fresh().active_home, is_wanted)
 
     def setup(self) -> Setup:

@@ -1,4 +1,4 @@
-"""What only the tray needs: the standing check, and jobs for what it reads and does."""
+"""What only the tray needs: a check that is kept up to date, and background jobs for reading and acting."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -15,10 +15,7 @@ from tray_app.model.findings import Finding
 from tray_app.model.reports import Report
 from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message
-from tray_app.model.views import (
-    Layout,
-    RunningView,
-)
+from tray_app.model.views import Layout, RunningView
 from tray_app.service.requests import Service
 from tray_app.system import folders, inhibitors, programs
 from tray_app.system.error_log import explain
@@ -31,11 +28,15 @@ class _StoredLayout(stored.Versioned, frozen=True):
 
 
 class TrayService(Service):
-    """Also keeps the check before quit current. What it adds returns at once, unless it says otherwise."""
+    """A service that also keeps the check before quit up to date.
+
+    The methods that this class adds return at once, unless their docstring says otherwise.
+    """
 
     def __init__(self, listener: Listener) -> None:
         super().__init__()
-        self._dsh.readers.table.shares_ancestry = Digests.leaves_heavy_work_to_helpers = True
+        self._dsh.readers.table.shares_ancestry = True
+        Digests.leaves_heavy_work_to_helpers = True
         self._listener = listener
         self._runner = runner.Runner()
         self.layout = Layout()
@@ -46,10 +47,11 @@ class TrayService(Service):
         self.watch.monitor.start()
 
     def on_start(self, welcome: Callable[[], object] | None) -> None:
-        """Once, as the tray starts. `welcome` is called if that is its first start."""
+        """Does the tray's start-up work in the background. Calls `welcome` if the tray has never run before."""
 
         def work() -> None:
-            self.layout = (stored.load_or_none(folders.data() / "window.json", _StoredLayout) or _StoredLayout()).layout
+            saved = stored.load_or_none(folders.data() / "window.json", _StoredLayout)
+            self.layout = saved.layout if saved else Layout()
             programs.widen_path()
             self.refresh()
             Job("relay", lambda: relay.serve(self._dsh))
@@ -59,39 +61,47 @@ class TrayService(Service):
         Job("start", work)
 
     def remember(self, layout: Layout) -> None:
+        """Saves the main window's size and page."""
         self.layout = layout
         Job("layout", lambda: stored.save(folders.data() / "window.json", _StoredLayout(layout)))
 
     def running(self, state: State) -> RunningView:
-        """It reads, so it belongs off the UI thread."""
+        """Returns the content of the Running page. It reads from the disk, so do not call it on the UI thread."""
         return quit.view_running(self._dsh, state, self.watch.seen.looked_at)
 
     def note_looked(self) -> None:
+        """Records that the user has just looked at the Running page."""
         Job("looked", self.watch.seen.note_looked)
 
     def open_as_text(self, path: Path) -> None:
         Job("open", lambda: programs.open_as_text(path))
 
     def stop(self) -> None:
-        """Waits a little, so that an action that is under way can wind up."""
+        """Stops watching, then waits briefly so that a running action can finish."""
         self.watch.stop()
         self._runner.wait(runner.LAST_CHANCE)
 
     def hold_session_end(self, reason: str | None, has_hosts: bool, window: int) -> None:
-        """With a reason, a logout waits. With hosts, a shutdown leaves time to quit them."""
-        held = self._inhibitors
-        if (held.reason, held.delays_shutdown) != (reason, has_hosts):
-            held.reason = reason
-            held.delays_shutdown = has_hosts
-            if window:
-                inhibitors.block_windows_logout(window, reason)
-            else:
-                Job("inhibit", held.apply)
+        """Asks the system to delay a logout or a shutdown.
+
+        A logout waits if there is a reason. A shutdown leaves time to quit the hosts, if there are any.
+        `window` is a native window handle on Windows, and 0 elsewhere.
+        """
+        current = self._inhibitors
+        if current.reason == reason and current.delays_shutdown == has_hosts:
+            return
+        current.reason = reason
+        current.delays_shutdown = has_hosts
+        if window:
+            inhibitors.block_windows_logout(window, reason)
+        else:
+            Job("inhibit", current.apply)
 
     def refresh(self) -> None:
         self.watch.monitor.refresh_all()
 
     def set_on_screen(self, is_on_screen: bool, shows_unsaved: bool = True) -> None:
+        """Tells the monitor whether a window is visible, and whether that window shows unsaved work."""
         self.watch.monitor.is_on_screen = is_on_screen
         self.watch.wants_unsaved = is_on_screen and shows_unsaved
         self.watch.monitor.request()
@@ -102,7 +112,7 @@ class TrayService(Service):
     def begin(
         self, action: AnyAction, plan: Plan, progress: Progress, done: Callable[[Result], object], *, is_fresh: bool
     ) -> bool:
-        """Runs it in a job, then looks again. False if the same action is already under way."""
+        """Runs the action in a job, then checks again. Returns False if the same action is already running."""
 
         def finished(result: Result) -> None:
             done(result)
@@ -114,11 +124,12 @@ class TrayService(Service):
         return Batch(tuple(stops), in_parallel=True)
 
     def _quit_request(self, shown: State, also_stop: bool, at_once: bool) -> "quit.QuitRequest":
-        def look() -> tuple[Report, list[Host]]:
-            return (shown if at_once else self.watch.look_now()).report, self.watch.hosts
+        def check_again() -> tuple[Report, list[Host]]:
+            state = shown if at_once else self.watch.look_now()
+            return state.report, self.watch.hosts
 
         return quit.QuitRequest(
-            look,
+            check_again,
             shown.report,
             has_agreed=True,
             also_stop=also_stop,
@@ -128,20 +139,23 @@ class TrayService(Service):
         )
 
     def quit_now(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
-        """`at_once` is for a logout, which leaves no time to look or ask again."""
+        """Returns the action that quits DSH. `at_once` is for a logout, which leaves no time to check or ask again."""
         return quit.QuitDsh(self._quit_request(shown, also_stop, at_once))
 
     def quit_when_idle(self, shown: State, also_stop: bool) -> AnyAction:
         return quit.QuitWhenIdle(self._quit_request(shown, also_stop, at_once=False), self._dsh)
 
     def let_go(self, hold: Hold) -> None:
-        """The user's yes to a held quit."""
+        """Lets a held quit go ahead, because the user has agreed to it."""
         self.watch.quit_knowingly.add(hold.pid)
         hold.answer(True)
 
 
 def in_job(name: str, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[Message], object]) -> None:
-    """How the tray reads anything. Either callback is called on the job's thread."""
+    """Runs `work` in a background job, which is how the tray reads anything.
+
+    Both callbacks are called on the job's thread.
+    """
 
     def run() -> None:
         try:
