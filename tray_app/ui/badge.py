@@ -11,7 +11,7 @@ from tray_app.model.assets import RESOURCES
 from tray_app.model.state import Badge
 
 SIZES = (16, 20, 22, 24, 32, 44, 48, 64)
-_GRID = 16  # of the drawings
+_GRID = 16  # the width and height of the SVG drawings
 _INK = QColor("#2b1d00")
 
 
@@ -21,7 +21,7 @@ def drawing(name: str) -> bytes:
 
 
 def _digits(label: str) -> QPainterPath:
-    """As an outline, fitted and centred by its ink rather than by the font's metrics."""
+    """Returns the label as an outline, centred on its visible shape rather than by the font's metrics."""
     font = QFont()
     path = QPainterPath()
     font.setPixelSize(100)
@@ -31,7 +31,10 @@ def _digits(label: str) -> QPainterPath:
 
 
 def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> QPixmap:
-    """macOS keeps only a template's outline, so there the sign is cut out of the shape."""
+    """Draws an icon at one size, with an optional label on top.
+
+    macOS keeps only the outline of a template icon, so in a template the sign is cut out of the shape.
+    """
     picture = QPixmap(size, size)
     shape = QSvgRenderer(drawing(name))
     picture.fill(Qt.GlobalColor.transparent)
@@ -48,7 +51,9 @@ def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> 
         digits = _digits(label)
         bounds = digits.boundingRect()
         painter.translate(_GRID / 2, _GRID / 2)
-        painter.scale(min(9 / max(bounds.height(), 1), 12 / max(bounds.width(), 1)), 9 / max(bounds.height(), 1))
+        y_scale = 9 / max(bounds.height(), 1)
+        x_scale = min(y_scale, 12 / max(bounds.width(), 1))
+        painter.scale(x_scale, y_scale)
         painter.fillPath(digits, _INK)
     painter.end()
     return picture
@@ -56,18 +61,21 @@ def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> 
 
 @functools.cache
 def icon(name: str, label: str = "", as_template: bool = False) -> QIcon:
-    made = QIcon()
+    result = QIcon()
     for size in SIZES:
         picture = pixmap(name, size, label, as_template)
-        made.addPixmap(picture)
-        made.addPixmap(picture, QIcon.Mode.Selected)  # or Qt would tint a verdict with the selection's colour
-    made.setIsMask(as_template)
-    return made
+        result.addPixmap(picture)
+        # Without this, Qt would tint a verdict's icon with the selection's colour.
+        result.addPixmap(picture, QIcon.Mode.Selected)
+    result.setIsMask(as_template)
+    return result
 
 
 def tray_icon(badge: Badge, count: int = 0) -> QIcon:
-    label = (str(count) if count < 10 else "9+") if badge is Badge.NUMBER else ""
-    return icon(badge.value, label, sys.platform == "darwin")
+    label = ""
+    if badge is Badge.NUMBER:
+        label = str(count) if count < 10 else "9+"
+    return icon(badge.value, label, as_template=sys.platform == "darwin")
 
 
 def app_icon() -> QIcon:

@@ -16,7 +16,7 @@ class WindowContext(Protocol):
     state: State | None
 
     def open(self, page: Page | None) -> object:
-        """Without a page, the one that was open last."""
+        """Opens the main window on this page, or on the last page used if none is given."""
 
     def show_popup(self) -> None: ...
     def follow(self, step: NextStep, bar: OutcomeBar) -> None: ...

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 
 class Controller(QObject):
+    """Owns the service, the tray icon and the windows, and passes each new state on to them."""
+
     def __init__(self) -> None:
         super().__init__()
         self.state: State | None = None
@@ -42,7 +44,7 @@ class Controller(QObject):
         self.popup = self._make_popup()
         self.window: MainWindow | None = None
         self.session_end = SessionEnd(self.service, self._quit_dsh_at_once)
-        self._retired: list[object] = []
+        self._retired: list[object] = []  # windows from before a change of language
         self.performer.began.connect(self.quit_flow.attend)
         self.tray.clicked.connect(self.show_popup)
         self.tray.appeared.connect(lambda: self.popup.say_no_tray(False))
@@ -53,7 +55,8 @@ class Controller(QObject):
         direct = Qt.ConnectionType.DirectConnection
         app.commitDataRequest.connect(lambda manager: self.quit_flow.session_ending(manager, self.state), direct)
         self.service.start()
-        self.service.on_start(None if at_login or page else partial(on_ui_thread, self._welcome))
+        welcome = None if at_login or page else partial(on_ui_thread, self._welcome)
+        self.service.on_start(welcome)
         if page:
             QTimer.singleShot(300, lambda: self.open(page))
         elif not at_login and not self.tray.is_available:
@@ -94,9 +97,9 @@ class Controller(QObject):
         on_ui_thread(lambda: self.performer.perform(action, self.popup.bar, is_unasked=True))
 
     def display(self, state: State) -> None:
-        before = self.state
+        previous = self.state
         self.state = state
-        if before and before.settings.language != state.settings.language:
+        if previous and previous.settings.language != state.settings.language:
             self._switch_language(state)
         self.tray.display(state)
         self.menu.display(state)
@@ -108,7 +111,8 @@ class Controller(QObject):
 
     def _ask_about_quit(self, hold: Hold | None) -> None:
         is_wayland = QGuiApplication.platformName().startswith("wayland")
-        if is_wayland:  # where no window may raise itself, but one that is new comes to the front
+        # On Wayland a window may not raise itself, but a newly shown one comes to the front.
+        if is_wayland:
             self.popup.hide()
         self.quit_flow.ask_about(hold)
         if is_wayland and self.state:
@@ -116,10 +120,14 @@ class Controller(QObject):
 
     def _quit_dsh_at_once(self) -> None:
         if self.state:
-            self.performer.perform(self.service.quit_now(self.state, False, at_once=True), self.popup.bar)
+            action = self.service.quit_now(self.state, also_stop=False, at_once=True)
+            self.performer.perform(action, self.popup.bar)
 
     def _switch_language(self, state: State) -> None:
-        """The earlier windows are only closed: an action that is under way may still report to one."""
+        """Makes the windows again in the new language.
+
+        The old ones are closed but kept, because a running action may still report to one.
+        """
         language.apply(state.settings)
         window = self.window
         self.window = None
@@ -135,29 +143,33 @@ class Controller(QObject):
             self.popup.display(self.state)
         self.popup.say_no_tray(not self.tray.is_available)
         self.popup.open_near(self.tray.place)
-        self._note_screen()
+        self._report_visibility()
 
-    def _note_screen(self) -> None:
-        """Once the window has been painted, or has gone: reading would compete with that."""
+    def _report_visibility(self) -> None:
+        """Tells the service which windows are visible.
 
-        def note() -> None:
+        It first lets the window be painted or hidden, because the reading that follows would compete with that.
+        """
+
+        def report() -> None:
             has_popup = self.popup.isVisible()
-            self.service.set_on_screen(has_popup or bool(self.window and self.window.isVisible()), has_popup)
+            has_window = self.window is not None and self.window.isVisible()
+            self.service.set_on_screen(has_popup or has_window, shows_unsaved=has_popup)
 
-        QTimer.singleShot(40, self, note)
+        QTimer.singleShot(40, self, report)
 
     def show_popup(self) -> None:
-        """At once, with the last report; the fresh one follows."""
+        """Opens the popup at once with the last report, then asks for a fresh one."""
         self._open_popup()
         QTimer.singleShot(50, self.service.refresh)
 
     def _popup_closed(self) -> None:
-        self._note_screen()
+        self._report_visibility()
         self.performer.outcomes.repeat_unread()
         self.quit_flow.not_now()
 
     def _window_closed(self) -> None:
-        self._note_screen()
+        self._report_visibility()
         self.performer.outcomes.repeat_unread()
         if self.quit_flow.is_holding:
             self._open_popup()
@@ -174,18 +186,22 @@ class Controller(QObject):
             self._open_popup()
 
     def follow(self, step: NextStep, bar: OutcomeBar | None = None) -> None:
-        """A step from the menu reports to the popup, and so as a notification unless that is open."""
+        """Takes a finding's next step: runs its action, opens its page or copies its command.
+
+        Without a bar, as from the menu, the outcome goes to the popup, or to a notification if the popup is closed.
+        """
         bar = bar or self.popup.bar
         if isinstance(step.remedy, Action):
             self.performer.perform(step.remedy, bar)
         elif step.remedy:
             self.open(step.remedy)
         else:
-            QGuiApplication.clipboard().setText(command := command_line(step.command))
+            command = command_line(step.command)
+            QGuiApplication.clipboard().setText(command)
             bar.tell(tr("Copied: {command}", command=command))
 
     def request(self, make: Callable[[], AnyAction]) -> None:
-        """These take long, so the popup opens to show their progress."""
+        """Starts, restarts or quits DSH. These actions take long, so the popup opens to show their progress."""
         self._open_popup()
         self.quit_flow.request(make)
 
@@ -199,18 +215,19 @@ class Controller(QObject):
             open_path(page.path, self.service, lambda cause: self._notify_outcomes([str(cause)]))
             return None
         if self.window is None:
-            from tray_app.ui.window.main_window import MainWindow  # which the idle tray does without
+            # It is imported late, because the idle tray does not need it.
+            from tray_app.ui.window.main_window import MainWindow
 
             self.window = MainWindow(self)
             self.window.closed.connect(self._window_closed)
         self.window.show_page(page)
         present(self.window)
-        self._note_screen()
+        self._report_visibility()
         return self.window
 
     def open_log(self) -> None:
         in_background(
-            lambda: OpenPath(self.service.error_log()), self.open, lambda it: self._notify_outcomes([str(it)])
+            lambda: OpenPath(self.service.error_log()), self.open, lambda cause: self._notify_outcomes([str(cause)])
         )
 
     def quit_closeout(self) -> None:

@@ -26,8 +26,7 @@ class Headline(QWidget):
         self.display(None, tr("Checking…"), "")
 
     def display(self, report: Report | None, verdict: object, about: object) -> None:
-        self.icon.setPixmap(
-            (icons.of_report(report) if report else icons.line("clock")).pixmap(QSize(32, 32), self.devicePixelRatio())
-        )
+        icon = icons.of_report(report) if report else icons.line("clock")
+        self.icon.setPixmap(icon.pixmap(QSize(32, 32), self.devicePixelRatio()))
         self.verdict.show_text(verdict)
         self.about.show_text(about)

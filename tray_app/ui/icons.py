@@ -41,34 +41,40 @@ def _tinted(name: str, colour: str, when_selected: str) -> QIcon:
 
 
 def line(name: str) -> QIcon:
+    """Returns the line drawing with this name, in the colour of the text."""
     palette = QApplication.palette()
     style = QApplication.style().name()
-    selected = palette.windowText() if style.startswith("windows") else palette.highlightedText()  # as its text is
+    # A selected icon takes the colour of selected text, which the Windows styles leave unchanged.
+    selected = palette.windowText() if style.startswith("windows") else palette.highlightedText()
     return _tinted(name, palette.windowText().color().name(), selected.color().name())
 
 
 def of_thing(thing: Thing) -> QIcon:
-    first = thing.findings[0]
-    if first.group is Group.MUST:
+    finding = thing.findings[0]
+    if finding.group is Group.MUST:
         return badge.icon(Badge.ALERT)
-    if first.group is not Group.GLANCE:
-        return line("check" if first.group is Group.FINE else "question")
-    if first.kind.topic in _BY_TOPIC:
-        return line(_BY_TOPIC[first.kind.topic])
-    return line("session") if first.owner else badge.icon("look")
+    if finding.group is not Group.GLANCE:
+        return line("check" if finding.group is Group.FINE else "question")
+    if finding.kind.topic in _BY_TOPIC:
+        return line(_BY_TOPIC[finding.kind.topic])
+    return line("session") if finding.owner else badge.icon("look")
 
 
 def of_standing(standing: Standing | None) -> QIcon:
-    if standing in (None, Standing.RUNNING):
-        return line("turn" if standing else "clock")
+    if standing is None:
+        return line("clock")
+    if standing is Standing.RUNNING:
+        return line("turn")
     names = {Standing.KEEP: Badge.ALERT, Standing.NEEDS_HANDOFF: "look", Standing.CAN_GO: Badge.PLAIN}
-    return badge.icon(names.get(standing or Standing.NOT_CHECKED, Badge.UNKNOWN))
+    return badge.icon(names.get(standing, Badge.UNKNOWN))
 
 
 def of_report(report: Report) -> QIcon:
-    """What is unknown never wears a green tick."""
+    """Returns the icon for a report's verdict. A result that is not known never gets the green tick."""
     if isinstance(report, SessionReport):
-        return badge.icon("look") if report.topic(Topic.CUT) and report.is_safe else of_standing(report.standing)
+        if report.topic(Topic.CUT) and report.is_safe:
+            return badge.icon("look")
+        return of_standing(report.standing)
     if not report.is_safe:
         return badge.icon(Badge.ALERT if report.group(Group.MUST) else "look")
     return badge.icon(Badge.UNKNOWN if report.group(Group.SKIPPED) else Badge.PLAIN)

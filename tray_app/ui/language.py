@@ -6,7 +6,14 @@ from tray_app.model import text
 from tray_app.model.settings import Settings
 
 
+def _system_language() -> str:
+    """Returns the first of the system's preferred languages that Closeout has, or English."""
+    for locale_name in QLocale.system().uiLanguages():
+        if locale_name.startswith(("zh", "en")):
+            return locale_name[:2]
+    return "en"
+
+
 def apply(settings: Settings) -> None:
-    preferred = (name[:2] for name in QLocale.system().uiLanguages())
-    system = next((name for name in preferred if name in ("zh", "en")), "en")
-    text.use_language("zh" if (system if settings.language == "system" else settings.language) == "zh" else "en")
+    language = _system_language() if settings.language == "system" else settings.language
+    text.use_language("zh" if language == "zh" else "en")

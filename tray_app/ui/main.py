@@ -1,4 +1,4 @@
-"""`closeout-tray`."""
+"""The entry point of `closeout-tray`."""
 
 import argparse
 import gc
@@ -22,7 +22,10 @@ from tray_app.ui.threads import on_ui_thread
 
 
 def _quit_on_signals(app: QApplication) -> tuple[object, ...]:
-    """Python only runs a handler when it has control, which the socket gives it without a timer."""
+    """Makes SIGINT and SIGTERM quit the app. Returns objects that the caller must keep alive.
+
+    Python runs a signal handler only when it has control. The socket gives it control without the need for a timer.
+    """
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.fileno())
@@ -41,25 +44,31 @@ def main() -> int:
     )
     parser.add_argument("--quit", action="store_true", help="quit the tray that is running")
     parser.add_argument("--version", action="version", version=__version__)
-    arguments = parser.parse_known_args()[0]  # a session manager adds its own
+    # A session manager adds arguments of its own.
+    arguments = parser.parse_known_args()[0]
     if arguments.quit:
         return int(not service.quit_running_tray())
+    request = arguments.open
+    if not request and not arguments.login:
+        request = "show"
     try:
-        request = arguments.open or (None if arguments.login else "show")
         code = service.run_as_sole_tray(lambda: _run(arguments.login, pages.NAMED.get(arguments.open)), request)
     except Refused:
         return 1
     if code is None:
         return 0
-    os._exit(code)  # readers may be stuck on a hung mount, and Qt's objects must not be torn down under them
+    # Reading threads may be stuck on a hung mount, and Qt's objects must not be destroyed while they run.
+    os._exit(code)
 
 
 def _run(at_login: bool, page: Page | None) -> int:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
         sys.exit("closeout-tray: there is no desktop to show the tray on. `closeout app` works without one.")
 
-    sys.setswitchinterval(0.0002)  # a paint asks for the interpreter hundreds of times, and must not queue each time
-    sys.excepthook = lambda _kind, error, _traceback: service.explain(error, "ui")  # the tray lives on
+    # One paint needs the interpreter lock hundreds of times, and must not wait long each time.
+    sys.setswitchinterval(0.0002)
+    # An unexpected error is logged, and the tray keeps running.
+    sys.excepthook = lambda _kind, error, _traceback: service.explain(error, "ui")
     app = QApplication(sys.argv)
     app.setApplicationName("Closeout")
     app.setDesktopFileName("closeout")
@@ -70,10 +79,11 @@ def _run(at_login: bool, page: Page | None) -> int:
 
     controller = Controller()
     requests: dict[str, Callable[[], object]] = {"show": controller.show_popup, "quit": app.exit}
-    requests |= {name: partial(controller.open, named) for name, named in pages.NAMED.items()}
+    requests |= {name: partial(controller.open, named_page) for name, named_page in pages.NAMED.items()}
     service.answer_later_launches(lambda request: on_ui_thread(requests.get(request, lambda: None)))
-    _kept = _quit_on_signals(app)
-    gc.freeze()  # or each full collection would stall the UI thread to walk all that was imported
+    _kept_alive = _quit_on_signals(app)
+    # Otherwise each full garbage collection would stall the UI thread to walk everything that was imported.
+    gc.freeze()
     controller.start(at_login, page)
     code = app.exec()
     controller.stop()

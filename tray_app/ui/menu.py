@@ -15,11 +15,13 @@ from tray_app.model.text import msg, shortened, tr
 from tray_app.service import TrayService
 from tray_app.ui.widgets import for_menu
 
-_LISTED = 20
+_MAX_ENTRIES = 20
 _OPEN_MARK = "● "
 
 
 class MenuCommands(Protocol):
+    """What the menu may ask of the controller."""
+
     service: TrayService
 
     def show_popup(self) -> None: ...
@@ -33,6 +35,7 @@ class MenuCommands(Protocol):
 def ways_to_quit(
     service: TrayService, state: State, also_stop: bool = False
 ) -> list[tuple[str, Callable[[], AnyAction]]]:
+    """Returns the alternatives to quitting now, each as a label and a function that makes the action."""
     return [
         (tr("Quit when idle…"), lambda: service.quit_when_idle(state, also_stop)),
         (tr("Restart…"), service.restart),
@@ -41,7 +44,7 @@ def ways_to_quit(
 
 
 class MenuEntry(Struct, frozen=True):
-    """With neither an action nor children it is disabled; with no text it is a separator."""
+    """One entry of the menu. With neither an action nor children it is disabled. With no text it is a separator."""
 
     text: str = ""
     act: Callable[[], object] | None = None
@@ -49,67 +52,86 @@ class MenuEntry(Struct, frozen=True):
     key: str = ""  # tells two targets with the same text apart
 
     def outline(self) -> object:
+        """Returns a value that can be compared to see whether the entry has changed."""
         return self.text, self.key, bool(self.act), [child.outline() for child in self.children]
 
 
 def _stop_entry(finding: Finding, commands: MenuCommands) -> MenuEntry:
     assert finding.next
     action = finding.action
-    text = msg("Copy the command that stops {name}")
-    if action:
-        text = msg("Stop {name}") if action.is_bulk else msg("Stop {name}…")
-    text = text.filled(name=action.target.name if action and action.target else finding.label)
-    what = {Topic.WINDOWS: finding.note, Topic.JOBS: finding.label}.get(finding.kind.topic or Topic.LEFTOVERS)
-    return MenuEntry(f"{text} · {what}" if what else str(text), partial(commands.follow, finding.next), key=finding.key)
+    if not action:
+        template = msg("Copy the command that stops {name}")
+    elif action.is_bulk:
+        template = msg("Stop {name}")
+    else:
+        template = msg("Stop {name}…")
+    name = action.target.name if action and action.target else finding.label
+    text = str(template.filled(name=name))
+    if finding.kind.topic is Topic.WINDOWS and finding.note:
+        text += f" · {finding.note}"
+    elif finding.kind.topic is Topic.JOBS and finding.label:
+        text += f" · {finding.label}"
+    return MenuEntry(text, partial(commands.follow, finding.next), key=finding.key)
 
 
-def _stoppable(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
+def _stop_submenu(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
+    """Yields a submenu for stopping the things of one topic, or nothing if there are none."""
     findings = [finding for finding in state.report.topic(topic) if finding.next]
-    entries = [_stop_entry(finding, commands) for finding in findings[:_LISTED]]
-    bulk = bulk_actions(findings[:_LISTED])
+    entries = [_stop_entry(finding, commands) for finding in findings[:_MAX_ENTRIES]]
+    bulk = bulk_actions(findings[:_MAX_ENTRIES])
     if bulk:
-        entries += [
-            MenuEntry(),
-            MenuEntry(stop_all, partial(commands.follow, NextStep((), commands.service.stop_all(bulk)))),
-        ]
+        step = NextStep((), commands.service.stop_all(bulk))
+        entries.append(MenuEntry())
+        entries.append(MenuEntry(stop_all, partial(commands.follow, step)))
     if findings:
         yield MenuEntry(f"{title} ({len(findings)})", children=entries)
 
 
-def _workspaces(state: State | None, commands: MenuCommands) -> Iterator[MenuEntry]:
-    for workspace in state.workspaces if state else ():
-        whole = MenuEntry(
-            tr("Check workspace…"), partial(commands.open, SessionPage(workspace.path)), key=str(workspace.path)
-        )
-        entries = [whole, MenuEntry()] if workspace.newest else [whole]
+def _marked(text: str, is_open: bool) -> str:
+    return _OPEN_MARK + text if is_open else text
+
+
+def _workspace_submenus(state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
+    """Yields a submenu for each workspace, with its newest sessions."""
+    for workspace in state.workspaces:
+        open_workspace = partial(commands.open, SessionPage(workspace.path))
+        children = [MenuEntry(tr("Check workspace…"), open_workspace, key=str(workspace.path))]
+        if workspace.newest:
+            children.append(MenuEntry())
         for session in workspace.newest:
-            text = _OPEN_MARK * session.is_open + shortened(session.name, 44)
-            entries.append(
-                MenuEntry(text, partial(commands.open, SessionPage(workspace.path, session.id)), key=session.id)
-            )
-        mark = _OPEN_MARK * any(session.is_open for session in workspace.newest)
-        yield MenuEntry(mark + shortened(tr("{value}", value=workspace.title), 40), children=entries)
+            text = _marked(shortened(session.name, 44), session.is_open)
+            open_session = partial(commands.open, SessionPage(workspace.path, session.id))
+            children.append(MenuEntry(text, open_session, key=session.id))
+        title = shortened(tr("{value}", value=workspace.title), 40)
+        has_open_session = any(session.is_open for session in workspace.newest)
+        yield MenuEntry(_marked(title, has_open_session), children=children)
+
+
+def _workspace_entries(state: State | None, commands: MenuCommands) -> Iterator[MenuEntry]:
+    if state:
+        yield from _workspace_submenus(state, commands)
     yield MenuEntry()
     yield MenuEntry(tr("All sessions…"), partial(commands.open, SessionPage()))
 
 
 def entries(state: State | None, commands: MenuCommands) -> Iterator[MenuEntry]:
+    """Yields the whole menu, from top to bottom. The state is None until the first check has ended."""
     yield MenuEntry(str(state.headline) if state else tr("Checking…"))
     yield MenuEntry(tr("Check before quit…"), commands.show_popup)
     if state:
-        yield from _stoppable(tr("Agent Windows"), tr("Stop orphans"), Topic.WINDOWS, state, commands)
-    yield MenuEntry(tr("Workspaces"), children=list(_workspaces(state, commands)))
+        yield from _stop_submenu(tr("Agent Windows"), tr("Stop orphans"), Topic.WINDOWS, state, commands)
+    yield MenuEntry(tr("Workspaces"), children=list(_workspace_entries(state, commands)))
     if state:
-        yield from _stoppable(tr("Leftover processes"), tr("Stop leftovers"), Topic.LEFTOVERS, state, commands)
-        yield from _stoppable(tr("Jobs"), "", Topic.JOBS, state, commands)
+        yield from _stop_submenu(tr("Leftover processes"), tr("Stop leftovers"), Topic.LEFTOVERS, state, commands)
+        yield from _stop_submenu(tr("Jobs"), "", Topic.JOBS, state, commands)
     trials = len(state.report.topic(Topic.TRIALS)) if state else 0
     yield MenuEntry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open, PluginsPage()))
     yield MenuEntry(tr("Will DSH start again?"), partial(commands.open, StartupPage()))
     yield MenuEntry()
     if state and state.hosts:
         yield MenuEntry(tr("Quit DSH…"), commands.show_popup)
-        ways = ways_to_quit(commands.service, state)
-        yield from (MenuEntry(text, partial(commands.request, make)) for text, make in ways)
+        for text, make_action in ways_to_quit(commands.service, state):
+            yield MenuEntry(text, partial(commands.request, make_action))
     else:
         yield MenuEntry(tr("Start DSH…"), partial(commands.request, commands.service.start_dsh))
     yield MenuEntry()
@@ -134,7 +156,11 @@ def _fill(menu: QMenu, wanted: list[MenuEntry]) -> None:
 
 
 class TrayMenu(QMenu):
-    """Rebuilt when its content changes rather than as it opens: a Linux panel draws it from a copy of its own."""
+    """The tray's menu.
+
+    It is rebuilt whenever its content changes, not just as it opens, because a Linux panel draws it from a copy of its
+    own.
+    """
 
     def __init__(self, commands: MenuCommands) -> None:
         super().__init__()
@@ -155,6 +181,7 @@ class TrayMenu(QMenu):
         if outline != self._outline:
             self._outline = outline
             self.clear()
-            for submenu in (child for child in self.children() if isinstance(child, QMenu)):
-                submenu.deleteLater()
+            for child in self.children():
+                if isinstance(child, QMenu):
+                    child.deleteLater()
             _fill(self, wanted)

@@ -16,14 +16,23 @@ _HARMLESS = (".log", ".md", ".txt", ".json", ".yml", ".yaml", ".png", ".jpg", ".
 
 
 def open_path(path: Path, service: TrayService, failed: Callable[[Message], object]) -> None:
-    def choose() -> Path | None:
+    """Opens the path. A file that the desktop might run is opened as text, or its folder is opened instead."""
+
+    def choose_target() -> Path | None:
+        """Returns what the desktop should open, or None if the file has been opened as text."""
         if not path.is_file():
-            return next(it for it in (path, *path.parents) if it.is_dir() and it.suffix != ".app")
+            return next(folder for folder in (path, *path.parents) if folder.is_dir() and folder.suffix != ".app")
         if path.suffix.lower() in _HARMLESS:
             return path
-        if sys.platform == "linux":  # where only a launcher, or a file marked as a program, can be run this way
-            return path.parent if path.suffix == ".desktop" or os.access(path, os.X_OK) else path
+        if sys.platform == "linux":
+            # On Linux, opening can only run a launcher or a file that is marked as executable.
+            could_run = path.suffix == ".desktop" or os.access(path, os.X_OK)
+            return path.parent if could_run else path
         service.open_as_text(path)
         return None
 
-    in_background(choose, lambda found: found and QDesktopServices.openUrl(QUrl.fromLocalFile(found)), failed)
+    def open_on_desktop(target: Path | None) -> None:
+        if target:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(target))
+
+    in_background(choose_target, open_on_desktop, failed)

@@ -7,7 +7,7 @@ from tray_app.model.actions import AnyAction, Progress
 from tray_app.model.text import tr
 from tray_app.ui.widgets import Label, button, row
 
-_SHOWN = 4
+_MAX_LINES = 4
 
 
 class OutcomeBar(QFrame):
@@ -27,7 +27,7 @@ class OutcomeBar(QFrame):
         self.bar.setAccessibleName(tr("Working…"))
         self.bar.setFixedSize(self.fontMetrics().height() * 4, 8)
         self.cancel = button(tr("Ca&ncel that"), self.cancel_all)
-        self.undo = button(tr("&Undo"), self._take_back)
+        self.undo = button(tr("&Undo"), self._request_undo)
         layout = row(self.text, self.bar, self.cancel, self.undo)
         self.setLayout(layout)
         layout.setStretch(0, 1)
@@ -35,10 +35,12 @@ class OutcomeBar(QFrame):
         self._draw()
 
     def _draw(self) -> None:
-        more = [tr("… and {count} more", count=len(self.lines) - _SHOWN)] * (len(self.lines) > _SHOWN)
-        self.text.show_text(
-            "\n".join([*self.lines[-_SHOWN:], *more, *[self._step or tr("Working…")] * bool(self.running)])
-        )
+        lines = self.lines[-_MAX_LINES:]
+        if len(self.lines) > _MAX_LINES:
+            lines.append(tr("… and {count} more", count=len(self.lines) - _MAX_LINES))
+        if self.running:
+            lines.append(self._step or tr("Working…"))
+        self.text.show_text("\n".join(lines))
         self.bar.setVisible(bool(self.running))
         self.cancel.setVisible(bool(self.running))
         self.undo.setVisible(self._undo is not None and not self.running)
@@ -50,6 +52,7 @@ class OutcomeBar(QFrame):
         self._draw()
 
     def begin(self, key: str, progress: Progress) -> None:
+        """Shows that an action is running. Earlier outcomes are cleared unless another action is still running."""
         if not self.running:
             self.lines = []
             self._step = ""
@@ -58,21 +61,25 @@ class OutcomeBar(QFrame):
         self._draw()
 
     def say(self, step: object) -> None:
+        """Shows the current step of the running action, in place of the previous step."""
         self._step = str(step)
         self._draw()
 
     def tell(self, text: object) -> None:
+        """Adds a line that stays after the action has ended."""
         self.lines.append(str(text))
         self._draw()
 
     def end(self, key: str, undo: AnyAction | None = None) -> None:
+        """Shows that an action has ended, and offers its undo if it has one."""
         self.running.pop(key, None)
-        self._undo = undo or self._undo
+        if undo:
+            self._undo = undo
         self._draw()
 
     def cancel_all(self) -> None:
         for progress in self.running.values():
             progress.cancel.set()
 
-    def _take_back(self) -> None:
+    def _request_undo(self) -> None:
         self.undo_chosen.emit(self._undo)

@@ -1,4 +1,7 @@
-"""No outcome is lost: one whose window is closed comes as a notification, and all are listed on the Running page."""
+"""Makes sure that the user sees the outcome of every action.
+
+An outcome whose window is closed comes as a notification, and all outcomes are listed on the Running page.
+"""
 
 import time
 from collections import deque
@@ -19,31 +22,38 @@ class Outcomes(QObject):
         super().__init__()
         self._notify = notify
         self.past: deque[RecentEvent] = deque(maxlen=100)
-        self._untold: list[str] = []
-        self._shown_early: list[str] = []  # while other actions are still under way
+        self._to_notify: list[str] = []
+        self._shown_in_window: list[str] = []  # while other actions are still under way
         self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
-        self._gathering.timeout.connect(self._tell)
+        self._gathering.timeout.connect(self._send_notification)
 
     def add(self, result: Result, bar: OutcomeBar) -> None:
         text = "\n".join(map(str, [result.text, *result.lines]))
         self.past.append(RecentEvent(time.time() * 1000, result.text))
         bar.tell(text)
-        (self._shown_early if bar.isVisible() else self._untold).append(text)
+        if bar.isVisible():
+            self._shown_in_window.append(text)
+        else:
+            self._to_notify.append(text)
         if not self._gathering.isActive():
             self._gathering.start()
 
     def all_done(self) -> None:
-        self._shown_early.clear()
-        self._tell()
+        """Sends any waiting notification at once, because the last running action has ended."""
+        self._shown_in_window.clear()
+        self._send_notification()
 
     def repeat_unread(self) -> None:
-        """Closing a window half-way through takes its results with it, so the notification has them all."""
-        self._untold += self._shown_early
-        self._shown_early = []
+        """Adds the results that a window has shown so far to the next notification.
 
-    def _tell(self) -> None:
+        A window that is closed while actions are running takes its results with it, perhaps before they were read.
+        """
+        self._to_notify += self._shown_in_window
+        self._shown_in_window = []
+
+    def _send_notification(self) -> None:
         self._gathering.stop()
-        if self._untold:
-            lines = self._untold
-            self._untold = []
+        if self._to_notify:
+            lines = self._to_notify
+            self._to_notify = []
             self._notify(lines)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QGuiApplication
 
 from tray_app.model.actions import AnyAction, Consent, Outcome, Plan, Progress, Result
-from tray_app.model.text import tr
+from tray_app.model.text import Message, tr
 from tray_app.service import TrayService
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.outcomes import Outcomes
@@ -17,16 +17,19 @@ from tray_app.ui.widgets import present
 
 
 class Performer(QObject):
+    """Carries out actions for all windows, and keeps the same action from running twice at once."""
+
     changed = Signal()
     began = Signal()
 
     def __init__(self, service: TrayService, notify: Callable[[list[str]], None]) -> None:
         super().__init__()
-        self._service = service
-        self._notify = notify
+        self.service = service
+        self.notify = notify
         self.outcomes = Outcomes(notify)
-        self._asking: dict[str, PlanDialog] = {}
-        self.under_way: set[str] = set()  # by key, from the click to the result, except while the user is asked
+        self.dialogs: dict[str, PlanDialog] = {}  # the open ones, by the action's key
+        # The keys of the actions between their click and their result, except while the user is being asked.
+        self.under_way: set[str] = set()
 
     def new_bar(self) -> OutcomeBar:
         bar = OutcomeBar()
@@ -35,11 +38,11 @@ class Performer(QObject):
 
     def dismiss_question(self, key: str) -> None:
         """Closes the dialog of this action, if it is open. That counts as a no."""
-        if key in self._asking:
-            self._asking[key].close()
+        if key in self.dialogs:
+            self.dialogs[key].close()
 
     def request(self, make: Callable[[], AnyAction], bar: OutcomeBar, **options: Any) -> None:
-        """For an action that takes reading to make."""
+        """Makes the action in the background, because that reads from the disk, then performs it."""
         in_background(make, lambda action: self.perform(action, bar, **options), bar.tell)
 
     def perform(
@@ -53,73 +56,117 @@ class Performer(QObject):
         then: Callable[[Result], object] = lambda _: None,
         is_unasked: bool = False,
     ) -> None:
-        """With `has_consent`, or a `plan` that the user has edited, the user has agreed already.
+        """Plans the action, asks the user if necessary, runs it, and shows the result in `bar`.
 
-        An action that `is_unasked` must not take the focus.
+        With `has_consent`, or a `plan` that the user has edited, the user has agreed already. `agreed` is called just
+        before the action runs, and `then` with its result. An action that `is_unasked` must not take the focus.
         """
-        progress = Progress(
-            say=lambda step: on_ui_thread(lambda: bar.say(step), bar),
-            tell=lambda part: on_ui_thread(lambda: self.outcomes.add(part, bar), bar),
-            alert=lambda text: on_ui_thread(lambda: self._notify([str(text)])),
-        )
-
-        def note(is_under_way: bool, undo: AnyAction | None = None) -> None:
-            self.under_way = self.under_way | {action.key} if is_under_way else self.under_way - {action.key}
-            if is_under_way:
-                bar.begin(action.key, progress)
-            else:
-                bar.end(action.key, undo)
-            self.changed.emit()
-
-        def planned(made: Plan) -> None:
-            if progress.cancel.is_set():
-                note(False)
-            elif has_consent or made.needed_consent is Consent.NONE:
-                run(made, is_fresh=True)
-            else:
-                note(False)
-                dialog = self._asking[action.key] = PlanDialog(made, answered, bar.window())
-                dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, is_unasked)
-                if is_unasked:
-                    dialog.show()
-                else:
-                    present(dialog)
-
-        def answered(answer: Plan | None) -> None:
-            del self._asking[action.key]
-            if answer:
-                run(answer)
-
-        def run(answer: Plan, is_fresh: bool = False) -> None:
-            note(True)
-            agreed()
-            self._service.begin(
-                action, answer, progress, lambda result: on_ui_thread(lambda: finished(result)), is_fresh=is_fresh
-            )
-
-        def finished(result: Result) -> None:
-            if not result.parts:  # which have come singly
-                self.outcomes.add(result, bar)
-            if result.to_paste:
-                QGuiApplication.clipboard().setText(result.to_paste)
-                bar.tell(tr("The prompt was copied."))
-            note(False, result.undo or next((part.undo for part in result.parts if len(result.parts) == 1), None))
-            if not self.under_way:
-                self.outcomes.all_done()
-            bar.finished.emit()
-            then(result)
-            for follow_up in filter(None, (part.follow_up for part in (result, *result.parts))):
-                self.perform(follow_up, bar)
+        attempt = _Attempt(self, action, bar, has_consent=has_consent, is_unasked=is_unasked, agreed=agreed, then=then)
 
         if not is_unasked:
             self.began.emit()
-        if action.key in self._asking:
-            present(self._asking[action.key])
+        if action.key in self.dialogs:
+            present(self.dialogs[action.key])
         elif action.key in self.under_way:
             if action.key not in bar.running:
                 bar.tell(tr("That is already under way."))
         elif plan:
-            run(plan, is_fresh=True)
+            attempt.run(plan, is_fresh=True)
         else:
-            note(True)
-            in_background(action.plan, planned, lambda cause: finished(Result(Outcome.REFUSED, cause, action.target)))
+            attempt.make_plan()
+
+
+class _Attempt:
+    """One action on its way from the plan, through the user's answer, to the result."""
+
+    def __init__(
+        self,
+        performer: Performer,
+        action: AnyAction,
+        bar: OutcomeBar,
+        *,
+        has_consent: bool,
+        is_unasked: bool,
+        agreed: Callable[[], object],
+        then: Callable[[Result], object],
+    ) -> None:
+        self._performer = performer
+        self._action = action
+        self._bar = bar
+        self._has_consent = has_consent
+        self._is_unasked = is_unasked
+        self._agreed = agreed
+        self._then = then
+        self._progress = Progress(
+            say=lambda step: on_ui_thread(lambda: bar.say(step), bar),
+            tell=lambda part: on_ui_thread(lambda: performer.outcomes.add(part, bar), bar),
+            alert=lambda text: on_ui_thread(lambda: performer.notify([str(text)])),
+        )
+
+    def make_plan(self) -> None:
+        """Makes the plan in the background, then runs it or asks the user about it."""
+
+        def refused(cause: Message) -> None:
+            self._on_result(Result(Outcome.REFUSED, cause, self._action.target))
+
+        self._mark_busy()
+        in_background(self._action.plan, self._on_plan, refused)
+
+    def run(self, plan: Plan, is_fresh: bool) -> None:
+        def done(result: Result) -> None:
+            on_ui_thread(lambda: self._on_result(result))
+
+        self._mark_busy()
+        self._agreed()
+        self._performer.service.begin(self._action, plan, self._progress, done, is_fresh=is_fresh)
+
+    def _mark_busy(self) -> None:
+        self._performer.under_way = self._performer.under_way | {self._action.key}
+        self._bar.begin(self._action.key, self._progress)
+        self._performer.changed.emit()
+
+    def _mark_idle(self, undo: AnyAction | None = None) -> None:
+        self._performer.under_way = self._performer.under_way - {self._action.key}
+        self._bar.end(self._action.key, undo)
+        self._performer.changed.emit()
+
+    def _on_plan(self, plan: Plan) -> None:
+        if self._progress.cancel.is_set():
+            self._mark_idle()
+        elif self._has_consent or plan.needed_consent is Consent.NONE:
+            self.run(plan, is_fresh=True)
+        else:
+            self._mark_idle()
+            self._ask(plan)
+
+    def _ask(self, plan: Plan) -> None:
+        dialog = PlanDialog(plan, self._on_answer, self._bar.window())
+        self._performer.dialogs[self._action.key] = dialog
+        dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, self._is_unasked)
+        if self._is_unasked:
+            dialog.show()
+        else:
+            present(dialog)
+
+    def _on_answer(self, agreed_plan: Plan | None) -> None:
+        del self._performer.dialogs[self._action.key]
+        if agreed_plan:
+            self.run(agreed_plan, is_fresh=False)
+
+    def _on_result(self, result: Result) -> None:
+        if not result.parts:  # Parts have already been shown, one by one.
+            self._performer.outcomes.add(result, self._bar)
+        if result.to_paste:
+            QGuiApplication.clipboard().setText(result.to_paste)
+            self._bar.tell(tr("The prompt was copied."))
+        undo = result.undo
+        if not undo and len(result.parts) == 1:
+            undo = result.parts[0].undo
+        self._mark_idle(undo)
+        if not self._performer.under_way:
+            self._performer.outcomes.all_done()
+        self._bar.finished.emit()
+        self._then(result)
+        for part in (result, *result.parts):
+            if part.follow_up:
+                self._performer.perform(part.follow_up, self._bar)

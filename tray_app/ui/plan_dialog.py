@@ -25,7 +25,8 @@ class _StepList(QWidget):
         self._plan = plan
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(0, 0, 0, 0)
-        for (depth, is_step), rows in itertools.groupby(outline(plan), lambda it: (it.depth, it.step is not None)):
+        groups = itertools.groupby(outline(plan), key=lambda line: (line.depth, line.step is not None))
+        for (depth, is_step), rows in groups:
             if is_step:
                 for step_row in rows:
                     self._add_step(step_row)
@@ -52,6 +53,7 @@ class _StepList(QWidget):
         self._enable_below(self._plan, True)
 
     def _enable_below(self, plan: Plan, is_enabled: bool) -> None:
+        """Enables the box of each optional step, provided that all the steps that contain it are ticked."""
         for step in plan.steps:
             box = self.boxes.get(id(step))
             if box:
@@ -67,7 +69,7 @@ class _StepList(QWidget):
 
 
 class _BoxLabel(Label):
-    """A tick box's own text cannot wrap, and takes an ampersand for a key."""
+    """The text beside a tick box. The box's own text cannot wrap, and reads an ampersand as a shortcut key."""
 
     def __init__(self, text: object, box: QCheckBox) -> None:
         super().__init__(text)
@@ -78,12 +80,16 @@ class _BoxLabel(Label):
 
 
 class PlanDialog(Window):
-    """Enter never agrees. `answered` is called once: with the plan as agreed to, or with None."""
+    """Asks the user to confirm a plan. The Enter key never confirms it.
+
+    `answered` is called once, with the plan that the user agreed to or with None.
+    """
 
     def __init__(self, plan: Plan, answered: Callable[[Plan | None], object], over: QWidget) -> None:
-        super().__init__(shortened(plan.question, 80), 36, 6)
+        super().__init__(shortened(plan.question, 80), width=36, height=6)
         flags = Qt.WindowType.Dialog | Qt.WindowType.WindowStaysOnTopHint
-        self.setParent(over if over.isVisible() else None, flags)  # above its window, even the popup
+        # The parent keeps the dialog above its window, even if that is the popup.
+        self.setParent(over if over.isVisible() else None, flags)
         self._answered = answered
         self._agreed: Plan | None = None
         self._is_closed = False
@@ -97,7 +103,10 @@ class PlanDialog(Window):
         if needs_word:
             self._ask_for_word(plan.needed_word)
         self.column.addLayout(row(None, cancel, self.go))
-        (self.word if needs_word else cancel).setFocus()
+        if needs_word:
+            self.word.setFocus()
+        else:
+            cancel.setFocus()
         self.resize(self.width(), self.column.totalHeightForWidth(self.width()))
         if over.isVisible():
             self.move(over.geometry().center() - self.rect().center())
@@ -114,7 +123,7 @@ class PlanDialog(Window):
         self.column.addWidget(scroller)
 
     def _ask_for_word(self, word: str) -> None:
-        """Typing the name shows that the user has read it."""
+        """Adds a field in which the user must type the name, to show that they have read it."""
         self.word.setAccessibleName(tr("Type its name to go on:"))
         self.word.textChanged.connect(lambda typed: self.go.setEnabled(typed.strip() == word))
         self.go.setEnabled(False)

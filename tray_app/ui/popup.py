@@ -1,4 +1,4 @@
-"""Check before quit."""
+"""The "Check before quit" window."""
 
 from functools import partial
 
@@ -19,12 +19,13 @@ from tray_app.ui.widgets import Label, Window, button, enable, present, row, sho
 
 class Popup(Window):
     quit_chosen = Signal()
-    request_chosen = Signal(object)  # with what makes the action
+    request_chosen = Signal(object)  # carries the function that makes the action
     dismissed = Signal()
 
     def __init__(self, context: WindowContext, menu: QMenu) -> None:
-        super().__init__(tr("Check before quit"), 38, 12, reusable=True)
-        self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)  # a held quit is asked from under a terminal
+        super().__init__(tr("Check before quit"), width=38, height=12, reusable=True)
+        # The question about a held quit must appear above the terminal in which Ctrl+C was pressed.
+        self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)
         self._context = context
         self._anchor = QRect()
         self.state: State | None = None
@@ -36,7 +37,8 @@ class Popup(Window):
         self.also_stop = QCheckBox()
         self.banner.setFrameShape(QFrame.Shape.StyledPanel)
         self.banner.setMargin(7)
-        self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)  # `_fit` gives its height
+        # `_fit` sets the list's height.
+        self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.more = QPushButton(tr("&Menu"))
         self.more.setMenu(menu)
         self.open = button(tr("&Open Closeout"), lambda: context.open(None))
@@ -45,60 +47,64 @@ class Popup(Window):
         self.start = button(
             tr("&Start DSH"), lambda: context.performer.request(context.service.start_dsh, self.bar, has_consent=True)
         )
-        self.ways = button("▾", self._show_ways)
+        self.ways = button("▾", self._show_ways_to_quit)
         self.ways.setAccessibleName(tr("Other ways to quit"))
         self.ways.setToolTip(f"{self.ways.accessibleName()} (Alt+↓)")
         self.ways.setShortcut(QKeySequence("Alt+Down"))
         self.ways.setFixedWidth(self.fontMetrics().height() * 2)
+        self._lay_out()
+        self._fitting = QTimer(self, singleShot=True)
+        self._fitting.timeout.connect(self._fit_unless_pointed_at)
+        self.findings.drawn.connect(lambda: self._fitting.start(0))
+        # The scroll range changes when the outcome bar appears, for example.
+        self.findings.verticalScrollBar().rangeChanged.connect(lambda: self._fitting.start(0))
+
+    def _lay_out(self) -> None:
         for widget in (self.headline, self.banner, self.findings, self.no_tray, self.bar, self.also_stop):
-            self.column.addWidget(widget, stretch=widget is self.findings)
+            self.column.addWidget(widget, stretch=1 if widget is self.findings else 0)
         buttons = row(self.open, self.more, None, self.not_now, self.start)
         self.column.addLayout(buttons)
-        split = row(self.quit, self.ways)
-        buttons.addLayout(split)
-        split.setSpacing(1)
+        split_button = row(self.quit, self.ways)
+        buttons.addLayout(split_button)
+        split_button.setSpacing(1)
         for optional in (self.banner, self.no_tray, self.also_stop, self.more, self.start, self.quit, self.ways):
             optional.hide()
         self.setMinimumWidth(self.width() * 7 // 8)
-        self._fitting = QTimer(self, singleShot=True)
-        self._fitting.timeout.connect(self._fit_unless_pointed_at)
-        for resized in (self.findings.drawn, self.findings.verticalScrollBar().rangeChanged):  # as when the bar appears
-            resized.connect(lambda: self._fitting.start(0))
 
     def display(self, state: State) -> None:
         self.state = state
         report = state.report
-        ids = {finding.id for finding in state.report.findings}
-        runs = bool(state.hosts or self.banner.text())
-        about = [report.about] if runs or "no-home" in ids else []
-        if "profile" in ids and not report.topic(Topic.STARTUP):
+        finding_ids = {finding.id for finding in state.report.findings}
+        dsh_runs = bool(state.hosts or self.banner.text())
+        about = [report.about] if dsh_runs or "no-home" in finding_ids else []
+        if "profile" in finding_ids and not report.topic(Topic.STARTUP):
             about.append(msg("should start again"))
-        self.headline.display(
-            report, state.headline, " · ".join(map(str, [*about, msg("checked {when}", when=Ago(report.checked_at))]))
-        )
-        self.findings.display(state.things, runs)
+        about.append(msg("checked {when}", when=Ago(report.checked_at)))
+        self.headline.display(report, state.headline, " · ".join(map(str, about)))
+        self.findings.display(state.things, dsh_runs)
         count = len(bulk_actions(report.findings))
         self.also_stop.setText(
             str(plural("A&lso stop {n} orphan or leftover", "A&lso stop {n} orphans and leftovers", count))
         )
-        self.also_stop.setVisible(bool(count and runs))
-        self.not_now.setText(tr("&Not now") if runs else tr("Clos&e"))
+        self.also_stop.setVisible(bool(count and dsh_runs))
+        self.not_now.setText(tr("&Not now") if dsh_runs else tr("Clos&e"))
         self.not_now.setAccessibleName(self.not_now.text().replace("&", ""))
         for widget in (self.quit, self.ways):
-            widget.setVisible(runs)
-        self.start.setVisible("no-processes" in ids and "no-home" not in ids and not runs)
+            widget.setVisible(dsh_runs)
+        self.start.setVisible("no-processes" in finding_ids and "no-home" not in finding_ids and not dsh_runs)
         enable(self.start, not report.group(Group.MUST), state.headline)
 
-    def _show_ways(self) -> None:
+    def _show_ways_to_quit(self) -> None:
         if self.state:
             ways = ways_to_quit(self._context.service, self.state, self.also_stop.isChecked())
             entries = ((text, partial(self.request_chosen.emit, make)) for text, make in ways)
             show_menu(self, self.quit.mapToGlobal(self.quit.rect().bottomLeft()), entries)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        show_menu(self, event.globalPos(), [(tr("Copy report"), self._copy)])
+        show_menu(self, event.globalPos(), [(tr("Copy report"), self._copy_report)])
 
     def say_no_tray(self, is_missing: bool) -> None:
+        """Shows or hides the note that this desktop has no tray, and the button that replaces the tray's menu."""
         why = tr(
             "This desktop has no tray, so Closeout has no icon. It keeps watching when you close this window; start it "
             "again to come back. On GNOME, the AppIndicator extension adds a tray."
@@ -107,27 +113,28 @@ class Popup(Window):
         self.more.setVisible(is_missing)
 
     def _fit(self) -> None:
-        """To its content, up to the screen's height."""
-        screen = (
-            self._anchor.isValid() and QGuiApplication.screenAt(self._anchor.center())
-        ) or QGuiApplication.primaryScreen()
-        room = screen.availableGeometry().adjusted(8, 32, -8, -12)
+        """Resizes the popup to its content, up to the screen's height, and keeps it on the screen."""
+        screen = QGuiApplication.screenAt(self._anchor.center()) if self._anchor.isValid() else None
+        if screen is None:
+            screen = QGuiApplication.primaryScreen()
+        available = screen.availableGeometry().adjusted(8, 32, -8, -12)
         self.column.activate()
-        rest = self.column.totalHeightForWidth(self.width())
-        height = min(rest + self.findings.wanted_height(self.width() - 32) + 6, room.height())
-        # A scroll bar that came for a moment would narrow the rows, and so make itself needed.
+        height_without_findings = self.column.totalHeightForWidth(self.width())
+        height = min(height_without_findings + self.findings.wanted_height(self.width() - 32) + 6, available.height())
+        # A scroll bar that appeared for a moment would narrow the rows, which would then wrap and need the scroll bar.
         policy = Qt.ScrollBarPolicy
         self.findings.setVerticalScrollBarPolicy(
-            policy.ScrollBarAsNeeded if height == room.height() else policy.ScrollBarAlwaysOff
+            policy.ScrollBarAsNeeded if height == available.height() else policy.ScrollBarAlwaysOff
         )
-        centre = self._anchor.center() if self._anchor.isValid() else room.center()
-        x, y = (self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2).toTuple()
-        x = min(max(x, room.left()), room.right() - self.width())
-        y = min(max(y, room.top()), room.bottom() - height)
+        centre = self._anchor.center() if self._anchor.isValid() else available.center()
+        corner = self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2
+        x = min(max(corner.x(), available.left()), available.right() - self.width())
+        y = min(max(corner.y(), available.top()), available.bottom() - height)
         if height != self.height() or not self.isVisible():
             self.setGeometry(x, y, self.width(), height)
 
     def _fit_unless_pointed_at(self) -> None:
+        """Resizes the popup, but waits while the pointer is on a button, so that the button does not move."""
         if self.isVisible():
             is_pointed_at = isinstance(self.childAt(self.mapFromGlobal(QCursor.pos())), QPushButton)
             if is_pointed_at:
@@ -136,7 +143,7 @@ class Popup(Window):
                 self._fit()
 
     def stay_on_top(self, is_wanted: bool) -> None:
-        """On the window itself, since the widget would hide as its flags change."""
+        """Sets the flag on the native window, because changing the widget's flags would hide the widget."""
         handle = self.windowHandle()
         if handle:
             handle.setFlag(Qt.WindowType.WindowStaysOnTopHint, is_wanted)
@@ -149,7 +156,7 @@ class Popup(Window):
         self.not_now.setFocus()
         present(self)
 
-    def _copy(self) -> None:
+    def _copy_report(self) -> None:
         if self.state:
             QGuiApplication.clipboard().setText(rendering.as_text(self.state.report))
             self.bar.tell(tr("The report was copied."))

@@ -20,7 +20,7 @@ LOGOUT_WAIT = 30.0
 
 
 class _Logout:
-    """A logout that waits, in the shape of a held quit."""
+    """A logout that waits for the user's answer. It has the same interface as a held quit (`Hold`)."""
 
     pid = 0
 
@@ -42,6 +42,8 @@ class _Logout:
 
 
 class QuitFlow(QObject):
+    """Keeps the quits that wait for the user, shows their countdown, and passes on the user's answer."""
+
     def __init__(
         self,
         service: TrayService,
@@ -55,7 +57,7 @@ class QuitFlow(QObject):
         self._popup = popup
         self._show_popup = show_popup
         self._holds: list[Hold] = []
-        # It only notes that the UI thread is alive: if that hangs, nobody can answer, and DSH must go on.
+        # The heartbeat shows that the UI thread is alive. If it hangs, nobody can answer, so the quit must go on.
         self._heartbeat = QTimer(self, interval=500)
         self._heartbeat.timeout.connect(self._beat)
 
@@ -71,7 +73,7 @@ class QuitFlow(QObject):
         return bool(self._holds)
 
     def attend(self) -> None:
-        """The user has opened something or begun an action, so there is someone to answer."""
+        """Notes that someone is there to answer, because the user has opened something or begun an action."""
         for hold in self._holds:
             hold.is_attended = True
 
@@ -80,15 +82,16 @@ class QuitFlow(QObject):
         return QUIT_WHEN_IDLE in self._popup().bar.running
 
     def request(self, make: Callable[[], AnyAction]) -> None:
-        """Another way to quit takes the place of a held one, once the user has agreed to it."""
+        """Offers another way to quit. Once the user has agreed to it, it replaces any held quit."""
         self._performer.request(make, self._popup().bar, agreed=self._replace_held_quit)
 
     def _replace_held_quit(self) -> None:
-        self._release_holds()
+        self._cancel_held_quits()
         if self.is_waiting_to_quit:  # The wait may be long, and the popup stays open to show it.
             self._popup().stay_on_top(False)
 
     def _beat(self) -> None:
+        """Renews the holds and updates the countdown. Closes the popup once no hold is left."""
         for hold in self._holds:
             hold.keep()
         self._holds = [hold for hold in self._holds if not hold.is_over]
@@ -96,37 +99,41 @@ class QuitFlow(QObject):
             self._end_holding()
             self._popup().close()
             return
-        seconds = max(0, math.ceil(min(hold.deadline for hold in self._holds) - time.monotonic()))
+        self._popup().banner.show_text(self._banner_text())
+
+    def _banner_text(self) -> str:
+        deadline = min(hold.deadline for hold in self._holds)
+        seconds = max(0, math.ceil(deadline - time.monotonic()))
         if any(isinstance(hold, _Logout) for hold in self._holds):
-            text = tr(
+            return tr(
                 "You are logging out while DSH is at work. Unless you choose Not now, that goes on in {seconds} s.",
                 seconds=seconds,
             )
-        elif all(hold.is_attended for hold in self._holds):
-            text = tr("DSH is waiting to quit, for as long as you need.")
-        else:
-            text = tr("DSH is waiting to quit. Unless you choose Not now, it quits in {seconds} s.", seconds=seconds)
-        self._popup().banner.show_text(text)
+        if all(hold.is_attended for hold in self._holds):
+            return tr("DSH is waiting to quit, for as long as you need.")
+        return tr("DSH is waiting to quit. Unless you choose Not now, it quits in {seconds} s.", seconds=seconds)
 
     def _end_holding(self) -> list[Hold]:
+        """Stops the countdown, and returns the holds that still need an answer."""
         holds = [hold for hold in self._holds if not hold.is_over]
         self._holds = []
         self._heartbeat.stop()
         self._popup().banner.show_text("")
         return holds
 
-    def _release_holds(self) -> None:
+    def _cancel_held_quits(self) -> None:
         for hold in self._end_holding():
             hold.answer(False)
 
     def not_now(self) -> None:
-        """DSH keeps running: a held quit is called off, and so is one that waits until DSH is idle."""
-        self._release_holds()
+        """Keeps DSH running. It cancels any held quit, and any quit that waits until DSH is idle."""
+        self._cancel_held_quits()
         self._performer.dismiss_question(QUIT_WHEN_IDLE)
         if self.is_waiting_to_quit:
             self._popup().bar.running[QUIT_WHEN_IDLE].cancel.set()
 
     def quit_chosen(self) -> None:
+        """Handles "Quit DSH". A held quit is allowed to go on; otherwise, or at a logout, Closeout quits DSH."""
         popup = self._popup()
         state = popup.state
         if state is None:
@@ -143,8 +150,9 @@ class QuitFlow(QObject):
             popup.close()
 
     def session_ending(self, manager: QSessionManager, state: State | None) -> None:
-        """Only the user's own "Not now" cancels a logout; silence lets it go on."""
-        manager.setRestartHint(QSessionManager.RestartHint.RestartNever)  # starting at login is autostart's job
+        """Asks the user before a logout. Only "Not now" cancels the logout; without an answer it goes on."""
+        # Starting at login is left to autostart.
+        manager.setRestartHint(QSessionManager.RestartHint.RestartNever)
         # On macOS Qt always says that it may not ask, and yet a cancel works.
         if state and state.holds_a_logout and (sys.platform == "darwin" or manager.allowsInteraction()):
             logout = _Logout()

@@ -1,4 +1,4 @@
-"""Things as rows under their headings. The list updates in place, and never moves a button from under the pointer."""
+"""Shows findings as rows under headings. The list updates in place, and never moves a button from under the pointer."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 )
 
 from tray_app.model.actions import Action, AnyAction
-from tray_app.model.findings import NextStep, Weight, bulk_actions
+from tray_app.model.findings import Finding, NextStep, Weight, bulk_actions
 from tray_app.model.pages import HandoffForm, PluginsPage, SessionPage, StartupPage
 from tray_app.model.text import msg, tr
 from tray_app.model.things import Section, Thing
@@ -29,12 +29,14 @@ from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.widgets import Label, NameLabel, as_tooltip, button, label_of, row, show_menu
 
 MAX_ROWS = 60  # in each section; the copied report has them all
-# Making more rows in one go would stall the UI thread. On screen each costs more, and competes with a refresh.
-_FIRST_ROWS = 12
-_FURTHER_ROWS = 6
+# Rows are made in batches, so that the UI thread does not stall. Batches are smaller once the list is visible,
+# because each row then costs more and competes with a refresh.
+_BATCH_WHILE_HIDDEN = 12
+_BATCH_WHILE_VISIBLE = 6
 
 
 def step_label(step: NextStep) -> str:
+    """Returns the text of the button that takes this step."""
     if isinstance(step.remedy, Action):
         return label_of(step.remedy)
     labels: dict[type, str] = {
@@ -46,7 +48,18 @@ def step_label(step: NextStep) -> str:
     return labels.get(type(step.remedy), tr("Open") if step.remedy else tr("Copy command"))
 
 
+def _label_with_target(step: NextStep, finding: Finding) -> str:
+    """Returns the step's label followed by what it acts on, to tell several findings of one row apart."""
+    if not finding.label:
+        return step_label(step)
+    target = finding.action.target if finding.action else None
+    name = target.name if target else finding.label
+    return f"{step_label(step)} · {name}"
+
+
 class ThingRow(QWidget):
+    """One row, with an icon, a title, notes and a button for the next step."""
+
     def __init__(self, thing: Thing, listing: "RowList") -> None:
         super().__init__()
         self.thing = thing
@@ -59,7 +72,7 @@ class ThingRow(QWidget):
         top = Qt.AlignmentFlag.AlignTop
         self.mark.setFixedSize(unit * 2 // 3, unit + 2)
         self.mark.setAccessibleName(tr("Counted on the badge"))
-        self.act = button("", lambda: self.thing.step and listing.follow(self.thing.step))
+        self.act = button("", self._follow_step)
         self.act.setMinimumWidth(unit * 5)
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 3, 0, 3)
@@ -71,43 +84,57 @@ class ThingRow(QWidget):
         layout.addWidget(self.note, 1, 2)
         layout.addWidget(self.act, 0, 3, 2, 1, top)
 
+    def _follow_step(self) -> None:
+        if self.thing.step:
+            self._listing.follow(self.thing.step)
+
+    def _show_icons(self) -> None:
+        ratio = self.devicePixelRatio()
+        if self.thing.lights_badge:
+            self.mark.setPixmap(badge.icon("dot").pixmap(self.mark.size(), ratio))
+            self.mark.setToolTip(self.mark.accessibleName())
+        else:
+            self.mark.setPixmap(QPixmap())
+            self.mark.setToolTip("")
+        size = self.fontMetrics().height() + 2
+        self.icon.setPixmap(icons.of_thing(self.thing).pixmap(QSize(size, size), ratio))
+
     def display(self, thing: Thing, is_under_way: bool) -> None:
         self.thing = thing
         title = str(thing.title)
         self.setEnabled(True)
         self.setAccessibleName(title)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus if thing.step or thing.is_seen is None else Qt.FocusPolicy.TabFocus)
-        self.mark.setPixmap(
-            badge.icon("dot").pixmap(self.mark.size(), self.devicePixelRatio()) if thing.lights_badge else QPixmap()
-        )
-        self.mark.setToolTip(self.mark.accessibleName() if thing.lights_badge else "")
-        self.icon.setPixmap(
-            icons.of_thing(thing).pixmap(QSize(1, 1) * (self.fontMetrics().height() + 2), self.devicePixelRatio())
-        )
+        # A row without a button takes the focus itself, so that the keyboard can reach "Seen" in its menu.
+        needs_focus = not thing.step and thing.is_seen is not None
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus if needs_focus else Qt.FocusPolicy.NoFocus)
+        self._show_icons()
         self.title.setWordWrap(not thing.has_name)
         self.title.setToolTip(as_tooltip(title) if thing.has_name else "")
         self.title.show_text(title)
-        self.note.show_text("\n".join(map(str, [*thing.notes, *[tr("Seen")] * bool(thing.is_seen)])))
-        self.act.setText(tr("Working…") if is_under_way else step_label(thing.step) if thing.step else "")
+        notes = [str(note) for note in thing.notes]
+        if thing.is_seen:
+            notes.append(tr("Seen"))
+        self.note.show_text("\n".join(notes))
+        if is_under_way:
+            self.act.setText(tr("Working…"))
+        else:
+            self.act.setText(step_label(thing.step) if thing.step else "")
         self.act.setVisible(bool(thing.step))
         self.act.setAccessibleName(f"{self.act.text()}: {title}")
         self.act.setEnabled(not is_under_way)
 
     def entries(self) -> Iterator[tuple[str, Callable[[], object]]]:
+        """Yields the entries of the row's context menu."""
         thing = self.thing
         listing = self._listing
         for finding in thing.findings[:12]:
             step = finding.next
             if step:
-                target = finding.action and finding.action.target
-                name = (
-                    f"{step_label(step)} · {target.name if target else finding.label}"
-                    if finding.label
-                    else step_label(step)
-                )
-                yield step_label(step) if len(thing.findings) == 1 else name, partial(listing.follow, step)
+                label = step_label(step) if len(thing.findings) == 1 else _label_with_target(step, finding)
+                yield label, partial(listing.follow, step)
         first = thing.findings[0]
-        yield from ((label_of(action), partial(listing.follow, NextStep((), action))) for action in first.more)
+        for action in first.more:
+            yield label_of(action), partial(listing.follow, NextStep((), action))
         if first.owner:
             yield tr("Show its session"), partial(listing.context.open, SessionPage(session=first.owner))
         if thing.is_seen is not None:
@@ -120,13 +147,16 @@ class ThingRow(QWidget):
 
 
 class SectionView(QWidget):
+    """A heading and its rows. A folded section opens by itself when a new fault appears in it."""
+
     def __init__(self, section: Section, listing: "RowList") -> None:
         super().__init__()
         self.section = section
         self._listing = listing
         self.is_open = not section.is_folded
         self.rows: dict[str, ThingRow] = {}
-        self.has_rows_to_come = self._had_faults = False
+        self.has_rows_to_come = False
+        self._had_faults = False
         self.heading: Label | QToolButton = Label(bold=True)
         if section.is_folded:
             self.heading = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -149,30 +179,40 @@ class SectionView(QWidget):
         self.is_open = not self.is_open
         self._listing.draw()
 
-    def _bulk(self) -> list[AnyAction]:
+    def _bulk_actions(self) -> list[AnyAction]:
         return bulk_actions(row.thing.findings[0] for row in self.rows.values() if row.isEnabled())
 
     def _stop_all(self) -> None:
-        for action in self._bulk():
+        for action in self._bulk_actions():
             self._listing.follow(NextStep((), action))
 
     def display(self, things: list[Thing], dsh_runs: bool) -> None:
         has_faults = any(thing.findings[0].weight is Weight.FAULT and not thing.is_seen for thing in things)
-        self.is_open |= has_faults and not self._had_faults
+        if has_faults and not self._had_faults:
+            self.is_open = True
         self._had_faults = has_faults
         self.setVisible(bool(things))
         self.heading.setText(str(self.section.heading(len(things), dsh_runs)))
         if isinstance(self.heading, QToolButton):
             self.heading.setArrowType(Qt.ArrowType.DownArrow if self.is_open else Qt.ArrowType.RightArrow)
-        wanted = {thing.key: thing for thing in things[:MAX_ROWS]} if self.is_open else {}
-        later = [key for key in wanted if key not in self.rows][_FURTHER_ROWS if self.isVisible() else _FIRST_ROWS :]
-        shown = {key: wanted[key] for key in wanted if key not in later}
-        self.has_rows_to_come = bool(later)
+        self._update_rows(things[:MAX_ROWS] if self.is_open else [])
+        self.stop_all.setVisible(self.section is Section.LEFT and len(self._bulk_actions()) > 1)
+        left_out = len(things) - MAX_ROWS
+        self._more.show_text(msg("… and {count} more", count=left_out) if self.is_open and left_out > 0 else "")
+
+    def _update_rows(self, things: list[Thing]) -> None:
+        """Makes the rows match the things. It adds one batch at most, and sets `has_rows_to_come` if more remain."""
+        wanted = {thing.key: thing for thing in things}
+        batch_size = _BATCH_WHILE_VISIBLE if self.isVisible() else _BATCH_WHILE_HIDDEN
+        new_keys = [key for key in wanted if key not in self.rows]
+        postponed = new_keys[batch_size:]
+        shown = {key: thing for key, thing in wanted.items() if key not in postponed}
+        self.has_rows_to_come = bool(postponed)
         for key in set(self.rows) - set(shown):
-            gone = self.rows.pop(key)
-            self._list.removeWidget(gone)
-            gone.hide()
-            gone.deleteLater()
+            old_row = self.rows.pop(key)
+            self._list.removeWidget(old_row)
+            old_row.hide()
+            old_row.deleteLater()
         for position, (key, thing) in enumerate(shown.items()):
             if key not in self.rows:
                 self.rows[key] = ThingRow(thing, self._listing)
@@ -180,12 +220,11 @@ class SectionView(QWidget):
                 self._list.insertWidget(position, self.rows[key])
             self.rows[key].display(thing, self._listing.is_under_way(thing))
         self.rows = {key: self.rows[key] for key in shown}
-        self.stop_all.setVisible(self.section is Section.LEFT and len(self._bulk()) > 1)
-        left_out = len(things) - MAX_ROWS
-        self._more.show_text(msg("… and {count} more", count=left_out) if self.is_open and left_out > 0 else "")
 
 
 class RowList(QScrollArea):
+    """A scrolling list of sections. `follow` replaces the usual handling of a click on a row's button."""
+
     drawn = Signal()
 
     def __init__(
@@ -203,7 +242,7 @@ class RowList(QScrollArea):
         self._body = QWidget()
         self._column = QVBoxLayout(self._body)
         self._column.setContentsMargins(0, 0, 0, 0)
-        self.verticalScrollBar().rangeChanged.connect(self._clear_scroll_bar)
+        self.verticalScrollBar().rangeChanged.connect(self._leave_room_for_scroll_bar)
         self._column.setSpacing(2)
         self._column.addStretch()
         self.setWidget(self._body)
@@ -217,14 +256,15 @@ class RowList(QScrollArea):
     def rows(self) -> list[ThingRow]:
         return [row for section in self.sections.values() for row in section.rows.values()]
 
-    def _clear_scroll_bar(self, _: int, overflow: int) -> None:
+    def _leave_room_for_scroll_bar(self, _: int, overflow: int) -> None:
         self._column.setContentsMargins(0, 0, 6 if overflow else 0, 0)
 
     def is_under_way(self, thing: Thing) -> bool:
-        action = thing.step and thing.step.remedy
+        action = thing.step.remedy if thing.step else None
         return isinstance(action, Action) and action.key in self.context.performer.under_way
 
     def set_seen(self, thing: Thing) -> None:
+        """Marks the thing as seen, or removes that mark if it has it."""
         for finding in thing.findings:
             self.context.service.dismiss(finding, not thing.is_seen)
 
@@ -234,23 +274,25 @@ class RowList(QScrollArea):
         self._draw_unless_pointed_at()
 
     def is_pointed_at(self) -> bool:
+        """Returns whether the pointer is on one of the list's buttons, or one of its menus is open."""
         pointer = QCursor.pos()
-        inside = self.isVisible() and self.viewport().rect().contains(self.viewport().mapFromGlobal(pointer))
-        under = self._body.childAt(self._body.mapFromGlobal(pointer)) if inside else None
-        return isinstance(under, QPushButton) or any(menu.isVisible() for menu in self.findChildren(QMenu))
+        is_inside = self.isVisible() and self.viewport().rect().contains(self.viewport().mapFromGlobal(pointer))
+        widget = self._body.childAt(self._body.mapFromGlobal(pointer)) if is_inside else None
+        return isinstance(widget, QPushButton) or any(menu.isVisible() for menu in self.findChildren(QMenu))
 
     def _draw_unless_pointed_at(self) -> None:
         if not self.is_pointed_at():
             self.draw()
             return
-        current = {thing.key for thing in self._things}
-        for shown in self.rows:  # what is no longer true is greyed out until the pointer leaves
-            shown.setEnabled(shown.thing.key in current)
-            shown.act.setEnabled(not self.is_under_way(shown.thing))
+        current_keys = {thing.key for thing in self._things}
+        # Rows that no longer apply are greyed out until the pointer leaves.
+        for thing_row in self.rows:
+            thing_row.setEnabled(thing_row.thing.key in current_keys)
+            thing_row.act.setEnabled(not self.is_under_way(thing_row.thing))
         self._retry.start(200)
 
     def draw(self) -> None:
-        before = self.rows
+        previous_rows = self.rows
         for section in {thing.section for thing in self._things} - self.sections.keys():
             position = sum(other.value < section.value for other in self.sections)
             self.sections[section] = SectionView(section, self)
@@ -258,19 +300,24 @@ class RowList(QScrollArea):
         self.sections = dict(sorted(self.sections.items(), key=lambda pair: pair[0].value))
         for section, view in self.sections.items():
             view.display([thing for thing in self._things if thing.section is section], self._dsh_runs)
-        if self.rows != before:
+        if self.rows != previous_rows:
             self._order_tabs()
         if any(view.has_rows_to_come for view in self.sections.values()):
             self._retry.start(40)
         self.drawn.emit()
 
     def _order_tabs(self) -> None:
-        stops: list[QWidget] = []
+        """Makes the Tab key go through the list from top to bottom."""
+        widgets: list[QWidget] = []
         for view in self.sections.values():
-            stops += (view.heading, view.stop_all, *(it for row in view.rows.values() for it in (row, row.act)))
-        for pair in itertools.pairwise(it for it in stops if it.focusPolicy() != Qt.FocusPolicy.NoFocus):
-            self.setTabOrder(*pair)
+            widgets += [view.heading, view.stop_all]
+            for thing_row in view.rows.values():
+                widgets += [thing_row, thing_row.act]
+        focusable = [widget for widget in widgets if widget.focusPolicy() != Qt.FocusPolicy.NoFocus]
+        for earlier, later in itertools.pairwise(focusable):
+            self.setTabOrder(earlier, later)
 
     def wanted_height(self, width: int) -> int:
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # or rows just added would not count yet
+        # Rows that were just added only count once their layout requests have been handled.
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         return self._body.heightForWidth(width) if self._body.hasHeightForWidth() else self._body.sizeHint().height()

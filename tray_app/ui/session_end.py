@@ -18,9 +18,11 @@ class SessionEnd(QObject):
         super().__init__()
         self._service = service
         self._quit_dsh = quit_dsh
-        self._has_hosts = self._listens = False
+        self._has_hosts = False
+        self._is_listening = False
         self._window: QWindow | None = None
-        if sys.platform == "win32":  # which asks only programs with a native window, even a hidden one
+        # Windows only asks programs that have a native window, even a hidden one.
+        if sys.platform == "win32":
             self._window = QWindow()
             self._window.setTitle("Closeout")
             self._window.create()
@@ -29,16 +31,19 @@ class SessionEnd(QObject):
         self._has_hosts = bool(state.hosts)
         reason = tr("DSH is in the middle of work") if state.holds_a_logout else None
         self._service.hold_session_end(reason, self._has_hosts, self._window.winId() if self._window else 0)
-        if sys.platform == "linux" and self._has_hosts and not self._listens:
+        if sys.platform == "linux" and self._has_hosts and not self._is_listening:
             from PySide6.QtDBus import QDBusConnection
 
-            self._listens = True
+            self._is_listening = True
             slot = SLOT("shutting_down(bool)")
-            where = _LOGIN, "/org/freedesktop/login1", f"{_LOGIN}.Manager", "PrepareForShutdown"
-            QDBusConnection.systemBus().connect(*where, self, slot)  # type: ignore[call-overload]
+            bus_signal = _LOGIN, "/org/freedesktop/login1", f"{_LOGIN}.Manager", "PrepareForShutdown"
+            QDBusConnection.systemBus().connect(*bus_signal, self, slot)  # type: ignore[call-overload]
 
     @Slot(bool)
     def shutting_down(self, has_begun: bool) -> None:
-        """The shutdown waits until the hosts have gone, or for as long as logind allows."""
+        """Quits DSH as a shutdown begins.
+
+        The shutdown waits until the hosts have ended, or as long as logind allows.
+        """
         if has_begun and self._has_hosts:
             self._quit_dsh()

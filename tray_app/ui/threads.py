@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class _Bridge(QObject):
+    """Runs the functions that are sent through `call` on the UI thread, where this object was made."""
+
     call = Signal(object)
 
     def __init__(self) -> None:
@@ -27,8 +29,13 @@ _bridge = _Bridge()
 
 
 def on_ui_thread(function: Callable[[], object], owner: QObject | None = None) -> None:
-    """Skipped if the owner has been closed by then."""
-    _bridge.call.emit(lambda: (owner is None or shiboken6.isValid(owner)) and function())
+    """Queues the function for the UI thread. It is skipped if `owner` has been destroyed by then."""
+
+    def call_if_owner_exists() -> None:
+        if owner is None or shiboken6.isValid(owner):
+            function()
+
+    _bridge.call.emit(call_if_owner_exists)
 
 
 def in_background(
@@ -37,6 +44,7 @@ def in_background(
     failed: Callable[[Message], object],
     owner: QObject | None = None,
 ) -> None:
+    """Runs `work` in a background job, then calls `done` or `failed` on the UI thread."""
     in_job(
         "ui",
         work,

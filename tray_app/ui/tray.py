@@ -38,7 +38,10 @@ class Tray(QObject):
         return self.icon.geometry() if self.icon else QRect()
 
     def _show_if_possible(self) -> None:
-        """Qt picks the tray's protocol as the icon is made, so it must not be made before the panel is up."""
+        """Makes the icon once the desktop has a tray.
+
+        Qt picks the tray's protocol as the icon is made, so it must not be made before the panel is up.
+        """
         if not QSystemTrayIcon.isSystemTrayAvailable():
             return
         self._waiting.stop()
@@ -51,23 +54,24 @@ class Tray(QObject):
         self.appeared.emit()
 
     def _activated(self, reason: QSystemTrayIcon.ActivationReason) -> None:
-        if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":  # there it opens the menu
+        # On macOS a click opens the menu instead.
+        if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":
             self.clicked.emit()
 
     def display(self, state: State) -> None:
-        shown = self.badge
+        previous_badge = self.badge
         self.badge = state.badge
-        tooltip = self._tooltip
+        previous_tooltip = self._tooltip
         self._tooltip = str(state.headline)
-        if self.icon and shown != self.badge:
+        if self.icon and previous_badge != self.badge:
             self.icon.setIcon(badge.tray_icon(*self.badge))
-        if self.icon and tooltip != self._tooltip:
+        if self.icon and previous_tooltip != self._tooltip:
             self.icon.setToolTip(self._tooltip)
 
     def notify(
         self, title: str, lines: list[str], clicked: Callable[[], object] | None = None, is_urgent: bool = False
     ) -> None:
-        """One that is urgent also comes on a Linux desktop without a tray."""
+        """Shows a notification. An urgent one is shown even on a Linux desktop that has no tray."""
         body = "\n".join(shortened(line, 160) for line in lines)
         if is_urgent and not self.icon and sys.platform == "linux":
             from tray_app.ui import desktop_bus

@@ -1,4 +1,4 @@
-"""The first start, in one screen."""
+"""The welcome window, which is shown at the first start."""
 
 from functools import partial
 
@@ -16,11 +16,12 @@ from tray_app.ui.widgets import Label, Window, button, enable, row
 
 class Welcome(Window):
     def __init__(self, context: WindowContext) -> None:
-        super().__init__(tr("Welcome to Closeout"), 36, 20)
+        super().__init__(tr("Welcome to Closeout"), width=36, height=20)
         self._context = context
         self.bar = context.performer.new_bar()
         self.found = Label(bold=True)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)  # its bar may still be reported to
+        # An action may still report to the bar after the window has closed.
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
         headline = Headline()
         about = tr(
             "Before you quit DSH or delete a session, it tells you what would be lost or left running, and whether DSH "
@@ -36,8 +37,8 @@ class Welcome(Window):
             "changed what, and it can restart DSH and have sessions carry on. It adds one row to DSH's patch file."
         )
         self.buttons = {
-            Part.COMPANION: self._part(Part.COMPANION, tr("The companion"), companion, tr("&Install")),
-            Part.AUTOSTART: self._part(
+            Part.COMPANION: self._add_part(Part.COMPANION, tr("The companion"), companion, tr("&Install")),
+            Part.AUTOSTART: self._add_part(
                 Part.AUTOSTART,
                 tr("Start at login"),
                 tr("Closeout can only step in at a quit while it runs."),
@@ -52,18 +53,19 @@ class Welcome(Window):
         self.bar.finished.connect(self._read)
         self._read()
 
-    def _part(self, part: Part, name: str, why: str, verb: str) -> QPushButton:
+    def _add_part(self, part: Part, name: str, why: str, verb: str) -> QPushButton:
+        """Adds a part's name, its explanation and the button that sets it up. Returns the button."""
         make = partial(self._context.service.set_up, part, True)
-        yes = button(verb, lambda: self._context.performer.request(make, self.bar, has_consent=True))
+        install_button = button(verb, lambda: self._context.performer.request(make, self.bar, has_consent=True))
         why_label = Label(why)
         part_column = QVBoxLayout()
         self.column.addLayout(part_column)
         part_column.setSpacing(2)
-        head = row(Label(name, bold=True), yes)
+        head = row(Label(name, bold=True), install_button)
         part_column.addLayout(head)
         part_column.addWidget(why_label)
         head.setStretch(0, 1)
-        return yes
+        return install_button
 
     def _read(self) -> None:
         in_background(self._context.service.setup, self._display, self.bar.tell, self)
@@ -74,13 +76,11 @@ class Welcome(Window):
             home=setup.home,
         )
         self.found.show_text(msg("DSH was found at {home}.", home=setup.home) if setup.has_home else missing)
-        for part, yes in self.buttons.items():
-            is_there = part in setup.parts
-            enable(
-                yes,
-                not is_there and (setup.has_home or part is Part.AUTOSTART),
-                tr("It is set up.") if is_there else missing,
-            )
-            if is_there:
-                yes.setText(tr("In place"))
+        for part, install_button in self.buttons.items():
+            is_installed = part in setup.parts
+            can_install = not is_installed and (setup.has_home or part is Part.AUTOSTART)
+            why_not = tr("It is set up.") if is_installed else missing
+            enable(install_button, can_install, why_not)
+            if is_installed:
+                install_button.setText(tr("In place"))
         self.resize(self.width(), self.column.totalHeightForWidth(self.width()))

@@ -21,7 +21,10 @@ _LOOK_ALIKES = str.maketrans("&<>", "＆‹›")
 
 
 def breakable(text: str) -> str:
-    """A label only wraps between words, so a long path would widen the window."""
+    """Adds invisible break points to long words.
+
+    A label only wraps between words, so a long path would widen the window.
+    """
 
     def with_breaks(word: re.Match[str]) -> str:
         return re.sub(r"[/\\]|[^/\\]{24}", "\\g<0>\u200b", word[0])
@@ -30,6 +33,7 @@ def breakable(text: str) -> str:
 
 
 def for_menu(text: object) -> str:
+    """Shortens the text, and keeps a menu from reading any of its characters as a shortcut key."""
     if sys.platform == "linux":
         return shortened(text, 90).replace("&", "＆").replace("_", "＿")
     return shortened(text, 90).replace("&", "&&")
@@ -40,6 +44,8 @@ def for_notification(text: str) -> str:
 
 
 class Label(QLabel):
+    """A label that wraps and never reads its text as HTML."""
+
     def __init__(self, text: object = "", *, bold: bool = False, scale: float = 1, faint: bool = False) -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
@@ -59,13 +65,13 @@ class Label(QLabel):
         self.setText(breakable(str(text)))
 
     def show_text(self, text: object) -> None:
-        """Hides itself when there is none."""
+        """Sets the text, and hides the label if the text is empty."""
         self.setText(breakable(str(text)))
         self.setVisible(bool(self.text()))
 
 
 class NameLabel(Label):
-    """Without word wrap it keeps to one line, and ends in an ellipsis where that is too short."""
+    """A label that, with word wrap off, stays on one line and ends in an ellipsis if the text does not fit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -81,22 +87,27 @@ class NameLabel(Label):
 
 
 def button(text: str, clicked: Callable[[], object]) -> QPushButton:
-    """Enter never presses it."""
-    made = QPushButton(text)
-    made.setAutoDefault(False)
-    made.setAccessibleName(_without_key(text))
-    made.clicked.connect(lambda: clicked())
-    return made
+    """Makes a button that the Enter key never presses."""
+    push_button = QPushButton(text)
+    push_button.setAutoDefault(False)
+    push_button.setAccessibleName(_without_mnemonic(text))
+    push_button.clicked.connect(lambda: clicked())
+    return push_button
 
 
 class OfferButton(QPushButton):
-    """Disabled where its action would refuse, and then says why."""
+    """A button for an action. If the action would be refused, the button is disabled and its tooltip says why."""
 
     def __init__(self, text: str, chosen: Callable[[AnyAction], object]) -> None:
         super().__init__(text)
         self.setAutoDefault(False)
-        self.setAccessibleName(_without_key(text))
-        self.clicked.connect(lambda: self.offer.action and chosen(self.offer.action))
+        self.setAccessibleName(_without_mnemonic(text))
+
+        def choose() -> None:
+            if self.offer.action:
+                chosen(self.offer.action)
+
+        self.clicked.connect(choose)
         self.present(Offer())
 
     def present(self, offer: Offer) -> None:
@@ -105,6 +116,7 @@ class OfferButton(QPushButton):
 
 
 def enable(widget: QWidget, is_enabled: bool, why_not: object = None) -> None:
+    """Enables or disables the widget. A disabled one gives `why_not` as its tooltip and to screen readers."""
     why = "" if is_enabled else str(why_not or "")
     widget.setEnabled(is_enabled)
     widget.setAccessibleDescription(why)
@@ -112,16 +124,16 @@ def enable(widget: QWidget, is_enabled: bool, why_not: object = None) -> None:
 
 
 def as_tooltip(text: object) -> str:
-    """A tooltip takes whatever looks like HTML for HTML."""
+    """Escapes the text, because a tooltip renders anything that looks like HTML."""
     return f"<p>{html.escape(str(text))}</p>" if str(text) else ""
 
 
-def _without_key(text: str) -> str:
+def _without_mnemonic(text: str) -> str:
     return re.sub(r"\(&\w\)|&", "", text)
 
 
 def row(*widgets: QWidget | None) -> QHBoxLayout:
-    """None stands for the space that stretches."""
+    """Lays the widgets out from left to right. None stands for a space that stretches."""
     layout = QHBoxLayout()
     for widget in widgets:
         if widget is None:
@@ -131,10 +143,11 @@ def row(*widgets: QWidget | None) -> QHBoxLayout:
     return layout
 
 
-_open: set[QWidget] = set()
+_open_windows: set[QWidget] = set()
 
 
 def present(window: QWidget) -> None:
+    """Shows the window in front and gives it the focus, even if it was minimised."""
     window.setWindowState(window.windowState() & ~Qt.WindowState.WindowMinimized)
     window.show()
     window.raise_()
@@ -142,7 +155,7 @@ def present(window: QWidget) -> None:
 
 
 def show_menu(parent: QWidget, at: QPoint, entries: Iterable[tuple[object, Callable[[], object] | None]]) -> None:
-    """An entry without an action is disabled."""
+    """Shows a menu of pairs of a text and a function. An entry without a function is disabled."""
     menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     for text, act in entries:
@@ -156,18 +169,21 @@ def show_menu(parent: QWidget, at: QPoint, entries: Iterable[tuple[object, Calla
 
 
 def label_of(action: AnyAction) -> str:
-    return _without_key(str(action.label))
+    return _without_mnemonic(str(action.label))
 
 
 def _keep_until_closed(window: QWidget) -> None:
-    """Left to Python's collector, a window could be destroyed on any thread."""
+    """Keeps a reference to the window, because Python's garbage collector could destroy it on any thread."""
     window.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    _open.add(window)
-    window.destroyed.connect(lambda: _open.discard(window))
+    _open_windows.add(window)
+    window.destroyed.connect(lambda: _open_windows.discard(window))
 
 
 class Window(QWidget):
-    """Closes on Esc."""
+    """A window that closes on Esc. Unless it is `reusable`, closing destroys it.
+
+    `width` and `height` are in lines of text, so that they follow the user's font.
+    """
 
     def __init__(self, title: str, width: int, height: int, reusable: bool = False) -> None:
         super().__init__()
@@ -176,7 +192,7 @@ class Window(QWidget):
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(16, 14, 16, 14)
         self.column.setSpacing(9)
-        unit = self.fontMetrics().height()  # sizes are in lines of text, so that they follow the user's font
+        unit = self.fontMetrics().height()
         self.resize(width * unit, height * unit)
         self.move(self.screen().availableGeometry().center() - self.rect().center())
         QShortcut(QKeySequence(Qt.Key.Key_Escape), self).activated.connect(self.close)
@@ -185,5 +201,6 @@ class Window(QWidget):
 
 
 def named(widget: W, name: object) -> W:
+    """Gives the widget a name for screen readers, and returns it."""
     widget.setAccessibleName(str(name))
     return widget

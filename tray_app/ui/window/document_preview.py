@@ -19,7 +19,7 @@ class DocumentPreview(Window):
     def __init__(
         self, context: WindowContext, action: Action[DocumentPlan], plan: DocumentPlan, bar: OutcomeBar
     ) -> None:
-        super().__init__(str(plan.title), 46, 36)
+        super().__init__(str(plan.title), width=46, height=36)
         self.setParent(bar.window(), Qt.WindowType.Dialog)
         self._context = context
         self._action = action

@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 
 class PageView(QWidget):
+    """The base class of the main window's pages."""
+
     def __init__(self, context: WindowContext) -> None:
         super().__init__()
         self.context = context
@@ -22,22 +24,29 @@ class PageView(QWidget):
         self.column = QVBoxLayout(self)
         self.column.setContentsMargins(0, 0, 0, 0)
         self.column.setSpacing(8)
-        self.bar.finished.connect(lambda: self.refresh() if self.isVisible() else None)
+        self.bar.finished.connect(lambda: self._refresh_if_visible())
+
+    def _refresh_if_visible(self) -> None:
+        if self.isVisible():
+            self.refresh()
 
     def perform(self, action: AnyAction) -> None:
         self.context.performer.perform(action, self.bar)
 
     def read(self, work: Callable[[], T], done: Callable[[T], object]) -> None:
+        """Runs `work` in the background and passes its result to `done`. A failure is shown in the page's bar."""
         in_background(work, done, self.bar.tell, self)
 
     def enter(self, page: Page) -> None:
+        """Is called when the page is shown."""
         self.refresh()
 
     def leave(self) -> None:
-        pass
+        """Is called when the user goes to another page or closes the window."""
 
     def refresh(self) -> None:
+        """Reads the page's content again."""
         raise NotImplementedError
 
     def display(self, state: State) -> None:
-        """The check before quit has a new answer."""
+        """Is called when the check before quit has a new result."""

@@ -17,6 +17,18 @@ from tray_app.ui.window.table import Line, Table
 _ICONS = {"host": "turn", "job": "job", "window": "window", "leftover": "server"}
 
 
+def _running_line(running: RunningRow) -> Line[RunningRow]:
+    kinds = {"host": tr("Host"), "job": tr("Job"), "window": tr("Agent Window"), "leftover": tr("Leftover")}
+    memory = Size(running.memory_kb * 1024) if running.memory_kb else ""
+    cells = (running.name, kinds[running.kind], running.note, running.ports, memory)
+    return Line(key=running.key, value=running, cells=cells, icon=icons.line(_ICONS[running.kind]))
+
+
+def _event_line(event: RecentEvent) -> Line[RecentEvent]:
+    when = Ago(event.at) if event.at < math.inf else ""
+    return Line(key=(event.at, event.text.template), value=event, cells=(event.text, when))
+
+
 class RunningPageView(PageView):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context)
@@ -34,8 +46,8 @@ class RunningPageView(PageView):
         self.carry_on = OfferButton(tr("&Carry on…"), self.perform)
         self.unread = Label(faint=True)
         self.table.menu_entries = self._menu_entries
-        self.table.chosen.connect(self._enable)
-        self.past.chosen.connect(self._enable)
+        self.table.chosen.connect(self._update_buttons)
+        self.past.chosen.connect(self._update_buttons)
         self.column.addWidget(self.table, 3)
         buttons = row(self.unread, None, self.other, self.quit, self.stop)
         self.column.addLayout(buttons)
@@ -43,7 +55,7 @@ class RunningPageView(PageView):
         self.column.addWidget(self.past, 2)
         self.column.addLayout(row(None, self.carry_on))
         self.column.addWidget(self.bar)
-        self._enable()
+        self._update_buttons()
 
     def enter(self, page: Page) -> None:
         self.table.setFocus()
@@ -61,37 +73,30 @@ class RunningPageView(PageView):
         self.read(partial(self.context.service.running, state), self._display)
 
     def _display(self, view: RunningView) -> None:
-        kinds = {"host": tr("Host"), "job": tr("Job"), "window": tr("Agent Window"), "leftover": tr("Leftover")}
-        self.table.fill(
-            Line(
-                it.key,
-                it,
-                (it.name, kinds[it.kind], it.note, it.ports, Size(it.memory_kb << 10) if it.memory_kb else ""),
-                icons.line(_ICONS[it.kind]),
-            )
-            for it in view.rows
-        )
-        outcomes = (it for it in self.context.performer.outcomes.past if it.at > view.looked_at)
-        newest = sorted([*view.recent_events, *outcomes], key=lambda it: -it.at)
-        self.past.fill(
-            Line((it.at, it.text.template), it, (it.text, Ago(it.at) if it.at < math.inf else "")) for it in newest
-        )
+        self.table.fill(_running_line(running) for running in view.rows)
+        outcomes = [event for event in self.context.performer.outcomes.past if event.at > view.looked_at]
+        events = sorted([*view.recent_events, *outcomes], key=lambda event: event.at, reverse=True)
+        self.past.fill(_event_line(event) for event in events)
         self.unread.show_text("\n".join(map(str, view.unread[:2])))
 
-    def _enable(self) -> None:
-        chosen = self.table.selected
-        happening = self.past.selected
-        is_host = bool(chosen and chosen.kind == "host")
-        other = next(iter(chosen.more), None) if chosen else None
-        self.stop.present(chosen.stop if chosen else Offer(why_not=msg("Select what to stop first")))
+    def _update_buttons(self) -> None:
+        selected = self.table.selected
+        event = self.past.selected
+        is_host = bool(selected and selected.kind == "host")
+        other_action = selected.more[0] if selected and selected.more else None
+        self.stop.present(selected.stop if selected else Offer(why_not=msg("Select what to stop first")))
         self.stop.setVisible(not is_host)
         self.quit.setVisible(is_host)
-        self.other.present(Offer(other))
-        self.other.setText(label_of(other) if other else "")
+        self.other.present(Offer(other_action))
+        self.other.setText(label_of(other_action) if other_action else "")
         self.other.setAccessibleName(self.other.text())
-        self.other.setVisible(other is not None)
-        self.carry_on.present(Offer(happening.step if happening else None, msg("Select a turn that was cut off first")))
+        self.other.setVisible(other_action is not None)
+        self.carry_on.present(Offer(event.step if event else None, msg("Select a turn that was cut off first")))
 
     def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
-        shown = (it for it in (self.stop, self.quit, self.other) if it.isVisible() and self.table.selected)
-        return ((it.accessibleName(), it.click if it.isEnabled() else None) for it in shown)
+        """Yields a context menu entry for each visible button of the selected row."""
+        if not self.table.selected:
+            return
+        for push_button in (self.stop, self.quit, self.other):
+            if push_button.isVisible():
+                yield push_button.accessibleName(), push_button.click if push_button.isEnabled() else None

@@ -1,6 +1,7 @@
-"""The selected session: why it can go or not, what is at risk, and what to do about it."""
+"""The details of the selected session: whether it is safe to delete, what is at risk, and what to do about it."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -25,8 +26,8 @@ from tray_app.ui.window.document_preview import DocumentPreview
 from tray_app.ui.window.table import Line, Table
 
 
-def _for_the_page(finding: Finding) -> Finding:
-    """Without the details that a list or a button already gives."""
+def _without_repeated_details(finding: Finding) -> Finding:
+    """Removes the details that a list or a button on this page already gives."""
     if finding.id in ("uncommitted", "scratch"):
         return replace(finding, details=finding.details[-1:])
     return replace(finding, details=()) if finding.kind.topic is Topic.TRIALS else finding
@@ -37,7 +38,7 @@ class SessionDetail(QWidget):
         super().__init__()
         self._context = context
         self._bar = bar
-        self._asked = 0
+        self._request_number = 0  # grows with each selection, so that a late answer to an earlier one is dropped
         self.view: SessionView | None = None
         self._offers: SessionOffers | None = None
         self.headline = Headline()
@@ -45,16 +46,16 @@ class SessionDetail(QWidget):
         self.at_risk = Table[AtRisk]({tr("Only on this disk"): 0, tr("Where"): 0}, "")
         self.at_risk.activated.connect(self._open_file)
         self.gates = QCheckBox(tr("Run this workspace's own &gate scripts"))
-        self.gates.clicked.connect(self._opt_in)
+        self.gates.clicked.connect(self._set_gates)
 
-        def offering(text: str) -> OfferButton:
+        def make_button(text: str) -> OfferButton:
             return OfferButton(text, lambda action: context.performer.perform(action, bar))
 
-        self.save = offering(tr("&Save work…"))
-        self.carry_on = offering(tr("&Carry on…"))
-        self.repair = offering(tr("&Repair…"))
-        self.handoff = OfferButton(tr("&Handoff…"), lambda _: self._hand_off())
-        self.delete = offering(tr("&Delete…"))
+        self.save = make_button(tr("&Save work…"))
+        self.carry_on = make_button(tr("&Carry on…"))
+        self.repair = make_button(tr("&Repair…"))
+        self.handoff = OfferButton(tr("&Handoff…"), lambda _: self._show_handoff_menu())
+        self.delete = make_button(tr("&Delete…"))
         self.buttons = self.save, self.handoff, self.carry_on, self.repair, self.delete
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 0, 0, 0)
@@ -67,50 +68,56 @@ class SessionDetail(QWidget):
         return self._offers.delete_anyway if self.view and self._offers else None
 
     def say(self, title: object, note: object = "", why_not: Message | None = None, icon: str = "session") -> None:
-        """For no single session."""
-        self._asked = self._asked + 1
+        """Shows a message in place of a session, and disables the buttons."""
+        self._request_number += 1
         self.view = None
         self.headline.display(None, title, note)
         self.headline.icon.setPixmap(icons.line(icon).pixmap(QSize(32, 32), self.devicePixelRatio()))
         self.findings.display(())
         self.at_risk.hide()
         self.gates.hide()
-        for offered in self.buttons:
-            offered.present(Offer(why_not=why_not or msg("Select one session first")))
+        for offer_button in self.buttons:
+            offer_button.present(Offer(why_not=why_not or msg("Select one session first")))
 
     def check(self, options: SessionOptions, name: object) -> None:
+        """Checks the session in the background, and shows the result unless the selection has changed by then."""
+
         def show(answer: tuple[SessionView, SessionOffers]) -> None:
-            if asked == self._asked:
+            if request_number == self._request_number:
                 self._display(*answer)
 
-        self.say(tr("Checking…"), name, msg("Checking…"), "clock")
-        asked = self._asked
+        def show_failure(cause: Message) -> None:
+            if request_number == self._request_number:
+                self.say(tr("Not checked"), cause)
+
+        self.say(tr("Checking…"), name, why_not=msg("Checking…"), icon="clock")
+        request_number = self._request_number
         document = DocumentOptions(report=True, out=time.strftime("closeout-report-%Y%m%d-%H%M.md"))
         work = partial(self._context.service.session_with_offers, options, document)
-        in_background(
-            work, show, lambda cause: self.say(tr("Not checked"), cause) if asked == self._asked else None, self
-        )
+        in_background(work, show, show_failure, self)
 
     def _display(self, view: SessionView, offers: SessionOffers) -> None:
         self.view = view
         self._offers = offers
         report = view.report
         self.headline.display(report, report.verdict_text, report.about)
-        self.findings.display(singly(map(_for_the_page, report.findings)))
+        self.findings.display(singly(map(_without_repeated_details, report.findings)))
         self.at_risk.fill(
-            Line(number, it, (it.name, it.where), icons.line("file")) for number, it in enumerate(offers.at_risk)
+            Line(key=position, value=item, cells=(item.name, item.where), icon=icons.line("file"))
+            for position, item in enumerate(offers.at_risk)
         )
         self.at_risk.setVisible(bool(offers.at_risk))
         self.gates.setVisible(view.has_gates)
         self.gates.setChecked(view.runs_gates)
-        for offered, offer in zip(
-            self.buttons, (offers.save, offers.handoff, offers.carry_on, offers.repair, offers.delete), strict=True
-        ):
-            offered.present(offer)
+        self.save.present(offers.save)
+        self.handoff.present(offers.handoff)
+        self.carry_on.present(offers.carry_on)
+        self.repair.present(offers.repair)
+        self.delete.present(offers.delete)
 
     def _follow(self, step: NextStep) -> None:
         if isinstance(step.remedy, HandoffForm):
-            self._hand_off()
+            self._show_handoff_menu()
         else:
             self._context.follow(step, self._bar)
 
@@ -119,14 +126,20 @@ class SessionDetail(QWidget):
         if chosen and chosen.path:
             self._context.open(OpenPath(chosen.path))
 
-    def _hand_off(self) -> None:
+    def _show_handoff_menu(self) -> None:
         view = self.view
         if view and self._offers:
-            there = self._offers.handoff_file
-            by_hand = partial(self._context.open, OpenPath(there)) if there else partial(self.preview, view.handoff)
+            existing_file = self._offers.handoff_file
+            if existing_file:
+                by_hand: tuple[str, Callable[[], object]] = (
+                    tr("Open the handoff"),
+                    partial(self._context.open, OpenPath(existing_file)),
+                )
+            else:
+                by_hand = (tr("Write it myself…"), partial(self.preview, view.handoff))
             entries = (
                 (tr("Have its agent write it…"), lambda: self._context.performer.perform(view.by_agent, self._bar)),
-                (tr("Open the handoff") if there else tr("Write it myself…"), by_hand),
+                by_hand,
                 (tr("Write a closing report…"), partial(self.preview, view.closing_report)),
             )
             show_menu(self, self.handoff.mapToGlobal(self.handoff.rect().bottomLeft()), entries)
@@ -139,8 +152,9 @@ class SessionDetail(QWidget):
             self,
         )
 
-    def _opt_in(self, is_wanted: bool) -> None:
-        if self.view and (workspace := self.view.report.details.workspace):
+    def _set_gates(self, is_wanted: bool) -> None:
+        workspace = self.view.report.details.workspace if self.view else None
+        if workspace:
             self._context.performer.request(
                 partial(self._context.service.run_gates, workspace.root, is_wanted), self._bar
             )

@@ -1,4 +1,4 @@
-"""Every workspace and session, and the bin."""
+"""The Sessions page, which lists every workspace and session, and the bin."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from tray_app.ui.context import WindowContext
 from tray_app.ui.widgets import button, enable, named, row
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.session_detail import SessionDetail
-from tray_app.ui.window.sessions_model import Branch, Entry, SessionsModel
+from tray_app.ui.window.sessions_model import LAST_ACTIVE_COLUMN, Branch, Entry, SessionsModel
 from tray_app.ui.window.table import ROOT, View
 from tray_app.ui.window.verdicts import Verdicts
 
@@ -31,8 +31,22 @@ def _key(entry: Branch | Entry) -> str | None:
     return entry.cwd if isinstance(entry, Branch) else entry.id
 
 
+def _entries_in(selected: list[Branch | Entry]) -> list[Entry]:
+    """Returns the selected entries. A selected branch stands for all of its entries."""
+    entries: list[Entry] = []
+    for item in selected:
+        if isinstance(item, Branch):
+            entries.extend(item.entries)
+        else:
+            entries.append(item)
+    return entries
+
+
 def _search_field() -> QLineEdit:
-    """Qt's own clear button would load the desktop's icon theme, which takes longer than all the rest of the page."""
+    """Makes the search field, with a clear button of Closeout's own.
+
+    Qt's clear button would load the desktop's icon theme, which takes longer than all the rest of the page.
+    """
     field = named(QLineEdit(placeholderText=tr("Search")), tr("Search"))
     clear = field.addAction(icons.line("cross"), QLineEdit.ActionPosition.TrailingPosition)
     clear.setText(tr("Clear"))
@@ -47,15 +61,15 @@ class SessionsView(PageView):
         super().__init__(context)
         self.model = SessionsModel()
         self.verdicts = Verdicts(context.service, self.bar.tell)
-        self._wanted: SessionPage | None = None
-        self._kept: list[str | None] = []
+        self._page_to_select: SessionPage | None = None
+        self._selected_keys: list[str | None] = []
         self.search = _search_field()
         self.tree = View(tr("Sessions"), tr("Reading…"))
         self.tree.setModel(self.model)
         self.tree.set_widths((0, 8, 7, 5))
         self.tree.setIndentation(self.fontMetrics().height())
         self.tree.setSelectionMode(View.SelectionMode.ExtendedSelection)
-        self.tree.header().setSortIndicator(2, Qt.SortOrder.DescendingOrder)
+        self.tree.header().setSortIndicator(LAST_ACTIVE_COLUMN, Qt.SortOrder.DescendingOrder)
         self.tree.setSortingEnabled(True)
         self.tree.menu_entries = self._menu_entries
         self.detail = SessionDetail(context, self.bar)
@@ -66,6 +80,14 @@ class SessionsView(PageView):
         self.empty = button(tr("&Empty the bin…"), lambda: self._request(context.service.empty_bin))
         self.others = button(tr("Check &a folder…"), self._browse)
         self.others.setToolTip(tr("Check what has changed in a folder that no session names"))
+        self._lay_out()
+        # The short delay means that holding down an arrow key does not check every session that it passes.
+        self._selection_timer = QTimer(self, singleShot=True, interval=60)
+        self._connect_signals()
+        self._selection_changed()
+        self._update_tidy_button()
+
+    def _lay_out(self) -> None:
         left = QWidget()
         splitter = QSplitter(childrenCollapsible=False)
         column = QVBoxLayout(left)
@@ -78,69 +100,73 @@ class SessionsView(PageView):
         splitter.setSizes([14_000, 10_000])
         self.column.addWidget(splitter, 1)
         self.column.addWidget(self.bar)
-        self._settling = QTimer(self, singleShot=True, interval=60)  # an arrow key that is held down checks nothing
-        self._settling.timeout.connect(self._selection_changed)
-        self.search.textChanged.connect(self._searched)
-        self.tree.selectionModel().selectionChanged.connect(lambda: self._settling.start())
-        self.tree.verticalScrollBar().valueChanged.connect(self._note_sight)
-        self.tree.expanded.connect(self._note_sight)
+
+    def _connect_signals(self) -> None:
+        self._selection_timer.timeout.connect(self._selection_changed)
+        self.search.textChanged.connect(self._filter)
+        self.tree.selectionModel().selectionChanged.connect(lambda: self._selection_timer.start())
+        self.tree.verticalScrollBar().valueChanged.connect(self._note_visible_sessions)
+        self.tree.expanded.connect(self._note_visible_sessions)
         self.model.modelAboutToBeReset.connect(self._keep_selection)
-        self.model.modelReset.connect(self._arranged)
-        self.verdicts.arrived.connect(self._judged)
+        self.model.modelReset.connect(self._restore_selection)
+        self.verdicts.arrived.connect(self._show_verdicts)
         QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
-        QShortcut(
-            QKeySequence.StandardKey.Delete, self.tree, context=Qt.ShortcutContext.WidgetShortcut
-        ).activated.connect(self.detail.delete.click)
-        self._selection_changed()
-        self._count_tidy()
+        delete_key = QShortcut(QKeySequence.StandardKey.Delete, self.tree, context=Qt.ShortcutContext.WidgetShortcut)
+        delete_key.activated.connect(self.detail.delete.click)
 
     @property
     def selected(self) -> list[Branch | Entry]:
         return self.model.within(self.tree.selectionModel().selection())
 
     def enter(self, page: Page) -> None:
-        self._wanted = page if isinstance(page, SessionPage) and page != SessionPage() else None
-        if self._wanted:
+        self._page_to_select = page if isinstance(page, SessionPage) and page != SessionPage() else None
+        if self._page_to_select:
             self.search.clear()
         self.tree.setFocus()
-        QTimer.singleShot(0 if self.isVisible() else 100, self, self.refresh)  # reading would delay the first paint
+        # While the page is not visible yet, reading would delay its first paint.
+        QTimer.singleShot(0 if self.isVisible() else 100, self, self.refresh)
 
     def leave(self) -> None:
         self.verdicts.stop()
 
     def refresh(self) -> None:
         self.verdicts.stop()
-        self.read(lambda: (self.context.service.bin(), self.context.service.session_rows()), self._listed)
+        self.read(lambda: (self.context.service.bin(), self.context.service.session_rows()), self._show_listing)
 
-    def _listed(self, found: tuple[BinListing, SessionList]) -> None:
-        self.model.binned = found[0].bin
-        self.model.rows = found[1].sessions
+    def _show_listing(self, listings: tuple[BinListing, SessionList]) -> None:
+        bin_listing, session_list = listings
+        self.model.binned = bin_listing.bin
+        self.model.rows = session_list.sessions
         self.model.judged = {}
         self.tree.when_empty = tr("No sessions here. Each of DSH's sessions appears under its workspace.")
         self.model.arrange()
-        for problem in first_few([*found[1].skipped, *found[0].skipped], 3):
+        for problem in first_few([*session_list.skipped, *bin_listing.skipped], 3):
             self.bar.tell(problem)
         if self.isVisible():
             self.verdicts.start([row.id for row in self.model.rows])
-        self._count_tidy()
+        self._update_tidy_button()
 
-    def _searched(self, words: str) -> None:
+    def _filter(self, words: str) -> None:
         self.model.words = words
         self.model.arrange()
 
     def _keep_selection(self) -> None:
-        self._kept = list(map(_key, self.selected))
+        self._selected_keys = list(map(_key, self.selected))
 
-    def _arranged(self) -> None:
+    def _restore_selection(self) -> None:
+        """After the tree was rebuilt, selects what the page was opened for, or else what was selected before."""
+
         def is_wanted(entry: Branch | Entry) -> bool:
-            if wanted is None or wanted.session:
-                return _key(entry) in kept
-            return isinstance(entry, Branch) and entry.cwd is not None and Path(entry.cwd) == wanted.folder
+            if page is None or page.session:
+                return _key(entry) in keys
+            return isinstance(entry, Branch) and entry.cwd is not None and Path(entry.cwd) == page.folder
 
-        wanted = self._wanted if self.model.rows else None
-        kept = {wanted.session} if wanted else set(self._kept)
-        self._wanted = None if wanted else self._wanted
-        with QSignalBlocker(self.tree):  # it would report every row as expanded
+        page = self._page_to_select if self.model.rows else None
+        keys = {page.session} if page else set(self._selected_keys)
+        if page:
+            self._page_to_select = None
+        # The tree would otherwise emit a signal for every row that it expands.
+        with QSignalBlocker(self.tree):
             self.tree.expandAll()
         for number in range(len(self.model.branches)):
             self.tree.setFirstColumnSpanned(number, ROOT, True)
@@ -149,32 +175,34 @@ class SessionsView(PageView):
             first = selection.first().topLeft()
             self.tree.setCurrentIndex(first)
             self.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
-            self.tree.scrollTo(first, View.ScrollHint.PositionAtCenter if wanted else View.ScrollHint.EnsureVisible)
-        self._note_sight()
-        self._settling.start()
+            self.tree.scrollTo(first, View.ScrollHint.PositionAtCenter if page else View.ScrollHint.EnsureVisible)
+        self._note_visible_sessions()
+        self._selection_timer.start()
 
-    def _note_sight(self) -> None:
+    def _note_visible_sessions(self) -> None:
+        """Records which sessions are on screen, so that they are judged first."""
         index = self.tree.indexAt(QPoint(1, 1))
         ids = []
         while index.isValid() and self.tree.visualRect(index).top() < self.tree.viewport().height():
             entry = self.model.at(index)
-            ids += [entry.id] if isinstance(entry, SessionRow) else []
+            if isinstance(entry, SessionRow):
+                ids.append(entry.id)
             index = self.tree.indexBelow(index)
         self.verdicts.in_sight = ids
 
-    def _judged(self, judgements: list[Judgement]) -> None:
+    def _show_verdicts(self, judgements: list[Judgement]) -> None:
         self.model.judged |= {judgement.id: judgement for judgement in judgements}
         if not set(self.verdicts.in_sight).isdisjoint(judgement.id for judgement in judgements):
             self.tree.viewport().update()
-        self._count_tidy()
-        chosen = self.selected
-        if len(chosen) > 1 or any(isinstance(entry, Branch) for entry in chosen):
+        self._update_tidy_button()
+        selected = self.selected
+        if len(selected) > 1 or any(isinstance(entry, Branch) for entry in selected):
             self._selection_changed()
 
-    def _count_tidy(self) -> None:
-        before = (time.time() - TIDY_AFTER_DAYS * 86400) * 1000
+    def _update_tidy_button(self) -> None:
+        cutoff_ms = (time.time() - TIDY_AFTER_DAYS * 86400) * 1000
         judged = self.model.judged
-        count = sum(row.last < before and row.id in judged and judged[row.id].is_tidy for row in self.model.rows)
+        count = sum(row.last < cutoff_ms and row.id in judged and judged[row.id].is_tidy for row in self.model.rows)
         text = plural("&Tidy up {n} safe session…", "&Tidy up {n} safe sessions…", count) if count else msg("&Tidy up…")
         self.tidy.setText(str(text))
         enable(
@@ -182,10 +210,10 @@ class SessionsView(PageView):
         )
 
     def _selection_changed(self) -> None:
-        chosen = self.selected
-        entries = [it for entry in chosen for it in (entry.entries if isinstance(entry, Branch) else [entry])]
-        binned = [it for it in entries if isinstance(it, BinRow)]
-        rows = [it for it in entries if isinstance(it, SessionRow)]
+        selected = self.selected
+        entries = _entries_in(selected)
+        binned = [entry for entry in entries if isinstance(entry, BinRow)]
+        rows = [entry for entry in entries if isinstance(entry, SessionRow)]
         for widget in (self.restore, self.empty):
             widget.setVisible(bool(binned))
         for widget in (self.tidy, self.others):
@@ -195,47 +223,53 @@ class SessionsView(PageView):
             self.detail.say(
                 plural("{n} item selected in the bin", "{n} items selected in the bin", len(binned)), note, icon="bin"
             )
-        elif len(chosen) == 1 and isinstance(row := chosen[0], SessionRow):
-            self.detail.check(SessionOptions(Path(row.cwd or ""), row.id, True), printable(row.name))
+        elif len(selected) == 1 and isinstance(selected[0], SessionRow):
+            session = selected[0]
+            options = SessionOptions(cwd=Path(session.cwd or ""), session=session.id, cwd_from_session=True)
+            self.detail.check(options, printable(session.name))
         elif rows:
-            self._show_several(list({row.id: row for row in rows}))
+            self._show_several(list(dict.fromkeys(row.id for row in rows)))
         else:
             self.detail.say(tr("Select a session"), tr("Here you see whether it can go, and what it would take along."))
 
     def _show_several(self, ids: list[str]) -> None:
-        judged = [self.model.judged[name] for name in ids if name in self.model.judged]
-        free = [judgement.id for judgement in judged if judgement.standing is Standing.CAN_GO]
+        """Says how many of the selected sessions are safe to delete, and offers to delete those."""
+        judged = [self.model.judged[session_id] for session_id in ids if session_id in self.model.judged]
+        safe_ids = [judgement.id for judgement in judged if judgement.standing is Standing.CAN_GO]
         title = plural(
-            "{free} of {n} session can be deleted", "{free} of {n} sessions can be deleted", len(ids), free=len(free)
+            "{free} of {n} session can be deleted",
+            "{free} of {n} sessions can be deleted",
+            len(ids),
+            free=len(safe_ids),
         )
-        is_known = len(judged) == len(ids)
+        are_all_judged = len(judged) == len(ids)
         self.detail.say(
-            title if is_known else tr("Checking…"),
+            title if are_all_judged else tr("Checking…"),
             tr("Any of them can be archived. Select one to see why."),
             icon="folder",
         )
-        why_not = msg("None of them is safe to delete") if is_known else msg("Checking…")
-        self.detail.delete.present(
-            Offer(self.context.service.delete_sessions(free) if free and is_known else None, why_not)
-        )
+        why_not = msg("None of them is safe to delete") if are_all_judged else msg("Checking…")
+        action = self.context.service.delete_sessions(safe_ids) if safe_ids and are_all_judged else None
+        self.detail.delete.present(Offer(action, why_not))
 
     def _request(self, make: Callable[[], AnyAction], has_consent: bool = False) -> None:
         self.context.performer.request(make, self.bar, has_consent=has_consent)
 
     def _restore(self) -> None:
-        entries = (it for entry in self.selected for it in (entry.entries if isinstance(entry, Branch) else [entry]))
-        rows = [it for it in entries if isinstance(it, BinRow)]
+        rows = [entry for entry in _entries_in(self.selected) if isinstance(entry, BinRow)]
         replaces_a_log = any(row.reason in ("repaired", "replaced") for row in rows)
         names = [row.path.name for row in rows]
         self._request(partial(self.context.service.restore_sessions, names), has_consent=not replaces_a_log)
 
     def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
-        for it in (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons:
-            yield it.accessibleName(), it.click if it.isEnabled() else None
-        anyway = self.detail.delete_anyway
-        if anyway:
-            yield tr("Delete anyway…"), partial(self.perform, anyway)
-        cwd = next((entry.cwd for entry in self.selected), None)
+        buttons = (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons
+        for push_button in buttons:
+            yield push_button.accessibleName(), push_button.click if push_button.isEnabled() else None
+        delete_anyway = self.detail.delete_anyway
+        if delete_anyway:
+            yield tr("Delete anyway…"), partial(self.perform, delete_anyway)
+        selected = self.selected
+        cwd = selected[0].cwd if selected else None
         if cwd:
             yield tr("Open its folder"), partial(self.context.open, OpenPath(Path(cwd)))
 
@@ -243,5 +277,5 @@ class SessionsView(PageView):
         folder = QFileDialog.getExistingDirectory(self, tr("Workspace"))
         if folder:
             self.tree.clearSelection()
-            self._settling.stop()
+            self._selection_timer.stop()
             self.detail.check(SessionOptions(Path(folder), hours=12), tr("Changes of the last 12 hours"))

@@ -1,4 +1,4 @@
-"""Settings. Nothing changes until Save."""
+"""The Settings page. Nothing changes until the user clicks Save."""
 
 from functools import partial
 from pathlib import Path
@@ -47,33 +47,36 @@ class SettingsView(PageView):
             Part.SKILL: QCheckBox(tr("S&kill that tells DSH's agent how to use Closeout")),
         }
         self.save = button(tr("Sa&ve"), self._save)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
         form = QFormLayout()
         self.language.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         form.addRow(tr("&Language"), self.language)
         form.addRow(tr("DSH's home"), row(self.home, button(tr("&Browse…"), self._browse)))
         self.column.addLayout(form)
-        self._group(tr("Closeout"), self.set_ups[Part.AUTOSTART], self.switches["notifications"])
+        self._add_group(tr("Closeout"), self.set_ups[Part.AUTOSTART], self.switches["notifications"])
         guards = [self.switches[name] for name in ("hold_ctrl_c", "record_work", "guard_desktop_quit", "guard_archive")]
-        inside = self._group(tr("Inside DSH"), self.set_ups[Part.COMPANION])
+        group_layout = self._add_group(tr("Inside DSH"), self.set_ups[Part.COMPANION])
         for guard in guards:
             indented = row(guard)
-            inside.addLayout(indented)
+            group_layout.addLayout(indented)
             indented.setContentsMargins(22, 0, 0, 0)
             guard.setEnabled(False)
             self.set_ups[Part.COMPANION].toggled.connect(guard.setEnabled)
-        inside.addWidget(self.set_ups[Part.SKILL])
-        self._group(tr("Rehearsals"), self.switches["offer_rehearsals"], self.switches["rehearse_automatically"])
+        group_layout.addWidget(self.set_ups[Part.SKILL])
+        self._add_group(tr("Rehearsals"), self.switches["offer_rehearsals"], self.switches["rehearse_automatically"])
         self.column.addStretch()
         self.column.addLayout(row(Label(f"Closeout\u00a0{__version__}", faint=True), None, self.save))
         self.column.addWidget(self.bar)
 
-    def _group(self, title: str, *boxes: QCheckBox) -> QVBoxLayout:
+    def _add_group(self, title: str, *boxes: QCheckBox) -> QVBoxLayout:
         group = QGroupBox(title)
         self.column.addWidget(group)
-        inside = QVBoxLayout(group)
+        group_layout = QVBoxLayout(group)
         for box in boxes:
-            inside.addWidget(box)
-        return inside
+            group_layout.addWidget(box)
+        return group_layout
 
     def refresh(self) -> None:
         self.save.setEnabled(False)
@@ -98,9 +101,9 @@ class SettingsView(PageView):
         shown = self._shown
         if shown:
             switches = {name: box.isChecked() for name, box in self.switches.items()}
-            chosen = replace(
+            settings = replace(
                 shown.settings, language=self.language.currentData(), dsh_home=self.home.text(), **switches
             )
             parts = frozenset(part for part, box in self.set_ups.items() if box.isChecked())
-            after = replace(shown, settings=chosen, parts=parts)
-            self.context.performer.request(partial(self.context.service.save_setup, shown, after), self.bar)
+            edited = replace(shown, settings=settings, parts=parts)
+            self.context.performer.request(partial(self.context.service.save_setup, shown, edited), self.bar)

@@ -1,10 +1,11 @@
-"""Will DSH start again? With the rehearsal, and the ways back."""
+"""The Startup page, which says whether DSH will start again, and offers a rehearsal and the saved states."""
 
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from tray_app.model.findings import Finding
 from tray_app.model.pages import OpenPath, Page, StartupPage
 from tray_app.model.state import Badge, State
 from tray_app.model.text import clock, msg, tr
@@ -19,12 +20,42 @@ from tray_app.ui.window.page import PageView
 from tray_app.ui.window.table import Line, Table
 
 
+def _without_link_to_this_page(finding: Finding) -> Finding:
+    """Removes a next step that opens this page. Here the page's own buttons take its place."""
+    if finding.next and isinstance(finding.next.remedy, StartupPage):
+        return replace(finding, next=None)
+    return finding
+
+
+def _state_line(state: StateRow) -> Line[StateRow]:
+    if state.starts is None:
+        verdict = tr("Not known")
+        icon = Badge.UNKNOWN
+    elif state.starts:
+        verdict = tr("Good")
+        icon = Badge.PLAIN
+    else:
+        verdict = tr("Broken")
+        icon = Badge.ALERT
+    cells = (clock(state.taken_at), verdict, state.reason, state.changes)
+    return Line(key=state.taken_at, value=state, cells=cells, icon=badge.icon(icon))
+
+
+def _position_to_select(view: StartupView) -> int:
+    """Returns the first good state that can be restored if the profile is not safe, and otherwise the top row."""
+    if not view.report.is_safe:
+        for position, state in enumerate(view.states):
+            if state.starts and state.restore.action:
+                return position
+    return 0
+
+
 class StartupPageView(PageView):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context)
         self._profile: Path | None = None
         self._view: StartupView | None = None
-        self._known: object = None
+        self._last_seen: object = None
         self.headline = Headline()
         self.findings = RowList(context, self.bar)
         columns = {
@@ -59,50 +90,33 @@ class StartupPageView(PageView):
         self.read(partial(self.context.service.startup, self._profile), self._display)
 
     def display(self, state: State) -> None:
-        known = self._known
-        self._known = [(it.key, it.text.template) for it in state.report.findings if it.id.startswith("profile")]
-        if known != self._known:
+        """Reads the profile again if the findings about it have changed."""
+        previous = self._last_seen
+        self._last_seen = [
+            (finding.key, finding.text.template)
+            for finding in state.report.findings
+            if finding.id.startswith("profile")
+        ]
+        if previous != self._last_seen:
             self.refresh()
 
     def _display(self, view: StartupView) -> None:
         self._view = view
         report = view.report
         self.headline.display(report, report.verdict_text, report.about)
-        # This is where the popup's button leads, so here the buttons below take its place.
-        things = singly(
-            replace(it, next=None) if it.next and isinstance(it.next.remedy, StartupPage) else it
-            for it in report.findings
-        )
-        self.findings.display(things)
+        self.findings.display(singly(map(_without_link_to_this_page, report.findings)))
         for section in self.findings.sections.values():
             section.is_open = True
         self.findings.draw()
         self.rehearse.present(Offer(view.rehearse, msg("No profile was read")))
         self.mend.present(view.mend if view.rehearse else self.rehearse.offer)
-        way = next(iter(view.ways_back), None)
-        self.way_back.present(Offer(way))
-        self.way_back.setText(for_menu(way.label) if way else "")
+        way_back = view.ways_back[0] if view.ways_back else None
+        self.way_back.present(Offer(way_back))
+        self.way_back.setText(for_menu(way_back.label) if way_back else "")
         self.way_back.setAccessibleName(self.way_back.text())
-        self.way_back.setVisible(way is not None)
+        self.way_back.setVisible(way_back is not None)
         self.open.setVisible(view.file_at_fault is not None)
-        marks = {
-            True: (tr("Good"), Badge.PLAIN),
-            False: (tr("Broken"), Badge.ALERT),
-            None: (tr("Not known"), Badge.UNKNOWN),
-        }
-        ways = (at for at, it in enumerate(view.states) if it.starts and it.restore.action and not report.is_safe)
-        self.states.fill(
-            (
-                Line(
-                    it.taken_at,
-                    it,
-                    (clock(it.taken_at), marks[it.starts][0], it.reason, it.changes),
-                    badge.icon(marks[it.starts][1]),
-                )
-                for it in view.states
-            ),
-            at_first=next(ways, 0),
-        )
+        self.states.fill(map(_state_line, view.states), at_first=_position_to_select(view))
 
     def _state_chosen(self) -> None:
         chosen = self.states.selected

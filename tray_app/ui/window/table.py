@@ -16,26 +16,26 @@ Index = QModelIndex | QPersistentModelIndex
 ROOT = QModelIndex()
 
 
-class _Roomy(QStyledItemDelegate):
+class _TallRowDelegate(QStyledItemDelegate):
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return super().sizeHint(option, index).expandedTo(QSize(0, option.fontMetrics.height() * 8 // 5))
 
 
 class View(QTreeView):
-    """Says what would appear in it while it is empty, and has its menu on a right click or the menu key."""
+    """A tree view that shows a hint while it is empty, and a menu on a right click or the menu key."""
 
     def __init__(self, name: str, when_empty: str) -> None:
         super().__init__(uniformRowHeights=True, allColumnsShowFocus=True)
         self.setAccessibleName(name)
         self.when_empty = when_empty
-        self.setItemDelegate(_Roomy(self))
+        self.setItemDelegate(_TallRowDelegate(self))
         self.menu_entries: Callable[[], Iterable[tuple[object, Callable[[], object] | None]]] = list
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.setEditTriggers(QTreeView.EditTrigger.NoEditTriggers)
 
     def set_widths(self, widths: Sequence[int]) -> None:
-        """In lines of text; a column with 0 shares what is left."""
+        """Sets the columns' widths, in lines of text. Columns with a width of 0 share the space that is left."""
         self.header().setStretchLastSection(False)
         for column, width in enumerate(widths):
             self.setColumnWidth(column, width * self.fontMetrics().height())
@@ -55,14 +55,14 @@ class View(QTreeView):
 
 
 class Line(Struct, Generic[T], frozen=True):
-    key: object  # by which it stays selected
+    key: object  # identifies the line, so that it stays selected when the table is filled again
     value: T
     cells: Sequence[object]
     icon: QIcon | None = None
 
 
 class Table(View, Generic[T]):
-    """Each line stands for a value."""
+    """A flat table in which each line stands for a value. `columns` maps each heading to its width."""
 
     chosen = Signal()
 
@@ -78,25 +78,32 @@ class Table(View, Generic[T]):
         self.selectionModel().currentChanged.connect(lambda: self.chosen.emit())
 
     def fill(self, lines: Iterable[Line[T]], at_first: int = 0) -> None:
-        """A line that has gone leaves nothing selected, so that a click cannot hit the one that took its place."""
+        """Replaces the lines and keeps the selection. If the table was empty, the line `at_first` is selected.
+
+        If the selected line has gone, nothing is selected, so that a click cannot hit the line that took its place.
+        """
         had_lines = bool(self.lines)
-        key = self.lines[self.currentIndex().row()].key if self.selected is not None else None
+        selected_key = self.lines[self.currentIndex().row()].key if self.selected is not None else None
         self.lines = list(lines)
         texts = [[str(verbatim(cell)) for cell in line.cells] for line in self.lines]
-        shown = (texts, [line.key for line in self.lines])
-        if shown != self._shown:
-            self._shown = shown
-            self._model.setRowCount(len(texts))
-            for position, (line, cells) in enumerate(zip(self.lines, texts, strict=True)):
-                for column, text in enumerate(cells):
-                    item = QStandardItem(line.icon, text) if line.icon and not column else QStandardItem(text)
-                    item.setToolTip(as_tooltip(text))
-                    self._model.setItem(position, column, item)
-            position = next(
-                (at for at, line in enumerate(self.lines) if line.key == key), -1 if had_lines else at_first
-            )
+        keys = [line.key for line in self.lines]
+        content = (texts, keys)
+        if content != self._shown:
+            self._shown = content
+            self._set_cells(texts)
+            position = -1 if had_lines else at_first
+            if selected_key in keys:
+                position = keys.index(selected_key)
             self.setCurrentIndex(self._model.index(position, 0))
         self.chosen.emit()
+
+    def _set_cells(self, texts: list[list[str]]) -> None:
+        self._model.setRowCount(len(texts))
+        for position, (line, cells) in enumerate(zip(self.lines, texts, strict=True)):
+            for column, text in enumerate(cells):
+                item = QStandardItem(line.icon, text) if line.icon and column == 0 else QStandardItem(text)
+                item.setToolTip(as_tooltip(text))
+                self._model.setItem(position, column, item)
 
     @property
     def selected(self) -> T | None:

@@ -12,6 +12,11 @@ from tray_app.ui.threads import in_background
 
 
 class Verdicts(QObject):
+    """Judges sessions in a background job, and emits the verdicts in batches.
+
+    Each `start` or `stop` begins a new round. Verdicts from an earlier round are dropped.
+    """
+
     arrived = Signal(list)
 
     def __init__(self, service: TrayService, failed: Callable[[Message], object]) -> None:
@@ -20,37 +25,45 @@ class Verdicts(QObject):
         self._failed = failed
         self._round = 0
         self.in_sight: list[str] = []
-        self._found: queue.SimpleQueue[tuple[int, Judgement]] = queue.SimpleQueue()
-        self._handing_over = QTimer(self, interval=80)
-        self._handing_over.timeout.connect(self._hand_over)
+        self._results: queue.SimpleQueue[tuple[int, Judgement]] = queue.SimpleQueue()
+        self._emit_timer = QTimer(self, interval=80)
+        self._emit_timer.timeout.connect(self._emit_results)
 
     def stop(self) -> None:
         self._round += 1
-        self._handing_over.stop()
+        self._emit_timer.stop()
 
     def start(self, ids: Sequence[str]) -> None:
         def in_order() -> Iterator[str]:
             waiting = dict.fromkeys(reversed(ids))
-            while waiting and number == self._round:
-                name = next((name for name in self.in_sight if name in waiting), None) or next(reversed(waiting))
-                del waiting[name]
-                yield name
+            while waiting and round_number == self._round:
+                session_id = self._next_to_judge(waiting)
+                del waiting[session_id]
+                yield session_id
 
         def work() -> None:
             for judgement in self._service.judge_sessions(in_order()):
-                self._found.put((number, judgement))
+                self._results.put((round_number, judgement))
 
         def finished(_: None) -> None:
-            self._hand_over()
-            if number == self._round:
-                self._handing_over.stop()
+            self._emit_results()
+            if round_number == self._round:
+                self._emit_timer.stop()
 
-        number = self._round = self._round + 1
-        self._handing_over.start()
+        self._round += 1
+        round_number = self._round
+        self._emit_timer.start()
         in_background(work, finished, self._failed, self)
 
-    def _hand_over(self) -> None:
-        found = [self._found.get() for _ in range(self._found.qsize())]
-        current = [judgement for number, judgement in found if number == self._round]
+    def _next_to_judge(self, waiting: dict[str, None]) -> str:
+        """Returns a waiting session that is in sight, or else the next one. `waiting` is in reverse order."""
+        for session_id in self.in_sight:
+            if session_id in waiting:
+                return session_id
+        return next(reversed(waiting))
+
+    def _emit_results(self) -> None:
+        results = [self._results.get() for _ in range(self._results.qsize())]
+        current = [judgement for round_number, judgement in results if round_number == self._round]
         if current:
             self.arrived.emit(current)
