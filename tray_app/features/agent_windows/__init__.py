@@ -1,4 +1,4 @@
-"""BrowserSkill's Agent Windows: whose they are, and stopping them."""
+"""Finds out which session owns each of BrowserSkill's Agent Windows, and stops those that were left open."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Whose Agent Window is whose. No I/O: evidence in, a state for each window out."""
+"""Decides from the evidence which session owns each Agent Window. This module does no I/O."""
 
 from enum import StrEnum
 
@@ -32,12 +32,14 @@ class WindowState(StrEnum):
 
 
 class Conversation(Struct, frozen=True):
+    """The session that a window belongs to, and whether that session has a turn open."""
+
     name: Message
     turn_open: bool
 
 
 class JournalProof(Struct, frozen=True):
-    """The daemon itself tied this token to the window."""
+    """A journal entry whose token the daemon itself has tied to a window."""
 
     token: str
     state: str
@@ -47,6 +49,8 @@ class JournalProof(Struct, frozen=True):
 
 
 class StartCall(Struct, frozen=True):
+    """A tool call in a session's log that asked for an Agent Window."""
+
     key: str
     start: BrowserStart
     conversation: Conversation
@@ -54,6 +58,7 @@ class StartCall(Struct, frozen=True):
     dsh_keeps_journal: bool
 
     def spans(self, window: Identity) -> bool:
+        """Returns whether the window was created while this call could have opened it."""
         call = self.start
         end = (call.ended_at or float("inf")) + SLACK_MS
         if call.window_id is None:
@@ -62,6 +67,8 @@ class StartCall(Struct, frozen=True):
 
 
 class Evidence(Struct, frozen=True):
+    """All that the journals and the session logs say about the open windows."""
+
     now: float
     journal: dict[Identity, JournalProof] = {}
     calls: list[StartCall] = []
@@ -69,20 +76,26 @@ class Evidence(Struct, frozen=True):
 
 
 class Memory(Struct):
-    """Kept between looks, so that a neighbour is not promoted when the first window closes."""
+    """What is remembered between checks.
+
+    When a call could have opened either of two windows and one of them closes, the other must not become a likely
+    orphan only because it is now the last one left.
+    """
 
     candidates: dict[str, set[int]] = {}  # for each interrupted call, when its unproven windows were created
     busy: set[int] = set()  # likely orphans that turned out to be in someone's use
 
 
 class Attribution(Struct, frozen=True):
+    """The state of one window, with the session and the call that it was traced to."""
+
     state: WindowState
     conversation: Message | None = None
     token: str | None = None
     called_at: float | None = None
 
 
-def _live(conversation: Conversation | None) -> WindowState:
+def _state_while_dsh_runs(conversation: Conversation | None) -> WindowState:
     if conversation is None:
         return WindowState.UNKNOWN
     return WindowState.IN_USE if conversation.turn_open else WindowState.IDLE
@@ -93,44 +106,68 @@ def _by_journal(proof: JournalProof) -> Attribution:
         state = WindowState.ORPHAN
     elif proof.owner_gone:
         state = WindowState.OWNER_GONE
+    elif proof.state == "ready":
+        state = WindowState.STARTING
     else:
-        state = WindowState.STARTING if proof.state == "ready" else _live(proof.conversation)
-    return Attribution(state, proof.conversation.name if proof.conversation else None, proof.token)
+        state = _state_while_dsh_runs(proof.conversation)
+    return Attribution(state, proof.conversation.name if proof.conversation else None, token=proof.token)
 
 
 def _by_proof(window: Identity, evidence: Evidence) -> Attribution | None:
+    """Attributes a window that a journal or a call's result names. Returns None if neither does."""
     proof = evidence.journal.get(window)
     if proof:
         return _by_journal(proof)
     for call in evidence.calls:
         if call.start.window_id == window.session_id and call.spans(window):
-            state = _live(call.conversation) if call.dsh_runs else WindowState.OWNER_GONE
+            state = _state_while_dsh_runs(call.conversation) if call.dsh_runs else WindowState.OWNER_GONE
             return Attribution(state, call.conversation.name, called_at=call.start.called_at)
     return None
 
 
 def _by_timing(window: Identity, unproven: list[Identity], evidence: Evidence, memory: Memory) -> Attribution:
+    """Guesses a window's owner from the calls that were running when it opened and that returned no window."""
     calls = [call for call in evidence.calls if call.start.window_id is None and call.spans(window)]
     for call in calls:
         if not call.start.answered and call.dsh_runs and evidence.now - call.start.called_at < CALL_TIMEOUT_MS:
             return Attribution(WindowState.STARTING, call.conversation.name)
-    for call in calls if evidence.is_complete and window.created_at_ms not in memory.busy else ():
-        alone = sum(map(call.spans, unproven)) == 1 and len(memory.candidates[call.key]) == 1
-        if alone and not call.dsh_keeps_journal:
+    if not evidence.is_complete or window.created_at_ms in memory.busy:
+        return Attribution(WindowState.UNKNOWN)
+    for call in calls:
+        is_only_candidate = sum(map(call.spans, unproven)) == 1 and len(memory.candidates[call.key]) == 1
+        if is_only_candidate and not call.dsh_keeps_journal:
             return Attribution(WindowState.LIKELY_ORPHAN, call.conversation.name, called_at=call.start.called_at)
     return Attribution(WindowState.UNKNOWN)
 
 
-def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> dict[Identity, Attribution]:
-    proven = {window: found for window in windows if (found := _by_proof(window, evidence))}
-    unproven = [window for window in windows if window not in proven]
+def _remember_candidates(proven: list[Identity], unproven: list[Identity], evidence: Evidence, memory: Memory) -> None:
+    """Notes, for each call that returned no window, the unproven windows that it could have opened."""
+    proven_times = {window.created_at_ms for window in proven}
     for call in evidence.calls:
-        if call.start.window_id is None and (inside := {w.created_at_ms for w in unproven if call.spans(w)}):
-            remembered = memory.candidates.get(call.key, set()) - {window.created_at_ms for window in proven}
-            memory.candidates[call.key] = remembered | inside
-    return {
-        window: Attribution(WindowState.STARTING)
-        if window.agent_window_id is None
-        else proven.get(window) or _by_timing(window, unproven, evidence, memory)
-        for window in windows
-    }
+        if call.start.window_id is not None:
+            continue
+        candidates = {window.created_at_ms for window in unproven if call.spans(window)}
+        if candidates:
+            remembered = memory.candidates.get(call.key, set()) - proven_times
+            memory.candidates[call.key] = remembered | candidates
+
+
+def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> dict[Identity, Attribution]:
+    """Attributes each window by proof where there is one, and otherwise by timing. Updates `memory`."""
+    proven = {}
+    for window in windows:
+        attribution = _by_proof(window, evidence)
+        if attribution:
+            proven[window] = attribution
+    unproven = [window for window in windows if window not in proven]
+    _remember_candidates(list(proven), unproven, evidence, memory)
+
+    attributions = {}
+    for window in windows:
+        if window.agent_window_id is None:
+            attributions[window] = Attribution(WindowState.STARTING)
+        elif window in proven:
+            attributions[window] = proven[window]
+        else:
+            attributions[window] = _by_timing(window, unproven, evidence, memory)
+    return attributions

@@ -1,4 +1,7 @@
-"""BrowserSkill's daemon, over its socket. The `bsk` command is never run: even `bsk status` starts a daemon."""
+"""Talks to BrowserSkill's daemon over its socket.
+
+The `bsk` command is never run, because even `bsk status` starts a daemon.
+"""
 
 import os
 from pathlib import Path
@@ -22,7 +25,7 @@ def bsk_home() -> Path:
 
 
 class Identity(Struct, frozen=True):
-    """An id is four letters and gets reused, so only all four fields together name a window."""
+    """Identifies one window. A session id has four letters and gets reused, so all four fields are needed."""
 
     session_id: str
     browser_instance_id: str
@@ -44,6 +47,8 @@ class Start(Struct, frozen=True):
 
 
 class Refusal(Unreadable):
+    """The daemon answered a request with an error."""
+
     def __init__(self, error: Any) -> None:
         fields = error if isinstance(error, dict) else {}
         self.code = str(fields.get("code"))
@@ -53,13 +58,20 @@ class Refusal(Unreadable):
 
 
 class Daemon(Struct, frozen=True):
+    """BrowserSkill's daemon, as its daemon.json describes it."""
+
     pid: int
     sock_path: str
     started_at_epoch_secs: int = 0
 
     def call(self, method: str, shape: type[T], timeout: float | None = None, **params: str) -> T:
-        """One connection for each request, since a stop blocks whatever follows it. Raises Absent if it is gone."""
-        request = {"id": f"closeout-{os.urandom(16).hex()}", "method": method, **({"params": params} if params else {})}
+        """Sends one request and returns its result as `shape`. Raises Absent if the daemon has gone.
+
+        Each request gets its own connection, because a stop blocks whatever follows it on the same one.
+        """
+        request: dict[str, Any] = {"id": f"closeout-{os.urandom(16).hex()}", "method": method}
+        if params:
+            request["params"] = params
         timeout = timeout or READ_TIMEOUT
         try:
             with Channel(self.sock_path, READ_TIMEOUT) as channel:
@@ -71,7 +83,7 @@ class Daemon(Struct, frozen=True):
             raise Unreadable(msg("BrowserSkill did not answer within {seconds} s", seconds=round(timeout))) from None
         except OSError as error:
             raise Unreadable(msg("BrowserSkill could not be asked: {cause}", cause=cause_of(error))) from None
-        if "error" in reply and reply.get("id") in (request["id"], "0"):  # "0" answers an unknown method
+        if "error" in reply and reply.get("id") in (request["id"], "0"):  # An unknown method is answered with id "0".
             raise Refusal(reply["error"])
         try:
             return msgspec.convert(reply.get("result") if reply.get("id") == request["id"] else None, shape)
@@ -82,7 +94,10 @@ class Daemon(Struct, frozen=True):
         return self.call("system.status", Status)
 
     def start(self, token: str) -> Start | None:
-        """None where the daemon is too old to know tokens, or the token is malformed."""
+        """Asks what became of the start with this token.
+
+        Returns None if the daemon is too old to know tokens, or if the token is malformed.
+        """
         try:
             return self.call("session.request", Start, request_id=token, action="status")
         except Refusal as refusal:

@@ -12,6 +12,8 @@ from tray_app.system.files import read_json, subfolders
 
 
 class WindowRequest(Struct, frozen=True, rename="camel"):
+    """One entry of a journal: DSH's request to open a window."""
+
     request_id: str
     started_at_ms: float
     owners: list[str] = []
@@ -20,6 +22,8 @@ class WindowRequest(Struct, frozen=True, rename="camel"):
 
 
 class Journals(Struct):
+    """The requests of all journals that are not closed yet."""
+
     requests: list[tuple[int, WindowRequest]] = []  # each with the pid of the DSH that keeps it
     pids: set[int] = set()
     problems: list[Message] = []
@@ -30,11 +34,12 @@ def journal_root() -> Path:
 
 
 def _folders() -> Iterator[tuple[int, Path]]:
+    """Yields each folder that may hold a journal, with the PID of the DSH that keeps it."""
     for scope in subfolders(journal_root()):
         for folder in subfolders(scope):
             pid = folder.name.partition("-")[0]
             if pid.isdecimal():
-                # A successor first moves a dead DSH's folder into its own.
+                # A new DSH first moves the folder of a dead one into its own, so subfolders count too.
                 yield from ((int(pid), place) for place in (folder, *subfolders(folder)))
 
 

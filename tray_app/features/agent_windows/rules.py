@@ -1,4 +1,4 @@
-"""Agent Windows that DSH left open."""
+"""Reports each open Agent Window as a finding."""
 
 from collections.abc import Iterator
 
@@ -16,9 +16,8 @@ from tray_app.model.text import Ago, Message, msg
 
 
 def _kind(state: WindowState, group: Group, text: Message) -> Kind:
-    return Kind(
-        f"window-{state}", group, text, Weight.NEEDS_YOU if group is Group.GLANCE else Weight.QUIET, Topic.WINDOWS
-    )
+    weight = Weight.NEEDS_YOU if group is Group.GLANCE else Weight.QUIET
+    return Kind(f"window-{state}", group, text, weight, Topic.WINDOWS)
 
 
 ORPHAN = _kind(WindowState.ORPHAN, Group.GLANCE, msg("DSH gave it up"))
@@ -35,12 +34,14 @@ _BY_ID = {kind.id: kind for kind in (ORPHAN, OWNER_GONE, LIKELY_ORPHAN, STARTING
 
 
 def describe(window: AgentWindow, dsh: DshFacts) -> Finding:
+    """Returns the finding for one window, with the step that stops it if there is one."""
     state = window.attribution.state
     opened = window.identity.created_at_ms
     kind = _BY_ID[f"window-{state}"]
     step = None
     if state.is_stoppable:
-        step = NextStep(("closeout", "windows", "stop", window.id), StopWindow(dsh, window, not state.is_proven_orphan))
+        stop = StopWindow(dsh, window, is_chosen=not state.is_proven_orphan)
+        step = NextStep(("closeout", "windows", "stop", window.id), stop)
     elif state is WindowState.UNKNOWN and window.id.isalnum():
         step = NextStep(("bsk", "session", "stop", window.id))
     whose = kind.text.filled(session=window.attribution.conversation or msg("a session"))
@@ -74,4 +75,6 @@ CHECK = Check(unchecked("windows", msg("Agent Windows")), _rule, _explain)
 
 def details(dsh: DshFacts) -> list[WindowDetails]:
     windows = attempt(lambda: open_windows(dsh).open, [])
-    return [WindowDetails(w.id, w.attribution.state, w.attribution.state.is_stoppable) for w in windows]
+    return [
+        WindowDetails(window.id, window.attribution.state, window.attribution.state.is_stoppable) for window in windows
+    ]

@@ -39,6 +39,11 @@ class AgentWindow(Struct, frozen=True):
         return self.identity.session_id
 
 
+class _TokenStatus(Struct, frozen=True):
+    state: str
+    window: Identity
+
+
 class Poll(Struct, frozen=True):
     """What the daemon and the journals say."""
 
@@ -46,51 +51,66 @@ class Poll(Struct, frozen=True):
     has_browser: bool = False
     open: list[Identity] = []
     journals: Journals = field(default_factory=Journals)
-    tokens: dict[str, tuple[str, Identity]] = {}  # the state and the window of each token that has one
+    tokens: dict[str, _TokenStatus] = {}  # only the tokens that have a window
 
 
 class DshEvidence(Struct, frozen=True):
+    """What DSH's processes and session logs say about the windows."""
+
     hosts: list[Host] | None  # None where DSH's processes cannot be recognised reliably
     reading: SessionsRead
     is_complete: bool
 
 
+def _token_statuses(daemon: Daemon, journals: Journals) -> dict[str, _TokenStatus]:
+    """Asks the daemon which window each token of the journals has. A failure is added to `journals.problems`."""
+    statuses = {}
+    for token in {request.request_id for _, request in journals.requests}:
+        try:
+            start = daemon.start(token)
+        except Unreadable as error:
+            journals.problems.append(error.cause)
+            break
+        if start and start.session and start.state not in ("closed", "failed", "unknown"):
+            statuses[token] = _TokenStatus(start.state, start.session)
+    return statuses
+
+
 def poll() -> Poll:
+    """Asks the daemon which windows are open, and reads the journals if there are any windows."""
     daemon = find_daemon()
     if daemon is None:
         return Poll()
     try:
         status = daemon.status()
         journals = read_journals() if status.sessions else Journals()
-        tokens = {}
-        for token in {request.request_id for _, request in journals.requests}:
-            try:
-                start = daemon.start(token)
-            except Unreadable as error:
-                journals.problems.append(error.cause)
-                break
-            if start and start.session and start.state not in ("closed", "failed", "unknown"):
-                tokens[token] = start.state, start.session
+        tokens = _token_statuses(daemon, journals)
     except Absent:
         if is_gone(daemon.pid, daemon.started_at_epoch_secs * 1000 + 1000):
             return Poll()
         raise Unreadable(
             msg("BrowserSkill's daemon (PID {pid}) is running, but does not answer", pid=daemon.pid)
         ) from None
-    return Poll(daemon, bool(status.browsers), status.sessions, journals, tokens)
+    return Poll(daemon, has_browser=bool(status.browsers), open=status.sessions, journals=journals, tokens=tokens)
 
 
 def _journal_proofs(polled: Poll, dsh: DshEvidence) -> Iterator[tuple[Identity, JournalProof]]:
     sessions = {session.id: session for session in dsh.reading.sessions}
     for pid, request in polled.journals.requests:
         if request.request_id in polled.tokens:
-            state, window = polled.tokens[request.request_id]
+            status = polled.tokens[request.request_id]
             owners = [sessions[owner] for owner in request.owners if owner in sessions]
             conversation = None
             if owners and request.owners[0] in sessions:
                 conversation = Conversation(owners[-1].name, any(owner.summary.turn_open for owner in owners))
-            gone = is_gone(pid, request.started_at_ms)
-            yield window, JournalProof(request.request_id, state, request.cleanup, gone, conversation)
+            proof = JournalProof(
+                token=request.request_id,
+                state=status.state,
+                given_up=request.cleanup,
+                owner_gone=is_gone(pid, request.started_at_ms),
+                conversation=conversation,
+            )
+            yield status.window, proof
 
 
 def _start_calls(polled: Poll, dsh: DshEvidence) -> Iterator[StartCall]:
@@ -99,10 +119,14 @@ def _start_calls(polled: Poll, dsh: DshEvidence) -> Iterator[StartCall]:
         family = {session.id, session.header.parent_session if session.header.is_child else None}
         conversation = Conversation(session.name, bool(family & running))
         for call_id, start in session.summary.browser_starts.items():
-            older = {host.pid for host in dsh.hosts or () if host.started_at <= start.called_at + attribution.SLACK_MS}
-            keeps_journal = bool(older & polled.journals.pids)
+            latest_start = start.called_at + attribution.SLACK_MS
+            older_hosts = {host.pid for host in dsh.hosts or () if host.started_at <= latest_start}
             yield StartCall(
-                f"{session.id}/{call_id}", start, conversation, dsh.hosts is None or bool(older), keeps_journal
+                key=f"{session.id}/{call_id}",
+                start=start,
+                conversation=conversation,
+                dsh_runs=dsh.hosts is None or bool(older_hosts),
+                dsh_keeps_journal=bool(older_hosts & polled.journals.pids),
             )
 
 
@@ -116,7 +140,10 @@ _memory_lock = threading.Lock()
 
 @contextlib.contextmanager
 def remembering(daemon: Daemon) -> Iterator[Memory]:
-    """Shared by the tray and the command, for as long as this daemon runs."""
+    """Yields the memory about this daemon's windows, and saves it afterwards if it has changed.
+
+    The tray and the command share it for as long as this daemon runs.
+    """
     path = folders.cache() / "agent-windows.json"
     with _memory_lock:
         before = stored.load_or_none(path, _Remembered)
@@ -134,17 +161,25 @@ class Windows(Struct, frozen=True):
 
 
 def classify(polled: Poll, read_dsh: Callable[[float, set[str]], DshEvidence]) -> Windows:
-    """`read_dsh` reads the logs written since a time, and those of the named sessions."""
+    """Works out the state of each open window.
+
+    `read_dsh` reads the logs that were written since a given time, and those of the named sessions.
+    """
     if not (polled.daemon and polled.open):
         return Windows()
     since = min(window.created_at_ms for window in polled.open) - attribution.CALL_TIMEOUT_MS
-    dsh = read_dsh(since, {owner for _, request in polled.journals.requests for owner in request.owners})
-    complete = dsh.is_complete and not polled.journals.problems
+    owners: set[str] = set()
+    for _, request in polled.journals.requests:
+        owners.update(request.owners)
+    dsh = read_dsh(since, owners)
     evidence = Evidence(
-        time.time() * 1000, dict(_journal_proofs(polled, dsh)), list(_start_calls(polled, dsh)), complete
+        now=time.time() * 1000,
+        journal=dict(_journal_proofs(polled, dsh)),
+        calls=list(_start_calls(polled, dsh)),
+        is_complete=dsh.is_complete and not polled.journals.problems,
     )
     with remembering(polled.daemon) as memory:
         states = attribution.attribute(polled.open, evidence, memory)
-    windows = [AgentWindow(polled.daemon, identity, found) for identity, found in states.items()]
+    windows = [AgentWindow(polled.daemon, identity, state) for identity, state in states.items()]
     windows.sort(key=lambda window: (window.identity.created_at_ms, window.id))
     return Windows(windows, polled.journals.problems)

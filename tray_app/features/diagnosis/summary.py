@@ -1,4 +1,7 @@
-"""What a bug report needs. It is made of versions, counts, ids and Closeout's own words, so it quotes nobody."""
+"""Collects what a bug report needs.
+
+It holds only versions, counts, ids and Closeout's own messages, and never anything that a user or an agent wrote.
+"""
 
 import platform
 import re
@@ -24,25 +27,37 @@ _LOG_LINES = 60
 
 def _version_of(name: str) -> str:
     program = programs.find(name)
-    number = program and re.search(r"\d+(\.\d+)+", programs.run([program, "--version"], timeout=10).output)
+    if not program:
+        return "not found"
+    number = re.search(r"\d+(\.\d+)+", programs.run([program, "--version"], timeout=10).output)
     return number[0] if number else "not found"
 
 
-def _host(host: Host, dsh: DshFacts) -> str:
+def _describe_host(host: Host, dsh: DshFacts) -> str:
     release = identify(host.launch.command)
     memory = dsh.host_memory.get(host.pid)
-    answer = "answers" if isinstance(memory, companion.HostMemory) else memory.template if memory else "absent"
+    if isinstance(memory, companion.HostMemory):
+        answer = "answers"
+    elif memory:
+        answer = memory.template
+    else:
+        answer = "absent"
     source = "npm or source" if release and release.installed_at else "wheel or app"
     return f"{host.launch.kind}, {release.version if release else 'unknown release'} ({source}), companion: {answer}"
 
 
 def _errors() -> list[str]:
-    """The log holds no error's text, but its stacks have the installation's folders."""
+    """Returns the end of Closeout's log, without the installation's folders that its stack traces show.
+
+    The log never holds the text of an error, so nothing else has to be removed.
+    """
     lines = (read_bytes(folders.log_file()) or b"").decode(errors="replace").splitlines()[-_LOG_LINES:]
     return [re.sub(r"^ +.*[/\\]", "  ", line) for line in lines]
 
 
 def diagnose(dsh: DshFacts, checks: Sequence[Check[DshFacts]]) -> dict[str, object]:
+    """Returns the parts of a bug report by name. A part that cannot be read says so, and the rest are still read."""
+
     def tallied(counts: Counter[str]) -> list[str]:
         return [f"{name}: {count}" for name, count in sorted(counts.items())]
 
@@ -50,7 +65,11 @@ def diagnose(dsh: DshFacts, checks: Sequence[Check[DshFacts]]) -> dict[str, obje
         return tallied(Counter(f"{finding.group} {finding.id}" for finding in run_all(checks, dsh)))
 
     def switches() -> list[str]:
-        return [f"{name}: {it}" for name, it in msgspec.structs.asdict(dsh.settings).items() if isinstance(it, bool)]
+        return [
+            f"{name}: {value}"
+            for name, value in msgspec.structs.asdict(dsh.settings).items()
+            if isinstance(value, bool)
+        ]
 
     is_frozen = getattr(sys, "frozen", False)
     parts: dict[str, Callable[[], object]] = {
@@ -63,16 +82,16 @@ def diagnose(dsh: DshFacts, checks: Sequence[Check[DshFacts]]) -> dict[str, obje
         "sandboxed": sandbox.is_sandboxed,
         "trayRuns": instance.is_tray_running,
         "homes": lambda: sum(home.is_dir() for home in dsh.homes),
-        "hosts": lambda: [_host(host, dsh) for host in dsh.hosts],
+        "hosts": lambda: [_describe_host(host, dsh) for host in dsh.hosts],
         "logs": lambda: tallied(Counter(f"format {log.format}" for log in dsh.listing.logs)),
         "findings": findings,
         "settings": switches,
         "errors": _errors,
     }
-    found: dict[str, object] = {}
+    diagnosis: dict[str, object] = {}
     for name, read in parts.items():
         try:
-            found[name] = read()
+            diagnosis[name] = read()
         except Exception as error:
-            found[name] = f"not read: {type(error).__name__}, {cause_of(error).template}"
-    return found
+            diagnosis[name] = f"not read: {type(error).__name__}, {cause_of(error).template}"
+    return diagnosis

@@ -1,4 +1,4 @@
-"""Allowing a workspace's scripts to run, or no longer."""
+"""Gives or withdraws the permission to run a workspace's gate scripts."""
 
 from pathlib import Path
 
@@ -17,8 +17,10 @@ class RunGates(Action[Plan], frozen=True):
         return Plan(title=msg("Workspace gates"), touches=Touches(paths=(settings.path(),)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        others = [
+        gate_folders = [
             folder for folder in settings.load().gate_folders if canonical(as_folder(folder)) != canonical(self.root)
         ]
-        settings.change(gate_folders=(*others, *[str(self.root)] * self.is_wanted))
+        if self.is_wanted:
+            gate_folders.append(str(self.root))
+        settings.change(gate_folders=tuple(gate_folders))
         return Result(Outcome.DONE, msg("Done."))

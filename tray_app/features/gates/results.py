@@ -1,4 +1,4 @@
-"""What a gate script's output means: a complaint, or None if it passed."""
+"""Interprets the output of each gate script. Each function returns a complaint, or None if the gate passed."""
 
 import msgspec
 from msgspec import Struct
@@ -23,7 +23,9 @@ class _Hygiene(Struct):
 
 
 def held_lock(run: Finished) -> Message | None:
-    return None if "无锁" in run.output or "没有未释放" in run.output else msg("a rules lock may still be held")
+    if "无锁" in run.output or "没有未释放" in run.output:  # These mean "no lock" and "none unreleased".
+        return None
+    return msg("a rules lock may still be held")
 
 
 def misplaced_files(run: Finished) -> Message | None:

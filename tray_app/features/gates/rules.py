@@ -1,4 +1,4 @@
-"""The scripts run only for a folder that the user named."""
+"""Runs a workspace's gate scripts and reports their results. They run only for a folder that the user named."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -28,20 +28,22 @@ UNCHECKED = unchecked("gates", msg("Workspace gates"))
 def _gate(
     folder: Path, script: str, arguments: list[str], judge: Callable[[Finished], Message | None]
 ) -> Iterator[Finding]:
+    """Runs one script from the folder's tools directory. `judge` turns its output into a complaint or None."""
     path = folder / "tools" / script
     node = programs.find("node")
     if not path.is_file():
         yield MISSING.found(script, path=path)
-    elif sandbox.is_relayed():  # the agent may have written the script, and this is outside its sandbox
+    elif sandbox.is_relayed():  # The agent may have written the script, and it would run outside the sandbox.
         yield MISSING.found(script, text=msg("The gate {script} is not run for a sandboxed agent"), script=script)
     elif node is None:
         yield MISSING.found(script, text=msg("The gate {script} needs Node, which was not found"), script=script)
-    elif complaint := judge(programs.run([node, str(path), *arguments], TIME_LIMIT, cwd=folder)):
-        yield FAILED.found(
-            script, NextStep(("node", str(path), *arguments), OpenPath(folder)), script=script, why=complaint
-        )
     else:
-        yield PASSED.found(script, script=script)
+        complaint = judge(programs.run([node, str(path), *arguments], TIME_LIMIT, cwd=folder))
+        if complaint:
+            step = NextStep(("node", str(path), *arguments), OpenPath(folder))
+            yield FAILED.found(script, step, script=script, why=complaint)
+        else:
+            yield PASSED.found(script, script=script)
 
 
 def _gates(folder: Path | None) -> Iterator[Finding]:
@@ -57,6 +59,7 @@ def _gates(folder: Path | None) -> Iterator[Finding]:
 
 @fact()
 def gate_folder(facts: SessionFacts) -> Path | None:
+    """Returns the folder whose gates may run: the one given with --local, or the root if the settings allow it."""
     named = facts.dsh.options.local
     opted_in = facts.dsh.settings.gate_folders
     if named or not opted_in:

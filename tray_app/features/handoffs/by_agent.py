@@ -1,4 +1,4 @@
-"""Having the session's own agent fill in its handoff. Closeout reads none of the conversation."""
+"""Asks the session's own agent to fill in its handoff. Closeout reads none of the conversation."""
 
 import os
 import time
@@ -16,7 +16,7 @@ from tray_app.model.text import Message, msg, tr, verbatim
 from tray_app.model.views import DocumentPlan
 from tray_app.system.files import canonical, read_bytes, within, write_atomically
 
-_PATIENCE = 900.0
+_PATIENCE = 900.0  # seconds to wait for the agent's turn
 
 
 class ByAgentPlan(Plan, frozen=True, kw_only=True):
@@ -30,7 +30,24 @@ class HandoffRequestDetails(Details, frozen=True):
     path: Path
 
 
+def _is_busy(host: Host, session_id: str) -> bool:
+    """Returns whether the session has a running turn or a queued prompt in this host."""
+    memory = companion.host_memory(host)
+    if not memory or not memory.sessions:
+        return False
+    return any(loaded.id == session_id and (loaded.queued or loaded.status == "running") for loaded in memory.sessions)
+
+
+def _draft_path(handoff: Path, cwd: Path) -> Path | None:
+    """Returns a file that a sandboxed agent can write instead, or None if the handoff is inside its folder."""
+    if within(canonical(handoff), canonical(cwd)):
+        return None
+    return cwd / f".closeout-handoff-{os.urandom(4).hex()}"
+
+
 class HandoffByAgent(Action[ByAgentPlan], frozen=True):
+    """Writes the handoff's skeleton if there is none, and asks the agent to fill it in."""
+
     writing: WriteDocument
 
     @property
@@ -43,34 +60,40 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
 
     @property
     def target(self) -> Target:
-        name = self.writing.report.details.session_info.id
-        return Target(name, short_name(name))
+        session_id = self.writing.report.details.session_info.id
+        return Target(session_id, short_name(session_id))
 
     def plan(self) -> ByAgentPlan:
         facts = self.writing.facts
-        there = written_for(facts)
+        existing = written_for(facts)
         document = self.writing.plan()
-        path = there or document.path
+        path = existing or document.path
         assert path
         return ByAgentPlan(
             title=msg("Have the agent of {session} write its handoff", session=facts.session.name),
-            touches=Touches(paths=(path,) if there else document.touches.paths, resources=(self.key,)),
+            touches=Touches(paths=(path,) if existing else document.touches.paths, resources=(self.key,)),
             lines=(msg("Its agent is asked once, which costs a model turn."), verbatim(path)),
             verb=msg("&Ask"),
-            document=None if there else document,
+            document=None if existing else document,
             path=path,
         )
 
     def _await_turn(self, host: Host, progress: Progress) -> None:
         progress.say(msg("The agent is writing…"))
         deadline = time.monotonic() + _PATIENCE
-        session = self.writing.facts.session.id
+        session_id = self.writing.facts.session.id
         while not progress.cancel.wait(1) and time.monotonic() < deadline:
-            memory = companion.host_memory(host)
-            if not any(
-                it.id == session and (it.queued or it.status == "running") for it in (memory and memory.sessions) or ()
-            ):
+            if not _is_busy(host, session_id):
                 return
+
+    def _collect_draft(self, draft: Path, handoff: Path, host: Host, progress: Progress) -> None:
+        """Waits for the agent, then moves its draft to the handoff, unless the handoff itself has changed."""
+        before = read_bytes(handoff)
+        self._await_turn(host, progress)
+        content = read_bytes(draft)
+        if content and read_bytes(handoff) == before:
+            write_atomically(handoff, content, private=False)
+            draft.unlink()
 
     def run(self, plan: ByAgentPlan, progress: Progress) -> Result:
         facts = self.writing.facts
@@ -83,10 +106,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
             "change nothing else.",
             path=str(plan.path),
         )
-        cwd = Path(session.header.cwd or facts.cwd)
-        draft = (
-            None if within(canonical(plan.path), canonical(cwd)) else cwd / f".closeout-handoff-{os.urandom(4).hex()}"
-        )
+        draft = _draft_path(plan.path, Path(session.header.cwd or facts.cwd))
         fallback = tr("If your sandbox does not let you write there, write the whole text to {path}.", path=str(draft))
         try:
             host = companion.prompt(
@@ -97,12 +117,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
             return Result(Outcome.DONE, text, details=HandoffRequestDetails(False, prompt, plan.path), to_paste=prompt)
         text = msg("the agent was asked to fill in {path}", path=plan.path)
         if draft:
-            before = read_bytes(plan.path)
-            self._await_turn(host, progress)
-            content = read_bytes(draft)
-            if content and read_bytes(plan.path) == before:
-                write_atomically(plan.path, content, private=False)
-                draft.unlink()
+            self._collect_draft(draft, plan.path, host, progress)
             if not skeleton.is_untouched(read_document(plan.path)):
                 text = msg("The handoff is written: {path}", path=plan.path)
         return done(text, details=HandoffRequestDetails(True, prompt, plan.path))

@@ -1,9 +1,8 @@
-"""The handoff and the report: Closeout fills in what it knows and leaves the rest to the author."""
+"""Writes a handoff or a closing report. Closeout fills in what it knows and leaves the rest to the author."""
 
 import os
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
@@ -11,7 +10,7 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.handoffs import ledger, skeleton
 from tray_app.features.handoffs.ledger import handoffs, workspace
 from tray_app.model.actions import Action, Consent, Outcome, Progress, Result, Touches
-from tray_app.model.findings import Group, Topic
+from tray_app.model.findings import Finding, Group, Topic
 from tray_app.model.options import DocumentOptions
 from tray_app.model.problems import Refused
 from tray_app.model.reports import SessionReport
@@ -21,25 +20,36 @@ from tray_app.model.views import DocumentPlan
 from tray_app.system.files import write_atomically
 
 
+def _path_abbreviations(root: Path) -> list[tuple[str, str]]:
+    """Pairs each spelling of the workspace root with ".", and the home folder with "~". The longest come first."""
+    home = str(Path.home())
+    spellings = {str(root), os.path.realpath(root)}
+    spellings |= {"~" + spelling[len(home) :] for spelling in spellings if spelling.startswith(home + os.sep)}
+    abbreviations = dict.fromkeys(spellings, ".")
+    abbreviations.setdefault(home, "~")
+    # The root of a file system has no base name, and abbreviating it would damage other paths.
+    paths = sorted(filter(os.path.basename, abbreviations), key=len, reverse=True)
+    return [(path, abbreviations[path]) for path in paths]
+
+
 class _Writer:
+    """Builds the Markdown sections that handoffs and closing reports are made of."""
+
     def __init__(self, facts: SessionFacts, report: SessionReport) -> None:
         self.facts = facts
         self.report = report
         self.root = facts.root
-        home = str(Path.home())
-        roots = {str(self.root), os.path.realpath(self.root)}
-        roots |= {"~" + root[len(home) :] for root in roots if root.startswith(home + os.sep)}
-        short = dict.fromkeys(roots, ".") | ({home: "~"} if home not in roots else {})
-        self._short = sorted(
-            ((old, new) for old, new in short.items() if os.path.basename(old)), key=lambda p: -len(p[0])
-        )
+        self._abbreviations = _path_abbreviations(self.root)
 
     def text(self, value: object) -> str:
-        """Documents get shared: no private paths, no tokens, and nothing that Markdown or the ledger acts on."""
+        """Makes a value safe for a document that may be shared.
+
+        It shortens private paths, masks tokens, and escapes whatever Markdown or the ledger would act on.
+        """
         text = printable(str(value))
-        for old, new in self._short:
+        for old, new in self._abbreviations:
             text = re.sub(rf"(?<![\w.~/\\]){re.escape(old)}(?![\w-]|\.\w)", new, text, flags=re.ASCII)
-        text = re.sub(r"^\.(?= )", "./", text)  # the root itself, which would read as a stray full stop
+        text = re.sub(r"^\.(?= )", "./", text)  # The root alone would look like a stray full stop.
         text = mask(text)
         for word in (ledger.SESSION_LABEL, ledger.NOT_A_HANDOFF):
             text = text.replace(word, f"{word[0]} {word[1:]}")
@@ -62,37 +72,50 @@ class _Writer:
     def hint(self, text: str) -> str:
         return f"<!-- {text} -->"
 
+    def _findings(self, group: Group) -> list[Finding]:
+        """Returns the findings of a group, apart from those about the handoff itself."""
+        return [finding for finding in self.report.group(group) if finding.kind.topic is not Topic.HANDOFF]
+
     def state(self) -> Iterator[str]:
+        """Yields the command that repeats the check, and then the check's findings."""
         session = self.facts.readable_session
-        yield f"`closeout{f' --session {session.log.short_id}' if session and session.log.short_id.isalnum() else ''}`"
+        if session and session.log.short_id.isalnum():
+            yield f"`closeout --session {session.log.short_id}`"
+        else:
+            yield "`closeout`"
         yield ""
         for group in (Group.MUST, Group.GLANCE, Group.FINE, Group.SKIPPED):
-            for finding in (finding for finding in self.report.group(group) if finding.kind.topic is not Topic.HANDOFF):
+            for finding in self._findings(group):
                 yield f"- {group.heading} · {self.text(finding.text)}"
 
     def key_files(self) -> Iterator[str]:
         details = self.report.details
-        paths = [os.path.join(repo.dir, file) for repo in details.repos for file in repo.session_files]
-        paths += [file.path for folder in details.temp for file in folder.files]
+        paths: list[str | Path] = []
+        for repo in details.repos:
+            paths += [os.path.join(repo.dir, file) for file in repo.session_files]
+        for folder in details.temp:
+            paths += [file.path for file in folder.files]
         yield self.hint(tr("Key files: keep those that matter, and say why."))
         yield from dict.fromkeys(f"- {self.text(os.path.normpath(path))}" for path in paths)
 
     def open_items(self) -> Iterator[str]:
         yield self.hint(tr("Open items: the first thing that whoever takes over should do."))
-        yield from (
-            f"- [ ] {self.text(f.text)}" for f in self.report.group(Group.MUST) if f.kind.topic is not Topic.HANDOFF
-        )
+        for finding in self._findings(Group.MUST):
+            yield f"- [ ] {self.text(finding.text)}"
 
     def sync(self) -> Iterator[str]:
-        scripts = sorted(self.root.glob("tools/dsh-sync.*"))
-        yield from (f"- {tr('Run {script} to sync. Closeout has not run it.', script=self.text(s))}" for s in scripts)
+        for script in sorted(self.root.glob("tools/dsh-sync.*")):
+            yield "- " + tr("Run {script} to sync. Closeout has not run it.", script=self.text(script))
         yield self.hint(tr("Sync: what was pushed, published or copied elsewhere."))
 
     def compose(self, opening: list[str], sections: dict[str, list[str]]) -> str:
-        body = (line for heading, lines in sections.items() for line in ("", f"## {heading}", "", *lines))
-        return "\n".join([*opening, *body, ""])
+        document = list(opening)
+        for heading, lines in sections.items():
+            document += ["", f"## {heading}", "", *lines]
+        return "\n".join(document) + "\n"
 
     def common(self) -> dict[str, list[str]]:
+        """Returns the sections "What was done" and "Current state", which both kinds of document have."""
         return {
             "做了什么": [self.hint(tr("What was done: a line for each, with the command or file that shows it."))],
             "当前状态（可复跑验证）": list(self.state()),
@@ -102,17 +125,19 @@ class _Writer:
         return {"回滚点": [self.hint(tr("Rollback: how to undo this work, or none."))]}
 
 
+def _is_handoff_of_session(path: Path, facts: SessionFacts) -> bool:
+    """Returns whether the file is this session's handoff, either filled in or still a skeleton."""
+    if path == attempt(lambda: handoffs(facts).handoff_of(facts.session.id), None):
+        return True
+    return path == attempt(lambda: handoffs(facts).handoff_of(facts.session.id, as_skeleton=True), None)
+
+
 def _handoff_path(facts: SessionFacts, task: str) -> Path:
+    """Chooses the handoff's file. If another session has the default name, this session's id is added to it."""
     name = ledger.safe_name(task or facts.cwd.name, 60) or "session"
     path = workspace(facts).ledger / f"（进行中）{clock(facts.now, '%Y%m%d')}-{name}.md"
-    own = (
-        attempt(partial(lambda bare: handoffs(facts).handoff_of(facts.session.id, bare), bare), None)
-        for bare in (False, True)
-    )
-    if not task and path.exists() and path not in own:
-        return path.with_stem(
-            f"{path.stem}-{ledger.safe_name(facts.session.log.short_id, 8)}"
-        )  # that one is another session's
+    if not task and path.exists() and not _is_handoff_of_session(path, facts):
+        return path.with_stem(f"{path.stem}-{ledger.safe_name(facts.session.log.short_id, 8)}")
     return path
 
 
@@ -140,7 +165,8 @@ def _handoff(facts: SessionFacts, report: SessionReport, task: str) -> str:
 def _closing_report(facts: SessionFacts, report: SessionReport, task: str) -> str:
     session = facts.readable_session
     writer = _Writer(facts, report)
-    title = task or (session and session.summary.title) or facts.cwd.name
+    session_title = session.summary.title if session else None
+    title = task or session_title or facts.cwd.name
     sections = {
         "结论": [writer.text(report.verdict_text)],
         **writer.common(),
@@ -194,7 +220,8 @@ class WriteDocument(Action[DocumentPlan], frozen=True):
         if os.path.lexists(plan.path) and not self.options.overwrite:
             raise Refused(msg("{path} exists and was not overwritten; --force does that", path=plan.path))
         place = workspace(self.facts)
-        if self.is_handoff and place.needs_stamp:  # first, or the folder would be nobody's after a crash
+        # The stamp is written first. Otherwise a crash could leave a folder that belongs to no workspace.
+        if self.is_handoff and place.needs_stamp:
             write_atomically(place.ledger / ledger.STAMP, os.fsencode(place.root) + b"\n", private=False)
         write_atomically(plan.path, plan.text.encode(), private=False)
         return Result(Outcome.DONE, msg("Written: {path}", path=str(plan.path)))

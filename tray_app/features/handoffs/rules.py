@@ -1,4 +1,4 @@
-"""Does the session need a handoff, and has it one?"""
+"""Checks whether the session needs a handoff, and whether it has one."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -26,17 +26,19 @@ LEDGER_UNCHECKED = unchecked("ledger", msg("A document in the ledger"))
 
 
 def calendar_days(session: Session) -> int:
+    """Counts the local calendar days that the session spans, including its first and its last."""
     first = session.summary.first_turn_at or session.header.created_at
     last = session.summary.last_event_at
     try:
-        return max(
-            1, (datetime.fromtimestamp(last / 1000).date() - datetime.fromtimestamp(first / 1000).date()).days + 1
-        )
+        first_day = datetime.fromtimestamp(first / 1000).date()
+        last_day = datetime.fromtimestamp(last / 1000).date()
+        return max(1, (last_day - first_day).days + 1)
     except (ValueError, OverflowError, OSError):
         return 1
 
 
 def reasons(facts: SessionFacts) -> Iterator[Message]:
+    """Yields each reason why the session needs a handoff."""
     session = facts.session
     options = facts.options
     summary = session.summary
@@ -59,26 +61,38 @@ def reasons(facts: SessionFacts) -> Iterator[Message]:
         )
 
 
+def _missing_handoff(facts: SessionFacts, session: Session, needed_because: tuple[Message, ...]) -> Finding:
+    """Returns the finding for a missing handoff, with the command that writes it or has its skeleton filled in."""
+    ledger = workspace(facts).ledger
+    command = ["closeout", "handoff", "--session", session.id, "--cwd", str(facts.cwd)]
+    if facts.options.handoffs:
+        command += ["--handoffs", str(ledger)]
+    if facts.dsh.options.sessions_dir:
+        command += ["--sessions-dir", str(facts.dsh.options.sessions_dir)]
+    text = None
+    skeleton = attempt(lambda: handoffs(facts).handoff_of(session.id, as_skeleton=True), None)
+    if skeleton:
+        text = msg("A handoff is needed, and nobody has filled in {path}", path=skeleton)
+        command.append("--by-agent")
+    return MISSING.found(step=NextStep(tuple(command), HandoffForm()), text=text, details=needed_because, ledger=ledger)
+
+
 def _rule(facts: SessionFacts) -> Iterator[Finding]:
     session = facts.readable_session
     if session is None:
-        yield (NOT_NEEDED if attempt(lambda: facts.has_no_sessions_yet, False) else UNKNOWN).found()
-    elif not (why := tuple(reasons(facts))):
+        has_no_sessions = attempt(lambda: facts.has_no_sessions_yet, False)
+        yield NOT_NEEDED.found() if has_no_sessions else UNKNOWN.found()
+        return
+    needed_because = tuple(reasons(facts))
+    if not needed_because:
         yield NOT_NEEDED.found()
-    elif handoff := attempt(lambda: handoffs(facts).handoff_of(session.id), None):
+        return
+    handoff = attempt(lambda: handoffs(facts).handoff_of(session.id), None)
+    if handoff:
         yield WRITTEN.found(path=handoff)
-    else:
-        ledger = workspace(facts).ledger
-        logs = facts.dsh.options.sessions_dir
-        command = ("closeout", "handoff", "--session", session.id, "--cwd", str(facts.cwd))
-        places = ("--handoffs", str(ledger)) * bool(facts.options.handoffs) + ("--sessions-dir", str(logs)) * bool(logs)
-        text = None
-        bare = attempt(lambda: handoffs(facts).handoff_of(session.id, as_skeleton=True), None)
-        if bare:
-            text = msg("A handoff is needed, and nobody has filled in {path}", path=bare)
-            places = (*places, "--by-agent")
-        yield MISSING.found(step=NextStep(command + places, HandoffForm()), text=text, details=why, ledger=ledger)
-        yield from LEDGER_UNCHECKED.each(handoffs(facts).problems)
+        return
+    yield _missing_handoff(facts, session, needed_because)
+    yield from LEDGER_UNCHECKED.each(handoffs(facts).problems)
 
 
 def _explain(facts: SessionFacts) -> Message:
@@ -98,6 +112,7 @@ CHECK = Check(unchecked("handoff", msg("The handoff")), _rule, _explain)
 
 
 def details(facts: SessionFacts) -> HandoffDetails:
-    why = attempt(lambda: list(reasons(facts)), [])
+    needed_because = attempt(lambda: list(reasons(facts)), [])
     exists = attempt(lambda: handoffs(facts).handoff_of(facts.session.id) is not None, False)
-    return HandoffDetails(bool(why), why, exists, attempt(lambda: workspace(facts).ledger, None))
+    ledger = attempt(lambda: workspace(facts).ledger, None)
+    return HandoffDetails(needed=bool(needed_because), reasons=needed_because, exists=exists, dir=ledger)

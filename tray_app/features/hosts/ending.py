@@ -1,4 +1,4 @@
-"""Quitting a host by the route that is graceful for its kind."""
+"""Quits a host gracefully, in the way that suits how it was launched."""
 
 import contextlib
 import sys
@@ -19,14 +19,14 @@ GRACE = 7.0  # DSH gives its own teardown 5 s
 
 
 def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
-    """Returns what the user should do instead, where there is no safe route."""
+    """Asks the host to quit. If there is no safe way to ask, it returns what the user should do instead."""
     if host.launch.kind is LaunchKind.DESKTOP and sys.platform == "darwin":
         programs.run(["/usr/bin/osascript", "-e", 'tell application "DeepSeek Harness" to quit'], timeout=60)
-    elif host.launch.kind is not LaunchKind.TERMINAL:  # its app would take the exit for a crash
+    elif host.launch.kind is not LaunchKind.TERMINAL:  # Its app would take the exit for a crash.
         return msg("it belongs to a desktop app; quit it from that app's own menu or tray icon")
     elif sys.platform != "win32":
         process.terminate()
-    else:  # where terminate() is a hard kill
+    else:  # On Windows, terminate() is a hard kill.
         with contextlib.suppress(OSError, Problem):
             companion.command(host, "quit")
             return None
@@ -35,7 +35,7 @@ def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
 
 
 class QuitHost(Action[Plan], frozen=True):
-    """A step of a quit or a restart, whose plan asks for the consent."""
+    """Quits one host. It needs no consent itself, because it is a step of a quit or a restart, which asks."""
 
     host: Host
     patience: float = GRACE

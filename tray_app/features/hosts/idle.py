@@ -1,5 +1,7 @@
 """Waiting until no turn runs and nothing is queued."""
 
+from msgspec import Struct
+
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.facts import DshFacts
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
@@ -7,31 +9,42 @@ from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 
 _POLL = 0.5
-_CALM_LOOKS = 3  # between one turn and the next, a host is idle for a moment
+_IDLE_POLLS_NEEDED = 3  # One is not enough, because a host is idle for a moment between two turns.
 
 
-def _at_work(dsh: DshFacts) -> tuple[set[str], set[str]]:
-    """The sessions that are busy, and those of them that wait for the user. Raises where that cannot be read."""
-    busy = set[str]()
-    asking = set[str]()
-    unseen = False
+class _Activity(Struct):
+    busy: set[str] = set()  # ids of the sessions that run a turn, have a queued prompt or wait for the user
+    asking: set[str] = set()  # those of them that wait for the user
+
+
+def _read_activity(dsh: DshFacts) -> _Activity:
+    """Finds the busy sessions from the companions, or from the logs where needed. Raises Unreadable if it cannot."""
+    activity = _Activity()
+    needs_logs = False
     for memory in dsh.host_memory.values():
         if isinstance(memory, Message):
             raise Unreadable(memory)
         if memory and memory.sessions is not None:
-            busy |= {it.id for it in memory.sessions if it.status == "running" or it.queued}
-            asking |= {item.session or "" for item in memory.waiting or ()}
+            activity.busy |= {loaded.id for loaded in memory.sessions if loaded.status == "running" or loaded.queued}
+            activity.asking |= {item.session or "" for item in memory.waiting or ()}
         else:
-            unseen = True
-    for log, cause in dsh.sessions.unreadable if unseen else ():
+            needs_logs = True
+    if needs_logs:
+        _add_activity_from_logs(activity, dsh)
+    activity.busy |= activity.asking
+    return activity
+
+
+def _add_activity_from_logs(activity: _Activity, dsh: DshFacts) -> None:
+    for log, cause in dsh.sessions.unreadable:
         if dsh.host_that_holds(log):
             raise Unreadable(cause)
-    for session in dsh.sessions.sessions if unseen else ():
+    for session in dsh.sessions.sessions:
         summary = session.summary
         if dsh.is_running(session) or (any(summary.queued.values()) and dsh.host_that_holds(session.log)):
-            busy.add(session.id)
-            asking |= {session.id} if summary.open_approvals or summary.open_questions else set()
-    return busy | asking, asking
+            activity.busy.add(session.id)
+            if summary.open_approvals or summary.open_questions:
+                activity.asking.add(session.id)
 
 
 class WaitUntilIdle(Action[Plan], frozen=True):
@@ -47,8 +60,9 @@ class WaitUntilIdle(Action[Plan], frozen=True):
             return Plan(title=msg("Wait again, if a turn has begun meanwhile"), consent=Consent.NONE)
         lines = [msg("A job that still runs then ends with DSH.")]
         for memory in self.dsh.fresh().host_memory.values():
-            jobs = memory.jobs if isinstance(memory, HostMemory) else None
-            lines += [msg("It does not wait for the job {name}.", name=it.description or it.id) for it in jobs or ()]
+            if isinstance(memory, HostMemory):
+                for job in memory.jobs or ():
+                    lines.append(msg("It does not wait for the job {name}.", name=job.description or job.id))
         title = msg("Wait until no turn runs and nothing is queued")
         return Plan(title=title, lines=tuple(lines), consent=Consent.NONE)
 
@@ -58,26 +72,28 @@ class WaitUntilIdle(Action[Plan], frozen=True):
 
 
 def _wait_until_idle(dsh: DshFacts, progress: Progress) -> None:
-    calm = 0
-    told = set[str]()
-    said = None
-    while calm < _CALM_LOOKS:
+    """Blocks until DSH is idle. It reports what it waits for, and alerts the user when a session needs an answer."""
+    idle_polls = 0
+    already_alerted = set[str]()
+    last_text = None
+    while idle_polls < _IDLE_POLLS_NEEDED:
         facts = dsh.fresh()
         asking = set[str]()
         try:
-            busy, asking = _at_work(facts)
-            text = (
-                msg("Waiting for {sessions}…", sessions=tuple(map(facts.session_name, sorted(busy)))) if busy else None
-            )
+            activity = _read_activity(facts)
+            asking = activity.asking
+            text = None
+            if activity.busy:
+                text = msg("Waiting for {sessions}…", sessions=tuple(map(facts.session_name, sorted(activity.busy))))
         except Unreadable as error:
             text = msg("Waiting, since it is not known whether DSH is idle: {cause}", cause=error.cause)
-        for session in asking - told:
+        for session in asking - already_alerted:
             progress.alert(msg("{session} is waiting for your answer", session=facts.session_name(session)))
-        if text and text != said:
-            said = text
-            progress.say(said)
-        calm = 0 if text else calm + 1
-        told = asking
+        if text and text != last_text:
+            last_text = text
+            progress.say(last_text)
+        idle_polls = 0 if text else idle_polls + 1
+        already_alerted = asking
         facts.release()
         progress.cancel.wait(_POLL)
         progress.stop_if_cancelled()

@@ -33,11 +33,11 @@ class StopJob(Action[Plan], frozen=True):
         return Target(str(self.job.id), verbatim(self.job.description or self.job.id))
 
     def _is_running(self) -> bool:
-        """A restarted host counts its jobs from 1 again."""
+        """Looks for the job by id and start time, because a restarted host counts its jobs from 1 again."""
         memory = companion.host_memory(self.host)
-        return any(
-            (it.id, it.started_at) == (self.job.id, self.job.started_at) for it in (memory and memory.jobs) or ()
-        )
+        if not memory or not memory.jobs:
+            return False
+        return any(job.id == self.job.id and job.started_at == self.job.started_at for job in memory.jobs)
 
     def plan(self) -> Plan:
         return Plan(
@@ -59,7 +59,7 @@ class StopJob(Action[Plan], frozen=True):
         return done(msg("stopped"))
 
 
-def _jobs(dsh: DshFacts) -> Iterator[StopJob]:
+def _stop_actions(dsh: DshFacts) -> Iterator[StopJob]:
     for host in dsh.hosts:
         memory = dsh.host_memory.get(host.pid)
         if isinstance(memory, HostMemory):
@@ -67,15 +67,24 @@ def _jobs(dsh: DshFacts) -> Iterator[StopJob]:
 
 
 def job_details(dsh: DshFacts) -> list[JobDetails]:
-    found = attempt(lambda: list(_jobs(dsh)), [])
+    stops = attempt(lambda: list(_stop_actions(dsh)), [])
     return [
-        JobDetails(str(it.job.id), it.job.description, it.job.session, it.job.started_at, it.host.pid) for it in found
+        JobDetails(
+            id=str(stop.job.id),
+            description=stop.job.description,
+            session=stop.job.session,
+            started_at=stop.job.started_at,
+            host=stop.host.pid,
+        )
+        for stop in stops
     ]
 
 
 def stop_jobs(dsh: DshFacts, ids: Sequence[str]) -> Batch:
+    """Returns an action that stops the named jobs. A name is a job's id, or PID/ID to choose among hosts."""
+
     def named(name: str) -> AnyAction:
-        matches = [it for it in _jobs(dsh) if name in (it.job.id, f"{it.host.pid}/{it.job.id}")]
+        matches = [stop for stop in _stop_actions(dsh) if name in (stop.job.id, f"{stop.host.pid}/{stop.job.id}")]
         if len(matches) == 1:
             return matches[0]
         several = msg("several hosts have a job with this id; name it as PID/ID")

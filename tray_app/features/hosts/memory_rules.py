@@ -74,14 +74,32 @@ def _ids_by_session(items: list[HostItem] | None) -> dict[str | None, list[str |
     return grouped
 
 
+def _job_finding(dsh: DshFacts, host: Host, job: HostItem) -> Finding:
+    name = job.description or job.id
+    session_name = dsh.session_name(job.session) if job.session else None
+    when = Ago(job.started_at or host.started_at)
+    return JOBS.found(
+        f"{host.pid}/{job.id}",
+        NextStep(("closeout", "jobs", "stop", str(job.id)), StopJob(host, job)),
+        host=host.pid,
+        since=job.started_at,
+        owner=job.session,
+        label=session_name if job.session else msg("DSH"),
+        note=msg("job: {name} · started {when}", name=name, when=when),
+        name=name,
+        session=session_name if job.session else "DSH",
+        when=when,
+    )
+
+
 def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
-    def at_stake(kind: Kind, session: str | None, count: int, state: object) -> Finding:
-        step = NextStep(("closeout", "open"), OpenDsh(dsh, host.pid))
+    """Yields a finding for each piece of work that would be lost if this host quit."""
+
+    def count_finding(kind: Kind, session: str | None, count: int, state: object) -> Finding:
         name = dsh.session_name(session) if session else None
-        subject = f"{host.pid}/{session}"
         return kind.found(
-            subject,
-            step,
+            f"{host.pid}/{session}",
+            NextStep(("closeout", "open"), OpenDsh(dsh, host.pid)),
             note=_NOTES[kind].filled(count) if name else None,
             n=count,
             state=state,
@@ -92,27 +110,15 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
         )
 
     for job in memory.jobs or ():
-        stop = StopJob(host, job)
-        name = job.description or job.id
-        whose = dsh.session_name(job.session) if job.session else "DSH"
-        when = Ago(job.started_at or host.started_at)
-        yield JOBS.found(
-            f"{host.pid}/{job.id}",
-            NextStep(("closeout", "jobs", "stop", str(job.id)), stop),
-            host=host.pid,
-            since=job.started_at,
-            owner=job.session,
-            label=dsh.session_name(job.session) if job.session else msg("DSH"),
-            note=msg("job: {name} · started {when}", name=name, when=when),
-            name=name,
-            session=whose,
-            when=when,
-        )
-    yield from (at_stake(ANSWERS, session, len(ids), ids) for session, ids in _ids_by_session(memory.waiting).items())
-    yield from (at_stake(PROMPTS, it.id, it.queued, it.queued) for it in memory.sessions or () if it.queued)
+        yield _job_finding(dsh, host, job)
+    for session_id, ids in _ids_by_session(memory.waiting).items():
+        yield count_finding(ANSWERS, session_id, count=len(ids), state=ids)
+    for loaded in memory.sessions or ():
+        if loaded.queued:
+            yield count_finding(PROMPTS, loaded.id, count=loaded.queued, state=loaded.queued)
     terminals = memory.terminal_pids
     if terminals:
-        yield at_stake(TERMINALS, None, len(terminals), terminals)
+        yield count_finding(TERMINALS, None, count=len(terminals), state=terminals)
 
 
 def _check_host(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
@@ -131,13 +137,18 @@ def _check_host(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Findi
     unknown = tuple(name for name, section in sections.items() if section is None)
     if unknown:
         yield PARTIAL.found(host.pid, sections=unknown)
-    if not work and (known := tuple(name for name, section in sections.items() if section == [])):
-        yield NOTHING_OPEN.found(host.pid, text=msg("DSH has no open {sections}", sections=known))
+    empty = tuple(name for name, section in sections.items() if section == [])
+    if empty and not work:
+        yield NOTHING_OPEN.found(host.pid, text=msg("DSH has no open {sections}", sections=empty))
 
 
 @fact(files=lambda dsh: [Files(companion.plugin_file(home).parent) for home in dsh.homes])
 def _has_current_companion(dsh: DshFacts) -> dict[Path, bool]:
     return {home: companion.is_current(home) for home in dsh.homes}
+
+
+def _install_companion(host: Host) -> NextStep:
+    return NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
@@ -150,15 +161,11 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         if isinstance(memory, Message):
             yield replace(UNCHECKED.failed(memory, host.pid), host=host.pid)
         elif memory is None:
-            yield NO_COMPANION.found(
-                host.pid, NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
-            )
+            yield NO_COMPANION.found(host.pid, _install_companion(host))
         else:
             yield from _check_host(dsh, host, memory)
             if not _has_current_companion(dsh).get(host.home, True):
-                yield OUTDATED.found(
-                    host.pid, NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
-                )
+                yield OUTDATED.found(host.pid, _install_companion(host))
 
 
 MEMORY_CHECK = Check(UNCHECKED, _rule)

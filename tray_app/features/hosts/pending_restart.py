@@ -1,4 +1,4 @@
-"""dsh-plugin-restart's marker for a change that waits for a restart."""
+"""Reports the marker that dsh-plugin-restart leaves when a change waits for a restart."""
 
 import time
 from collections.abc import Iterator
@@ -25,12 +25,15 @@ NONE_PENDING = Kind("no-pending-restart", Group.FINE, msg("No change is waiting 
 
 @fact(files=lambda dsh: [Files(restart_folder(dsh), ("pending-restart.json",))])
 def waiting_restart(dsh: DshFacts) -> home.PendingRestart | None:
+    """Returns the marker, unless it was dismissed or DSH has been restarted since it was written."""
     marker = home.pending_restart(restart_folder(dsh))
     if marker is None or marker.dismissed_at is not None:
         return None
-    later = [host.pid for host in attempt(lambda: dsh.hosts, []) if host.started_at > (marker.when or 0)]
-    has_gone = marker.pid and (marker.pid in later or is_gone(marker.pid, marker.when or time.time() * 1000))
-    return None if later and has_gone else marker
+    newer_hosts = [host.pid for host in attempt(lambda: dsh.hosts, []) if host.started_at > (marker.when or 0)]
+    if not marker.pid:
+        return marker
+    writer_has_gone = marker.pid in newer_hosts or is_gone(marker.pid, marker.when or time.time() * 1000)
+    return None if newer_hosts and writer_has_gone else marker
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
@@ -38,12 +41,13 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
     if marker is None:
         yield NONE_PENDING.found()
         return
+    reason = (marker.reason or marker.source or "?")[:200]
     yield PENDING.found(
         step=NextStep(("closeout", "restart"), Restart(dsh)),
         label=msg("A change waits for a restart"),
-        note=verbatim((marker.reason or marker.source or "?")[:200]),
+        note=verbatim(reason),
         state=f"{marker.when}/{marker.count}",
-        reason=(marker.reason or marker.source or "?")[:200],
+        reason=reason,
         when=Ago(marker.when) if marker.when else msg("at an unknown time"),
         count=marker.count or 1,
         pid=marker.pid or "?",

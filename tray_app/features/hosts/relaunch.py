@@ -1,4 +1,7 @@
-"""Quitting a host and starting it again: in its own terminal where the companion can, else as near as possible."""
+"""Quits a host and starts it again.
+
+Where the companion can do it, DSH comes back in its own terminal. Otherwise a new process is started in the same way.
+"""
 
 import contextlib
 import os
@@ -33,9 +36,9 @@ def _process_of(host: Host) -> psutil.Process:
 
 
 def next_start(host: Host, profile: str) -> faults.StartTarget:
-    """The program, profile, patches and folder with which this host comes back. The rehearsal uses these too.
+    """Returns the program, profile, patches and folder that this host will restart with, and is rehearsed with.
 
-    It does not get the port, which is in use, nor the other arguments and the environment, which may hold keys.
+    It leaves out the port, which is in use, and the other arguments and the environment, which may hold keys.
     """
     folder = host.home / "profiles" / Path(profile).name if profile else host.profile_dir
     if folder is None or (profile and not folder.is_dir()):
@@ -45,19 +48,21 @@ def next_start(host: Host, profile: str) -> faults.StartTarget:
     for file in (Path(program[0]), Path(program[-1]), *patches):
         if not file.is_file():
             raise Refused(msg("DSH could not start again, because {path} no longer exists", path=file))
-    return faults.StartTarget(host.home, folder, start_folder(host.cwd), patches, program)
+    return faults.StartTarget(home=host.home, dir=folder, cwd=start_folder(host.cwd), patches=patches, dsh=program)
 
 
 @contextlib.contextmanager
 def _terminal_of(process: psutil.Process) -> Iterator[dict[str, int]]:
-    """The options that send a new process's output to this one's terminal, if it has one."""
+    """Yields the options that send a new process's output to this one's terminal, if it has one."""
     with contextlib.ExitStack() as stack:
         streams: dict[str, int] = {}
-        if sys.platform != "win32" and (name := process.terminal()):
-            with contextlib.suppress(OSError):
-                terminal = os.open(name, os.O_WRONLY | os.O_NOCTTY)
-                stack.callback(os.close, terminal)
-                streams = {"stdout": terminal, "stderr": terminal}
+        if sys.platform != "win32":
+            device = process.terminal()
+            if device:
+                with contextlib.suppress(OSError):
+                    terminal = os.open(device, os.O_WRONLY | os.O_NOCTTY)
+                    stack.callback(os.close, terminal)
+                    streams = {"stdout": terminal, "stderr": terminal}
         yield streams
 
 
@@ -87,7 +92,10 @@ class Relaunch(Action[Plan], frozen=True):
         )
 
     def _in_place(self, process: psutil.Process, progress: Progress) -> None:
-        """Raises Unable. The process becomes the new DSH, and so keeps its terminal and its folder."""
+        """Has the companion turn the process into a new DSH, which so keeps its terminal and its folder.
+
+        Raises `companion.Unable` if the companion cannot do that.
+        """
         asked_at = time.time() * 1000
         companion.command(self.host, "restart", profile=self.start.dir.name)
 
@@ -97,8 +105,13 @@ class Relaunch(Action[Plan], frozen=True):
         await_host(self.dsh, is_the_new_host, lambda: is_alive(process), progress)
 
     def _as_new_process(self, process: psutil.Process, progress: Progress) -> Host:
-        """The environment and the other arguments may hold keys, so they only pass through memory."""
-        patches = [word for patch in self.start.patches for word in ("--patch", str(patch))]
+        """Quits the host and starts a new one with the same arguments and environment.
+
+        These may hold keys, so they are only kept in memory.
+        """
+        patches = []
+        for patch in self.start.patches:
+            patches += ["--patch", str(patch)]
         others = launches.other_arguments(process.cmdline())
         command = [*self.start.dsh, "--profile", self.start.dir.name, *patches, *others]
         environment = process.environ() | {"DSH_HOME": str(self.host.home)}

@@ -21,6 +21,8 @@ from tray_app.model.text import Message, msg
 
 
 class RequireStartable(Action[Plan], frozen=True):
+    """Rehearses a start, and fails if DSH would not come up."""
+
     start: faults.StartTarget
 
     def plan(self) -> Plan:
@@ -61,6 +63,7 @@ class Restart(Composite[Plan], frozen=True):
         return "start"
 
     def _host(self, dsh: DshFacts) -> Host:
+        """Returns the host to restart, which is the last one that serves a page. Refuses if that is not safe."""
         host = next((host for host in reversed(dsh.hosts) if port_of(host)), None)
         if host is None:
             raise Refused(msg("no DSH that serves a page is running"))
@@ -79,7 +82,10 @@ class Restart(Composite[Plan], frozen=True):
                 yield preparation(WaitUntilIdle(self.dsh, is_second_wait=True))
 
     def _losses(self, dsh: DshFacts, host: Host, running: list[Session]) -> Iterator[Message]:
-        """The plan is made again after the rehearsal, and a loss that is new by then needs a new yes."""
+        """Yields a line for each thing that the restart would lose.
+
+        The plan is made again after the rehearsal, and the user must agree again if there is a new loss by then.
+        """
         for session in running:
             yield msg("The turn of {session} is cut off.", session=session.name)
         memory = dsh.host_memory.get(host.pid)
@@ -90,7 +96,9 @@ class Restart(Composite[Plan], frozen=True):
                 if loaded.queued:
                     yield msg("The queued prompts of {session} are discarded.", session=dsh.session_name(loaded.id))
         for session in dsh.sessions.sessions:
-            causes = reopening.causes(session.summary, next_release(dsh)) if dsh.host_that_holds(session.log) else ()
+            if not dsh.host_that_holds(session.log):
+                continue
+            causes = reopening.causes(session.summary, next_release(dsh))
             if causes:
                 yield msg("DSH will not reopen {session}: {causes}", session=session.name, causes=causes)
 

@@ -1,4 +1,4 @@
-"""Asking a session whose turn was cut to carry on."""
+"""Asks a session whose turn was interrupted to continue."""
 
 import time
 from pathlib import Path
@@ -17,11 +17,11 @@ from tray_app.model.text import Message, msg, tr
 from tray_app.system import folders
 from tray_app.system.lock import locked
 
-_LOGGED_WITHIN = 15.0
+_LOGGED_WITHIN = 15.0  # seconds for the new turn to appear in the log
 
 
 class ResumeSession(SessionAction[Plan], frozen=True):
-    """Starts DSH first, if that is needed."""
+    """Asks one session to continue its interrupted turn. It starts DSH first, if that is needed."""
 
     @property
     def label(self) -> Message:
@@ -31,14 +31,15 @@ class ResumeSession(SessionAction[Plan], frozen=True):
         facts = SessionFacts(SessionOptions(self.dsh.home, self.session), self.dsh.fresh())
         return facts.session, facts.dsh
 
-    def _cut(self) -> tuple[Session, DshFacts]:
+    def _require_interrupted(self) -> tuple[Session, DshFacts]:
+        """Reads the session afresh, and refuses unless it is a main session with an interrupted turn."""
         session, dsh = self._read()
         if session.header.is_child or not dsh.is_interrupted(session):
             raise Refused(msg("it has no turn that was cut off"))
         return session, dsh
 
     def plan(self) -> Plan:
-        session, dsh = self._cut()
+        session, dsh = self._require_interrupted()
         steps: tuple[Plan, ...] = ()
         if not dsh.hosts_for(session.log):
             if not companion.plugin_file(Path(session.log.path).parents[3]).exists():
@@ -54,12 +55,12 @@ class ResumeSession(SessionAction[Plan], frozen=True):
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        session, dsh = self._cut()
+        session, dsh = self._require_interrupted()
         for start in plan.steps:
             if start.action and not dsh.hosts_for(session.log):  # An earlier session's step may have started DSH.
                 start.action.run(start, progress)
         with locked(folders.data() / "resume.lock", patience=_LOGGED_WITHIN):
-            session, dsh = self._cut()
+            session, dsh = self._require_interrupted()
             text = tr(
                 "DSH ended in the middle of your last turn. Check what had taken effect, then carry on with the task."
             )
@@ -92,8 +93,8 @@ class ResumeInterruptedTurns(Action[ResumePlan], frozen=True):
 
     def run(self, plan: ResumePlan, progress: Progress) -> Result:
         dsh = self.dsh.fresh()
-        cut = [
+        interrupted = [
             session for session in dsh.sessions.sessions if session.id in plan.sessions and dsh.is_interrupted(session)
         ]
-        batch = Batch(tuple(ResumeSession(self.dsh, session.id) for session in cut))
+        batch = Batch(tuple(ResumeSession(self.dsh, session.id) for session in interrupted))
         return batch.run(batch.plan(), progress)

@@ -30,34 +30,40 @@ from tray_app.system.lock import locked
 from tray_app.system.processes import listening_ports
 
 PATIENCE = 120.0  # seconds for a page to be served, which on a busy machine takes far longer than usual
-_STAYS_UP = 1.5
+_STAYS_UP = 1.5  # seconds that a new host must keep answering before it counts as started
 _WITHOUT_A_PAGE = ("sdk", "sdk-minimal", "acp", "headless")
 
 
 def port_of(host: Host) -> int | None:
-    """Of several, the one that it was given."""
+    """Returns the port of the host's page. Of several, it prefers one in its flags, then 3080, then the lowest."""
     process = host.process()
     ports = listening_ports(process) if process else set()
-    return next(
-        (int(word) for word in (*host.launch.flags, "3080") if word in map(str, ports)), min(ports, default=None)
-    )
+    for word in (*host.launch.flags, "3080"):
+        if word in map(str, ports):
+            return int(word)
+    return min(ports, default=None)
 
 
 def answers(host: Host) -> bool:
-    """With its page, and with the companion where that is installed."""
+    """Returns whether the host serves its page and, if the companion is installed, whether that answers too.
+
+    The companion is only waited for during the first part of the host's life.
+    """
     if port_of(host) is None:
         return False
     has_companion = companion.plugin_file(host.home).exists() and time.time() - host.started_at / 1000 < PATIENCE / 4
     return not has_companion or attempt(lambda: companion.host_memory(host), None) is not None
 
 
-def await_host(dsh: DshFacts, is_it: Callable[[Host], bool], is_alive: Callable[[], bool], progress: Progress) -> Host:
+def await_host(
+    dsh: DshFacts, is_expected: Callable[[Host], bool], is_alive: Callable[[], bool], progress: Progress
+) -> Host:
+    """Waits until the expected host answers and stays up. Raises Unreadable if it ends or takes too long."""
     deadline = time.monotonic() + PATIENCE
     up_since = math.inf
     while is_alive():
-        host = next(
-            (host for host in DshFacts(dsh.options, dsh.readers).all_hosts if is_it(host) and answers(host)), None
-        )
+        hosts = DshFacts(dsh.options, dsh.readers).all_hosts
+        host = next((host for host in hosts if is_expected(host) and answers(host)), None)
         up_since = min(up_since, time.monotonic()) if host else math.inf
         if host and time.monotonic() - up_since > _STAYS_UP:
             return host
@@ -69,9 +75,9 @@ def await_host(dsh: DshFacts, is_it: Callable[[Host], bool], is_alive: Callable[
 
 
 def launch(dsh: DshFacts, command: Sequence[str], progress: Progress, **options: Any) -> Host:
-    """Its output holds an access token, so it goes to a terminal or nowhere."""
+    """Starts DSH and waits until it answers. Its output holds an access token, so it goes to a terminal or nowhere."""
 
-    def is_it(host: Host) -> bool:
+    def is_expected(host: Host) -> bool:
         with contextlib.suppress(psutil.Error):
             return child.pid in (host.pid, *(parent.pid for parent in psutil.Process(host.pid).parents()))
         return False
@@ -83,16 +89,19 @@ def launch(dsh: DshFacts, command: Sequence[str], progress: Progress, **options:
         options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
     child = programs.start(command, **options)
     Job("reap", child.wait)
-    return await_host(dsh, is_it, lambda: child.returncode is None, progress)
+    return await_host(dsh, is_expected, lambda: child.returncode is None, progress)
 
 
 def only_start() -> contextlib.AbstractContextManager[None]:
-    """Two starts or restarts at once would contend for the port and the sessions. Raises Busy."""
+    """Returns the lock for starting DSH, which raises Busy if it is taken.
+
+    Two starts or restarts at once would compete for the port and the sessions.
+    """
     return locked(folders.data() / "locks" / "start")
 
 
 def start_folder(cwd: Path | str | None) -> Path:
-    """Where DSH ran before, unless that folder has been removed since."""
+    """Returns the folder where DSH ran before, or the user's home if that folder has been removed since."""
     return Path(cwd) if cwd and os.path.isdir(cwd) else Path.home()
 
 
@@ -110,9 +119,13 @@ class OpenDsh(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         for host in reversed(self.dsh.fresh().hosts):
-            if self.pid in (None, host.pid) and (port := port_of(host)):
+            if self.pid not in (None, host.pid):
+                continue
+            port = port_of(host)
+            if port:
                 address = f"http://127.0.0.1:{port}"
-                with contextlib.suppress(companion.Unable):  # without it, the browser's earlier login has to do
+                # Without the companion, the page only opens if the browser has logged in earlier.
+                with contextlib.suppress(companion.Unable):
                     address = companion.command(host, "address", port=port)
                 programs.open_in_browser(address)
                 return done(msg("DSH's page is at {address}", address=f"http://127.0.0.1:{port}"))
@@ -124,7 +137,7 @@ class StartPlan(Plan, frozen=True, kw_only=True):
 
 
 class StartDsh(Action[StartPlan], frozen=True):
-    """With `profile`, on that one with the same flags."""
+    """Starts DSH as it last ran. If `profile` is given, it starts on that profile with the same flags."""
 
     dsh: DshFacts
     profile: str = ""
@@ -141,12 +154,23 @@ class StartDsh(Action[StartPlan], frozen=True):
     def target(self) -> Target:
         return Target("dsh", msg("DSH"))
 
-    def _run(self, dsh: DshFacts) -> Run:
+    def _choose_run(self, dsh: DshFacts) -> Run:
+        """Decides how to start DSH: as in its last run with a page, or by default, with the user's choices applied."""
         run = next((run for run in reversed(last_runs(dsh)) if run.profile not in _WITHOUT_A_PAGE), None)
-        usual = tuple(str(as_folder(patch)) for patch in dsh.settings.rehearsal_patches)
-        run = run or Run(str(dsh.home), "web", next_command(dsh), usual, (), None, 0)
+        if run is None:
+            patches = tuple(str(as_folder(patch)) for patch in dsh.settings.rehearsal_patches)
+            run = Run(
+                home=str(dsh.home),
+                profile="web",
+                command=next_command(dsh),
+                patches=patches,
+                flags=(),
+                cwd=None,
+                started_at=0,
+            )
         choice = dsh.options.profile
-        run = replace(run, command=next_command(dsh)) if choice.dsh else run
+        if choice.dsh:
+            run = replace(run, command=next_command(dsh))
         if not run.command:
             raise Refused(msg("no dsh was found to start; a desktop app is started from its own icon"))
         is_gone_trial = run.profile.startswith(TRIAL_PREFIX) and not run.dir.exists()
@@ -159,7 +183,7 @@ class StartDsh(Action[StartPlan], frozen=True):
                 raise Refused(msg("DSH (PID {pid}) is already running", pid=host.pid))
 
     def plan(self) -> StartPlan:
-        run = self._run(self.dsh.fresh())
+        run = self._choose_run(self.dsh.fresh())
         self._refuse_if_running(run)
         folder = start_folder(run.cwd)
         return StartPlan(

@@ -21,19 +21,16 @@ from tray_app.features.leftovers import tmux_panes
 from tray_app.model.secrets import mask_prose
 from tray_app.model.text import Message, msg, plural, shortened
 from tray_app.system import desktop_programs
-from tray_app.system.files import (
-    canonical,
-    fold_case,
-)
+from tray_app.system.files import canonical, fold_case
 from tray_app.system.processes import listening_ports
 
-# Names only ever protect a process. They never make it a leftover.
+# A process with one of these names may be the user's own. A name alone never makes a process a leftover.
 _EDITORS_AND_BROWSERS = re.compile(
     r"(code|codium|cursor|zed|sublime_text|idea|pycharm|webstorm|notepad(\+\+)?|[gn]?vim?|emacs|nano"
     r"|(google[- ])?chrome|chromium|msedge|firefox|safari|brave|opera|explorer)(\W.*|64)?",
     re.IGNORECASE,
 )
-# Its server holds all of the user's terminals, so it is never stopped. What runs in each terminal can be.
+# A multiplexer's server holds all of the user's terminals, so it is never stopped. What runs in a terminal can be.
 _MULTIPLEXERS = re.compile(r"(tmux|screen|zellij)(\W.*)?", re.IGNORECASE)
 
 
@@ -48,7 +45,7 @@ class Leftover(Struct, frozen=True):
     memory_kb: int
     members: tuple[int, ...]
     is_users_own: bool  # opened from the user's terminal, or has a window: never part of a bulk stop
-    is_guess: bool = False  # nor is one that only timing ties to its session
+    is_guess: bool = False  # only timing ties it to its session: never part of a bulk stop either
     command: str = ""
     cwd: str | None = None
     place: str = ""  # its workspace and port, by which it can be meant to stay
@@ -60,11 +57,11 @@ class Leftover(Struct, frozen=True):
 
     @property
     def title(self) -> Message:
-        """For a row, where a port tells it from the others as well as its PID would."""
+        """The short name for a row. It shows the ports if there are any, and otherwise the PID."""
+        if not self.ports:
+            return self.label
         text = plural("{name} · port {ports}", "{name} · ports {ports}", len(self.ports))
-        return (
-            text.filled(name=shortened(self.command or self.name, 42), ports=self.ports) if self.ports else self.label
-        )
+        return text.filled(name=shortened(self.command or self.name, 42), ports=self.ports)
 
     @property
     def label(self) -> Message:
@@ -75,25 +72,33 @@ class Leftover(Struct, frozen=True):
 
 
 def _ends_with_its_host(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
-    """A host ends each command's process group as it quits, so only what left that group lives on."""
+    """Returns whether a running host will end this process when it quits.
+
+    A host ends each command's process group as it quits, so only a process that has left that group lives on.
+    """
     chain = [record]
-    for above in ancestors(record, records):
-        if above.launch or above.is_app:
+    for ancestor in ancestors(record, records):
+        if ancestor.launch or ancestor.is_app:
             if sys.platform == "win32" or len(chain) == 1:
                 return True
-            with contextlib.suppress(OSError):  # a runner may stand between the host and the command
+            with contextlib.suppress(OSError):  # A runner process may stand between the host and the command.
                 command = next((link for link in reversed(chain) if link.marker("DSH_SESSION_ID")), chain[-1])
                 return os.getsid(record.pid) == os.getsid(command.pid)
             return True
-        chain.append(above)
-    with contextlib.suppress(OSError):  # an MCP server that has lost its wrapper is still in use
-        return sys.platform != "win32" and bool((leader := records.get(os.getpgid(record.pid))) and leader.launch)
+        chain.append(ancestor)
+    if sys.platform != "win32":
+        # An MCP server that has lost its wrapper process is still in the host's process group, and still in use.
+        with contextlib.suppress(OSError):
+            leader = records.get(os.getpgid(record.pid))
+            return bool(leader and leader.launch)
     return False
 
 
 def _is_users_own(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
+    """Returns whether the user may have opened this process themselves, or may be working in it."""
     parent = parent_of(record, records)
-    if parent and _MULTIPLEXERS.fullmatch(parent.name):  # The user's terminals get the marks of a server's starter too.
+    # If DSH started a multiplexer's server, the user's own terminals in it inherit DSH's markers too.
+    if parent and _MULTIPLEXERS.fullmatch(parent.name):
         return True
     origin = record.inheritance()
     if origin and origin.from_users_terminal:
@@ -104,23 +109,34 @@ def _is_users_own(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
 def _candidates(
     records: dict[int, ProcessInfo], wanted: Callable[[Origin], bool], spared: set[int]
 ) -> dict[int, ProcessInfo]:
-    """Hosts, Closeout and BrowserSkill's daemon are no leftovers, nor is what launched them or runs under them."""
-    kept = [r for r in records.values() if r.launch or r.is_closeout or r.pid in spared or r.pid == os.getpid()]
-    exempt = {record.pid for record in kept} | {above.pid for record in kept for above in ancestors(record, records)}
-    tools = {record.pid for record in kept if not record.launch}
-    return {
-        record.pid: record
-        for record in records.values()
-        if (origin := record.inheritance())
-        and record.pid not in exempt
-        and not _MULTIPLEXERS.fullmatch(record.name)
-        and wanted(origin)
-        and not _ends_with_its_host(record, records)
-        and not any(above.pid in tools for above in ancestors(record, records))
-    }
+    """Returns the processes that may be leftovers, by PID.
+
+    Hosts, Closeout and BrowserSkill's daemon never are, and neither is what launched them. What runs under Closeout or
+    the daemon is left out too, as is what a host will end itself.
+    """
+    exempt: set[int] = set()
+    tools: set[int] = set()
+    for record in records.values():
+        if record.launch or record.is_closeout or record.pid in spared or record.pid == os.getpid():
+            exempt.add(record.pid)
+            exempt.update(ancestor.pid for ancestor in ancestors(record, records))
+            if not record.launch:
+                tools.add(record.pid)
+
+    candidates = {}
+    for record in records.values():
+        origin = record.inheritance()
+        if not origin or record.pid in exempt or _MULTIPLEXERS.fullmatch(record.name):
+            continue
+        if not wanted(origin) or _ends_with_its_host(record, records):
+            continue
+        if not any(ancestor.pid in tools for ancestor in ancestors(record, records)):
+            candidates[record.pid] = record
+    return candidates
 
 
 def _command_and_folder(process: psutil.Process) -> tuple[str, str | None]:
+    """Returns the process's command line, shortened and with secrets masked, and its working folder."""
     with contextlib.suppress(psutil.Error, OSError):
         words = [
             os.path.basename(word) if os.path.isabs(word) and " " not in word else word for word in process.cmdline()
@@ -129,49 +145,72 @@ def _command_and_folder(process: psutil.Process) -> tuple[str, str | None]:
     return "", None
 
 
-def _placed(leftover: Leftover, dsh: DshFacts) -> Leftover:
+def _with_place(leftover: Leftover, dsh: DshFacts) -> Leftover:
+    """Adds the leftover's workspace and port, and whether the user has marked that place as meant to stay."""
     log = attempt(lambda: logs_by_id(dsh), {}).get(leftover.session or "")
     header = dsh.readers.store.header(log) if log else None
-    place = f"{(header and header.cwd) or leftover.cwd}:{min(leftover.ports, default=leftover.name)}"
+    folder = header.cwd if header and header.cwd else leftover.cwd
+    place = f"{folder}:{min(leftover.ports, default=leftover.name)}"
     return replace(
         leftover, place=place, is_meant_to_stay=fold_case(place) in map(fold_case, dsh.settings.meant_to_stay)
+    )
+
+
+def _group_into_trees(candidates: dict[int, ProcessInfo], users_own: set[int]) -> dict[int, list[ProcessInfo]]:
+    """Groups the processes by the PID of their topmost ancestor. A process of the user's starts a tree of its own.
+
+    Each tree lists its root first, and then the rest from oldest to newest.
+    """
+    trees: dict[int, list[ProcessInfo]] = {}
+    for record in candidates.values():
+        lineage = [record, *ancestors(record, candidates)]
+        root = next((link for link in reversed(lineage) if link.pid in users_own), lineage[-1])
+        trees.setdefault(root.pid, []).append(record)
+    for root_pid, members in trees.items():
+        members.sort(key=lambda member: (member.pid != root_pid, member.started_at, member.pid))
+    return trees
+
+
+def _as_leftover(main: ProcessInfo, members: list[ProcessInfo], ports: set[int], is_users_own: bool) -> Leftover:
+    origin = main.inheritance()
+    command, cwd = _command_and_folder(main.process)
+    return Leftover(
+        pid=main.pid,
+        started_at=main.started_at,
+        name=desktop_programs.display_name(main.process, main.name),
+        session=origin.session if origin else None,
+        ports=tuple(sorted(ports)),
+        memory_kb=sum(memory_kb(member) or 0 for member in members),
+        members=tuple(member.pid for member in members),
+        is_users_own=is_users_own,
+        is_guess=bool(origin and origin.is_guess),
+        command=command,
+        cwd=cwd,
     )
 
 
 def find_leftovers(
     records: dict[int, ProcessInfo], wanted: Callable[[Origin], bool], spared: set[int]
 ) -> list[Leftover]:
-    """`bash -c "npm run dev"` is one leftover, named after the process that listens."""
+    """Returns one leftover for each tree of processes, oldest first.
+
+    For example, `bash -c "npm run dev"` is one leftover, which is named after the process that listens on a port.
+    """
     candidates = _candidates(records, wanted, spared)
     ports = {pid: listening_ports(record.process) for pid, record in candidates.items()}
     users_own = {pid for pid, record in candidates.items() if _is_users_own(record, records)}
-    trees: dict[int, list[ProcessInfo]] = {}
-    for record in candidates.values():
-        line = [record, *ancestors(record, candidates)]
-        root = next((link for link in reversed(line) if link.pid in users_own), line[-1])
-        trees.setdefault(root.pid, []).append(record)
     # Stopping the shell that waits for an editor could close the editor too.
-    guardians = {above.pid for pid in users_own for above in ancestors(candidates[pid], candidates)}
-    found = []
-    for root_pid, members in trees.items():
-        members.sort(key=lambda member: (member.pid != root_pid, member.started_at, member.pid))
-        main = next((member for member in members if ports[member.pid] and root_pid not in users_own), members[0])
-        origin = main.inheritance()
-        found.append(
-            Leftover(
-                main.pid,
-                main.started_at,
-                desktop_programs.display_name(main.process, main.name),
-                origin.session if origin else None,
-                tuple(sorted({port for member in members for port in ports[member.pid]})),
-                sum(memory_kb(member) or 0 for member in members),
-                tuple(member.pid for member in members),
-                root_pid in users_own | guardians,
-                bool(origin and origin.is_guess),
-                *_command_and_folder(main.process),
-            )
-        )
-    return sorted(found, key=lambda leftover: (leftover.started_at, leftover.pid))
+    protected = set(users_own)
+    for pid in users_own:
+        protected.update(ancestor.pid for ancestor in ancestors(candidates[pid], candidates))
+
+    results = []
+    for root_pid, members in _group_into_trees(candidates, users_own).items():
+        listeners = [member for member in members if ports[member.pid]]
+        main = listeners[0] if listeners and root_pid not in users_own else members[0]
+        tree_ports = set[int]().union(*(ports[member.pid] for member in listeners))
+        results.append(_as_leftover(main, members, tree_ports, is_users_own=root_pid in protected))
+    return sorted(results, key=lambda leftover: (leftover.started_at, leftover.pid))
 
 
 @fact(max_age=LIVE)
@@ -188,6 +227,7 @@ def records(dsh: DshFacts) -> dict[int, ProcessInfo]:
 
 @fact(max_age=LIVE)
 def leftovers(dsh: DshFacts) -> list[Leftover]:
+    """The leftovers of the chosen DSH home, or of every home if none is chosen."""
     chosen = chosen_home(dsh.settings)
 
     def wanted(origin: Origin) -> bool:
@@ -198,4 +238,5 @@ def leftovers(dsh: DshFacts) -> list[Leftover]:
         return any(log.id == origin.session for log in dsh.listing.logs)
 
     daemon = attempt(lambda: agent_windows.running_daemon(dsh), None)
-    return [_placed(it, dsh) for it in find_leftovers(records(dsh), wanted, {daemon.pid} if daemon else set())]
+    spared = {daemon.pid} if daemon else set()
+    return [_with_place(leftover, dsh) for leftover in find_leftovers(records(dsh), wanted, spared)]

@@ -1,4 +1,4 @@
-"""Each leftover is a finding, with its stop."""
+"""Reports each leftover as a finding, with the action that stops it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
-from tray_app.features.leftovers.finder import leftovers
+from tray_app.features.leftovers.finder import Leftover, leftovers
 from tray_app.features.leftovers.stop import LetStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
@@ -36,33 +36,46 @@ KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is meant to stay · {siz
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 
 
+def _kind_by_origin(leftover: Leftover) -> Kind:
+    if leftover.is_users_own:
+        return USERS_OWN
+    if leftover.is_guess:
+        return GUESSED
+    return LEFTOVER
+
+
+def _describe(leftover: Leftover, dsh: DshFacts) -> Finding:
+    kind = _kind_by_origin(leftover)
+    if kind is LEFTOVER:
+        note = msg("from {session} · {folder} · {size} MB")
+    else:
+        note = msg("perhaps from {session} · {folder} · {size} MB")
+    if leftover.is_meant_to_stay:
+        kind = KEPT
+    stop = StopLeftover(dsh, leftover, is_chosen=not leftover.is_certain)
+    session = dsh.session_name(leftover.session) if leftover.session else "DSH"
+    size = max(1, leftover.memory_kb >> 10)
+    folder = Path(leftover.cwd) if leftover.cwd else "?"
+    return kind.found(
+        leftover.pid,
+        NextStep(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
+        label=leftover.title,
+        since=leftover.started_at,
+        process=leftover.label,
+        owner=leftover.session,
+        note=note.filled(session=shortened(session, BRIEF), folder=folder, size=size),
+        details=[msg("In {folder}", folder=folder)],
+        more=[LetStay(leftover, is_wanted=not leftover.is_meant_to_stay)],
+        session=session,
+        size=size,
+    )
+
+
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    found = leftovers(dsh)
-    for leftover in found:
-        stop = StopLeftover(dsh, leftover, not leftover.is_certain)
-        kind = USERS_OWN if leftover.is_users_own else GUESSED if leftover.is_guess else LEFTOVER
-        whose = dsh.session_name(leftover.session) if leftover.session else "DSH"
-        size = max(1, leftover.memory_kb >> 10)
-        folder = Path(leftover.cwd) if leftover.cwd else "?"
-        note = (
-            msg("from {session} · {folder} · {size} MB")
-            if kind is LEFTOVER
-            else msg("perhaps from {session} · {folder} · {size} MB")
-        )
-        yield (KEPT if leftover.is_meant_to_stay else kind).found(
-            leftover.pid,
-            NextStep(("closeout", "leftovers", "stop", str(leftover.pid)), stop),
-            label=leftover.title,
-            since=leftover.started_at,
-            process=leftover.label,
-            owner=leftover.session,
-            note=note.filled(session=shortened(whose, BRIEF), folder=folder, size=size),
-            details=[msg("In {folder}", folder=folder)],
-            more=[LetStay(leftover, not leftover.is_meant_to_stay)],
-            session=whose,
-            size=size,
-        )
-    if not found:
+    running = leftovers(dsh)
+    for leftover in running:
+        yield _describe(leftover, dsh)
+    if not running:
         yield NO_LEFTOVERS.found()
 
 
@@ -72,16 +85,16 @@ CHECK = Check(unchecked("leftovers", msg("Leftover processes")), _rule)
 def details(dsh: DshFacts) -> list[LeftoverDetails]:
     return [
         LeftoverDetails(
-            it.pid,
-            it.name,
-            it.ports,
-            it.session,
-            it.memory_kb,
-            it.members,
-            it.is_certain,
-            it.command,
-            it.cwd,
-            it.is_meant_to_stay,
+            pid=leftover.pid,
+            name=leftover.name,
+            ports=leftover.ports,
+            session=leftover.session,
+            memory_kb=leftover.memory_kb,
+            members=leftover.members,
+            bulk=leftover.is_certain,
+            command=leftover.command,
+            cwd=leftover.cwd,
+            meant_to_stay=leftover.is_meant_to_stay,
         )
-        for it in attempt(lambda: leftovers(dsh), [])
+        for leftover in attempt(lambda: leftovers(dsh), [])
     ]

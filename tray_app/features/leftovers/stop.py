@@ -1,4 +1,4 @@
-"""Stopping a leftover: ask it to end, and wait. A kill needs a second yes."""
+"""Stops a leftover by asking it to end and waiting. Killing it needs a second confirmation."""
 
 from collections.abc import Sequence
 
@@ -39,6 +39,7 @@ class StopLeftover(Action[Plan], frozen=True):
         return not self.is_chosen
 
     def _doubt(self) -> Message | None:
+        """Returns the reason why the user might not want this process stopped, if there is one."""
         if self.leftover.is_meant_to_stay:
             return msg("You marked it as meant to stay.")
         if self.leftover.is_users_own:
@@ -74,39 +75,43 @@ class StopLeftover(Action[Plan], frozen=True):
         record = records(dsh).get(seen.pid)
         if record is None or not is_same(record.started_at, seen.started_at):
             return GONE
-        now = next((found for found in leftovers(dsh) if seen.pid in found.members), None)
-        if now is None or not (now.is_certain or self.is_chosen):
+        current = next((leftover for leftover in leftovers(dsh) if seen.pid in leftover.members), None)
+        if current is None or not (current.is_certain or self.is_chosen):
             return Result(Outcome.REFUSED, msg("not stopped, because it is no longer a leftover or may be yours"))
-        processes = [records(dsh)[pid].process for pid in now.members]
+        processes = [records(dsh)[pid].process for pid in current.members]
         if not CAN_ASK_TO_END:
             return self._kill(processes).run(plan, progress)
         ask_to_end(processes)
-        stubborn = survivors(processes, PATIENCE, progress.cancel)
-        if not stubborn:
+        still_running = survivors(processes, PATIENCE, progress.cancel)
+        if not still_running:
             return Result(Outcome.STOPPED, msg("stopped"))
         if progress.cancel.is_set():
             return Result(Outcome.FAILED, msg("it was asked to end, and has not yet"))
         cause = msg("still running after {seconds} s", seconds=round(PATIENCE))
-        return Result(Outcome.FAILED, cause, follow_up=self._kill(stubborn))
+        return Result(Outcome.FAILED, cause, follow_up=self._kill(still_running))
 
 
 def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batch:
+    """Returns an action that stops the leftovers with these PIDs and, with `everything`, all certain ones too."""
+
     def named(pid: int) -> AnyAction:
-        leftover = next((leftover for leftover in found if pid in leftover.members), None)
+        leftover = next((leftover for leftover in running if pid in leftover.members), None)
         if leftover:
-            return StopLeftover(dsh, leftover, True)
+            return StopLeftover(dsh, leftover, is_chosen=True)
         if 0 < pid < 2**31 and psutil.pid_exists(pid):
             return NoOp.named(pid, Result(Outcome.REFUSED, msg("not stopped, because it is not a leftover of DSH")))
         return NoOp.named(pid, GONE)
 
-    found = leftovers(dsh)
-    bulk = (StopLeftover(dsh, leftover, False) for leftover in found if everything and leftover.is_certain)
+    running = leftovers(dsh)
+    bulk = (StopLeftover(dsh, leftover, is_chosen=False) for leftover in running if everything and leftover.is_certain)
     kill = msg("A process that has not ended after {seconds} s is killed only on a second yes, or with --force.")
     lines = (kill.filled(seconds=round(PATIENCE)),) if CAN_ASK_TO_END else ()
     return Batch((*map(named, pids), *bulk), in_parallel=True, lines=lines)
 
 
 class LetStay(Action[Plan], frozen=True):
+    """Marks a leftover as meant to stay, or removes that mark if `is_wanted` is false."""
+
     leftover: Leftover
     is_wanted: bool
 
@@ -127,12 +132,17 @@ class LetStay(Action[Plan], frozen=True):
         return Plan(title=title, touches=Touches(paths=(settings.path(),)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        others = [it for it in settings.load().meant_to_stay if fold_case(it) != fold_case(self.leftover.place)]
-        settings.change(meant_to_stay=(*others, *[self.leftover.place] * self.is_wanted))
+        place = self.leftover.place
+        places = [other for other in settings.load().meant_to_stay if fold_case(other) != fold_case(place)]
+        if self.is_wanted:
+            places.append(place)
+        settings.change(meant_to_stay=tuple(places))
         return Result(Outcome.DONE, self.label, undo=LetStay(self.leftover, not self.is_wanted))
 
 
 def let_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> Batch:
-    found = {pid: leftover for leftover in leftovers(dsh) for pid in leftover.members}
+    by_pid: dict[int, Leftover] = {}
+    for leftover in leftovers(dsh):
+        by_pid |= dict.fromkeys(leftover.members, leftover)
     unknown = Result(Outcome.REFUSED, msg("it is not a leftover of DSH"))
-    return Batch(tuple(LetStay(found[pid], is_wanted) if pid in found else NoOp.named(pid, unknown) for pid in pids))
+    return Batch(tuple(LetStay(by_pid[pid], is_wanted) if pid in by_pid else NoOp.named(pid, unknown) for pid in pids))

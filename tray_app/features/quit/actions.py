@@ -17,11 +17,13 @@ from tray_app.model.text import Message, msg
 
 
 class QuitRequest(Struct, frozen=True):
+    """What the user saw and chose when they asked to quit DSH."""
+
     look: Callable[[], tuple[Report, Sequence[Host]]]  # gives a fresh report, with its hosts
     shown: Report  # what the user has read
     has_agreed: bool = False  # the user pressed Quit below that report, so only news needs a question
-    also_stop: bool = False  # the orphans and leftovers of that report
-    may_kill: bool = False  # those among them that cannot be asked to end
+    also_stop: bool = False  # also stop the orphans and leftovers of that report
+    may_kill: bool = False  # kill those among them that cannot be asked to end
     may_ask: bool = True
     quit_knowingly: set[int] = set()  # for these hosts, no notice need say what the quit cut off
 
@@ -30,11 +32,13 @@ class QuitPlan(Plan, frozen=True, kw_only=True):
     news: frozenset[str]  # the keys of the findings that the user had not read
 
     def has_same_effect(self, current: "QuitPlan") -> bool:
-        """The findings' words hold times and sizes, which change by themselves."""
+        """Compares the findings by key, because their text holds times and sizes that change by themselves."""
         return current.news <= self.news
 
 
 class QuitKnowingly(QuitHost, frozen=True, kw_only=True):
+    """Quits a host, and records that the user knew what this would interrupt, so that no notice repeats it."""
+
     quit_knowingly: set[int]
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -46,9 +50,12 @@ class QuitKnowingly(QuitHost, frozen=True, kw_only=True):
 
 
 class QuitDsh(Composite[QuitPlan], frozen=True):
+    """Quits every host. It asks first if a fresh report has something that the user has not read."""
+
     request: QuitRequest
 
     def _stops(self) -> Iterator[Plan]:
+        """Yields a step for each orphan and leftover that was shown, selected only if the user asked to stop it."""
         for action in bulk_actions(self.request.shown.findings):
             stop = step(action)
             is_allowed = stop.consent < Consent.OVERRIDE or self.request.may_kill

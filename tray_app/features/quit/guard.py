@@ -12,14 +12,16 @@ from tray_app.engine.jobs import Job
 from tray_app.model.text import tr
 from tray_app.system.channel import Channel
 
-# Seconds. DSH goes on after three without a sign of life.
-HEARTBEAT = 0.5
-CHECKING = 8.0  # for which a quit is kept waiting while the tray looks
-ANSWERABLE = 2.0  # for which it is kept waiting after the UI thread last showed that it is alive
+HEARTBEAT = 0.5  # seconds between signs of life; DSH stops waiting after three seconds without one
+CHECKING = 8.0  # seconds that a quit is kept waiting while the tray checks
+ANSWERABLE = 2.0  # seconds that a quit is kept waiting after the UI thread last showed that it is alive
 
 
 class Guard:
-    """Only its own jobs touch the socket, so nobody waits for a DSH that is suspended."""
+    """The connection to one host's companion.
+
+    Only its own background jobs use the socket, so no caller has to wait for a DSH that is suspended.
+    """
 
     def __init__(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
         self.pid = host.pid
@@ -37,23 +39,27 @@ class Guard:
         self._outbox.put((op, fields))
 
     def guard(self, guards: list[str]) -> None:
+        """Tells the companion which events to guard, if the list has changed."""
         if guards != self._guards:
             self._guards = guards
             self.send("guard", guards=guards)
 
     def _send_all(self, endpoint: Endpoint, channel: Channel, proof: str) -> None:
+        """Sends the queued messages until None is queued. While a quit is held, it also sends heartbeats."""
         while True:
             hold = self.hold if self.hold and not self.hold.is_over else None
             try:
                 message = self._outbox.get(timeout=HEARTBEAT if hold else None)
                 if message is None:
                     return
-                channel.send(endpoint.request(message[0], proof=proof, **message[1]))
+                op, fields = message
+                channel.send(endpoint.request(op, proof=proof, **fields))
             except queue.Empty:
                 if hold and time.monotonic() < hold.kept_until:
                     channel.send(endpoint.request("keep", id=hold.id, attended=hold.is_attended))
 
     def _listen(self, host: Host, on_event: Callable[["Guard", dict[str, Any]], None]) -> None:
+        """Connects to the companion, and passes its events to `on_event` until the host has gone."""
         endpoint = endpoint_of(host)
         if endpoint is None:
             return
@@ -67,7 +73,7 @@ class Guard:
                         self.hold.is_over = True
                     elif "event" in message:
                         on_event(self, message)
-            except ConnectionError:  # the host has gone
+            except ConnectionError:  # The host has gone.
                 pass
             finally:
                 if self.hold:
@@ -77,21 +83,27 @@ class Guard:
 
 
 class HeldQuit:
+    """A quit that the companion delays until the tray answers or stops sending heartbeats."""
+
     def __init__(self, guard: Guard, event: dict[str, Any]) -> None:
         self._guard = guard
         self.id = event["id"]
         self.pid = guard.pid
         self.deadline = time.monotonic() + float(event["holdMs"]) / 1000
         self.kept_until = time.monotonic() + CHECKING
-        self.is_over = self.is_attended = self.only_for_faults = False
+        self.is_over = False
+        self.is_attended = False
+        self.only_for_faults = False  # held only because something could not be checked
         guard.hold = self
         guard.send("keep", id=self.id)
 
     def explain(self, why: str) -> None:
+        """Tells the companion why the quit is held, and keeps holding it."""
         self.keep()
         self._guard.send("keep", id=self.id, why=why)
 
     def keep(self) -> None:
+        """Holds the quit for a little longer. The UI thread calls this to show that it is alive."""
         self.kept_until = time.monotonic() + ANSWERABLE
 
     def answer(self, proceed: bool) -> None:

@@ -16,7 +16,7 @@ from tray_app.model.state import Listener, State
 from tray_app.model.text import Message, msg, plural
 
 
-def _why(reasons: list[Finding]) -> Message:
+def _summarize_reasons(reasons: list[Finding]) -> Message:
     if any(reason.group is Group.MUST for reason in reasons):
         return msg("DSH would not start again")
     count = sum(reason.weight is not Weight.FAULT for reason in reasons)
@@ -36,13 +36,15 @@ class Guards:
         self._tool_calls = ToolCalls(dsh)
 
     def update(self, state: State, hosts: Sequence[Host]) -> None:
+        """Connects to new hosts, and tells each companion what to guard according to the latest state."""
         self._guards = {pid: guard for pid, guard in self._guards.items() if guard.is_open}
         answers = self._dsh.peek(DshFacts.host_memory) or {}
         for host in hosts:
             if host.pid not in self._guards and isinstance(answers.get(host.pid), HostMemory):
                 self._guards[host.pid] = Guard(host, self._on_event)
         if self._guards and state.settings.record_work and state.report.topic(Topic.TURNS):
-            self._tool_calls.prepare()  # while the model thinks, or its first call might not be recorded
+            # The recorder loads while the model thinks. Otherwise the first tool call might not be recorded.
+            self._tool_calls.prepare()
         for pid, guard in self._guards.items():
             reasons = state.report.reasons_to_ask(state.seen, pid)
             wanted = {
@@ -55,9 +57,10 @@ class Guards:
             guard.guard([name for name, is_on in wanted.items() if is_on])
             hold = guard.hold
             if hold and hold.only_for_faults and not (hold.is_over or hold.is_attended or reasons):
-                hold.answer(True)  # the slow source has answered, and nothing is at stake
+                hold.answer(proceed=True)  # The slow check has finished, and the quit would lose nothing.
 
     def release(self) -> None:
+        """Tells every companion to stop guarding."""
         for guard in list(self._guards.values()):
             guard.guard([])
 
@@ -72,17 +75,19 @@ class Guards:
             Job("held-archive", lambda: self._archive_held(guard, event))
 
     def _quit_held(self, hold: HeldQuit) -> None:
+        """Lets a held quit go on if a fresh check finds no reason against it. Otherwise it asks the user."""
         state = self._look_now()
         reasons = state.report.reasons_to_ask(state.seen, hold.pid)
         if not reasons:
-            hold.answer(True)
+            hold.answer(proceed=True)
         elif not hold.is_over:
             hold.only_for_faults = all(reason.weight is Weight.FAULT for reason in reasons)
             text = msg("Closeout is holding this quit: {why}. Answer in its window, or press Ctrl+C again to quit now.")
-            hold.explain(str(text.filled(why=_why(reasons))))
+            hold.explain(str(text.filled(why=_summarize_reasons(reasons))))
             self._listener.ask_about_quit(hold)
 
     def _archive_held(self, guard: Guard, event: dict[str, Any]) -> None:
+        """Lets a session be archived unless it has something open, in which case the user is notified."""
         notice = attempt(lambda: archive_notice(event["session"], self._dsh, is_done=False), None)
         guard.send("answer", id=event["id"], proceed=notice is None)
         if notice:

@@ -15,14 +15,29 @@ from tray_app.model.findings import Finding, Group, Topic, Weight
 from tray_app.model.options import SessionOptions
 from tray_app.model.reports import Report
 from tray_app.model.state import Notice, State
-from tray_app.model.text import first_few, msg
+from tray_app.model.text import Message, first_few, msg
 
 _LINES = 4
-_WAS_UP = 20  # seconds, before which an ending is a start that failed
+_WAS_UP = 20  # seconds; a DSH that ends sooner than this failed to start
+
+
+def _left_behind(state: State, since: float) -> list[Message]:
+    """Describes the leftovers and Agent Windows that appeared since the given time and need attention."""
+    lines = []
+    for finding in state.report.needing_attention(state.seen):
+        if finding.kind.topic in (Topic.LEFTOVERS, Topic.WINDOWS) and (finding.since or 0) >= since:
+            lines.append(finding.text)
+    return lines
+
+
+def _next_start_outlook(report: Report) -> Message:
+    if any(finding.kind is startup.STARTS for finding in report.findings):
+        return msg("Nothing was found that would stop it from starting again.")
+    return msg("Its next start could not be vouched for.")
 
 
 class Notices:
-    """Goes by what the checks have just read."""
+    """Compares each state with the one before to find what is new. It uses what the checks have just read."""
 
     def __init__(self, dsh: DshFacts, seen: Seen, quit_knowingly: set[int]) -> None:
         self._dsh = dsh
@@ -34,29 +49,36 @@ class Notices:
         self._archived: set[str] | None = None
 
     def due(self, state: State) -> Iterator[Notice]:
+        """Yields at most one notice: about a host that has ended, or else about new findings."""
         hosts = self._dsh.peek(DshFacts.hosts)
         if hosts is None:
             return
         running = {host.pid: host.started_at for host in hosts}
         report = state.report
-        needing = report.needing_attention(state.seen)
+        needing_attention = report.needing_attention(state.seen)
         gone = {pid: started_at for pid, started_at in self._hosts.items() if pid not in running}
-        if gone and (notice := self._after_quit(gone, state)):
+        notice = self._after_quit(gone, state) if gone else None
+        if notice:
             yield notice
-        elif new := [finding.text for finding in needing if self._is_news(finding)]:
-            yield Notice(state.headline if report.group(Group.MUST) else Group.GLANCE.heading, first_few(new, _LINES))
-        signatures = [finding.signature for finding in needing]
+        else:
+            news = [finding.text for finding in needing_attention if self._is_news(finding)]
+            if news:
+                title = state.headline if report.group(Group.MUST) else Group.GLANCE.heading
+                yield Notice(title, first_few(news, _LINES))
+        signatures = [finding.signature for finding in needing_attention]
         # A fault may only hide a finding, which must not be announced again when it comes back.
-        self._seen.note_announced(signatures, () if report.faults else self._seen.announced - set(signatures))
+        lapsed = () if report.faults else self._seen.announced - set(signatures)
+        self._seen.note_announced(signatures, lapsed)
         self._quit_knowingly.difference_update(gone)
         self._remember_work(report, running)
 
     def _is_news(self, finding: Finding) -> bool:
-        """Nobody needs to be told of a turn that they have just cut off themselves."""
+        """Returns whether to announce a finding. A turn that the user has just cut off themselves is not news."""
         is_own_doing = finding.kind.topic is Topic.CUT and finding.owner in self._turns
         return finding.signature not in self._seen.announced and not is_own_doing
 
     def _remember_work(self, report: Report, running: dict[int, float]) -> None:
+        """Notes what each host is doing, so that a notice can say what was lost when the host ends."""
         self._hosts = running
         work = [finding for finding in report.findings if finding.weight is Weight.WORK]
         self._turns = {session: pid for session, pid in self._turns.items() if pid in running}
@@ -64,42 +86,50 @@ class Notices:
         self._memory = {pid: findings for pid, findings in self._memory.items() if pid in running}
         for pid, memory in (self._dsh.peek(DshFacts.host_memory) or {}).items():
             if isinstance(memory, HostMemory):
-                self._memory[pid] = [f for f in work if f.host == pid and f.kind is not sessions.TURN_RUNNING]
+                self._memory[pid] = [
+                    finding for finding in work if finding.host == pid and finding.kind is not sessions.TURN_RUNNING
+                ]
+
+    def _interrupted_work(self, pids: set[int]) -> list[Message]:
+        """Describes the turns and other work that these hosts had when they ended."""
+        lines = []
+        reading = self._dsh.peek(DshFacts.sessions)
+        if reading:
+            for session in reading.sessions:
+                if self._turns.get(session.id) in pids and session.summary.turn_open:
+                    lines.append(msg("The turn of {session} was cut off", session=session.name))
+        for pid in pids:
+            lines += [msg("At the quit: {what}", what=finding.text) for finding in self._memory.get(pid, ())]
+        return lines
 
     def _after_quit(self, gone: dict[int, float], state: State) -> Notice | None:
-        """Only what these hosts can have left: a second DSH that dies of the taken port has left nothing."""
-        unasked = gone.keys() - self._quit_knowingly
+        """Returns the notice about hosts that have ended, if one is needed. `gone` maps their PIDs to start times.
+
+        It names only what these hosts can have left. A second DSH that ends because the port is taken has left nothing.
+        """
+        unexpected = gone.keys() - self._quit_knowingly
         report = state.report
-        reading = self._dsh.peek(DshFacts.sessions)
-        cut = [
-            s for s in (reading.sessions if reading else ()) if self._turns.get(s.id) in unasked and s.summary.turn_open
-        ]
-        lines = [msg("The turn of {session} was cut off", session=session.name) for session in cut]
-        lines += [msg("At the quit: {what}", what=found.text) for pid in unasked for found in self._memory.get(pid, ())]
-        left = (
-            found
-            for found in report.needing_attention(state.seen)
-            if found.kind.topic in (Topic.LEFTOVERS, Topic.WINDOWS)
-        )
-        lines += [found.text for found in left if (found.since or 0) >= min(gone.values())]
-        noted = attempt(lambda: crashes(self._dsh), [])
-        crashed = [gone[pid] for pid in unasked if any(it.pid == pid and it.at > gone[pid] for it in noted)]
-        must = report.group(Group.MUST)
-        if must and (lines or not state.hosts):
-            title = (
-                msg("DSH has crashed, and would not start again")
-                if crashed
-                else msg("DSH has quit, and would not start again")
-            )
-            return Notice(title, first_few([must[0].text, *lines], _LINES))
+        lines = self._interrupted_work(unexpected) + _left_behind(state, since=min(gone.values()))
+        known_crashes = attempt(lambda: crashes(self._dsh), [])
+        crashed = []  # the start times of the hosts that crashed
+        for pid in unexpected:
+            if any(crash.pid == pid and crash.at > gone[pid] for crash in known_crashes):
+                crashed.append(gone[pid])
+
+        blockers = report.group(Group.MUST)
+        if blockers and (lines or not state.hosts):
+            if crashed:
+                title = msg("DSH has crashed, and would not start again")
+            else:
+                title = msg("DSH has quit, and would not start again")
+            return Notice(title, first_few([blockers[0].text, *lines], _LINES))
         if not lines and not any(time.time() - started_at / 1000 > _WAS_UP for started_at in crashed):
             return None
-        outlook = msg("Its next start could not be vouched for.")
-        if any(finding.kind is startup.STARTS for finding in report.findings):
-            outlook = msg("Nothing was found that would stop it from starting again.")
-        return Notice(msg("DSH has crashed") if crashed else msg("DSH has quit"), (*first_few(lines, _LINES), outlook))
+        title = msg("DSH has crashed") if crashed else msg("DSH has quit")
+        return Notice(title, (*first_few(lines, _LINES), _next_start_outlook(report)))
 
     def newly_archived(self) -> set[str]:
+        """Returns the sessions that were archived since the last call. The first call returns none."""
         now = self._dsh.peek(DshFacts.archived)
         if now is None:
             return set()
@@ -109,14 +139,17 @@ class Notices:
 
 
 def archive_notice(session_id: str, dsh: DshFacts, is_done: bool) -> Notice | None:
-    """Runs the session check, so it takes a while."""
+    """Returns a notice if the session has something open. It runs the session check, so it takes a while.
+
+    `is_done` says whether the session has already been archived.
+    """
     facts = SessionFacts(SessionOptions(default_home(), session_id, cwd_from_session=True), dsh.fresh())
     session = facts.readable_session
     if session is None:
         return None
     report = sessions.check_session(facts)
-    waiting = report.group(Group.MUST) + report.topic(Topic.TRIALS)
-    if not waiting:
+    open_findings = report.group(Group.MUST) + report.topic(Topic.TRIALS)
+    if not open_findings:
         return None
     title = (
         msg("{session} was archived with something still open")
@@ -124,5 +157,5 @@ def archive_notice(session_id: str, dsh: DshFacts, is_done: bool) -> Notice | No
         else msg("{session} still has something open")
     )
     return Notice(
-        title.filled(session=session.name), first_few([finding.text for finding in waiting], _LINES), session_id
+        title.filled(session=session.name), first_few([finding.text for finding in open_findings], _LINES), session_id
     )

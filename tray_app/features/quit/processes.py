@@ -1,4 +1,4 @@
-"""Which of DSH's processes run, and where Closeout looked."""
+"""Reports which of DSH's processes run, and which homes Closeout checked."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ PROCESS_UNCHECKED = unchecked("process", msg("Whether {name} (PID {pid}) is DSH"
 HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} uses"))
 
 
-def _own(records: dict[int, ProcessInfo]) -> list[ProcessInfo]:
+def _dsh_processes(records: dict[int, ProcessInfo]) -> list[ProcessInfo]:
     return [record for record in records.values() if record.launch or record.is_app]
 
 
@@ -28,16 +28,16 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
     records = dsh.processes
     denied = msg("access was denied")
     hidden = [record for record in records.values() if record.hidden and not record.is_app]
-    running = _own(records)
+    running = _dsh_processes(records)
     if running:
         size = sum(memory_kb(record) or 0 for record in running) >> 10
         yield RUNNING.found(n=len(running), pids=tuple(sorted(record.pid for record in running)), size=size)
     elif not hidden:
         yield NOT_RUNNING.found()
-    yield from (PROCESS_UNCHECKED.failed(denied, r.pid, name=r.name, pid=r.pid) for r in hidden)
-    answered_for = {host.pid for host in dsh.hosts}
+    yield from (PROCESS_UNCHECKED.failed(denied, record.pid, name=record.name, pid=record.pid) for record in hidden)
+    checked_pids = {host.pid for host in dsh.hosts}
     for host in dsh.all_hosts:
-        if host.pid not in answered_for:
+        if host.pid not in checked_pids:
             yield OTHER_HOME.found(host.pid, pid=host.pid, home=host.home)
         elif host.pid in records and records[host.pid].markers is None:
             yield HOME_UNCHECKED.failed(denied, host.pid, pid=host.pid)
@@ -55,5 +55,7 @@ CHECK = Check(unchecked("processes", msg("DSH's processes")), _rule, _explain)
 
 
 def details(dsh: DshFacts) -> list[ProcessDetails]:
-    running = _own(attempt(lambda: dsh.processes, {}))
-    return [ProcessDetails(display_name(r.process, r.name), r.pid, memory_kb(r)) for r in running]
+    running = _dsh_processes(attempt(lambda: dsh.processes, {}))
+    return [
+        ProcessDetails(display_name(record.process, record.name), record.pid, memory_kb(record)) for record in running
+    ]

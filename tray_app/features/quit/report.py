@@ -1,4 +1,4 @@
-"""The check before quit."""
+"""Runs the checks that come before quitting DSH, and builds their report."""
 
 import os
 import time
@@ -33,26 +33,30 @@ CHECKS = (
 
 
 def about(dsh: DshFacts, home: Path) -> Message:
-    """From what the checks have just read."""
+    """Returns the report's heading, with DSH's versions and profiles. It uses what the checks have just read."""
     running = dsh.peek(DshFacts.hosts)
     if not running:
         if dsh.peek(DshFacts.has_a_home) is False:
             return msg("No DSH was found at {home}", home=home)
         return msg("DSH is not running") if running == [] else msg("DSH")
-    versions = {found.release.version for found in dsh.peek(startup.profiles) or () if found.release.version}
+    versions = {profile.release.version for profile in dsh.peek(startup.profiles) or () if profile.release.version}
     profiles = tuple(dict.fromkeys(host.launch.profile or f"PID {host.pid}" for host in running))
     return msg("{dsh} · {profiles}", dsh=" ".join(["DSH", *sorted(versions)]), profiles=profiles)
 
 
 def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
-    """Of the sessions that the report goes by."""
-    worked = [s for s in dsh.sessions.sessions if s.summary.calls and s.header.cwd and not s.header.is_child]
+    """Lists the unsaved work of the sessions that the report covers."""
+    worked = []
+    for session in dsh.sessions.sessions:
+        if session.summary.calls and session.header.cwd and not session.header.is_child:
+            worked.append(session)
     folders = {session.header.cwd or "" for session in worked}
     jobs = {folder: Job("workspace", partial(os.path.isdir, folder), limit=2) for folder in folders}
-    there = {folder for folder, job in jobs.items() if attempt(job.result, True)}
-    if not there:
+    # A folder that does not answer in time is assumed to exist.
+    existing = {folder for folder, job in jobs.items() if attempt(job.result, True)}
+    if not existing:
         return Listed((), [])
-    return work.unsaved_work([session for session in worked if session.header.cwd in there], dsh)
+    return work.unsaved_work([session for session in worked if session.header.cwd in existing], dsh)
 
 
 def check_app(dsh: DshFacts) -> AppReport:

@@ -1,4 +1,4 @@
-"""All that runs, and what has happened to it, from what the tray has just read."""
+"""Builds the view of all that runs and of recent events, from what the tray has just read."""
 
 import time
 from collections.abc import Iterator
@@ -16,64 +16,88 @@ from tray_app.model.text import BRIEF, Ago, msg, shortened, verbatim
 from tray_app.model.views import Offer, RecentEvent, RunningRow, RunningView
 
 
-def _hosts(dsh: DshFacts) -> Iterator[RunningRow]:
+def _host_rows(dsh: DshFacts) -> Iterator[RunningRow]:
     records = attempt(lambda: dsh.processes, {})
     for host in attempt(lambda: dsh.hosts, []):
         name = msg("{dsh} · {profiles}", dsh="DSH", profiles=host.launch.profile or "?")
         note = msg(
             "PID {pid} · started {when} · {folder}", pid=host.pid, when=Ago(host.started_at), folder=host.cwd or "?"
         )
-        ports = tuple(filter(None, [hosts.port_of(host)]))
-        memory = memory_kb(records[host.pid]) if host.pid in records else None
-        more = [hosts.OpenDsh(dsh, host.pid)] if ports else []
-        yield RunningRow("host", f"host {host.pid}", name, note, Offer(), ports, memory, tuple(more))
+        port = hosts.port_of(host)
+        yield RunningRow(
+            kind="host",
+            key=f"host {host.pid}",
+            name=name,
+            note=note,
+            stop=Offer(),
+            ports=(port,) if port else (),
+            memory_kb=memory_kb(records[host.pid]) if host.pid in records else None,
+            more=(hosts.OpenDsh(dsh, host.pid),) if port else (),
+        )
 
 
-def _started(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
-    for found in report.topic(Topic.JOBS):
-        name = found.action.target.name if found.action and found.action.target else found.text
-        note = msg("from {session} · started {when}", session=found.label, when=Ago(found.since or 0))
-        yield RunningRow("job", found.key, name, note, Offer(found.action))
-    for found in report.topic(Topic.WINDOWS):
-        stop = Offer(found.action, None if found.action else msg("It is in use, or not known to be DSH's"))
-        yield RunningRow("window", found.key, found.label or found.text, found.note or found.text, stop)
+def _job_rows(report: Report) -> Iterator[RunningRow]:
+    for finding in report.topic(Topic.JOBS):
+        name = finding.action.target.name if finding.action and finding.action.target else finding.text
+        note = msg("from {session} · started {when}", session=finding.label, when=Ago(finding.since or 0))
+        yield RunningRow(kind="job", key=finding.key, name=name, note=note, stop=Offer(finding.action))
+
+
+def _window_rows(report: Report) -> Iterator[RunningRow]:
+    for finding in report.topic(Topic.WINDOWS):
+        why_not = None if finding.action else msg("It is in use, or not known to be DSH's")
+        yield RunningRow(
+            kind="window",
+            key=finding.key,
+            name=finding.label or finding.text,
+            note=finding.note or finding.text,
+            stop=Offer(finding.action, why_not),
+        )
+
+
+def _leftover_rows(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
     by_pid = {str(leftover.pid): leftover for leftover in leftovers.details(dsh)}
-    for found in report.topic(Topic.LEFTOVERS):
-        it = by_pid.get(found.subject)
-        if it:
-            values = {
-                "session": shortened(dsh.session_name(it.session), BRIEF) if it.session else "DSH",
-                "folder": Path(it.cwd or "?"),
-                "pid": it.pid,
-            }
-            note = (
-                msg("meant to stay · {folder} · PID {pid}")
-                if it.meant_to_stay
-                else msg("from {session} · {folder} · PID {pid}")
-            )
-            name = verbatim(it.command or it.name)
-            yield RunningRow(
-                "leftover",
-                found.key,
-                name,
-                note.filled(**values),
-                Offer(found.action),
-                it.ports,
-                it.memory_kb,
-                found.more,
-            )
+    for finding in report.topic(Topic.LEFTOVERS):
+        leftover = by_pid.get(finding.subject)
+        if not leftover:
+            continue
+        if leftover.meant_to_stay:
+            note = msg("meant to stay · {folder} · PID {pid}")
+        else:
+            note = msg("from {session} · {folder} · PID {pid}")
+        session = shortened(dsh.session_name(leftover.session), BRIEF) if leftover.session else "DSH"
+        yield RunningRow(
+            kind="leftover",
+            key=finding.key,
+            name=verbatim(leftover.command or leftover.name),
+            note=note.filled(session=session, folder=Path(leftover.cwd or "?"), pid=leftover.pid),
+            stop=Offer(finding.action),
+            ports=leftover.ports,
+            memory_kb=leftover.memory_kb,
+            more=finding.more,
+        )
+
+
+def _recent_events(dsh: DshFacts, report: Report, looked_at: float) -> list[RecentEvent]:
+    """Lists the crashes since the user last looked, and the interrupted turns that can be continued."""
+    now = time.time() * 1000
+    events = []
+    for crash in attempt(lambda: crashes(dsh), []):
+        if looked_at < min(crash.at, now):
+            events.append(RecentEvent(crash.at, msg("DSH (PID {pid}) crashed or was killed", pid=crash.pid)))
+    for finding in report.findings:
+        if isinstance(finding.action, hosts.ResumeSession):
+            events.append(RecentEvent(finding.since or now, finding.text, finding.action))
+    return events
 
 
 def view_running(dsh: DshFacts, state: State, looked_at: float) -> RunningView:
-    now = time.time() * 1000
     report = state.report
-    noted = (crash for crash in attempt(lambda: crashes(dsh), []) if looked_at < min(crash.at, now))
-    recent_events = [RecentEvent(it.at, msg("DSH (PID {pid}) crashed or was killed", pid=it.pid)) for it in noted]
-    cut = (found for found in report.findings if isinstance(found.action, hosts.ResumeSession))
-    recent_events += (RecentEvent(found.since or now, found.text, found.action) for found in cut)
-    unread = [
-        found.text
-        for found in report.group(Group.SKIPPED)
-        if found.weight is Weight.FAULT or found.id == "no-companion"
+    recent_events = _recent_events(dsh, report, looked_at)
+    unchecked = [
+        finding.text
+        for finding in report.group(Group.SKIPPED)
+        if finding.weight is Weight.FAULT or finding.id == "no-companion"
     ]
-    return RunningView([*_hosts(dsh), *_started(dsh, report)], recent_events, looked_at, unread)
+    rows = [*_host_rows(dsh), *_job_rows(report), *_window_rows(report), *_leftover_rows(dsh, report)]
+    return RunningView(rows, recent_events, looked_at, unchecked)

@@ -17,10 +17,11 @@ class _Stored(stored.Versioned, frozen=True):
     seen: tuple[str, ...] = ()
     announced: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()  # questions that are asked once
-    looked_at: float = 0  # at what has happened
+    looked_at: float = 0  # when the user last looked at the recent events
 
 
 def _changed(before: tuple[str, ...], add: Iterable[str], remove: Container[str] = ()) -> tuple[str, ...]:
+    """Adds and removes entries. The result has no duplicates, and only the newest entries are kept."""
     return tuple(entry for entry in dict.fromkeys((*before, *add)) if entry not in remove)[-_KEPT:]
 
 
@@ -49,7 +50,7 @@ class Seen:
     def _save(self, changed: _Stored) -> None:
         if changed != self._stored:
             self._stored = changed
-            with contextlib.suppress(OSError):  # on a full disk it still holds until Closeout exits
+            with contextlib.suppress(OSError):  # On a full disk, the change still applies until Closeout exits.
                 stored.save(self._path, changed)
 
     def dismiss(self, signature: str, is_dismissed: bool) -> None:
@@ -58,10 +59,12 @@ class Seen:
             self._save(replace(self._stored, seen=seen))
 
     def note_announced(self, signatures: Iterable[str], lapsed: Container[str]) -> None:
+        """Records findings as announced, and forgets the `lapsed` ones so that they can be announced again."""
         with self._lock:
             self._save(replace(self._stored, announced=_changed(self._stored.announced, signatures, lapsed)))
 
     def is_first_time(self, question: str) -> bool:
+        """Returns whether the question has never been asked, and records that it now has been."""
         with self._lock:
             before = self._stored.offered
             self._save(replace(self._stored, offered=_changed(before, [question])))

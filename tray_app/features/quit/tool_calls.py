@@ -14,6 +14,8 @@ _PATIENCE = 0.8  # seconds; the companion gives up a little later
 
 
 class ToolCalls:
+    """Passes the start and end of each tool call to the recorder, and tells the companion when to go on."""
+
     def __init__(self, dsh: DshFacts) -> None:
         self._dsh = dsh
         self._loading: Job[Recorder] | None = None
@@ -25,14 +27,17 @@ class ToolCalls:
         return Recorder(self._dsh.readers.table)
 
     def prepare(self) -> "Job[Recorder]":
-        self._loading = self._loading or Job("recorder", self._load)
+        """Starts loading the recorder, if that has not begun yet, and returns the job that loads it."""
+        if self._loading is None:
+            self._loading = Job("recorder", self._load)
         return self._loading
 
     def on_event(self, guard: Guard, event: dict[str, Any]) -> None:
-        """Returns at once."""
+        """Handles a tool event in a background job, and returns at once."""
         loading = self.prepare()
         key = event["key"]
-        waited = max(0, time.time() - event["at"] / 1000) if "at" in event else 0  # long, if the tray was suspended
+        # The event may be old, if the tray was suspended.
+        waited = max(0, time.time() - event["at"] / 1000) if "at" in event else 0
         deadline = time.monotonic() + _PATIENCE - waited
 
         def answer(proceed: bool = False) -> None:

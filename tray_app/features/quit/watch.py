@@ -1,4 +1,4 @@
-"""The tray's standing check before quit: it publishes each look, and acts on what has changed."""
+"""Keeps the check before quit current in the tray. It publishes each result, and acts on what has changed."""
 
 import functools
 import threading
@@ -24,7 +24,7 @@ from tray_app.model.text import msg
 from tray_app.system import error_log
 from tray_app.system.processes import wait_for_exit
 
-UNSAVED_AGE = 15.0
+UNSAVED_AGE = 15.0  # seconds before unsaved work is read again
 LOOK_LIMIT = 6.0  # seconds that a quit waits for a look
 
 
@@ -32,7 +32,7 @@ class Watch:
     def __init__(self, dsh: DshFacts, listener: Listener) -> None:
         self.dsh = dsh
         self._listener = listener
-        self.monitor = Monitor(dsh, CHECKS, self._looked)
+        self.monitor = Monitor(dsh, CHECKS, self._on_look)
         self.wants_unsaved = False
         self.quit_knowingly: set[int] = set()
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
@@ -46,7 +46,7 @@ class Watch:
 
     @functools.cached_property
     def seen(self) -> Seen:
-        """Read on first use, which is never on the UI thread."""
+        """What the user has seen. It is read from disk on first use, which is never on the UI thread."""
         return Seen()
 
     @functools.cached_property
@@ -64,7 +64,7 @@ class Watch:
         Job("save-index", self.dsh.readers.store.save).wait(2)
 
     def look_now(self) -> State:
-        """Never from what was read before, and never for long: what is not ready in time counts as not checked."""
+        """Runs the checks afresh and returns the state. What is not ready in time counts as not checked."""
         try:
             Job("look", self.monitor.look_now, LOOK_LIMIT).result()
         except Exception as error:
@@ -84,15 +84,18 @@ class Watch:
             self._listener.publish(self._state)
             return self._state
 
-    def _looked(self, look: Look) -> None:
+    def _on_look(self, look: Look) -> None:
+        """Publishes the result of a round of checks, and then updates all that depends on it."""
         reading = self.dsh.peek(DshFacts.stored_settings)
         hosts = self.hosts
-        chosen = reading.settings if reading else Settings()
-        report = Report(findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(chosen)))
+        settings = reading.settings if reading else Settings()
+        report = Report(
+            findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(settings))
+        )
         with self._publishing:
             report = replace(report, unsaved=self._state.report.unsaved if self.wants_unsaved else ())
             pids = tuple(host.pid for host in hosts)
-            state = self._publish(report=report, settings=chosen, seen=self.seen.dismissed, hosts=pids)
+            state = self._publish(report=report, settings=settings, seen=self.seen.dismissed, hosts=pids)
         if look.has_failed:
             return
         self._guards.update(state, hosts)
@@ -100,25 +103,35 @@ class Watch:
             self._announce(state)
         for host in hosts:
             self._await_exit(host)
-        self._rehearser.after_look(hosts, chosen)
-        # The menu needs logs that the report must not wait for. While an agent writes, it follows at a slower pace.
-        if self._menu is None or (self._menu.is_done and (not hosts or self._menu.age > TICK / 2)):
+        self._rehearser.after_look(hosts, settings)
+        self._refresh_menu(has_hosts=bool(hosts))
+        self._refresh_unsaved()
+
+    def _refresh_menu(self, has_hosts: bool) -> None:
+        """Reads the menu in the background, because it needs logs that the report must not wait for.
+
+        While DSH runs, an agent may be writing all the time, so the menu is read less often.
+        """
+        if self._menu is None or (self._menu.is_done and (not has_hosts or self._menu.age > TICK / 2)):
             self._menu = Job("menu", self._read_menu)
 
+    def _refresh_unsaved(self) -> None:
+        """Reads the unsaved work in the background, and only while it is on screen, because that runs git."""
         if not self.wants_unsaved:
-            self._unsaved = self._unsaved if self._unsaved and not self._unsaved.is_done else None
+            if self._unsaved and self._unsaved.is_done:
+                self._unsaved = None
         elif self._unsaved is None or (self._unsaved.is_done and self._unsaved.age > UNSAVED_AGE):
             self._unsaved = Job("unsaved", self._read_unsaved)
 
     def _read_unsaved(self) -> None:
-        """It takes git, so it is read only while it is on screen, and no look waits for it."""
         dsh = self.dsh.fresh()
-        found = unsaved_work(dsh).findings
+        findings = unsaved_work(dsh).findings
         dsh.release()
         with self._publishing:
-            self._publish(report=replace(self._state.report, unsaved=found))
+            self._publish(report=replace(self._state.report, unsaved=findings))
 
     def _read_menu(self) -> None:
+        """Publishes the recent workspaces, and forgets the records of sessions that have been deleted."""
         ids = {log.id for log in self.dsh.listing.logs}
         if self._session_ids is None or self._session_ids - ids:
             recording.forget_deleted_records(self.dsh)
@@ -129,8 +142,10 @@ class Watch:
 
     def _announce(self, state: State) -> None:
         def check_archived() -> None:
-            for notice in filter(None, (archive_notice(session, self.dsh, True) for session in archived)):
-                self._listener.notify(notice)
+            for session_id in archived:
+                notice = archive_notice(session_id, self.dsh, is_done=True)
+                if notice:
+                    self._listener.notify(notice)
 
         for notice in self._notices.due(state):
             self._listener.notify(notice)
@@ -139,6 +154,8 @@ class Watch:
             Job("archived", check_archived)
 
     def _await_exit(self, host: Host) -> None:
+        """Arranges for the checks to run as soon as this host exits."""
+
         def wait() -> None:
             wait_for_exit(host.pid)
             self._awaited.discard(key)

@@ -1,7 +1,8 @@
-"""The tray answers for a command that DSH's sandbox has shut in: for reading, and for leaving a request.
+"""Lets the tray run a `closeout` command on behalf of one that is inside DSH's sandbox.
 
-It listens on the loopback interface, since that is what the sandboxes of all three systems leave open. Each side
-proves that it can read the user's own files.
+Only commands that read, or that leave a request for the user, are relayed. The tray listens on the loopback interface,
+since that is what the sandboxes of all three systems leave open. Each side proves that it can read the user's own
+files, by sending a token that is stored there.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ from tray_app.system import folders, programs, sandbox
 from tray_app.system.files import canonical
 from tray_app.system.programs import Finished
 
-_LIMIT = 120
+_LIMIT = 120  # seconds that a relayed command may take
 _MAX_REQUEST = 8192
 _REQUEST_TIME = 2.0  # seconds for a whole request to arrive, however slowly its bytes come
 MAX_CONNECTIONS = 32
@@ -37,8 +38,8 @@ _READING = re.compile(r"(session|app|(windows|leftovers|jobs)( list)?|plugin lis
 
 class _RelayAddress(stored.Versioned, frozen=True):
     port: Annotated[int, msgspec.Meta(ge=1, le=65535)]
-    asking: str
-    answering: str
+    asking: str  # the token that the command sends
+    answering: str  # the token that the tray sends back
 
 
 class _Request(msgspec.Struct, frozen=True):
@@ -52,37 +53,44 @@ def _address_file() -> Path:
     return folders.data() / "relay.json"
 
 
-def _apart(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The command, and its flags."""
+def _split_flags(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns the words of the command, and separately its flags."""
     return [word for word in words if word not in _FLAGS], [word for word in words if word in _FLAGS]
 
 
 def is_allowed(words: Sequence[str]) -> bool:
-    """No word that passes can name a program, or a folder to run git in."""
-    match _apart(words)[0]:
+    """Returns whether the command may be relayed. No allowed word can name a program, or a folder to run git in."""
+    match _split_flags(words)[0]:
         case ["plugin", "try", spec]:
             return not spec.startswith("-")
         case command:
             return all(map(str.isalpha, command)) and bool(_READING.fullmatch(" ".join(command)))
 
 
-def _as_run_elsewhere(words: Sequence[str]) -> list[str]:
-    command, flags = _apart(words)
-    return [*command, *flags, *["--cwd-from-session"] * (command in ([], ["session"]))]
+def _arguments_for_tray(words: Sequence[str]) -> list[str]:
+    """Adapts the arguments for running outside the agent's folder. A session check uses the session's folder."""
+    command, flags = _split_flags(words)
+    if command in ([], ["session"]):
+        flags.append("--cwd-from-session")
+    return [*command, *flags]
 
 
 def ask(words: Sequence[str]) -> Finished | None:
-    """None where the tray would not or did not answer."""
-    if not is_allowed(words) or (address := stored.load_or_none(_address_file(), _RelayAddress)) is None:
+    """Asks the tray to run the command. Returns None if it may not be relayed, or if the tray did not answer."""
+    if not is_allowed(words):
         return None
-    asked = [os.path.abspath(word) if _LOCAL_PLUGIN.match(word) else word for word in words]
-    home = os.environ.get("DSH_HOME", "")
-    session = os.environ.get("DSH_SESSION_ID", "")
+    address = stored.load_or_none(_address_file(), _RelayAddress)
+    if address is None:
+        return None
+    request = {
+        "token": address.asking,
+        "words": [os.path.abspath(word) if _LOCAL_PLUGIN.match(word) else word for word in words],
+        "home": os.environ.get("DSH_HOME", ""),
+        "session": os.environ.get("DSH_SESSION_ID", ""),
+    }
     try:
         with socket.create_connection(("127.0.0.1", address.port), timeout=2) as stream:
-            stream.sendall(
-                json.dumps({"token": address.asking, "words": asked, "home": home, "session": session}).encode() + b"\n"
-            )
+            stream.sendall(json.dumps(request).encode() + b"\n")
             with stream.makefile("rb") as answer:
                 if answer.readline(100).strip() != address.answering.encode():
                     return None
@@ -93,6 +101,7 @@ def ask(words: Sequence[str]) -> Finished | None:
 
 
 def _read_request(stream: socket.socket) -> _Request | None:
+    """Reads one line of JSON. Returns None if it is malformed or does not arrive in time."""
     deadline = time.monotonic() + _REQUEST_TIME
     line = b""
     while not line.endswith(b"\n") and len(line) < _MAX_REQUEST:
@@ -115,7 +124,10 @@ class _Server:
         self._commands = threading.BoundedSemaphore(_MAX_COMMANDS)
 
     def accept(self, server: socket.socket) -> None:
-        """Past the limit, a connection waits in the system's queue, where it costs the tray nothing."""
+        """Accepts one connection and serves it in the background.
+
+        Past the limit, a connection waits in the system's queue, where it costs the tray nothing.
+        """
         self._connections.acquire()
         try:
             stream = server.accept()[0]
@@ -131,12 +143,12 @@ class _Server:
             home = self._home_for(request) if request else None
             if request and home:
                 stream.sendall(self._address.answering.encode() + b"\n")
-                ran = self._run(request, home)
+                finished = self._run(request, home)
                 stream.settimeout(_REQUEST_TIME * 5)  # For `sendall`, that is a limit on the whole.
-                stream.sendall(json.dumps([ran.code, ran.output, ran.errors]).encode())
+                stream.sendall(json.dumps([finished.code, finished.output, finished.errors]).encode())
 
     def _home_for(self, request: _Request) -> Path | None:
-        """None if the request is not to be answered."""
+        """Returns the trusted DSH home that the request is about, or None if the request must not be answered."""
         import hmac
 
         if not hmac.compare_digest(request.token.encode(), self._address.asking.encode()):
@@ -148,19 +160,19 @@ class _Server:
 
     def _run(self, request: _Request, home: Path) -> Finished:
         deadline = time.monotonic() + _LIMIT
-        marks = {"DSH_SHELL": "1", "DSH_SESSION_ID": request.session, "DSH_HOME": str(home), sandbox.RELAYED: "1"}
-        command = [*programs.own_program("closeout"), *_as_run_elsewhere(request.words)]
+        environment = {"DSH_SHELL": "1", "DSH_SESSION_ID": request.session, "DSH_HOME": str(home), sandbox.RELAYED: "1"}
+        command = [*programs.own_program("closeout"), *_arguments_for_tray(request.words)]
         if not self._commands.acquire(timeout=_LIMIT / 2):
             raise TimeoutError
         try:
-            # Not in the agent's folder, where Python would import the agent's files.
-            return programs.run(command, deadline - time.monotonic(), folders.data(), marks)
+            # It must not run in the agent's folder, where Python would import the agent's files.
+            return programs.run(command, deadline - time.monotonic(), folders.data(), environment)
         finally:
             self._commands.release()
 
 
 def serve(dsh: DshFacts) -> None:
-    """Never returns."""
+    """Publishes the relay's address and answers requests. It never returns."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = _RelayAddress(listener.getsockname()[1], os.urandom(16).hex(), os.urandom(16).hex())
         stored.save(_address_file(), address)

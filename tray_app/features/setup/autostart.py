@@ -19,7 +19,7 @@ def tray_command() -> list[str]:
 
 
 def own_files() -> tuple[Path, ...]:
-    """On Windows there are none: the entry is in the registry."""
+    """Returns the files of the login entry. On Windows there are none, because the entry is in the registry."""
     if sys.platform == "linux":
         return (_login.own_entry(),)
     return () if sys.platform == "win32" else (Path(_login.location()),)
@@ -34,14 +34,14 @@ def remove() -> None:
 
 
 def forget() -> None:
-    """For uninstalling: leaves nothing, not even the note that switches a package's entry off."""
+    """Removes every trace for an uninstall, including the file that switches off an entry from a system package."""
     remove()
     if sys.platform == "linux":
         _login.own_entry().unlink(missing_ok=True)
 
 
 def is_enabled() -> bool:
-    """False also when the system's own settings have switched it off."""
+    """Returns whether the tray starts at login. It does not if the system's own settings have switched it off."""
     return _login.is_enabled()
 
 

@@ -20,6 +20,7 @@ def _patch(home: Path) -> Path:
 
 
 def _row(home: Path) -> str:
+    """Returns the YAML row that makes DSH load the companion."""
     url = plugin_file(home).as_uri()
     # Without this, a deleted plugin file would stop DSH 0.1 from starting.
     is_missing = f"!process.getBuiltinModule('fs').existsSync(new URL('{url}'))"
@@ -38,8 +39,10 @@ def status(home: Path) -> PartStatus:
 
 
 def _refuse_unmarked_row(path: Path, text: str | None) -> None:
-    """The same id twice stops DSH 0.1 from starting."""
-    for row in patch_text.rows_of(path, text) if text and ROW_ID in text else ():
+    """Refuses a companion row that lacks Closeout's markers. The same id twice stops DSH 0.1 from starting."""
+    if not text or ROW_ID not in text:
+        return
+    for row in patch_text.rows_of(path, text):
         inserted = row.get("insert")
         if isinstance(inserted, list) and any(isinstance(item, dict) and item.get("id") == ROW_ID for item in inserted):
             raise Refused(
@@ -48,13 +51,14 @@ def _refuse_unmarked_row(path: Path, text: str | None) -> None:
 
 
 def carried_into(earlier: bytes | None, home: Path) -> bytes | None:
-    """An earlier home patch, changed so that going back to it neither removes the companion nor brings it back."""
+    """Adapts an earlier home patch, so that restoring it neither removes the companion nor brings it back."""
     path = _patch(home)
     text = patch_text.decode(earlier)
     if not plugin_file(home).exists():
-        text = text and patch_text.without_row(path, text, ROW_ID)
+        if text:
+            text = patch_text.without_row(path, text, ROW_ID)
     elif ROW_ID not in (text or "") and status(home).installed:
-        with contextlib.suppress(Refused):  # a start matters more than the companion
+        with contextlib.suppress(Refused):  # It matters more that DSH starts than that it has the companion.
             text = patch_text.with_row(path, text, ROW_ID, _row(home))
     return None if text is None else patch_text.encode(text)
 
@@ -64,9 +68,9 @@ def install(home: Path) -> None:
         raise Refused(msg("No DSH was found at {home}", home=home))
     path = _patch(home)
     old = patch_text.read(path)
-    bare = old and patch_text.without_row(path, old, ROW_ID)
-    _refuse_unmarked_row(path, bare)
-    new = patch_text.with_row(path, bare, ROW_ID, _row(home))
+    without_companion = patch_text.without_row(path, old, ROW_ID) if old else old
+    _refuse_unmarked_row(path, without_companion)
+    new = patch_text.with_row(path, without_companion, ROW_ID, _row(home))
     write_atomically(plugin_file(home), shipped())
     patch_text.replace(path, old, new)
 

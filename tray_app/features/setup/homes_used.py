@@ -16,7 +16,8 @@ def _path() -> Path:
 
 
 def recall() -> list[Path]:
-    return [Path(home) for home in (stored.load_or_none(_path(), _Homes) or _Homes()).homes]
+    record = stored.load_or_none(_path(), _Homes) or _Homes()
+    return [Path(home) for home in record.homes]
 
 
 def remember(home: Path) -> None:

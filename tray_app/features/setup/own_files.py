@@ -7,7 +7,7 @@ from tray_app.system import folders, private_folders
 _HEX = "[0-9a-f]"
 _ONLY_DRAFTS = ""
 
-# Folders, inner ones first, each with a regular expression for the names of Closeout's files in it.
+# A layout lists folders, inner ones first. Each has a regular expression for the names of Closeout's files in it.
 Layout = list[tuple[Path, str]]
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from msgspec import Struct
+
 from tray_app.dsh.home import exclusively
 from tray_app.features.setup import homes_used
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
@@ -10,7 +12,7 @@ from tray_app.model.views import AutostartStatus, Part, PartStatus
 
 
 def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, Message]:
-    """With whether it is set up, and that in words."""
+    """Returns a part's details, whether it is set up, and a sentence that says so."""
     from tray_app.features.setup import autostart, companion_files, skill
 
     if part is Part.AUTOSTART:
@@ -18,12 +20,12 @@ def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, 
         if entry.enabled:
             return entry, True, msg("Closeout starts at login ({path}).", path=entry.path)
         return entry, False, msg("Closeout does not start at login.")
-    found = (companion_files if part is Part.COMPANION else skill).status(home)
-    if not found.installed:
-        return found, False, msg("It is not installed in {home}.", home=home)
-    if not found.current:
-        return found, True, msg("Another version is installed; `closeout {name} install` updates it.", name=part)
-    return found, True, msg("It is installed: {path}", path=found.path)
+    details = (companion_files if part is Part.COMPANION else skill).status(home)
+    if not details.installed:
+        return details, False, msg("It is not installed in {home}.", home=home)
+    if not details.current:
+        return details, True, msg("Another version is installed; `closeout {name} install` updates it.", name=part)
+    return details, True, msg("It is installed: {path}", path=details.path)
 
 
 def touched_by(part: Part, home: Path) -> Touches:
@@ -36,7 +38,15 @@ def touched_by(part: Part, home: Path) -> Touches:
     return Touches(paths=companion_files.paths(home))
 
 
+class _Wording(Struct, frozen=True):
+    title: Message
+    lines: tuple[Message, ...]
+    verb: Message
+
+
 class SetUp(Action[Plan], frozen=True):
+    """Installs one part, or removes it if `is_wanted` is false."""
+
     part: Part
     home: Path
     is_wanted: bool = True
@@ -49,14 +59,13 @@ class SetUp(Action[Plan], frozen=True):
     def key(self) -> str:
         return f"set up {self.part} {self.home}"
 
-    def _install_wording(self) -> tuple[Message, tuple[Message, ...], Message]:
-        """The title, the lines and the button."""
+    def _install_wording(self) -> _Wording:
         if self.part is Part.AUTOSTART:
             why = msg("Closeout can only step in at a quit while it runs.")
-            return msg("Start Closeout whenever you log in"), (why,), msg("&Start at login")
+            return _Wording(msg("Start Closeout whenever you log in"), lines=(why,), verb=msg("&Start at login"))
         if self.part is Part.SKILL:
             why = msg("The skill that tells DSH's agent how to use Closeout.")
-            return msg("Install the skill"), (why,), msg("&Install")
+            return _Wording(msg("Install the skill"), lines=(why,), verb=msg("&Install"))
         why = msg(
             "With its companion plugin, Closeout can see DSH's jobs, terminals and open approvals, and hold a Ctrl+C "
             "that would lose work."
@@ -65,14 +74,14 @@ class SetUp(Action[Plan], frozen=True):
             "This adds one row to {file}. You can remove it in Settings at any time.",
             file=self.home / "cordis.patch.yml",
         )
-        return msg("Install the companion"), (why, how), msg("&Install")
+        return _Wording(msg("Install the companion"), lines=(why, how), verb=msg("&Install"))
 
     def plan(self) -> Plan:
         touches = touched_by(self.part, self.home)
         if not self.is_wanted:
             return Plan(title=msg("Remove: {name}", name=self.part), touches=touches, consent=Consent.NAMED)
-        title, lines, verb = self._install_wording()
-        return Plan(title=title, lines=lines, touches=touches, consent=Consent.NAMED, verb=verb)
+        wording = self._install_wording()
+        return Plan(title=wording.title, lines=wording.lines, touches=touches, consent=Consent.NAMED, verb=wording.verb)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         from tray_app.features.setup import autostart, companion_files, skill
@@ -91,5 +100,5 @@ class SetUp(Action[Plan], frozen=True):
                     files.install(self.home)
                 else:
                     files.remove(self.home)
-        found, _, text = status(self.part, self.home)
-        return done(text, details=found)
+        details, _, text = status(self.part, self.home)
+        return done(text, details=details)

@@ -1,4 +1,4 @@
-"""A setting that could not be used is named. If it decides what is checked, the report is not complete."""
+"""Reports each setting that could not be used. If it decides what is checked, the report counts as incomplete."""
 
 from collections.abc import Iterator
 

@@ -22,21 +22,23 @@ def current_setup(dsh: DshFacts) -> Setup:
 
 
 class SaveSetup(Composite[Plan], frozen=True):
+    """Saves the settings that were changed, and installs or removes each part whose tick box was changed."""
+
     before: Setup
     after: Setup
 
     def plan(self) -> Plan:
-        typed = self.after.settings.dsh_home.strip()
-        home = as_folder(typed) if typed else self.before.home
+        typed_home = self.after.settings.dsh_home.strip()
+        home = as_folder(typed_home) if typed_home else self.before.home
         if home.exists() and not home.is_dir():
             raise Refused(msg("{path} is a file, and DSH's home is a folder", path=home))
         old = asdict(self.before.settings)
         new = asdict(self.after.settings)
-        new["dsh_home"] = str(home) if typed and typed != old["dsh_home"] else typed
+        new["dsh_home"] = str(home) if typed_home and typed_home != old["dsh_home"] else typed_home
         title = msg("Save the settings")
         changes = {key: value for key, value in new.items() if value != old[key]}
         steps = [step(ChangeSettings(title, changes), is_required=True)]
         for part in sorted(self.before.parts ^ self.after.parts):
             change = step(SetUp(part, home, part in self.after.parts))
-            steps.append(replace(change, consent=Consent.NONE))  # Its tick box on the page was the question.
+            steps.append(replace(change, consent=Consent.NONE))  # The user agreed by changing its tick box.
         return plan_of(steps, title)

@@ -25,7 +25,7 @@ def _shipped() -> bytes:
 
 
 def _is_as_shipped(content: bytes) -> bool:
-    """Whichever installation's path it has."""
+    """Returns whether the skill is the shipped one, ignoring which installation's path it holds."""
     return re.sub(rb"(?m)^(Its full path: ).*$", rb"\1" + _COMMAND, content) == _shipped()
 
 
@@ -41,6 +41,7 @@ def _refuse_if_foreign(home: Path) -> None:
 
 
 def _keep_edits(home: Path) -> None:
+    """Saves a copy of the skill as SKILL.md.bak if it differs from the shipped one."""
     content = read_bytes(path(home))
     if content is not None and not _is_as_shipped(content):
         write_atomically(path(home).with_name("SKILL.md.bak"), content, private=False)
@@ -58,6 +59,6 @@ def remove(home: Path) -> None:
     _keep_edits(home)
     sweep_drafts(path(home).parent)
     path(home).unlink(missing_ok=True)
-    with contextlib.suppress(OSError):  # they stay if anything else is in them
+    with contextlib.suppress(OSError):  # The folders stay if anything else is in them.
         path(home).parent.rmdir()
         path(home).parent.parent.rmdir()

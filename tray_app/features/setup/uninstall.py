@@ -27,7 +27,10 @@ class QuitTray(Action[Plan], frozen=True):
 
 
 class RemovePart(Action[Plan], frozen=True):
-    """Unlike `SetUp`, it leaves no trace, and passes over a skill that Closeout did not write."""
+    """Removes one part for an uninstall.
+
+    Unlike `SetUp`, it leaves no trace, and it skips a skill that Closeout did not write.
+    """
 
     part: Part
     home: Path
@@ -85,7 +88,7 @@ class RemoveOwnFiles(Action[Plan], frozen=True):
 
 class Uninstall(Composite[Plan], frozen=True):
     dsh: DshFacts
-    discard_trials: AnyAction | None  # With it, the settings and records go too.
+    discard_trials: AnyAction | None  # If this is given, the settings and records are removed too.
 
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
