@@ -43,7 +43,7 @@ class Measured(Controller):
             if order == "refresh":
                 for number in range(10_000):
                     if number % 100 == 0:
-                        self.service.watch.look_now()
+                        self.service.watch.check_now()
                     else:
                         self.service.watch.monitor.refresh()
                 say("refreshed")

@@ -142,7 +142,7 @@ def draw(folder, name, session, count):
 
     tray = Controller()
     tray.service.find_plugins = lambda _: suggestions(count)
-    tray.service.note_looked = lambda: None  # so that each theme has the same past
+    tray.service.mark_running_page_seen = lambda: None  # so that each theme has the same past
     tray.service.start()
     tray.show_popup()
     wait(1800)

@@ -179,7 +179,6 @@ def test_a_session_in_the_middle_of_a_turn_says_so_to_all_but_its_own_agent(web,
     assert closeout("--cwd-from-session")["glance"] == []
 
 
-@pytest.mark.journey
 def test_host_memory_has_counts_and_no_conversation(any_release, web, home, closeout):
     companion.install(home)
     host = web(any_release)
@@ -219,13 +218,12 @@ def test_quit_ends_several_hosts_and_what_would_outlive_them(web, closeout):
     assert not is_served(port)
 
 
-def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, home, closeout, monkeypatch):
+def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, home, closeout):
     host = web()
     (home / "cordis.patch.yml").write_text("")
     assert closeout("quit", "--yes").code == 1
     assert host.is_running
     (home / "cordis.patch.yml").unlink()
-    monkeypatch.setattr("tray_app.features.hosts.ending.GRACE", 0.5)
     psutil.Process(host.pid).suspend()
     assert closeout("quit", "--yes")["results"][0]["outcome"] == "failed"
     assert host.is_running
@@ -322,9 +320,9 @@ def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, h
     until(lambda: watched.notices)
     quiet = {"env": {"DSH_TELEMETRY_DISABLED": "1"}, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     second = spawn(places.dsh(), "web", "--no-open", "--port", host.url.rpartition(":")[2], **quiet)
-    until(lambda: len(watched.service.watch.look_now().hosts) == 2)
+    until(lambda: len(watched.service.watch.check_now().hosts) == 2)
     second.wait(120)
-    until(lambda: len(watched.service.watch.look_now().hosts) == 1)
+    until(lambda: len(watched.service.watch.check_now().hosts) == 1)
     assert [str(notice.title) for notice in watched.notices] == ["Worth a look"]
 
 

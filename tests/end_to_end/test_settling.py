@@ -220,7 +220,6 @@ def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watc
 
 
 @pytest.mark.parametrize("with_companion", [True, False])
-@pytest.mark.journey(with_companion=False)
 def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, workspace, closeout):
     host = dsh(with_companion=with_companion)
     workspace.rmdir()
@@ -231,7 +230,6 @@ def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, w
     assert new.cwd == Path.home()
 
 
-@pytest.mark.journey
 def test_a_turn_that_begins_during_the_rehearsal_is_not_cut_off_unasked(dsh, closeout, monkeypatch):
     def rehearse_while_a_turn_begins(target, progress):
         require_startable(target, progress)

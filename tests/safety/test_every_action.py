@@ -158,9 +158,9 @@ def kill(world):
     return world.do(world.service.stop_leftovers([world.leftover(ignores_term=True)], False)).parts[0].follow_up
 
 
-@scene("LetStay")
-def let_stay(world):
-    return world.service.let_stay([world.leftover()], True)
+@scene("MarkMeantToStay")
+def mark_meant_to_stay(world):
+    return world.service.mark_meant_to_stay([world.leftover()], True)
 
 
 @scene("StopWindow")
@@ -254,9 +254,9 @@ def handoff_by_agent(world):
     return session_view(world).by_agent
 
 
-@scene("RunGates")
+@scene("AllowGates")
 def allow_gates(world):
-    return world.service.run_gates(world.workspace, True)
+    return world.service.set_gates_enabled(world.workspace, True)
 
 
 @scene("SetUp")

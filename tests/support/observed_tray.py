@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, 
 
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
-from tray_app.ui.rows import ThingRow
+from tray_app.ui.rows import FindingRow
 
 
 def describe(window):
@@ -25,7 +25,7 @@ def describe(window):
     if isinstance(window, QMenu):
         targets = {action.text(): at(window, window.actionGeometry(action).center()) for action in window.actions()}
     labels = [label.text() for label in own(QLabel) if label.text()]
-    targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(ThingRow)}
+    targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(FindingRow)}
     for view in (view for view in own(QAbstractItemView) if not isinstance(view, QHeaderView)):
         for y in range(4, view.viewport().height(), 8):
             index = view.indexAt(QPoint(8, y))

@@ -214,7 +214,7 @@ def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):
 def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
     findings = tuple(Kind("thing", Group.GLANCE, verbatim(number)).found(number) for number in range(50))
     listing = tray.popup.findings
-    shown = things.singly(findings)
+    shown = things.row_per_finding(findings)
     listing.display(shown)
     assert [row.thing for row in listing.rows] == shown[:12]
     tray.wait(lambda: [row.thing for row in listing.rows] == shown)

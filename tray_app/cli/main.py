@@ -76,18 +76,23 @@ def _subcommand_first(words: list[str]) -> list[str]:
     return ["session", *words]
 
 
-def _run_subcommand(words: list[str]) -> int:
+def _name_of_subcommand(word: str) -> str:
+    """Parses the first word, which may also be --help, --version or a mistake."""
     parser = Parser(prog="closeout", epilog=tr("Each subcommand has its own --help."))
     parser.add_help_option()
     parser.add_argument("--version", action="version", version=__version__, help=tr("print the version"))
     subparsers = parser.add_subparsers(dest="name", metavar="SUBCOMMAND", title=tr("subcommands"))
-    commands = subcommands()
-    parsers = {name: subparsers.add_parser(name, help=command.help) for name, command in commands.items()}
+    for name, command in subcommands().items():
+        subparsers.add_parser(name, help=command.help)
+    return str(parser.parse_args([word]).name)
 
+
+def _run_subcommand(words: list[str]) -> int:
+    commands = subcommands()
     first, *rest = _subcommand_first(words)
-    name = parser.parse_args([first]).name
+    name = first if first in commands else _name_of_subcommand(first)
     module = importlib.import_module(f"tray_app.cli.{commands[name].module}")
-    subparser = parsers[name]
+    subparser = Parser(prog=f"closeout {name}")
     subparser.add_help_option()
     subparser.add_common_options()
     module.add_arguments(subparser, name)
@@ -118,7 +123,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         code = _dispatch(words)
         sys.stdout.flush()
-    except prompt.OnlyShown:
+    except prompt.DryRunFinished:
         return 0
     except BadArguments as error:
         output.failure(error.cause, "--json" in words)

@@ -64,7 +64,7 @@ def _move_data_to_bin(service: Service, action: AnyAction, arguments: argparse.N
         output.say("\n  ".join(map(str, [*plan.lines, *plan.all_paths])), arguments.json)
         return {}
     try:
-        result = prompt.accomplish(service, action, prompt.Answers(arguments.json, yes=arguments.delete_data))
+        result = prompt.perform_or_raise(service, action, prompt.Answers(arguments.json, yes=arguments.delete_data))
     except prompt.Declined:
         return {}
     return {"deleted": bool(result.parts)}
@@ -80,7 +80,7 @@ def _change(service: Service, arguments: argparse.Namespace) -> Extra:
         action = service.keep_plugin(name, session)
     else:
         action = service.discard_plugin(name, session)
-    result = prompt.accomplish(service, action, prompt.Answers.of(arguments))
+    result = prompt.perform_or_raise(service, action, prompt.Answers.of(arguments))
     extra: Extra = rendering.plain(result.details)
     if result.follow_up:
         extra |= _move_data_to_bin(service, result.follow_up, arguments)

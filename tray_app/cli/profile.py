@@ -52,7 +52,7 @@ def _rehearse(service: Service, arguments: argparse.Namespace) -> int:
 
 def _restore(service: Service, arguments: argparse.Namespace) -> int:
     action = service.restore(arguments.to, arguments.undo, arguments.switch_off)
-    result = prompt.accomplish(service, action, prompt.Answers.of(arguments))
+    result = prompt.perform_or_raise(service, action, prompt.Answers.of(arguments))
     report = service.check_profile()
     is_still_broken = bool(report.group(Group.MUST)) and not arguments.undo
     code = show(arguments, report, rendering.plain(result.details))

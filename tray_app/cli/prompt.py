@@ -23,7 +23,7 @@ class Declined(Refused):
     """The user did not agree to the plan, or could not be asked."""
 
 
-class OnlyShown(Exception):
+class DryRunFinished(Exception):
     """Ends a dry run once its plan has been shown."""
 
 
@@ -171,7 +171,7 @@ def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | 
     plan = plan or action.plan()
     if answers.dry_run:
         _show_dry_run(action, plan, answers.json)
-        raise OnlyShown
+        raise DryRunFinished
     is_fresh = True
     consent_given = Consent.NONE if plan.is_repeated else Consent.NAMED
     if plan.needed_consent > consent_given:
@@ -189,7 +189,7 @@ def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | 
     return _follow_up(service, result, answers)
 
 
-def accomplish(service: Service, action: AnyAction, answers: Answers) -> Result:
+def perform_or_raise(service: Service, action: AnyAction, answers: Answers) -> Result:
     """Performs the action and prints what was done. Raises Refused if it fails, so that the command fails too."""
     result = perform(service, action, answers)
     if not result.outcome.succeeded:

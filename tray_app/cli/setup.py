@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             output.say(text)
     else:
         action = service.set_up(part, is_wanted=arguments.verb == "install")
-        result = prompt.accomplish(service, action, prompt.Answers.of(arguments))
+        result = prompt.perform_or_raise(service, action, prompt.Answers.of(arguments))
         if arguments.json:
             output.document(result.details)
     return 0

@@ -48,7 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.targets or arguments.bulk:
             arguments.parser.error(tr("keep and unkeep take PIDs"))
         return prompt.perform_each(
-            service, service.let_stay(arguments.targets, arguments.verb == "keep"), prompt.Answers.of(arguments)
+            service,
+            service.mark_meant_to_stay(arguments.targets, arguments.verb == "keep"),
+            prompt.Answers.of(arguments),
         )
     if (arguments.verb == "stop") != bool(arguments.targets or arguments.bulk):
         arguments.parser.error(tr("stop takes targets or {flag}", flag="--orphans" if is_windows else "--all"))

@@ -111,7 +111,7 @@ def host_memory(host: Host) -> HostMemory | None:
         raise Unreadable(msg("the companion's answer was not understood")) from None
 
 
-class Unable(Refused):
+class CompanionUnavailable(Refused):
     """There is no companion in that host, or it cannot do this."""
 
 
@@ -144,13 +144,13 @@ def command(host: Host, op: str, **fields: object) -> Any:
             channel.send(endpoint.request(op, proof=proof, **fields))
             answer = channel.receive(COMMAND_TIMEOUT)
     except Absent:
-        raise Unable(msg("that takes the companion; `closeout companion install` adds it")) from None
+        raise CompanionUnavailable(msg("that takes the companion; `closeout companion install` adds it")) from None
     except TimeoutError:
         raise Unreadable(msg("no answer within {seconds} s", seconds=round(COMMAND_TIMEOUT))) from None
     if answer.get("error") == "unknown-op":
-        raise Unable(msg("the companion is from another version of Closeout; install it again"))
+        raise CompanionUnavailable(msg("the companion is from another version of Closeout; install it again"))
     if answer.get("result") == "unsupported":
-        raise Unable(msg("this DSH cannot do that"))
+        raise CompanionUnavailable(msg("this DSH cannot do that"))
     if "error" in answer:
         raise Refused(msg("DSH refused"))
     return answer.get("result")
@@ -161,11 +161,11 @@ def prompt(hosts: Sequence[Host], text: str, session: str | None = None, cwd: Pa
 
     Without a session, a new one is made in `cwd`.
     """
-    unable = Unable(msg("DSH is not running"))
+    unable = CompanionUnavailable(msg("DSH is not running"))
     for host in hosts:
         try:
             command(host, "prompt", session=session, cwd=str(cwd), text=text)
             return host
-        except Unable as error:
+        except CompanionUnavailable as error:
             unable = error
     raise unable

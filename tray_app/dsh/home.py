@@ -29,7 +29,7 @@ def main_home(settings: Settings) -> Path:
     return chosen_home(settings) or default_home()
 
 
-def exclusively(home: Path) -> AbstractContextManager[None]:
+def home_lock(home: Path) -> AbstractContextManager[None]:
     """Takes the lock that every change to a home's patch or a profile's files needs. Raises Busy."""
     return locked(folders.data() / "locks" / f"{zlib.crc32(os.fsencode(canonical(home))):08x}", patience=5)
 

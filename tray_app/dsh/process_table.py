@@ -17,7 +17,7 @@ from tray_app.dsh import launches
 from tray_app.dsh.launches import Launch
 from tray_app.engine import stored
 from tray_app.system import folders
-from tray_app.system.processes import group_exists, is_alive, is_gone, is_orphaned, is_same
+from tray_app.system.processes import group_exists, is_alive, is_gone, is_orphaned, is_same_start_time
 
 T = TypeVar("T")
 
@@ -183,7 +183,7 @@ class ProcessTable:
         for record in fresh:
             if record.pid in saved.origins:
                 started_at, origin = saved.origins[record.pid]
-                record.origin = origin if is_same(record.started_at, started_at) else None
+                record.origin = origin if is_same_start_time(record.started_at, started_at) else None
 
     def scan(self, app_name: str = "") -> dict[int, ProcessInfo]:
         """Returns the processes that have to do with DSH, by PID. Only new or young ones, and hosts, are inspected."""

@@ -121,7 +121,7 @@ class Monitor(Generic[F]):
         self.facts.invalidate_all()
         self.request(urgent=True)
 
-    def look_now(self) -> None:
+    def check_now(self) -> None:
         """Delivers a look in which nothing is older than this call. It takes at most twice PATIENCE."""
         self.facts.invalidate_all()
         self._not_before = time.monotonic()

@@ -49,10 +49,7 @@ class SessionOptions(Struct, frozen=True):
 
 
 class DocumentOptions(Struct, frozen=True):
-    """Which document to write: a handoff or a report.
-
-    If both are wanted, the workspace's shape decides. If neither is, it also counts whether a handoff is needed.
-    """
+    """Which documents to write, and how."""
 
     handoff: bool = False
     report: bool = False

@@ -11,7 +11,7 @@ from tray_app.model.findings import Group, Weight
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message
-from tray_app.model.things import Thing, before_quit, headline
+from tray_app.model.things import TrayRow, before_quit, headline
 from tray_app.model.views import WorkspaceEntry
 
 QUIT_WHEN_IDLE = "quit when idle"  # The key of that action, by which "Not now" finds it.
@@ -35,7 +35,7 @@ class State(Struct, frozen=True, dict=True):
     workspaces: tuple[WorkspaceEntry, ...] = ()  # the most recent few
 
     @cached_property
-    def things(self) -> list[Thing]:
+    def things(self) -> list[TrayRow]:
         return before_quit(self.report, self.seen)
 
     @property

@@ -40,7 +40,7 @@ class Section(Enum):
         }[self]
 
 
-class Thing(Struct, frozen=True):
+class TrayRow(Struct, frozen=True):
     """One row in the tray, for one or more findings about the same thing."""
 
     key: str
@@ -83,7 +83,7 @@ def _gravity(finding: Finding) -> tuple[bool, ...]:
     return topic is Topic.RECENT, finding.weight is not Weight.NEEDS_YOU, topic is not Topic.TURNS, topic is Topic.JOBS
 
 
-def _thing(key: str, findings: list[Finding], badge_keys: Set[str], seen: Set[str]) -> Thing:
+def _thing(key: str, findings: list[Finding], badge_keys: Set[str], seen: Set[str]) -> TrayRow:
     findings = sorted(findings, key=_gravity)
     first, *others = findings
     section = min(map(_section, findings), key=lambda section: section.value)
@@ -102,7 +102,7 @@ def _thing(key: str, findings: list[Finding], badge_keys: Set[str], seen: Set[st
         finding for finding in findings if finding.group is not Group.MUST and finding.weight is not Weight.QUIET
     ]
     is_seen = all(finding.signature in seen for finding in markable) if markable else None
-    return Thing(
+    return TrayRow(
         key=key,
         section=section,
         title=title,
@@ -118,7 +118,7 @@ def _gives_session_a_row(finding: Finding) -> bool:
     return finding.kind.topic is not Topic.RECENT and _section(finding) in (Section.INTERRUPTED, Section.WAITING)
 
 
-def before_quit(report: Report, seen: Set[str]) -> list[Thing]:
+def before_quit(report: Report, seen: Set[str]) -> list[TrayRow]:
     """Groups the report's findings into rows, in the order in which they are shown."""
     findings = (*report.findings, *report.unsaved)
     with_own_row = {finding.owner for finding in findings if _gives_session_a_row(finding)}
@@ -130,10 +130,10 @@ def before_quit(report: Report, seen: Set[str]) -> list[Thing]:
     return sorted(things, key=lambda thing: (thing.section.value, thing.key == "recent"))
 
 
-def singly(findings: Iterable[Finding]) -> list[Thing]:
+def row_per_finding(findings: Iterable[Finding]) -> list[TrayRow]:
     """Gives each finding a row of its own with all its details. This suits a report about one thing."""
     return [
-        Thing(
+        TrayRow(
             key=finding.key,
             section=Section[finding.group.name],
             title=finding.text,
@@ -145,7 +145,7 @@ def singly(findings: Iterable[Finding]) -> list[Thing]:
     ]
 
 
-def headline(report: Report, things: Sequence[Thing]) -> Message:
+def headline(report: Report, things: Sequence[TrayRow]) -> Message:
     """Returns the sentence above the rows. Its count covers only the rows above the unsaved work."""
     count = sum(thing.section.value < Section.UNSAVED.value for thing in things)
     faults = len(report.faults)

@@ -52,6 +52,6 @@ class RunningRequests(Requests):
     def stop_leftovers(self, pids: Sequence[int], everything: bool) -> AnyAction:
         return leftovers.stop_leftovers(self._dsh.fresh(), pids, everything)
 
-    def let_stay(self, pids: Sequence[int], is_wanted: bool) -> AnyAction:
+    def mark_meant_to_stay(self, pids: Sequence[int], is_wanted: bool) -> AnyAction:
         """Returns the action that marks these leftover processes as meant to stay, or removes that mark."""
-        return leftovers.let_stay(self._dsh.fresh(), pids, is_wanted)
+        return leftovers.mark_meant_to_stay(self._dsh.fresh(), pids, is_wanted)

@@ -39,7 +39,7 @@ class SessionRequests(Requests):
         return sessions.list_unjudged(self._dsh.fresh())
 
     def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
-        return sessions.judge_apart(ids, self._dsh.fresh())
+        return sessions.judge_in_helper(ids, self._dsh.fresh())
 
     def save_work(self, options: SessionOptions, pushes: bool = False, with_doubt: bool = False) -> AnyAction:
         return saving.SaveWork(self._dsh, options, pushes, with_doubt)
@@ -62,6 +62,6 @@ class SessionRequests(Requests):
     def empty_bin(self) -> AnyAction:
         return bin.EmptyBin(self._dsh)
 
-    def run_gates(self, root: Path, is_wanted: bool) -> AnyAction:
+    def set_gates_enabled(self, root: Path, is_wanted: bool) -> AnyAction:
         """Returns the action that turns a workspace's own gate scripts on or off."""
-        return gates.RunGates(root, is_wanted)
+        return gates.AllowGates(root, is_wanted)

@@ -69,9 +69,9 @@ class TrayService(Service):
         """Returns the content of the Running page. It reads from the disk, so do not call it on the UI thread."""
         return quit.view_running(self._dsh, state, self.watch.seen.looked_at)
 
-    def note_looked(self) -> None:
+    def mark_running_page_seen(self) -> None:
         """Records that the user has just looked at the Running page."""
-        Job("looked", self.watch.seen.note_looked)
+        Job("looked", self.watch.seen.mark_running_page_seen)
 
     def open_as_text(self, path: Path) -> None:
         Job("open", lambda: programs.open_as_text(path))
@@ -125,7 +125,7 @@ class TrayService(Service):
 
     def _quit_request(self, shown: State, also_stop: bool, at_once: bool) -> "quit.QuitRequest":
         def check_again() -> tuple[Report, list[Host]]:
-            state = shown if at_once else self.watch.look_now()
+            state = shown if at_once else self.watch.check_now()
             return state.report, self.watch.hosts
 
         return quit.QuitRequest(
@@ -135,7 +135,7 @@ class TrayService(Service):
             also_stop=also_stop,
             may_kill=not at_once,  # The dialog then asks first.
             may_ask=not at_once,
-            quit_knowingly=self.watch.quit_knowingly,
+            confirmed_quit_pids=self.watch.confirmed_quit_pids,
         )
 
     def quit_now(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
@@ -145,9 +145,9 @@ class TrayService(Service):
     def quit_when_idle(self, shown: State, also_stop: bool) -> AnyAction:
         return quit.QuitWhenIdle(self._quit_request(shown, also_stop, at_once=False), self._dsh)
 
-    def let_go(self, hold: Hold) -> None:
+    def allow_held_quit(self, hold: Hold) -> None:
         """Lets a held quit go ahead, because the user has agreed to it."""
-        self.watch.quit_knowingly.add(hold.pid)
+        self.watch.confirmed_quit_pids.add(hold.pid)
         hold.answer(True)
 
 

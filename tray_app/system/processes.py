@@ -36,7 +36,7 @@ def is_gone(pid: int, known_alive_at: float) -> bool:
         return False
 
 
-def is_same(started_at: float, seen_started_at: float) -> bool:
+def is_same_start_time(started_at: float, seen_started_at: float) -> bool:
     """Whether two start times are the same. They derive from the boot time, which is only known to the second."""
     return abs(started_at - seen_started_at) <= 1000
 

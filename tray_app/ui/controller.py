@@ -45,9 +45,9 @@ class Controller(QObject):
         self.window: MainWindow | None = None
         self.session_end = SessionEnd(self.service, self._quit_dsh_at_once)
         self._retired: list[object] = []  # windows from before a change of language
-        self.performer.began.connect(self.quit_flow.attend)
+        self.performer.began.connect(self.quit_flow.mark_user_present)
         self.tray.clicked.connect(self.show_popup)
-        self.tray.appeared.connect(lambda: self.popup.say_no_tray(False))
+        self.tray.appeared.connect(lambda: self.popup.show_no_tray_note(False))
 
     def start(self, at_login: bool, page: Page | None = None) -> None:
         app = QGuiApplication.instance()
@@ -141,7 +141,7 @@ class Controller(QObject):
     def _open_popup(self) -> None:
         if self.state:
             self.popup.display(self.state)
-        self.popup.say_no_tray(not self.tray.is_available)
+        self.popup.show_no_tray_note(not self.tray.is_available)
         self.popup.open_near(self.tray.place)
         self._report_visibility()
 
@@ -206,7 +206,7 @@ class Controller(QObject):
         self.quit_flow.request(make)
 
     def open(self, page: Page | None) -> "MainWindow | None":
-        self.quit_flow.attend()
+        self.quit_flow.mark_user_present()
         if self.quit_flow.is_holding or self.quit_flow.is_waiting_to_quit:
             self.popup.stay_on_top(False)
         else:

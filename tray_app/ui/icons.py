@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 from tray_app.model.findings import Group, Topic
 from tray_app.model.reports import Report, SessionReport, Standing
 from tray_app.model.state import Badge
-from tray_app.model.things import Thing
+from tray_app.model.things import TrayRow
 from tray_app.ui import badge
 
 _BY_TOPIC = {
@@ -49,7 +49,7 @@ def line(name: str) -> QIcon:
     return _tinted(name, palette.windowText().color().name(), selected.color().name())
 
 
-def of_thing(thing: Thing) -> QIcon:
+def of_thing(thing: TrayRow) -> QIcon:
     finding = thing.findings[0]
     if finding.group is Group.MUST:
         return badge.icon(Badge.ALERT)

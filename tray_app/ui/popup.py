@@ -103,7 +103,7 @@ class Popup(Window):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         show_menu(self, event.globalPos(), [(tr("Copy report"), self._copy_report)])
 
-    def say_no_tray(self, is_missing: bool) -> None:
+    def show_no_tray_note(self, is_missing: bool) -> None:
         """Shows or hides the note that this desktop has no tray, and the button that replaces the tray's menu."""
         why = tr(
             "This desktop has no tray, so Closeout has no icon. It keeps watching when you close this window; start it "

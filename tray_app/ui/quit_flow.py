@@ -72,7 +72,7 @@ class QuitFlow(QObject):
     def is_holding(self) -> bool:
         return bool(self._holds)
 
-    def attend(self) -> None:
+    def mark_user_present(self) -> None:
         """Notes that someone is there to answer, because the user has opened something or begun an action."""
         for hold in self._holds:
             hold.is_attended = True
@@ -145,7 +145,7 @@ class QuitFlow(QObject):
         elif also_stop:
             self._performer.perform(self._service.stop_all(bulk_actions(state.report.findings)), popup.bar)
         for hold in holds:
-            self._service.let_go(hold)
+            self._service.allow_held_quit(hold)
         if holds:
             popup.close()
 

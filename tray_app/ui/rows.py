@@ -22,7 +22,7 @@ from tray_app.model.actions import Action, AnyAction
 from tray_app.model.findings import Finding, NextStep, Weight, bulk_actions
 from tray_app.model.pages import HandoffForm, PluginsPage, SessionPage, StartupPage
 from tray_app.model.text import msg, tr
-from tray_app.model.things import Section, Thing
+from tray_app.model.things import Section, TrayRow
 from tray_app.ui import badge, icons
 from tray_app.ui.context import WindowContext
 from tray_app.ui.outcome_bar import OutcomeBar
@@ -57,10 +57,10 @@ def _label_with_target(step: NextStep, finding: Finding) -> str:
     return f"{step_label(step)} · {name}"
 
 
-class ThingRow(QWidget):
+class FindingRow(QWidget):
     """One row, with an icon, a title, notes and a button for the next step."""
 
-    def __init__(self, thing: Thing, listing: "RowList") -> None:
+    def __init__(self, thing: TrayRow, listing: "RowList") -> None:
         super().__init__()
         self.thing = thing
         self._listing = listing
@@ -99,7 +99,7 @@ class ThingRow(QWidget):
         size = self.fontMetrics().height() + 2
         self.icon.setPixmap(icons.of_thing(self.thing).pixmap(QSize(size, size), ratio))
 
-    def display(self, thing: Thing, is_under_way: bool) -> None:
+    def display(self, thing: TrayRow, is_under_way: bool) -> None:
         self.thing = thing
         title = str(thing.title)
         self.setEnabled(True)
@@ -154,7 +154,7 @@ class SectionView(QWidget):
         self.section = section
         self._listing = listing
         self.is_open = not section.is_folded
-        self.rows: dict[str, ThingRow] = {}
+        self.rows: dict[str, FindingRow] = {}
         self.has_rows_to_come = False
         self._had_faults = False
         self.heading: Label | QToolButton = Label(bold=True)
@@ -186,7 +186,7 @@ class SectionView(QWidget):
         for action in self._bulk_actions():
             self._listing.follow(NextStep((), action))
 
-    def display(self, things: list[Thing], dsh_runs: bool) -> None:
+    def display(self, things: list[TrayRow], dsh_runs: bool) -> None:
         has_faults = any(thing.findings[0].weight is Weight.FAULT and not thing.is_seen for thing in things)
         if has_faults and not self._had_faults:
             self.is_open = True
@@ -200,7 +200,7 @@ class SectionView(QWidget):
         left_out = len(things) - MAX_ROWS
         self._more.show_text(msg("… and {count} more", count=left_out) if self.is_open and left_out > 0 else "")
 
-    def _update_rows(self, things: list[Thing]) -> None:
+    def _update_rows(self, things: list[TrayRow]) -> None:
         """Makes the rows match the things. It adds one batch at most, and sets `has_rows_to_come` if more remain."""
         wanted = {thing.key: thing for thing in things}
         batch_size = _BATCH_WHILE_VISIBLE if self.isVisible() else _BATCH_WHILE_HIDDEN
@@ -215,7 +215,7 @@ class SectionView(QWidget):
             old_row.deleteLater()
         for position, (key, thing) in enumerate(shown.items()):
             if key not in self.rows:
-                self.rows[key] = ThingRow(thing, self._listing)
+                self.rows[key] = FindingRow(thing, self._listing)
             if self._list.indexOf(self.rows[key]) != position:
                 self._list.insertWidget(position, self.rows[key])
             self.rows[key].display(thing, self._listing.is_under_way(thing))
@@ -246,29 +246,29 @@ class RowList(QScrollArea):
         self._column.setSpacing(2)
         self._column.addStretch()
         self.setWidget(self._body)
-        self._things: Sequence[Thing] = ()
+        self._things: Sequence[TrayRow] = ()
         self._dsh_runs = True
         self._retry = QTimer(self, singleShot=True)
         self._retry.timeout.connect(self._draw_unless_pointed_at)
         context.performer.changed.connect(self._draw_unless_pointed_at)
 
     @property
-    def rows(self) -> list[ThingRow]:
+    def rows(self) -> list[FindingRow]:
         return [row for section in self.sections.values() for row in section.rows.values()]
 
     def _leave_room_for_scroll_bar(self, _: int, overflow: int) -> None:
         self._column.setContentsMargins(0, 0, 6 if overflow else 0, 0)
 
-    def is_under_way(self, thing: Thing) -> bool:
+    def is_under_way(self, thing: TrayRow) -> bool:
         action = thing.step.remedy if thing.step else None
         return isinstance(action, Action) and action.key in self.context.performer.under_way
 
-    def set_seen(self, thing: Thing) -> None:
+    def set_seen(self, thing: TrayRow) -> None:
         """Marks the thing as seen, or removes that mark if it has it."""
         for finding in thing.findings:
             self.context.service.dismiss(finding, not thing.is_seen)
 
-    def display(self, things: Sequence[Thing], dsh_runs: bool = True) -> None:
+    def display(self, things: Sequence[TrayRow], dsh_runs: bool = True) -> None:
         self._things = things
         self._dsh_runs = dsh_runs
         self._draw_unless_pointed_at()

@@ -121,7 +121,7 @@ def test_a_slow_source_is_never_passed_off_as_fresh(watch, home, monkeypatch):
     watched.finds("sessions-quiet")
     monkeypatch.setattr(SessionStore, "read", lambda *arguments: gate.wait(60) and real(*arguments))
     log.add("turn/start").end("error")
-    state = watched.service.watch.look_now()
+    state = watched.service.watch.check_now()
     assert "sessions-unchecked" in [reason.id for reason in state.report.reasons_to_ask(state.seen)]
     assert state.badge == ("unknown", 0)
     assert "You can quit" not in str(state.report.verdict_text)
@@ -143,6 +143,6 @@ def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host,
         dying.kill()
         dying.wait()
         until(lambda: len(watched.state.hosts) == left)  # noqa: B023
-        watched.service.watch.look_now()
+        watched.service.watch.check_now()
         titles.append([str(notice.title) for notice in watched.notices])
     assert titles == [["Worth a look"], ["Worth a look", "DSH has quit"]]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import places, profile_states
 from tests.support.trials import make_trial
-from tray_app.dsh.home import exclusively
+from tray_app.dsh.home import home_lock
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.features.startup import snapshots
 from tray_app.features.trials.records import TrialStep
@@ -36,7 +36,7 @@ def test_a_purge_keeps_the_record_of_a_trial_that_dsh_is_running_on(home, host, 
 )
 def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, closeout, stack, monkeypatch):
     def hold():
-        with exclusively(home):
+        with home_lock(home):
             held.set()
             over.wait(60)
 

@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.home import exclusively
+from tray_app.dsh.home import home_lock
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_lock import LOCK_FILE
 from tray_app.engine import stored
@@ -124,7 +124,7 @@ class Bin(Struct, frozen=True):
 
         Raises Busy if it is held elsewhere.
         """
-        return exclusively(self.folder.parent.parent)
+        return home_lock(self.folder.parent.parent)
 
     def item_for(self, path: Path) -> BinItem:
         path = Path(for_display(path))

@@ -9,7 +9,7 @@ from tray_app.model.text import msg
 from tray_app.system.files import canonical
 
 
-class RunGates(Action[Plan], frozen=True):
+class AllowGates(Action[Plan], frozen=True):
     root: Path
     is_wanted: bool
 

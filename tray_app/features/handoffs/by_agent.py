@@ -9,7 +9,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.dsh.sessions import short_name
 from tray_app.features.handoffs import skeleton
 from tray_app.features.handoffs.documents import WriteDocument
-from tray_app.features.handoffs.ledger import read_document, written_for
+from tray_app.features.handoffs.ledger import existing_handoff, read_document
 from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.text import Message, msg, tr, verbatim
@@ -65,7 +65,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
 
     def plan(self) -> ByAgentPlan:
         facts = self.writing.facts
-        existing = written_for(facts)
+        existing = existing_handoff(facts)
         document = self.writing.plan()
         path = existing or document.path
         assert path
@@ -112,7 +112,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
             host = companion.prompt(
                 facts.dsh.fresh().hosts_for(session.log), f"{prompt} {fallback}" if draft else prompt, session.id
             )
-        except companion.Unable as error:
+        except companion.CompanionUnavailable as error:
             text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
             return Result(Outcome.DONE, text, details=HandoffRequestDetails(False, prompt, plan.path), to_paste=prompt)
         text = msg("the agent was asked to fill in {path}", path=plan.path)

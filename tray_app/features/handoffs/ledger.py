@@ -142,7 +142,7 @@ def _read_ledger(folder: Path) -> Ledger:
     return ledger
 
 
-def written_for(facts: SessionFacts) -> Path | None:
+def existing_handoff(facts: SessionFacts) -> Path | None:
     """Returns the session's handoff, even if it is still a skeleton."""
     ledger = handoffs(facts)
     return ledger.handoff_of(facts.session.id) or ledger.handoff_of(facts.session.id, as_skeleton=True)

@@ -2,7 +2,7 @@ from .ending import QuitHost
 from .idle import WaitUntilIdle
 from .jobs import job_details, stop_jobs
 from .memory_rules import MEMORY_CHECK
-from .pending_restart import PENDING_RESTART_CHECK, waiting_restart
+from .pending_restart import PENDING_RESTART_CHECK, pending_restart_marker
 from .restarting import Restart
 from .resuming import ResumeSession
 from .starting import OpenDsh, StartDsh, port_of
@@ -17,7 +17,7 @@ __all__ = [
     "StartDsh",
     "WaitUntilIdle",
     "job_details",
+    "pending_restart_marker",
     "port_of",
     "stop_jobs",
-    "waiting_restart",
 ]

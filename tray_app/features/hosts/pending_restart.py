@@ -24,7 +24,7 @@ NONE_PENDING = Kind("no-pending-restart", Group.FINE, msg("No change is waiting 
 
 
 @fact(files=lambda dsh: [Files(restart_folder(dsh), ("pending-restart.json",))])
-def waiting_restart(dsh: DshFacts) -> home.PendingRestart | None:
+def pending_restart_marker(dsh: DshFacts) -> home.PendingRestart | None:
     """Returns the marker, unless it was dismissed or DSH has been restarted since it was written."""
     marker = home.pending_restart(restart_folder(dsh))
     if marker is None or marker.dismissed_at is not None:
@@ -37,7 +37,7 @@ def waiting_restart(dsh: DshFacts) -> home.PendingRestart | None:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    marker = waiting_restart(dsh)
+    marker = pending_restart_marker(dsh)
     if marker is None:
         yield NONE_PENDING.found()
         return

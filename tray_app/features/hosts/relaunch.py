@@ -131,7 +131,7 @@ class Relaunch(Action[Plan], frozen=True):
             last_runs(self.dsh.fresh())  # This saves the run, so `start` works even if Closeout is killed now.
             progress.say(msg("Restarting DSH…"))
             if self.start.cwd == self.host.cwd:
-                with contextlib.suppress(companion.Unable):
+                with contextlib.suppress(companion.CompanionUnavailable):
                     self._in_place(process, progress)
                     return done(msg("back in its terminal"))
             new = self._as_new_process(process, progress)

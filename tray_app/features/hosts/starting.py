@@ -125,7 +125,7 @@ class OpenDsh(Action[Plan], frozen=True):
             if port:
                 address = f"http://127.0.0.1:{port}"
                 # Without the companion, the page only opens if the browser has logged in earlier.
-                with contextlib.suppress(companion.Unable):
+                with contextlib.suppress(companion.CompanionUnavailable):
                     address = companion.command(host, "address", port=port)
                 programs.open_in_browser(address)
                 return done(msg("DSH's page is at {address}", address=f"http://127.0.0.1:{port}"))

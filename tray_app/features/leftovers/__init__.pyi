@@ -1,4 +1,4 @@
 from .rules import CHECK, details
-from .stop import let_stay, stop_leftovers
+from .stop import mark_meant_to_stay, stop_leftovers
 
-__all__ = ["CHECK", "details", "let_stay", "stop_leftovers"]
+__all__ = ["CHECK", "details", "mark_meant_to_stay", "stop_leftovers"]

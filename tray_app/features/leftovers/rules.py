@@ -7,7 +7,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
 from tray_app.features.leftovers.finder import Leftover, leftovers
-from tray_app.features.leftovers.stop import LetStay, StopLeftover
+from tray_app.features.leftovers.stop import MarkMeantToStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.text import BRIEF, msg, shortened
@@ -65,7 +65,7 @@ def _describe(leftover: Leftover, dsh: DshFacts) -> Finding:
         owner=leftover.session,
         note=note.filled(session=shortened(session, BRIEF), folder=folder, size=size),
         details=[msg("In {folder}", folder=folder)],
-        more=[LetStay(leftover, is_wanted=not leftover.is_meant_to_stay)],
+        more=[MarkMeantToStay(leftover, is_wanted=not leftover.is_meant_to_stay)],
         session=session,
         size=size,
     )

@@ -12,7 +12,7 @@ from tray_app.features.leftovers.finder import Leftover, leftovers, records
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case
-from tray_app.system.processes import CAN_ASK_TO_END, GONE, ask_to_end, is_same, survivors
+from tray_app.system.processes import CAN_ASK_TO_END, GONE, ask_to_end, is_same_start_time, survivors
 
 PATIENCE = 10.0  # seconds; a database needs a few to write its data
 
@@ -73,7 +73,7 @@ class StopLeftover(Action[Plan], frozen=True):
         dsh = self.dsh.fresh()
         seen = self.leftover
         record = records(dsh).get(seen.pid)
-        if record is None or not is_same(record.started_at, seen.started_at):
+        if record is None or not is_same_start_time(record.started_at, seen.started_at):
             return GONE
         current = next((leftover for leftover in leftovers(dsh) if seen.pid in leftover.members), None)
         if current is None or not (current.is_certain or self.is_chosen):
@@ -109,7 +109,7 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batc
     return Batch((*map(named, pids), *bulk), in_parallel=True, lines=lines)
 
 
-class LetStay(Action[Plan], frozen=True):
+class MarkMeantToStay(Action[Plan], frozen=True):
     """Marks a leftover as meant to stay, or removes that mark if `is_wanted` is false."""
 
     leftover: Leftover
@@ -137,12 +137,14 @@ class LetStay(Action[Plan], frozen=True):
         if self.is_wanted:
             places.append(place)
         settings.change(meant_to_stay=tuple(places))
-        return Result(Outcome.DONE, self.label, undo=LetStay(self.leftover, not self.is_wanted))
+        return Result(Outcome.DONE, self.label, undo=MarkMeantToStay(self.leftover, not self.is_wanted))
 
 
-def let_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> Batch:
+def mark_meant_to_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> Batch:
     by_pid: dict[int, Leftover] = {}
     for leftover in leftovers(dsh):
         by_pid |= dict.fromkeys(leftover.members, leftover)
     unknown = Result(Outcome.REFUSED, msg("it is not a leftover of DSH"))
-    return Batch(tuple(LetStay(by_pid[pid], is_wanted) if pid in by_pid else NoOp.named(pid, unknown) for pid in pids))
+    return Batch(
+        tuple(MarkMeantToStay(by_pid[pid], is_wanted) if pid in by_pid else NoOp.named(pid, unknown) for pid in pids)
+    )

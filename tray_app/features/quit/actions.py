@@ -25,7 +25,7 @@ class QuitRequest(Struct, frozen=True):
     also_stop: bool = False  # also stop the orphans and leftovers of that report
     may_kill: bool = False  # kill those among them that cannot be asked to end
     may_ask: bool = True
-    quit_knowingly: set[int] = set()  # for these hosts, no notice need say what the quit cut off
+    confirmed_quit_pids: set[int] = set()  # for these hosts, no notice need say what the quit cut off
 
 
 class QuitPlan(Plan, frozen=True, kw_only=True):
@@ -39,13 +39,13 @@ class QuitPlan(Plan, frozen=True, kw_only=True):
 class QuitKnowingly(QuitHost, frozen=True, kw_only=True):
     """Quits a host, and records that the user knew what this would interrupt, so that no notice repeats it."""
 
-    quit_knowingly: set[int]
+    confirmed_quit_pids: set[int]
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        self.quit_knowingly.add(self.host.pid)
+        self.confirmed_quit_pids.add(self.host.pid)
         result = super().run(plan, progress)
         if not result.outcome.succeeded:
-            self.quit_knowingly.discard(self.host.pid)
+            self.confirmed_quit_pids.discard(self.host.pid)
         return result
 
 
@@ -67,7 +67,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
         known = {finding.key for finding in request.shown.findings}
         news = [reason for reason in report.reasons_to_ask(set()) if reason.key not in known]
         lines = [reason.text for reason in news]
-        quits = [step(QuitKnowingly(host, quit_knowingly=request.quit_knowingly)) for host in hosts]
+        quits = [step(QuitKnowingly(host, confirmed_quit_pids=request.confirmed_quit_pids)) for host in hosts]
         stops = list(self._stops())
 
         consent = Consent.NONE

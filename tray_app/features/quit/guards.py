@@ -28,10 +28,10 @@ def _summarize_reasons(reasons: list[Finding]) -> Message:
 
 
 class Guards:
-    def __init__(self, dsh: DshFacts, listener: Listener, look_now: Callable[[], State]) -> None:
+    def __init__(self, dsh: DshFacts, listener: Listener, check_now: Callable[[], State]) -> None:
         self._dsh = dsh
         self._listener = listener
-        self._look_now = look_now
+        self._check_now = check_now
         self._guards: dict[int, Guard] = {}
         self._tool_calls = ToolCalls(dsh)
 
@@ -76,7 +76,7 @@ class Guards:
 
     def _quit_held(self, hold: HeldQuit) -> None:
         """Lets a held quit go on if a fresh check finds no reason against it. Otherwise it asks the user."""
-        state = self._look_now()
+        state = self._check_now()
         reasons = state.report.reasons_to_ask(state.seen, hold.pid)
         if not reasons:
             hold.answer(proceed=True)

@@ -39,10 +39,10 @@ def _next_start_outlook(report: Report) -> Message:
 class Notices:
     """Compares each state with the one before to find what is new. It uses what the checks have just read."""
 
-    def __init__(self, dsh: DshFacts, seen: Seen, quit_knowingly: set[int]) -> None:
+    def __init__(self, dsh: DshFacts, seen: Seen, confirmed_quit_pids: set[int]) -> None:
         self._dsh = dsh
         self._seen = seen
-        self._quit_knowingly = quit_knowingly
+        self._confirmed_quit_pids = confirmed_quit_pids
         self._hosts: dict[int, float] = {}  # each with when it started
         self._turns: dict[str, int | None] = {}  # sessions seen running, with their host
         self._memory: dict[int, list[Finding]] = {}  # each host's work, from the last time that it could be asked
@@ -69,7 +69,7 @@ class Notices:
         # A fault may only hide a finding, which must not be announced again when it comes back.
         lapsed = () if report.faults else self._seen.announced - set(signatures)
         self._seen.note_announced(signatures, lapsed)
-        self._quit_knowingly.difference_update(gone)
+        self._confirmed_quit_pids.difference_update(gone)
         self._remember_work(report, running)
 
     def _is_news(self, finding: Finding) -> bool:
@@ -107,7 +107,7 @@ class Notices:
 
         It names only what these hosts can have left. A second DSH that ends because the port is taken has left nothing.
         """
-        unexpected = gone.keys() - self._quit_knowingly
+        unexpected = gone.keys() - self._confirmed_quit_pids
         report = state.report
         lines = self._interrupted_work(unexpected) + _left_behind(state, since=min(gone.values()))
         known_crashes = attempt(lambda: crashes(self._dsh), [])

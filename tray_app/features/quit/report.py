@@ -68,7 +68,7 @@ def check_app(dsh: DshFacts) -> AppReport:
         processes=processes.details(dsh),
         profile=startup.details(dsh),
         sessions=attempt(lambda: sessions.counts(dsh), SessionCounts()),
-        pending_restart=attempt(lambda: hosts.waiting_restart(dsh) is not None, False),
+        pending_restart=attempt(lambda: hosts.pending_restart_marker(dsh) is not None, False),
         last_restart=startup.last_restart_details(dsh),
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),

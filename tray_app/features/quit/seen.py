@@ -43,7 +43,7 @@ class Seen:
     def looked_at(self) -> float:
         return self._stored.looked_at
 
-    def note_looked(self) -> None:
+    def mark_running_page_seen(self) -> None:
         with self._lock:
             self._save(replace(self._stored, looked_at=time.time() * 1000))
 

@@ -34,10 +34,10 @@ class Watch:
         self._listener = listener
         self.monitor = Monitor(dsh, CHECKS, self._on_look)
         self.wants_unsaved = False
-        self.quit_knowingly: set[int] = set()
+        self.confirmed_quit_pids: set[int] = set()
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
         self._publishing = threading.RLock()
-        self._guards = Guards(dsh, listener, self.look_now)
+        self._guards = Guards(dsh, listener, self.check_now)
         self._rehearser = startup.AutoRehearser(dsh, self.monitor.request, listener.suggest)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
@@ -51,7 +51,7 @@ class Watch:
 
     @functools.cached_property
     def _notices(self) -> Notices:
-        return Notices(self.dsh, self.seen, self.quit_knowingly)
+        return Notices(self.dsh, self.seen, self.confirmed_quit_pids)
 
     @property
     def hosts(self) -> list[Host]:
@@ -63,10 +63,10 @@ class Watch:
         self._rehearser.stop()
         Job("save-index", self.dsh.readers.store.save).wait(2)
 
-    def look_now(self) -> State:
+    def check_now(self) -> State:
         """Runs the checks afresh and returns the state. What is not ready in time counts as not checked."""
         try:
-            Job("look", self.monitor.look_now, LOOK_LIMIT).result()
+            Job("look", self.monitor.check_now, LOOK_LIMIT).result()
         except Exception as error:
             self.monitor.deliver_failure(error_log.explain(error, "look"))
         return self._state

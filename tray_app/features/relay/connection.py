@@ -96,7 +96,7 @@ def ask(words: Sequence[str]) -> Finished | None:
                     return None
                 stream.settimeout(_LIMIT + 5)
                 return Finished(*json.load(answer))
-    except (OSError, ValueError):
+    except (OSError, ValueError, TypeError):
         return None
 
 

@@ -5,7 +5,7 @@ from .reopening_rules import REOPENING_CHECK
 from .repair import RepairSession
 from .report import CHECKS, check_session, view_session
 from .rules import CHECK, TURN_RUNNING, counts
-from .verdict_helper import judge_apart
+from .verdict_helper import judge_in_helper
 from .workspaces import recent_workspaces
 
 __all__ = [
@@ -17,7 +17,7 @@ __all__ = [
     "RepairSession",
     "check_session",
     "counts",
-    "judge_apart",
+    "judge_in_helper",
     "list_sessions",
     "list_unjudged",
     "offers_for",

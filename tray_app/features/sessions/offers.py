@@ -114,5 +114,5 @@ def offers_for(facts: SessionFacts, view: SessionView) -> SessionOffers:
         delete=_delete_offer(facts, report, log),
         delete_anyway=_forced_delete(facts, report, log),
         at_risk=attempt(lambda: list(itertools.islice(_at_risk(facts), _LISTED)), []),
-        handoff_file=attempt(lambda: handoffs.written_for(facts), None),
+        handoff_file=attempt(lambda: handoffs.existing_handoff(facts), None),
     )

@@ -29,7 +29,7 @@ def _judge_in_helper(session_id: str) -> Judgement | None:
     return judge(log, dsh) if log else None
 
 
-def judge_apart(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
+def judge_in_helper(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:
     """Judges the sessions in a helper process if there are many. If the helper fails, the rest are judged here."""
     waiting = iter(ids)
     unanswered = []

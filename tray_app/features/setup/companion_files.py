@@ -50,7 +50,7 @@ def _refuse_unmarked_row(path: Path, text: str | None) -> None:
             )
 
 
-def carried_into(earlier: bytes | None, home: Path) -> bytes | None:
+def adapt_earlier_patch(earlier: bytes | None, home: Path) -> bytes | None:
     """Adapts an earlier home patch, so that restoring it neither removes the companion nor brings it back."""
     path = _patch(home)
     text = patch_text.decode(earlier)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.dsh.home import exclusively
+from tray_app.dsh.home import home_lock
 from tray_app.features.setup import homes_used
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.text import Message, msg
@@ -95,7 +95,7 @@ class SetUp(Action[Plan], frozen=True):
             files = companion_files if self.part is Part.COMPANION else skill
             if self.is_wanted:
                 homes_used.remember(self.home)
-            with exclusively(self.home):
+            with home_lock(self.home):
                 if self.is_wanted:
                     files.install(self.home)
                 else:

@@ -80,7 +80,7 @@ class AskAgentToFix(Action[AskPlan], frozen=True):
             hosts = [host for host in dsh.hosts if canonical(host.home) == canonical(plan.home)]
         try:
             companion.prompt(hosts, plan.prompt, log.id if log else None, plan.home)
-        except companion.Unable as error:
+        except companion.CompanionUnavailable as error:
             text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
             return Result(
                 Outcome.DONE, text, details=FixRequestDetails(asked=False, prompt=plan.prompt), to_paste=plan.prompt

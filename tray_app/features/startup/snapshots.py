@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
-from tray_app.dsh.home import exclusively
+from tray_app.dsh.home import home_lock
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile import patch_text
 from tray_app.dsh.profile.documents import dig, names_in
@@ -47,7 +47,7 @@ def save_snapshot(
     """Saves `files`, or else the profile's present files, and deletes the oldest states beyond the limit."""
     files = files or target.read_state()
     is_broken = reason == "undo" and attempt(lambda: _is_broken(target), False)
-    with exclusively(target.home):
+    with home_lock(target.home):
         existing = history.snapshots(target)
         same_kind = [snapshot for snapshot in existing if (snapshot.reason == "undo") == (reason == "undo")]
         if same_kind and same_kind[0].files == files and reason != "undo":
@@ -99,7 +99,7 @@ def wanted_state(examination: Examination, snapshot: ProfileSnapshot) -> Files:
     for name, content in snapshot.files.items():
         if name in files and (with_settings or name != _SETTINGS):
             files[name] = content
-    return files | {_HOME_PATCH: setup.carried_into(files[_HOME_PATCH], examination.target.home)}
+    return files | {_HOME_PATCH: setup.adapt_earlier_patch(files[_HOME_PATCH], examination.target.home)}
 
 
 def last_good(examination: Examination) -> ProfileSnapshot | None:
@@ -228,7 +228,7 @@ def interrupted_restore(target: StartTarget) -> RestoreJournal | None:
 
 def recover_interrupted(target: StartTarget, undo: bool) -> None:
     """Finishes a restore that was killed, or undoes it. A restore that was itself an undo is always finished."""
-    with exclusively(target.home):
+    with home_lock(target.home):
         journal = interrupted_restore(target)
         if journal is None:
             raise Refused(msg("{path} changed meanwhile; try again", path=history.journal_of(target)))
@@ -243,7 +243,7 @@ def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool)
 
     `seen` is the state in which the user agreed to this. If the files have changed since, it raises Refused.
     """
-    with exclusively(target.home):
+    with home_lock(target.home):
         if target.read_state() != seen:
             raise Refused(msg("{path} changed meanwhile; try again", path=target.dir))
         save_snapshot(target, "undo", seen)

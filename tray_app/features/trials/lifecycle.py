@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.home import exclusively
+from tray_app.dsh.home import home_lock
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartTarget
@@ -90,7 +90,7 @@ def _recover(trial: Trial, dsh: DshFacts) -> Trial:
         workbench.update_pnpm_paths(trial.work_dir, trial.work_dir, trial.dir)
         os.rename(trial.work_dir, trial.dir)
     elif trial.step and kind == "committing":
-        with exclusively(Path(trial.home)):
+        with home_lock(Path(trial.home)):
             commit.commit(trial.work_dir, trial.base_dir, trial.step.plugin)
         trial = _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, trial.step.plugin))
     remove_tree(trial.work_dir)
@@ -204,7 +204,7 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
         trial = _save_step(trial, TrialStep("building"))
         try:
             workbench.install(plugin, base, replace(base, dir=trial.work_dir), progress)
-            with exclusively(base.home):
+            with home_lock(base.home):
                 if base.read_state() != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
                     raise Refused(msg("{path} changed meanwhile; try again", path=base.dir))
                 _commit(trial, name, base)

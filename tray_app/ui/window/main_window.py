@@ -13,7 +13,7 @@ from tray_app.model.findings import Topic
 from tray_app.model.pages import Page, SessionPage
 from tray_app.model.state import State
 from tray_app.model.text import tr
-from tray_app.model.things import Section, Thing
+from tray_app.model.things import Section, TrayRow
 from tray_app.model.views import Layout
 from tray_app.ui import icons
 from tray_app.ui.context import WindowContext
@@ -40,7 +40,7 @@ _VIEWS = {
 }
 
 
-def _page_of(thing: Thing) -> str:
+def _page_of(thing: TrayRow) -> str:
     """Returns the name of the page on which the user can deal with this thing."""
     first = thing.findings[0]
     if thing.section is Section.LEFT:

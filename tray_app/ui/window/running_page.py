@@ -62,7 +62,7 @@ class RunningPageView(PageView):
         self.refresh()
 
     def leave(self) -> None:
-        self.context.service.note_looked()
+        self.context.service.mark_running_page_seen()
 
     def refresh(self) -> None:
         self.context.service.refresh()

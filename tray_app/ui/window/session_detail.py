@@ -13,7 +13,7 @@ from tray_app.model.findings import Finding, NextStep, Topic
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.pages import HandoffForm, OpenPath
 from tray_app.model.text import Message, msg, tr
-from tray_app.model.things import singly
+from tray_app.model.things import row_per_finding
 from tray_app.model.views import AtRisk, DocumentPlan, Offer, SessionOffers, SessionView
 from tray_app.ui import icons
 from tray_app.ui.context import WindowContext
@@ -101,7 +101,7 @@ class SessionDetail(QWidget):
         self._offers = offers
         report = view.report
         self.headline.display(report, report.verdict_text, report.about)
-        self.findings.display(singly(map(_without_repeated_details, report.findings)))
+        self.findings.display(row_per_finding(map(_without_repeated_details, report.findings)))
         self.at_risk.fill(
             Line(key=position, value=item, cells=(item.name, item.where), icon=icons.line("file"))
             for position, item in enumerate(offers.at_risk)
@@ -156,5 +156,5 @@ class SessionDetail(QWidget):
         workspace = self.view.report.details.workspace if self.view else None
         if workspace:
             self._context.performer.request(
-                partial(self._context.service.run_gates, workspace.root, is_wanted), self._bar
+                partial(self._context.service.set_gates_enabled, workspace.root, is_wanted), self._bar
             )

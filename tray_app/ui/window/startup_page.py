@@ -9,7 +9,7 @@ from tray_app.model.findings import Finding
 from tray_app.model.pages import OpenPath, Page, StartupPage
 from tray_app.model.state import Badge, State
 from tray_app.model.text import clock, msg, tr
-from tray_app.model.things import singly
+from tray_app.model.things import row_per_finding
 from tray_app.model.views import Offer, StartupView, StateRow
 from tray_app.ui import badge
 from tray_app.ui.context import WindowContext
@@ -104,7 +104,7 @@ class StartupPageView(PageView):
         self._view = view
         report = view.report
         self.headline.display(report, report.verdict_text, report.about)
-        self.findings.display(singly(map(_without_link_to_this_page, report.findings)))
+        self.findings.display(row_per_finding(map(_without_link_to_this_page, report.findings)))
         for section in self.findings.sections.values():
             section.is_open = True
         self.findings.draw()
@@ -116,7 +116,7 @@ class StartupPageView(PageView):
         self.way_back.setAccessibleName(self.way_back.text())
         self.way_back.setVisible(way_back is not None)
         self.open.setVisible(view.file_at_fault is not None)
-        self.states.fill(map(_state_line, view.states), at_first=_position_to_select(view))
+        self.states.fill(map(_state_line, view.states), initial_row=_position_to_select(view))
 
     def _state_chosen(self) -> None:
         chosen = self.states.selected

@@ -77,8 +77,8 @@ class Table(View, Generic[T]):
         self.set_widths(list(columns.values()))
         self.selectionModel().currentChanged.connect(lambda: self.chosen.emit())
 
-    def fill(self, lines: Iterable[Line[T]], at_first: int = 0) -> None:
-        """Replaces the lines and keeps the selection. If the table was empty, the line `at_first` is selected.
+    def fill(self, lines: Iterable[Line[T]], initial_row: int = 0) -> None:
+        """Replaces the lines and keeps the selection. If the table was empty, the line `initial_row` is selected.
 
         If the selected line has gone, nothing is selected, so that a click cannot hit the line that took its place.
         """
@@ -91,7 +91,7 @@ class Table(View, Generic[T]):
         if content != self._shown:
             self._shown = content
             self._set_cells(texts)
-            position = -1 if had_lines else at_first
+            position = -1 if had_lines else initial_row
             if selected_key in keys:
                 position = keys.index(selected_key)
             self.setCurrentIndex(self._model.index(position, 0))
