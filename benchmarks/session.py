@@ -42,7 +42,8 @@ def measure(folder, *_):
 
     def check():
         details = Service().check_session(options, DocumentOptions()).report.details
-        assert details.temp[0].total == 100_000 and len(details.repos) == 5
+        assert details.temp[0].total == 100_000
+        assert len(details.repos) == 5
 
     baseline(), check()
     tools, ours = medians(baseline, check, runs=9)

@@ -158,7 +158,8 @@ def _print_part(part: Result) -> None:
 def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | None = None) -> Result:
     """Shows the plan, asks for consent if it is needed, and runs the action.
 
-    The parts of the result are printed as they arrive. Raises Declined without consent, and OnlyShown in a dry run.
+    The parts of the result are printed as they arrive. Raises Declined without consent, and DryRunFinished in a
+    dry run.
     """
 
     def print_step(step: Message) -> None:

@@ -45,7 +45,8 @@ class Helper:
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Calls a function in the helper. It must be defined at the top level of a module. Raises HelperFailed."""
-        assert self._child.stdin and self._child.stdout
+        assert self._child.stdin
+        assert self._child.stdout
         try:
             pickle.dump((function, arguments), self._child.stdin)
             self._child.stdin.flush()
