@@ -33,7 +33,7 @@ from tray_app.features.startup.strays import MoveStray
 from tray_app.features.trials.actions import TryPlugin
 from tray_app.features.trials.records import TrialStep
 from tray_app.model.actions import Action, Progress
-from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.model.options import DocumentOptions, SaveChoices, SessionOptions
 from tray_app.model.views import Part
 from tray_app.service import Service
 from tray_app.system.processes import is_alive
@@ -231,7 +231,7 @@ def save_and_push(world, pushes=True):
     for key in ("user.name", "user.email"):
         repos.git(world.workspace, "config", key, "test@example.invalid")
     log = Log(world.home, world.workspace).write(world.workspace / "new.txt").end()
-    return world.service.save_work(SessionOptions(world.workspace, log.id), pushes)
+    return world.service.save_work(SessionOptions(world.workspace, log.id), SaveChoices(pushes))
 
 
 @scene()

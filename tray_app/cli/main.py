@@ -27,6 +27,7 @@ def subcommands() -> dict[str, Subcommand]:
         "handoff": Subcommand("check", tr("write a handoff")),
         "report": Subcommand("check", tr("print a closing report")),
         "save": Subcommand("save", tr("commit a session's work on a side branch")),
+        "saved": Subcommand("saved", tr("list, show, bring back or drop saved work")),
         "sessions": Subcommand("sessions", tr("list, delete, restore or repair sessions")),
         "windows": Subcommand("stop", tr("list or stop Agent Windows")),
         "leftovers": Subcommand("stop", tr("list or stop what DSH left running")),

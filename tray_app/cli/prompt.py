@@ -34,10 +34,11 @@ class Answers(Struct, frozen=True):
     yes: bool = False
     force: bool = False
     dry_run: bool = False
+    follows_up: bool = True  # whether a second attempt that a failure offers is made
 
     @classmethod
     def of(cls, arguments: argparse.Namespace) -> "Answers":
-        return cls(**{name: getattr(arguments, name, False) for name in cls.__struct_fields__})
+        return cls(**{name: getattr(arguments, name, False) for name in ("json", "yes", "force", "dry_run")})
 
 
 def has_terminal() -> bool:
@@ -125,7 +126,7 @@ def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
 
     Returns that attempt's result, or the original result if no attempt was made.
     """
-    if result.outcome.succeeded or result.follow_up is None:
+    if result.outcome.succeeded or result.follow_up is None or not answers.follows_up:
         return result
     try:
         plan = result.follow_up.plan()

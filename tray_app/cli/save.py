@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tray_app.cli import prompt
 from tray_app.cli.arguments import Parser, options_of
-from tray_app.model.options import NEWEST, SessionOptions
+from tray_app.model.options import NEWEST, SaveChoices, SessionOptions
 from tray_app.model.text import tr
 from tray_app.service import Service
 
@@ -21,6 +21,14 @@ def add_arguments(parser: Parser, name: str) -> None:
     )
     parser.flag("--push", help=tr("also push that branch, never by force"))
     parser.flag("--with-doubt", help=tr("also save the files that may be someone else's"))
+    path_options = {
+        "--include": tr("also save these files; a secret must be named by its own path"),
+        "--exclude": tr("leave these files out"),
+        "--keep-local": tr("keep these files on this computer only, until they change"),
+        "--not-mine": tr("these files in doubt are not this session's work"),
+    }
+    for option, help_text in path_options.items():
+        parser.add_argument(option, action="extend", nargs="+", default=[], metavar="PATH", help=help_text)
     parser.add_action_options()
 
 
@@ -33,5 +41,12 @@ def run(arguments: argparse.Namespace) -> int:
         cwd_from_session=not arguments.cwd,
         repos=tuple(arguments.repo),
     )
-    action = service.save_work(options, pushes=arguments.push, with_doubt=arguments.with_doubt)
-    return prompt.perform_each(service, action, prompt.Answers.of(arguments))
+    choices = SaveChoices(
+        pushes=arguments.push,
+        with_doubt=arguments.with_doubt,
+        include=tuple(arguments.include),
+        exclude=tuple(arguments.exclude),
+        keep_local=tuple(arguments.keep_local),
+        not_mine=tuple(arguments.not_mine),
+    )
+    return prompt.perform_each(service, service.save_work(options, choices), prompt.Answers.of(arguments))

@@ -1,4 +1,4 @@
-"""`closeout sessions`, with `delete`, `bin`, `restore` and `repair`."""
+"""`closeout sessions`, with `delete`, `bin`, `restore`, `repair` and `moved`."""
 
 import argparse
 import itertools
@@ -8,6 +8,7 @@ from pathlib import Path
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, number, options_of
 from tray_app.model.actions import AnyAction
+from tray_app.model.options import as_folder
 from tray_app.model.text import Ago, Size, msg, shortened, tr
 from tray_app.model.views import SessionRow
 from tray_app.service import Service
@@ -15,9 +16,12 @@ from tray_app.service import Service
 
 def add_arguments(parser: Parser, name: str) -> None:
     parser.description = tr(
-        "List the sessions of every workspace, move some to the bin or back, or repair one that DSH refuses."
+        "List the sessions of every workspace, move some to the bin or back, or repair one that DSH refuses. "
+        "`moved ID DIR` says where a session's workspace is now."
     )
-    parser.add_argument("verb", nargs="?", choices=("list", "delete", "bin", "restore", "repair"), default="list")
+    parser.add_argument(
+        "verb", nargs="?", choices=("list", "delete", "bin", "restore", "repair", "moved"), default="list"
+    )
     parser.add_argument("ids", nargs="*", metavar="ID", help=tr("an id or a unique part of one"))
     parser.flag("--safe", help=tr("delete those that are safe and have nothing to look at"))
     parser.add_argument(
@@ -81,7 +85,9 @@ def _validate(arguments: argparse.Namespace) -> None:
     is_valid_by_age = arguments.verb == "delete" and arguments.safe and has_age and not arguments.force
     if is_by_age and not is_valid_by_age:
         arguments.parser.error(tr("--safe and --older-than go together, with delete and without --force"))
-    needs_ids = arguments.verb in ("delete", "restore", "repair") and not is_by_age
+    if arguments.verb == "moved" and len(arguments.ids) != 2:
+        arguments.parser.error(tr("moved takes a session's id and the new folder"))
+    needs_ids = arguments.verb in ("delete", "restore", "repair", "moved") and not is_by_age
     has_blank_id = any(not session_id.strip() for session_id in arguments.ids)
     if bool(arguments.ids) != needs_ids or has_blank_id:
         arguments.parser.error(tr("delete, restore and repair take ids; list and bin take none"))
@@ -102,6 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
         "delete": lambda: service.delete_sessions(ids, arguments.older_than, arguments.force),
         "restore": lambda: service.restore_sessions(ids),
         "repair": lambda: service.repair_sessions(ids),
+        "moved": lambda: service.note_move(ids[0], as_folder(ids[1])),
         "bin": service.empty_bin,
     }
     return prompt.perform_each(service, actions[verb](), prompt.Answers.of(arguments))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tray_app.dsh import companion
+from tray_app.dsh import companion, moved_folders
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
 from tray_app.dsh.hosts import Host, endpoints_folder, find_hosts
@@ -180,6 +180,10 @@ class DshFacts(Facts):
             if session.id == session_id:
                 return session.name
         return short_name(session_id or "?")
+
+    @fact(files=lambda _: [Files(moved_folders.file().parent, (moved_folders.file().name,))])
+    def moved(self) -> moved_folders.MovedFolders:
+        return moved_folders.load()
 
     @fact(files=lambda dsh: [Files(folder.parent / "storages", ("workspace.json",)) for folder in dsh.session_folders])
     def workspace_stores(self) -> list[WorkspaceStore]:

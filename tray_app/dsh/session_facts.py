@@ -125,7 +125,9 @@ class SessionFacts(Facts):
     @property
     def cwd(self) -> Path:
         session = self.readable_session if self.options.cwd_from_session else None
-        return Path(session.header.cwd) if session and session.header.cwd else self.options.cwd
+        if session and session.header.cwd:
+            return Path(self.dsh.moved.new_place(session.header.cwd))
+        return self.options.cwd
 
     @fact()
     def real_cwd(self) -> Path:

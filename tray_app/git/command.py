@@ -4,6 +4,7 @@ Importing this module takes a while, so it is only imported when git is first ne
 """
 
 import os
+import re
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,8 @@ from tray_app.system import programs
 
 # Git sets these inside its hooks. They would point every command at that one repository.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+OLDEST_VERSION = (2, 21)  # the first that knows `git log --format=%S`
+_supported_programs: set[str] = set()
 
 
 @contextmanager
@@ -72,6 +75,16 @@ class GitCommand(Git):
             stderr=subprocess.PIPE,
         )
         return programs.finish(child, "git", self._time_limit, self._cancel)
+
+    def require_supported_version(self) -> None:
+        """Raises Unreadable for a git that is too old, since it would give wrong answers without an error."""
+        if self._program in _supported_programs:
+            return
+        match = re.search(r"(\d+)\.(\d+)", self.execute(["git", "--version"]).output)
+        if match and (int(match[1]), int(match[2])) < OLDEST_VERSION:
+            oldest = ".".join(map(str, OLDEST_VERSION))
+            raise Unreadable(msg("git {version} is too old; Closeout needs {oldest}", version=match[0], oldest=oldest))
+        _supported_programs.add(self._program)
 
     def run(
         self,

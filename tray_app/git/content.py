@@ -11,8 +11,8 @@ import re
 import stat
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from enum import IntEnum
+from collections.abc import Iterable, Iterator, Sequence, Set
+from enum import Enum, IntEnum, auto
 from pathlib import Path
 
 from tray_app.model.paths import for_system_call
@@ -49,6 +49,12 @@ def _hash_lines(lines: Iterable[bytes]) -> set[int]:
     return hashes
 
 
+def _words_of_lines(text: bytes) -> Iterator[bytes]:
+    """Yields each line that has a word in it, without its white space."""
+    lines = text.removeprefix(codecs.BOM_UTF8).splitlines()
+    return (b"".join(line.split()) for line in filter(_HAS_A_WORD, lines))
+
+
 def _mode_marks(mode: str) -> set[int]:
     """Returns the values that stand for a git file mode among a file's hashes. An absent file has none."""
     if mode == "100755":
@@ -75,9 +81,9 @@ class Version:
     def _content_hashes(self, level: DiffLevel) -> set[int]:
         if self.text is None or level is DiffLevel.BYTES:
             return {self.whole}
-        lines = self.text.removeprefix(codecs.BOM_UTF8).splitlines()
         if level is DiffLevel.WORDS:
-            return _hash_lines(b"".join(line.split()) for line in filter(_HAS_A_WORD, lines))
+            return _hash_lines(_words_of_lines(self.text))
+        lines = self.text.removeprefix(codecs.BOM_UTF8).splitlines()
         if level is DiffLevel.LINES:
             return _hash_lines(lines)
         return _hash_lines(map(b"\n".join, itertools.pairwise(lines)))
@@ -99,6 +105,42 @@ def difference(olds: Sequence[Version], new: Version, level: DiffLevel) -> LineH
         removed = {-line_hash for line_hash in old_hashes - new_hashes}
         changes.append(added | removed)
     return frozenset(set.intersection(*changes))
+
+
+class Owner(Enum):
+    AUTHOR = auto()
+    SOMEONE_ELSE = auto()
+
+
+class LineOwners:
+    """Tells whether the lines that differ between two texts belong to one author, whose change is known by hashes."""
+
+    def __init__(self, old: bytes, new: bytes, authors_hashes: Set[int]) -> None:
+        self._counts = {1: Counter(_words_of_lines(new)), -1: Counter(_words_of_lines(old))}
+        self._authors_hashes = authors_hashes
+        self._authors_counts: dict[tuple[bytes, int], int] = {}
+
+    def of(self, line: bytes, is_added: bool) -> set[Owner]:
+        """Returns who added or removed the line. If both changed lines that are equal, both are its owners.
+
+        The set is empty for a line that has no word in it, or that was only moved or indented.
+        """
+        sign = 1 if is_added else -1
+        words = b"".join(line.removeprefix(codecs.BOM_UTF8).split())
+        count = self._counts[sign][words]
+        changed = count - self._counts[-sign][words]
+        if changed <= 0:
+            return set()
+        authors = self._count_authors(words, sign, count)
+        if authors >= changed:
+            return {Owner.AUTHOR}
+        return set(Owner) if authors else {Owner.SOMEONE_ELSE}
+
+    def _count_authors(self, words: bytes, sign: int, count: int) -> int:
+        if (words, sign) not in self._authors_counts:
+            hashes = (sign * _hash(words, copy) for copy in range(count))
+            self._authors_counts[words, sign] = sum(line_hash in self._authors_hashes for line_hash in hashes)
+        return self._authors_counts[words, sign]
 
 
 def read_file(path: Path, mode: str) -> Version:

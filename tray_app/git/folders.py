@@ -28,11 +28,21 @@ def common_folder(folder: Path) -> str:
     return canonical(common_git_folder(folder))
 
 
-def worktrees(folder: Path) -> list[Path]:
-    """Returns the repository's working trees that still exist, with the main one first."""
-    common = Path(common_folder(folder))
+def worktrees_of(common: Path) -> list[Path]:
+    """Returns the working trees that share this git folder and still exist, with the main one first."""
     links = [_path_in(git_dir / "gitdir") for git_dir in subfolders(common / "worktrees")]
     dot_gits = [Path(link) for link in links if os.path.isabs(link)]
     if common.name == ".git":
         dot_gits.insert(0, common)
     return [Path(os.path.realpath(dot_git.parent)) for dot_git in dot_gits if dot_git.exists()]
+
+
+def worktrees(folder: Path) -> list[Path]:
+    """Returns the working trees of the repository in this folder."""
+    return worktrees_of(Path(common_folder(folder)))
+
+
+def missing_worktrees(common: Path) -> list[Path]:
+    """Returns the git folder of each worktree whose own folder is gone."""
+    git_dirs = subfolders(common / "worktrees")
+    return [git_dir for git_dir in git_dirs if not (git_dir / _path_in(git_dir / "gitdir")).exists()]

@@ -73,6 +73,18 @@ class History:
                 deltas[stash] += deltas.get(part, ())
         self._deltas |= deltas
 
+    def between(self, old: str | None, new: str) -> list[Delta]:
+        """Returns what differs between two commits. Without `old`, every file of `new` is added."""
+        old = old or self._git.output("hash_object", t="tree", stdin=True).strip()
+        output = self._git.output("diff_tree", old, new, r=True, z=True, raw=True, no_abbrev=True, no_renames=True)
+        return _parse_diff_tree(f"{new}\0{output}")[new]
+
+    def first_level_that_shows(self, delta: Delta) -> DiffLevel:
+        for level in DiffLevel:
+            if self.line_hashes([delta], level):
+                return level
+        return DiffLevel.BYTES
+
     def load(self, deltas: Iterable[Delta]) -> None:
         """Reads all blobs of these deltas at once, so that `version` can return them."""
         blobs: set[Blob] = set()
@@ -83,13 +95,21 @@ class History:
         texts = self._texts({blob.id for blob in stored}) if stored else {}
         self._blobs |= {blob: Version(blob.mode, texts.get(blob.id), blob.id) for blob in wanted if blob.id}
 
-    def _texts(self, ids: set[str]) -> dict[str, bytes]:
-        """Returns the content of the blobs that are in this clone and small enough, by id."""
+    def sizes(self, ids: Iterable[str]) -> dict[str, int]:
+        """Returns the size of each of these blobs that is in this clone."""
         sizes = {}
         for line in self._git.output("cat_file", batch_check=True, lines=ids).splitlines():
             match line.split():
-                case [blob_id, _, length] if int(length) <= MAX_TEXT:  # The line of a missing blob has only two words.
+                case [blob_id, _, length]:  # The line of a missing blob has only two words.
                     sizes[blob_id] = int(length)
+        return sizes
+
+    def _texts(self, ids: set[str]) -> dict[str, bytes]:
+        """Returns the content of the blobs that are in this clone and small enough, by id."""
+        return self.contents({blob_id: size for blob_id, size in self.sizes(ids).items() if size <= MAX_TEXT})
+
+    def contents(self, sizes: dict[str, int]) -> dict[str, bytes]:
+        """Returns the content of each of these blobs, whose sizes are given."""
         output = self._git.output("cat_file", batch=True, lines=sizes).encode(errors="surrogateescape")
         texts = {}
         position = 0

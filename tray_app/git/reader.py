@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from tray_app.git.folders import git_folder
+from tray_app.git.folders import common_git_folder, git_folder
 from tray_app.git.private_dir import PrivateGitDir, Settings
 from tray_app.model.problems import Unreadable
 from tray_app.model.secrets import mask
@@ -31,15 +31,31 @@ def _refusal(finished: Finished) -> Unreadable:
     return Unreadable(msg("git refused: {error}", error=first_line[:300] or finished.code))
 
 
+def _rewritten(url: str, settings: Settings, rule: str) -> str | None:
+    """Applies the longest `url.<base>.<rule>` setting that matches the URL. Returns None if none does."""
+    matches = []
+    for key, prefix in settings:
+        if key.startswith("url.") and key.endswith(f".{rule}") and url.startswith(prefix):
+            base = key.removeprefix("url.").removesuffix(f".{rule}")
+            matches.append((len(prefix), base + url.removeprefix(prefix)))
+    return max(matches)[1] if matches else None
+
+
 def _push_urls(settings: Settings) -> dict[str, tuple[str, ...]]:
-    """For each remote, where a push goes. A password in a URL is masked."""
+    """Returns where a push to each remote goes. A password in a URL is masked."""
     urls: dict[str, dict[str, tuple[str, ...]]] = {"url": {}, "pushurl": {}}
     for key, value in settings:
         match = _REMOTE_URL.fullmatch(key)
         if match:
             name, kind = match.groups()
-            urls[kind][name] = (*urls[kind].get(name, ()), mask(value))
+            for_pushing = _rewritten(value, settings, "pushinsteadof") if kind == "url" else None
+            url = for_pushing or _rewritten(value, settings, "insteadof") or value
+            urls[kind][name] = (*urls[kind].get(name, ()), mask(url))
     return dict(sorted((urls["url"] | urls["pushurl"]).items()))
+
+
+def _usual_hooks(folder: Path) -> str:
+    return str(common_git_folder(folder) / "hooks")
 
 
 class GitReader:
@@ -51,12 +67,14 @@ class GitReader:
         self._git = GitCommand(folder, TIME_LIMIT)
         self._git.update_environment(**_ENVIRONMENT)
         self._git.set_persistent_git_options(no_pager=True, literal_pathspecs=True)
+        self._git.require_supported_version()
         if not (git_folder(folder) / "HEAD").is_file():
             raise Unreadable(msg("it is not a git repository"))
         settings = self._read_settings(folder)
         self._private_dir = PrivateGitDir(folder, settings)
         self.remotes = _push_urls(settings)
         self.push_settings = {key: value for key, value in settings if _PUSH_SETTING.fullmatch(key)}
+        self.hooks_folder = folder / os.path.expanduser(dict(settings).get("core.hookspath", _usual_hooks(folder)))
 
     @property
     def has_remotes(self) -> bool:
@@ -76,7 +94,8 @@ class GitReader:
     def _run(
         self, subcommand: str, arguments: Sequence[str], lines: Iterable[str], options: dict[str, Any]
     ) -> Finished:
-        stdin_data = os.fsencode("".join(f"{line}\n" for line in lines))
+        line_end = "\0" if subcommand == "check_attr" else "\n"  # Its `-z` applies to the input too.
+        stdin_data = os.fsencode("".join(f"{line}{line_end}" for line in lines))
         with sandbox.temporary_folder("git") as place:
             return self._git.run(
                 subcommand, *arguments, stdin_data=stdin_data, env=self._private_dir.write(place), **options

@@ -9,8 +9,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from tray_app.engine.jobs import Job
-from tray_app.git.folders import git_folder
+from tray_app.git.folders import git_folder, worktrees
+from tray_app.git.loose_commits import loose_tips
 from tray_app.git.reader import GitReader
+from tray_app.git.saves import REF_FORMAT, SAVE_REFS, SAVE_SUBJECT, SaveRef, save_refs
 
 MAX_COMMITS = 5000
 _HALF_DONE = {
@@ -22,7 +24,7 @@ _HALF_DONE = {
 }
 _MARKED_FILE = re.compile(r"\0[Sa-z] ([^\0]+)")
 SUBMODULE = "160000"
-SAVE_SUBJECT = "Closeout save"
+SYMLINK = "120000"
 
 
 class Blob(NamedTuple):
@@ -56,7 +58,7 @@ class Commit(Struct, frozen=True, cache_hash=True):
     parents: tuple[str, ...]
     made_at: float
     authored_at: float  # unlike `made_at`, this survives a rebase
-    ref: str  # a branch, HEAD when detached, or a stash
+    ref: str  # a branch, HEAD when detached, a stash, a tag's full name, or a commit's id if no ref leads to it
     is_a_save: bool = False  # Closeout made it
 
     @property
@@ -79,6 +81,7 @@ class Repository(Struct):
     ] = []  # tracked, but marked skip-worktree or assume-unchanged, so that status passes them over
     unpushed: list[Commit] = []
     stashes: list[Commit] = []
+    saves: list[SaveRef] = []
     unfinished_operation: tuple[str, float] | None = None  # an unfinished operation such as a merge, and its time
 
 
@@ -165,7 +168,9 @@ def commits(
 ) -> list[Commit]:
     """Returns the commits that `git log` selects, newest first. `lines` name further revisions."""
     fields = f"%H:%P:%ct:%at:{ref}:%<({len(SAVE_SUBJECT) + 2},trunc)%s"
-    output = git.output("log", *selection, "--", lines=lines, format=fields, max_count=limit, stdin=lines is not None)
+    if lines is not None:  # Git reads them at this place, so a later `--not` does not apply to them.
+        selection = ("--ignore-missing", "--stdin", *selection)
+    output = git.output("log", *selection, "--", lines=lines, format=fields, max_count=limit)
     parsed = []
     for row in filter(None, output.split("\n")):
         commit_id, parents, made_at, authored_at, name, subject = row.split(":", 5)
@@ -181,24 +186,58 @@ def commits(
     return parsed
 
 
+def files_of(git: GitReader, commit_id: str | None) -> dict[str, Blob]:
+    """Returns every file of a commit, by its path."""
+    if not commit_id:
+        return {}
+    files = {}
+    for record in filter(None, git.output("ls_tree", commit_id, r=True, z=True).split("\0")):
+        fields, _, path = record.partition("\t")
+        mode, _, blob_id = fields.split()
+        files[path] = Blob(mode, blob_id)
+    return files
+
+
+def checked_out_branches(folder: Path) -> set[str]:
+    """Returns the branches that the repository's working trees are on."""
+    heads = (
+        GitReader(tree).output_or_none("symbolic_ref", "HEAD", quiet=True) for tree in {folder, *worktrees(folder)}
+    )
+    return {head.removeprefix("refs/heads/") for head in heads if head}
+
+
 def stashes(git: GitReader) -> list[Commit]:
     return commits(git, "--walk-reflogs", "refs/stash", ref="%gd")
 
 
+def _commits_on_no_branch(repository: Repository, has_tags: bool) -> list[Commit]:
+    """Returns the unpushed commits that only a tag leads to, or nothing at all."""
+    tips = loose_tips(repository.dir)
+    if not (tips or has_tags):
+        return []
+    lines = [*tips, f"^{repository.head}"] if repository.head else tips
+    selection = ("--glob=refs/tags", "--not", "--remotes", "--branches")
+    return commits(repository.git, *selection, lines=lines)
+
+
 def _read_commits(repository: Repository) -> None:
-    """Fills in the repository's stashes, and the commits that no remote has."""
+    """Fills in the repository's stashes and saves, and the commits that no remote has."""
     git = repository.git
-    listed = git.output("for_each_ref", "refs/heads", "refs/stash", format="%(refname)")
-    branches = set(listed.splitlines()) - {"refs/stash"}
-    if "refs/stash" in listed.splitlines():
+    listed = git.output("for_each_ref", "refs/heads", "refs/stash", "refs/tags", *SAVE_REFS, format=REF_FORMAT)
+    lines = [line for line in listed.split("\n") if line]
+    repository.saves = save_refs(lines)
+    refs = {line.partition(" ")[0] for line in lines}
+    branches = {ref for ref in refs if ref.startswith("refs/heads/")}
+    if "refs/stash" in refs:
         repository.stashes = stashes(git)
     current = [f"refs/heads/{repository.branch}"] if repository.branch and repository.head else []
     if repository.branch is None:
-        repository.unpushed += commits(git, "HEAD", "--not", "--remotes", "--branches", "--tags")
+        repository.unpushed += commits(git, "HEAD", "--not", "--remotes", "--branches")
     elif current and (repository.ahead != 0 or f"refs/heads/{repository.upstream}" in branches):
         repository.unpushed += commits(git, *current, "--not", "--remotes")
     if branches - set(current):
         repository.unpushed += commits(git, "--branches", "--not", "--remotes", *current)
+    repository.unpushed += _commits_on_no_branch(repository, any(ref.startswith("refs/tags/") for ref in refs))
 
 
 def _overlooked_files(git: GitReader, folder: Path) -> list[str]:

@@ -48,6 +48,17 @@ class SessionOptions(Struct, frozen=True):
     token_threshold: int = 0
 
 
+class SaveChoices(Struct, frozen=True):
+    """Which steps of a save are selected at first. The paths are as the user typed them."""
+
+    pushes: bool = False
+    with_doubt: bool = False
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    keep_local: tuple[str, ...] = ()
+    not_mine: tuple[str, ...] = ()
+
+
 class DocumentOptions(Struct, frozen=True):
     """Which documents to write, and how."""
 

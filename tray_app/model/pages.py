@@ -28,6 +28,12 @@ class RunningPage(Struct, frozen=True):
     pass
 
 
+class SavedPage(Struct, frozen=True):
+    """The page of saved work, with this save selected."""
+
+    save: str | None = None
+
+
 class OpenPath(Struct, frozen=True):
     path: Path
 
@@ -36,9 +42,10 @@ class HandoffForm(Struct, frozen=True):
     pass
 
 
-Page = SessionPage | RunningPage | StartupPage | PluginsPage | SettingsPage | OpenPath | HandoffForm
+Page = SessionPage | SavedPage | RunningPage | StartupPage | PluginsPage | SettingsPage | OpenPath | HandoffForm
 NAMED: dict[str, Page] = {
     "sessions": SessionPage(),
+    "saved": SavedPage(),
     "running": RunningPage(),
     "startup": StartupPage(),
     "plugins": PluginsPage(),

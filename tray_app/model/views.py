@@ -232,6 +232,29 @@ class BinListing(Details, frozen=True):
     skipped: list[Message]  # what is damaged or not recognised
 
 
+class SavedRow(Details, frozen=True):
+    id: str
+    title: str
+    repo: Path
+    branch: str
+    commit: str
+    at: int
+    files: list[str]
+    pushed: bool
+    merged: bool
+
+    @property
+    def state_text(self) -> Message:
+        if self.merged:
+            return msg("merged")
+        return msg("pushed") if self.pushed else msg("only on this computer")
+
+
+class SavedListing(Details, frozen=True):
+    saved: list[SavedRow]
+    skipped: list[Message]  # what could not be read
+
+
 class Judgement(Struct, frozen=True):
     """All that a list keeps of a session's report."""
 

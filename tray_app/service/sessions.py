@@ -7,7 +7,7 @@ from tray_app.dsh.session_facts import SessionFacts, full_id
 from tray_app.engine.steps import Batch
 from tray_app.features import bin, gates, saving, sessions
 from tray_app.model.actions import AnyAction
-from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.model.options import DocumentOptions, SaveChoices, SessionOptions
 from tray_app.model.views import (
     BinListing,
     Judgement,
@@ -41,8 +41,11 @@ class SessionRequests(Requests):
     def judge_sessions(self, ids: Iterable[str]) -> Iterator[Judgement]:
         return sessions.judge_in_helper(ids, self._dsh.fresh())
 
-    def save_work(self, options: SessionOptions, pushes: bool = False, with_doubt: bool = False) -> AnyAction:
-        return saving.SaveWork(self._dsh, options, pushes, with_doubt)
+    def save_work(self, options: SessionOptions, choices: SaveChoices) -> AnyAction:
+        return saving.SaveWork(self._dsh, options, choices)
+
+    def note_move(self, session: str, new_folder: Path) -> AnyAction:
+        return sessions.NoteMove(self._dsh, session, new_folder)
 
     def repair_sessions(self, names: Sequence[str]) -> AnyAction:
         dsh = self._dsh.fresh()

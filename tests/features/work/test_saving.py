@@ -15,7 +15,7 @@ from tests.support.repos import git
 from tray_app.dsh.process_table import ProcessTable
 from tray_app.features.recording import Recorder, affected_repositories
 from tray_app.model.actions import Progress
-from tray_app.model.options import SessionOptions
+from tray_app.model.options import SaveChoices, SessionOptions
 from tray_app.service import Service
 
 pytestmark = pytest.mark.thorough
@@ -118,7 +118,7 @@ def test_files_in_doubt_are_only_saved_when_asked_for(agent, workspace, save):
 def test_a_file_that_changed_after_the_plan_stops_the_save(agent, workspace):
     with agent.call():
         (workspace / "new.txt").write_text("1\n")
-    action = Service().save_work(SessionOptions(workspace, agent.log.id), False, False)
+    action = Service().save_work(SessionOptions(workspace, agent.log.id), SaveChoices())
     plan = action.plan()
     (workspace / "new.txt").write_text("1\n2\n")
     assert [part.outcome for part in action.run(plan, Progress()).parts] == ["refused"]

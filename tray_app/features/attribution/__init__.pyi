@@ -1,15 +1,19 @@
+from .decisions import UNKNOWN_FOLDER, decide, decisions_file, decisions_of
 from .facts import DISK_LIMIT, disk, family, ownership_of, scratch_folders
 from .ownership import FolderView, Ownership
-from .repositories import Attribution, attribute_work
+from .repositories import Attribution, attribute_work, has_lost_command
 from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS, File
+from .scratch_work import find_scratch_work
+from .session_work import is_branch_of, save_branch
 from .spans import SLACK_MS
-from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, tally
+from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, first_parent, tally
 
 __all__ = [
     "DISK_LIMIT",
     "SCRIPT_SUFFIXES",
     "SKIPPED_FOLDERS",
     "SLACK_MS",
+    "UNKNOWN_FOLDER",
     "Attribution",
     "ChangeOrCommit",
     "File",
@@ -18,9 +22,17 @@ __all__ = [
     "SessionWork",
     "UnpushedWork",
     "attribute_work",
+    "decide",
+    "decisions_file",
+    "decisions_of",
     "disk",
     "family",
+    "find_scratch_work",
+    "first_parent",
+    "has_lost_command",
+    "is_branch_of",
     "ownership_of",
+    "save_branch",
     "scratch_folders",
     "tally",
 ]

@@ -19,11 +19,11 @@ from tray_app.engine.jobs import Job, attempt
 from tray_app.features import recording
 from tray_app.features.attribution import scratch
 from tray_app.features.attribution.other_sessions import Families, OtherSessions
-from tray_app.features.attribution.ownership import Actor, Ownership, TimeWindow, hours_window
+from tray_app.features.attribution.ownership import Actor, FolderView, Ownership, TimeWindow, hours_window
 from tray_app.features.attribution.unpushed_work import UnpushedWork
 from tray_app.features.recording import WorkRecord
 from tray_app.git.discovery import FoundRepositories, discover, repository_around
-from tray_app.git.folders import common_folder, worktrees
+from tray_app.git.folders import common_folder, common_git_folder, worktrees_of
 from tray_app.git.repository import read_repository
 from tray_app.model.options import as_folder
 from tray_app.model.problems import Unreadable
@@ -99,7 +99,8 @@ class Family(Struct):
 def _record_of(facts: SessionFacts, log: LogFile) -> WorkRecord:
     """Loads the session's record. If it cannot be read, an empty one is returned, so its calls are inferred."""
     try:
-        return WorkRecord.load(recording.record_path(facts.home, log.id))
+        record = WorkRecord.load(recording.record_path(facts.home, log.id))
+        return record.relocated(facts.dsh.moved.new_place) if facts.dsh.moved.moves else record
     except (Unreadable, OSError):
         return WorkRecord()
 
@@ -137,7 +138,7 @@ def _traced_ownership(facts: SessionFacts) -> Ownership:
     if members.problems or facts.session.is_newer_format:
         window = TimeWindow(facts.since, msg("changed since the session began, and not all of its logs could be read"))
     other_sessions = disk(facts.dsh).other_sessions(facts.session.header.cwd or "")
-    return Ownership(actors=members.actors, other_sessions=other_sessions, ids=members.ids, window=window)
+    return Ownership(members.actors, other_sessions, members.ids, window, facts.dsh.moved)
 
 
 def _repository_or_folder(folder: Path) -> Path:
@@ -159,23 +160,25 @@ def own_repositories(facts: SessionFacts) -> FoundRepositories:
     return FoundRepositories(outer, inner)
 
 
+def _has_unrecorded_writes(ownership: Ownership, folder: Path) -> bool:
+    has_other_worktrees = (common_git_folder(folder) / "worktrees").is_dir()
+    return has_other_worktrees and bool(FolderView(ownership, folder, unrecorded=True).writing_runs)
+
+
 @fact()
 def other_repositories(facts: SessionFacts) -> list[Path]:
     """Returns the repositories that the session wrote into or ran a command in.
 
-    Every worktree that its recorded work can have moved to is included.
+    The other worktrees of those repositories are included where its work can have moved there.
     """
     if facts.options.hours:
         ownership = attempt(lambda: Ownership(family(facts).actors), Ownership())
     else:
         ownership = ownership_of(facts)
     folders = [Path(os.path.realpath(folder)) for folder in sorted(ownership.repositories())]
-    recorded_git_folders = {common for actor in ownership.actors for common in actor.record.work}
-    related_worktrees: list[Path] = []
-    for folder in folders:
-        if recorded_git_folders and common_folder(folder) in recorded_git_folders:
-            related_worktrees += worktrees(folder)
-    return folders + related_worktrees
+    git_folders = {common for actor in ownership.actors for common in actor.record.work}
+    git_folders |= {common_folder(folder) for folder in folders if _has_unrecorded_writes(ownership, folder)}
+    return folders + [worktree for common in sorted(git_folders) for worktree in worktrees_of(Path(common))]
 
 
 @fact()

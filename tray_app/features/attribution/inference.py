@@ -55,6 +55,7 @@ class Inference:
         """Counts the item as the session's, unless it is pushed. Without `path`, all of its files count."""
         if item not in self.index.pushed_otherwise:
             self.session_work.claimed.setdefault(item, reason)
+            self.session_work.inferred.add(item)
             self.session_work.paths.update([path] if path else self.unpushed_work.paths_of(item))
 
     def _claim_file(self, path: str, since: float, reason: Message) -> None:
@@ -195,8 +196,16 @@ class Inference:
             later = [item for item in later if not self._is_explained(item)]
         self.session_work.doubted += later
 
+    def _doubt_moved_folders(self) -> None:
+        """Puts in doubt the new files in a folder that a command may have moved here. A move keeps their times."""
+        first_start = min(runs.spans.first for runs in self.writing_runs)
+        for change in self.unpushed_work.in_folders_changed_since(first_start):
+            if change not in self.index.pushed_otherwise:
+                self.session_work.doubted.append(change)
+
     def run(self) -> None:
         self._infer_by_name()
         self._infer_by_time()
         if self.writing_runs:
             self._doubt_later_changes()
+            self._doubt_moved_folders()

@@ -12,6 +12,7 @@ import psutil
 from msgspec import Struct
 
 from tray_app.dsh.activity import Activity, Marks, Trace
+from tray_app.dsh.moved_folders import MovedFolders
 from tray_app.dsh.tools.effects import expanded
 from tray_app.features.attribution.other_sessions import OtherSessions
 from tray_app.features.attribution.scratch import File
@@ -21,6 +22,7 @@ from tray_app.git.discovery import repository_around
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, entries, fold_case, within
 
+_NOT_MOVED = MovedFolders()
 _FEW = 16  # Up to this many files are handled one by one.
 
 
@@ -127,12 +129,13 @@ class Ownership:
         other_sessions: OtherSessions | None = None,
         ids: Set[str] = frozenset(),
         window: TimeWindow | None = None,
+        moved: MovedFolders = _NOT_MOVED,
     ) -> None:
         self.actors = actors
         self.other_sessions = other_sessions
         self.ids = ids
         self.window = window
-        self._canonical = functools.cache(canonical)
+        self._canonical = functools.cache(lambda path: canonical(moved.new_place(path)))
         # This gives an empty string for a folder that is in no repository.
         self.repository_of = functools.cache(lambda folder: str(repository_around(Path(folder)) or ""))
         self.groups = [group for actor in actors for group in _call_groups(actor)]
@@ -180,13 +183,13 @@ class Ownership:
         return any(within(named, folder) for named in self.named)
 
     @property
-    def is_lost(self) -> bool:
-        """Whether an unrecorded command ran in a folder that cannot be told from the log."""
-        return any(
-            Spans([group.trace.lost], without=group.recorded(worktree=None, as_job=False))
-            for group in self.groups
-            if group.trace.lost
-        )
+    def last_lost_command(self) -> float | None:
+        """When an unrecorded command last began in a folder that cannot be told from the log, if one did."""
+        starts = []
+        for group in self.groups:
+            if group.trace.lost:
+                starts += Spans([group.trace.lost], without=group.recorded(worktree=None, as_job=False)).starts[-1:]
+        return max(starts, default=None)
 
 
 class FolderView:

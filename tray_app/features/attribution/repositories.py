@@ -10,8 +10,10 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import handoffs
+from tray_app.features.attribution.decided_work import apply_decisions
+from tray_app.features.attribution.decisions import UNKNOWN_FOLDER, decisions_of
 from tray_app.features.attribution.facts import DISK_LIMIT, disk, other_repositories, own_repositories, ownership_of
-from tray_app.features.attribution.session_work import find_session_work
+from tray_app.features.attribution.session_work import find_session_work, save_branch
 from tray_app.features.attribution.unpushed_work import SessionWork, UnpushedWork
 from tray_app.git.discovery import FoundRepositories, is_repository
 from tray_app.git.repository import Change
@@ -54,11 +56,16 @@ def _set_handoffs_apart(work: SessionWork, ledger: str) -> None:
 
 
 def _attribute(facts: SessionFacts, unpushed_work: UnpushedWork) -> SessionWork:
-    work = find_session_work(unpushed_work, ownership_of(facts))
+    session = None if facts.options.hours else facts.readable_session
+    work = find_session_work(unpushed_work, ownership_of(facts), save_branch(session) if session else None)
     ledger = attempt(lambda: canonical(handoffs.workspace(facts).ledger), None)
     if ledger and within(ledger, unpushed_work.folder):
         with unpushed_work.lock:
             _set_handoffs_apart(work, ledger)
+    decisions = decisions_of(facts)
+    if decisions.kept or decisions.disowned:
+        with unpushed_work.lock:
+            apply_decisions(work, decisions)
     return work
 
 
@@ -90,6 +97,12 @@ def _folders(facts: SessionFacts, attribution: Attribution) -> list[Path]:
     except Exception as error:
         attribution.problems.append(error_log.explain(error, "repositories"))
     return list(folders.values())
+
+
+def has_lost_command(facts: SessionFacts) -> bool:
+    """Whether a command ran in a folder that cannot be told, and the user has not said that it left nothing."""
+    started_at = ownership_of(facts).last_lost_command
+    return started_at is not None and started_at > decisions_of(facts).disowned_until(UNKNOWN_FOLDER)
 
 
 @fact(math.inf)  # Each repository has its own time limit.

@@ -1,13 +1,16 @@
 """Finds a session's work in one repository, from its record where there is one, and otherwise from its log."""
 
+import re
 from collections.abc import Iterator
 
+from tray_app.dsh.sessions import Session
 from tray_app.features.attribution.inference import Inference
 from tray_app.features.attribution.ownership import Actor, Ownership
 from tray_app.features.attribution.renames import MAX_NEW_FILES, RenameFinder
 from tray_app.features.attribution.unpushed_work import OPENED, ChangeOrCommit, SessionWork, UnpushedWork
 from tray_app.features.recording import Edit, RepositoryWork
-from tray_app.model.text import msg
+from tray_app.git.saves import BRANCH_PREFIX
+from tray_app.model.text import Message, msg
 
 
 def _items_with(edit: Edit, path: str, unpushed_work: UnpushedWork) -> Iterator[ChangeOrCommit]:
@@ -32,16 +35,51 @@ def _add_recorded_work(session_work: SessionWork, actor: Actor, renames: RenameF
             for path in renames.possible_names(edit):
                 session_work.doubted += (item for item, _ in unpushed_work.everything.by_path[path])
         for path in dict.fromkeys([edit.path, *new_names]):
+            if not edit.is_doubtful:
+                session_work.edits.setdefault(path, []).append(edit)
             for item in _items_with(edit, path, unpushed_work):
                 if edit.is_doubtful:
                     session_work.doubted.append(item)
                 else:
                     session_work.claimed[item] = reason
                     session_work.paths.add(path)
-                    session_work.line_hashes.setdefault(path, set()).update(edit.line_hashes)
-    commit_ids = set(work.commits)
-    if commit_ids:
-        session_work.claimed |= {commit: reason for commit in unpushed_work.commits if commit.id in commit_ids}
+    _add_recorded_commits(session_work, set(work.commits), reason)
+
+
+def _add_recorded_commits(session_work: SessionWork, commit_ids: set[str], reason: Message) -> None:
+    """Adds the session's empty commits, and its stashes. Nobody else may know that their work went into a stash."""
+    unpushed_work = session_work.unpushed_work
+    recorded = [commit for commit in unpushed_work.commits if commit.id in commit_ids] if commit_ids else []
+    for commit in recorded:
+        if not commit.is_stash:
+            session_work.claimed[commit] = reason
+        elif unpushed_work.unpushed_paths_of(commit):
+            session_work.claimed.setdefault(commit, msg("this session made the stash"))
+            session_work.stashed.add(commit)
+            session_work.paths.update(unpushed_work.unpushed_paths_of(commit))
+
+
+def save_branch(session: Session) -> str:
+    """Returns the branch that a session's work is saved on. Further branches of the session add `-` and a suffix."""
+    return BRANCH_PREFIX + re.sub(r"[^\w-]", "-", session.log.short_id, flags=re.ASCII)
+
+
+def is_branch_of(branch: str, sessions_branch: str) -> bool:
+    return branch == sessions_branch or branch.startswith(f"{sessions_branch}-")
+
+
+def _add_local_saves(session_work: SessionWork, branch: str) -> None:
+    """Adds the session's saves that are not pushed, since they may hold the only copy of its work."""
+    unpushed_work = session_work.unpushed_work
+    if not any(is_branch_of(ref.branch, branch) for ref in unpushed_work.repository.saves):
+        return
+    for commit in unpushed_work.commits:
+        if not (commit.is_a_save and is_branch_of(commit.ref, branch)):
+            continue
+        paths = unpushed_work.unpushed_paths_of(commit)
+        if paths:
+            session_work.claimed[commit] = msg("saved on this computer, and not pushed")
+            session_work.paths.update(paths)
 
 
 def _first_possible_write(unpushed_work: UnpushedWork, ownership: Ownership, inference: Inference) -> float:
@@ -53,7 +91,8 @@ def _first_possible_write(unpushed_work: UnpushedWork, ownership: Ownership, inf
     return min([inference.first_write, *(header.created_at if header else 0 for header in recorded)])
 
 
-def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership) -> SessionWork:
+def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership, branch: str | None) -> SessionWork:
+    """Finds the session's work in one repository. `branch` is the branch that it is saved on."""
     session_work = SessionWork(unpushed_work)
     if not (unpushed_work.repository.changes or unpushed_work.commits):
         return session_work
@@ -63,6 +102,8 @@ def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership) -> Sess
             _add_recorded_work(session_work, actor, renames)
         inference = Inference(session_work, ownership)
         inference.run()
+        if branch:
+            _add_local_saves(session_work, branch)
     if renames.has_reached_limit:
         cause = msg("a file that the session wrote is gone, and more than {count} new files could be it")
         session_work.limits.append(cause.filled(count=MAX_NEW_FILES))

@@ -6,7 +6,9 @@ They are indexed once, and all the sessions that are checked share the indexes.
 import functools
 import itertools
 import math
+import operator
 import os
+import posixpath
 import threading
 from bisect import bisect_left
 from collections import Counter
@@ -15,10 +17,12 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from tray_app.features.recording import Edit
 from tray_app.git.content import DiffLevel, LineHashes
 from tray_app.git.folders import common_folder
 from tray_app.git.history import History, by_path
 from tray_app.git.repository import Blob, Change, Commit, Delta, Repository, commits
+from tray_app.git.saves import read_messages
 from tray_app.model.paths import for_system_call
 from tray_app.model.text import Message
 from tray_app.system.files import canonical, fold_case
@@ -136,6 +140,11 @@ class UnpushedWork:
         return os.path.join(self.folder, fold_case(os.path.normpath(path)))
 
     @property
+    def whole_place(self) -> str:
+        """The path that stands for the repository as a whole in a decision."""
+        return self.place(".git")
+
+    @property
     def everything(self) -> PathIndex:
         return self._index_of_newest(len(self.commits))
 
@@ -156,8 +165,38 @@ class UnpushedWork:
             return list(dict.fromkeys(delta.path for delta in item.deltas))
         return list(dict.fromkeys(delta.path for _, delta in self.history.deltas([item])))
 
+    def unpushed_paths_of(self, item: ChangeOrCommit) -> list[str]:
+        """Returns the item's files whose changes have not reached a remote in another commit."""
+        deltas = item.deltas if isinstance(item, Change) else [delta for _, delta in self.history.deltas([item])]
+        return list(dict.fromkeys(delta.path for delta in deltas if not self.is_pushed(item, delta)))
+
     def last_changed(self, item: ChangeOrCommit) -> float:
         return max(self.times(item.path)) if isinstance(item, Change) else item.made_at + WHOLE_SECONDS
+
+    def _folder_changed_at(self, folder: str) -> float:
+        """Returns when a folder that git does not track, or one such above it, was last moved or written to."""
+        if not folder or folder in self._tracked_folders:
+            return -math.inf
+        _, changed = self.times(folder)
+        return max(changed, self._folder_changed_at(posixpath.dirname(folder)))
+
+    @cached_property
+    def _tracked_folders(self) -> set[str]:
+        if self.repository.head is None:
+            return set()
+        listed = self.repository.git.output("ls_tree", "HEAD", r=True, d=True, z=True, name_only=True)
+        return set(listed.split("\0"))
+
+    @cached_property
+    def _new_files_by_folder_time(self) -> list[tuple[float, Change]]:
+        new_files = [change for change in self.repository.changes if change.untracked and change.deltas]
+        timed = [(self._folder_changed_at(posixpath.dirname(change.path)), change) for change in new_files]
+        return sorted(timed, key=operator.itemgetter(0))
+
+    def in_folders_changed_since(self, time: float) -> list[Change]:
+        """Returns the untracked files that are in an untracked folder which changed at `time` or later."""
+        timed = self._new_files_by_folder_time
+        return [change for _, change in timed[bisect_left(timed, time, key=operator.itemgetter(0)) :]]
 
     @cached_property
     def pushed(self) -> list[Commit]:
@@ -185,9 +224,27 @@ class UnpushedWork:
         """
         pushed = self._pushed_since(base).get(path, []) if line_hashes else []
         deltas = [delta for _, delta in pushed]
+        saved = [delta for commit, delta in pushed if commit.is_a_save]
+        saved += [
+            delta._replace(new=Blob(delta.new.mode)) for delta in saved if self._is_saved_from_working_file(delta)
+        ]
+        deltas += saved
         if olds:
-            deltas += [delta._replace(olds=olds) for commit, delta in pushed if commit.is_a_save]
+            deltas += [delta._replace(olds=olds) for delta in saved]
         return line_hashes - self.history.line_hashes(deltas, level)
+
+    @cached_property
+    def _raw_hashes(self) -> set[tuple[str, int]]:
+        tips = (ref.commit for ref in self.repository.saves if ref.remote)
+        messages = read_messages(self.repository.git, tips)
+        return {pair for message in messages.values() for pair in message.raw_hashes}
+
+    def _is_saved_from_working_file(self, delta: Delta) -> bool:
+        """Whether a save made this blob from the very file that is in the working tree now."""
+        if not self._raw_hashes:
+            return False
+        file = self.history.version(delta.path, Blob(delta.new.mode))
+        return (delta.new.id, file.whole) in self._raw_hashes
 
     @cached_property
     def _unpushed_by_id(self) -> dict[str, Commit]:
@@ -202,19 +259,13 @@ class UnpushedWork:
             self._fork_points[start] = commit
         return self._fork_points[start]
 
-    def _first_level_that_shows(self, delta: Delta) -> DiffLevel:
-        for level in DiffLevel:
-            if self.history.line_hashes([delta], level):
-                return level
-        return DiffLevel.BYTES
-
     def is_pushed(self, item: ChangeOrCommit, delta: Delta) -> bool:
         """Whether this change to one file has reached a remote in another commit."""
         parent = self.repository.head if isinstance(item, Change) else first_parent(item)
         base = self._fork_point(parent)
         if delta.path not in self._pushed_since(base):
             return False
-        level = self._first_level_that_shows(delta)
+        level = self.history.first_level_that_shows(delta)
         line_hashes = self.history.line_hashes([delta], level)
         return not self.not_pushed(line_hashes, delta.path, base, level, delta.olds)
 
@@ -244,7 +295,10 @@ class SessionWork(Struct):
     claimed: dict[ChangeOrCommit, Message] = {}  # the session's work, each item with the reason why it counts
     doubted: list[ChangeOrCommit] = []  # These may or may not be the session's work.
     paths: set[str] = set()  # the files that are known to hold its work
-    line_hashes: dict[str, set[int]] = {}  # for each file, the lines that it is recorded to have changed
+    edits: dict[str, list[Edit]] = {}  # for each file, what the session is recorded to have changed in it
+    inferred: set[ChangeOrCommit] = set()  # the claimed items that unrecorded calls may have written
+    stashed: set[ChangeOrCommit] = set()  # the stashes that the session made, whoever wrote what is in them
+    kept: dict[ChangeOrCommit, list[str]] = {}  # The user keeps these on this computer only. Each has its files.
     handoffs: set[Change] = set()  # uncommitted handoffs, which do not count as work at risk
     was_inferred: bool = False
     limits: list[Message] = []  # Each names something that was left unread and may hold more of its work.

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from tray_app.engine import stored
 
 Reason = Literal["deleted", "repaired", "replaced", "stray", "trial"]
-_RecordName = Annotated[str, Meta(pattern=r"^[0-9a-f]{24}\.json$")]
+_RecordName = Annotated[str, Meta(pattern=r"^[0-9a-f]{24}(\.decisions)?\.json$")]
 
 
 class BinItem(Struct, frozen=True):

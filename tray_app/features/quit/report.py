@@ -44,6 +44,10 @@ def about(dsh: DshFacts, home: Path) -> Message:
     return msg("{dsh} · {profiles}", dsh=" ".join(["DSH", *sorted(versions)]), profiles=profiles)
 
 
+def _exists(workspace: str, dsh: DshFacts) -> bool:
+    return os.path.isdir(dsh.moved.new_place(workspace))
+
+
 def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
     """Lists the unsaved work of the sessions that the report covers."""
     worked = []
@@ -51,7 +55,7 @@ def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
         if session.summary.calls and session.header.cwd and not session.header.is_child:
             worked.append(session)
     folders = {session.header.cwd or "" for session in worked}
-    jobs = {folder: Job("workspace", partial(os.path.isdir, folder), limit=2) for folder in folders}
+    jobs = {folder: Job("workspace", partial(_exists, folder, dsh), limit=2) for folder in folders}
     # A folder that does not answer in time is assumed to exist.
     existing = {folder for folder, job in jobs.items() if attempt(job.result, True)}
     if not existing:

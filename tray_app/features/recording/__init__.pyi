@@ -1,4 +1,4 @@
-from .record_files import forget_deleted_records, record_path, records_folder
+from .record_files import decisions_path, forget_deleted_records, record_path, records_folder
 from .recorder import Recorder
 from .records import Edit, RepositoryWork, WorkRecord
 
@@ -7,6 +7,7 @@ __all__ = [
     "Recorder",
     "RepositoryWork",
     "WorkRecord",
+    "decisions_path",
     "forget_deleted_records",
     "record_path",
     "records_folder",

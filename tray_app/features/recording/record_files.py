@@ -26,15 +26,20 @@ def record_path(home: Path, session_id: str) -> Path:
     return records_folder(home) / f"{_hashed_name(session_id)}.json"
 
 
+def decisions_path(home: Path, session_id: str) -> Path:
+    """Returns where the user's decisions about the session's work are stored."""
+    return record_path(home, session_id).with_suffix(".decisions.json")
+
+
 def forget_deleted_records(dsh: DshFacts) -> None:
     """Deletes the records whose sessions are gone. It does nothing if the list of sessions may be incomplete."""
     if not entries(folders.data() / "work") or dsh.options.sessions_dir or dsh.listing.problems:
         return
-    kept = {f"{_hashed_name(log.id)}.json" for log in dsh.listing.logs}
+    kept = {_hashed_name(log.id) for log in dsh.listing.logs}
     for home in dsh.homes:
         if not (home / "sessions").is_dir():
             continue
         for entry in entries(records_folder(home)):
             with contextlib.suppress(OSError):
-                if entry.name not in kept and time.time() - entry.stat().st_mtime > _GRACE:
+                if entry.name.partition(".")[0] not in kept and time.time() - entry.stat().st_mtime > _GRACE:
                     os.unlink(entry.path)

@@ -3,7 +3,7 @@
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from pathlib import Path
 
 import msgspec
@@ -54,7 +54,7 @@ class RepositoryWork(Struct):
     """A session's recorded work in one repository, from all of its worktrees."""
 
     edits: list[Edit] = []
-    commits: list[str] = []  # the commits that the session made and that change no file
+    commits: list[str] = []  # the stashes that the session made, and its commits that change no file
 
     def add(self, new: Iterable[Edit], undone: Iterable[Edit]) -> None:
         """Removes the undone lines from the stored edits, and merges the new edits into them."""
@@ -122,6 +122,12 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
 
     def save(self, path: Path) -> None:
         stored.save(path, replace(self, checksum=_checksum(self.work, self.coverage)))
+
+    def relocated(self, new_place: Callable[[str], str]) -> "WorkRecord":
+        """Returns the record with the paths that its repositories have now."""
+        work = {new_place(common): repository_work for common, repository_work in self.work.items()}
+        coverage = [replace(part, worktrees=list(map(new_place, part.worktrees))) for part in self.coverage]
+        return replace(self, work=work, coverage=coverage)
 
     @property
     def is_full(self) -> bool:

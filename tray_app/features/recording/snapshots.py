@@ -76,7 +76,7 @@ class CallChanges(Struct):
 
     edits: list[Edit] = []
     undone: list[Edit] = []  # uncommitted changes that were taken back
-    commits: list[str] = []  # new commits that change no file
+    commits: list[str] = []  # new stashes, and new commits that change no file
 
 
 class _Comparison:
@@ -99,15 +99,30 @@ class _Comparison:
         """Divides the commits and stashes that have appeared into new ones and moved ones."""
         earlier_times = {commit.authored_at for commit in self.earlier_commits}
         began_at_ms = self.before.taken_at // 10**6
-        for commit in self._unpushed(self.after.tips, without=self.before.tips):
+        for commit in self._added_commits():
             is_recent = commit.authored_at + 999 >= began_at_ms  # Git stores no milliseconds.
             was_rewritten = commit.authored_at in earlier_times and commit.authored_at != commit.made_at
             if is_recent and not was_rewritten:
                 self.new_commits.append(commit)
             else:
                 self.moved_commits.append(commit)
+        self.moved_commits += self._new_stashes()
+
+    def _new_stashes(self) -> list[Commit]:
         old_stash_ids = {stash.id for stash in self.before.stashes}
-        self.moved_commits += [stash for stash in self.after.stashes if stash.id not in old_stash_ids]
+        return [stash for stash in self.after.stashes if stash.id not in old_stash_ids]
+
+    def _added_commits(self) -> list[Commit]:
+        """Returns the commits that the branches have gained, apart from older ones that came from a remote.
+
+        A commit that the call made and pushed is included, since the remote may lose it again.
+        """
+        unpushed = self._unpushed(self.after.tips, without=self.before.tips)
+        lines = [*self.after.tips, *(f"^{tip}" for tip in self.before.tips)]
+        began_at = self.before.taken_at // 10**9
+        recent = commits(self.after.git, f"--max-age={began_at}", ref="", lines=lines) if self.after.tips else []
+        made_here = [commit for commit in recent if commit.authored_at >= began_at * 1000]
+        return list(dict.fromkeys([*unpushed, *made_here]))
 
     def _unpushed(self, tips: list[str], without: list[str]) -> list[Commit]:
         """Returns the commits that `tips` lead to, and that neither `without` nor any remote has."""
@@ -154,6 +169,7 @@ class _Comparison:
             self._add_committed(path, deltas)
         with_files = {commit for commit, _ in after.history.deltas(self.new_commits)}
         self.changes.commits = [commit.id for commit in self.new_commits if commit not in with_files]
+        self.changes.commits += [stash.id for stash in self._new_stashes()]
         return self.changes
 
     def _add_committed(self, path: str, deltas: list[Delta]) -> None:

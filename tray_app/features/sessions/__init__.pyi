@@ -1,5 +1,6 @@
 from .deleting import DeleteSessions
 from .listing import list_sessions, list_unjudged
+from .moving import NoteMove
 from .offers import offers_for
 from .reopening_rules import REOPENING_CHECK
 from .repair import RepairSession
@@ -14,6 +15,7 @@ __all__ = [
     "REOPENING_CHECK",
     "TURN_RUNNING",
     "DeleteSessions",
+    "NoteMove",
     "RepairSession",
     "check_session",
     "counts",

@@ -73,6 +73,7 @@ class DeleteSession(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         destination = self._bin
         record_files = [recording.record_path(destination.home, log.id) for log in self.family]
+        record_files.append(recording.decisions_path(destination.home, self.family[0].id))
         records = {file.name: read_bytes(file) for file in record_files}
         entry = BinEntry(
             id=self.family[0].id,

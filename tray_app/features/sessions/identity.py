@@ -23,7 +23,7 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         yield NO_SESSIONS.found(places=tuple(facts.dsh.session_folders))
         return
     session = facts.session
-    recorded_cwd = session.header.cwd
+    recorded_cwd = facts.dsh.moved.new_place(session.header.cwd) if session.header.cwd else None
     resolve = facts.dsh.readers.resolve
     if recorded_cwd and not same_tree(resolve(recorded_cwd), resolve(str(facts.cwd))):
         yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded_cwd), cwd=facts.cwd)

@@ -19,16 +19,21 @@ from tray_app.features.attribution import (
     Ownership,
     SessionWork,
     attribute_work,
+    decisions_of,
+    has_lost_command,
+    is_branch_of,
     ownership_of,
+    save_branch,
     tally,
 )
-from tray_app.features.saving import SaveWork
+from tray_app.features.saving import SaveWork, dismiss_lost_command
 from tray_app.features.setup import SetUp
 from tray_app.git.repository import Change, Commit, Repository
+from tray_app.git.saves import BRANCH_PREFIX, SaveRef
 from tray_app.model.details import RepositoryDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, unchecked
-from tray_app.model.pages import OpenPath
-from tray_app.model.text import Message, first_few, msg, plural, verbatim
+from tray_app.model.pages import OpenPath, SavedPage
+from tray_app.model.text import Ago, Message, first_few, msg, plural, verbatim
 from tray_app.model.views import Part
 from tray_app.system.files import within
 
@@ -75,6 +80,20 @@ IN_DOUBT = Kind(
     msg("{dir}: whether this session's work is among these changes cannot be told"),
     topic=Topic.DOUBT,
 )
+KEPT = Kind(
+    "kept-local",
+    Group.GLANCE,
+    plural("{dir}: {n} file is kept on this computer only", "{dir}: {n} files are kept on this computer only"),
+)
+SAVED = Kind("work-saved", Group.FINE, msg("{dir}: its work was saved on {branch} {when}, and pushed to {remote}"))
+SAVED_OTHERS = Kind(
+    "saved-others",
+    Group.FINE,
+    plural(
+        "{dir} has {n} branch of saved work from other sessions",
+        "{dir} has {n} branches of saved work from other sessions",
+    ),
+)
 RECORDED = Kind("work-recorded", Group.FINE, msg("What it changed was recorded around each call"))
 INFERRED = Kind(
     "work-inferred", Group.SKIPPED, msg("Not every call was recorded, so whose work it is was inferred from the log")
@@ -82,6 +101,7 @@ INFERRED = Kind(
 NO_UPSTREAM = Kind("no-upstream", Group.SKIPPED, msg("Whether {dir} is pushed cannot be told: {why}"))
 NO_REPOSITORY = Kind("no-repository", Group.SKIPPED, msg("There is no git repository in or around {dir}"))
 REPOSITORY_UNCHECKED = unchecked("repository", msg("{dir}"))
+WORKSPACE_UNCHECKED = unchecked("workspace", msg("The work in {dir}"))
 UNCHECKED = unchecked("repositories", msg("Repositories"))
 
 
@@ -136,8 +156,8 @@ def _uncommitted_findings(session_work: SessionWork) -> Iterator[Finding]:
         yield UNCOMMITTED.found(
             folder, step, details=(*paths, *reasons), dir=folder, counts=_count_texts(tally(changes))
         )
-    doubted = [item for item in session_work.doubted if isinstance(item, Change)]
-    others = session_work.unpushed_work.tally - tally([*changes, *session_work.handoffs, *doubted])
+    set_apart = [item for item in (*session_work.doubted, *session_work.kept) if isinstance(item, Change)]
+    others = session_work.unpushed_work.tally - tally([*changes, *session_work.handoffs, *set_apart])
     if others:
         yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_count_texts(others))
     if session_work.handoffs:
@@ -146,16 +166,27 @@ def _uncommitted_findings(session_work: SessionWork) -> Iterator[Finding]:
         yield CLEAN.found(folder, dir=folder)
 
 
-def _doubted_commits(session_work: SessionWork) -> list[Commit]:
-    return [item for item in session_work.doubted if isinstance(item, Commit)]
+def _commits_set_apart(session_work: SessionWork) -> list[Commit]:
+    """Returns the commits that are in doubt or kept local. They have findings of their own."""
+    return [item for item in (*session_work.doubted, *session_work.kept) if isinstance(item, Commit)]
+
+
+def _ref_name(ref: str, repository: Repository) -> Message:
+    if ref == "HEAD":
+        return msg("a detached HEAD")
+    if ref.startswith("refs/tags/"):
+        return msg("the tag {name}", name=ref.removeprefix("refs/tags/"))
+    if any(commit.id == ref for commit in repository.unpushed):
+        return msg("no branch (its id is {id})", id=ref[:8])
+    return verbatim(ref)
 
 
 def _step_for_unpushed(repository: Repository, ref: str) -> NextStep:
     """Suggests a push if `ref` is the current branch and is ahead, and otherwise a list of its unpushed commits."""
     if ref == repository.branch and repository.ahead:
         return _git_step(repository, "push")
-    tip = "HEAD" if ref == "HEAD" else f"refs/heads/{ref}"
-    return _git_step(repository, "log", "--oneline", tip, "--not", "--remotes")
+    newest = next(commit for commit in repository.unpushed if commit.ref == ref)
+    return _git_step(repository, "log", "--oneline", newest.id, "--not", "--remotes")
 
 
 def _unpushed_findings(session_work: SessionWork) -> Iterator[Finding]:
@@ -164,16 +195,16 @@ def _unpushed_findings(session_work: SessionWork) -> Iterator[Finding]:
     reasons_by_ref = defaultdict(list)
     for commit in session_work.commits:
         reasons_by_ref[commit.ref].append(session_work.claimed[commit])
-    doubted_by_ref = Counter(commit.ref for commit in _doubted_commits(session_work))
+    set_apart_by_ref = Counter(commit.ref for commit in _commits_set_apart(session_work))
     for ref, count in session_work.unpushed_work.commits_by_ref.items():
         subject = f"{folder}:{ref}"
-        ref_name = msg("a detached HEAD") if ref == "HEAD" else ref
+        ref_name = _ref_name(ref, repository)
         reasons = reasons_by_ref[ref]
         if reasons:
             step = _step_for_unpushed(repository, ref)
             yield UNPUSHED.found(subject, step, n=len(reasons), details=because(reasons), dir=folder, ref=ref_name)
-        others = count - len(reasons) - doubted_by_ref[ref]
-        if others and repository.git.has_remotes:
+        others = count - len(reasons) - set_apart_by_ref[ref]
+        if others and repository.git.has_remotes and not ref.startswith(BRANCH_PREFIX):
             yield UNPUSHED_OTHERS.found(subject, n=others, dir=folder, ref=ref_name)
 
 
@@ -184,8 +215,8 @@ def _stash_findings(session_work: SessionWork) -> Iterator[Finding]:
     if reasons:
         step = _git_step(repository, "stash", "list")
         yield STASHED.found(folder, step, n=len(reasons), details=because(reasons), dir=folder)
-    doubted = sum(commit.is_stash for commit in _doubted_commits(session_work))
-    others = len(repository.stashes) - len(reasons) - doubted
+    set_apart = sum(commit.is_stash for commit in _commits_set_apart(session_work))
+    others = len(repository.stashes) - len(reasons) - set_apart
     if others:
         yield STASHED_OTHERS.found(folder, n=others, dir=folder)
 
@@ -206,13 +237,52 @@ def _doubt_findings(session_work: SessionWork) -> Iterator[Finding]:
         yield IN_DOUBT.found(repository.dir, _git_step(repository, "status"), details=details, dir=repository.dir)
 
 
-def _half_done_findings(session_work: SessionWork, ownership: Ownership) -> Iterator[Finding]:
+def _kept_findings(session_work: SessionWork) -> Iterator[Finding]:
+    if session_work.kept:
+        repository = session_work.unpushed_work.repository
+        paths = sorted({path for paths in session_work.kept.values() for path in paths})
+        details = first_few([verbatim(path) for path in paths], LISTED)
+        step = _git_step(repository, "status")
+        yield KEPT.found(repository.dir, step, n=len(paths), details=details, dir=repository.dir)
+
+
+def _saved_findings(repository: Repository, facts: SessionFacts) -> Iterator[Finding]:
+    """Says where and when the session's work was saved, and whether other sessions have saved work here."""
+    session = facts.readable_session
+    folder = repository.dir
+    others = set()
+    newest: dict[str, SaveRef] = {}
+    for ref in sorted(repository.saves, key=lambda ref: (ref.made_at, ref.remote is not None)):
+        if session and is_branch_of(ref.branch, save_branch(session)):
+            newest[ref.branch] = ref
+        else:
+            others.add(ref.branch)
+    for branch, ref in newest.items():
+        save_id = branch.removeprefix(BRANCH_PREFIX)
+        step = NextStep(("closeout", "saved", "show", save_id, "--cwd", str(folder)), SavedPage(save=save_id))
+        text = None if ref.remote else msg("{dir}: its work was saved on {branch} {when}, on this computer only")
+        when = Ago(ref.made_at)
+        yield SAVED.found(
+            f"{folder}:{branch}", step, text=text, dir=folder, branch=branch, when=when, remote=ref.remote
+        )
+    if others:
+        step = NextStep(("closeout", "saved", "--cwd", str(folder)), SavedPage())
+        yield SAVED_OTHERS.found(folder, step, n=len(others), dir=folder)
+
+
+def _half_done_findings(session_work: SessionWork, facts: SessionFacts) -> Iterator[Finding]:
     """Reports a merge, a rebase or a similar operation that was begun and not finished."""
     repository = session_work.unpushed_work.repository
     if repository.unfinished_operation:
         operation, started_at = repository.unfinished_operation
         folder = repository.dir
-        reason = FolderView(ownership, folder).reason_for_event(started_at)
+        if decisions_of(facts).kept_until(session_work.unpushed_work.whole_place) >= started_at:
+            text = msg("{dir} is kept on this computer only, in the middle of a {operation}")
+            yield KEPT.found(
+                f"{folder}:{operation}", _git_step(repository, "status"), text=text, dir=folder, operation=operation
+            )
+            return
+        reason = FolderView(ownership_of(facts), folder).reason_for_event(started_at)
         if not reason and session_work.changes:
             reason = msg("this session has changes in it")
         if reason:
@@ -241,7 +311,7 @@ def _upstream_findings(repository: Repository) -> Iterator[Finding]:
 
 
 def _repository_findings(
-    session_work: SessionWork, ownership: Ownership, reported: set[ChangeOrCommit]
+    session_work: SessionWork, facts: SessionFacts, reported: set[ChangeOrCommit]
 ) -> list[Finding]:
     """Returns all the findings about one repository, and adds the session's commits to `reported`.
 
@@ -249,12 +319,14 @@ def _repository_findings(
     """
     repository = session_work.unpushed_work.repository
     with session_work.unpushed_work.lock:
-        findings = [*_uncommitted_findings(session_work), *_half_done_findings(session_work, ownership)]
+        findings = [*_uncommitted_findings(session_work), *_half_done_findings(session_work, facts)]
         are_commits_reported = session_work.commits and reported.issuperset(session_work.commits)
         if not are_commits_reported:
             findings += _unpushed_findings(session_work)
             findings += _stash_findings(session_work)
         findings += _doubt_findings(session_work)
+    findings += _kept_findings(session_work)
+    findings += _saved_findings(repository, facts)
     findings += _upstream_findings(repository)
     for cause in session_work.limits:
         findings.append(REPOSITORY_UNCHECKED.failed(cause, repository.dir, dir=repository.dir))
@@ -282,16 +354,30 @@ def _repository_details(session_work: SessionWork, ownership: Ownership, finding
     )
 
 
+def _missing_workspace_findings(facts: SessionFacts) -> Iterator[Finding]:
+    """Reports a session that wrote files and whose own folder is gone. Its work may have moved with the folder."""
+    session = facts.readable_session
+    if session is None or not session.header.cwd or not ownership_of(facts).actors:
+        return
+    folder = Path(facts.dsh.moved.new_place(session.header.cwd))
+    if ownership_of(facts).has_written and not folder.is_dir():
+        step = NextStep(("closeout", "sessions", "moved", session.id, "DIR"))
+        yield WORKSPACE_UNCHECKED.failed(
+            msg("the folder is gone; if you moved it, say where"), folder, step, dir=folder
+        )
+
+
 def _evidence_findings(facts: SessionFacts, session_works: list[SessionWork]) -> Iterator[Finding]:
     """Reports how the session's work is known: from a record, by inference, or not at all."""
     ownership = ownership_of(facts)
-    if ownership.is_lost:
+    yield from _missing_workspace_findings(facts)
+    if has_lost_command(facts):
         text = msg("One of its commands ran in a folder that cannot be told, and may have left work there")
-        yield IN_DOUBT.found(
-            "lost",
-            NextStep(("closeout", "--session", facts.session.id, "--repo", "DIR"), OpenPath(facts.cwd)),
-            text=text,
+        command = ("closeout", "--session", facts.session.id, "--repo", "DIR")
+        hint = msg(
+            "If it left nothing, say so: {command}", command=f"closeout save --session {facts.session.id} --not-mine ."
         )
+        yield IN_DOUBT.found("lost", NextStep(command, dismiss_lost_command(facts)), text=text, details=[hint])
     if ownership.actors and any(session_work.was_inferred for session_work in session_works):
         install = NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
         if attempt(lambda: companion.is_current(facts.home), False):
@@ -303,7 +389,9 @@ def _evidence_findings(facts: SessionFacts, session_works: list[SessionWork]) ->
 
 
 def _is_worth_reporting(session_work: SessionWork, details: RepositoryDetails, main_folders: list[Path]) -> bool:
-    if details.dir in main_folders or details.touched_by_session or session_work.doubted or session_work.limits:
+    if details.dir in main_folders or details.touched_by_session:
+        return True
+    if session_work.doubted or session_work.kept or session_work.limits:
         return True
     return details.dirty and any(within(str(details.dir), str(main)) for main in main_folders)
 
@@ -317,7 +405,7 @@ def repository_findings(facts: SessionFacts) -> RepositoryFindings:
 
     def findings_of(session_work: SessionWork) -> Iterator[Finding]:
         ownership = ownership_of(facts)
-        findings = _repository_findings(session_work, ownership, reported)
+        findings = _repository_findings(session_work, facts, reported)
         details = _repository_details(session_work, ownership, findings)
         if _is_worth_reporting(session_work, details, attribution.main_folders):
             judged.details.append(details)

@@ -1,12 +1,9 @@
 """Reports the scratch files that the session wrote."""
 
-import heapq
 import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-
-from msgspec import Struct
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import Check, guarded
@@ -15,21 +12,17 @@ from tray_app.engine.jobs import attempt
 from tray_app.features.attribution import (
     SCRIPT_SUFFIXES,
     SKIPPED_FOLDERS,
-    SLACK_MS,
-    File,
-    FolderView,
-    disk,
-    ownership_of,
+    find_scratch_work,
     scratch_folders,
 )
-from tray_app.features.work.repository_rules import LISTED, because
+from tray_app.features.saving import keep_places
+from tray_app.features.work.repository_rules import KEPT, LISTED, because
 from tray_app.model.details import ScratchDetails, ScratchFile
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file
 from tray_app.model.text import Message, msg, plural, verbatim
 from tray_app.model.views import Listed
-from tray_app.system.files import fold_case
 
 SCRATCH = Kind(
     "scratch",
@@ -54,58 +47,31 @@ def _line(path: str, folder: Path) -> Message:
     return msg("{name} (script)", name=name) if name.lower().endswith(SCRIPT_SUFFIXES) else verbatim(name)
 
 
-class _Tally(Struct):
-    """The new files of one scratch folder, counted by whose they are."""
-
-    total: int = 0  # the session's files
-    others: int = 0
-    reasons: set[Message] = set()
-    newest: list[tuple[File, str]] = []  # the session's newest files, each with its parent folder
-
-
-def _count_files(files_by_folder: dict[str, list[File]], view: FolderView, since_seconds: float) -> _Tally:
-    """Counts the files that changed since that time. A scan that older sessions share also holds older files."""
-    tally = _Tally()
-    for parent, files in files_by_folder.items():
-        session_files: list[File] = []
-        for batch, reason in view.owned(fold_case(parent), files):
-            if not reason:
-                tally.others += sum(mtime >= since_seconds for mtime, _, _, _ in batch)
-                continue
-            tally.reasons.add(reason)
-            oldest_mtime = min(batch)[0]
-            if oldest_mtime >= since_seconds:
-                session_files += batch
-            else:
-                session_files += [file for file in batch if max(file[:2]) >= since_seconds]  # mtime or ctime
-        tally.total += len(session_files)
-        newest_here = [(file, parent) for file in sorted(session_files)[-LISTED:]]
-        tally.newest = heapq.nlargest(LISTED, tally.newest + newest_here)
-    return tally
-
-
 def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[ScratchDetails]) -> Iterator[Finding]:
     """Yields the findings for one scratch folder, whose real path is `real`, and adds its details to `judged`."""
-    since = facts.since - SLACK_MS
-    scratch = disk(facts.dsh).scan(real, since)
-    tally = _count_files(scratch.files, FolderView(ownership_of(facts), real), since / 1000)
+    work = find_scratch_work(facts, real)
     listed = []
-    for (mtime, _, size, name), parent in tally.newest:
+    for (mtime, _, size, name), parent in work.newest:
         path = os.path.join(folder, os.path.relpath(os.path.join(parent, name), real))
         listed.append(ScratchFile(path=path, mtime=mtime * 1000, size=size))
-    judged.append(ScratchDetails(dir=folder, files=listed, total=tally.total, other_total=tally.others))
-    if tally.total:
+    judged.append(ScratchDetails(dir=folder, files=listed, total=work.total, other_total=work.others))
+    if work.total:
         details = [_line(file.path, folder) for file in listed]
-        if tally.total > LISTED:
-            details.append(msg("… and {count} more", count=tally.total - LISTED))
-        details += because(sorted(tally.reasons, key=str))
+        if work.total > LISTED:
+            details.append(msg("… and {count} more", count=work.total - LISTED))
+        details += because(sorted(work.reasons, key=str))
         step = NextStep(show_file(folder), OpenPath(folder))
-        yield SCRATCH.found(folder, step, n=tally.total, details=details, dir=folder)
-    if tally.others:
-        yield OTHERS.found(folder, n=tally.others, dir=folder)
-    if scratch.problems:
-        yield UNCHECKED.failed(scratch.problems[0], folder)
-    elif not tally.total and not tally.others:
+        if facts.readable_session and not facts.options.hours:
+            command = ("closeout", "save", "--session", facts.session.id, "--keep-local", str(folder))
+            step = NextStep(command, keep_places(facts, real))
+        yield SCRATCH.found(folder, step, n=work.total, details=details, dir=folder)
+    if work.kept:
+        yield KEPT.found(folder, NextStep(show_file(folder), OpenPath(folder)), n=work.kept, dir=folder)
+    if work.others:
+        yield OTHERS.found(folder, n=work.others, dir=folder)
+    if work.problems:
+        yield UNCHECKED.failed(work.problems[0], folder)
+    elif not (work.total or work.kept or work.others):
         yield CLEAN.found(folder, dir=folder)
 
 

@@ -23,9 +23,14 @@ UNSAVED = Kind("unsaved-work", Group.GLANCE, msg("{session} · {workspace}: {wha
 UNSAVED_UNCHECKED = Unchecked("unsaved-unchecked", Group.SKIPPED, msg("Unsaved work of {session}"), topic=Topic.UNSAVED)
 
 
+def _options_for(session: Session, dsh: DshFacts) -> SessionOptions:
+    return SessionOptions(Path(dsh.moved.new_place(session.header.cwd or "")), session.log.id)
+
+
 def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple[Finding, UnsavedDetails] | None:
     """Returns the finding and the details for a session's unsaved work, or None if it has none."""
-    cwd = Path(session.header.cwd or "")
+    options = _options_for(session, dsh)
+    cwd = options.cwd
     files: list[str] = []
     commit_ids: dict[str, None] = {}
     for work in attribution.session_works:
@@ -41,7 +46,7 @@ def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple
         ),
     )
     what = tuple(count for count in counts if count.count)
-    saving = SaveWork(dsh, SessionOptions(cwd, session.log.id))
+    saving = SaveWork(dsh, options)
     finding = UNSAVED.found(
         session.id,
         NextStep(("closeout", "save", "--session", session.id, "--push"), saving),
@@ -63,7 +68,7 @@ def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDe
     findings = []
     items = []
     for session in sessions:
-        attribution = judge_in_bulk(attribute_work, SessionOptions(Path(session.header.cwd or ""), session.log.id), dsh)
+        attribution = judge_in_bulk(attribute_work, _options_for(session, dsh), dsh)
         unsaved = _unsaved(session, attribution, dsh)
         if unsaved:
             finding, details = unsaved

@@ -21,6 +21,7 @@ from tray_app.ui.widgets import Window, named, row
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.plugins_page import PluginsView
 from tray_app.ui.window.running_page import RunningPageView
+from tray_app.ui.window.saved_page import SavedView
 from tray_app.ui.window.sessions_page import SessionsView
 from tray_app.ui.window.settings_page import SettingsView
 from tray_app.ui.window.startup_page import StartupPageView
@@ -33,6 +34,7 @@ class _PageKind(NamedTuple):
 
 _VIEWS = {
     "sessions": _PageKind(SessionsView, icon="session"),
+    "saved": _PageKind(SavedView, icon="branch"),
     "running": _PageKind(RunningPageView, icon="server"),
     "startup": _PageKind(StartupPageView, icon="restart"),
     "plugins": _PageKind(PluginsView, icon="plugin"),
@@ -66,6 +68,7 @@ class MainWindow(Window):
         self.page = ""
         self._titles = {
             "sessions": tr("Sessions"),
+            "saved": tr("Saved work"),
             "running": tr("Running"),
             "startup": tr("Startup"),
             "plugins": tr("Plugins"),
