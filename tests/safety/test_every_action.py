@@ -401,7 +401,7 @@ def is_named(name, touches, world):
 
 def cases():
     for name, build in SCENES.items():
-        yield pytest.param(name, True, id=name, marks=[pytest.mark.thorough] if build.is_slow else [])
+        yield pytest.param(name, True, id=name, marks=[pytest.mark.slow] if build.is_slow else [])
         if not build.is_slow:
             yield pytest.param(name, False, id=f"{name}, with every step deselected")
 

@@ -94,7 +94,7 @@ class Relaunch(Action[Plan], frozen=True):
     def _in_place(self, process: psutil.Process, progress: Progress) -> None:
         """Has the companion turn the process into a new DSH, which so keeps its terminal and its folder.
 
-        Raises `companion.Unable` if the companion cannot do that.
+        Raises `companion.CompanionUnavailable` if the companion cannot do that.
         """
         asked_at = time.time() * 1000
         companion.command(self.host, "restart", profile=self.start.dir.name)
