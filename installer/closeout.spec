@@ -11,7 +11,8 @@ from installer.macos import bundle
 # The command and the tray both import their rarer parts by name.
 MODULES = ["tray_app.cli.__main__"] + [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in (ROOT / "tray_app").rglob("[!_]*.py")]
 UNUSED = ["tkinter", "unittest", "pydoc", "setuptools", "pygments", "markdown_it", "ssl", "PySide6.QtNetwork"]
-UNUSED += ["PySide6.QtDBus"] * (sys.platform != "linux")
+if sys.platform != "linux":
+    UNUSED.append("PySide6.QtDBus")
 UNUSED_QT = re.compile(
     r"opengl32sw|d3dcompiler|[/\\]translations[/\\]|Qt6?(Network|Qml|Quick|Pdf|VirtualKeyboard|EglF[Ss])|_cffi\.|libq(gtk3|vnc|eglfs|linuxfb|vkkhr)"
     r"|plugins[/\\](tls|networkinformation|generic|imageformats|iconengines|egldeviceintegrations)|qdirect2d|qminimal"

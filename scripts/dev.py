@@ -3,7 +3,7 @@
 python scripts/dev.py tray           run the tray
 python scripts/dev.py test [ARGS]    run the tests; ARGS go to pytest
 python scripts/dev.py test --quick   those that need no DSH or desktop
-python scripts/dev.py slow [ARGS]    run the tests that build packages or start DSH a hundred times
+python scripts/dev.py slow [ARGS]    run the other end-to-end tests, and those that build packages
 python scripts/dev.py lint           ruff, mypy for each system, import-linter, and the companion's checks
 python scripts/dev.py bench [ARGS]   run the benchmarks
 python scripts/dev.py build          build this system's installer into dist/

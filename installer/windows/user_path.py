@@ -18,7 +18,7 @@ def change(add: bool) -> None:
             value = ""
             kind = winreg.REG_EXPAND_SZ
         others = [entry for entry in value.split(";") if value and os.path.normcase(entry) != os.path.normcase(folder)]
-        entries = others + [folder] * add
+        entries = [*others, folder] if add else others
         if entries:
             winreg.SetValueEx(key, "Path", 0, kind, ";".join(entries))
         elif value:

@@ -194,7 +194,7 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     screen.click("^Rehearse a start")
     screen.click("^Rehearse$")
     until(lambda: "Profile web starts (rehearsed" in screen.text("Startup"))
-    assert not settings.load().rehearse_automatically
+    assert not settings.load_or_defaults().rehearse_automatically
     settings.change(rehearse_automatically=True)
     profile_states.Case(home).bundle(home / "mine", body="if (process.env.CLOSEOUT_REHEARSAL) throw new Error('no')")
     patch.write_text(profile_states.insert("mine", str(home / "mine" / "index.js")))
@@ -241,4 +241,4 @@ def test_a_new_plugin_is_offered_a_rehearsal_until_the_answer_is_never(home, wat
     case.install()
     [offer] = until(lambda: tray.suggested)
     offer.run(offer.plan().with_selection(lambda step: "offer_rehearsals" in step.id), Progress())
-    assert not settings.load().offer_rehearsals
+    assert not settings.load_or_defaults().offer_rehearsals

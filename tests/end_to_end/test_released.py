@@ -81,7 +81,11 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
 
     install(places.ROOT, released.site)
     assert (released.site / "tray_app" / "service").exists()
-    assert (settings.load().app_name, settings.load().gate_folders, settings.read().ignored) == ("Mine", ("g",), [])
+    assert (
+        settings.load_or_defaults().app_name,
+        settings.load_or_defaults().gate_folders,
+        settings.read().ignored,
+    ) == ("Mine", ("g",), [])
     assert closeout("profile")["profile"]["source"] == "rehearsed"
     assert not closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
     [handoff] = (home / "handoffs").rglob("*.md")

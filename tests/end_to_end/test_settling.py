@@ -214,7 +214,7 @@ def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watc
     [found] = closeout("leftovers")["leftovers"]
     assert found["cwd"] == str(workspace)
     assert closeout("leftovers", "keep", found["pid"]).code == 0
-    assert settings.load().meant_to_stay == (f"{workspace}:{port}",)
+    assert settings.load_or_defaults().meant_to_stay == (f"{workspace}:{port}",)
     assert tray.shows("plain")
     assert closeout("leftovers", "stop", "--all")["results"] == []
 

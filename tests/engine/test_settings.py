@@ -21,14 +21,17 @@ def save(content):
 
 def test_version_1_opens_whole():
     save(VERSION_1)
-    assert json.loads(VERSION_1).items() <= (json.loads(msgspec.json.encode(settings.load())) | {"version": 1}).items()
+    assert (
+        json.loads(VERSION_1).items()
+        <= (json.loads(msgspec.json.encode(settings.load_or_defaults())) | {"version": 1}).items()
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_settings_read_the_same_however_they_were_saved(encoding):
     settings.path().parent.mkdir(parents=True)
     settings.path().write_bytes('{\r\n"dsh_home": "D:/数据", "notifications": "false"}'.encode(encoding))
-    assert settings.load() == Settings(dsh_home="D:/数据", notifications=False)
+    assert settings.load_or_defaults() == Settings(dsh_home="D:/数据", notifications=False)
 
 
 @pytest.mark.parametrize("content", ["{", '{"version": 2}'])

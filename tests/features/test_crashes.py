@@ -117,13 +117,32 @@ def test_the_check_is_right_when_its_index_cannot_be_written(home, closeout, mon
     assert answer["complete"]
 
 
-def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
+def files_in(folder):
+    return {name: content for name, content in places.tree(folder).items() if content is not False}
+
+
+def test_a_keep_that_is_refused_puts_the_earlier_packages_back(tmp_path):
+    real, work = (profile_states.build("one_plugin", tmp_path / name) for name in ("real", "work"))
+    real.install("dsh-upgraded", body="// one")
+    work.install("dsh-upgraded", body="// two")
+    before = files_in(real.dir)
+    after = files_in(work.dir)
+    with pytest.raises(LookupError), commit.committed(work.dir, real.dir, "dsh-upgraded"):
+        assert files_in(real.dir) == after
+        raise LookupError
+    assert before != after
+    assert files_in(real.dir) == before
+
+
+@pytest.mark.parametrize("ending", ["killed", "one error"])
+def test_the_real_profile_starts_at_every_step_of_a_keep(ending, tmp_path, monkeypatch):
     class Crash(BaseException):
         pass
 
     def counted(real):
         def call(*arguments):
-            if next(steps) == step:
+            count = next(steps)
+            if count == step or (count > step and ending == "killed"):
                 raise Crash
             return real(*arguments)
 
@@ -133,7 +152,8 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
         real, work = (profile_states.build("one_plugin", tmp_path / f"{name}{step}") for name in ("real", "work"))
         work.install("@new/dsh-plugin", head="import 'helper'")
         profile_states.package(work.modules / "helper", "helper", "")
-        after = places.tree(work.dir)
+        before = files_in(real.dir)
+        after = files_in(work.dir)
         steps = itertools.count(1)
         with monkeypatch.context() as patch:
             patch.setattr("os.rename", counted(commit.os.rename))
@@ -144,9 +164,10 @@ def test_the_real_profile_starts_at_every_step_of_a_keep(tmp_path, monkeypatch):
             except Crash:
                 pass
         assert examine(StartTarget(real.home, real.dir)).faults == ()
+        if ending == "one error":
+            assert files_in(real.dir) == before
         commit.commit(work.dir, real.dir, "@new/dsh-plugin")
-        files = {name: content for name, content in places.tree(real.dir).items() if content is not False}
-        assert files == {name: content for name, content in after.items() if content is not False}
+        assert files_in(real.dir) == after
     assert step > 3
 
 

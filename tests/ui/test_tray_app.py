@@ -172,7 +172,7 @@ def test_saving_the_settings_switches_the_language(tray, tmp_path):
     window.home.setText(f' "{tmp_path / "数据"}" ')
     window.save.click()
     tray.wait(lambda: tray.popup.windowTitle() == "退出前检查")
-    assert settings.load().dsh_home == str(tmp_path / "数据")
+    assert settings.load_or_defaults().dsh_home == str(tmp_path / "数据")
     assert tray.menu.actions()[1].text() == "退出前检查…"
 
 

@@ -184,6 +184,8 @@ def _check_session(service: Service, arguments: argparse.Namespace, wanted: Docu
     documents = []
     if wanted.handoff:
         documents.append(_make_document(service, "handoff", view.handoff, arguments.dry_run))
+        if wanted.report and documents[0].is_written:
+            view = service.check_session(options, wanted)
     if wanted.report:
         documents.append(_make_document(service, "report", view.closing_report, arguments.dry_run))
     if not documents:

@@ -153,7 +153,7 @@ class DshFacts(Facts):
     @fact(
         files=_log_files,
         max_age=lambda listing: TICK if _is_too_long_to_watch(listing) or listing.problems else SAFETY_NET,
-        touched=lambda dsh, path: dsh.readers.store.touch(path),
+        on_invalidate=lambda dsh, path: dsh.readers.store.touch(path),
     )
     def listing(self) -> Listing:
         return self.readers.store.listing(self.session_folders)

@@ -21,7 +21,8 @@ F = TypeVar("F", bound="Facts")
 # These ages are in seconds.
 LIVE = 0.0  # for what changes without a file event, such as processes
 SAFETY_NET = 180.0  # file events can be lost
-TICK = 8.0  # how long a failure is kept, and the time between two reads of what is live
+TICK = 8.0  # the time between two reads of what is live
+_FAILURE_AGE = TICK  # A read that failed is tried again at the next tick.
 
 _FAILED = object()
 
@@ -32,7 +33,7 @@ class Files(Struct, frozen=True):
     folder: Path
     names: tuple[str, ...] = ()  # the entries that matter; if it is empty, all do
     recursive: bool = False
-    is_home: bool = False
+    is_home: bool = False  # It is a program's own folder, for which one watch is enough on Windows and macOS.
 
 
 class Fact(Generic[F, T]):
@@ -48,14 +49,14 @@ class Fact(Generic[F, T]):
         limit: float,
         files: Callable[[Any], Iterable[Files]] | None,
         max_age: float | Callable[[Any], float],
-        touched: Callable[[Any, str | None], object] | None,
+        on_invalidate: Callable[[Any, str | None], object] | None,
     ) -> None:
         self.name: str = read.__name__
         self.read = read
         self.limit = limit
         self.files = files
         self.max_age = max_age
-        self.touched = touched
+        self.on_invalidate = on_invalidate
 
     def __call__(self, facts: F) -> T:
         return facts.value_of(self)
@@ -75,14 +76,14 @@ def fact(
     limit: float = 20,
     files: Callable[[Any], Iterable[Files]] | None = None,
     max_age: float | Callable[[Any], float] = SAFETY_NET,
-    touched: Callable[[Any, str | None], object] | None = None,
+    on_invalidate: Callable[[Any, str | None], object] | None = None,
 ) -> Callable[[Callable[[F], T]], Fact[F, T]]:
     """Makes a function into a fact that may take `limit` seconds to read.
 
     `files` is given the facts, and returns the files to watch. `max_age` is in seconds, or is a function of the value.
-    `touched` is called with the facts and the changed path whenever the fact is invalidated.
+    `on_invalidate` is called with the facts and the changed path whenever the fact is invalidated.
     """
-    return lambda read: Fact(read, limit, files, max_age, touched)
+    return lambda read: Fact(read, limit, files, max_age, on_invalidate)
 
 
 class _Staleness(IntEnum):
@@ -99,23 +100,23 @@ class _Slot:
         self.value: Any = _FAILED  # the value of the last read that ended
         self.read_at = 0.0
         self.inputs: dict[AnyFact, Any] = {}
-        self.users: set[_Slot] = set()
+        self.dependents: set[_Slot] = set()
         self.files: tuple[Files, ...] = ()
         self.staleness = _Staleness.CERTAIN  # how stale it has become since the job began
 
     def invalidate(self, staleness: _Staleness = _Staleness.CERTAIN) -> None:
         self.staleness = max(self.staleness, staleness)
-        users = self.users
-        self.users = set()
-        for user in users:
-            user.invalidate(_Staleness.MAYBE)
+        dependents = self.dependents
+        self.dependents = set()
+        for dependent in dependents:
+            dependent.invalidate(_Staleness.MAYBE)
 
 
 class Facts:
     """A cache of facts that is safe on any thread. No reader gets an answer whose read began before it went stale."""
 
     def __init__(self) -> None:
-        self.is_watched = False
+        self.is_watched = False  # A monitor keeps these facts current, so each must note the files that it depends on.
         # If this is set, each fact is read once, on the thread that asks, and the caller enforces any time limit.
         self.is_inline = False
         self._inline: dict[AnyFact, Job[Any]] = {}
@@ -130,7 +131,7 @@ class Facts:
         for wanted in facts:
             self._begin(wanted)
 
-    def _begin(self, wanted: AnyFact, user: _Slot | None = None) -> tuple[Job[Any], bool]:
+    def _begin(self, wanted: AnyFact, dependent: _Slot | None = None) -> tuple[Job[Any], bool]:
         """Starts reading a fact if needed. Returns its job, and whether that job's answer will be current.
 
         A job that hangs is not started again, since such jobs would pile up.
@@ -141,8 +142,8 @@ class Facts:
                 staleness = slot.staleness
                 slot.staleness = _Staleness.NONE
                 slot.job = Job(wanted.name, lambda: self._read_noting_inputs(wanted, slot, staleness), wanted.limit)
-            if user:
-                slot.users.add(user)
+            if dependent:
+                slot.dependents.add(dependent)
             return slot.job, not slot.staleness
 
     def value_of(self, wanted: Fact[Any, T]) -> T:
@@ -151,22 +152,22 @@ class Facts:
             if wanted not in self._inline:
                 self._inline[wanted] = Job(wanted.name, lambda: wanted.read(self), is_inline=True)
             return cast(T, self._inline[wanted].result())
-        user: _Slot | None = getattr(self._reading, "slot", None)
+        dependent: _Slot | None = getattr(self._reading, "slot", None)
         value: Any = _FAILED
         try:
-            job, is_current = self._begin(wanted, user)
+            job, is_current = self._begin(wanted, dependent)
             if not is_current:
                 job.finish()
-                job, is_current = self._begin(wanted, user)
-                if user and not is_current:  # The read began after this call, but is already stale for the next.
+                job, is_current = self._begin(wanted, dependent)
+                if dependent and not is_current:  # The read began after this call, but is already stale for the next.
                     with self._lock:
-                        user.invalidate(_Staleness.MAYBE)
+                        dependent.invalidate(_Staleness.MAYBE)
             answer: T = job.result()
             value = answer
             return answer
         finally:
-            if user:
-                user.inputs.setdefault(wanted, value)
+            if dependent:
+                dependent.inputs.setdefault(wanted, value)
 
     def _read_noting_inputs(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
         self._reading.slot = slot
@@ -186,7 +187,7 @@ class Facts:
         value = _FAILED
         try:
             value = wanted.read(self)
-            if value == slot.value:  # Keeping the same object tells its users that they need not be read again.
+            if value == slot.value:  # Keeping the same object tells its dependents that they need not be read again.
                 value = slot.value
             return value
         finally:
@@ -208,8 +209,8 @@ class Facts:
         return None if slot is None or slot.value is _FAILED else slot.value
 
     def invalidate(self, wanted: AnyFact, path: str | None = None) -> None:
-        if wanted.touched:
-            wanted.touched(self, path)
+        if wanted.on_invalidate:
+            wanted.on_invalidate(self, path)
         with self._lock:
             slot = self._slots.get(wanted)
             if slot:
@@ -223,7 +224,7 @@ class Facts:
         """Returns the seconds until a fact expires. That is sooner if it, or one of its inputs, has failed."""
         if slot.job is None or not slot.job.is_done:
             return math.inf
-        max_age = TICK if slot.value is _FAILED else known.max_age
+        max_age = _FAILURE_AGE if slot.value is _FAILED else known.max_age
         max_age = max_age(slot.value) if callable(max_age) else max_age
         if slot.value is _FAILED or any(value is _FAILED for value in list(slot.inputs.values())):
             max_age = LIVE if known.max_age == LIVE else min(TICK, max_age)
@@ -243,7 +244,8 @@ class Facts:
                 soonest = min(soonest, self._time_left(known, slot))
         return soonest
 
-    def files(self) -> list[tuple[AnyFact, Files]]:
+    def watched_files(self) -> list[tuple[AnyFact, Files]]:
+        """Returns the files that the facts read so far depend on, each with its fact."""
         return [(known, files) for known, slot in list(self._slots.items()) for files in slot.files]
 
     def release(self) -> None:

@@ -50,19 +50,24 @@ class Helper:
         try:
             pickle.dump((function, arguments), self._child.stdin)
             self._child.stdin.flush()
-            result: T = pickle.load(self._child.stdout)
+            results: list[T] = pickle.load(self._child.stdout)
         except (OSError, EOFError, pickle.PickleError) as error:
             raise HelperFailed from error
-        return result
+        if not results:
+            raise HelperFailed
+        return results[0]
 
 
 def serve() -> None:
-    """Answers calls inside the helper process. An error ends the process, which the caller notices."""
+    """Answers calls inside the helper process. A call that cannot read a file gets an empty list as its answer."""
     gc.disable()  # A helper is short-lived, and collecting cycles would only slow it down.
     with contextlib.suppress(EOFError):
         while True:
             function, arguments = pickle.load(sys.stdin.buffer)
-            pickle.dump(function(*arguments), sys.stdout.buffer)
+            results = []
+            with contextlib.suppress(OSError, Unreadable):
+                results.append(function(*arguments))
+            pickle.dump(results, sys.stdout.buffer)
             sys.stdout.buffer.flush()
 
 

@@ -150,10 +150,10 @@ class Monitor(Generic[F]):
         poll_interval = min(self._poll_cost * 100, 30)  # This keeps polling at about 1% of a processor.
         is_poll = self.watcher.misses_changes and time.monotonic() - self._polled_at >= poll_interval
         if is_poll:
-            for fact in {fact for fact, _ in self.facts.files()}:
+            for fact in {fact for fact, _ in self.facts.watched_files()}:
                 self.facts.invalidate(fact)
         self.refresh()
-        self.watcher.watch(self.facts.files())
+        self.watcher.watch(self.facts.watched_files())
         if is_poll:
             self._polled_at = time.monotonic()
             self._poll_cost = time.process_time() - began

@@ -40,19 +40,19 @@ def _normalised(key: str) -> str:
     return key.strip().lower()
 
 
-def _converted(value: object, shape: Any) -> object:
+def _converted(value: object, setting_type: Any) -> object:
     """Converts a value to a setting's type. Words from a fixed set may be in any case; other text keeps its case."""
     if isinstance(value, str):
-        value = value.strip().lower() if shape is bool or get_origin(shape) is Literal else value.strip()
+        value = value.strip().lower() if setting_type is bool or get_origin(setting_type) is Literal else value.strip()
     elif isinstance(value, list):
         value = [item.strip() if isinstance(item, str) else item for item in value]
-    return msgspec.convert(value, shape, strict=False)
+    return msgspec.convert(value, setting_type, strict=False)
 
 
-def _expected(shape: Any) -> Message:
-    if get_origin(shape) is Literal:
-        return msg("one of {words}", words=shape.__args__)
-    return {bool: msg("true or false"), str: msg("text in quotes")}.get(shape, msg("a list of texts in quotes"))
+def _describe_type(setting_type: Any) -> Message:
+    if get_origin(setting_type) is Literal:
+        return msg("one of {words}", words=setting_type.__args__)
+    return {bool: msg("true or false"), str: msg("text in quotes")}.get(setting_type, msg("a list of texts in quotes"))
 
 
 def _unknown_key(key: str) -> Ignored:
@@ -67,23 +67,23 @@ def _unknown_key(key: str) -> Ignored:
 
 def read() -> LoadedSettings:
     """Reads the settings. Raises Unreadable only for a file that is no JSON object, or is from a newer Closeout."""
-    shapes = get_type_hints(Settings)
+    setting_types = get_type_hints(Settings)
     values = dict[str, Any]()
     ignored = []
     for key, value in (stored.load_content(path(), MIGRATIONS) or {}).items():
         name = _normalised(key)
-        if name in shapes:
+        if name in setting_types:
             try:
-                values[name] = _converted(value, shapes[name])
+                values[name] = _converted(value, setting_types[name])
             except msgspec.ValidationError:
-                cause = msg("{key} must be {expected}", key=name, expected=_expected(shapes[name]))
+                cause = msg("{key} must be {expected}", key=name, expected=_describe_type(setting_types[name]))
                 ignored.append(Ignored(key, name, cause))
         elif name != "version":
             ignored.append(_unknown_key(key))
     return LoadedSettings(Settings(**values), ignored)
 
 
-def load() -> Settings:
+def load_or_defaults() -> Settings:
     """Returns the settings, or the defaults if the file is damaged. The app check is what reports the damage."""
     return attempt(lambda: read().settings, Settings())
 

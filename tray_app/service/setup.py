@@ -15,7 +15,7 @@ from tray_app.system import folders
 
 class SetupRequests(Requests):
     def settings(self) -> Settings:
-        return settings.load()
+        return settings.load_or_defaults()
 
     def status_of(self, part: Part) -> tuple[PartStatus | AutostartStatus, Message]:
         status, _, text = setup.status(part, self._dsh.fresh().active_home)

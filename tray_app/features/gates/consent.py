@@ -18,7 +18,9 @@ class AllowGates(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         gate_folders = [
-            folder for folder in settings.load().gate_folders if canonical(as_folder(folder)) != canonical(self.root)
+            folder
+            for folder in settings.load_or_defaults().gate_folders
+            if canonical(as_folder(folder)) != canonical(self.root)
         ]
         if self.is_wanted:
             gate_folders.append(str(self.root))

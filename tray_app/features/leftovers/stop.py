@@ -133,7 +133,7 @@ class MarkMeantToStay(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         place = self.leftover.place
-        places = [other for other in settings.load().meant_to_stay if fold_case(other) != fold_case(place)]
+        places = [other for other in settings.load_or_defaults().meant_to_stay if fold_case(other) != fold_case(place)]
         if self.is_wanted:
             places.append(place)
         settings.change(meant_to_stay=tuple(places))

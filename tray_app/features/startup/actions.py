@@ -40,7 +40,7 @@ class Rehearse(Action[Plan], frozen=True):
             title=msg("Rehearse a start"),
             lines=(what,),
             touches=Touches(programs=("dsh",)),
-            consent=Consent.NONE if settings.load().rehearse_automatically else Consent.NAMED,
+            consent=Consent.NONE if settings.load_or_defaults().rehearse_automatically else Consent.NAMED,
             verb=msg("&Rehearse"),
         )
 

@@ -4,6 +4,7 @@ New packages go first, and nothing loads them yet. The manifest goes last, in on
 repeated, so a keep that was interrupted needs no journal: it is simply run again.
 """
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,15 +32,40 @@ def _is_up_to_date(name: str, work: Path, profile: Path) -> bool:
     return name.startswith(".bin") or read_bytes(work / manifest) == read_bytes(profile / manifest)
 
 
+def _put_back(file: Path, content: bytes | None) -> None:
+    if content is None:
+        file.unlink(missing_ok=True)
+    else:
+        write_atomically(file, content, private=False)
+
+
+@contextlib.contextmanager
+def committed(work: Path, profile: Path, plugin: str) -> Iterator[None]:
+    """Moves the work copy into the profile. If that fails, or the block raises, every step is undone again."""
+    with contextlib.ExitStack() as undo:
+
+        def move_with_undo(source: Path, destination: Path) -> None:
+            move(source, destination)
+            undo.callback(move, destination, source)
+
+        for name in sorted(_packages(work)):
+            place = profile / "node_modules" / name
+            if os.path.lexists(place):
+                if name != plugin and _is_up_to_date(name, work, profile):
+                    continue
+                move_with_undo(place, work / _REPLACED / name)
+            move_with_undo(work / "node_modules" / name, place)
+        for name in _FILES:
+            content = read_bytes(work / name)
+            if content is not None:
+                earlier = read_bytes(profile / name)
+                write_atomically(profile / name, with_new_path(content, work, profile), private=False)
+                undo.callback(_put_back, profile / name, earlier)
+        yield
+        undo.pop_all()
+
+
 def commit(work: Path, profile: Path, plugin: str) -> None:
-    for name in sorted(_packages(work)):
-        place = profile / "node_modules" / name
-        if os.path.lexists(place):
-            if name != plugin and _is_up_to_date(name, work, profile):
-                continue
-            move(place, work / _REPLACED / name)
-        move(work / "node_modules" / name, place)
-    for name in _FILES:
-        content = read_bytes(work / name)
-        if content is not None:
-            write_atomically(profile / name, with_new_path(content, work, profile), private=False)
+    """Finishes a keep that was killed."""
+    with committed(work, profile, plugin):
+        pass

@@ -183,11 +183,14 @@ def _commit(trial: Trial, name: str, base: StartTarget) -> None:
     outcome_before = examine(base).outcome
     startup.save_snapshot(base, "undo", before)
     _save_step(trial, TrialStep("committing", name))
-    commit.commit(trial.work_dir, base.dir, name)
-    if examine(base).outcome > outcome_before:
-        _save_step(trial, TrialStep("building"))
-        startup.restore_files(base, before, base.read_state(), is_undo=True)
-        raise Refused(msg("{name} was refused: {cause}", name=name, cause=msg("DSH did not start properly with it")))
+    try:
+        with commit.committed(trial.work_dir, base.dir, name):
+            if examine(base).outcome > outcome_before:
+                cause = msg("DSH did not start properly with it")
+                raise Refused(msg("{name} was refused: {cause}", name=name, cause=cause))
+    except BaseException:
+        _save_step(trial, TrialStep("building"))  # It has been undone, so the recovery must not finish it.
+        raise
     _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, name))
 
 

@@ -41,7 +41,7 @@ class DocumentPreview(Window):
         self.problem.hide()
 
     def _write(self) -> None:
-        def show(result: Result) -> None:
+        def close_or_show_problem(result: Result) -> None:
             if result.outcome.succeeded:
                 self.close()
             else:
@@ -49,5 +49,8 @@ class DocumentPreview(Window):
 
         edited = replace(self._plan, text=self.editor.toPlainText(), path=as_folder(self.path.text(), self._plan.root))
         self._context.performer.perform(
-            self._action, self._bar, plan=edited, then=lambda result: on_ui_thread(lambda: show(result), self)
+            self._action,
+            self._bar,
+            plan=edited,
+            then=lambda result: on_ui_thread(lambda: close_or_show_problem(result), self),
         )
