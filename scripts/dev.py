@@ -29,7 +29,7 @@ QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbc
     libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libxcb-xkb1 fonts-dejavu-core
     fonts-wqy-microhei git"""
 TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin
-    libglib2.0-bin bubblewrap git-lfs tmux"""
+    libglib2.0-bin bubblewrap git-lfs openssh-client tmux"""
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 DSH_FROM_NPM = "0.1.0-rc.8"
 NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/node@22", "@biomejs/biome@2.2.4")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import repos
 from tests.support.desktop import POPUP
-from tests.support.mock_model import Reply
+from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.repos import git
 from tests.support.work_scenes import bash, write
@@ -101,3 +101,44 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
     screen.screenshot(f"bin-{hand.__name__}")
     user.press("^Put back")
     until(log.exists)
+
+
+def test_saved_work_is_found_and_brought_back_after_its_session_has_gone(desktop, web, home, workspace, closeout):
+    git(repos.make(workspace), "config", "user.name", "Test")
+    git(workspace, "config", "user.email", "test@example.invalid")
+    companion_files.install(home)
+    screen = desktop()
+    host = web()
+    tray = screen.start_tray()
+    steps = (write("new.txt"), write("main.py", "old\nby the agent\n"), write(".env", "KEY=1"), Reply("Done."))
+    session = host.turn(call("read", file_path="main.py"), *steps, prompt="Add tests")
+    screen.click_icon()
+    screen.click("^Save…: “Add tests”")
+    screen.click("^Push that branch")
+    screen.screenshot("save-files")
+    screen.click("^Save$")
+    until(lambda: "and pushed to origin" in screen.text())
+    assert closeout("quit", "--yes").code == 0
+    assert closeout("sessions", "delete", session, "--yes").code == 0
+    git(workspace, "clean", "-f")
+    tray.kill()
+    tray.wait()
+
+    screen.start_tray()
+    screen.run(sys.executable, "-m", "tray_app.ui", "--open", "sessions")
+    screen.click("^item: Saved work")
+    screen.click("^item: Add tests")
+    (workspace / "main.py").write_text("old\nby the user\n")
+    screen.click("^Bring back…")
+    screen.click("^Bring back$")
+    until(lambda: "Nothing was changed" in screen.text())
+    screen.screenshot("saved-conflict")
+    screen.click("^Cancel$")
+    assert sorted(path.name for path in workspace.iterdir()) == [".git", "main.py"]
+    git(workspace, "checkout", ".")
+    screen.click("^Bring back…")
+    screen.click("^Bring back$")
+    until(lambda: "2 files were brought back" in screen.text())
+    screen.screenshot("saved")
+    assert (workspace / "new.txt").read_text() == "by the agent\n"
+    assert not (workspace / ".env").exists()

@@ -24,8 +24,8 @@ UNWATCHED = {
     "user_stashes_it": "doubt",
     "user_converts_line_endings": "doubt",
     "reverted": "doubt",
+    "user_carries_it_to_another_worktree": "doubt",
     "script_rewrites_users_change_byte_for_byte": "false alarm",
-    "user_carries_it_to_another_worktree": "false safe",
 }
 
 

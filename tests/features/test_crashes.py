@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import places, profile_states
+from tests.support import places, profile_states, repos
 from tests.support.crash import KILLED, run_and_crash
 from tests.support.logs import Log
 from tray_app.dsh import index
@@ -203,6 +203,30 @@ def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_ne
         if rows:
             assert closeout("sessions", "restore", log.id, "--yes").code == 0
         assert sessions_of(home) == whole
+
+
+@pytest.mark.slow
+def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspace, closeout):
+    def files():
+        return {path.name: path.read_text() for path in workspace.iterdir() if path.is_file()}
+
+    lines = "".join(f"line {number}\n" for number in range(20))
+    repos.commit(repos.make(workspace), "a.txt", lines)
+    repos.git(workspace, "push")
+    repos.git(workspace, "switch", "-c", "closeout/0123abcd")
+    repos.git(workspace, "mv", "main.py", "new.py")
+    (workspace / "a.txt").write_text(f"{lines}saved\n")
+    repos.git(workspace, "commit", "-am", "Closeout save of a task")
+    repos.git(workspace, "switch", "main")
+    (workspace / "a.txt").write_text(f"mine\n{lines}")
+    before = files()
+    after = {"a.txt": f"mine\n{lines}saved\n", "new.py": "old\n"}
+    words = ("0123abcd", "--cwd", workspace, "--yes")
+    for _ in each_crash("saved", "bring-back", *words):
+        assert files().items() <= before.items() | after.items()
+        assert "a.txt" in files()
+        assert (closeout("saved", "bring-back", *words).code, files()) == (0, after)
+        assert (closeout("saved", "undo", *words).code, files()) == (0, before)
 
 
 @pytest.mark.slow

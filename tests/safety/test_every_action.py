@@ -239,6 +239,45 @@ def save_only(world):
     return save_and_push(world, pushes=False)
 
 
+@scene("KeepLocal", "DismissLostCommand")
+def settle_without_saving(world):
+    (world.workspace / "tmp").mkdir()
+    log = Log(world.home, world.workspace).write(world.workspace / "tmp" / "a.py").shell('cd "$(x)" && make').end()
+    choices = SaveChoices(keep_local=("tmp",), not_mine=(".",))
+    return world.service.save_work(SessionOptions(world.workspace, log.id), choices)
+
+
+def saved_branch(world):
+    [saved] = world.do(save_and_push(world)).details.saved
+    (world.workspace / "new.txt").unlink()
+    return saved.repo, saved.branch
+
+
+@scene("BringBack")
+def bring_back(world):
+    return world.service.bring_back(*saved_branch(world))
+
+
+@scene("UndoBringBack")
+def undo_bring_back(world):
+    return world.do(bring_back(world)).undo
+
+
+@scene("OpenInWorktree")
+def open_in_a_worktree(world):
+    return world.service.bring_back(*saved_branch(world), world.root / "apart")
+
+
+@scene("DropSave")
+def drop_a_save(world):
+    return world.service.drop_save(*saved_branch(world))
+
+
+@scene("NoteMove")
+def note_a_move(world):
+    return world.service.note_move(Log(world.home, world.root / "gone").end().id, world.workspace)
+
+
 def session_view(world):
     log = Log(world.home, world.workspace).calls(50).end("error")
     return world.service.check_session(SessionOptions(world.workspace, log.id), DocumentOptions())

@@ -38,3 +38,13 @@ def make(folder, remote=True):
         git(folder, "remote", "add", "origin", bare)
         git(folder, "push", "-u", "origin", "main")
     return folder
+
+
+def remote_of(folder):
+    return folder.parent / f".{folder.name}.git"
+
+
+def everything_in(bare):
+    """Every path and every blob that the repository has, whether or not a ref leads to it."""
+    listed = git(bare, "log", "--all", "--name-only", "--format=", "-z").decode().split("\0")
+    return set(filter(None, listed)), git(bare, "cat-file", "--batch-all-objects", "--batch")

@@ -309,6 +309,49 @@ def subagent_runs_a_script_then_user_saves(s: Scene) -> Truth:
     return {"a": AT_RISK}
 
 
+# No branch leads to the work, or git does not look at it
+
+
+@scene
+def stashes_users_work_and_leaves_it(s: Scene) -> Truth:
+    s.repo()
+    s.user("echo mine >> a.txt; echo mine > notes.txt")
+    s.agent("a", bash("git stash -q --include-untracked && git switch -qc topic"))
+    return {"a": AT_RISK}
+
+
+@scene
+def commits_on_detached_head_and_switches_away(s: Scene) -> Truth:
+    s.repo()
+    s.agent("a", bash("git switch -q --detach && sh fix.sh && git commit -qam fix"), bash("git switch -q main"))
+    return {"a": AT_RISK}
+
+
+@scene
+def workspace_renamed_afterwards(s: Scene) -> Truth:
+    s.repo()
+    s.agent("a", write("new.txt"))
+    s.work = s.work.rename(s.root / "renamed")
+    return {"a": AT_RISK}
+
+
+@scene
+def pull_request_closed_and_pruned(s: Scene) -> Truth:
+    s.repo()
+    commits = "sh fix.sh && git commit -qam fix && echo more >> b.txt && git commit -qam more"
+    s.agent("a", bash(f"git switch -qc topic && {commits} && git push -qu origin topic"))
+    s.user('git -C "$(git remote get-url origin)" branch -qD topic; git fetch -qp')
+    return {"a": AT_RISK}
+
+
+@scene
+def edits_a_file_marked_skip_worktree(s: Scene) -> Truth:
+    s.repo()
+    s.user("git update-index --skip-worktree a.txt")
+    s.agent("a", bash("sh fix.sh"))
+    return {"a": Expected("safe", "a.txt")}
+
+
 def judge(expected: Expected, report: dict) -> str:
     shown = [finding for finding in report["findings"] if finding["group"] in ("must", "glance")]
     if report["standing"] == "in-doubt":

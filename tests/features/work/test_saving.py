@@ -10,33 +10,12 @@ import pytest
 
 from tests.support import places, profile_states, repos
 from tests.support.logs import Log
-from tests.support.recording import Recorded
 from tests.support.repos import git
-from tray_app.dsh.process_table import ProcessTable
-from tray_app.features.recording import Recorder, affected_repositories
 from tray_app.model.actions import Progress
 from tray_app.model.options import SaveChoices, SessionOptions
 from tray_app.service import Service
 
 pytestmark = pytest.mark.thorough
-
-
-@pytest.fixture
-def agent(home, workspace, monkeypatch):
-    monkeypatch.setattr(affected_repositories, "PATIENCE", 60)
-    git(repos.make(workspace), "config", "user.name", "Test")
-    git(workspace, "config", "user.email", "test@example.invalid")
-    return Recorded(Recorder(ProcessTable()), home, workspace)
-
-
-@pytest.fixture
-def save(closeout, agent):
-    return lambda *words: closeout("save", "--session", agent.log.id, "--yes", *words)
-
-
-@pytest.fixture
-def verdict(closeout, agent):
-    return lambda: closeout("--session", agent.log.id, "--cwd-from-session")["verdict"]
 
 
 def checkout(folder):
@@ -95,19 +74,6 @@ def test_work_is_saved_wherever_it_has_gone(then, by, agent, workspace, save, ve
     assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
 
 
-def test_the_plan_names_shared_files_secrets_and_the_remote(agent, workspace, closeout):
-    with agent.call():
-        (workspace / "main.py").write_text("old\nnew\n")
-        (workspace / "config.py").write_text("password = 'hunter2'")
-    (workspace / "main.py").write_text("mine\nold\nnew\n")
-    plan = "\n".join(closeout("save", "--session", agent.log.id, "--dry-run")["plan"])
-    assert "main.py (also holds someone else's edits)" in plan
-    assert "secret: config.py" in plan
-    assert "Push that branch to origin" in plan
-    assert "hunter2" not in plan
-    assert "config.py (also" not in plan
-
-
 def test_files_in_doubt_are_only_saved_when_asked_for(agent, workspace, save):
     agent.log.shell("make")
     time.sleep(0.15)
@@ -130,9 +96,8 @@ def test_a_file_that_changed_after_the_plan_stops_the_save(agent, workspace):
     ("trouble", "said"),
     [
         ("printf '#!/bin/sh\\nexit 1' > ../.ws.git/hooks/update; chmod +x ../.ws.git/hooks/update", "hook declined"),
-        ("git config --unset user.email; git config user.useConfigOnly true", "identity unknown"),
-        ("git remote remove origin", "No such remote"),
-        ("git checkout -q --orphan new", "has no commits yet"),
+        ("git config --global --unset user.email; git config user.useConfigOnly true", "identity unknown"),
+        ("git remote remove origin", "it has no remote"),
         ("git rev-parse HEAD > .git/MERGE_HEAD", "in the middle of a merge"),
     ],
 )
@@ -181,23 +146,6 @@ def test_a_save_that_is_killed_is_finished_by_the_next(step, agent, workspace, t
     command = [*places.CLOSEOUT, "save", "--session", agent.log.id, "--push", "--yes"]
     assert subprocess.run(command, env=os.environ | path, timeout=100).returncode == -9
     assert (save("--push").code, verdict(), checkout(workspace)) == (0, "safe", before)
-
-
-@pytest.fixture
-def saved_with_a_secret(home, workspace, closeout):
-    """A local save that holds .env, which the user has deleted since."""
-    git(repos.make(workspace), "config", "user.name", "Test")
-    git(workspace, "config", "user.email", "test@example.invalid")
-    Log(home, workspace).write(workspace / "a.txt").write(workspace / ".env", "KEY=1").end()
-    assert closeout("save", "--yes").code == 0
-    (workspace / ".env").unlink()
-
-
-def test_a_secret_in_an_earlier_save_is_listed_and_not_pushed_by_a_flag(saved_with_a_secret, workspace, closeout):
-    printed = closeout.text("save", "--push", "--yes")
-    assert "an earlier commit seems to hold a secret: .env" in printed.out
-    assert printed.code == 1
-    assert b"closeout/" not in git(workspace, "ls-remote", "origin")
 
 
 def test_a_remote_that_changes_while_the_question_waits_is_asked_about_again(home, workspace, tmp_path, closeout):

@@ -2,7 +2,7 @@ from .decisions import UNKNOWN_FOLDER, decide, decisions_file, decisions_of
 from .facts import DISK_LIMIT, disk, family, ownership_of, scratch_folders
 from .ownership import FolderView, Ownership
 from .repositories import Attribution, attribute_work, has_lost_command
-from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS, File
+from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS
 from .scratch_work import find_scratch_work
 from .session_work import is_branch_of, save_branch
 from .spans import SLACK_MS
@@ -16,7 +16,6 @@ __all__ = [
     "UNKNOWN_FOLDER",
     "Attribution",
     "ChangeOrCommit",
-    "File",
     "FolderView",
     "Ownership",
     "SessionWork",

@@ -236,6 +236,16 @@ class FolderView:
         """The commands that can have changed files here, rather than only made commits."""
         return [runs for runs in self.runs if not runs.only_commits]
 
+    @property
+    def period(self) -> tuple[float, float]:
+        """The first and the last time at which the session can have changed a file here that it did not name."""
+        if self.ownership.window:
+            return -math.inf, math.inf
+        spans = [runs.spans for runs in self.writing_runs]
+        for groups in self.ownership.named.values():
+            spans += filter(None, (Spans(named.names.values()) for named in groups))
+        return min((span.first for span in spans), default=0), max((span.last for span in spans), default=0)
+
     def spans(self, named: NamedFiles, name: str) -> Spans:
         return Spans([named.names[name]], without=self._ignored_calls[named.group])
 

@@ -1,8 +1,12 @@
 """Lists the files below a folder that have changed since a given time."""
 
+import itertools
 import os
 import sys
-from collections.abc import Set
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Set
+from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,12 +25,45 @@ SCRIPT_SUFFIXES = (".py", ".sh", ".ps1", ".mjs", ".cjs", ".js", ".ts", ".bat", "
 File = tuple[float, float, int, str]
 
 
-class Scratch(Struct):
+class Scratch(Struct, dict=True):
     """The result of scanning one folder and all that is below it."""
 
     dir: Path
     files: dict[str, list[File]] = {}  # by folder
     problems: list[Message] = []
+
+    @cached_property
+    def _by_time(self) -> list[tuple[float, str, File]]:
+        """Lists each file with its folder, under its mtime and under its ctime."""
+        timed = []
+        for parent, files in self.files.items():
+            timed += [(time, parent, file) for file in files for time in set(file[:2])]
+        return sorted(timed)
+
+    @cached_property
+    def _by_name(self) -> dict[str, tuple[str, File]]:
+        by_name = {}
+        for parent, files in self.files.items():
+            by_name |= {fold_case(os.path.join(parent, file[3])): (parent, file) for file in files}
+        return by_name
+
+    @cached_property
+    def _mtimes(self) -> list[float]:
+        return sorted(map(itemgetter(0), itertools.chain.from_iterable(self.files.values())))
+
+    def count_modified_since(self, seconds: float) -> int:
+        return len(self._mtimes) - bisect_left(self._mtimes, seconds)
+
+    def select(self, first: float, last: float, paths: Iterable[str]) -> dict[str, list[File]]:
+        """Returns the files that changed in that period, in seconds, and those with these canonical paths."""
+        start = bisect_left(self._by_time, first, key=itemgetter(0))
+        end = bisect_right(self._by_time, last, key=itemgetter(0))
+        chosen = {(parent, file) for _, parent, file in self._by_time[start:end]}
+        chosen |= {self._by_name[path] for path in paths if path in self._by_name}
+        by_folder: dict[str, list[File]] = {}
+        for parent, file in sorted(chosen):
+            by_folder.setdefault(parent, []).append(file)
+        return by_folder
 
 
 def _scan_folder(folder: str, since: float, queue: list[str]) -> list[File]:

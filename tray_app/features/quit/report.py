@@ -48,7 +48,7 @@ def _exists(workspace: str, dsh: DshFacts) -> bool:
     return os.path.isdir(dsh.moved.new_place(workspace))
 
 
-def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
+def unsaved_work(dsh: DshFacts, cache: "work.UnsavedCache | None" = None) -> Listed[UnsavedDetails]:
     """Lists the unsaved work of the sessions that the report covers."""
     worked = []
     for session in dsh.sessions.sessions:
@@ -60,7 +60,9 @@ def unsaved_work(dsh: DshFacts) -> Listed[UnsavedDetails]:
     existing = {folder for folder, job in jobs.items() if attempt(job.result, True)}
     if not existing:
         return Listed((), [])
-    return work.unsaved_work([session for session in worked if session.header.cwd in existing], dsh)
+    present = [session for session in worked if session.header.cwd in existing]
+    summaries = cache.summaries(present, dsh) if cache else work.summarise_all(present, dsh)
+    return work.unsaved_work(present, summaries, dsh)
 
 
 def check_app(dsh: DshFacts) -> AppReport:

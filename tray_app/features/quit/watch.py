@@ -12,7 +12,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job
 from tray_app.engine.monitor import Look, Monitor
-from tray_app.features import recording, sessions, startup
+from tray_app.features import recording, sessions, startup, work
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about, unsaved_work
@@ -42,6 +42,7 @@ class Watch:
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
         self._unsaved: Job[None] | None = None
+        self._unsaved_cache: work.UnsavedCache | None = None
         self._session_ids: set[str] | None = None
 
     @functools.cached_property
@@ -120,12 +121,14 @@ class Watch:
         if not self.wants_unsaved:
             if self._unsaved and self._unsaved.is_done:
                 self._unsaved = None
+                self._unsaved_cache = None
         elif self._unsaved is None or (self._unsaved.is_done and self._unsaved.age > UNSAVED_AGE):
             self._unsaved = Job("unsaved", self._read_unsaved)
 
     def _read_unsaved(self) -> None:
         dsh = self.dsh.fresh()
-        findings = unsaved_work(dsh).findings
+        self._unsaved_cache = self._unsaved_cache or work.UnsavedCache()
+        findings = unsaved_work(dsh, self._unsaved_cache).findings
         dsh.release()
         with self._publishing:
             self._publish(report=replace(self._state.report, unsaved=findings))

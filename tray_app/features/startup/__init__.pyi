@@ -5,7 +5,7 @@ from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .profile_fixes import AskAgentToFix
 from .rehearsal import rehearse
 from .rules import CHECK, STARTS, check_profile, details
-from .snapshots import restore_files, save_snapshot
+from .snapshots import save_snapshot
 
 __all__ = [
     "CHECK",
@@ -23,7 +23,6 @@ __all__ = [
     "rehearse",
     "require_startable",
     "restart_folder",
-    "restore_files",
     "save_snapshot",
     "save_started_states",
     "saved_states",

@@ -1,7 +1,8 @@
 from .outside_rules import OUTSIDE_GIT_CHECK
 from .repository_rules import REPOSITORIES_CHECK, repository_findings
 from .scratch_rules import SCRATCH_CHECK, scratch_findings
-from .unsaved import UNSAVED, UNSAVED_UNCHECKED, unsaved_work
+from .unsaved import UNSAVED, UNSAVED_UNCHECKED, summarise_all, unsaved_work
+from .unsaved_cache import UnsavedCache
 
 __all__ = [
     "OUTSIDE_GIT_CHECK",
@@ -9,7 +10,9 @@ __all__ = [
     "SCRATCH_CHECK",
     "UNSAVED",
     "UNSAVED_UNCHECKED",
+    "UnsavedCache",
     "repository_findings",
     "scratch_findings",
+    "summarise_all",
     "unsaved_work",
 ]

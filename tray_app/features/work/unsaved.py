@@ -7,15 +7,17 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec import Struct
+
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import judge_in_bulk
 from tray_app.dsh.sessions import Session
-from tray_app.features.attribution import Attribution, attribute_work, disk
+from tray_app.features.attribution import attribute_work, disk
 from tray_app.features.saving import SaveWork
 from tray_app.model.details import UnsavedDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Unchecked, check_step
 from tray_app.model.options import SessionOptions
-from tray_app.model.text import msg, plural
+from tray_app.model.text import Message, msg, plural
 from tray_app.model.views import Listed
 from tray_app.system.files import within
 
@@ -23,61 +25,85 @@ UNSAVED = Kind("unsaved-work", Group.GLANCE, msg("{session} · {workspace}: {wha
 UNSAVED_UNCHECKED = Unchecked("unsaved-unchecked", Group.SKIPPED, msg("Unsaved work of {session}"), topic=Topic.UNSAVED)
 
 
-def _options_for(session: Session, dsh: DshFacts) -> SessionOptions:
+class UnsavedSummary(Struct, frozen=True):
+    """What is left of a session's check once its unsaved work has been counted."""
+
+    files: list[str]
+    commit_ids: list[str]
+    doubted: int
+    cause: Message | None  # why some of its work could not be read
+    repositories: list[Path]  # all that were looked at
+
+
+def options_for(session: Session, dsh: DshFacts) -> SessionOptions:
     return SessionOptions(Path(dsh.moved.new_place(session.header.cwd or "")), session.log.id)
 
 
-def _unsaved(session: Session, attribution: Attribution, dsh: DshFacts) -> tuple[Finding, UnsavedDetails] | None:
-    """Returns the finding and the details for a session's unsaved work, or None if it has none."""
-    options = _options_for(session, dsh)
-    cwd = options.cwd
+def summarise(options: SessionOptions, dsh: DshFacts) -> UnsavedSummary:
+    attribution = judge_in_bulk(attribute_work, options, dsh)
     files: list[str] = []
     commit_ids: dict[str, None] = {}
+    repositories = list(attribution.unreadable)
     for work in attribution.session_works:
-        files += [str(work.unpushed_work.repository.dir / change.path) for change in work.changes]
+        folder = work.unpushed_work.repository.dir
+        repositories.append(folder)
+        files += [str(folder / change.path) for change in work.changes]
         commit_ids |= dict.fromkeys(commit.id for commit in work.commits)
-    if not (files or commit_ids):
-        return None
+    causes = [cause for _, cause in attribution.unchecked()]
+    return UnsavedSummary(
+        files=files,
+        commit_ids=list(commit_ids),
+        doubted=sum(len(work.doubted) for work in attribution.session_works),
+        cause=causes[0] if causes else None,
+        repositories=repositories,
+    )
+
+
+def summarise_all(sessions: Sequence[Session], dsh: DshFacts) -> list[UnsavedSummary]:
+    summaries = [summarise(options_for(session, dsh), dsh) for session in sessions]
+    disk(dsh).activities.release()
+    return summaries
+
+
+def _finding(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> Finding:
+    options = options_for(session, dsh)
     counts = (
-        plural("{n} file", "{n} files", len(files)),
-        plural("{n} commit", "{n} commits", len(commit_ids)),
-        plural(
-            "{n} change in doubt", "{n} changes in doubt", sum(len(work.doubted) for work in attribution.session_works)
-        ),
+        plural("{n} file", "{n} files", len(summary.files)),
+        plural("{n} commit", "{n} commits", len(summary.commit_ids)),
+        plural("{n} change in doubt", "{n} changes in doubt", summary.doubted),
     )
     what = tuple(count for count in counts if count.count)
-    saving = SaveWork(dsh, options)
-    finding = UNSAVED.found(
+    return UNSAVED.found(
         session.id,
-        NextStep(("closeout", "save", "--session", session.id, "--push"), saving),
+        NextStep(("closeout", "save", "--session", session.id, "--push"), SaveWork(dsh, options)),
         owner=session.id,
         label=session.name,
-        note=msg("{workspace} · {note}", workspace=cwd.name, note=what),
+        note=msg("{workspace} · {note}", workspace=options.cwd.name, note=what),
         session=session.name,
-        workspace=cwd.name,
+        workspace=options.cwd.name,
         what=what,
     )
+
+
+def _details(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> UnsavedDetails:
+    cwd = options_for(session, dsh).cwd
     real_cwd = os.path.realpath(cwd)
-    names = [os.path.relpath(file, real_cwd) if within(file, real_cwd) else file for file in files]
-    return finding, UnsavedDetails(
-        session=session.id, title=session.summary.title, cwd=cwd, files=names, commits=list(commit_ids)
+    names = [os.path.relpath(file, real_cwd) if within(file, real_cwd) else file for file in summary.files]
+    return UnsavedDetails(
+        session=session.id, title=session.summary.title, cwd=cwd, files=names, commits=summary.commit_ids
     )
 
 
-def unsaved_work(sessions: Sequence[Session], dsh: DshFacts) -> Listed[UnsavedDetails]:
+def unsaved_work(
+    sessions: Sequence[Session], summaries: Sequence[UnsavedSummary], dsh: DshFacts
+) -> Listed[UnsavedDetails]:
     findings = []
     items = []
-    for session in sessions:
-        attribution = judge_in_bulk(attribute_work, _options_for(session, dsh), dsh)
-        unsaved = _unsaved(session, attribution, dsh)
-        if unsaved:
-            finding, details = unsaved
-            findings.append(finding)
-            items.append(details)
-        causes = [cause for _, cause in attribution.unchecked()]
-        if causes:
-            findings.append(
-                UNSAVED_UNCHECKED.failed(causes[0], session.id, check_step(session.id), session=session.name)
-            )
-    disk(dsh).activities.release()
+    for session, summary in zip(sessions, summaries, strict=True):
+        if summary.files or summary.commit_ids:
+            findings.append(_finding(session, summary, dsh))
+            items.append(_details(session, summary, dsh))
+        if summary.cause:
+            step = check_step(session.id)
+            findings.append(UNSAVED_UNCHECKED.failed(summary.cause, session.id, step, session=session.name))
     return Listed(tuple(findings), items)

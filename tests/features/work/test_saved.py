@@ -1,0 +1,150 @@
+"""Saved work is found, shown, brought back and dropped."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support import places, repos
+from tests.support.repos import git, remote_of
+
+pytestmark = pytest.mark.thorough
+LINES = "".join(f"line {number}\n" for number in range(20))
+
+
+def working_files(folder):
+    return {
+        name: body for name, body in places.tree(folder).items() if body is not False and not name.startswith(".git")
+    }
+
+
+@pytest.fixture
+def save_id(agent, workspace, save):
+    """A pushed save that adds, changes and deletes a file. The working tree has been cleaned since."""
+    repos.commit(workspace, "a.txt", LINES, hours_ago=2)
+    git(workspace, "push")
+    with agent.call():
+        (workspace / "a.txt").write_text(LINES + "saved\n")
+        (workspace / "main.py").unlink()
+        (workspace / "新").mkdir()
+        (workspace / "新" / "b.txt").write_text("new\x1b[31m\n")
+    agent.log.end()
+    assert save("--push").code == 0
+    git(workspace, "clean", "-fd")
+    git(workspace, "checkout", ".")
+    return agent.log.id[8:16]
+
+
+def test_it_outlives_its_session_and_comes_back_beside_the_users_edits(save_id, agent, workspace, closeout):
+    assert closeout("sessions", "delete", agent.log.id, "--yes").code == 0
+    [row] = closeout("saved")["saved"]
+    assert (row["id"], row["repo"], row["files"]) == (save_id, str(workspace), ["a.txt", "main.py", "新/b.txt"])
+    assert (row["pushed"], row["merged"]) == (True, False)
+    diff = closeout.text("saved", "show", save_id[:4]).out
+    assert ("+saved" in diff, "-old" in diff, "\x1b" in diff) == (True, True, False)
+
+    (workspace / "a.txt").write_text("mine\n" + LINES)
+    before = working_files(workspace)
+    index = (workspace / ".git" / "index").read_bytes()
+    assert closeout("saved", "bring-back", agent.log.id, "--yes").code == 0
+    assert (workspace / "a.txt").read_text() == f"mine\n{LINES}saved\n"
+    assert sorted(working_files(workspace)) == ["a.txt", os.path.join("新", "b.txt")]
+    assert (workspace / ".git" / "index").read_bytes() == index
+    assert "already" in closeout.text("saved", "bring-back", save_id, "--yes").out
+    assert closeout("saved", "undo", save_id).code == 0
+    assert working_files(workspace) == before
+
+
+def test_an_undo_never_overwrites_a_later_edit(save_id, workspace, closeout):
+    closeout("saved", "bring-back", save_id, "--yes")
+    (workspace / "a.txt").write_text("later")
+    before = working_files(workspace)
+    assert closeout("saved", "undo", save_id).code == 1
+    assert working_files(workspace) == before
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.txt", LINES + "other\n"), ("main.py", "edited"), ("新", "a file")])
+def test_a_conflict_changes_nothing_and_a_new_worktree_has_the_work(name, text, save_id, workspace, tmp_path, closeout):
+    (workspace / name).write_text(text)
+    before = working_files(workspace)
+    answer = closeout("saved", "bring-back", save_id, "--yes")
+    assert (answer.code, name in answer["results"][0]["text"]) == (1, True)
+    assert working_files(workspace) == before
+    assert not (tmp_path / f"ws-{save_id}").exists()
+    assert closeout("saved", "bring-back", save_id, "--to", tmp_path / "apart", "--yes").code == 0
+    assert (tmp_path / "apart" / "a.txt").read_text() == LINES + "saved\n"
+
+
+@places.posix_only
+def test_it_never_writes_through_a_link(save_id, workspace, tmp_path, closeout):
+    (tmp_path / "outside").mkdir()
+    (workspace / "新").symlink_to(tmp_path / "outside")
+    assert closeout("saved", "bring-back", save_id, "--yes").code == 1
+    assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_it_is_dropped_only_once_it_is_merged_or_by_force(save_id, workspace, closeout):
+    assert closeout("saved", "drop", save_id, "--yes").code == 1
+    closeout("saved", "bring-back", save_id, "--yes")
+    git(workspace, "add", "-A")
+    git(workspace, "commit", "-m", "Brought back")
+    assert closeout("saved")["saved"][0]["merged"] is False
+    git(workspace, "push")
+    assert closeout("saved", "drop", save_id, "--yes").code == 0
+    assert (closeout("saved")["saved"], git(remote_of(workspace), "branch", "--list", "closeout/*")) == ([], b"")
+
+
+def test_a_drop_spares_what_was_pushed_since_the_last_fetch(save_id, workspace, tmp_path, closeout):
+    git(tmp_path, "clone", "-b", f"closeout/{save_id}", remote_of(workspace), "other")
+    repos.commit(tmp_path / "other")
+    git(tmp_path / "other", "push")
+    assert closeout("saved", "drop", save_id, "--yes", "--force").code == 1
+    assert save_id.encode() in git(remote_of(workspace), "branch")
+
+
+def test_a_save_of_version_1_is_listed_and_comes_back(identity, workspace, closeout):
+    git(repos.make(workspace), "switch", "-c", "closeout/0123abcd")
+    repos.commit(workspace, "committed.txt")
+    (workspace / "a.txt").write_text("a")
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Closeout save of Fix login")
+    git(workspace, "push", "origin", "HEAD")
+    expected = working_files(workspace)
+    git(workspace, "switch", "main")
+    [row] = closeout("saved", "--cwd", workspace)["saved"]
+    assert (row["title"], row["files"]) == ("Fix login", ["a.txt", "committed.txt"])
+    assert closeout("saved", "bring-back", "0123abcd", "--cwd", workspace, "--yes").code == 0
+    assert working_files(workspace) == expected
+
+
+@places.posix_only
+@pytest.mark.parametrize("kind", ["autocrlf", "lfs"])
+def test_files_come_back_as_a_checkout_would_give_them(kind, agent, workspace, save, closeout):
+    if kind == "lfs":
+        places.need(shutil.which("git-lfs"), "git-lfs")
+        subprocess.run("git lfs install --local; git lfs track '*.txt'", shell=True, cwd=workspace, check=True)
+    else:
+        git(workspace, "config", "core.autocrlf", "true")
+    with agent.call():
+        (workspace / "a.txt").write_bytes(b"one\r\ntwo\r\n")
+        (workspace / "a.txt").chmod(0o755)
+        (workspace / "link").symlink_to("a.txt")
+    save()
+    git(workspace, "clean", "-f", "a.txt", "link")
+    assert closeout("saved", "bring-back", agent.log.id, "--yes").code == 0
+    assert (workspace / "link").read_bytes() == b"one\r\ntwo\r\n"
+    assert ((workspace / "link").is_symlink(), os.access(workspace / "a.txt", os.X_OK)) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_large_file_and_thousands_of_small_ones(agent, workspace, save, verdict, closeout):
+    with agent.call():
+        (workspace / "large.bin").write_bytes(os.urandom(20 << 20))
+        for number in range(4000):
+            (workspace / f"small-{number}.txt").write_text(f"file {number}\n")
+    expected = working_files(workspace)
+    assert (len(save("--push")["saved"][0]["files"]), verdict()) == (4001, "safe")
+    git(workspace, "clean", "-f")
+    assert closeout("saved", "bring-back", agent.log.id, "--yes").code == 0
+    assert working_files(workspace) == expected
