@@ -206,6 +206,7 @@ def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_ne
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("each_crash", [""], indirect=True, ids=["killed"])
 def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspace, closeout):
     def files():
         return {path.name: path.read_text() for path in workspace.iterdir() if path.is_file()}

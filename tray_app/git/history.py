@@ -7,6 +7,7 @@ from typing import TypeVar
 from tray_app.git.content import ABSENT, MAX_TEXT, DiffLevel, LineHashes, Version, difference, read_file
 from tray_app.git.reader import GitReader
 from tray_app.git.repository import SUBMODULE, Blob, Commit, Delta
+from tray_app.model.problems import Unreadable
 
 T = TypeVar("T")
 
@@ -42,6 +43,18 @@ class History:
         if unread:
             self._read_deltas(unread)
         return ((commit, delta) for commit in commits for delta in self._deltas[commit.id])
+
+    def pushed_deltas(self, commits: Sequence[Commit]) -> Iterator[tuple[Commit, Delta]]:
+        """Like `deltas`, for commits from a remote. If a partial clone lacks their trees, only the saves are read.
+
+        Work that only such a commit holds then counts as not pushed.
+        """
+        try:
+            return self.deltas(commits)
+        except Unreadable:
+            if not self._git.is_partial_clone:
+                raise
+            return self.deltas([commit for commit in commits if commit.is_a_save])
 
     def _read_deltas(self, commits: list[Commit]) -> None:
         lines = []

@@ -74,6 +74,8 @@ class GitReader:
         self._private_dir = PrivateGitDir(folder, settings)
         self.remotes = _push_urls(settings)
         self.push_settings = {key: value for key, value in settings if _PUSH_SETTING.fullmatch(key)}
+        self.is_partial_clone = any(key.endswith((".promisor", ".partialclone")) for key, _ in settings)
+        self.trusts_modes = dict(settings).get("core.filemode", "true").lower() not in ("false", "no", "off", "0")
         self.hooks_folder = folder / os.path.expanduser(dict(settings).get("core.hookspath", _usual_hooks(folder)))
 
     @property

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from tray_app.git.folders import git_folder, worktrees
 from tray_app.git.loose_commits import loose_tips
 from tray_app.git.reader import GitReader
 from tray_app.git.saves import REF_FORMAT, SAVE_REFS, SAVE_SUBJECT, SaveRef, save_refs
+from tray_app.model.paths import for_system_call
 
 MAX_COMMITS = 5000
 _HALF_DONE = {
@@ -113,6 +115,14 @@ def _untracked_change(path: str) -> Change:
     is_nested_repository = path.endswith("/")
     deltas = () if is_nested_repository else (Delta(path, (NO_BLOB,), Blob("100644")),)
     return Change(path, staged=False, modified=False, untracked=True, deltas=deltas)
+
+
+def untracked_mode(repository: Repository, path: str) -> str:
+    """Returns the mode that git would give an untracked file. `git status` does not tell it."""
+    mode = os.lstat(for_system_call(repository.dir / path)).st_mode
+    if stat.S_ISLNK(mode):
+        return SYMLINK
+    return "100755" if mode & stat.S_IXUSR and repository.git.trusts_modes else "100644"
 
 
 def _apply_branch_header(repository: Repository, header: str, in_full: bool) -> None:

@@ -15,7 +15,10 @@ from tray_app.git.writer import without_prompts
 pytestmark = [pytest.mark.thorough, places.posix_only]
 LONG = "yes 'a long file' | head -n 100000"
 LFS = "git lfs install --local; git lfs track '*.dat'; git add .; git commit -m lfs; git push"
-SUBMODULE = "git -c protocol.file.allow=always submodule add ../.ws.git sub; git commit -m sub; git push"
+SUBMODULE = (
+    "git clone --bare . ../sub.git; git -c protocol.file.allow=always submodule add ../sub.git sub;"
+    "git commit -m sub; git push"
+)
 IN_SUBMODULE = "cd sub; echo more > b.txt; git add .; git commit -m more; cd .."
 # For each kind: what the user has set up, and then what the session does.
 KINDS = {

@@ -73,7 +73,7 @@ class Inference:
         """The pushed commits that were made since the session began, by the files that they change."""
         began = min(actor.activity.header.created_at for actor in self.ownership.actors if actor.activity.header)
         later = [commit for commit in self.unpushed_work.pushed if commit.made_at + WHOLE_SECONDS >= began]
-        return by_path(self.unpushed_work.history.deltas(later))
+        return by_path(self.unpushed_work.history.pushed_deltas(later))
 
     @cached_property
     def _commit_spans(self) -> list[Spans]:

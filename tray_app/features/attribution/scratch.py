@@ -42,7 +42,7 @@ class Scratch(Struct, dict=True):
 
     @cached_property
     def _by_name(self) -> dict[str, tuple[str, File]]:
-        by_name = {}
+        by_name: dict[str, tuple[str, File]] = {}
         for parent, files in self.files.items():
             by_name |= {fold_case(os.path.join(parent, file[3])): (parent, file) for file in files}
         return by_name

@@ -1,7 +1,7 @@
 """Finds a session's work in one repository, from its record where there is one, and otherwise from its log."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tray_app.dsh.sessions import Session
 from tray_app.features.attribution.inference import Inference
@@ -9,15 +9,21 @@ from tray_app.features.attribution.ownership import Actor, Ownership
 from tray_app.features.attribution.renames import MAX_NEW_FILES, RenameFinder
 from tray_app.features.attribution.unpushed_work import OPENED, ChangeOrCommit, SessionWork, UnpushedWork
 from tray_app.features.recording import Edit, RepositoryWork
+from tray_app.git.repository import Change, Commit
 from tray_app.git.saves import BRANCH_PREFIX
 from tray_app.model.text import Message, msg
+
+
+def _load_files(paths: Iterable[str], unpushed_work: UnpushedWork) -> None:
+    """Reads the unpushed versions of these files together, so that git is not asked once for each."""
+    entries = (entry for path in paths for entry in unpushed_work.everything.by_path.get(path, ()))
+    unpushed_work.history.load(delta for _, delta in entries)
 
 
 def _items_with(edit: Edit, path: str, unpushed_work: UnpushedWork) -> Iterator[ChangeOrCommit]:
     """Yields the changes and commits of `path` that contain unpushed lines of the edit."""
     entries = unpushed_work.everything.by_path.get(path, [])
     history = unpushed_work.history
-    history.load(delta for _, delta in entries)
     for item, delta in entries:
         shared_lines = edit.line_hashes & history.line_hashes([delta], edit.level)
         if unpushed_work.not_pushed(shared_lines, path, edit.base, edit.level, delta.olds):
@@ -29,6 +35,7 @@ def _add_recorded_work(session_work: SessionWork, actor: Actor, renames: RenameF
     who = msg("a subagent of this session") if actor.is_subagent else msg("this session")
     work = actor.record.work.get(unpushed_work.common) or RepositoryWork()
     reason = msg("recorded around a call of {who}", who=who)
+    _load_files({edit.path for edit in work.edits}, unpushed_work)
     for edit in work.edits:
         new_names = renames.new_names(edit)
         if not new_names and edit.path not in unpushed_work.everything.by_path:
@@ -46,6 +53,23 @@ def _add_recorded_work(session_work: SessionWork, actor: Actor, renames: RenameF
     _add_recorded_commits(session_work, set(work.commits), reason)
 
 
+def _hidden_paths(stash: Commit, unpushed_work: UnpushedWork) -> list[str]:
+    """Returns the files whose stashed changes are neither pushed, nor back in the working tree or a commit."""
+    history = unpushed_work.history
+    _load_files(unpushed_work.paths_of(stash), unpushed_work)
+    hidden = []
+    for _, delta in history.deltas([stash]):
+        entries = unpushed_work.everything.by_path.get(delta.path, ())
+        in_sight = [
+            other for item, other in entries if isinstance(item, Change) or not (item.is_stash or item.is_a_save)
+        ]
+        level = history.first_level_that_shows(delta)
+        is_in_sight = history.line_hashes([delta], level) <= history.line_hashes(in_sight, level)
+        if not (is_in_sight or unpushed_work.is_pushed(stash, delta)):
+            hidden.append(delta.path)
+    return hidden
+
+
 def _add_recorded_commits(session_work: SessionWork, commit_ids: set[str], reason: Message) -> None:
     """Adds the session's empty commits, and its stashes. Nobody else may know that their work went into a stash."""
     unpushed_work = session_work.unpushed_work
@@ -53,10 +77,12 @@ def _add_recorded_commits(session_work: SessionWork, commit_ids: set[str], reaso
     for commit in recorded:
         if not commit.is_stash:
             session_work.claimed[commit] = reason
-        elif unpushed_work.unpushed_paths_of(commit):
+            continue
+        paths = _hidden_paths(commit, unpushed_work)
+        if paths:
             session_work.claimed.setdefault(commit, msg("this session made the stash"))
             session_work.stashed.add(commit)
-            session_work.paths.update(unpushed_work.unpushed_paths_of(commit))
+            session_work.paths.update(paths)
 
 
 def save_branch(session: Session) -> str:

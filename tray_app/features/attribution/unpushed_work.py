@@ -202,6 +202,11 @@ class UnpushedWork:
     def pushed(self) -> list[Commit]:
         return commits(self.repository.git, "--remotes", limit=OPENED)
 
+    def _load_shared_files(self, pushed: dict[str, list[tuple[Commit, Delta]]]) -> None:
+        """Reads the files that both pushed and unpushed work change, so that git is not asked once for each."""
+        shared = pushed.keys() & self.everything.by_path.keys() if pushed else set()
+        self.history.load(delta for path in shared for _, delta in (*pushed[path], *self.everything.by_path[path]))
+
     def _pushed_since(self, base: str | None) -> dict[str, list[tuple[Commit, Delta]]]:
         """Returns the commits that a remote has and `base` does not, by the files that they change."""
         if base not in self._pushed_by_base:
@@ -211,7 +216,8 @@ class UnpushedWork:
                 pushed = commits(
                     self.repository.git, "--source", "--remotes", "--ignore-missing", *without_base, limit=OPENED
                 )
-            self._pushed_by_base[base] = by_path(self.history.deltas(pushed))
+            self._pushed_by_base[base] = by_path(self.history.pushed_deltas(pushed))
+            self._load_shared_files(self._pushed_by_base[base])
         return self._pushed_by_base[base]
 
     def not_pushed(

@@ -13,6 +13,7 @@ from msgspec import Struct
 from tray_app.features.recording.records import Edit
 from tray_app.git.content import DiffLevel, LineHashes
 from tray_app.git.history import History, by_path
+from tray_app.git.loose_commits import loose_tips
 from tray_app.git.repository import Commit, Delta, commits, read_status, stashes
 from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Unreadable
@@ -38,10 +39,13 @@ class RepositorySnapshot:
         self.git = status.git
         self.head = status.head
         self.history = History(status.git, folder)
-        refs = self.git.output("for_each_ref", "refs/heads", "refs/stash", format="%(objectname) %(refname)")
+        refs = self.git.output(
+            "for_each_ref", "refs/heads", "refs/stash", "refs/tags", format="%(objectname) %(refname)"
+        )
         self.stashes = stashes(self.git) if " refs/stash" in refs else []
-        branches = {line.split()[0] for line in refs.splitlines() if not line.endswith(" refs/stash")}
-        self.tips = sorted(branches | {self.head} if self.head else branches)
+        tips = {line.split()[0] for line in refs.splitlines() if not line.endswith(" refs/stash")}
+        tips.update(loose_tips(folder))
+        self.tips = sorted(tips | {self.head} if self.head else tips)
         self.state = zlib.crc32(ascii((self.head, self.tips, [stash.id for stash in self.stashes])).encode())
         self.deltas = {change.path: change.deltas for change in status.changes}
         self.staged = {change.path for change in status.changes if change.staged}

@@ -93,7 +93,7 @@ class SavesReader:
         if not self._unmerged(tip):
             return True
         later = commits(self._git, *_OTHER_PUSHED_BRANCHES, f"^{tip}", limit=_SEARCHED)
-        pushed = by_path(self._history.deltas(later))
+        pushed = by_path(self._history.pushed_deltas(later))
         if not all(delta.path in pushed for delta in deltas):
             return False
         self._history.load([*deltas, *(other for delta in deltas for _, other in pushed[delta.path])])

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tray_app.features.attribution import ChangeOrCommit, SessionWork
 from tray_app.git.content import ABSENT, EXECUTABLE, EXISTS, DiffLevel, Version, difference
 from tray_app.git.hunks import split_by_author
-from tray_app.git.repository import NO_BLOB, Blob, Change, Commit, Delta
+from tray_app.git.repository import NO_BLOB, Blob, Change, Commit, Delta, untracked_mode
 
 _LFS_POINTER = b"version https://git-lfs"
 Entry = tuple[ChangeOrCommit, Delta]
@@ -136,7 +136,10 @@ class FileReader:
         """Returns a version with only the session's hunks, if it has any, and one with the mixed hunks too."""
         base = self.base_version(delta.path)
         version = self._history.version(delta.path, delta.new)
-        whole = Content(item.id if isinstance(item, Commit) else None, delta.new, version.whole)
+        blob = delta.new
+        if isinstance(item, Change) and item.untracked:
+            blob = Blob(untracked_mode(self._work.unpushed_work.repository, delta.path))
+        whole = Content(item.id if isinstance(item, Commit) else None, blob, version.whole)
         if version is ABSENT:
             return (whole if -EXISTS in own or base is ABSENT else None), whole
         changed_lines = difference([base], version, DiffLevel.WORDS)
