@@ -109,7 +109,7 @@ def test_saved_work_is_found_and_brought_back_after_its_session_has_gone(desktop
     companion_files.install(home)
     screen = desktop()
     host = web()
-    tray = screen.start_tray()
+    screen.start_tray()
     steps = (write("new.txt"), write("main.py", "old\nby the agent\n"), write(".env", "KEY=1"), Reply("Done."))
     session = host.turn(call("read", file_path="main.py"), *steps, prompt="Add tests")
     screen.click_icon()
@@ -121,8 +121,8 @@ def test_saved_work_is_found_and_brought_back_after_its_session_has_gone(desktop
     assert closeout("quit", "--yes").code == 0
     assert closeout("sessions", "delete", session, "--yes").code == 0
     git(workspace, "clean", "-f")
-    tray.kill()
-    tray.wait()
+    screen.tray.kill()
+    screen.tray.wait()
 
     screen.start_tray()
     screen.run(sys.executable, "-m", "tray_app.ui", "--open", "sessions")

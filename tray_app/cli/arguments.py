@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from tray_app.model.options import Options, ProfileChoice, as_folder
+from tray_app.model.options import Options, ProfileChoice, typed_path
 from tray_app.model.problems import Problem
 from tray_app.model.text import msg, tr
 from tray_app.service import find_program
@@ -37,7 +37,7 @@ class Parser(argparse.ArgumentParser):
         self.flag("--json", help=tr("print one JSON document"))
         self.flag("--zh", "--cn", help=tr("answer in Chinese"))
         self.add_argument(
-            "--cwd", type=as_folder, metavar="DIR", help=tr("the folder to check, or that DSH is started in")
+            "--cwd", type=typed_path, metavar="DIR", help=tr("the folder to check, or that DSH is started in")
         )
         self.add_argument("--sessions-dir", metavar="DIR", help=tr("the session logs (default: in DSH's home)"))
         self.add_argument("--app-name", default="", metavar="NAME", help=tr("another process name that counts as DSH"))
@@ -91,14 +91,14 @@ def number(kind: type[int] | type[float], above_zero: bool = False) -> Callable[
 def _path_of(arguments: argparse.Namespace, name: str) -> Path | None:
     """Returns the path that an option names. A relative path starts from --cwd, as it does in dsh-closeout."""
     word = getattr(arguments, name, None)
-    return as_folder(word, arguments.cwd) if word else None
+    return typed_path(word, arguments.cwd) if word else None
 
 
 def _find_dsh(word: str | None) -> Path | None:
     """Returns the file that --dsh names, either as a path or as a program on the PATH."""
     if not word:
         return None
-    path = as_folder(word)
+    path = typed_path(word)
     if not path.is_file():
         path = Path(find_program(word) or path)
     if not path.is_file():
@@ -109,7 +109,7 @@ def _find_dsh(word: str | None) -> Path | None:
 def options_of(arguments: argparse.Namespace, fallback_cwd: Path | None = None) -> Options:
     """Builds the service's options. Those that the subcommand does not have keep their defaults."""
     given = vars(arguments)
-    patches = tuple(map(as_folder, given.get("patch", ())))
+    patches = tuple(map(typed_path, given.get("patch", ())))
     optional_names = ("app_name", "recent_minutes", "max_sessions", "min_calls", "explain")
     optional_values = {name: given[name] for name in optional_names if name in given}
     return Options(

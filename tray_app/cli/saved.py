@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.text import Ago, plural, shortened, tr
 from tray_app.model.views import SavedRow
 from tray_app.service import Service
@@ -17,7 +17,7 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.description = tr("List the work that `closeout save` has saved, show it, bring it back, or drop it.")
     parser.add_argument("verb", nargs="?", choices=("list", "show", "bring-back", "undo", "drop"), default="list")
     parser.add_argument("id", nargs="?", default="", metavar="ID", help=tr("an id or a unique part of one"))
-    parser.add_argument("--to", type=as_folder, metavar="DIR", help=tr("bring it back into a new worktree there"))
+    parser.add_argument("--to", type=typed_path, metavar="DIR", help=tr("bring it back into a new worktree there"))
     parser.flag("--force", help=tr("drop it even if it is not merged"))
     parser.add_action_options()
 

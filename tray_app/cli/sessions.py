@@ -8,7 +8,7 @@ from pathlib import Path
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, number, options_of
 from tray_app.model.actions import AnyAction
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.text import Ago, Size, msg, shortened, tr
 from tray_app.model.views import SessionRow
 from tray_app.service import Service
@@ -108,7 +108,7 @@ def run(arguments: argparse.Namespace) -> int:
         "delete": lambda: service.delete_sessions(ids, arguments.older_than, arguments.force),
         "restore": lambda: service.restore_sessions(ids),
         "repair": lambda: service.repair_sessions(ids),
-        "moved": lambda: service.note_move(ids[0], as_folder(ids[1])),
+        "moved": lambda: service.note_move(ids[0], typed_path(ids[1])),
         "bin": service.empty_bin,
     }
     return prompt.perform_each(service, actions[verb](), prompt.Answers.of(arguments))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.settings import Settings
 from tray_app.system import folders
 from tray_app.system.files import canonical, read_json
@@ -22,7 +22,7 @@ def default_home() -> Path:
 def chosen_home(settings: Settings) -> Path | None:
     """The home that the user named. Without one, Closeout follows every DSH that runs."""
     text = os.environ.get("DSH_HOME", "").strip() or settings.dsh_home.strip()
-    return as_folder(text) if text else None
+    return typed_path(text) if text else None
 
 
 def main_home(settings: Settings) -> Path:

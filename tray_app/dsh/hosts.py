@@ -14,7 +14,7 @@ from tray_app.dsh.home import default_home
 from tray_app.dsh.launches import Launch, LaunchKind, is_dshs_own
 from tray_app.dsh.logs import LogFile, session_id
 from tray_app.dsh.process_table import ProcessInfo, ancestors, parent_of
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Unreadable
 from tray_app.system.confinement import is_confined
 from tray_app.system.files import canonical, read_json, within
@@ -116,7 +116,7 @@ def _known_home(record: ProcessInfo, cwd: Path | None) -> Path | None:
     """Returns the home that follows from the process's environment, or None if that does not tell."""
     named = (record.marker("DSH_HOME") or "").strip()
     if named:
-        return as_folder(named, cwd)
+        return typed_path(named, cwd)
     if record.launch and record.markers is not None:
         return default_home()
     return None

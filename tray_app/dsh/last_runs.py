@@ -13,7 +13,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.engine import stored
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.system import folders, programs
 from tray_app.system.files import canonical
 
@@ -41,7 +41,7 @@ class Run(Struct, frozen=True):
             home=str(host.home),
             profile=launch.profile,
             command=launch.command,
-            patches=tuple(str(as_folder(patch, host.cwd)) for patch in launch.patches),
+            patches=tuple(str(typed_path(patch, host.cwd)) for patch in launch.patches),
             flags=launch.flags,
             cwd=str(host.cwd) if host.cwd else None,
             started_at=host.started_at,

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from tray_app.dsh import index
-from tray_app.model.paths import for_display, for_system_call
+from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message, msg
 from tray_app.system.files import entries, refuse_dangling_link
@@ -56,7 +56,7 @@ def _newest_log(folder: str) -> LogFile | None:
         refuse_dangling_link(for_system_call(folder))
         return None
     version, newest = max(logs)
-    path = for_system_call(for_display(newest))
+    path = for_system_call(without_long_prefix(newest))
     # The entry's own stat() would not do: on Windows a folder's listing lags behind a file that is being written.
     try:
         status = os.stat(path)
@@ -88,7 +88,7 @@ class LogFolder:
 
     def touch(self, path: str | None = None) -> None:
         """Marks the session that contains `path` for reading again. Any other path, or none, marks them all."""
-        parts = Path(for_display(path)).parts[len(self.root.parts) :] if path else ()
+        parts = Path(without_long_prefix(path)).parts[len(self.root.parts) :] if path else ()
         self._touched.add(os.path.join(self.root, *parts[:2]) if len(parts) >= 2 else str(self.root))
 
     def listing(self) -> Listing:
@@ -126,7 +126,11 @@ class LogFolder:
             children = entries(folder)
             if not children:
                 refuse_dangling_link(folder)
-            return [for_display(entry.path) for entry in children if entry.is_dir() or not os.path.exists(entry.path)]
+            return [
+                without_long_prefix(entry.path)
+                for entry in children
+                if entry.is_dir() or not os.path.exists(entry.path)
+            ]
         except (Unreadable, OSError) as error:
             self._problems[folder] = cause_of(error)
             return []

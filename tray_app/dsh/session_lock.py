@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
-from tray_app.model.paths import for_display
+from tray_app.model.paths import without_long_prefix
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system.lock import Busy, locked
@@ -36,7 +36,7 @@ def semaphore_name(lock_file: str) -> str:
 @contextlib.contextmanager
 def _dshs_own_lock(log: LogFile) -> Iterator[None]:
     """Holds DSH's own lock on a session. Raises Busy, or FileNotFoundError if the session has gone."""
-    lock_file = Path(for_display(log.path)).with_name(LOCK_FILE)
+    lock_file = Path(without_long_prefix(log.path)).with_name(LOCK_FILE)
     if sys.platform == "win32":
         from tray_app.system import windows
 

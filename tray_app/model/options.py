@@ -8,7 +8,7 @@ from msgspec import Struct
 NEWEST = "last"
 
 
-def as_folder(text: str, base: Path | None = None) -> Path:
+def typed_path(text: str, base: Path | None = None) -> Path:
     """Makes an absolute path of one that a person typed or pasted, perhaps with `~` or in Explorer's quotes."""
     return Path(os.path.abspath(os.path.join(base or "", os.path.expanduser(text.strip().strip('"')))))
 

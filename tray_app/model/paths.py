@@ -26,6 +26,6 @@ def for_system_call(path: os.PathLike[str] | str) -> str:
     return long_spelling(text) if sys.platform == "win32" and len(text) > SHORT_ENOUGH else text
 
 
-def for_display(path: os.PathLike[str] | str) -> str:
+def without_long_prefix(path: os.PathLike[str] | str) -> str:
     """Returns the spelling to show and to compare, which never has Windows' prefix for long paths."""
     return short_spelling(os.fspath(path)) if sys.platform == "win32" else os.fspath(path)

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import UNSET, Struct, structs
 
 from tray_app.model.findings import Finding, Group
-from tray_app.model.paths import for_display
+from tray_app.model.paths import without_long_prefix
 from tray_app.model.reports import UNSAVED_HEADING, AppReport, ProfileReport, Report, SessionReport
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, tr
@@ -20,7 +20,7 @@ def next_text(finding: Finding) -> str | None:
 def plain(value: object) -> Any:
     """Converts a value to JSON's types. msgspec's own conversion would take a message apart, not translate it."""
     if isinstance(value, PurePath):
-        return for_display(value)
+        return without_long_prefix(value)
     if isinstance(value, Message):
         return str(value)
     if isinstance(value, Struct):

@@ -14,7 +14,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tray_app.model.assets import RESOURCES
-from tray_app.model.paths import for_display
+from tray_app.model.paths import without_long_prefix
 
 Language = Literal["en", "zh"]
 BRIEF = 20  # characters of a title that shares its line with other things
@@ -132,7 +132,7 @@ def _shown(value: object) -> str:
     if isinstance(value, tuple):
         return tr(", ").join(map(_shown, value))
     if isinstance(value, PurePath):
-        path = Path(for_display(value))
+        path = Path(without_long_prefix(value))
         home = Path.home()
         value = Path("~", path.relative_to(home)) if path.is_relative_to(home) and home.name else path
     return printable(str(value))

@@ -13,7 +13,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from tray_app.model.paths import SHORT_ENOUGH, for_display, for_system_call, long_spelling
+from tray_app.model.paths import SHORT_ENOUGH, for_system_call, long_spelling, without_long_prefix
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system import folders
@@ -161,7 +161,7 @@ def _rename_with_retries(rename: Callable[[Path, Path], None], source: Path, des
 
 def canonical(path: Path | str) -> str:
     """One spelling for each place: links resolved, and letter case folded where it does not count."""
-    return fold_case(for_display(os.path.realpath(for_system_call(path))))
+    return fold_case(without_long_prefix(os.path.realpath(for_system_call(path))))
 
 
 def fold_case(path: str) -> str:
@@ -170,8 +170,8 @@ def fold_case(path: str) -> str:
 
 def within(path: str, folder: str) -> bool:
     """Whether `path` is `folder` or lies below it. Both must be canonical."""
-    path = for_display(path)
-    folder = for_display(folder)
+    path = without_long_prefix(path)
+    folder = without_long_prefix(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
@@ -238,7 +238,7 @@ def copy_tree(
             continue
         tick()
         if is_link(entry):
-            real = Path(for_display(os.path.realpath(entry.path)))
+            real = Path(without_long_prefix(os.path.realpath(entry.path)))
             if real.is_file():
                 shutil.copy2(real, copy / entry.name)
             elif not os.path.lexists(copy / entry.name):

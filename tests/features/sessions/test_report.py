@@ -150,8 +150,8 @@ def test_unpushed_commits_from_before_the_session_are_not_opened(repo, log, chec
     repos.commit(repo, "old.py", hours_ago=1)
     log.shell("python make.py", lambda: repos.commit(repo, "new.py"))
     opened = []
-    times = unpushed_work._times
-    monkeypatch.setattr(unpushed_work, "_times", lambda path: opened.append(os.path.basename(path)) or times(path))
+    times = unpushed_work.file_times
+    monkeypatch.setattr(unpushed_work, "file_times", lambda path: opened.append(os.path.basename(path)) or times(path))
     assert check(log).ids("must") == ["unpushed"]
     assert opened == ["new.py"]
 

@@ -12,7 +12,7 @@ from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.release import Release, identify
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
-from tray_app.model.options import ProfileChoice, as_folder
+from tray_app.model.options import ProfileChoice, typed_path
 from tray_app.model.settings import Settings
 from tray_app.system import programs
 from tray_app.system.files import canonical, subfolders
@@ -22,7 +22,7 @@ TRIAL_PREFIX = "closeout-trial-"
 
 def _named(choice: ProfileChoice, home: Path) -> Path:
     """Returns the folder of the profile that the user gave, either by its name or by a path."""
-    folder = as_folder(choice.profile, choice.cwd)
+    folder = typed_path(choice.profile, choice.cwd)
     is_name = os.path.basename(choice.profile) == choice.profile and choice.profile not in (".", "..")
     if is_name and ((home / "profiles" / choice.profile).is_dir() or not (folder / "package.json").exists()):
         return home / "profiles" / choice.profile
@@ -48,7 +48,7 @@ def _command(
     """Returns the command that starts DSH on this profile. It is empty if Closeout knows of none."""
     named = choice.dsh
     if not named and settings.dsh_command and not host:
-        named = as_folder(settings.dsh_command)
+        named = typed_path(settings.dsh_command)
     if named:
         return (programs.find("node") or "node", str(named)) if named.suffix == ".js" else (str(named),)
     if host and (host.launch.command or host.launch.kind is not LaunchKind.TERMINAL):
@@ -64,12 +64,12 @@ def _command(
 def _patches(choice: ProfileChoice, host: Host | None, run: Run | None, settings: Settings) -> tuple[Path, ...]:
     launched_with: list[Path] = []
     if host:
-        launched_with = [as_folder(patch, host.cwd) for patch in host.launch.patches]
+        launched_with = [typed_path(patch, host.cwd) for patch in host.launch.patches]
         if host.launch.kind is not LaunchKind.TERMINAL:  # An app writes its patches anew for each start.
             launched_with = [patch for patch in launched_with if patch.exists()]
     elif run:
         launched_with = [Path(patch) for patch in run.patches]
-    return choice.patches or tuple(launched_with) or tuple(map(as_folder, settings.rehearsal_patches))
+    return choice.patches or tuple(launched_with) or tuple(map(typed_path, settings.rehearsal_patches))
 
 
 def _launch_folder(choice: ProfileChoice, host: Host | None, run: Run | None) -> Path | None:

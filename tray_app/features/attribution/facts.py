@@ -1,5 +1,6 @@
 """A session's activity, and the repositories and folders to compare it with."""
 
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -25,7 +26,7 @@ from tray_app.features.recording import WorkRecord
 from tray_app.git.discovery import FoundRepositories, discover, repository_around
 from tray_app.git.folders import common_folder, common_git_folder, worktrees_of
 from tray_app.git.repository import read_repository
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical
@@ -151,7 +152,7 @@ def own_repositories(facts: SessionFacts) -> FoundRepositories:
     """Returns the repositories named with --repo, or else those around and below the working folder."""
     if not facts.options.repos:
         return disk(facts.dsh).discovered(facts.real_cwd)
-    named = (Path(os.path.realpath(as_folder(folder, facts.cwd))) for folder in facts.options.repos)
+    named = (Path(os.path.realpath(typed_path(folder, facts.cwd))) for folder in facts.options.repos)
     outer = list(dict.fromkeys(map(_repository_or_folder, named)))
     inner: list[Path] = []
     for folder in outer:
@@ -162,7 +163,7 @@ def own_repositories(facts: SessionFacts) -> FoundRepositories:
 
 def _has_unrecorded_writes(ownership: Ownership, folder: Path) -> bool:
     has_other_worktrees = (common_git_folder(folder) / "worktrees").is_dir()
-    return has_other_worktrees and bool(FolderView(ownership, folder, unrecorded=True).writing_runs)
+    return has_other_worktrees and FolderView(ownership, folder, unrecorded=True).first_write < math.inf
 
 
 @fact()
@@ -184,5 +185,5 @@ def other_repositories(facts: SessionFacts) -> list[Path]:
 @fact()
 def scratch_folders(facts: SessionFacts) -> dict[Path, Path | None]:
     """Maps each scratch folder to its real path, or to None if it does not exist."""
-    named = [as_folder(folder, facts.cwd) for folder in facts.options.temp or ("tmp",)]
+    named = [typed_path(folder, facts.cwd) for folder in facts.options.temp or ("tmp",)]
     return {folder: Path(os.path.realpath(folder)) if folder.is_dir() else None for folder in named}

@@ -3,7 +3,6 @@
 A change that the log cannot decide is marked as in doubt.
 """
 
-import itertools
 import math
 import operator
 import os
@@ -12,12 +11,11 @@ from functools import cached_property
 
 from tray_app.features.attribution.ownership import FolderView, Ownership
 from tray_app.features.attribution.spans import SLACK_MS, Spans
-from tray_app.features.attribution.unpushed_work import WHOLE_SECONDS, ChangeOrCommit, SessionWork
+from tray_app.features.attribution.unpushed_work import WHOLE_SECONDS, ChangeOrCommit, SessionWork, file_times
 from tray_app.git.history import by_path
 from tray_app.git.repository import Change, Commit, Delta
 from tray_app.model.paths import for_system_call
 from tray_app.model.text import Message
-from tray_app.system.files import within
 
 
 def _between(commits: list[Commit], time_field: str, first: float, last: float) -> list[Commit]:
@@ -37,19 +35,9 @@ class Inference:
         self.ownership = ownership
         self.view = FolderView(ownership, self.unpushed_work.folder, unrecorded=True)
         self.writing_runs = self.view.writing_runs
-        self.named = {
-            folder: groups for folder, groups in ownership.named.items() if within(folder, self.unpushed_work.folder)
-        }
-        self.first_write = self._first_write()
+        self.named = self.view.named
+        self.first_write = self.view.first_write
         self.index = self.unpushed_work.since(self.first_write)  # An older commit holds nothing of the session's.
-
-    def _first_write(self) -> float:
-        """Returns the earliest time at which an unrecorded call can have written here, or infinity."""
-        starts = [Spans(named.names.values()).first for named in itertools.chain(*self.named.values())]
-        starts += [runs.spans.first for runs in self.view.runs]
-        if self.ownership.window:
-            starts.append(self.ownership.window.start)
-        return min(starts, default=math.inf)
 
     def _claim(self, item: ChangeOrCommit, reason: Message, path: str | None = None) -> None:
         """Counts the item as the session's, unless it is pushed. Without `path`, all of its files count."""
@@ -203,9 +191,21 @@ class Inference:
             if change not in self.index.pushed_otherwise:
                 self.session_work.doubted.append(change)
 
+    def _doubt_carried_changes(self) -> None:
+        """Puts in doubt what may have been carried here from another worktree, where the same file changed as well."""
+        for worktree in self.unpushed_work.other_worktrees:
+            first_write = FolderView(self.ownership, worktree, unrecorded=True).first_write
+            if first_write == math.inf:
+                continue
+            for item in self.unpushed_work.since(math.inf).at_risk_since(first_write):
+                if isinstance(item, Change) and max(file_times(os.path.join(worktree, item.path))) >= first_write:
+                    self.session_work.doubted.append(item)
+
     def run(self) -> None:
         self._infer_by_name()
         self._infer_by_time()
         if self.writing_runs:
             self._doubt_later_changes()
             self._doubt_moved_folders()
+        if self.first_write == math.inf:
+            self._doubt_carried_changes()

@@ -236,6 +236,22 @@ class FolderView:
         """The commands that can have changed files here, rather than only made commits."""
         return [runs for runs in self.runs if not runs.only_commits]
 
+    @cached_property
+    def named(self) -> dict[str, list[NamedFiles]]:
+        """The files here that calls wrote by name, by their folder."""
+        return {folder: groups for folder, groups in self.ownership.named.items() if within(folder, self.folder)}
+
+    @cached_property
+    def first_write(self) -> float:
+        """The earliest time at which a call can have written here, or infinity."""
+        all_named = (named for groups in self.named.values() for named in groups)
+        all_spans = [Spans(named.names.values(), without=self._ignored_calls[named.group]) for named in all_named]
+        all_spans += [runs.spans for runs in self.runs]
+        starts = [spans.first for spans in all_spans if spans]
+        if self.ownership.window:
+            starts.append(self.ownership.window.start)
+        return min(starts, default=math.inf)
+
     @property
     def period(self) -> tuple[float, float]:
         """The first and the last time at which the session can have changed a file here that it did not name."""

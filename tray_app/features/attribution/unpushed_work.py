@@ -14,12 +14,13 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 
 from tray_app.features.recording import Edit
 from tray_app.git.content import DiffLevel, LineHashes
-from tray_app.git.folders import common_folder
+from tray_app.git.folders import common_folder, worktrees_of
 from tray_app.git.history import History, by_path
 from tray_app.git.repository import Blob, Change, Commit, Delta, Repository, commits
 from tray_app.git.saves import read_messages
@@ -32,7 +33,7 @@ WHOLE_SECONDS = 999  # Git stores no milliseconds, so a commit may be this many 
 OPENED = 1000  # Files are read for only this many of the newest unpushed commits, and as many pushed ones.
 
 
-def _times(path: str) -> tuple[float, float]:
+def file_times(path: str) -> tuple[float, float]:
     """Returns the mtime and ctime of a file in milliseconds. If it is gone, its nearest existing folder is used."""
     while not os.path.lexists(for_system_call(path)) and path != os.path.dirname(path):
         path = os.path.dirname(path)
@@ -128,7 +129,7 @@ class UnpushedWork:
         self.opened = [*newest_first[:OPENED], *repository.stashes[:OPENED]]
         unopened = [*newest_first[OPENED:], *repository.stashes[OPENED:]]
         self.unopened_until = max(map(self.last_changed, unopened), default=-math.inf)
-        self.times = functools.cache(lambda path: _times(os.path.join(repository.dir, os.path.normpath(path))))
+        self.times = functools.cache(lambda path: file_times(os.path.join(repository.dir, os.path.normpath(path))))
         self._index_of_newest = functools.cache(
             lambda count: PathIndex(self, self.commits[len(self.commits) - count :])
         )
@@ -138,6 +139,10 @@ class UnpushedWork:
     def place(self, path: str) -> str:
         """Turns a path in the repository into an absolute one that can be compared with canonical paths."""
         return os.path.join(self.folder, fold_case(os.path.normpath(path)))
+
+    @cached_property
+    def other_worktrees(self) -> list[Path]:
+        return [folder for folder in worktrees_of(Path(self.common)) if canonical(folder) != self.folder]
 
     @property
     def whole_place(self) -> str:

@@ -23,7 +23,7 @@ from tray_app.dsh.session_lock import LOCK_FILE
 from tray_app.engine import stored
 from tray_app.features import recording
 from tray_app.features.bin.entries import BinEntry, BinItem
-from tray_app.model.paths import for_display, for_system_call
+from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Problem, Refused, Unreadable, cause_of
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, entries, move, remove_matching, remove_tree, within, write_atomically
@@ -90,11 +90,11 @@ class Bin(Struct, frozen=True):
 
         It is on the same disk as the sessions even if `sessions` is a link, so a delete is a single rename.
         """
-        return cls(sessions, Path(for_display(os.path.realpath(sessions))).parent / "closeout" / "bin")
+        return cls(sessions, Path(without_long_prefix(os.path.realpath(sessions))).parent / "closeout" / "bin")
 
     @classmethod
     def in_home(cls, sessions: Path) -> "Bin":
-        return cls(sessions, Path(for_display(os.path.realpath(sessions.parent))) / "closeout" / "bin")
+        return cls(sessions, Path(without_long_prefix(os.path.realpath(sessions.parent))) / "closeout" / "bin")
 
     @classmethod
     def for_sessions(cls, sessions: Path) -> "Bin":
@@ -110,7 +110,7 @@ class Bin(Struct, frozen=True):
     @classmethod
     def for_log(cls, log: LogFile, dsh: DshFacts) -> "Bin":
         """Returns the bin for a session. Raises Refused if the session is in a home that is not trusted."""
-        sessions = Path(for_display(log.path)).parents[2]
+        sessions = Path(without_long_prefix(log.path)).parents[2]
         if canonical(sessions) not in map(canonical, dsh.trusted_session_folders):
             raise Refused(msg("it is in a home that you have not named; set DSH_HOME to {home}", home=sessions.parent))
         return cls.for_sessions(sessions)
@@ -127,7 +127,7 @@ class Bin(Struct, frozen=True):
         return home_lock(self.folder.parent.parent)
 
     def item_for(self, path: Path) -> BinItem:
-        path = Path(for_display(path))
+        path = Path(without_long_prefix(path))
         if path.parent.is_relative_to(self.sessions):
             return BinItem("sessions", path.relative_to(self.sessions).as_posix())
         if path.parent.is_relative_to(self.home):
@@ -190,7 +190,7 @@ class Bin(Struct, frozen=True):
 
     def _new_slot(self, entry: BinEntry) -> Slot:
         folder = self.folder / f"{time.time_ns()}-{os.urandom(3).hex()}"
-        entry = replace(entry, sessions=for_display(os.path.realpath(self.sessions)))
+        entry = replace(entry, sessions=without_long_prefix(os.path.realpath(self.sessions)))
         stored.save(folder / _ENTRY, entry)
         return Slot(self, folder, entry, SlotState.EMPTY)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tray_app.engine import settings
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Touches
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.text import msg
 from tray_app.system.files import canonical
 
@@ -20,7 +20,7 @@ class AllowGates(Action[Plan], frozen=True):
         gate_folders = [
             folder
             for folder in settings.load_or_defaults().gate_folders
-            if canonical(as_folder(folder)) != canonical(self.root)
+            if canonical(typed_path(folder)) != canonical(self.root)
         ]
         if self.is_wanted:
             gate_folders.append(str(self.root))

@@ -9,7 +9,7 @@ from tray_app.engine.checks import Check, guarded
 from tray_app.engine.facts import fact
 from tray_app.features.gates import results
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.pages import OpenPath
 from tray_app.model.text import Message, msg
 from tray_app.system import programs, sandbox
@@ -64,7 +64,7 @@ def gate_folder(facts: SessionFacts) -> Path | None:
     opted_in = facts.dsh.settings.gate_folders
     if named or not opted_in:
         return named
-    return facts.root if canonical(facts.root) in {canonical(as_folder(folder)) for folder in opted_in} else None
+    return facts.root if canonical(facts.root) in {canonical(typed_path(folder)) for folder in opted_in} else None
 
 
 @fact()

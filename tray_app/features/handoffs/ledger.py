@@ -11,7 +11,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import LEDGER_FOLDER, SessionFacts
 from tray_app.engine.facts import fact
 from tray_app.features.handoffs import skeleton
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message, msg, printable
 from tray_app.system.files import canonical, entries, read_bytes
@@ -66,7 +66,7 @@ def workspace(facts: SessionFacts) -> Workspace:
     home = facts.home
     has_own_ledger = (root / LEDGER_FOLDER).is_dir() and canonical(root) != canonical(home)
     if facts.options.handoffs:
-        return Workspace(root, as_folder(facts.options.handoffs, facts.cwd), has_own_ledger)
+        return Workspace(root, typed_path(facts.options.handoffs, facts.cwd), has_own_ledger)
     if has_own_ledger:
         return Workspace(root, root / LEDGER_FOLDER, has_own_ledger=True)
     import hashlib

@@ -20,7 +20,7 @@ from tray_app.dsh.profile import faults
 from tray_app.features.hosts.ending import QuitHost
 from tray_app.features.hosts.starting import await_host, launch, only_start, start_folder
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Problem, Refused
 from tray_app.model.text import Message, msg
 from tray_app.system.processes import is_alive
@@ -44,7 +44,7 @@ def next_start(host: Host, profile: str) -> faults.StartTarget:
     if folder is None or (profile and not folder.is_dir()):
         raise Refused(msg("the folder {path} does not exist", path=folder))
     program = launches.with_node_options(host.launch.command, _process_of(host).cmdline())
-    patches = tuple(as_folder(patch, host.cwd) for patch in host.launch.patches)
+    patches = tuple(typed_path(patch, host.cwd) for patch in host.launch.patches)
     for file in (Path(program[0]), Path(program[-1]), *patches):
         if not file.is_file():
             raise Refused(msg("DSH could not start again, because {path} no longer exists", path=file))

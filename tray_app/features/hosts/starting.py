@@ -20,7 +20,7 @@ from tray_app.dsh.last_runs import Run, last_runs
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, next_command
 from tray_app.engine.jobs import Job, attempt
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, Touches, done
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, msg
@@ -158,7 +158,7 @@ class StartDsh(Action[StartPlan], frozen=True):
         """Decides how to start DSH: as in its last run with a page, or by default, with the user's choices applied."""
         run = next((run for run in reversed(last_runs(dsh)) if run.profile not in _WITHOUT_A_PAGE), None)
         if run is None:
-            patches = tuple(str(as_folder(patch)) for patch in dsh.settings.rehearsal_patches)
+            patches = tuple(str(typed_path(patch)) for patch in dsh.settings.rehearsal_patches)
             run = Run(
                 home=str(dsh.home),
                 profile="web",

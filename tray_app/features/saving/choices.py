@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.model.options import SaveChoices, as_folder
+from tray_app.model.options import SaveChoices, typed_path
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system.files import canonical, fold_case, within
@@ -16,7 +16,7 @@ class NamedPaths:
     def __init__(self, typed: tuple[str, ...], base: Path) -> None:
         self._typed = {}
         for text in typed:
-            path = as_folder(text, base)
+            path = typed_path(text, base)
             # A link that is named is itself the file, unless it leads to a folder.
             place = canonical(path) if path.is_dir() else os.path.join(canonical(path.parent), fold_case(path.name))
             self._typed[place] = text

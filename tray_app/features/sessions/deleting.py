@@ -17,7 +17,7 @@ from tray_app.features.sessions.listing import check_logs, describe, top_level_l
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import SessionInfo
 from tray_app.model.findings import Group
-from tray_app.model.paths import for_display
+from tray_app.model.paths import without_long_prefix
 from tray_app.model.problems import Problem, Refused
 from tray_app.model.reports import SessionReport
 from tray_app.model.text import Message, msg, plural, shortened
@@ -58,7 +58,7 @@ class DeleteSession(Action[Plan], frozen=True):
 
     def _paths(self, home: Path) -> list[Path]:
         """Returns the folders of the session and its subagents, followed by DSH's cache file for each."""
-        folders = [Path(for_display(log.path)).parent for log in self.family]
+        folders = [Path(without_long_prefix(log.path)).parent for log in self.family]
         cache = home / "storages" / "session_projcache" / "sessions"
         return [*folders, *(cache / f"{folder.name}.json" for folder in folders)]
 

@@ -17,7 +17,7 @@ from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
 from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
-from tray_app.model.paths import for_display, for_system_call
+from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system import programs
@@ -104,7 +104,9 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
                 *(rewrite.changes or [msg("Nothing is left out.")]),
                 msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
-            touches=Touches(paths=(Path(for_display(log.path)), Bin.for_log(log, dsh).folder), programs=(command[-1],)),
+            touches=Touches(
+                paths=(Path(without_long_prefix(log.path)), Bin.for_log(log, dsh).folder), programs=(command[-1],)
+            ),
             command=command,
             changes=tuple(rewrite.changes),
             verb=msg("&Repair"),

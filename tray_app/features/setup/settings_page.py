@@ -8,7 +8,7 @@ from tray_app.engine.steps import Composite, plan_of, step
 from tray_app.features.setup.changing import ChangeSettings
 from tray_app.features.setup.parts import SetUp, status
 from tray_app.model.actions import Consent, Plan
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.model.views import Part, Setup
@@ -29,7 +29,7 @@ class SaveSetup(Composite[Plan], frozen=True):
 
     def plan(self) -> Plan:
         typed_home = self.after.settings.dsh_home.strip()
-        home = as_folder(typed_home) if typed_home else self.before.home
+        home = typed_path(typed_home) if typed_home else self.before.home
         if home.exists() and not home.is_dir():
             raise Refused(msg("{path} is a file, and DSH's home is a folder", path=home))
         old = asdict(self.before.settings)

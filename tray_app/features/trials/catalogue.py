@@ -15,7 +15,7 @@ from typing import Any
 
 from tray_app.dsh.profile.documents import dig, names_in
 from tray_app.features.trials.records import Plugin
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.text import msg
 from tray_app.model.views import Suggestion, Suggestions
@@ -163,7 +163,7 @@ def normalised(spec: str) -> str:
     spec = spec.strip()
     if _REGISTRY_SPEC.fullmatch(spec) and not spec.endswith((".tgz", ".tar.gz")):
         return spec
-    path = as_folder(spec.removeprefix("file:"))
+    path = typed_path(spec.removeprefix("file:"))
     if not path.exists():
         raise Refused(msg("{spec} is not a registry name, a folder or an archive", spec=spec))
     if os.name == "nt" and _SHELL_ACTS_ON.search(str(path)):

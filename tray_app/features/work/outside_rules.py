@@ -21,7 +21,7 @@ from tray_app.features.attribution import (
     ownership_of,
     scratch_folders,
 )
-from tray_app.features.work.repository_rules import LISTED
+from tray_app.features.work.wording import LISTED
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file

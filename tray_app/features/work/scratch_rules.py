@@ -16,7 +16,8 @@ from tray_app.features.attribution import (
     scratch_folders,
 )
 from tray_app.features.saving import keep_places
-from tray_app.features.work.repository_rules import KEPT, LISTED, because
+from tray_app.features.work.saved_rules import KEPT
+from tray_app.features.work.wording import LISTED, because
 from tray_app.model.details import ScratchDetails, ScratchFile
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath

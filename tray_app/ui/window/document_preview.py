@@ -6,7 +6,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
 from tray_app.model.actions import Action, Result
-from tray_app.model.options import as_folder
+from tray_app.model.options import typed_path
 from tray_app.model.text import tr
 from tray_app.model.views import DocumentPlan
 from tray_app.ui.context import WindowContext
@@ -47,7 +47,7 @@ class DocumentPreview(Window):
             else:
                 self.problem.show_text(result.text)
 
-        edited = replace(self._plan, text=self.editor.toPlainText(), path=as_folder(self.path.text(), self._plan.root))
+        edited = replace(self._plan, text=self.editor.toPlainText(), path=typed_path(self.path.text(), self._plan.root))
         self._context.performer.perform(
             self._action,
             self._bar,
