@@ -131,14 +131,14 @@ def test_saved_work_is_found_and_brought_back_after_its_session_has_gone(desktop
     (workspace / "main.py").write_text("old\nby the user\n")
     screen.click("^Bring back…")
     screen.click("^Bring back$")
-    until(lambda: "Nothing was changed" in screen.text())
+    until(lambda: "Nothing was changed" in screen.text("Saved work"))
     screen.screenshot("saved-conflict")
     screen.click("^Cancel$")
     assert sorted(path.name for path in workspace.iterdir()) == [".git", "main.py"]
     git(workspace, "checkout", ".")
     screen.click("^Bring back…")
     screen.click("^Bring back$")
-    until(lambda: "2 files were brought back" in screen.text())
+    until(lambda: "2 files were brought back" in screen.text("Saved work"))
     screen.screenshot("saved")
     assert (workspace / "new.txt").read_text() == "by the agent\n"
     assert not (workspace / ".env").exists()

@@ -24,7 +24,7 @@ _supported_programs: set[str] = set()
 
 
 @contextmanager
-def _without_a_git() -> Iterator[None]:
+def _gitpython_probe_disabled() -> Iterator[None]:
     """Keeps GitPython from running git while it is imported.
 
     It would run the first `git` that it finds, which on Windows may be one in the working directory.
@@ -40,7 +40,7 @@ def _without_a_git() -> Iterator[None]:
         os.environ.update(users_values)
 
 
-with _without_a_git():
+with _gitpython_probe_disabled():
     from git import Git
 
 
@@ -64,6 +64,7 @@ class GitCommand(Git):
     def execute(  # type: ignore[override]
         self, command: Sequence[Any], istream: IO[bytes] | None = None, env: dict[str, str] | None = None
     ) -> programs.Finished:
+        """GitPython calls this with a whole command line. The git that Closeout found replaces its first word."""
         inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
         # Git's messages are searched for warnings, so they must be in English.
         environment = inherited | {"LANGUAGE": "C", "LC_ALL": "C"} | self.environment() | (env or {})
@@ -94,7 +95,10 @@ class GitCommand(Git):
         env: dict[str, str] | None = None,
         **options: object,
     ) -> programs.Finished:
-        """Runs a git subcommand. `stdin_data` goes to its standard input."""
+        """Runs a git subcommand. `stdin_data` goes to its standard input.
+
+        The options become flags: `max_count=1` gives `--max-count=1`, and `z=True` gives `-z`.
+        """
         with programs.input_file(stdin_data) as file:
             finished: programs.Finished = getattr(self, subcommand)(*arguments, istream=file, env=env, **options)
             return finished

@@ -41,17 +41,23 @@ def _rewritten(url: str, settings: Settings, rule: str) -> str | None:
     return max(matches)[1] if matches else None
 
 
-def _push_urls(settings: Settings) -> dict[str, tuple[str, ...]]:
-    """Returns where a push to each remote goes. A password in a URL is masked."""
+def _remote_urls(settings: Settings, for_pushing: bool) -> dict[str, tuple[str, ...]]:
+    """Returns where each remote is pushed to, or fetched from. A password in a URL is masked."""
     urls: dict[str, dict[str, tuple[str, ...]]] = {"url": {}, "pushurl": {}}
     for key, value in settings:
         match = _REMOTE_URL.fullmatch(key)
         if match:
             name, kind = match.groups()
-            for_pushing = _rewritten(value, settings, "pushinsteadof") if kind == "url" else None
-            url = for_pushing or _rewritten(value, settings, "insteadof") or value
+            only_for_pushing = _rewritten(value, settings, "pushinsteadof") if for_pushing and kind == "url" else None
+            url = only_for_pushing or _rewritten(value, settings, "insteadof") or value
             urls[kind][name] = (*urls[kind].get(name, ()), mask(url))
-    return dict(sorted((urls["url"] | urls["pushurl"]).items()))
+    return dict(sorted((urls["url"] | urls["pushurl"] if for_pushing else urls["url"]).items()))
+
+
+def _repository_named(url: str) -> str:
+    """Returns the host and the path of a URL, which are the same for its https and its ssh form."""
+    without_user = re.sub(r"^(\w+://)?([^/@]+@)?", "", url)
+    return re.sub(r":(\d+/)?", "/", without_user, count=1).rstrip("/").removesuffix(".git").lower()
 
 
 def _usual_hooks(folder: Path) -> str:
@@ -72,7 +78,8 @@ class GitReader:
             raise Unreadable(msg("it is not a git repository"))
         settings = self._read_settings(folder)
         self._private_dir = PrivateGitDir(folder, settings)
-        self.remotes = _push_urls(settings)
+        self.remotes = _remote_urls(settings, for_pushing=True)
+        self._fetch_urls = _remote_urls(settings, for_pushing=False)
         self.push_settings = {key: value for key, value in settings if _PUSH_SETTING.fullmatch(key)}
         self.is_partial_clone = any(key.endswith((".promisor", ".partialclone")) for key, _ in settings)
         self.trusts_modes = dict(settings).get("core.filemode", "true").lower() not in ("false", "no", "off", "0")
@@ -81,6 +88,11 @@ class GitReader:
     @property
     def has_remotes(self) -> bool:
         return bool(self.remotes)
+
+    def pushes_elsewhere(self, remote: str) -> bool:
+        """Whether a push goes to another repository than the one that is fetched. Git does not know what that has."""
+        fetched = set(map(_repository_named, self._fetch_urls.get(remote, ())[:1]))
+        return not fetched.issuperset(map(_repository_named, self.remotes[remote]))
 
     def _read_settings(self, folder: Path) -> Settings:
         """Lists git's settings. This is the only command that sees the real configuration, and it only prints it."""

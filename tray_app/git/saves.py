@@ -12,6 +12,7 @@ BRANCH_PREFIX = "closeout/"
 SAVE_REFS = (f"refs/heads/{BRANCH_PREFIX}", f"refs/remotes/**/{BRANCH_PREFIX}*")
 REF_FORMAT = "%(refname) %(objectname) %(committerdate:unix)"
 _VERSION = 2  # A message of version 1 has only its subject.
+_OTHER_VERSIONS = "Closeout-Other-Versions: yes"
 _SAVE_REF = re.compile(rf"refs/(?:heads|remotes/(?P<remote>.+?))/(?P<branch>{BRANCH_PREFIX}[^/]+)")
 
 
@@ -45,6 +46,7 @@ class SaveMessage(Struct, frozen=True):
     base: str | None = None  # The files are changes to this commit. It is empty if there was none, and None if unknown.
     # Git may store other bytes than the file has, as it does for LFS. Each such blob's id comes with the file's hash.
     raw_hashes: frozenset[tuple[str, int]] = frozenset()
+    has_other_versions: bool = False  # It holds versions, as from a stash, that the next commit replaces.
 
     def as_text(self) -> str:
         lines = [
@@ -55,6 +57,8 @@ class SaveMessage(Struct, frozen=True):
             f"Closeout-Base: {self.base or 'none'}",
             *(f"Closeout-Raw: {blob_id} {raw_hash}" for blob_id, raw_hash in sorted(self.raw_hashes)),
         ]
+        if self.has_other_versions:
+            lines.append(_OTHER_VERSIONS)
         return "\n".join(lines) + "\n"
 
     @classmethod
@@ -68,14 +72,19 @@ class SaveMessage(Struct, frozen=True):
             session=session[1] if session else "",
             base=(base[1] or "") if base else None,
             raw_hashes=frozenset((blob_id, int(raw_hash)) for blob_id, raw_hash in raw_hashes),
+            has_other_versions=_OTHER_VERSIONS in body,
         )
 
 
-def read_messages(git: GitReader, commit_ids: Iterable[str]) -> dict[str, SaveMessage]:
+def message_texts(git: GitReader, commit_ids: Iterable[str]) -> dict[str, str]:
     """Returns the message of each of these commits, by its id."""
     commit_ids = set(commit_ids)
     if not commit_ids:
         return {}
     output = git.output("log", "--", lines=commit_ids, stdin=True, no_walk=True, z=True, format="%H %B")
     records = (record.partition(" ") for record in output.split("\0") if record)
-    return {commit_id: SaveMessage.parse(text) for commit_id, _, text in records}
+    return {commit_id: text for commit_id, _, text in records}
+
+
+def read_messages(git: GitReader, commit_ids: Iterable[str]) -> dict[str, SaveMessage]:
+    return {commit_id: SaveMessage.parse(text) for commit_id, text in message_texts(git, commit_ids).items()}

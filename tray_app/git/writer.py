@@ -1,4 +1,4 @@
-"""Git with the user's own configuration, only for running an action. It never asks for a password."""
+"""Runs the git commands that change something, such as a commit or a push. They never ask for a password."""
 
 import os
 import re
@@ -12,8 +12,10 @@ from tray_app.model.secrets import mask
 from tray_app.model.text import msg, shortened
 from tray_app.system.programs import Finished
 
-_LIMIT = 600
+_TIME_LIMIT = 600  # seconds
+_MAX_ERROR_LENGTH = 600
 _NEVER_ASK = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+# These keep git from starting a monitor, from leaving files beside a temporary index, and from refusing a file.
 _SETTINGS = (
     "core.fsmonitor=",
     "core.splitIndex=false",
@@ -35,11 +37,13 @@ def without_prompts(ssh_command: str) -> str:
 
 
 class GitWriter:
+    """Git with the user's own configuration, so the repository's hooks and filters run. Only actions may use it."""
+
     def __init__(self, folder: Path, cancel: threading.Event | None = None, index: Path | None = None) -> None:
         """If `index` is given, git uses that file and leaves the repository's own index alone."""
         from tray_app.git.command import GitCommand
 
-        self._git = GitCommand(folder, _LIMIT, cancel)
+        self._git = GitCommand(folder, _TIME_LIMIT, cancel)
         self._git.set_persistent_git_options(c=list(_SETTINGS), literal_pathspecs=True)
         self._git.update_environment(**_NEVER_ASK)
         if index:
@@ -56,7 +60,7 @@ class GitWriter:
         finished = self.attempt(subcommand, *arguments, **options)
         if finished.code:
             lines = [line.strip() for line in finished.errors.splitlines() if not line.startswith("hint:")]
-            error_text = shortened(mask(" ".join(filter(None, lines))), 600)
+            error_text = shortened(mask(" ".join(filter(None, lines))), _MAX_ERROR_LENGTH)
             raise Unreadable(msg("git refused: {error}", error=error_text or finished.code))
         return finished.output.removesuffix("\n")
 
@@ -69,9 +73,18 @@ class GitWriter:
         program = Path(os.environ.get("GIT_SSH") or "ssh").as_posix()
         return named or shlex.quote(program)
 
+    def _ssh_environment(self) -> dict[str, str]:
+        return {"GIT_SSH_COMMAND": without_prompts(self._ssh_command())}
+
     def push(self, remote: str, refspec: str, **options: Any) -> None:
         """Pushes exactly one ref, whatever the settings would add to it."""
-        environment = {"GIT_SSH_COMMAND": without_prompts(self._ssh_command())}
-        self.run(
-            "push", "--", remote, refspec, no_follow_tags=True, recurse_submodules="no", env=environment, **options
-        )
+        options |= {"no_follow_tags": True, "recurse_submodules": "no"}
+        self.run("push", "--", remote, refspec, env=self._ssh_environment(), **options)
+
+    def delete_on_remote(self, remote: str, ref: str, commit_id: str) -> None:
+        """Deletes a ref unless someone has moved it from that commit. It is no error if the ref is gone already."""
+        try:
+            self.push(remote, f":{ref}", force_with_lease=f"{ref}:{commit_id}")
+        except Unreadable:
+            if self.run("ls_remote", "--", remote, ref, env=self._ssh_environment()):
+                raise

@@ -8,6 +8,7 @@ from tests.support import places, repos
 from tests.support.logs import Log
 from tests.support.repos import everything_in, git, remote_of
 from tray_app.features.saving import risks
+from tray_app.git.reader import GitReader
 
 pytestmark = pytest.mark.thorough
 KEY = "api_key = 'q7Zr2Lk9Xw4Tb8Nc1Vd6'\n"
@@ -194,3 +195,67 @@ def test_another_sessions_save_is_not_called_someone_elses_commit(agent, home, w
     save()
     ids = closeout("--session", Log(home, workspace).end().id, "--cwd", workspace).ids()
     assert ("saved-others" in ids, "unpushed-others" in ids) == (True, False)
+
+
+def test_a_keep_does_not_cover_a_later_save_of_newer_content(agent, workspace, save, verdict):
+    for text, words in (("one", ["--keep-local", "a.txt"]), ("two", [])):
+        time.sleep(0.02)
+        with agent.call():
+            (workspace / "a.txt").write_text(text)
+        save(*words)
+    git(workspace, "clean", "-f")
+    assert verdict() == "no-delete"
+
+
+@pytest.mark.parametrize("then", ["status", "add ."])
+def test_a_large_file_that_the_user_has_changed_too_is_not_selected(then, agent, workspace, save):
+    rows = "a row\n" * 200_000
+    repos.commit(workspace, "a.csv", rows, hours_ago=2)
+    git(workspace, "push")
+    (workspace / "a.csv").write_text(f"{rows}the user's\n")
+    with agent.call():
+        (workspace / "a.csv").write_text(f"{rows}the user's\nits own\n")
+    git(workspace, *then.split())
+    assert save("--push")["saved"] == []
+
+
+def test_renaming_the_users_unpushed_file_does_not_publish_it(agent, workspace, save):
+    repos.commit(workspace, "notes.txt", "private\nthoughts\n", hours_ago=1)
+    with agent.call():
+        git(workspace, "mv", "notes.txt", "renamed.txt")
+    save("--push")
+    assert b"thoughts" not in everything_in(remote_of(workspace))[1]
+
+
+def test_a_secret_in_a_commit_message_stays_here(agent, workspace, save, verdict):
+    with agent.call():
+        repos.commit(workspace, "a.txt")
+        git(workspace, "commit", "--amend", "-m", KEY)
+    assert (save("--push").code, verdict()) == (0, "safe")
+    assert b"q7Zr" not in everything_in(remote_of(workspace))[1]
+
+
+def test_a_flag_does_not_push_to_another_repository_than_is_fetched(agent, workspace, tmp_path, save):
+    git(workspace, "init", "--bare", tmp_path / "public.git")
+    git(workspace, "remote", "set-url", "--push", "origin", tmp_path / "public.git")
+    with agent.call():
+        (workspace / "a.txt").write_text("a")
+    assert save("--push").code == 1
+    assert everything_in(tmp_path / "public.git")[0] == set()
+    git(workspace, "remote", "set-url", "origin", "https://me@host.invalid/team/app")
+    git(workspace, "remote", "set-url", "--push", "origin", "git@host.invalid:team/app.git")
+    assert not GitReader(workspace).pushes_elsewhere("origin")
+
+
+def test_each_worktree_keeps_its_own_branch(agent, workspace, tmp_path, save):
+    git(workspace, "worktree", "add", "--detach", tmp_path / "tree")
+    with agent.call(command="./tool", description="Run", workdir=str(tmp_path / "tree")):
+        (tmp_path / "tree" / "main.py").write_text("two")
+    assert [row["branch"] for row in save("--push")["saved"]] == [f"closeout/{agent.log.id[8:16]}-tree"]
+
+
+def test_a_presentation_is_no_key(agent, workspace, save):
+    with agent.call():
+        (workspace / "talk.key").write_bytes(b"PK\3\4\0")
+        (workspace / "master.key").write_text("0123456789abcdef")
+    assert save()["saved"][0]["files"] == ["talk.key"]

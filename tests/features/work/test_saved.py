@@ -148,3 +148,34 @@ def test_a_large_file_and_thousands_of_small_ones(agent, workspace, save, verdic
     git(workspace, "clean", "-f")
     assert closeout("saved", "bring-back", agent.log.id, "--yes").code == 0
     assert working_files(workspace) == expected
+
+
+def test_a_save_that_also_holds_a_stash_is_not_merged_with_its_newest_version(agent, workspace, save, closeout):
+    with agent.call():
+        (workspace / "main.py").write_text("approach one\n")
+    git(workspace, "stash")
+    with agent.call():
+        (workspace / "main.py").write_text("approach two\n")
+    save("--push")
+    git(workspace, "commit", "-am", "Two")
+    git(workspace, "push")
+    assert closeout("saved")["saved"][0]["merged"] is False
+
+
+def test_a_branch_that_the_remote_has_deleted_already_can_be_dropped(save_id, workspace, closeout):
+    git(remote_of(workspace), "branch", "-D", f"closeout/{save_id}")
+    assert closeout("saved", "drop", save_id, "--yes", "--force").code == 0
+    assert closeout("saved")["saved"] == []
+
+
+def test_a_file_that_became_a_folder_comes_back_and_is_undone(agent, workspace, save, closeout):
+    with agent.call():
+        (workspace / "main.py").unlink()
+        (workspace / "main.py").mkdir()
+        (workspace / "main.py" / "x").write_text("x")
+    save()
+    git(workspace, "reset", "--hard")
+    assert closeout("saved", "bring-back", agent.log.id, "--yes").code == 0
+    assert (workspace / "main.py" / "x").read_text() == "x"
+    assert closeout("saved", "undo", agent.log.id).code == 0
+    assert (workspace / "main.py").read_text() == "old\n"

@@ -69,6 +69,11 @@ def test_a_secret_that_the_remote_has_already_is_not_news():
     assert adds_secret(pushed + b"\n" + SECRETS[2].encode(), pushed)
 
 
+def test_another_private_key_is_news_although_all_begin_alike():
+    start = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{RANDOM[:70]}\n"
+    assert adds_secret(f"{start}real".encode(), f"{start}dummy".encode())
+
+
 def test_some_files_are_secret_by_their_name():
     assert all(map(has_secret_name, [".env", "app/.env.local", "prod.env", "id_ed25519", "a/B.PFX", ".netrc"]))
     assert not any(map(has_secret_name, [".env.example", "env.py", "id_rsa.pub", "keys.ts", ".environment/a.py"]))

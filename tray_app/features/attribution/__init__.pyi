@@ -1,7 +1,7 @@
-from .decisions import UNKNOWN_FOLDER, decide, decisions_file, decisions_of
+from .decisions import UNKNOWN_FOLDER, decide, decisions_file, decisions_of, place_in_save
 from .facts import DISK_LIMIT, disk, family, ownership_of, scratch_folders
 from .ownership import FolderView, Ownership
-from .repositories import Attribution, attribute_work, has_lost_command
+from .repositories import attribute_work, has_lost_command
 from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS
 from .scratch_work import find_scratch_work
 from .session_work import is_branch_of, save_branch
@@ -14,7 +14,6 @@ __all__ = [
     "SKIPPED_FOLDERS",
     "SLACK_MS",
     "UNKNOWN_FOLDER",
-    "Attribution",
     "ChangeOrCommit",
     "FolderView",
     "Ownership",
@@ -31,6 +30,7 @@ __all__ = [
     "has_lost_command",
     "is_branch_of",
     "ownership_of",
+    "place_in_save",
     "save_branch",
     "scratch_folders",
     "tally",

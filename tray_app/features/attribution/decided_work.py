@@ -1,23 +1,26 @@
 """Takes out of a session's work what the user keeps on this computer only, or has said is someone else's."""
 
-from tray_app.features.attribution.decisions import Decisions
+from tray_app.features.attribution.decisions import Decisions, place_in_save
 from tray_app.features.attribution.unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork
-from tray_app.git.repository import Change
+from tray_app.git.repository import Change, Commit
 
 
 def _changed_at(item: ChangeOrCommit, unpushed_work: UnpushedWork) -> float:
-    if isinstance(item, Change):
-        return unpushed_work.last_changed(item)
-    return 0 if item.is_a_save else item.made_at  # A save only copies work that is judged by its own time.
+    return unpushed_work.last_changed(item) if isinstance(item, Change) else item.made_at
 
 
 def _is_kept(item: ChangeOrCommit, paths: list[str], work: SessionWork, decisions: Decisions) -> bool:
     """Whether each of these files of the item was kept since it last changed, by itself or with its repository."""
     unpushed_work = work.unpushed_work
-    changed_at = _changed_at(item, unpushed_work)
-    if decisions.kept_until(unpushed_work.whole_place) >= changed_at:
+
+    def is_place_kept(place: str) -> bool:
+        if isinstance(item, Commit) and item.is_a_save:
+            return place_in_save(place, item.id) in decisions.kept
+        return decisions.kept_until(place) >= _changed_at(item, unpushed_work)
+
+    if is_place_kept(unpushed_work.whole_place):
         return True
-    return bool(paths) and all(decisions.kept_until(unpushed_work.place(path)) >= changed_at for path in paths)
+    return bool(paths) and all(is_place_kept(unpushed_work.place(path)) for path in paths)
 
 
 def _is_settled_doubt(item: ChangeOrCommit, work: SessionWork, decisions: Decisions) -> bool:

@@ -88,10 +88,24 @@ class SavesReader:
                 break
         return sorted(deltas.values())
 
+    def _other_versions(self, tip: str) -> list[Delta]:
+        """Returns the versions that only the branch's earlier commits hold, such as those from a stash."""
+        saves = self._saves_from(tip)
+        messages = read_messages(self._git, (commit.id for commit in saves))
+        deltas = []
+        for commit in saves:
+            if messages[commit.id].has_other_versions:
+                changed = self._history.between(commit.parents[0] if commit.parents else None, commit.id)
+                paths = {delta.path for delta in changed}
+                since_base = self._history.between(messages[commit.id].base, commit.id)
+                deltas += [delta for delta in since_base if delta.path in paths]
+        return deltas
+
     def _is_merged(self, tip: str, deltas: list[Delta]) -> bool:
         """Whether another pushed branch has the save's commit, or has made all of the same changes."""
         if not self._unmerged(tip):
             return True
+        deltas = [*deltas, *self._other_versions(tip)]
         later = commits(self._git, *_OTHER_PUSHED_BRANCHES, f"^{tip}", limit=_SEARCHED)
         pushed = by_path(self._history.pushed_deltas(later))
         if not all(delta.path in pushed for delta in deltas):

@@ -3,28 +3,21 @@
 import os
 from pathlib import Path
 
-from tray_app.features import saving
 from tray_app.features.saved import undoing, working_files
 from tray_app.features.saved.branches import SaveBranch, read_branch
 from tray_app.features.saved.merging import Merge, Merger
-from tray_app.features.saved.undoing import LISTED, Replacement, UndoBringBack
+from tray_app.features.saved.plans import LISTED, BranchPlan
+from tray_app.features.saved.undoing import Replacement, UndoBringBack
 from tray_app.features.saved.working_files import FileState, place_in, state_of
 from tray_app.git import programs_run
 from tray_app.git.folders import common_git_folder
 from tray_app.git.reader import GitReader
 from tray_app.git.repository import SUBMODULE, Delta
 from tray_app.git.writer import GitWriter
-from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Touches, done
+from tray_app.model.actions import Action, Outcome, Progress, Result, Touches, done
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 from tray_app.system import sandbox
-
-
-class BranchPlan(Plan, frozen=True, kw_only=True):
-    branch: SaveBranch
-
-    def has_same_effect(self, current: "BranchPlan") -> bool:
-        return self.branch == current.branch
 
 
 def _is_submodule(delta: Delta) -> bool:
@@ -60,7 +53,7 @@ class BringBack(Action[BranchPlan], frozen=True):
             lines=(
                 msg("The saved changes are merged into these files, and are not committed:"),
                 *first_few([verbatim(path) for path in files], LISTED),
-                *saving.program_lines(hooks, filters),
+                *programs_run.program_lines(hooks, filters),
             ),
             touches=Touches(paths=(*(self.folder / path for path in files), *own_places), programs=(*hooks, *filters)),
             verb=msg("&Bring back"),
@@ -134,7 +127,7 @@ class OpenInWorktree(Action[BranchPlan], frozen=True):
         common = common_git_folder(self.folder)
         return BranchPlan(
             title=msg("Open {branch} in a new worktree at {path}", branch=self.branch, path=self.destination),
-            lines=tuple(saving.program_lines(hooks, filters)),
+            lines=tuple(programs_run.program_lines(hooks, filters)),
             touches=Touches(
                 paths=(self.destination, common / "worktrees", common / "lfs"), programs=(*hooks, *filters)
             ),

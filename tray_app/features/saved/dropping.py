@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from tray_app.features import saving
 from tray_app.features.saved.branches import read_branch
-from tray_app.features.saved.bring_back import BranchPlan
+from tray_app.features.saved.plans import BranchPlan
 from tray_app.git import programs_run
-from tray_app.git.folders import common_git_folder
+from tray_app.git.folders import common_git_folder, ref_files
 from tray_app.git.reader import GitReader
 from tray_app.git.repository import checked_out_branches
 from tray_app.git.writer import GitWriter
@@ -38,11 +37,11 @@ class DropSave(Action[BranchPlan], frozen=True):
             lines.insert(0, msg("No other pushed branch has this work, so it may be lost for good."))
         hooks = programs_run.hooks(git, programs_run.PUSH_HOOKS if remotes else ["reference-transaction"])
         common = common_git_folder(self.folder)
-        ref_files = saving.ref_files(common, *(ref.full_name for ref in branch.refs))
+        refs = ref_files(common, *(ref.full_name for ref in branch.refs))
         return BranchPlan(
             title=msg("Delete the branch {branch} in {dir}", branch=self.branch, dir=self.folder),
-            lines=(*lines, *saving.program_lines(hooks)),
-            touches=Touches(paths=(*ref_files, common / "packed-refs"), remotes=remotes, programs=hooks),
+            lines=(*lines, *programs_run.program_lines(hooks)),
+            touches=Touches(paths=(*refs, common / "packed-refs"), remotes=remotes, programs=hooks),
             consent=Consent.ASK if branch.is_merged else Consent.OVERRIDE,
             verb=msg("&Drop"),
             branch=branch,
@@ -53,9 +52,7 @@ class DropSave(Action[BranchPlan], frozen=True):
         # The local branch goes last, so that the work is still listed if a remote refuses.
         for ref in sorted(plan.branch.refs, key=lambda ref: ref.remote is None):
             if ref.remote and ref.remote in plan.touches.remotes:
-                # The lease keeps the branch if someone has pushed to it since the last fetch.
-                on_remote = f"refs/heads/{self.branch}"
-                git.push(ref.remote, f":{on_remote}", force_with_lease=f"{on_remote}:{ref.commit}")
+                git.delete_on_remote(ref.remote, f"refs/heads/{self.branch}", ref.commit)
             expected = [] if ref.remote else [ref.commit]
             git.run("update_ref", "-d", ref.full_name, *expected)
         return done(

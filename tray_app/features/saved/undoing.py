@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tray_app.engine import stored
 from tray_app.features.saved import working_files
+from tray_app.features.saved.plans import LISTED
 from tray_app.features.saved.working_files import FileState, place_in, state_of
 from tray_app.git.folders import git_folder
 from tray_app.git.saves import BRANCH_PREFIX
@@ -14,8 +15,6 @@ from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touc
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 from tray_app.system.files import remove_tree, write_atomically
-
-LISTED = 200
 
 
 class Replacement(Struct, frozen=True):
@@ -85,6 +84,11 @@ class UndoBringBack(Action[UndoPlan], frozen=True):
             for replacement in pending
             if not any(_has_content(states[replacement], state) for state in (replacement.after, replacement.before))
         ]
+        added = {place_in(self.folder, replacement.path) for replacement in pending}
+        for replacement in pending:
+            file = place_in(self.folder, replacement.path)
+            if replacement.before and file.is_dir():  # The bring-back put a folder in the file's place.
+                edited += [verbatim(path) for path in file.rglob("*") if not path.is_dir() and path not in added]
         if edited:
             text = msg("Nothing was undone, because these files have changed since: {files}")
             raise Refused(text.filled(files=tuple(first_few(edited, LISTED))))

@@ -51,6 +51,9 @@ def _set_executable(file: Path, is_executable: bool) -> None:
 
 def put(file: Path, state: FileState, content: bytes) -> None:
     """Replaces the file in one step, so that a kill leaves either the old content or the new."""
+    if file.is_dir() and not file.is_symlink():
+        for folder, _, _ in os.walk(file, topdown=False):
+            os.rmdir(folder)  # This fails unless it is empty.
     if state.is_link:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = draft_in(file.parent)

@@ -1,6 +1,6 @@
 """Saves a session's work in every repository where it has some, and settles the work that is not saved."""
 
-from collections import Counter
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -11,13 +11,15 @@ from tray_app.engine.steps import Composite, NoOp, step
 from tray_app.features import attribution
 from tray_app.features.attribution import SessionWork
 from tray_app.features.saving.choices import Choices
-from tray_app.features.saving.deciding import dismiss_lost_command, keep_places
+from tray_app.features.saving.deciding import dismiss_lost_command, keep_places, with_saved_copies
 from tray_app.features.saving.repository_save import Saved, SaveRepository
+from tray_app.git.folders import git_folder, worktrees
 from tray_app.model.actions import Consent, Outcome, Plan, Progress, Result, Target
 from tray_app.model.details import Details
 from tray_app.model.options import SaveChoices, SessionOptions
+from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
-from tray_app.system.files import canonical
+from tray_app.system.files import canonical, within
 
 
 class SaveDetails(Details, frozen=True):
@@ -30,23 +32,32 @@ def _unsaveable_steps(facts: SessionFacts, work: SessionWork, refusal: Plan | No
     is_kept = choices.keep_local.covers(unpushed_work.whole_place)
     if refusal and not is_kept:
         yield refusal
-    yield step(keep_places(facts, unpushed_work.repository.dir, unpushed_work.whole_place), selected=is_kept)
+    folder = unpushed_work.repository.dir
+    places = with_saved_copies([unpushed_work.whole_place], folder, attribution.save_branch(facts.session))
+    yield step(keep_places(facts, folder, *places), selected=is_kept)
+
+
+def _branch_for(work: SessionWork, facts: SessionFacts) -> str:
+    """Worktrees share their branches. So all but the session's own, or else the main one, add their name."""
+    branch = attribution.save_branch(facts.session)
+    folder = work.unpushed_work.repository.dir
+    trees = worktrees(folder)
+    cwd = canonical(facts.dsh.moved.new_place(facts.session.header.cwd or ""))
+    around_cwd = [tree for tree in trees if within(cwd, canonical(tree))]
+    first = max(around_cwd, key=lambda tree: len(tree.parts)) if around_cwd else next(iter(trees), folder)
+    if canonical(first) == canonical(folder):
+        return branch
+    name = re.sub(r"\W+", "-", folder.name if git_folder(folder).name == ".git" else git_folder(folder).name)
+    return f"{branch}-{name}"
 
 
 def _repository_steps(facts: SessionFacts, works: list[SessionWork], choices: Choices) -> Iterator[Plan]:
-    worktrees = Counter[str]()
-    # A worktree with certain work comes first, so that it gets the branch name without a suffix.
-    for work in sorted(works, key=lambda work: not work.claimed):
+    for work in works:
         if not (work.claimed or work.doubted):
             if work.unpushed_work.repository.unfinished_operation:
                 yield from _unsaveable_steps(facts, work, None, choices)
             continue
-        worktrees[work.unpushed_work.common] += 1
-        number = worktrees[work.unpushed_work.common]
-        branch = attribution.save_branch(facts.session)
-        if number > 1:  # Worktrees share their branches.
-            branch = f"{branch}-{number}"
-        planned = step(SaveRepository(facts, work, branch, choices))
+        planned = step(SaveRepository(facts, work, _branch_for(work, facts), choices))
         if planned.is_note:
             yield from _unsaveable_steps(facts, work, planned, choices)
         else:
@@ -57,16 +68,38 @@ def _scratch_steps(facts: SessionFacts, choices: Choices) -> Iterator[Plan]:
     for folder in filter(None, attribution.scratch_folders(facts).values()):
         if attribution.find_scratch_work(facts, folder).total:
             is_all_kept = choices.keep_local.covers(canonical(folder))
-            files = [] if is_all_kept else choices.keep_local.inside(canonical(folder))
+            files = [] if is_all_kept else choices.keep_local.files_in(canonical(folder))
             yield step(keep_places(facts, folder, *files), selected=is_all_kept or bool(files))
 
 
-def _note_kept_files(works: list[SessionWork], choices: Choices) -> None:
-    """Lets `--keep-local` and `--exclude` name a file that is kept already."""
+def _places_of_work(works: list[SessionWork]) -> Iterator[str]:
+    """Yields the files that are the session's, in doubt or kept already."""
     for work in works:
-        for path in {path for paths in work.kept.values() for path in paths}:
-            choices.keep_local.covers(work.unpushed_work.place(path))
-            choices.exclude.covers(work.unpushed_work.place(path))
+        unpushed_work = work.unpushed_work
+        for item in (*work.claimed, *work.doubted, *work.kept):
+            yield from map(unpushed_work.place, unpushed_work.paths_of(item))
+        if work.claimed or work.doubted or unpushed_work.repository.unfinished_operation:
+            yield unpushed_work.whole_place
+
+
+def _places_in_doubt(works: list[SessionWork], facts: SessionFacts) -> Iterator[str]:
+    for work in works:
+        for item in work.doubted:
+            yield from map(work.unpushed_work.place, work.unpushed_work.paths_of(item))
+    if attribution.has_lost_command(facts):
+        yield canonical(facts.cwd)
+
+
+def _refuse_mistyped_paths(works: list[SessionWork], facts: SessionFacts, choices: Choices) -> None:
+    """A mistyped path must stop the save, or the file that was meant to be left out would be pushed."""
+    places = list(_places_of_work(works))
+    for folder in map(canonical, filter(None, attribution.scratch_folders(facts).values())):
+        places += [folder, *choices.keep_local.files_in(folder)]
+    for named in (choices.include, choices.exclude, choices.keep_local):
+        for path in named.covering_none_of(places):
+            raise Refused(msg("{path} holds no unsaved work of this session", path=path))
+    for path in choices.not_mine.covering_none_of(list(_places_in_doubt(works, facts))):
+        raise Refused(msg("{path} holds no work that is in doubt", path=path))
 
 
 class SaveWork(Composite[Plan], frozen=True):
@@ -87,6 +120,7 @@ class SaveWork(Composite[Plan], frozen=True):
         session = facts.session
         choices = Choices(self.choices, facts)
         attributed = attribution.attribute_work(facts)
+        _refuse_mistyped_paths(attributed.session_works, facts, choices)
         steps = []
         for subject, cause in attributed.unchecked():
             unread = Result(Outcome.FAILED, cause, Target(subject, msg("Not checked")))
@@ -95,8 +129,6 @@ class SaveWork(Composite[Plan], frozen=True):
         steps += _scratch_steps(facts, choices)
         if attribution.has_lost_command(facts):
             steps.append(step(dismiss_lost_command(facts), selected=choices.not_mine.covers(canonical(facts.cwd))))
-        _note_kept_files(attributed.session_works, choices)
-        choices.refuse_unmatched()
         has_choice = any(not item.is_note for item in steps)
         return Plan(
             title=msg("Save the work of {session}", session=session.name),

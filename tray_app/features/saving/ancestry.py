@@ -4,14 +4,17 @@ A save starts from a commit that the remote has. Any other commit becomes its an
 selected, just as it is.
 """
 
+import os
 from collections.abc import Mapping
 
 from msgspec import Struct
 
 from tray_app.features.attribution import SessionWork, first_parent
 from tray_app.features.saving.files import Content
+from tray_app.features.saving.secret_detector import adds_secret
 from tray_app.git.reader import GitReader
 from tray_app.git.repository import Commit, Repository, checked_out_branches, commits
+from tray_app.git.saves import message_texts
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 
@@ -22,6 +25,7 @@ class Ancestry(Struct, frozen=True):
     """What a save on one branch can build on."""
 
     remote: str | None
+    head: str | None
     base: str | None  # the newest commit below HEAD that the remote has; without a remote, HEAD itself
     tip: str | None  # the branch's tip, if an earlier save made it
     pushed_tip: str | None  # the branch's tip on that remote
@@ -49,11 +53,11 @@ class Ancestry(Struct, frozen=True):
             return False
         if self.remote is None:
             return True
-        return self.tip in reusable and self.pushed_tip in (None, *self._ancestors(self.tip))
+        return self.tip in reusable and self.pushed_tip in (None, *self.ancestors(self.tip))
 
-    def _ancestors(self, commit_id: str) -> set[str]:
+    def ancestors(self, commit_id: str | None) -> set[str]:
         """Returns the commit, its unsent ancestors, and their parents."""
-        ancestors = {commit_id}
+        ancestors = {commit_id} if commit_id else set()
         for commit in self.unsent.values():
             if commit.id in ancestors:
                 ancestors.update(commit.parents)
@@ -62,7 +66,7 @@ class Ancestry(Struct, frozen=True):
     def parents(self, reusable: set[str]) -> tuple[str | None, tuple[str, ...]]:
         """Returns the commit whose files the save starts from, and the session's commits to add as further parents."""
         first = self.tip if self.continues_branch(reusable) else self.pushed_tip or self.base
-        included = self._ancestors(first) if first else set()
+        included = self.ancestors(first)
         further = []
         for commit in self.unsent.values():
             if commit.id in included:
@@ -95,6 +99,8 @@ def _candidates(session_work: SessionWork, unsent: dict[str, Commit]) -> dict[st
     items = (*session_work.claimed, *session_work.doubted)
     own_ids = {item.id for item in items if isinstance(item, Commit) and not item.is_stash}
     chosen = [commit for commit in unsent.values() if commit.id in own_ids or commit.is_a_save]
+    messages = message_texts(session_work.unpushed_work.repository.git, (commit.id for commit in chosen))
+    chosen = [commit for commit in chosen if not adds_secret(os.fsencode(messages[commit.id]))]
     paths: dict[str, list[str]] = {commit.id: [] for commit in chosen}
     for commit, delta in session_work.unpushed_work.history.deltas(chosen):
         paths[commit.id].append(delta.path)
@@ -118,6 +124,7 @@ def read_ancestry(session_work: SessionWork, branch: str) -> Ancestry:
         base = first_parent(unsent[base])
     return Ancestry(
         remote=remote,
+        head=repository.head,
         base=base,
         tip=tip,
         pushed_tip=tips.get(remote) if remote else None,

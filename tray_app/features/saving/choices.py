@@ -5,8 +5,6 @@ from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.model.options import SaveChoices, typed_path
-from tray_app.model.problems import Refused
-from tray_app.model.text import msg
 from tray_app.system.files import canonical, fold_case, within
 
 
@@ -20,25 +18,20 @@ class NamedPaths:
             # A link that is named is itself the file, unless it leads to a folder.
             place = canonical(path) if path.is_dir() else os.path.join(canonical(path.parent), fold_case(path.name))
             self._typed[place] = text
-        self._matched: set[str] = set()
 
     def covers(self, place: str) -> bool:
-        matches = {named for named in self._typed if within(place, named)}
-        self._matched |= matches
-        return bool(matches)
+        return any(within(place, named) for named in self._typed)
 
     def names_exactly(self, place: str) -> bool:
         return place in self._typed
 
-    def inside(self, folder: str) -> list[str]:
-        """Returns the named paths that are below this folder, and are files."""
-        matches = [named for named in self._typed if within(named, folder) and os.path.isfile(named)]
-        self._matched.update(matches)
-        return matches
+    def files_in(self, folder: str) -> list[str]:
+        """Returns the named paths that are files below this folder."""
+        return [named for named in self._typed if within(named, folder) and os.path.isfile(named)]
 
-    @property
-    def unmatched(self) -> list[str]:
-        return [text for place, text in self._typed.items() if place not in self._matched]
+    def covering_none_of(self, places: list[str]) -> list[str]:
+        """Returns those paths, as they were typed, that are none of these places and hold none."""
+        return [text for named, text in self._typed.items() if not any(within(place, named) for place in places)]
 
 
 class Choices:
@@ -55,11 +48,3 @@ class Choices:
         self.exclude = NamedPaths(choices.exclude, base)
         self.keep_local = NamedPaths(choices.keep_local, base)
         self.not_mine = NamedPaths(choices.not_mine, base)
-
-    def refuse_unmatched(self) -> None:
-        """A mistyped path must stop the save, or the file that was meant to be left out would be pushed."""
-        for named in (self.include, self.exclude, self.keep_local):
-            if named.unmatched:
-                raise Refused(msg("{path} holds no unsaved work of this session", path=named.unmatched[0]))
-        if self.not_mine.unmatched:
-            raise Refused(msg("{path} holds no work that is in doubt", path=self.not_mine.unmatched[0]))

@@ -1,9 +1,12 @@
 """Settles work without saving it: it is kept on this computer only, or it is not this session's."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.features.attribution import UNKNOWN_FOLDER, decide, decisions_file
+from tray_app.features.attribution import UNKNOWN_FOLDER, decide, decisions_file, place_in_save
+from tray_app.git.reader import GitReader
+from tray_app.git.repository import commits
 from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system.files import canonical
@@ -57,6 +60,13 @@ class DismissLostCommand(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         decide(self.file, self.seen_at, disowned=[UNKNOWN_FOLDER])
         return done(msg("Noted."))
+
+
+def with_saved_copies(places: Sequence[str], repository: Path, branch: str) -> list[str]:
+    """Returns the places, and their copies in the session's saves that are not pushed."""
+    unpushed = commits(GitReader(repository), f"--branches={branch}*", "--not", "--remotes") if places else []
+    saves = [commit.id for commit in unpushed if commit.is_a_save]
+    return [*places, *(place_in_save(place, commit_id) for place in places for commit_id in saves)]
 
 
 def keep_places(facts: SessionFacts, folder: Path, *places: str) -> KeepLocal:

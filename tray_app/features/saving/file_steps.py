@@ -67,7 +67,6 @@ def file_step(offer: FileOffer, choices: Choices, has_remote: bool) -> Plan:
     work = offer.work
     is_sure = bool(work.sure)
     risks = offer.sure_risks if is_sure else offer.full_risks
-    choices.include.covers(offer.place)  # This notes that the path was not mistyped.
     is_left_out = choices.exclude.covers(offer.place) or (choices.keep_local.covers(offer.place) and has_remote)
     is_disowned = work.is_in_doubt and choices.not_mine.covers(offer.place)
     lines = list(_risk_lines(risks))

@@ -53,6 +53,41 @@ def _oldest_first(entries: Iterable[Entry]) -> list[Entry]:
     return [*commits, *((item, delta) for item, delta in entries if isinstance(item, Change))]
 
 
+class _Parts(Struct, frozen=True):
+    """What can be saved of one version of a file."""
+
+    own: Content | None  # only the session's hunks, or None if no hunk is surely its own
+    with_mixed: Content
+
+
+def _lines_changed(old: Version, new: Version) -> set[int]:
+    """Returns the hashes of the lines that differ, without the marks for the file's existence and its mode."""
+    return {line_hash for line_hash in difference([old], new, DiffLevel.WORDS) if abs(line_hash) > EXECUTABLE}
+
+
+def _split_text(whole: Content, base: bytes, text: bytes, own: Set[int]) -> _Parts:
+    split = split_by_author(base, text, own)
+    own_part = None if split.own == base else replace(whole, text=split.own)
+    # If none of the session's hunks is found, as when it only changed white space, all counts as mixed.
+    if split.with_mixed in (text, base):
+        return _Parts(own_part, whole)
+    return _Parts(own_part, replace(whole, text=split.with_mixed))
+
+
+def _split(whole: Content, base: Version, version: Version, own: Set[int]) -> _Parts:
+    """Splits a version by `own`, the lines that the session added and removed."""
+    has_others_lines = not _lines_changed(base, version) <= own
+    if version is ABSENT:
+        is_own = base is ABSENT or -EXISTS in own
+    elif not (_is_divisible(base) and _is_divisible(version)):
+        is_own = not has_others_lines and (base is not ABSENT or EXISTS in own)
+    elif has_others_lines:
+        return _split_text(whole, base.text or b"", version.text or b"", own)
+    else:
+        is_own = True
+    return _Parts(whole if is_own else None, whole)
+
+
 class FileReader:
     """Compares the session's files with `base`, the files that the remote has and that the save builds on."""
 
@@ -82,8 +117,8 @@ class FileReader:
         entries_by_path = self._entries()
         deltas = [delta for entries in entries_by_path.values() for _, delta in entries]
         self._history.load([*deltas, *map(self._saved_delta, entries_by_path)])
-        files = (self._file(path, entries) for path, entries in entries_by_path.items())
-        return [file for file in files if file.full]
+        others_deleted_lines = self._others_deleted_lines(entries_by_path)
+        return [self._file(path, entries, others_deleted_lines) for path, entries in entries_by_path.items()]
 
     def base_version(self, path: str) -> Version:
         return self._history.version(path, self._base.get(path, NO_BLOB))
@@ -106,55 +141,55 @@ class FileReader:
                 deltas.append(delta)
         return hashes | self._history.line_hashes(deltas, DiffLevel.WORDS)
 
-    def _file(self, path: str, entries: list[Entry]) -> FileWork:
-        own = self._own_hashes(path, entries)
-        doubted = [delta for item, delta in entries if item in self._doubted]
-        with_doubt = own | self._history.line_hashes(doubted, DiffLevel.WORDS)
-        stashed = [delta for item, delta in entries if item in self._work.stashed]
-        with_stashed = with_doubt | self._history.line_hashes(stashed, DiffLevel.WORDS)
-        sure: list[Content | None] = []
+    def _others_deleted_lines(self, entries_by_path: dict[str, list[Entry]]) -> set[int]:
+        """Returns the lines of deleted files that someone else wrote and that the remote does not have."""
+        lines: set[int] = set()
+        for path, entries in entries_by_path.items():
+            deletions = [delta for _, delta in entries if not int(delta.new.mode)]
+            if not deletions:
+                continue
+            own = self._own_hashes(path, entries)
+            for delta in deletions:
+                lines |= _lines_changed(self.base_version(path), self._history.version(path, delta.olds[0])) - own
+        return {line_hash for line_hash in lines if line_hash > 0}
+
+    def _whole(self, item: ChangeOrCommit, delta: Delta) -> Content:
+        blob = delta.new
+        if isinstance(item, Change) and item.untracked:
+            blob = Blob(untracked_mode(self._work.unpushed_work.repository, delta.path))
+        version = self._history.version(delta.path, delta.new)
+        return Content(item.id if isinstance(item, Commit) else None, blob, version.whole)
+
+    def _lines_of(self, entries: list[Entry], items: Set[ChangeOrCommit]) -> frozenset[int]:
+        return self._history.line_hashes((delta for item, delta in entries if item in items), DiffLevel.WORDS)
+
+    def _file(self, path: str, entries: list[Entry], others_deleted_lines: set[int]) -> FileWork:
+        base = self.base_version(path)
+        own_lines = self._own_hashes(path, entries)
+        # The session did not write what it only stashed, or what came along when it renamed a file.
+        carried_lines = self._lines_of(entries, self._work.stashed) - own_lines
+        if base is ABSENT and len(own_lines & others_deleted_lines) * 2 >= len(own_lines - {EXISTS, EXECUTABLE}):
+            carried_lines |= own_lines & others_deleted_lines
+        sure_lines = own_lines - carried_lines
+        all_lines = own_lines | carried_lines | self._lines_of(entries, self._doubted)
+        sure = []
         full = []
-        is_mixed = with_stashed != with_doubt
+        is_mixed = bool(carried_lines)
         for item, delta in entries:
-            own_part, with_mixed = self._parts(item, delta, with_stashed)
-            is_mixed |= own_part != with_mixed
-            if with_stashed != own:
-                own_part = None if item in self._doubted else self._parts(item, delta, own)[0]
-            sure.append(own_part)
-            full.append(with_mixed)
+            whole = self._whole(item, delta)
+            version = self._history.version(path, delta.new)
+            parts = _split(whole, base, version, all_lines)
+            is_mixed |= parts.own != parts.with_mixed
+            full.append(parts.with_mixed)
+            sure_part = parts.own if sure_lines == all_lines else _split(whole, base, version, sure_lines).own
+            if sure_part and item not in self._doubted:
+                sure.append(sure_part)
         return FileWork(
             path=path,
-            sure=tuple(filter(None, sure)),
+            sure=tuple(sure),
             full=tuple(full),
-            is_in_doubt=bool(doubted),
+            is_in_doubt=any(item in self._doubted for item, _ in entries),
             is_mixed=is_mixed,
             has_other_hunks=any(content.text is not None for content in full),
             is_inferred=any(item in self._work.inferred for item, _ in entries),
         )
-
-    def _parts(self, item: ChangeOrCommit, delta: Delta, own: Set[int]) -> tuple[Content | None, Content]:
-        """Returns a version with only the session's hunks, if it has any, and one with the mixed hunks too."""
-        base = self.base_version(delta.path)
-        version = self._history.version(delta.path, delta.new)
-        blob = delta.new
-        if isinstance(item, Change) and item.untracked:
-            blob = Blob(untracked_mode(self._work.unpushed_work.repository, delta.path))
-        whole = Content(item.id if isinstance(item, Commit) else None, blob, version.whole)
-        if version is ABSENT:
-            return (whole if -EXISTS in own or base is ABSENT else None), whole
-        changed_lines = difference([base], version, DiffLevel.WORDS)
-        others = {line_hash for line_hash in changed_lines - own if abs(line_hash) > EXECUTABLE}
-        if delta.new.id and not _is_divisible(version):
-            # Git may have filtered what it stored, so this cannot be compared with what was recorded.
-            return (whole if own else None), whole
-        if not (_is_divisible(base) and _is_divisible(version)):
-            has_others_content = any(line_hash > 0 for line_hash in others)
-            return (None if has_others_content else whole), whole
-        if not others:
-            return whole, whole
-        split = split_by_author(base.text or b"", version.text or b"", own)
-        own_part = replace(whole, text=split.own)
-        with_mixed = whole if split.with_mixed == version.text else replace(whole, text=split.with_mixed)
-        if split.with_mixed == (base.text or b""):  # Its part cannot be found, as when it only changed white space.
-            with_mixed = whole
-        return (None if split.own == (base.text or b"") else own_part), with_mixed

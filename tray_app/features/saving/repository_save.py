@@ -10,11 +10,14 @@ from tray_app.features.attribution import SessionWork, decide, decisions_file
 from tray_app.features.saving import saved_in, side_branch
 from tray_app.features.saving.ancestry import Ancestry, read_ancestry
 from tray_app.features.saving.choices import Choices
+from tray_app.features.saving.deciding import with_saved_copies
 from tray_app.features.saving.file_steps import FileOffer, file_step, is_kept_if_left_out
 from tray_app.features.saving.files import FileReader
 from tray_app.features.saving.risks import find_risks
 from tray_app.features.saving.side_branch import Save
 from tray_app.git import programs_run
+from tray_app.git.folders import ref_files
+from tray_app.git.programs_run import program_lines
 from tray_app.git.repository import files_of
 from tray_app.git.saves import SaveMessage
 from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
@@ -62,18 +65,6 @@ class SavePlan(Plan, frozen=True, kw_only=True):
         return self.save == current.save and self.left_out == current.left_out and super().has_same_effect(current)
 
 
-def ref_files(common: Path, *refs: str) -> tuple[Path, ...]:
-    """Returns the places that git may write to when it updates these refs."""
-    return (*(folder / ref for ref in refs for folder in (common, common / "logs")), common / "reftable")
-
-
-def program_lines(hooks: tuple[str, ...], filters: tuple[str, ...] = ()) -> Iterator[Message]:
-    if hooks:
-        yield msg("Git runs these hooks: {names}", names=tuple(map(Path, hooks)))
-    if filters:
-        yield msg("Git runs these filters: {names}", names=filters)
-
-
 class SaveRepository(Action[SavePlan], frozen=True):
     facts: SessionFacts
     session_work: SessionWork
@@ -117,23 +108,26 @@ class SaveRepository(Action[SavePlan], frozen=True):
         git = unpushed_work.repository.git
         hooks = programs_run.hooks(git, programs_run.PUSH_HOOKS)
         paths = ref_files(Path(unpushed_work.common), f"refs/remotes/{remote}/{self.branch}")
+        lines = [*map(verbatim, git.remotes[remote]), *program_lines(hooks)]
+        if git.pushes_elsewhere(remote):
+            lines.append(msg("This is not where it fetches from. All the history that is missing there is sent too."))
         return Plan(
             id=_PUSH,
             title=msg("Push that branch to {remote}", remote=remote),
-            lines=(*map(verbatim, git.remotes[remote]), *program_lines(hooks)),
+            lines=tuple(lines),
             touches=Touches(paths, remotes=(remote,), programs=hooks),
-            selected=self.choices.pushes,
+            selected=self.choices.pushes and not git.pushes_elsewhere(remote),
         )
 
-    def _last_steps(self, offers: list[FileOffer], remote: str | None) -> Iterator[Plan]:
-        """Yields the steps that follow those of the files."""
+    def _steps(self, offers: list[FileOffer], remote: str | None) -> Iterator[Plan]:
+        """Yields the steps. The push comes first, so that a long list of files does not hide it."""
         keeps_all = self.choices.keep_local.covers(self.session_work.unpushed_work.whole_place)
-        if remote:
+        if remote or (self.choices.pushes and not keeps_all):
             yield self._push_step(remote)
-            title = msg("Keep what is left out on this computer only")
-        else:
-            if self.choices.pushes and not keeps_all:
-                yield self._push_step(remote)
+        for offer in offers:
+            yield file_step(offer, self.choices, has_remote=bool(remote))
+        title = msg("Keep what is left out on this computer only")
+        if remote is None:
             title = msg("Keep this work on this computer only, since there is no remote")
         yield Plan(id=_KEEP, title=title, selected=keeps_all)
         if any(offer.work.is_in_doubt for offer in offers):
@@ -162,12 +156,11 @@ class SaveRepository(Action[SavePlan], frozen=True):
         branches = [self.branch, side_branch.spare_branch(self.branch, ancestry.tip)] if ancestry.tip else [self.branch]
         common = Path(unpushed_work.common)
         refs = ref_files(common, *(f"refs/heads/{branch}" for branch in branches))
-        file_steps = [file_step(offer, self.choices, has_remote=bool(ancestry.remote)) for offer in offers]
         return SavePlan(
             title=msg("Save the work in {dir} on the branch {branch}", dir=self._folder, branch=self.branch),
             lines=(*self._lines(ancestry, offers), *program_lines(hooks, filters)),
             touches=Touches(paths=(common / "objects", common / "lfs", *refs), programs=(*hooks, *filters)),
-            steps=(*file_steps, *self._last_steps(offers, ancestry.remote)),
+            steps=tuple(self._steps(offers, ancestry.remote)),
             folder=self._folder,
             branch=self.branch,
             ancestry=ancestry,
@@ -192,6 +185,7 @@ class SaveRepository(Action[SavePlan], frozen=True):
         kept_places = [offer.place for offer in kept]
         if plan.is_selected(_KEEP) and not (plan.offers and plan.ancestry.remote):
             kept_places.append(self.session_work.unpushed_work.whole_place)
+        kept_places = with_saved_copies(kept_places, self._folder, self.branch)
         if kept_places or disowned:
             decide(decisions_file(self.facts), self.facts.now, kept_places, [offer.place for offer in disowned])
         outcomes = (
@@ -207,6 +201,11 @@ class SaveRepository(Action[SavePlan], frozen=True):
         saved_in.remember(save.dir)
         tip = side_branch.commit(save, message, progress.cancel)
         saved = Saved(repo=save.dir, branch=save.branch, commit=tip, files=save.paths, pushed=False)
+        git = self.session_work.unpushed_work.repository.git
+        if not pushes and self.choices.pushes and save.remote and git.pushes_elsewhere(save.remote):
+            cause = msg("the push could send more than the selected files; select that step yourself")
+            text = msg("saved on {branch}, but not pushed: {cause}", branch=save.branch, cause=cause)
+            return Result(Outcome.FAILED, text, details=saved)
         if not pushes:
             return done(msg("saved on {branch}, and not pushed", branch=save.branch), details=saved)
         progress.say(msg("Pushing {branch}…", branch=save.branch))

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from tray_app.features.attribution import UnpushedWork
 from tray_app.features.saving.files import Content
-from tray_app.features.saving.secret_detector import adds_secret, has_secret_name
+from tray_app.features.saving.secret_detector import adds_secret, has_secret_name, is_key_file
 from tray_app.git.content import Version
 from tray_app.git.repository import SUBMODULE, SYMLINK
 from tray_app.model.paths import for_system_call
@@ -44,7 +44,7 @@ def _risks_of(path: str, content: Content, base: Version, is_in_lfs: bool, work:
     data = _read(path, content, work)
     if data is None:
         yield Risk.UNSEARCHED if is_in_lfs and content.is_working_file else Risk.LARGE
-    elif adds_secret(data, base.text or b""):
+    elif is_key_file(path, data) or adds_secret(data, base.text or b""):
         yield Risk.SECRET
 
 

@@ -13,7 +13,7 @@ _SECRET_FILE_NAME = re.compile(
         \.env(rc)?([.-][\w.-]+)? | [\w.-]+\.env
         | id_(rsa|dsa|ecdsa|ed25519)(_sk)?
         | [._]netrc | \.pgpass | \.pypirc | \.htpasswd | \.git-credentials | \.credentials\.\w+
-        | [^/]+\.(p12|pfx|jks|keystore|ppk|kdbx|key|tfstate)
+        | [^/]+\.(p12|pfx|jks|keystore|ppk|kdbx|tfstate)
     )$""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -42,7 +42,7 @@ _TOKENS = [
         r"eyJ(?<![\w-]eyJ)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}",  # a signed JSON Web Token
     )
 ]
-_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----[^-]{0,200}?(?:[A-Za-z0-9+/]{40}|Proc-Type)")
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----[^-]{0,200}?(?:[A-Za-z0-9+/]{40}|Proc-Type)[\s\S]{0,400}")
 _URL_PASSWORD = re.compile(r"://[^\s/:@'\"]{0,128}:([^\s/@'\"]{3,128})@[\w\[]")
 _BEARER = re.compile(r"Bearer ([\w.~+/=-]{20,})", re.ASCII)
 
@@ -66,6 +66,11 @@ _NAME_IN_CODE = re.compile(r"_*([A-Za-z]+\d{0,3}[_./-]+)+[A-Za-z]+\d{0,3}|[a-z]+
 def has_secret_name(path: str) -> bool:
     """Whether the file is a secret by its name alone, as `.env` is."""
     return bool(_SECRET_FILE_NAME.search(path)) and not _EXAMPLE_FILE_NAME.search(path.lower())
+
+
+def is_key_file(path: str, content: bytes) -> bool:
+    """Whether this is a `.key` file that holds a key, and not a Keynote presentation, which is a zip archive."""
+    return path.lower().endswith(".key") and not content.startswith(b"PK")
 
 
 def _looks_real(value: str) -> bool:

@@ -43,12 +43,12 @@ def spare_branch(branch: str, tip: str) -> str:
     return f"{branch}-{tip[:7]}"
 
 
-def _as_commits(selection: Selection, reusable: set[str]) -> tuple[dict[str, Content], ...]:
+def _as_commits(selection: Selection, in_history: set[str]) -> tuple[dict[str, Content], ...]:
     """Spreads the versions over commits. The last commit has the newest version of every file."""
     commits: list[dict[str, Content]] = [{}]
     for path, contents in selection.items():
         *older, newest = contents
-        unsaved = [content for content in older if content.commit not in reusable]
+        unsaved = [content for content in older if content.commit not in in_history]
         for position, content in enumerate([newest, *reversed(unsaved)]):
             if position == len(commits):
                 commits.append({})
@@ -60,7 +60,8 @@ def plan_save(folder: Path, branch: str, ancestry: Ancestry, selection: Selectio
     reusable = ancestry.reusable(selection)
     start, further_parents = ancestry.parents(reusable)
     leaves_tip = ancestry.is_tip_at_risk and not ancestry.continues_branch(reusable)
-    kept_commits = {commit_id for commit_id in reusable if not (leaves_tip and ancestry.unsent[commit_id].is_a_save)}
+    # The newest version of a file grew out of those in these commits, so they need no commit of their own.
+    superseded = ancestry.ancestors(ancestry.head) | ancestry.ancestors(start)
     return Save(
         dir=folder,
         branch=branch,
@@ -69,7 +70,7 @@ def plan_save(folder: Path, branch: str, ancestry: Ancestry, selection: Selectio
         tip=ancestry.tip,
         start=start,
         further_parents=further_parents,
-        commits=_as_commits(selection, kept_commits),
+        commits=_as_commits(selection, reusable & superseded),
         spare_branch=spare_branch(branch, ancestry.tip) if ancestry.tip and leaves_tip else None,
     )
 
@@ -123,7 +124,9 @@ def commit(save: Save, message: SaveMessage, cancel: threading.Event) -> str:
         for files in save.commits:
             _stage(index, files)
             tree = git.run("write_tree", missing_ok=True)  # A partial clone lacks the blobs that it never needed.
-            message = replace(message, base=save.base, raw_hashes=frozenset(_raw_hashes(save.dir, tree, files)))
+            raw_hashes = frozenset(_raw_hashes(save.dir, tree, files))
+            is_last = files is save.commits[-1]
+            message = replace(message, base=save.base, raw_hashes=raw_hashes, has_other_versions=not is_last)
             if not _adds_nothing(git, save, parents, tree, message):
                 parents = [git.run("commit_tree", tree, p=parents, gpg_sign=is_signed, stdin_data=message.as_text())]
         [tip] = parents

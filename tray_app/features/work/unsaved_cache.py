@@ -5,6 +5,7 @@ The judging is done in a helper process, because it reads whole files and would 
 
 import functools
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from tray_app.git.discovery import repository_around
 from tray_app.git.fingerprint import file_stamp, fingerprint
 from tray_app.model.options import SessionOptions
 
+_RETRY_AFTER = 60  # seconds
 Fingerprints = Callable[[Path], int | None]
 
 
@@ -68,6 +70,14 @@ class UnsavedCache:
     def __init__(self) -> None:
         self._summaries: dict[str, UnsavedSummary] = {}  # Both are keyed by the path of the session's log.
         self._inputs: dict[str, _Inputs] = {}
+        self._retry_at = 0.0
+
+    def _due_for_retry(self, sessions: list[Session]) -> list[Session]:
+        """Returns the sessions that could not be read, but not too often, since the cause may last."""
+        if time.monotonic() < self._retry_at:
+            return []
+        self._retry_at = time.monotonic() + _RETRY_AFTER
+        return [session for session in sessions if self._summaries[session.log.path].cause]
 
     def summaries(self, sessions: Sequence[Session], dsh: DshFacts) -> list[UnsavedSummary]:
         fingerprints = functools.cache(_fingerprint_or_none)
@@ -77,6 +87,7 @@ class UnsavedCache:
             folders = known.repositories if known else _main_repository(session, dsh)
             inputs[session.log.path] = _inputs(session, folders, fingerprints, dsh)
         stale = [session for session in sessions if inputs[session.log.path] != self._inputs.get(session.log.path)]
+        stale += self._due_for_retry([session for session in sessions if session not in stale])
         if stale:
             self._summaries |= zip((session.log.path for session in stale), _judge(stale, dsh), strict=True)
         self._inputs = inputs
