@@ -131,7 +131,7 @@ def test_saved_work_is_found_and_brought_back_after_its_session_has_gone(desktop
     (workspace / "main.py").write_text("old\nby the user\n")
     screen.click("^Bring back…")
     screen.click("^Bring back$")
-    until(lambda: "Nothing was changed" in screen.text("Saved work"))
+    until(lambda: "same places: main.py" in screen.text("Open closeout/"))
     screen.screenshot("saved-conflict")
     screen.click("^Cancel$")
     assert sorted(path.name for path in workspace.iterdir()) == [".git", "main.py"]

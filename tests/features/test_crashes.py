@@ -207,7 +207,7 @@ def test_a_delete_or_a_restore_that_is_cut_short_ends_in_the_old_state_or_the_ne
 
 @pytest.mark.slow
 @pytest.mark.parametrize("each_crash", [""], indirect=True, ids=["killed"])
-def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspace, closeout):
+def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspace, closeout, monkeypatch):
     def files():
         return {path.name: path.read_text() for path in workspace.iterdir() if path.is_file()}
 
@@ -223,6 +223,7 @@ def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspac
     before = files()
     after = {"a.txt": f"mine\n{lines}saved\n", "new.py": "old\n"}
     words = ("0123abcd", "--cwd", workspace, "--yes")
+    monkeypatch.setenv("CRASH_IN", str(workspace))  # Git's private directories alone take hundreds of writes.
     for _ in each_crash("saved", "bring-back", *words):
         assert files().items() <= before.items() | after.items()
         assert "a.txt" in files()

@@ -198,7 +198,7 @@ def test_another_sessions_save_is_not_called_someone_elses_commit(agent, home, w
 
 
 def test_a_keep_does_not_cover_a_later_save_of_newer_content(agent, workspace, save, verdict):
-    for text, words in (("one", ["--keep-local", "a.txt"]), ("two", [])):
+    for text, words in (("one", ["--keep-local", "a.txt"]), ("two", ["--include", "a.txt"])):
         time.sleep(0.02)
         with agent.call():
             (workspace / "a.txt").write_text(text)
@@ -259,3 +259,70 @@ def test_a_presentation_is_no_key(agent, workspace, save):
         (workspace / "talk.key").write_bytes(b"PK\3\4\0")
         (workspace / "master.key").write_text("0123456789abcdef")
     assert save()["saved"][0]["files"] == ["talk.key"]
+
+
+@places.posix_only
+@pytest.mark.parametrize("name", ["new.py", "main.py"])
+@pytest.mark.parametrize("versions", [["a b", "a"], ["a b", "a", "a b"], ["a", "b", "a"], ["a", "chmod"]], ids=str)
+def test_what_the_session_takes_back_after_a_save_is_saved_too(name, versions, agent, workspace, save, verdict):
+    file = workspace / name
+    for version in versions:
+        with agent.call():
+            if version == "chmod":
+                file.chmod(0o755)
+            else:
+                file.write_text("".join(f"{word}\n" for word in ["old", *version.split()]))
+        assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
+        assert saved(workspace, agent, name) == file.read_text()
+
+
+def test_a_file_that_is_gone_leaves_the_save_only_when_that_is_selected(agent, workspace, save, verdict, closeout):
+    with agent.call():
+        (workspace / "old.py").write_text("its own\n")
+    save("--push")
+    with agent.call():
+        (workspace / "old.py").rename(workspace / "new.py")
+    assert "[ ] Take old.py out" in closeout.text("save", "--session", agent.log.id, "--dry-run").out
+    save("--push", "--include", "old.py")
+    assert (closeout("saved")["saved"][0]["files"], verdict()) == (["new.py"], "safe")
+
+
+@pytest.mark.parametrize("command", ["mv a.txt b.txt", "commit -am all", "add -A; commit -m all"])
+def test_what_the_session_only_moved_or_committed_is_not_selected(command, agent, workspace, save, verdict):
+    push_lines(workspace)
+    (workspace / "a.txt").write_text("".join(["the user's\n", *LINES]))
+    (workspace / "diary.txt").write_text("the user's diary\n")
+    with agent.call():
+        (workspace / "a.txt").write_text("".join(["the user's\n", *LINES, "its own\n"]))
+        for words in command.split("; "):
+            git(workspace, *words.split())
+    save("--push")
+    assert b"the user's" not in everything_in(remote_of(workspace))[1]
+    assert verdict() == "no-delete"
+    assert (save("--push", "--include", ".").code, verdict()) == (0, "safe")
+
+
+@pytest.mark.parametrize("command", ["add -A; commit -m all", "add -A; mv a.txt b.txt"])
+def test_its_own_work_stays_selected_when_a_later_call_commits_or_renames_it(command, agent, workspace, save, verdict):
+    with agent.call():
+        (workspace / "a.txt").write_text("its own\n")
+    with agent.call():
+        for words in command.split("; "):
+            git(workspace, *words.split())
+    assert (save("--push").code, verdict()) == (0, "safe")
+
+
+def test_a_file_that_was_kept_local_is_not_pushed_when_it_changes(agent, workspace, save):
+    for words in (["--keep-local", "a.txt"], []):
+        time.sleep(0.02)
+        with agent.call():
+            (workspace / "a.txt").write_text(f"private {words}")
+        assert save("--push", *words)["saved"] == []
+
+
+def test_only_a_repository_that_is_named_is_saved(agent, workspace, tmp_path, save):
+    other = repos.make(tmp_path / "other")
+    agent.log.write(other / "b.txt").write(workspace / "a.txt")
+    assert save("--push", "--repo", "mistyped").code == 1
+    assert [row["files"] for row in save("--push", "--repo", other)["saved"]] == [["b.txt"]]
+    assert everything_in(remote_of(workspace))[0] == {"main.py"}

@@ -35,7 +35,7 @@ def apply_decisions(work: SessionWork, decisions: Decisions) -> None:
     unpushed_work = work.unpushed_work
     work.doubted = [item for item in work.doubted if not _is_settled_doubt(item, work, decisions)]
     for item in work.claimed:
-        paths = unpushed_work.unpushed_paths_of(item)
+        paths = unpushed_work.unpushed_paths_of(item) or unpushed_work.paths_of(item)
         own_paths = [path for path in paths if path in work.paths] or paths
         if _is_kept(item, own_paths, work, decisions):
             work.kept[item] = own_paths

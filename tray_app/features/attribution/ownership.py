@@ -289,6 +289,13 @@ class FolderView:
                     return runs.reason
         return None
 
+    def has_written(self, path: str, *times: float) -> bool:
+        """Whether a file changed while a call named it, or while a command ran. The first of `times` is its mtime."""
+        folder, name = os.path.split(path)
+        all_spans = [self.spans(named, name) for named in self.named.get(folder, ()) if name in named.names]
+        is_named = any(spans.contains(time) for spans in all_spans for time in times)
+        return is_named or bool(self.reason_by_time(path, *times))
+
     def reason_for_event(self, time: float, precision: float = 0) -> Message | None:
         """Returns why an event such as a commit counts. It happened at most `precision` ms after `time`."""
         window = self.ownership.window

@@ -7,6 +7,7 @@ from tray_app.dsh.sessions import Session
 from tray_app.features.attribution.inference import Inference
 from tray_app.features.attribution.ownership import Actor, Ownership
 from tray_app.features.attribution.renames import MAX_NEW_FILES, RenameFinder
+from tray_app.features.attribution.since_save import add_changes_since_save
 from tray_app.features.attribution.unpushed_work import OPENED, ChangeOrCommit, SessionWork, UnpushedWork
 from tray_app.features.recording import Edit, RepositoryWork
 from tray_app.git.repository import Change, Commit
@@ -130,6 +131,7 @@ def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership, branch:
         inference.run()
         if branch:
             _add_local_saves(session_work, branch)
+            add_changes_since_save(session_work, ownership, unpushed_work.pushed_on(branch))
     if renames.has_reached_limit:
         cause = msg("a file that the session wrote is gone, and more than {count} new files could be it")
         session_work.limits.append(cause.filled(count=MAX_NEW_FILES))

@@ -236,9 +236,7 @@ class UnpushedWork:
         pushed = self._pushed_since(base).get(path, []) if line_hashes else []
         deltas = [delta for _, delta in pushed]
         saved = [delta for commit, delta in pushed if commit.is_a_save]
-        saved += [
-            delta._replace(new=Blob(delta.new.mode)) for delta in saved if self._is_saved_from_working_file(delta)
-        ]
+        saved += [delta._replace(new=Blob(delta.new.mode)) for delta in saved if self.is_saved_from_working_file(delta)]
         deltas += saved
         if olds:
             deltas += [delta._replace(olds=olds) for delta in saved]
@@ -250,7 +248,7 @@ class UnpushedWork:
         messages = read_messages(self.repository.git, tips)
         return {pair for message in messages.values() for pair in message.raw_hashes}
 
-    def _is_saved_from_working_file(self, delta: Delta) -> bool:
+    def is_saved_from_working_file(self, delta: Delta) -> bool:
         """Whether a save made this blob from the very file that is in the working tree now."""
         if not self._raw_hashes:
             return False
@@ -269,6 +267,14 @@ class UnpushedWork:
                 commit = first_parent(self._unpushed_by_id[commit])
             self._fork_points[start] = commit
         return self._fork_points[start]
+
+    def pushed_on(self, branch: str) -> dict[str, list[tuple[Commit, Delta]]]:
+        """Returns what the commits on a remote's copy of this branch, and not below HEAD, do to each file."""
+        refs = {f"{ref.remote}/{branch}" for ref in self.repository.saves if ref.remote and ref.branch == branch}
+        if not refs:
+            return {}
+        pushed = self._pushed_since(self._fork_point(self.repository.head))
+        return by_path(entry for entries in pushed.values() for entry in entries if entry[0].ref in refs)
 
     def is_pushed(self, item: ChangeOrCommit, delta: Delta) -> bool:
         """Whether this change to one file has reached a remote in another commit."""
@@ -309,6 +315,7 @@ class SessionWork(Struct):
     edits: dict[str, list[Edit]] = {}  # for each file, what the session is recorded to have changed in it
     inferred: set[ChangeOrCommit] = set()  # the claimed items that unrecorded calls may have written
     stashed: set[ChangeOrCommit] = set()  # the stashes that the session made, whoever wrote what is in them
+    withdrawn: list[str] = []  # files that a pushed save changes, and that have no such change here any more
     kept: dict[ChangeOrCommit, list[str]] = {}  # The user keeps these on this computer only. Each has its files.
     handoffs: set[Change] = set()  # uncommitted handoffs, which do not count as work at risk
     was_inferred: bool = False

@@ -28,7 +28,7 @@ def unpacked(data: bytes) -> tuple[int, ...]:
     return struct.unpack_from(f"<{len(data) // 4}i", data)
 
 
-class Edit(Struct, frozen=True, array_like=True):
+class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
     """The lines that calls added to one file or removed from it, as hashes."""
 
     file: bytes  # its path in the repository, which need not be valid Unicode
@@ -37,6 +37,7 @@ class Edit(Struct, frozen=True, array_like=True):
     level: DiffLevel
     is_doubtful: bool  # Another session's call ran meanwhile, and saw the same change.
     hashes: bytes
+    is_carried: bool = False  # The lines were there before. The call only committed them, or moved their file.
 
     @property
     def path(self) -> str:
@@ -60,7 +61,7 @@ class RepositoryWork(Struct):
         """Removes the undone lines from the stored edits, and merges the new edits into them."""
 
         def key(edit: Edit) -> tuple[object, ...]:
-            return msgspec.structs.astuple(edit)[:-1]  # every field but the hashes
+            return msgspec.structs.astuple(replace(edit, hashes=b""))
 
         edits = {key(edit): edit for edit in self.edits}
         for edit in undone:

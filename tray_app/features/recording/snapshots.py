@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.features.recording.records import Edit
-from tray_app.git.content import DiffLevel, LineHashes
+from tray_app.git.content import EXECUTABLE, DiffLevel, LineHashes
 from tray_app.git.history import History, by_path
 from tray_app.git.loose_commits import loose_tips
 from tray_app.git.repository import Commit, Delta, commits, read_status, stashes
@@ -90,6 +91,7 @@ class _Comparison:
         self.before = before
         self.after = after
         self.changes = CallChanges()
+        self._moved_lines: LineHashes = frozenset()  # uncommitted lines whose file has got another name
         self.have_refs_changed = before.state != after.state
         self.earlier_commits: list[Commit] = []  # the unpushed commits and stashes that were there before
         self.new_commits: list[Commit] = []
@@ -167,6 +169,7 @@ class _Comparison:
         after.history.load(needed)
         before.history.load(delta for path in paths for delta in before.deltas.get(path, ()))
 
+        self._moved_lines = self._lines_of_vanished_files(changed) & self._lines_of_new_files(changed, committed)
         for path in paths:
             self._add_uncommitted(path, current[path], earlier.get(path, []))
         for path, deltas in committed.items():
@@ -176,12 +179,34 @@ class _Comparison:
         self.changes.commits += [stash.id for stash in self._new_stashes()]
         return self.changes
 
+    def _lines_of_vanished_files(self, paths: set[str]) -> LineHashes:
+        """Returns the uncommitted lines of those files that the call has deleted or renamed."""
+        gone = [path for path in paths if not os.path.lexists(for_system_call(self.after.folder / path))]
+        deltas = (delta for path in gone for delta in self.before.deltas.get(path, ()))
+        line_hashes = self.before.history.line_hashes(deltas, DiffLevel.WORDS)
+        return frozenset(line_hash for line_hash in line_hashes if line_hash > EXECUTABLE)
+
+    def _lines_of_new_files(self, paths: set[str], committed: dict[str, list[Delta]]) -> LineHashes:
+        deltas = [delta for path in paths for delta in self.after.deltas.get(path, ())]
+        deltas += itertools.chain.from_iterable(committed.values())
+        new = (delta for delta in deltas if delta.path not in self.before.deltas and not int(delta.olds[0].mode))
+        return self.after.history.line_hashes(new, DiffLevel.WORDS)
+
+    def _add_edit(self, path: str, level: DiffLevel, line_hashes: LineHashes, carried: LineHashes) -> None:
+        """Adds the lines as up to two edits: those that the call wrote, and those that were there before."""
+        carried = line_hashes & (carried | self._moved_lines)
+        if carried != line_hashes:
+            self.changes.edits.append(self._edit(path, level, line_hashes - carried))
+        if carried:
+            self.changes.edits.append(replace(self._edit(path, level, carried), is_carried=True))
+
     def _add_committed(self, path: str, deltas: list[Delta]) -> None:
         """Adds what new commits did to a file, at the first level that shows a difference."""
         for level in DiffLevel:
             line_hashes = self.after.history.line_hashes(deltas, level)
             if line_hashes:
-                self.changes.edits.append(self._edit(path, level, line_hashes))
+                lines_before = self.before.history.line_hashes(self.before.deltas.get(path, ()), level)
+                self._add_edit(path, level, line_hashes, carried=lines_before)
                 return
 
     def _add_uncommitted(self, path: str, deltas: list[Delta], earlier: list[Delta]) -> None:
@@ -191,7 +216,7 @@ class _Comparison:
         for level in DiffLevel:
             lines_before = self.before.history.line_hashes(self.before.deltas.get(path, ()), level)
             lines_after = history.line_hashes(deltas, level)
-            undone_lines = lines_before - lines_after
+            undone_lines = lines_before - lines_after - self._moved_lines
             if undone_lines and not self.have_refs_changed and path not in self.after.staged:
                 self.changes.undone.append(self._edit(path, level, undone_lines))
             # On another base commit, lines can have other neighbours although nobody edited them.
@@ -201,7 +226,7 @@ class _Comparison:
             has_found_level = True
             new_lines = lines_after - lines_before - history.line_hashes(earlier, level)
             if new_lines:
-                self.changes.edits.append(self._edit(path, level, new_lines))
+                self._add_edit(path, level, new_lines, carried=frozenset())
 
 
 def compare(before: RepositorySnapshot, after: RepositorySnapshot, uses_git: bool = False) -> CallChanges:

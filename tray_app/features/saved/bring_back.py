@@ -51,7 +51,7 @@ class BringBack(Action[BranchPlan], frozen=True):
         return BranchPlan(
             title=msg("Bring the work of {branch} back into {dir}", branch=self.branch, dir=self.folder),
             lines=(
-                msg("The saved changes are merged into these files, and are not committed:"),
+                msg("The saved changes will be merged into these files, without a commit:"),
                 *first_few([verbatim(path) for path in files], LISTED),
                 *programs_run.program_lines(hooks, filters),
             ),
@@ -66,8 +66,9 @@ class BringBack(Action[BranchPlan], frozen=True):
             "Nothing was changed, because these files have other changes in the same places: {files}", files=files
         )
         beside = self.folder.with_name(f"{self.folder.name}-{branch.id}")
+        offer = OpenInWorktree(self.folder, self.branch, beside, reason=text)
         hint = msg("`closeout saved bring-back {id} --to DIR` opens the work in a new worktree.", id=branch.id)
-        return Result(Outcome.REFUSED, text, lines=(hint,), follow_up=OpenInWorktree(self.folder, self.branch, beside))
+        return Result(Outcome.REFUSED, text, lines=(hint,), follow_up=offer)
 
     def _apply(self, merge: Merge, merged_folder: Path, before: dict[str, FileState | None]) -> None:
         after = {path: state_of(place_in(merged_folder, path)) for path in merge.written}
@@ -112,6 +113,7 @@ class OpenInWorktree(Action[BranchPlan], frozen=True):
     folder: Path
     branch: str
     destination: Path
+    reason: Message | None = None  # why this is offered
 
     @property
     def label(self) -> Message:
@@ -127,7 +129,7 @@ class OpenInWorktree(Action[BranchPlan], frozen=True):
         common = common_git_folder(self.folder)
         return BranchPlan(
             title=msg("Open {branch} in a new worktree at {path}", branch=self.branch, path=self.destination),
-            lines=tuple(programs_run.program_lines(hooks, filters)),
+            lines=(*filter(None, [self.reason]), *programs_run.program_lines(hooks, filters)),
             touches=Touches(
                 paths=(self.destination, common / "worktrees", common / "lfs"), programs=(*hooks, *filters)
             ),

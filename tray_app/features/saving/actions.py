@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.engine.steps import Composite, NoOp, step
+from tray_app.engine.steps import NOTHING_TO_DO, Composite, NoOp, step
 from tray_app.features import attribution
 from tray_app.features.attribution import SessionWork
 from tray_app.features.saving.choices import Choices
@@ -51,6 +51,12 @@ def _branch_for(work: SessionWork, facts: SessionFacts) -> str:
     return f"{branch}-{name}"
 
 
+def _is_named(work: SessionWork, facts: SessionFacts) -> bool:
+    """Whether the repository is one of those given with --repo, or lies in one. Without that option, all are."""
+    named = attribution.attribute_work(facts).main_folders
+    return not facts.options.repos or any(within(work.unpushed_work.folder, canonical(folder)) for folder in named)
+
+
 def _repository_steps(facts: SessionFacts, works: list[SessionWork], choices: Choices) -> Iterator[Plan]:
     for work in works:
         if not (work.claimed or work.doubted):
@@ -61,7 +67,7 @@ def _repository_steps(facts: SessionFacts, works: list[SessionWork], choices: Ch
         if planned.is_note:
             yield from _unsaveable_steps(facts, work, planned, choices)
         else:
-            yield planned
+            yield replace(planned, selected=_is_named(work, facts))
 
 
 def _scratch_steps(facts: SessionFacts, choices: Choices) -> Iterator[Plan]:
@@ -78,6 +84,7 @@ def _places_of_work(works: list[SessionWork]) -> Iterator[str]:
         unpushed_work = work.unpushed_work
         for item in (*work.claimed, *work.doubted, *work.kept):
             yield from map(unpushed_work.place, unpushed_work.paths_of(item))
+        yield from map(unpushed_work.place, work.withdrawn)
         if work.claimed or work.doubted or unpushed_work.repository.unfinished_operation:
             yield unpushed_work.whole_place
 
@@ -120,6 +127,9 @@ class SaveWork(Composite[Plan], frozen=True):
         session = facts.session
         choices = Choices(self.choices, facts)
         attributed = attribution.attribute_work(facts)
+        if self.options.repos:
+            for folder in attributed.unreadable.keys() & attributed.main_folders:
+                raise Refused(msg("{what}: {cause}", what=folder, cause=attributed.unreadable[folder]))
         _refuse_mistyped_paths(attributed.session_works, facts, choices)
         steps = []
         for subject, cause in attributed.unchecked():
@@ -132,7 +142,7 @@ class SaveWork(Composite[Plan], frozen=True):
         has_choice = any(not item.is_note for item in steps)
         return Plan(
             title=msg("Save the work of {session}", session=session.name),
-            lines=(msg("HEAD, the index and the working tree stay as they are."),),
+            lines=(msg("HEAD, the index and the working tree stay as they are.") if steps else NOTHING_TO_DO.detail,),
             consent=Consent.ASK if has_choice else Consent.NONE,
             verb=msg("&Save"),
             steps=tuple(steps),

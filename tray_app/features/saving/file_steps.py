@@ -21,6 +21,7 @@ class FileOffer(Struct, frozen=True):
     place: str  # its canonical path
     sure_risks: frozenset[Risk]
     full_risks: frozenset[Risk]
+    was_kept: bool  # The user has kept an earlier version on this computer only.
 
     @property
     def step_id(self) -> str:
@@ -34,6 +35,8 @@ class FileOffer(Struct, frozen=True):
 def _risk_lines(risks: frozenset[Risk]) -> Iterator[Message]:
     if Risk.SECRET in risks:
         yield msg("It seems to hold a secret.")
+    if Risk.EARLIER_SECRET in risks:
+        yield msg("An earlier version, which would be saved too, seems to hold a secret.")
     if Risk.LARGE in risks:
         yield msg("It is larger than {size}, and is not in LFS.", size=Size(LARGE))
     if Risk.UNSEARCHED in risks:
@@ -49,11 +52,11 @@ def _unsure_lines(work: FileWork) -> Iterator[Message]:
 
 def _is_selected(offer: FileOffer, risks: frozenset[Risk], is_sure: bool, choices: Choices) -> bool:
     """A secret is selected only by its own path, and never by that of its folder."""
-    if Risk.SECRET in risks:
+    if risks & {Risk.SECRET, Risk.EARLIER_SECRET}:
         return choices.include.names_exactly(offer.place)
     if choices.include.covers(offer.place):
         return True
-    if Risk.LARGE in risks:
+    if Risk.LARGE in risks or offer.was_kept:
         return False
     return is_sure or (choices.with_doubt and not offer.work.is_mixed)
 
@@ -65,6 +68,9 @@ def is_kept_if_left_out(offer: FileOffer, choices: Choices) -> bool:
 def file_step(offer: FileOffer, choices: Choices, has_remote: bool) -> Plan:
     """Returns the file's step. If only a part of the file is surely the session's, the rest is a step below it."""
     work = offer.work
+    if work.is_withdrawn:  # The working tree may merely have been cleaned, so this is never the default.
+        title = msg("Take {path} out of the earlier save, since that change is no longer here", path=work.path)
+        return Plan(id=offer.step_id, title=title, selected=choices.include.names_exactly(offer.place))
     is_sure = bool(work.sure)
     risks = offer.sure_risks if is_sure else offer.full_risks
     is_left_out = choices.exclude.covers(offer.place) or (choices.keep_local.covers(offer.place) and has_remote)
@@ -81,8 +87,10 @@ def file_step(offer: FileOffer, choices: Choices, has_remote: bool) -> Plan:
             selected=_is_selected(offer, offer.full_risks, False, choices) and not is_disowned,
         )
         steps.append(rest)
+    if offer.was_kept:
+        lines.append(msg("You kept it on this computer only, and it has changed since."))
     if work.has_other_hunks:
-        lines.append(msg("Someone else's edits in it are not saved."))
+        lines.append(msg("Parts that only someone else has changed are not saved."))
     if is_kept_if_left_out(offer, choices):
         lines.append(msg("If it is left out, it is kept on this computer only."))
     is_wanted = _is_selected(offer, risks, is_sure, choices) and (is_sure or not is_disowned)

@@ -1,6 +1,7 @@
 """Works out, for each file of a session's work, which content a save would commit."""
 
 from collections.abc import Iterable, Set
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,10 +34,11 @@ class FileWork(Struct, frozen=True):
     path: str
     sure: tuple[Content, ...]  # only what is surely the session's
     full: tuple[Content, ...]  # also what is in doubt, and the hunks that mix it with someone else's work
-    is_in_doubt: bool
-    is_mixed: bool
-    has_other_hunks: bool  # Someone else's hunks are in the file, and are never saved.
-    is_inferred: bool
+    is_in_doubt: bool = False
+    is_mixed: bool = False
+    has_other_hunks: bool = False  # Someone else's hunks are in the file, and are never saved.
+    is_inferred: bool = False
+    is_withdrawn: bool = False  # Saving it takes an earlier save's change out again.
 
 
 def _is_divisible(version: Version) -> bool:
@@ -116,9 +118,14 @@ class FileReader:
     def read(self) -> list[FileWork]:
         entries_by_path = self._entries()
         deltas = [delta for entries in entries_by_path.values() for _, delta in entries]
-        self._history.load([*deltas, *map(self._saved_delta, entries_by_path)])
+        self._history.load([*deltas, *map(self._saved_delta, (*entries_by_path, *self._work.withdrawn))])
         others_deleted_lines = self._others_deleted_lines(entries_by_path)
-        return [self._file(path, entries, others_deleted_lines) for path, entries in entries_by_path.items()]
+        files = [self._file(path, entries, others_deleted_lines) for path, entries in entries_by_path.items()]
+        return [*files, *map(self._withdrawn_file, self._work.withdrawn)]
+
+    def _withdrawn_file(self, path: str) -> FileWork:
+        as_on_remote = Content(commit=None, blob=self._base.get(path, NO_BLOB), content_hash=0)
+        return FileWork(path, sure=(), full=(as_on_remote,), is_withdrawn=True)
 
     def base_version(self, path: str) -> Version:
         return self._history.version(path, self._base.get(path, NO_BLOB))
@@ -127,13 +134,24 @@ class FileReader:
         base = self._base.get(path, NO_BLOB)
         return Delta(path, (base,), self._saved.get(path, base))
 
+    @cached_property
+    def _written_lines(self) -> set[int]:
+        """The lines that the session is recorded to have written into any file."""
+        edits = (edit for edits in self._work.edits.values() for edit in edits if not edit.is_carried)
+        return {line_hash for edit in edits for line_hash in edit.line_hashes if line_hash > EXECUTABLE}
+
+    def _carried_lines(self, path: str) -> set[int]:
+        edits = self._work.edits.get(path, [])
+        return {line_hash for edit in edits if edit.is_carried for line_hash in edit.line_hashes}
+
     def _own_hashes(self, path: str, entries: list[Entry]) -> set[int]:
         """Returns the lines that the session added to the file and removed from it.
 
         Where a call was not recorded, all that its change or commit does to the file counts.
         """
         edits = self._work.edits.get(path, [])
-        hashes = {line_hash for edit in edits for line_hash in edit.line_hashes}
+        hashes = {line_hash for edit in edits if not edit.is_carried for line_hash in edit.line_hashes}
+        hashes |= self._carried_lines(path) & self._written_lines
         deltas = [self._saved_delta(path)]
         for item, delta in entries:
             is_save = isinstance(item, Commit) and item.is_a_save
@@ -166,8 +184,8 @@ class FileReader:
     def _file(self, path: str, entries: list[Entry], others_deleted_lines: set[int]) -> FileWork:
         base = self.base_version(path)
         own_lines = self._own_hashes(path, entries)
-        # The session did not write what it only stashed, or what came along when it renamed a file.
-        carried_lines = self._lines_of(entries, self._work.stashed) - own_lines
+        # The session did not write what it only stashed or committed, or what came along when it renamed a file.
+        carried_lines = (self._lines_of(entries, self._work.stashed) | self._carried_lines(path)) - own_lines
         if base is ABSENT and len(own_lines & others_deleted_lines) * 2 >= len(own_lines - {EXISTS, EXECUTABLE}):
             carried_lines |= own_lines & others_deleted_lines
         sure_lines = own_lines - carried_lines

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.features.attribution import SessionWork, decide, decisions_file
+from tray_app.features.attribution import SessionWork, decide, decisions_file, decisions_of
 from tray_app.features.saving import saved_in, side_branch
 from tray_app.features.saving.ancestry import Ancestry, read_ancestry
 from tray_app.features.saving.choices import Choices
@@ -57,7 +57,7 @@ class SavePlan(Plan, frozen=True, kw_only=True):
     @property
     def left_out(self) -> list[FileOffer]:
         """The files of which nothing, or not everything, is selected."""
-        steps = (step for step in self.steps if step.id in self.offers)
+        steps = (step for step in self.steps if step.id in self.offers and not self.offers[step.id].work.is_withdrawn)
         return [self.offers[step.id] for step in steps if not all(part.selected for part in (step, *step.steps))]
 
     def has_same_effect(self, current: "SavePlan") -> bool:
@@ -98,7 +98,9 @@ class SaveRepository(Action[SavePlan], frozen=True):
             sure_risks = full_risks
             if work.sure != work.full:
                 sure_risks = find_risks(work.path, work.sure, base, is_in_lfs, unpushed_work)
-            offers.append(FileOffer(work, unpushed_work.place(work.path), sure_risks, full_risks))
+            place = unpushed_work.place(work.path)
+            was_kept = bool(ancestry.remote) and place in decisions_of(self.facts).kept
+            offers.append(FileOffer(work, place, sure_risks, full_risks, was_kept))
         return offers, tuple(sorted(set(filters.values())))
 
     def _push_step(self, remote: str | None) -> Plan:
@@ -191,7 +193,10 @@ class SaveRepository(Action[SavePlan], frozen=True):
         outcomes = (
             (msg("Kept on this computer only: {files}"), kept),
             (msg("Not this session's: {files}"), disowned),
-            (msg("Left out, and still not saved: {files}"), at_risk),
+            (
+                msg("Left out, and still not saved: {files}. Select them, or use --include or --keep-local."),
+                at_risk,
+            ),
         )
         return tuple(text.filled(files=_names(offers)) for text, offers in outcomes if offers)
 

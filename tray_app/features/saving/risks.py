@@ -17,6 +17,7 @@ LARGE = 50 << 20  # GitHub warns of a file of this size, and refuses one of twic
 
 class Risk(Enum):
     SECRET = auto()
+    EARLIER_SECRET = auto()  # Only an older version has it.
     LARGE = auto()
     UNSEARCHED = auto()  # It is in LFS, where any size is fine, but it is too large to be searched for secrets.
 
@@ -52,4 +53,11 @@ def find_risks(
     path: str, contents: tuple[Content, ...], base: Version, is_in_lfs: bool, unpushed_work: UnpushedWork
 ) -> frozenset[Risk]:
     """Returns the risks in any of these versions of a file. `base` is the version that the remote has."""
-    return frozenset(risk for content in contents for risk in _risks_of(path, content, base, is_in_lfs, unpushed_work))
+    risks: set[Risk] = set()
+    for content in contents:
+        if Risk.SECRET in risks:
+            risks = risks - {Risk.SECRET} | {Risk.EARLIER_SECRET}
+        risks.update(_risks_of(path, content, base, is_in_lfs, unpushed_work))
+    if Risk.SECRET in risks:
+        risks.discard(Risk.EARLIER_SECRET)
+    return frozenset(risks)

@@ -10,14 +10,14 @@ import re
 _BINARY_TEST = 8000  # Git too calls a file binary if it has a zero among this many bytes at its start.
 _SECRET_FILE_NAME = re.compile(
     r"""(^|/)(
-        \.env(rc)?([.-][\w.-]+)? | [\w.-]+\.env
+        \.env(rc)?([._-][\w.-]+)? | [\w.-]+\.env
         | id_(rsa|dsa|ecdsa|ed25519)(_sk)?
         | [._]netrc | \.pgpass | \.pypirc | \.htpasswd | \.git-credentials | \.credentials\.\w+
         | [^/]+\.(p12|pfx|jks|keystore|ppk|kdbx|tfstate)
     )$""",
     re.VERBOSE | re.IGNORECASE,
 )
-_EXAMPLE_FILE_NAME = re.compile(r"[.-](example|sample|template|dist|schema)(\.\w+)?$|(^|/)(example|sample)\.env$")
+_EXAMPLE_FILE_NAME = re.compile(r"[._-](example|sample|template|dist|schema)(\.\w+)?$|(^|/)(example|sample)\.env$")
 
 # Each pattern begins with a fixed text, which keeps the search of a large file fast.
 _TOKENS = [
@@ -47,20 +47,32 @@ _URL_PASSWORD = re.compile(r"://[^\s/:@'\"]{0,128}:([^\s/@'\"]{3,128})@[\w\[]")
 _BEARER = re.compile(r"Bearer ([\w.~+/=-]{20,})", re.ASCII)
 
 # These are searched for in lower case, which is several times faster than a search that ignores case.
-_SECRET_NAMES = ("pass", "pwd", "secret", "token", "key", "密码", "口令", "密钥", "秘钥", "令牌")
-_ASSIGNMENT = re.compile(
-    r"""(pass(word|wd|phrase)?|pwd|secret|token|(api|access|private|secret|app)[ _-]?key|密码|口令|密钥|秘钥|令牌)
-    \\?["']?\ {0,20}(=>|:=|[=:：])\ {0,20}
-    (\\?["'`](?P<quoted>[^\s"'`\\]{6,200})\\?["'`] | (?P<bare>[\w!@\#%^&*+/=-]{8,200})(?=[ \t]*(\r?\n|\Z|\#)))""",
-    re.VERBOSE | re.ASCII,
-)
+_SECRET_NAMES = ("pass", "pwd", "secret", "token", "key", "identified", "mysql", "密码", "口令", "密钥", "秘钥", "令牌")
+_NAME = r"(pass(word|wd|phrase)?|pwd|secret|token|(api|access|private|secret|app)[ _-]?key|密码|口令|密钥|秘钥|令牌)"
+_QUOTED = r"""\\?["'`](?P<quoted>[^\s"'`\\]{6,200})\\?["'`]"""
+_BARE = r"(?P<bare>[\w!@#$%^&*+/=.-]{6,200})(?![\w!@#$%^&*+/=.(\[{:,)-])"
+_ASSIGNMENTS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        # password = …, "password": …, env["password"] = …, password: str = …, 密码是…
+        rf"""{_NAME}\\?["']?\]?(: ?\w+ (?==))? {{0,20}}(=>|:=|[=:：是为]) {{0,20}}({_QUOTED}|{_BARE})""",
+        rf"""{_NAME}["'], ?{_QUOTED}""",  # getenv("password", …)
+        rf"{_NAME}>{_BARE}(?=<)",  # <password>…</password>
+        rf"^env \w*{_NAME} +({_QUOTED}|{_BARE})",  # a Dockerfile
+        rf"identified by {_QUOTED}",  # SQL
+        rf"\bmysql\w* .{{0,200}}?(?<= )-p({_QUOTED}|{_BARE})",
+    )
+]
 _PLACEHOLDER = re.compile(
-    r"^[$%<{\[]|[{<]\w*[}>]|\$[({]|\*\*\*|\.\.\.|xxx|0000000|example|your|change.?me|placeholder|dummy|redacted",
+    r"^[$%<{\[#/]|[{<]\w*[}>]|\$[({]|\*\*\*|\.\.\.|xxx|0000000|example|your|change.?me|placeholder|dummy|redacted",
     re.IGNORECASE,
 )
 _USUAL_WORDS = re.compile(r"(my)?(pass(word|wd)?|pwd|secret|token|test|user|foo|bar)\d?", re.IGNORECASE)
 # A name in code, such as `sha256_digest`, `utf8Token` or `base64.decode`, has words with at most a number at the end.
-_NAME_IN_CODE = re.compile(r"_*([A-Za-z]+\d{0,3}[_./-]+)+[A-Za-z]+\d{0,3}|[a-z]+\d{0,3}([A-Z][a-z]{2,}\d{0,3})+")
+_NAME_IN_CODE = re.compile(
+    r"_*((?:[a-z]+|[A-Z]+|(?:[A-Z][a-z]{2,})+)\d{0,3}[_./-]+)+(?:[a-z]+|[A-Z]+|[a-z]*(?:[A-Z][a-z]{2,})+)\d{0,3}"
+    r"|[a-z]+\d{0,3}([A-Z][a-z]{2,}\d{0,3})+"
+)
 
 
 def has_secret_name(path: str) -> bool:
@@ -100,8 +112,8 @@ def _assigned_values(text: str) -> set[str]:
         lowered = line.replace("İ", "I").lower()  # Only that letter gets longer in lower case.
         if not any(name in lowered for name in _SECRET_NAMES):
             continue
-        for match in _ASSIGNMENT.finditer(lowered):
-            start, end = match.span("quoted" if match["quoted"] else "bare")
+        for match in (match for pattern in _ASSIGNMENTS for match in pattern.finditer(lowered)):
+            start, end = match.span("quoted" if match.groupdict().get("quoted") else "bare")
             values.add(line[start:end])
     return set(filter(_looks_real, values))
 

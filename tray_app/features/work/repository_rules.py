@@ -33,6 +33,7 @@ from tray_app.features.work.risk_rules import (
     upstream_findings,
 )
 from tray_app.features.work.saved_rules import kept_findings, saved_findings
+from tray_app.git.repository import Repository
 from tray_app.model.details import RepositoryDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.text import Message, msg
@@ -48,7 +49,7 @@ class RepositoryFindings(Struct, frozen=True):
     details: list[RepositoryDetails] = []
 
 
-def _with_saving(finding: Finding, facts: SessionFacts) -> Finding:
+def _with_saving(finding: Finding, repository: Repository, facts: SessionFacts) -> Finding:
     """Makes `closeout save` the next step of a finding about unsaved work.
 
     If there is no session to save for, the finding keeps its git command.
@@ -56,12 +57,14 @@ def _with_saving(finding: Finding, facts: SessionFacts) -> Finding:
     session = None if facts.options.hours else facts.readable_session
     if session is None or finding.kind not in (UNCOMMITTED, UNPUSHED, STASHED, IN_DOUBT):
         return finding
-    command = ["closeout", "save", "--session", session.id, "--cwd", str(facts.cwd), "--push"]
+    command = ["closeout", "save", "--session", session.id, "--cwd", str(facts.cwd)]
+    command += ["--push"] if repository.git.has_remotes else ["--keep-local", str(repository.dir)]
     if finding.kind is IN_DOUBT:
         command.append("--with-doubt")
-    if facts.options.repos:
-        command += ["--repo", *facts.options.repos]
-    save = SaveWork(facts.dsh, replace(facts.options, session=session.id))
+    repos = (str(repository.dir),) if facts.options.repos else ()
+    if repos:
+        command += ["--repo", *repos]
+    save = SaveWork(facts.dsh, replace(facts.options, session=session.id, repos=repos))
     return replace(finding, next=NextStep(tuple(command), save))
 
 
@@ -130,7 +133,7 @@ def repository_findings(facts: SessionFacts) -> RepositoryFindings:
         details = _repository_details(session_work, ownership, findings)
         if _is_worth_reporting(session_work, details, attribution.main_folders):
             judged.details.append(details)
-            yield from (_with_saving(finding, facts) for finding in findings)
+            yield from (_with_saving(finding, session_work.unpushed_work.repository, facts) for finding in findings)
 
     judged.findings.extend(UNCHECKED.each(attribution.problems))
     if not (attribution.session_works or attribution.unreadable or attribution.problems):
