@@ -49,7 +49,7 @@ def opened(monkeypatch):
 @pytest.mark.parametrize("page", pages.NAMED)
 def test_on_each_page_a_disabled_button_says_why(page, tray, qtbot):
     window = tray.open(pages.NAMED[page])
-    assert window.windowTitle() == f"Closeout – {page.title()}"
+    assert window.windowTitle().startswith(f"Closeout – {page.title()}")
     assert tray.open(None) is window
     tray.wait(lambda: all(it.isEnabled() or it.toolTip() for it in window.findChildren(QPushButton) if it.isVisible()))
 

@@ -12,7 +12,7 @@ from tests.support.repos import everything_in, git, remote_of
 from tray_app.git import content
 from tray_app.git.writer import without_prompts
 
-pytestmark = [pytest.mark.thorough, places.posix_only]
+pytestmark = [pytest.mark.slow, places.posix_only]
 LONG = "yes 'a long file' | head -n 100000"
 LFS = "git lfs install --local; git lfs track '*.dat'; git add .; git commit -m lfs; git push"
 SUBMODULE = (

@@ -116,7 +116,7 @@ class Play:
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=pytest.mark.thorough if n < 3 else pytest.mark.slow) for n in range(40)]
+    "seed", [pytest.param(n, marks=pytest.mark.thorough if n < 1 else pytest.mark.slow) for n in range(40)]
 )
 def test_what_reaches_a_remote_is_what_the_plan_selected_and_comes_back(seed, new_agent, workspace, tmp_path):
     repos.make(workspace)

@@ -14,7 +14,7 @@ from tray_app.model.text import msg
 
 
 def _differs_from_save(path: str, saved: Delta, session_work: SessionWork) -> bool:
-    """Whether the working file lacks some of what was saved, or has the session's own lines that the save lacks."""
+    """Whether the working file has only a part of what was saved, or has the session's own lines that the save lacks."""
     unpushed_work = session_work.unpushed_work
     if not int(saved.new.mode) or not os.path.isfile(for_system_call(unpushed_work.repository.dir / path)):
         return False
@@ -28,7 +28,8 @@ def _differs_from_save(path: str, saved: Delta, session_work: SessionWork) -> bo
     saved_lines = _without_marks(history.line_hashes([saved], DiffLevel.WORDS))
     present_lines = _without_marks(history.line_hashes([saved._replace(new=Blob(saved.new.mode))], DiffLevel.WORDS))
     own_lines = {line_hash for edit in session_work.edits.get(path, ()) for line_hash in edit.line_hashes}
-    return bool(saved_lines - present_lines or (present_lines - saved_lines) & own_lines)
+    is_partly_taken_back = saved_lines - present_lines and saved_lines & present_lines
+    return bool(is_partly_taken_back or (present_lines - saved_lines) & own_lines)
 
 
 def _without_marks(line_hashes: LineHashes) -> set[int]:

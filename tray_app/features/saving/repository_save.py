@@ -22,7 +22,7 @@ from tray_app.git.repository import files_of
 from tray_app.git.saves import SaveMessage
 from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import Details
-from tray_app.model.problems import Problem
+from tray_app.model.problems import Problem, cause_of
 from tray_app.model.text import Message, first_few, msg, plural, printable, verbatim
 
 _PUSH = "push"
@@ -225,7 +225,11 @@ class SaveRepository(Action[SavePlan], frozen=True):
     def run(self, plan: SavePlan, progress: Progress) -> Result:
         save = plan.save
         result = self._save(save, plan.is_selected(_PUSH), progress) if save else done(msg("no file was selected"))
-        return replace(result, lines=self._decide(plan))
+        try:
+            return replace(result, lines=self._decide(plan))
+        except OSError as error:  # DSH's sandbox lets the agent save, but not write into Closeout's folder.
+            line = msg("What was left out is not settled: {cause}", cause=cause_of(error))
+            return replace(result, outcome=Outcome.FAILED, lines=(line,))
 
 
 def _names(offers: list[FileOffer]) -> tuple[Message, ...]:

@@ -1,5 +1,6 @@
 """Remembers the repositories that work was saved in, so that a save is found after its session has gone."""
 
+import contextlib
 from pathlib import Path
 
 from tray_app.engine import stored
@@ -16,7 +17,8 @@ def repositories_saved_in() -> tuple[str, ...]:
 
 
 def remember(repository: Path) -> None:
-    with locked(folders.data() / "locks" / "saved-in", patience=5):
+    """It is no error if that cannot be stored, as in DSH's sandbox. The save is still found in its workspace."""
+    with contextlib.suppress(OSError), locked(folders.data() / "locks" / "saved-in", patience=5):
         known = repositories_saved_in()
         if str(repository) not in known:
             stored.save(folders.data() / "saved-in.json", SavedIn((*known, str(repository))))
