@@ -14,7 +14,7 @@ from tray_app.model.text import msg
 
 
 def _differs_from_save(path: str, saved: Delta, session_work: SessionWork) -> bool:
-    """Whether the working file has only a part of what was saved, or has the session's own lines that the save lacks."""
+    """Whether the working file has only a part of what was saved, or own lines that the save lacks."""
     unpushed_work = session_work.unpushed_work
     if not int(saved.new.mode) or not os.path.isfile(for_system_call(unpushed_work.repository.dir / path)):
         return False
