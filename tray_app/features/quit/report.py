@@ -38,6 +38,8 @@ def about(dsh: DshFacts, home: Path) -> Message:
     if not running:
         if dsh.peek(DshFacts.has_a_home) is False:
             return msg("No DSH was found at {home}", home=home)
+        if dsh.peek(DshFacts.all_hosts):
+            return msg("DSH is not running in {home}", home=home)
         return msg("DSH is not running") if running == [] else msg("DSH")
     versions = {profile.release.version for profile in dsh.peek(startup.profiles) or () if profile.release.version}
     profiles = tuple(dict.fromkeys(host.launch.profile or f"PID {host.pid}" for host in running))
