@@ -1,10 +1,15 @@
+import importlib
+import pkgutil
 import re
 import sys
 import types
 
 from scripts import findings
 from tests.support import places
+from tray_app import features
 from tray_app.features.quit import report
+from tray_app.model.findings import Kind
+from tray_app.service import Service
 
 
 def test_the_table_of_findings_is_current():
@@ -28,3 +33,9 @@ def test_the_walk_through_adds_a_finding_that_its_action_settles(home, closeout,
     assert dump.exists()
     assert closeout("settle", "heap-dump", "--yes").code == 0
     assert "heap-dump" not in closeout("app").ids()
+
+
+def test_every_kind_of_finding_that_a_feature_declares_is_listed():
+    names = [module.name for module in pkgutil.walk_packages(features.__path__, "tray_app.features.")]
+    values = [value for name in names for value in vars(importlib.import_module(name)).values()]
+    assert {value.id for value in values if isinstance(value, Kind)} <= {kind.id for kind in Service().kinds()}

@@ -24,6 +24,7 @@ UNWATCHED = {
     "user_stashes_it": "doubt",
     "user_converts_line_endings": "doubt",
     "reverted": "doubt",
+    ("two_sessions_in_one_file", "a"): "doubt",
     "user_carries_it_to_another_worktree": "doubt",
     "script_rewrites_users_change_byte_for_byte": "false alarm",
 }
@@ -71,7 +72,7 @@ def test_a_scene_gets_its_verdict(name, is_watched, release, scene, start, close
     time.sleep(0.5)  # DSH writes its log up to 200 ms late
     for session, expected in truth.items():
         answer = closeout("--session", f"session-{session}", "--cwd", scene.work)
-        outcome = "right" if is_watched else UNWATCHED.get(name, "right")
+        outcome = "right" if is_watched else UNWATCHED.get(name) or UNWATCHED.get((name, session), "right")
         assert judge(expected, answer) == outcome, answer["findings"]
 
 

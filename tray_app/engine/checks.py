@@ -4,6 +4,7 @@ import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from types import ModuleType
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -28,12 +29,13 @@ class Check(Struct, Generic[F], frozen=True):
     unchecked: Unchecked
     rule: Callable[[F], Iterator[Finding]]
     explain: Callable[[F], Message] | None = None  # its sources, with the values in force
+    more_modules: tuple[ModuleType, ...] = ()  # where kinds are declared, apart from the rule's own module
 
     @property
     def kinds(self) -> list[Kind]:
-        """The kinds of finding that it can report: those declared in its rule's module, and its `unchecked` kind."""
-        declared = vars(sys.modules[self.rule.__module__]).values()
-        kinds = [kind for kind in declared if isinstance(kind, Kind)]
+        """The kinds of finding that it can report: those declared in its modules, and its `unchecked` kind."""
+        modules = (sys.modules[self.rule.__module__], *self.more_modules)
+        kinds = [value for module in modules for value in vars(module).values() if isinstance(value, Kind)]
         return list(dict.fromkeys([*kinds, self.unchecked]))
 
     def run(self, facts: F) -> list[Finding]:

@@ -19,6 +19,7 @@ from tray_app.features.attribution import (
     ownership_of,
 )
 from tray_app.features.saving import SaveWork
+from tray_app.features.work import evidence_rules, risk_rules, saved_rules
 from tray_app.features.work.evidence_rules import evidence_findings
 from tray_app.features.work.risk_rules import (
     IN_DOUBT,
@@ -158,4 +159,9 @@ def _explain(facts: SessionFacts) -> Message:
     )
 
 
-REPOSITORIES_CHECK = Check[SessionFacts](UNCHECKED, lambda facts: iter(repository_findings(facts).findings), _explain)
+REPOSITORIES_CHECK = Check[SessionFacts](
+    UNCHECKED,
+    lambda facts: iter(repository_findings(facts).findings),
+    _explain,
+    (risk_rules, saved_rules, evidence_rules),
+)
