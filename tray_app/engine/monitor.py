@@ -23,6 +23,8 @@ F = TypeVar("F", bound=Facts)
 PATIENCE = 2.5  # how long a check may take before it is reported as still being read
 REFRESH_LIMIT = 30.0
 POLL = 2.0
+CALM_POLL = 5.0  # for a window that has been open for a while with nothing happening
+CALM_AFTER = 20.0
 
 REFRESH_UNCHECKED = unchecked("refresh", msg("What has changed since the last check"))
 
@@ -91,6 +93,7 @@ class Monitor(Generic[F]):
         self._changes: set[tuple[AnyFact, str | None]] = set()
         self._last: tuple[Finding, ...] = ()
         self._not_before = 0.0
+        self._active_at = 0.0  # when something last changed or was asked for
         self._polled_at = 0.0
         self._poll_cost = 0.0
         self._loop: Job[None] | None = None
@@ -106,6 +109,7 @@ class Monitor(Generic[F]):
             self._loop.wait(1)
 
     def request(self, urgent: bool = False) -> None:
+        self._active_at = time.monotonic()
         self._schedule.request(urgent)
 
     def _file_changed(self, fact: AnyFact, path: str | None) -> None:
@@ -142,7 +146,9 @@ class Monitor(Generic[F]):
 
     def _pause(self) -> float:
         is_polling = self.is_on_screen or self.watcher.misses_changes
-        return min(POLL if is_polling else TICK, max(self.facts.next_expiry(), 1))
+        is_calm = not self.watcher.misses_changes and time.monotonic() - self._active_at > CALM_AFTER
+        poll = CALM_POLL if is_calm else POLL
+        return min(poll if is_polling else TICK, max(self.facts.next_expiry(), 1))
 
     def _refresh_and_watch(self) -> None:
         """Refreshes and updates the watches. If file events may be missed, it also rereads the files now and then."""
@@ -166,5 +172,8 @@ class Monitor(Generic[F]):
             self.facts.expire()
             for check in self._checks:
                 check.begin(not_before)
+            earlier_keys = [finding.key for finding in self._last]
             self._last = in_order([check.findings(not_before) for check in self._checks])
+            if [finding.key for finding in self._last] != earlier_keys:
+                self._active_at = time.monotonic()
             self._deliver(Look(self._last, is_whole=not any(check.is_late for check in self._checks)))
