@@ -92,6 +92,11 @@ class Version:
 ABSENT = Version("000000")
 
 
+def without_marks(line_hashes: LineHashes) -> set[int]:
+    """Leaves out the marks for a file's existence and its mode, so that only lines remain."""
+    return {line_hash for line_hash in line_hashes if abs(line_hash) > EXECUTABLE}
+
+
 def difference(olds: Sequence[Version], new: Version, level: DiffLevel) -> LineHashes:
     """Returns the hashes that a change adds, and negated, those that it removes.
 

@@ -64,6 +64,10 @@ class Commit(Struct, frozen=True, cache_hash=True):
     is_a_save: bool = False  # Closeout made it
 
     @property
+    def first_parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
+
+    @property
     def is_stash(self) -> bool:
         return self.ref.startswith("stash@{")
 

@@ -6,7 +6,7 @@ from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS
 from .scratch_work import find_scratch_work
 from .session_work import is_branch_of, save_branch
 from .spans import SLACK_MS
-from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, first_parent, tally
+from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, tally
 
 __all__ = [
     "DISK_LIMIT",
@@ -26,7 +26,6 @@ __all__ = [
     "disk",
     "family",
     "find_scratch_work",
-    "first_parent",
     "has_lost_command",
     "is_branch_of",
     "ownership_of",

@@ -7,7 +7,7 @@ import os
 
 from tray_app.features.attribution.ownership import FolderView, Ownership
 from tray_app.features.attribution.unpushed_work import SessionWork
-from tray_app.git.content import EXECUTABLE, DiffLevel, LineHashes
+from tray_app.git.content import DiffLevel, without_marks
 from tray_app.git.repository import Blob, Change, Commit, Delta, untracked_mode
 from tray_app.model.paths import for_system_call
 from tray_app.model.text import msg
@@ -25,15 +25,11 @@ def _differs_from_save(path: str, saved: Delta, session_work: SessionWork) -> bo
     if unpushed_work.is_saved_from_working_file(saved):
         return False
     history = unpushed_work.history
-    saved_lines = _without_marks(history.line_hashes([saved], DiffLevel.WORDS))
-    present_lines = _without_marks(history.line_hashes([saved._replace(new=Blob(saved.new.mode))], DiffLevel.WORDS))
+    saved_lines = without_marks(history.line_hashes([saved], DiffLevel.WORDS))
+    present_lines = without_marks(history.line_hashes([saved._replace(new=Blob(saved.new.mode))], DiffLevel.WORDS))
     own_lines = {line_hash for edit in session_work.edits.get(path, ()) for line_hash in edit.line_hashes}
     is_partly_taken_back = saved_lines - present_lines and saved_lines & present_lines
     return bool(is_partly_taken_back or (present_lines - saved_lines) & own_lines)
-
-
-def _without_marks(line_hashes: LineHashes) -> set[int]:
-    return {line_hash for line_hash in line_hashes if abs(line_hash) > EXECUTABLE}
 
 
 def _claim_file(path: str, since: float, session_work: SessionWork) -> None:

@@ -41,10 +41,6 @@ def file_times(path: str) -> tuple[float, float]:
     return status.st_mtime * 1000, status.st_ctime * 1000
 
 
-def first_parent(commit: Commit) -> str | None:
-    return commit.parents[0] if commit.parents else None
-
-
 def _creates_file(delta: Delta) -> bool:
     return int(delta.olds[0].mode) == 0  # Git gives a file that does not exist the mode 000000.
 
@@ -264,7 +260,7 @@ class UnpushedWork:
         if start not in self._fork_points:
             commit = start
             while commit in self._unpushed_by_id:
-                commit = first_parent(self._unpushed_by_id[commit])
+                commit = self._unpushed_by_id[commit].first_parent
             self._fork_points[start] = commit
         return self._fork_points[start]
 
@@ -278,7 +274,7 @@ class UnpushedWork:
 
     def is_pushed(self, item: ChangeOrCommit, delta: Delta) -> bool:
         """Whether this change to one file has reached a remote in another commit."""
-        parent = self.repository.head if isinstance(item, Change) else first_parent(item)
+        parent = self.repository.head if isinstance(item, Change) else item.first_parent
         base = self._fork_point(parent)
         if delta.path not in self._pushed_since(base):
             return False

@@ -77,7 +77,7 @@ class SavesReader:
         for base, group in itertools.groupby(saves, key=lambda commit: messages[commit.id].base):
             same_base = list(group)
             oldest = same_base[-1]
-            start = oldest.parents[0] if oldest.parents else None
+            start = oldest.first_parent
             if base is None:
                 base = start = self._base_of_version_1(start)
             paths = {delta.path for delta in self._history.between(start, same_base[0].id)}
@@ -95,7 +95,7 @@ class SavesReader:
         deltas = []
         for commit in saves:
             if messages[commit.id].has_other_versions:
-                changed = self._history.between(commit.parents[0] if commit.parents else None, commit.id)
+                changed = self._history.between(commit.first_parent, commit.id)
                 paths = {delta.path for delta in changed}
                 since_base = self._history.between(messages[commit.id].base, commit.id)
                 deltas += [delta for delta in since_base if delta.path in paths]

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from tray_app.features.attribution import SessionWork, first_parent
+from tray_app.features.attribution import SessionWork
 from tray_app.features.saving.files import Content
 from tray_app.features.saving.secret_detector import adds_secret
 from tray_app.git.reader import GitReader
@@ -121,7 +121,7 @@ def read_ancestry(session_work: SessionWork, branch: str) -> Ancestry:
     unsent = {commit.id: commit for commit in listed}
     base = repository.head
     while base in unsent:
-        base = first_parent(unsent[base])
+        base = unsent[base].first_parent
     return Ancestry(
         remote=remote,
         head=repository.head,

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.features.attribution import ChangeOrCommit, SessionWork
-from tray_app.git.content import ABSENT, EXECUTABLE, EXISTS, DiffLevel, Version, difference
+from tray_app.git.content import ABSENT, EXECUTABLE, EXISTS, DiffLevel, Version, difference, without_marks
 from tray_app.git.hunks import split_by_author
 from tray_app.git.repository import NO_BLOB, Blob, Change, Commit, Delta, untracked_mode
 
@@ -64,7 +64,7 @@ class _Parts(Struct, frozen=True):
 
 def _lines_changed(old: Version, new: Version) -> set[int]:
     """Returns the hashes of the lines that differ, without the marks for the file's existence and its mode."""
-    return {line_hash for line_hash in difference([old], new, DiffLevel.WORDS) if abs(line_hash) > EXECUTABLE}
+    return without_marks(difference([old], new, DiffLevel.WORDS))
 
 
 def _split_text(whole: Content, base: bytes, text: bytes, own: Set[int]) -> _Parts:
