@@ -7,12 +7,12 @@ from pathlib import Path
 import psutil
 
 from benchmarks import medians, show
-from tests.support import places, profile_states
+from tests.support import files_build, places, profile_states
 from tests.support.logs import Log
 from tests.support.web_host import free_port
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartTarget
-from tray_app.features.startup.rehearsal import GRACE, rehearse
+from tray_app.features.startup.rehearsal import rehearse
 from tray_app.model.actions import Progress
 
 
@@ -25,13 +25,14 @@ def measure(folder, *_):
             f"dsh-plugin-{number}", head=f"import '{helper}'", dependencies={helper: "1"}, peerDependencies=peers
         )
         profile_states.package(case.modules / helper, helper, "")
-    target = StartTarget(case.home, case.dir, dsh=(str(places.dsh()),))
+    dsh_command = (str(places.node()), str(places.TOOLS / "dsh-files" / files_build.ENTRY))  # Its page loads.
+    target = StartTarget(case.home, case.dir, dsh=dsh_command)
     assert not examine(target).faults
     [read] = medians(lambda: examine(target), runs=21)
     show("file check, 30 plugins", f"{read * 1000:.0f} ms", "50 ms", read < 0.05)
 
     def plain_start():
-        command = ["timeout", "60", places.dsh(), "web", "--no-open", "--port", str(free_port())]
+        command = ["timeout", "60", *dsh_command, "web", "--no-open", "--port", str(free_port())]
         environment = {
             "PATH": os.defpath,
             "HOME": str(folder),
@@ -44,15 +45,16 @@ def measure(folder, *_):
                 process.kill()
 
     def rehearsal():
-        assert not rehearse(target, Progress()).outcome
+        result = rehearse(target, Progress())
+        assert (result.failures, result.gaps) == ((), ())
 
     plain, rehearsed = medians(plain_start, rehearsal)
-    measured = f"{rehearsed:.2f} s, {rehearsed / (plain + GRACE):.2f}× a start of {plain:.2f} s plus {GRACE} s"
-    show("rehearsal, 30 plugins", measured, "1.5×", rehearsed <= 1.5 * (plain + GRACE))
+    measured = f"{rehearsed:.2f} s, {rehearsed / plain:.2f}× a start of {plain:.2f} s"
+    show("rehearsal with session and page, 30 plugins", measured, "3×", rehearsed <= 3 * plain)
 
     for _ in range(2000):
         Log(case.home, folder, isSeeded=False, delegationDepth=0).end()
     (case.home / "storages" / "workspace.json").unlink(missing_ok=True)
     plain, rehearsed = medians(plain_start, rehearsal)
     measured = f"{rehearsed:.2f} s, {rehearsed / plain:.2f}× a start of {plain:.2f} s"
-    show("the same with 2,000 sessions", measured, "2×", rehearsed <= 2 * plain)
+    show("the same with 2,000 sessions", measured, "3×", rehearsed <= 3 * plain)

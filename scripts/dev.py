@@ -29,7 +29,7 @@ QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbc
     libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-render-util0 libxcb-shape0 libxcb-xkb1 fonts-dejavu-core
     fonts-wqy-microhei git"""
 TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin
-    libglib2.0-bin bubblewrap git-lfs openssh-client tmux"""
+    libglib2.0-bin bubblewrap git-lfs openssh-client tmux chromium"""
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 DSH_FROM_NPM = "0.1.0-rc.8"
 NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/node@22", "@biomejs/biome@2.2.4")
@@ -102,22 +102,35 @@ def node_tools() -> None:
     )
 
 
+def newer_node() -> str | None:
+    """Puts a Node that can run DSH first on PATH, and returns it. Returns None if there is none to be had."""
+    if subprocess.run(["node", "-e", "process.exit(+!process.execve)"]).returncode:  # older than 22.15
+        mamba = shutil.which("micromamba")
+        if not mamba:
+            return None
+        once(
+            TOOLS / ".newer-node", None, mamba, "create", "-qy", "-p", TOOLS / "node", "-c", "conda-forge", "nodejs=24"
+        )
+        os.environ["PATH"] = f"{TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    return shutil.which("node")
+
+
 def test_tools() -> None:
     project("dev")
     debian_packages(TEST_DESKTOP)
     node_tools()
     for release in DSH_RELEASES:
         pip_install(TOOLS / f"dsh-{release}", "dsh", f"deepseek-harness-sdk=={release}")
+    node = newer_node() if sys.platform == "linux" else None
+    if node:
+        wheel = TOOLS / f"dsh-{DSH_RELEASES[0]}" / BIN / "dsh"
+        run(PYTHON, "tests/support/files_build.py", wheel, node, TOOLS / "dsh-files")
 
 
 def dsh_from_npm() -> None:
     """With pnpm, since npm takes longer than a quarter of an hour over its peer dependencies."""
-    if subprocess.run(["node", "-e", "process.exit(+!process.execve)"]).returncode:  # older than 22.15
-        mamba = shutil.which("micromamba") or sys.exit("DSH from npm needs Node 22.15 or later, or micromamba.")
-        once(
-            TOOLS / ".newer-node", None, mamba, "create", "-qy", "-p", TOOLS / "node", "-c", "conda-forge", "nodejs=24"
-        )
-        os.environ["PATH"] = f"{TOOLS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    if not newer_node():
+        sys.exit("DSH from npm needs Node 22.15 or later, or micromamba.")
     folder = TOOLS / f"dsh-{DSH_FROM_NPM}"
     folder.mkdir(exist_ok=True)
     if not (folder / "package.json").exists():

@@ -21,6 +21,9 @@ from typing import Any
 import yaml
 
 from tests.support import boot_oracle, profile_states
+from tray_app.features.startup.stock import measure_stock_faults
+from tray_app.model.actions import Progress
+from tray_app.system import headless
 
 INVENTORY = """\
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
@@ -146,9 +149,19 @@ def trials(dsh: str, scratch: Path) -> dict[str, Any]:
     return {"without_row": without, "without_key": keys, "inactive": inactive}
 
 
+def page(dsh: str, scratch: Path) -> dict[str, Any]:
+    assert headless.find_browser(), "the survey needs Chromium"
+    (scratch / "repair.yml").write_text(boot_oracle.WHEEL_REPAIR)
+    faults = measure_stock_faults((dsh,), (scratch / "repair.yml",), Progress())
+    assert faults, "DSH did not start"
+    return {"has_working_page": not faults.page_fails}
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         program = str(Path(sys.argv[1]).absolute())
         scratch = Path(folder).resolve()
-        table = inventory(program, scratch) | trials(program, scratch) | services(program, scratch)
+        table = (
+            inventory(program, scratch) | trials(program, scratch) | page(program, scratch) | services(program, scratch)
+        )
     Path(sys.argv[2]).write_text(json.dumps(table, indent=1) + "\n")

@@ -25,7 +25,8 @@ const RECORD_MS = 950 // the longest that a tool waits for the tray, before it r
 const RECEIPT_MS = 200 // after which a tray that has said nothing counts as hung
 // DSH's own tools that write no file themselves. The calls of a subagent come by singly.
 const ONLY_READS =
-  /^(read|read_image|glob|grep|skill|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|job_\w+|schedule_\w+|(list|interrupt)_agents?|send_message|subagent|subagent_fork|ralph|workflow|working_directory)$/
+  /^(read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|(job|schedule|team_task|cordis_inspect)_\w+|session_(event_)?(read|search|trace)|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource\w*|send_message|spawn_teammate|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal))$/
+const PATCHED_FILE = /^\*\*\* ((Add|Update|Delete) File|Move to):.*/gm
 
 /** @typedef {any} Context DSH's plugin context, which differs between releases. */
 /** @typedef {import('node:net').Socket} Socket */
@@ -245,12 +246,12 @@ function optionalGuards(ctx, notify, wanted) {
 function argumentsOf({ name, arguments: given }) {
   const isCommand = (/** @type {string} */ key) => key === 'command' || (key === 'text' && name === 'terminal_send')
   const isPath = (/** @type {string} */ key) => /path|dir|file|folder|source|dest|target|repo|cwd/i.test(key)
-  return Object.fromEntries(
-    Object.entries(given ?? {}).map(([key, value]) => [
-      key,
-      typeof value === 'string' && (isCommand(key) || isPath(key)) ? value.slice(0, 100_001).toWellFormed() : !!value,
-    ]),
-  )
+  const shown = (/** @type {string} */ key, /** @type {unknown} */ value) => {
+    if (typeof value !== 'string') return !!value
+    if (name === 'apply_patch') return (value.match(PATCHED_FILE) ?? []).join('\n').toWellFormed()
+    return isCommand(key) || isPath(key) ? value.slice(0, 100_001).toWellFormed() : !!value
+  }
+  return Object.fromEntries(Object.entries(given ?? {}).map(([key, value]) => [key, shown(key, value)]))
 }
 
 /**
@@ -328,6 +329,16 @@ function earlyController(api) {
   return api && { create: caller('create'), prompt: caller('prompt') }
 }
 
+/** The address that logs a browser in. From 0.2.3 on, DSH collects it with an event. @param {Context} ctx @param {string} origin */
+function loginAddress(ctx, origin) {
+  /** @type {{ url: string, openUrl?: string, open?: boolean }[]} */
+  const entries = []
+  const server = ctx.get('webServer')
+  if (server) ctx.emit(server, 'webserver/entry-url', origin, entries)
+  const entry = entries.find(({ open }) => open)
+  return entry?.openUrl ?? entry?.url ?? ctx.get('connection')?.authenticatedUrl?.(origin)
+}
+
 /**
  * What the user asks for through Closeout.
  * @param {Context} ctx
@@ -337,7 +348,7 @@ function earlyController(api) {
 function commands(ctx, stopJob) {
   return {
     'stop-job': ({ id }) => stopJob(id),
-    address: ({ port }) => ctx.get('connection')?.authenticatedUrl?.(`http://127.0.0.1:${Number(port)}`) ?? 'unsupported',
+    address: ({ port }) => loginAddress(ctx, `http://127.0.0.1:${Number(port)}`) ?? 'unsupported',
     async prompt({ session, cwd, text }) {
       const controller = ctx.get('sessionController') ?? earlyController(ctx.get('apiProxy'))
       if (!controller) return 'unsupported'
@@ -361,11 +372,11 @@ function commands(ctx, stopJob) {
   }
 }
 
-/** @param {string} cards @param {number} pid @param {number} startedAt */
-function noteCrash(cards, pid, startedAt) {
+/** @param {string} cards @param {number} pid @param {number} startedAt @param {number} [code] */
+function noteCrash(cards, pid, startedAt, code) {
   const folder = join(cards, '..', 'crashes')
   mkdirSync(folder, { recursive: true })
-  writeFileSync(join(folder, `${Date.now()}-${pid}.json`), JSON.stringify({ version: 1, pid, startedAt, at: Date.now() }))
+  writeFileSync(join(folder, `${Date.now()}-${pid}.json`), JSON.stringify({ version: 1, pid, startedAt, at: Date.now(), code }))
   for (const file of readdirSync(folder).sort().slice(0, -CRASHES_KEPT)) rmSync(join(folder, file), { force: true })
 }
 
@@ -486,7 +497,7 @@ function start(ctx, config) {
 
   const onExit = (/** @type {number} */ code) => {
     try {
-      if (!QUIT_CODES.includes(code)) noteCrash(cards, process.pid, startedAt)
+      if (!QUIT_CODES.includes(code)) noteCrash(cards, process.pid, startedAt, code)
       rmSync(card, { force: true })
     } catch {}
   }

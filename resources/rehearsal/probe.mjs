@@ -1,12 +1,17 @@
 // Loaded only into a rehearsal, to tell what DSH's own output does not.
 
-import { realpathSync, rmSync } from 'node:fs'
+import { randomUUID } from 'node:crypto'
+import { readFileSync, realpathSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { Server } from 'node:net'
 import { pathToFileURL } from 'node:url'
 
 const LOADING = 1 // the state of a plugin whose apply() has not returned
+const FAILED = 3
+const REPORT_PATH = '/closeout-probe'
 const say = (/** @type {string} */ line) => process.stderr.write(`\ncloseout-probe ${line}\n`)
+const report = (/** @type {string} */ topic, /** @type {unknown} */ value) => say(`report ${JSON.stringify({ [topic]: value })}`)
+const describe = (/** @type {any} */ error) => `${error?.name ?? 'Error'}: ${error?.message ?? error}`.slice(0, 4000)
 
 // The running DSH would have given its ports up by the next start, so here any free one stands in for them.
 const held = JSON.parse(process.env.CLOSEOUT_HELD_PORTS ?? '[]')
@@ -23,6 +28,68 @@ async function toolsWork(ctx) {
   return !own.TOOL_RUNTIME_SCHEDULER || Boolean(ctx.get('tools')?.[own.TOOL_RUNTIME_SCHEDULER])
 }
 
+/** Reports each part of a plugin that throws, also one that was only started later. DSH prints nothing about those. @param {any} ctx */
+function watchFailures(ctx) {
+  const reported = new WeakSet()
+  const scan = () => {
+    const fibers = [...ctx.registry.values()].flatMap(runtime => [...runtime.fibers])
+    for (const fiber of fibers.filter(fiber => fiber.state === FAILED && !reported.has(fiber))) {
+      reported.add(fiber)
+      const { id, name } = fiber.entry?.options ?? {}
+      fiber.await().catch((/** @type {unknown} */ error) => report('failed', { row: String(id), name: String(name), error: describe(error) }))
+    }
+  }
+  const timer = setInterval(() => Promise.resolve().then(scan).catch(() => clearInterval(timer)), 100).unref()
+}
+
+/** Creates a session as the page would. That asks no model. @param {any} ctx */
+async function createSession(ctx) {
+  const request = { cwd: process.cwd() }
+  const controller = ctx.get('sessionController')
+  if (controller) return controller.create(request, new AbortController().signal)
+  const early = ctx.get('apiProxy') // before 0.1.5
+  if (!early) throw new Error('the service that creates sessions did not start')
+  const { result } = await early.sessions.create({ rpcId: randomUUID(), payload: request })
+  if (!result.ok) throw new Error(result.error?.message)
+}
+
+/** @param {any} ctx */
+async function reportPresets(ctx) {
+  /** @type {{ id: string, broken?: string }[]} */
+  const presets = await ctx.get('agentPresets').list()
+  report('presets', Object.fromEntries(presets.map(({ id, broken }) => [id, String(broken ?? '')])))
+}
+
+/** Adds a script to the page that tells how it loaded, and reports the address at which a browser gets in. @param {any} ctx */
+function watchPage(ctx) {
+  const server = ctx.get('webServer')
+  const handler = async (/** @type {any} */ request, /** @type {any} */ response) => {
+    let text = ''
+    for await (const chunk of request.setEncoding('utf8')) text += chunk
+    report('page', text.slice(0, 20_000))
+    response.end()
+  }
+  server.register({ kind: 'exact', path: REPORT_PATH, auth: 'anonymous', handler })
+  const script = readFileSync(new URL('./page.mjs', import.meta.url), 'utf8')
+  server.tapIndex((/** @type {string} */ html) => `${html}<script type="module">${script}</script>`)
+  const origin = `http://127.0.0.1:${server.port}`
+  /** @type {{ url: string, openUrl?: string, open?: boolean }[]} */
+  const entries = []
+  ctx.emit(server, 'webserver/entry-url', origin, entries)
+  const entry = entries.find(({ open }) => open)
+  return entry?.openUrl ?? entry?.url ?? ctx.get('connection')?.authenticatedUrl?.(origin) ?? origin
+}
+
+/** @param {any} ctx */
+async function tryToWork(ctx) {
+  say(`ready ${(await toolsWork(ctx).catch(() => true)) ? 'tools' : 'no-tools'}`)
+  if (!ctx.get('webServer')) return
+  const login = await Promise.resolve().then(() => watchPage(ctx)).catch(() => '')
+  report('login', login)
+  await reportPresets(ctx).catch(() => {})
+  report('session', await createSession(ctx).then(() => '', describe))
+}
+
 /** @param {any} ctx */
 export function apply(ctx) {
   const closeout = Number(process.env.CLOSEOUT_REHEARSAL)
@@ -37,10 +104,10 @@ export function apply(ctx) {
     const loading = [...(ctx.root.get('loader')?.entries() ?? [])].filter(entry => entry.fiber?.state === LOADING)
     say(`loading ${loading.map(entry => entry.options.id).join(' ')}`)
   }, 1000).unref()
-
+  watchFailures(ctx)
   ctx
     .get('loader')
     .await()
-    .then(async () => say(`ready ${(await toolsWork(ctx).catch(() => true)) ? 'tools' : 'no-tools'}`))
+    .then(() => tryToWork(ctx))
     .catch(() => {})
 }

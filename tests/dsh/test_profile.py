@@ -20,7 +20,6 @@ TAKE_RUNNING_CODE = {
     "background_rejection",
     "service_never_comes",
     "plugin_lock_stale",
-    "linked_plugin_imports_host",
 }
 
 

@@ -17,7 +17,7 @@ from tests.support.profile_states import write
 from tests.support.web_host import free_port
 from tray_app.dsh import throw_away
 from tray_app.engine import settings
-from tray_app.features.startup import rehearsal
+from tray_app.features.startup import observing
 from tray_app.model.actions import Progress
 from tray_app.system import folders, private_folders
 
@@ -101,8 +101,8 @@ def test_a_result_holds_for_its_exact_state_and_the_culprit_can_be_switched_off(
     case = profile_states.build("background_rejection", home)
     assert "--switch-off dsh-demo" in profile("rehearse", case)["must"][0]["next"]
     assert profile("check", case)["profile"]["source"] == "rehearsed"
-    assert profile("restore", case, "--switch-off", "dsh-demo", "--yes")["profile"]["source"] == "read"
-    assert profile("rehearse", case)["profile"]["outcome"] == "boots"
+    assert profile("restore", case, "--switch-off", "dsh-demo", "--yes")["profile"]["source"] == "rehearsed"
+    assert profile("check", case)["profile"]["outcome"] == "boots"
     assert profile("restore", case, "--undo", "--yes")["profile"]["outcome"] == "fails"
     write(case.modules / "dsh-demo" / "index.js", "export function apply() {}")
     assert profile("check", case)["profile"]["source"] == "read"
@@ -141,7 +141,7 @@ def test_a_restore_says_what_changed_and_what_it_cannot_bring_back(home, profile
 
 
 def test_a_hang_is_a_failure_with_its_culprit(home, profile, monkeypatch, tmp_path):
-    monkeypatch.setattr(rehearsal, "PATIENCE", 10)
+    monkeypatch.setattr(observing, "PATIENCE", 10)
     answer = profile("rehearse", profile_states.build("apply_never_returns", home))
     assert (answer["profile"]["outcome"], answer["profile"]["culprit"], traces(tmp_path)) == ("fails", "dsh-demo", [])
 
@@ -205,7 +205,9 @@ def test_a_failure_has_its_culprit_its_masked_last_words_and_what_changed(any_re
     case = profile_states.build("stock", home)
     profile("rehearse", case, release=any_release)
     case.install(body="throw new Error('no licence for password=hunter2')")
-    [found] = [it for it in profile("rehearse", case, release=any_release)["findings"] if it["group"] != "fine"]
+    [found] = [
+        it for it in profile("rehearse", case, release=any_release)["findings"] if it["group"] in ("must", "glance")
+    ]
     assert "dsh-demo" in found["text"]
     assert "no licence for password=***" in found["details"][0]
     assert "dsh-demo was added" in found["details"][1]

@@ -5,9 +5,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support import places, profile_states
+from tests.support import broken_logs, places, profile_states
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
+from tray_app.dsh.soundness import Flaw
 from tray_app.features.setup import companion_files
 
 
@@ -37,6 +38,35 @@ def test_after_a_repair_dsh_reopens_the_session_with_its_history(state, release,
     reopened = states.reopen(str(places.dsh(release)), release, state, then=repair)
     assert reopened["outcome"] == ("read-only" if state.startswith("old_") else "reopens")
     assert list(reopened["history"].values()) == ([1, 1] if state == "log_front_lost" else [2, 3])
+
+
+@pytest.mark.parametrize("fault", broken_logs.ALL)
+def test_dsh_refuses_events_that_do_not_fit_together_and_runs_a_turn_after_the_repair(fault, closeout, monkeypatch):
+    def repair(log):
+        monkeypatch.setenv("DSH_HOME", str(log.home))
+        closeout("sessions", "repair", log.id, "--dsh", places.dsh(), "--yes")
+
+    states = places.log_states()
+    arguments = (str(places.dsh()), places.NEWEST, "log_untouched", broken_logs.ALL[fault])
+    assert states.reopen(*arguments)["outcome"] == "refused"
+    assert (states.reopen(*arguments, then=repair)["outcome"] == "reopens") is (fault in broken_logs.REPAIRABLE)
+
+
+@pytest.mark.parametrize("state", ["log_picture_gone", "log_of_removed_preset", "log_call_without_result"])
+def test_after_a_repair_the_page_can_run_a_turn(state, home, closeout, web, model):
+    log = places.log_states().build(state, home, places.NEWEST)
+    assert closeout("sessions", "repair", log.id, "--dsh", places.dsh(), "--yes").code == 0
+    web().turn(Reply("Carried on."), session=log.id)
+    assert "Read the notes" in json.dumps(model.last_request[log.id])
+
+
+def test_a_log_that_dsh_opens_is_left_alone(home, closeout, monkeypatch):
+    log = places.log_states().build("log_untouched", home, places.NEWEST)
+    monkeypatch.setattr("tray_app.dsh.reopening.broken_relations", lambda _: {Flaw.EVENT_ORDER})  # a wrong judgement
+    before = places.tree(home)
+    answer = closeout("sessions", "repair", log.id, "--dsh", places.dsh(), "--yes")
+    assert "opens it as it is" in answer["results"][0]["text"]
+    assert places.tree(home) == before
 
 
 def test_what_cannot_be_repaired_is_refused_with_the_cause_and_left_as_it_is(home, closeout):

@@ -3,13 +3,14 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import profile_states
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup import history
-from tray_app.features.startup.history import ProfileSnapshot, Rehearsal, RestoreJournal
+from tray_app.features.startup.history import Failure, ProfileSnapshot, Rehearsal, RestoreJournal
 from tray_app.features.trials.records import Trial, TrialRequest
 from tray_app.model.problems import Unreadable
 
@@ -38,9 +39,18 @@ def test_rehearsals_of_version_1_are_migrated_and_still_found(home, closeout):
     found = examine(StartTarget(home, profile_states.build("stock", home).dir))
     earlier = {f"{found.checksum}0badcafe": {"outcome": 3, "at": 1.5, "culprit": "dsh-a", "hung": True}}
     profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": earlier})
-    assert history.rehearsals().of(found) == Rehearsal(StartOutcome.FAILS, 1.5, "dsh-a", True)
-    history.remember_rehearsal("another state", Rehearsal(StartOutcome.BOOTS, 2))
-    assert json.loads(history.rehearsals_file().read_bytes())["version"] == 2
-    assert history.rehearsals().of(found).culprit == "dsh-a"
-    history.remember_rehearsal(found.fingerprint, Rehearsal(StartOutcome.BOOTS, 3))
+    assert history.rehearsals().of(found).failures == (Failure(StartOutcome.FAILS, "hang", "dsh-a"),)
+    history.remember_rehearsal(replace(found, fingerprint="another state"), Rehearsal(2))
+    assert json.loads(history.rehearsals_file().read_bytes())["version"] == 3
+    assert history.rehearsals().of(found).culprits == ["dsh-a"]
+    history.remember_rehearsal(found, Rehearsal(3))
     assert history.rehearsals().of(found).outcome is StartOutcome.BOOTS
+
+
+def test_rehearsals_of_version_2_are_migrated_and_do_not_vouch_for_the_page():
+    earlier = {"a": {"outcome": 0, "at": 1}, "b": {"outcome": 1, "at": 2, "culprit": "dsh-a", "said": "No"}}
+    profile_states.write_json(history.rehearsals_file(), {"version": 2, "by_state": earlier})
+    assert history.rehearsals().by_state == {
+        "a": Rehearsal(1, gaps=("no-answer",)),
+        "b": Rehearsal(2, (Failure(StartOutcome.DEGRADED, "plugin", "dsh-a", "No"),), ("no-answer",)),
+    }

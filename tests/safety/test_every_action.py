@@ -27,8 +27,8 @@ from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
 from tray_app.features.setup import companion_files
 from tray_app.features.startup import snapshots
-from tray_app.features.startup.actions import OfferRehearsal
 from tray_app.features.startup.profile_fixes import RunPluginCommand
+from tray_app.features.startup.rehearsing import OfferRehearsal
 from tray_app.features.startup.strays import MoveStray
 from tray_app.features.trials.actions import TryPlugin
 from tray_app.features.trials.records import TrialStep
@@ -328,7 +328,13 @@ def move_stray(world):
 def restore_profile(world):
     snapshots.save_snapshot(StartTarget(world.home, world.profile.dir), "started")
     world.profile.patch.write_text("{")
-    return world.service.restore(None, False, None)
+    return world.service.restore(None, False)
+
+
+@scene("SwitchPlugins")
+def disable_plugin(world):
+    world.profile.install()
+    return world.service.switch_plugins(["dsh-demo"], is_enabled=False)
 
 
 @scene("AskAgentToFix")
@@ -405,6 +411,15 @@ def stop_job(world):
 def restart(world):
     in_a_turn(world)
     return world.service.restart(resumes=True)
+
+
+@scene("StartInSafeMode", is_slow=True)
+def start_in_safe_mode(world):
+    world.real_dsh()
+    assert world.do(world.service.check_and_quit()[1]).outcome.succeeded
+    world.get("monkeypatch").setenv("DSH_TELEMETRY_DISABLED", "1")
+    world.profile.install(body="process.exit(1)")
+    return world.service.start_dsh(is_safe_mode=True)
 
 
 @scene("ResumeSession", "StartDsh", is_slow=True)

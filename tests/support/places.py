@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -44,6 +45,24 @@ def dsh(release=NEWEST):
     return program
 
 
+def node():
+    """A Node that is new enough for DSH 0.2."""
+    own = TOOLS / "node" / "bin" / "node"
+    found = own if own.exists() else Path(program("node"))
+    need(subprocess.run([found, "-e", "process.exit(+!process.execve)"]).returncode == 0, "Node 22.15 or later")
+    return found
+
+
+def dsh_as_files(monkeypatch):
+    """The entry file of the newest DSH under Node. Its page loads, which no wheel's does."""
+    from tests.support import files_build
+
+    monkeypatch.setenv("PATH", f"{node().parent}{os.pathsep}{os.environ['PATH']}")
+    entry = TOOLS / "dsh-files" / files_build.ENTRY
+    need(entry.exists(), "DSH as files (scripts/dev.py test builds it)")
+    return entry
+
+
 def program(name):
     need(shutil.which(name), name)
     return shutil.which(name)
@@ -66,13 +85,14 @@ def tree(folder):
 
 
 def log_states():
-    """The rig's module, which builds on the recorded logs and so stays beside them."""
+    """The rig's module, with its hard cases. It builds on the recorded logs, and so stays beside them."""
     folder = str(corpus().parent / "rig")
     wrote = sys.dont_write_bytecode
     sys.path.append(folder)
     sys.dont_write_bytecode = True
     try:
         module = importlib.import_module("log_states")
+        module.hard_cases = importlib.import_module("hard_cases")
     finally:
         sys.path.remove(folder)
         sys.dont_write_bytecode = wrote

@@ -19,7 +19,9 @@ def add_arguments(parser: Parser, name: str) -> None:
         "open": tr("Open DSH's page in the browser."),
         "jobs": tr("List or stop the jobs that DSH's agents have running."),
     }[name]
-    if name == "restart":
+    if name == "start":
+        parser.flag("--safe", help=tr("start without the plugins that stop DSH; your profile is not changed"))
+    elif name == "restart":
         parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
         parser.flag("--resume", help=tr("then ask each session whose turn was cut off to carry on"))
         parser.flag("--force", help=tr("do not rehearse"))
@@ -48,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.name == "jobs" and not arguments.ids:
         return _list_jobs(service, arguments.json)
     actions: dict[str, Callable[[], AnyAction]] = {
-        "start": service.start_dsh,
+        "start": lambda: service.start_dsh(arguments.safe),
         "restart": lambda: service.restart(arguments.resume, arguments.when_idle, arguments.force),
         "resume": lambda: service.resume(arguments.ids),
         "open": service.open_dsh,

@@ -39,7 +39,7 @@ def subcommands() -> dict[str, Subcommand]:
         "open": Subcommand("hosts", tr("open DSH's page")),
         "quit": Subcommand("quit", tr("check, ask, then quit DSH")),
         "profile": Subcommand("profile", tr("check, rehearse or restore a profile")),
-        "plugin": Subcommand("plugin", tr("find, try, keep or discard a plugin")),
+        "plugin": Subcommand("plugin", tr("list, disable, enable, find or try plugins")),
         "companion": Subcommand("setup", tr("install or remove the plugin that holds a Ctrl+C")),
         "skill": Subcommand("setup", tr("install or remove the skill for DSH's agent")),
         "autostart": Subcommand("setup", tr("start the tray at login, or no longer")),

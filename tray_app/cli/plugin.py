@@ -1,4 +1,4 @@
-"""`closeout plugin find`, `try`, `list`, `keep` and `discard`."""
+"""`closeout plugin find`, `try`, `list`, `keep`, `discard`, `disable` and `enable`."""
 
 import argparse
 import os
@@ -15,8 +15,10 @@ Extra = dict[str, object]  # fields that a verb adds to the JSON document
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("Try a plugin in a copy of your profile, then keep it or discard it.")
-    parser.add_argument("verb", nargs="?", choices=("find", "try", "list", "keep", "discard"), default="list")
+    parser.description = tr("List, disable or enable your plugins, or try a new one in a copy of your profile.")
+    parser.add_argument(
+        "verb", nargs="?", choices=("find", "try", "list", "keep", "discard", "disable", "enable"), default="list"
+    )
     parser.add_argument("words", nargs="*", metavar="WORDS | SPEC | NAME")
     parser.add_argument(
         "--session", metavar="ID", help=tr("the session that the trial belongs to (default: $DSH_SESSION_ID)")
@@ -49,9 +51,16 @@ def _find(service: Service, arguments: argparse.Namespace) -> Extra:
 
 def _list(service: Service, as_json: bool) -> Extra:
     findings, details = service.trials()
+    installed = service.installed_plugins()
     if not as_json:
+        for plugin in installed:
+            output.say(
+                tr("{name} {version} · {about}", name=plugin.name, version=plugin.version, about=plugin.state_text)
+            )
+        if not installed:
+            output.say(tr("No plugin is installed."))
         output.lines(output.finding_lines(findings) or [("text", tr("No plugin is on trial."))])
-    return {"requests": details.requests, "skipped": details.skipped}
+    return {"installed": installed, "requests": details.requests, "skipped": details.skipped}
 
 
 def _move_data_to_bin(service: Service, action: AnyAction, arguments: argparse.Namespace) -> Extra:
@@ -92,13 +101,18 @@ def _accepts_word_count(verb: str, count: int) -> bool:
         return count == 0
     if verb == "find":
         return 1 <= count < 100
-    return count == 1
+    return count >= 1 if verb in ("disable", "enable") else count == 1
 
 
 def run(arguments: argparse.Namespace) -> int:
     if not _accepts_word_count(arguments.verb, len(arguments.words)):
-        arguments.parser.error(tr("find takes words; try, keep and discard take one name; list takes none"))
+        arguments.parser.error(
+            tr("find takes words, list takes nothing, disable and enable take names, and the others take one name")
+        )
     service = Service(options_of(arguments))
+    if arguments.verb in ("disable", "enable"):
+        action = service.switch_plugins(arguments.words, is_enabled=arguments.verb == "enable")
+        return prompt.perform_each(service, action, prompt.Answers.of(arguments))
     if arguments.verb == "list":
         extra = _list(service, arguments.json)
     elif arguments.verb == "find":

@@ -51,7 +51,10 @@ def _rehearse(service: Service, arguments: argparse.Namespace) -> int:
 
 
 def _restore(service: Service, arguments: argparse.Namespace) -> int:
-    action = service.restore(arguments.to, arguments.undo, arguments.switch_off)
+    if arguments.switch_off:
+        action = service.switch_plugins([arguments.switch_off], is_enabled=False)
+    else:
+        action = service.restore(arguments.to, arguments.undo)
     result = prompt.perform_or_raise(service, action, prompt.Answers.of(arguments))
     report = service.check_profile()
     is_still_broken = bool(report.group(Group.MUST)) and not arguments.undo

@@ -128,14 +128,14 @@ class Activity(Digest):
         self.unanswered.discard(result.call_id)
         if call is None or result.code == log.OUTCOME_UNKNOWN:
             return
-        if result.code in log.NEVER_RAN or (call.effects.written and result.failed):
+        if result.code in log.NEVER_RAN or (len(call.effects.written) == 1 and result.failed):
             del self.open[result.call_id]
         elif result.call_id in self.jobs.values():  # DSH also moves slow commands to the background.
             call.in_background = True
         elif call.in_background and not result.failed:
             self._note_job_in_result(result)
         else:
-            if call.effects.written and result.path:
+            if len(call.effects.written) == 1 and result.path:
                 call.effects = calls.file_effects(absolute(result.path, call.effects.written[0]))
             self._close(result.call_id, event.time)
 
@@ -201,6 +201,6 @@ class Activity(Digest):
         "job/registered": _job_registered,
         "job/settled": _job_settled,
         "agent/inbox/spliced": _job_notice,
-        "working-directory/change": _directory_changed,
+        **dict.fromkeys(("working-directory/change", "workspace-root/change"), _directory_changed),
         "session/end-seed": _end_of_seed,
     }

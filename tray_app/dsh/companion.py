@@ -19,6 +19,7 @@ from tray_app.system.channel import Absent, Channel
 from tray_app.system.files import read_bytes, read_json
 
 PROTOCOL = 1
+ROW_ID = "closeout-companion"  # its row in the home's patch
 TIMEOUT = 2.0
 COMMAND_TIMEOUT = 60.0
 

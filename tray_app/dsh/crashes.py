@@ -24,13 +24,14 @@ class Crash(Struct, frozen=True, rename="camel"):
     pid: int
     started_at: float
     at: float = math.inf  # the latest time at which it can have happened
+    code: int | None = None  # None for a host that was killed
 
 
 def crashes_folder(home: Path) -> Path:
     return home / "closeout" / "crashes"
 
 
-def _crashes_in(home: Path) -> Iterator[Crash]:
+def crashes_in(home: Path) -> Iterator[Crash]:
     for entry in entries(crashes_folder(home)):
         with contextlib.suppress(Unreadable, OSError):
             crash = read_json(Path(entry.path), Crash)
@@ -47,7 +48,7 @@ def _crashes_in(home: Path) -> Iterator[Crash]:
 @fact(files=lambda dsh: [Files(crashes_folder(home)) for home in dsh.homes])
 def crashes(dsh: DshFacts) -> list[Crash]:
     attempt(lambda: dsh.hosts, [])  # Using the hosts makes this fact be read again when a host exits.
-    return [crash for home in dsh.homes for crash in _crashes_in(home)]
+    return [crash for home in dsh.homes for crash in crashes_in(home)]
 
 
 def was_interrupted_by_a_crash(session: Session, dsh: DshFacts) -> bool:

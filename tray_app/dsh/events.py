@@ -29,6 +29,7 @@ class Header(Struct, frozen=True, rename="camel"):
     origin: str | None = None
     seed_length: int = 0
     is_seeded: bool = False
+    agent_preset: str | None = None
 
     @property
     def is_child(self) -> bool:
@@ -61,7 +62,7 @@ class Call(Struct, rename="camel", gc=False):
         try:
             value = msgspec.json.decode(self.arguments)
             if isinstance(value, str):
-                value = msgspec.json.decode(_replace_lone_surrogates(value.encode()))
+                value = msgspec.json.decode(without_lone_surrogates(value.encode()))
         except (ValueError, RecursionError):
             return {}
         return value if isinstance(value, dict) else {}
@@ -114,7 +115,7 @@ _TYPE = operator.attrgetter("type")
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 
 
-def _replace_lone_surrogates(lines: bytes) -> bytes:
+def without_lone_surrogates(lines: bytes) -> bytes:
     """Makes JSON acceptable to strict readers. JavaScript writes half an emoji when it cuts a string there."""
     return _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], lines)
 
@@ -136,12 +137,15 @@ class Digest(Struct):
             try:
                 events = _decode_events(lines)
             except msgspec.DecodeError:
-                events = _decode_events(_replace_lone_surrogates(bytes(lines)))
+                events = _decode_events(without_lone_surrogates(bytes(lines)))
             self.take(events, list(map(_TYPE, events)))
         except RecursionError:
             raise Damaged(Damage.NESTING) from None
         except ValueError:
             raise Damaged(Damage.LINE if self.header else Damage.HEADER) from None
+
+    def observe(self, lines: memoryview) -> None:
+        """Lets a subclass see every line as it was written, before `skim` and `feed` get it."""
 
     def skim(self, lines: memoryview) -> bytes | memoryview:
         """Lets a subclass take in routine lines in bulk, and returns the lines that still need `feed`.
@@ -151,7 +155,7 @@ class Digest(Struct):
         return lines
 
     def _take_header(self, line: bytes) -> None:
-        header = msgspec.json.decode(_replace_lone_surrogates(line), type=Header)
+        header = msgspec.json.decode(without_lone_surrogates(line), type=Header)
         if header.type != "session":
             raise Damaged(Damage.HEADER)
         self.header = header

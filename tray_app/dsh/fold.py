@@ -54,6 +54,7 @@ def _read_into(digest: Digest, file: BinaryIO, cursor: Cursor, compressed: bool)
             header_end = newline + 1 if newline >= 0 else len(lines)
             digest.feed(lines[:header_end])
             lines = lines[header_end:]
+        digest.observe(lines)
         digest.feed(digest.skim(lines) if compressed and lines else lines)
     if digest.header is None:
         raise Damaged(Damage.HEADER)

@@ -14,7 +14,7 @@ from pathlib import Path
 from tray_app.system import folders
 
 # Raise it whenever a digest gains a field or reads an event differently.
-VERSION = 3
+VERSION = 4
 
 
 def path() -> Path:

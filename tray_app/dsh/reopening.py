@@ -13,6 +13,8 @@ _DSHS_EVENTS = re.compile(
     r"|model|permission|plan|request|sandbox|schedule|session|session-log-deepseek|steering|step|subagent|system|team|todo"
     r"|tool|tool-workflow|turn|user|web|working-directory|workspace)/.*|[\w-]+-chunks"
 )
+# DSH documents these for releases after the survey, up to 0.2.3. No reader may pass over them.
+_ADDED_LATER = frozenset({"workspace-root/change", "action-cards/decision"})
 _ONLY_IN_OLD_FORMATS = re.compile(r"assistant/chunk|tool/code-dispatch(-start)?|(steering|compact)/.*|[\w-]+-chunks")
 
 
@@ -26,8 +28,13 @@ def release_to_judge_by(version: int, release: Release | None) -> Release:
 
 
 def is_foreign(event_type: str, version: int, release: Release) -> bool:
-    """Whether the release does not know this type of event. If it was not surveyed, DSH-like names pass."""
-    if event_type in release.survey.events or (version < 3 and _ONLY_IN_OLD_FORMATS.fullmatch(event_type)):
+    """Whether this type of event is a plugin's, and the release does not know it.
+
+    Of a newer release that cannot be told. Of any other that was not surveyed, names like DSH's own pass.
+    """
+    if release.is_newer or event_type in release.survey.events or event_type in _ADDED_LATER:
+        return False
+    if version < 3 and _ONLY_IN_OLD_FORMATS.fullmatch(event_type):
         return False
     return release.version == release.survey.version or not looks_like_dshs_own(event_type)
 
@@ -43,6 +50,24 @@ def foreign_types(summary: Summary, release: Release) -> list[str]:
     return sorted(kind for kind in types - release.survey.events if is_foreign(kind, version, release))
 
 
+def broken_relations(summary: Summary) -> set[Flaw]:
+    """Nothing counts in a log that ends with a break in its numbering, since DSH takes that for a cut-off end."""
+    is_checked = summary.relations.has_steps and not summary.soundness.out_of_step
+    return summary.relations.flaws if is_checked else set()
+
+
+def is_in_doubt(summary: Summary, release: Release | None) -> bool:
+    """Whether the log has something that this release may or may not accept."""
+    version = summary.header.version if summary.header else 0
+    if version > NEWEST_FORMAT:
+        return True
+    judge = release_to_judge_by(version, release)
+    if judge.is_newer:
+        unknown = summary.soundness.required_types - judge.survey.events - _ADDED_LATER
+        return bool(unknown or broken_relations(summary) or Flaw.TURN_ORDER in summary.soundness.flaws)
+    return not judge.is_strict and bool(broken_relations(summary))
+
+
 def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
     """Returns the flaws for which the release would refuse the log."""
     version = summary.header.version if summary.header else 0
@@ -50,10 +75,18 @@ def flaws(summary: Summary, release: Release | None) -> list[Flaw]:
         return [Flaw.NEWER_FORMAT]
     if version > NEWEST_FORMAT:
         return []
+    if release and not release.is_newer and summary.soundness.required_types & _ADDED_LATER:
+        return [Flaw.NEWER_FORMAT]
     judge = release_to_judge_by(version, release)
     present = set(summary.soundness.flaws)
     if not is_converted(version, judge):
         present.discard(Flaw.OLD_SOURCE)
+    if judge.log_format != 0:
+        present.discard(Flaw.REPEATED_ID)
+    if judge.is_newer:
+        present.discard(Flaw.TURN_ORDER)
+    elif version == 4 and not present:  # Any other flaw breaks relations too, and its own repair restores them.
+        present |= broken_relations(summary)
     if summary.header_shares_frame:
         present.add(Flaw.SHARED_FRAME)
     if foreign_types(summary, judge):
@@ -78,6 +111,11 @@ def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
         Flaw.NO_MESSAGE_ID: msg("a message has no id"),
         Flaw.NO_CALL_ID: msg("a tool's result names no call"),
         Flaw.TURN_ORDER: msg("its turns are out of order"),
+        Flaw.REPEATED_ID: msg("two messages have the same id"),
+        Flaw.CALL_WITHOUT_RESULT: msg("a tool call has no result"),
+        Flaw.RESULT_WITHOUT_CALL: msg("a tool result has no call"),
+        Flaw.OPEN_STEP: msg("a step of a turn never ended"),
+        Flaw.EVENT_ORDER: msg("its events do not fit together"),
         Flaw.OLD_SOURCE: msg("a plugin's message cannot be converted from the old format"),
     }
     return tuple(texts[flaw] for flaw in log_flaws)

@@ -35,9 +35,31 @@ class Session(Struct, frozen=True):
         return max(self.header.version, self.log.format) > NEWEST_FORMAT
 
     @property
+    def home(self) -> Path:
+        return Path(self.log.path).parents[3]
+
+    @property
+    def preset(self) -> str | None:
+        return self.summary.selected_preset or self.header.agent_preset
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether its last turn ended in an error."""
+        return not self.summary.turn_open and self.summary.last_turn_end == "error"
+
+    @property
+    def is_too_long(self) -> bool:
+        """Whether its last turn failed because the conversation no longer fits the model."""
+        return self.has_failed and self.summary.last_error == "CONTEXT_WINDOW_EXCEEDED"
+
+    @property
     def how_it_ended(self) -> Message:
         if self.summary.turn_open:
             return msg("its last turn was cut off")
+        if self.is_too_long:
+            return msg("its conversation is too long for its model")
+        if self.has_failed and self.summary.last_error:
+            return msg("its last turn ended with the error {code}", code=self.summary.last_error)
         return {
             "aborted": msg("its last turn was stopped"),
             "error": msg("its last turn ended in an error"),

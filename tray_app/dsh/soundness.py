@@ -29,6 +29,11 @@ class Flaw(StrEnum):
     NO_CALL_ID = "no-call-id"
     TURN_ORDER = "turn-order"
     OLD_SOURCE = "old-source"
+    REPEATED_ID = "repeated-id"
+    CALL_WITHOUT_RESULT = "call-without-result"
+    RESULT_WITHOUT_CALL = "result-without-call"
+    OPEN_STEP = "open-step"
+    EVENT_ORDER = "event-order"
 
 
 class _Source(Struct, gc=False):
@@ -79,6 +84,7 @@ class Soundness(Struct):
     required_types: set[str] = set()  # the event types that occur without being marked ignorable
     turn: int = 0
     is_in_turn: bool = False
+    message_ids: set[str] = set()  # Only the releases that write format 0 need them to be unique.
 
     def take(self, events: list[Event], types: list[str], version: int, skimmed: int = 0) -> None:
         """Checks these events. `skimmed` counts the rows between them that were left out and are numbered correctly."""
@@ -115,6 +121,10 @@ class Soundness(Struct):
     def _check_user_message(self, event: Event, data: _CheckedFields, version: int) -> None:
         if version > 0 and not (data.id and isinstance(data.id, str)):
             self.flaws.add(Flaw.NO_MESSAGE_ID)
+        if version == 0 and isinstance(data.id, str):
+            if data.id in self.message_ids:
+                self.flaws.add(Flaw.REPEATED_ID)
+            self.message_ids.add(data.id)
         if version == 0:
             source = dig(msgspec.json.decode(event.data), "source")
             if source is not None and convertible(source) != source:

@@ -7,11 +7,14 @@ import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import msgspec
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from tray_app.dsh import events as log
+from tray_app.dsh import pictures
 from tray_app.dsh.events import Digest, Event
+from tray_app.dsh.relations import Relations
 from tray_app.dsh.soundness import Soundness
 from tray_app.model import secrets
 
@@ -31,6 +34,7 @@ _NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"sess
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
 _OPENS_A_TMUX_PANE = re.compile(r"\btmux\s[^\n;|&]*\b(new|neww|split|splitw|respawn)\b")
 _STARTED = re.compile(r"started browser session ([a-z]{4})\b")
+_ERROR_CODE = re.compile(r"[A-Z][A-Z_\d]{1,40}")  # An error's message may quote the conversation, but its code cannot.
 _INTERRUPTED = ("ABORTED", "TOOL_TIMEOUT", log.OUTCOME_UNKNOWN)
 
 
@@ -76,6 +80,7 @@ class _EventFields(Struct, rename="camel", gc=False):
 
     id: str = ""
     title: str | None = None
+    agent_preset: str | None = None
     operation: str = ""
     goal: _Part | None = None
     schedule: _Part | None = None
@@ -85,8 +90,13 @@ class _EventFields(Struct, rename="camel", gc=False):
     inserted: list[Raw] = []
 
 
+class _Reason(Struct, gc=False):
+    kind: str = ""
+    error: object = None
+
+
 class _TurnEnd(Struct, gc=False):
-    reason: _Part | None = None
+    reason: _Reason | None = None
 
 
 _decode = Decoder(_EventFields).decode
@@ -103,6 +113,9 @@ class Summary(Digest):
     turns: int = 0
     turn_open: bool = False
     last_turn_end: str | None = None
+    last_error: str | None = None  # the code of the error with which the last turn ended
+    selected_preset: str | None = None  # It takes the place of the preset in the header.
+    worktrees: list[str] = []  # those that DSH made for this session, and removes when it is archived
     first_turn_at: float | None = None
     last_turn_at: float | None = None
     last_event_at: float = 0
@@ -120,6 +133,8 @@ class Summary(Digest):
     tmux_calls_in_flight: dict[str, float] = {}
     event_types: set[str] = set()  # all but the bulk, for knowing which plugins wrote here
     soundness: Soundness = field(default_factory=Soundness)
+    relations: Relations = field(default_factory=Relations)
+    sent_pictures: pictures.Pictures = field(default_factory=pictures.Pictures)
     skimmed: int = 0  # rows that `skim` has taken out of the run that `take` gets next
 
     def __post_init__(self) -> None:
@@ -128,6 +143,16 @@ class Summary(Digest):
     @property
     def _awaits_a_result(self) -> bool:
         return bool(self.open_questions or self.starts_in_flight or self.tmux_calls_in_flight)
+
+    def observe(self, lines: memoryview) -> None:
+        text = bytes(lines)
+        rows = io.BytesIO(text).readlines()
+        if self.header and self.header.version >= 3:
+            self.relations.take(rows)
+        if self.sent_pictures.by_message or pictures.MARKS[0] in text:
+            for row in rows:
+                if any(mark in row for mark in pictures.MARKS):
+                    self.sent_pictures.take(row)
 
     def skim(self, lines: memoryview) -> bytes | memoryview:
         """Counts the routine rows in bulk, and returns the rows that must be handled one by one.
@@ -178,6 +203,8 @@ class Summary(Digest):
         reason = _decode_turn_end(event.data).reason
         self.turn_open = False
         self.last_turn_end = reason.kind if reason and reason.kind else "unknown"
+        code = log.dig(reason.error, "code") if reason else None
+        self.last_error = code if isinstance(code, str) and _ERROR_CODE.fullmatch(code) else None
         self.open_questions.clear()
         self.tmux_calls_in_flight.clear()
 
@@ -255,8 +282,17 @@ class Summary(Digest):
         elif change.operation == "delete" or b'"acceptedAt"' not in bytes(event.data):  # Repeating ones have it.
             self.reminders.discard(change.id)
 
+    def _preset_selected(self, event: Event) -> None:
+        self.selected_preset = _decode(event.data).agent_preset
+
+    def _worktree_created(self, event: Event) -> None:
+        path = log.dig(msgspec.json.decode(event.data), "path")
+        if isinstance(path, str):
+            self.worktrees.append(path)
+
     def _end_of_seed(self, event: Event) -> None:
-        self.forget_inherited(event, "title", "event_types", "soundness")
+        kept = ("title", "event_types", "soundness", "relations", "sent_pictures", "selected_preset")
+        self.forget_inherited(event, *kept)
 
     handlers: ClassVar[dict[str, Callable[[Any, Event], None]]] = {
         "turn/start": _turn_start,
@@ -271,6 +307,8 @@ class Summary(Digest):
         "approval/decided": _approval_decided,
         "agent/inbox/spliced": _inbox,
         "schedule/change": _schedule,
+        "agent-preset/selected": _preset_selected,
+        "plugin:worktree/created": _worktree_created,
         "session/end-seed": _end_of_seed,
     }
 

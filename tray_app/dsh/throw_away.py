@@ -54,6 +54,11 @@ def _python_user_base() -> dict[str, str]:
     return {"PYTHONUSERBASE": site.getuserbase()} if hasattr(site, "getuserbase") else {}
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
 @contextlib.contextmanager
 def dead_port() -> Iterator[int]:
     """Yields a port that is bound but never listens, so that requests to a model have nowhere to go."""
@@ -65,7 +70,8 @@ def dead_port() -> Iterator[int]:
 def with_probe(root: Path, name: str) -> Path:
     """Writes a patch that loads one of the plugins in resources/rehearsal, and returns the patch's path."""
     probe = root / name
-    probe.write_bytes((RESOURCES / "rehearsal" / name).read_bytes())
+    for script in (RESOURCES / "rehearsal").iterdir():
+        (root / script.name).write_bytes(script.read_bytes())
     overlay = root / "probe.yml"
     overlay.write_text(json.dumps([{"insert": [{"id": "closeout-probe", "name": probe.as_uri()}]}]))
     return overlay

@@ -24,6 +24,12 @@ class StartDetails(Details, frozen=True):
     source: str | UnsetType = UNSET
     release: str | UnsetType | None = UNSET
     culprit: str | UnsetType | None = UNSET
+    culprits: list[str] | UnsetType = UNSET
+
+
+class RestoreDetails(Details, frozen=True):
+    restored: bool
+    changes: tuple[Message, ...]
 
 
 class SessionCounts(Details, frozen=True):

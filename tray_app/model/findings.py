@@ -50,6 +50,7 @@ class Topic(Enum):
     JOBS = auto()
     RECENT = auto()
     STARTUP = auto()
+    ARCHIVING = auto()
 
 
 class NextStep(Struct, frozen=True):

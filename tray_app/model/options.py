@@ -5,6 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.model.text import Message, msg
+
 NEWEST = "last"
 
 
@@ -57,6 +59,19 @@ class SaveChoices(Struct, frozen=True):
     exclude: tuple[str, ...] = ()
     keep_local: tuple[str, ...] = ()
     not_mine: tuple[str, ...] = ()
+
+
+class SafeMode(Struct, frozen=True):
+    """What a safe start leaves out."""
+
+    plugins: tuple[str, ...]
+    is_stock: bool = False  # It also leaves out the profile's packages and its patch.
+
+    @property
+    def text(self) -> Message:
+        if self.is_stock:
+            return msg("without your plugins and without the profile's own settings")
+        return msg("without {names}", names=self.plugins) if self.plugins else msg("with all that the profile has")
 
 
 class DocumentOptions(Struct, frozen=True):

@@ -191,6 +191,8 @@ class SessionReport(Report, frozen=True, kw_only=True):
     def _verdict_in_words(self) -> Message:
         must = self._certain_losses
         match self.standing:
+            case Standing.KEEP if self.topic(Topic.ARCHIVING):
+                return msg("Do not archive or delete it yet: archiving would remove files that exist nowhere else")
             case Standing.KEEP:
                 return plural(
                     "You can archive it; do not delete it yet: {n} thing exists only on disk",

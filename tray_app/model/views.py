@@ -116,6 +116,22 @@ class StartupView(Struct, frozen=True):
     file_at_fault: Path | None = None
 
 
+class PluginDetails(Details, frozen=True):
+    """A plugin that is installed in a profile."""
+
+    name: str
+    version: str
+    enabled: bool
+    failing: bool
+    profile: Path
+
+    @property
+    def state_text(self) -> Message:
+        if not self.enabled:
+            return msg("Disabled")
+        return msg("Fails") if self.failing else msg("Enabled")
+
+
 class Suggestion(Details, frozen=True):
     name: str
     version: str

@@ -1,11 +1,14 @@
 """Finding plugins, and trying, keeping or discarding them."""
 
-from tray_app.features import trials
+from collections.abc import Sequence
+from pathlib import Path
+
+from tray_app.features import startup, trials
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Finding
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
-from tray_app.model.views import Suggestions, TrialEntry, TrialsDetails
+from tray_app.model.views import PluginDetails, Suggestions, TrialEntry, TrialsDetails
 from tray_app.service.base import Requests
 
 
@@ -16,6 +19,12 @@ class PluginRequests(Requests):
     def trials(self) -> tuple[list[Finding], TrialsDetails]:
         dsh = self._dsh.fresh()
         return trials.APP_CHECK.run(dsh), trials.summary(dsh)
+
+    def installed_plugins(self) -> list[PluginDetails]:
+        return startup.installed_plugins(self._dsh.fresh())
+
+    def switch_plugins(self, names: Sequence[str], is_enabled: bool, profile: Path | None = None) -> AnyAction:
+        return startup.SwitchPlugins(self._dsh, tuple(names), is_enabled, profile)
 
     def trial_entries(self) -> list[TrialEntry]:
         return list(trials.trial_entries(self._dsh.fresh()))

@@ -29,5 +29,5 @@ class ProfileRequests(Requests):
     def ask_agent_to_fix(self, session: str | None = None) -> AnyAction:
         return startup.AskAgentToFix(self._dsh, startup.CHECK.run, None, session)
 
-    def restore(self, to: str | None, undo: bool, switch_off: str | None) -> AnyAction:
-        return startup.Restore(self._dsh, to, undo, switch_off)
+    def restore(self, to: str | None, undo: bool) -> AnyAction:
+        return startup.Restore(self._dsh, to, undo)

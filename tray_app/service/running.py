@@ -13,8 +13,8 @@ from tray_app.service.base import Requests
 
 
 class RunningRequests(Requests):
-    def start_dsh(self) -> AnyAction:
-        return hosts.StartDsh(self._dsh)
+    def start_dsh(self, is_safe_mode: bool = False) -> AnyAction:
+        return hosts.StartInSafeMode(self._dsh) if is_safe_mode else hosts.StartDsh(self._dsh)
 
     def open_dsh(self) -> AnyAction:
         return hosts.OpenDsh(self._dsh)

@@ -203,6 +203,14 @@ def _make_contents_writable(folder: Path) -> None:
                     os.chmod(path, 0o700)
 
 
+def modified_at(path: Path) -> float:
+    """Returns when a file was last changed, in milliseconds since the epoch, or 0 if that cannot be read."""
+    try:
+        return path.stat().st_mtime * 1000
+    except OSError:
+        return 0
+
+
 def remove_tree(folder: Path) -> None:
     """Deletes a folder, including read-only files and those that a process which has just ended still holds."""
     import shutil

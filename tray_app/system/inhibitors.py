@@ -37,17 +37,29 @@ class Inhibitors:
         self._lock = threading.Lock()
         self._logout = _Holder()
         self._shutdown = _Holder()
+        self._activity: int | None = None
         self.reason: str | None = None  # why a logout should wait
         self.delays_shutdown = False
 
     def apply(self) -> None:
-        """Starts or stops Linux's inhibitors to match the fields. It runs programs, so keep it off the UI thread."""
+        """Starts or stops the inhibitors to match the fields. It runs programs, so keep it off the UI thread."""
         with self._lock:
             is_gnome = "GNOME" in os.environ.get("XDG_CURRENT_DESKTOP", "").upper()
             logout = "--app-id", "closeout", "--inhibit", "logout", "--reason", self.reason or ""
             self._logout.set("gnome-session-inhibit", *logout, is_wanted=is_gnome and bool(self.reason))
             shutdown = "--what=shutdown", "--mode=delay", "--who=Closeout", "--why=Quitting DSH"
             self._shutdown.set("systemd-inhibit", *shutdown, is_wanted=self.delays_shutdown)
+            if sys.platform == "darwin":
+                self._stay_awake(self.delays_shutdown)
+
+    def _stay_awake(self, has_hosts: bool) -> None:
+        from tray_app.system import app_nap
+
+        if has_hosts and self._activity is None:
+            self._activity = app_nap.begin_activity()
+        elif not has_hosts and self._activity is not None:
+            app_nap.end_activity(self._activity)
+            self._activity = None
 
 
 def block_windows_logout(window: int, reason: str | None) -> None:

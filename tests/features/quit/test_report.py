@@ -39,7 +39,7 @@ def test_with_no_dsh_the_report_says_where_it_looked_and_has_every_key(closeout,
 def test_unfinished_means_long_top_level_unarchived_and_among_the_newest(closeout, home):
     long = Log(home, minutes_ago=30, title="Long").calls(50).end("error")
     Log(home, minutes_ago=31, title="Killed").end().add("turn/start").calls(50)
-    Log(home, minutes_ago=32).calls(49).end("error")
+    Log(home, minutes_ago=32).calls(49).end("aborted")
     Log(home, minutes_ago=33, parent=long).calls(50).end("error")
     archive(home, Log(home, minutes_ago=34).calls(50).end("aborted").id)
     Log(home, minutes_ago=2, title="Fresh").end()

@@ -313,7 +313,7 @@ def test_a_session_is_named_by_a_unique_part_or_the_environment(closeout, home, 
     assert "matches several" in closeout("--session", "aaaa")["skipped"][0]
     monkeypatch.setenv("DSH_SESSION_ID", "2222")
     answer = closeout("--cwd", workspace)
-    assert (answer["sessionInfo"]["id"], answer.ids("glance")) == ("session-aaaa2222", ["other-directory"])
+    assert (answer["sessionInfo"]["id"], answer.ids("glance")[0]) == ("session-aaaa2222", "other-directory")
 
 
 @pytest.mark.parametrize(

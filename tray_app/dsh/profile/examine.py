@@ -5,21 +5,24 @@ import hashlib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
+from tray_app.dsh.companion import ROW_ID as COMPANION_ROW
 from tray_app.dsh.profile import home_files
 from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
 from tray_app.dsh.profile.documents import dig, read_patch
-from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.examination import Examination, InstalledPlugin
 from tray_app.dsh.profile.faults import Fault, Rejected, StartOutcome, StartTarget
 from tray_app.dsh.profile.holders import NOTHING_HELD, HeldByHosts
 from tray_app.dsh.profile.packages import OWN_SCOPE, Packages, split_specifier
+from tray_app.dsh.profile.presets import missing_default, read_presets
 from tray_app.dsh.profile.release import FAMILIES, Release, identify
 from tray_app.dsh.profile.rows import Tree, row_faults
 from tray_app.dsh.profile.surroundings import surroundings
 from tray_app.model.text import msg
-from tray_app.system.files import read_bytes
+from tray_app.system.files import modified_at, read_bytes
 
 
 def _required_bundles(target: StartTarget, listed: list[str]) -> tuple[str, ...]:
@@ -64,10 +67,7 @@ def _not_loaded(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[st
     for name in bundles.dependencies:
         if name not in bundles.listed and name not in named:
             package = packages.find(name, packages.target.dir)
-            try:
-                manifest = packages.manifest(package) if package else {}
-            except Rejected:
-                manifest = {}
+            manifest = _installed_manifest(name, packages)
             declares = dig(manifest, "dsh") is not None or dig(manifest, "peerDependencies", "@deepseek-ai/cordis")
             if declares or "dsh" in name or package is None:  # Other dependencies are plain libraries.
                 yield name
@@ -78,6 +78,10 @@ def _stamp(file: Path) -> object:
         status = file.stat()
         return str(file), status.st_size, status.st_mtime_ns
     return None
+
+
+def _changed_at(files: list[Path]) -> float:
+    return max(map(modified_at, files), default=0)
 
 
 def _state(target: StartTarget, release: Release, faults: tuple[Fault, ...], package_files: set[Path]) -> bytes:
@@ -104,6 +108,28 @@ def _owners(bundles: Bundles, tree: Tree) -> dict[str, str]:
     return owners
 
 
+def _installed_manifest(name: str, packages: Packages) -> dict[str, Any]:
+    package = packages.find(name, packages.target.dir)
+    try:
+        return packages.manifest(package) if package else {}
+    except Rejected:
+        return {}
+
+
+def _plugins(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[InstalledPlugin]:
+    """Yields the bundles that the user added, whether they are enabled or not, and then the user's own rows."""
+    for name in dict.fromkeys([*bundles.listed, *bundles.dependencies]):
+        if name in packages.release.survey.bundles or (name.startswith(OWN_SCOPE) and name not in bundles.dependencies):
+            continue
+        manifest = _installed_manifest(name, packages)
+        if name in bundles.listed or dig(manifest, "dsh", "bundle"):
+            yield InstalledPlugin(name, str(manifest.get("version", "")), name in bundles.listed, is_bundle=True)
+    for row_id, row in tree.by_id.items():
+        if not row.name.layer.bundle and not row.group and row_id != COMPANION_ROW:
+            is_enabled = row.get("disabled") is not True
+            yield InstalledPlugin(row_id, "", is_enabled, is_bundle=False)
+
+
 def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examination:
     packages = Packages(target, release)
     bundles = read_bundles(target, packages)
@@ -111,16 +137,22 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
     layers = [*bundles.layers, *_user_layers(target, faults)]
     tree = Tree(layers)
     faults += row_faults(tree, packages)
+    presets = read_presets(tree, packages)
+    faults += missing_default(presets, tree, packages)
     faults += home_files.faults(target, release, tree, held)
     distinct = {(fault.kind, fault.file, fault.line, fault.cause): fault for fault in faults}
     worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
+    doubts = tuple(fault for fault in worst_first if fault.is_from_survey and release.is_newer)
     not_loaded = tuple(_not_loaded(bundles, tree, packages))  # This adds to `files_read`, so it comes first.
     bundle_patches = {layer.file for layer in layers if layer.bundle and not layer.own}
     state = _state(target, release, worst_first, packages.files_read | bundle_patches)
     return Examination(
         target=target,
         release=release,
-        faults=worst_first,
+        faults=tuple(fault for fault in worst_first if fault not in doubts),
+        doubts=doubts,
+        presets=presets,
+        plugins=tuple(_plugins(bundles, tree, packages)),
         bundles=tuple(bundles.listed),
         not_loaded=not_loaded,
         unverified=tuple(bundles.unverified),
@@ -129,6 +161,9 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
         owners=_owners(bundles, tree),
         code=frozenset(packages.code),
         plugin_files=frozenset(_stamp(file) for file in packages.files_read),
+        changed_at=_changed_at(
+            [*target.state_files.values(), *target.patches, *packages.files_read, *map(Path, target.dsh[-1:])]
+        ),
         surroundings=surroundings(target.home, held),
     )
 

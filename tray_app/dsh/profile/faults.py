@@ -13,11 +13,12 @@ class StartOutcome(IntEnum):
     BOOTS = 0
     DEGRADED = 1
     NO_TOOLS = 2  # it starts, but every tool call fails
-    FAILS = 3
+    UNUSABLE = 3  # it starts, but its page does not load or no session can be created
+    FAILS = 4
 
     @property
     def label(self) -> str:
-        return ("boots", "degraded", "degraded", "fails")[self]
+        return ("boots", "degraded", "degraded", "fails", "fails")[self]
 
 
 class Fault(Struct, frozen=True):
@@ -34,6 +35,11 @@ class Fault(Struct, frozen=True):
     stray: Path | None = None  # a lock, file or folder whose removal fixes it
     belongs_at: Path | None = None  # where the stray file or folder should be moved
     session: str | None = None  # the session whose repair fixes it
+
+    @property
+    def is_from_survey(self) -> bool:
+        """Whether it follows from how the surveyed release behaves, which a newer one may have changed."""
+        return self.kind in ("core-row-off", "core-config", "row-id", "foundation", "second-copy", "expression")
 
 
 class Rejected(Exception):

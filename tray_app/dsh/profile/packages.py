@@ -126,7 +126,11 @@ class Packages:
             name, subpath = split_specifier(specifier)
             if ":" in name or name.startswith("#") or _NODE_MODULES.fullmatch(name):
                 return None
-            package = self.find(name, base) or self._enclosing_package(name, base) or self.find(name, self.target.dir)
+            package = self.find(name, base) or self._enclosing_package(name, base)
+            if package is None and self._is_left_to_node(name, importer):
+                cause = msg("it lies outside the profile, and imports {name} without having or declaring it", name=name)
+                raise Rejected(importer, cause)
+            package = package or self.find(name, self.target.dir)
             if package is None:
                 if self.host_may_have(name):
                     return None
@@ -137,6 +141,20 @@ class Packages:
             raise Rejected(importer, msg("it names the file {path}, which does not exist", path=file))
         self.code.add(file)
         return file
+
+    def _is_left_to_node(self, name: str, importer: Path) -> bool:
+        """Whether DSH does not help this file to find a package.
+
+        It supplies its packages to code in the profiles. Linked code only gets those that it declares as peers.
+        """
+        if importer not in self.code:  # It is a patch, whose rows are resolved from the profile.
+            return False
+        real = Path(os.path.realpath(importer))
+        served = (self._profiles_folder, self.target.dir, self.release.installed_at)
+        if any(folder and real.is_relative_to(os.path.realpath(folder)) for folder in served):
+            return False
+        enclosing = (folder for folder in real.parents if (folder / "package.json").is_file())
+        return not any(name in names_in(self.manifest(folder).get("peerDependencies")) for folder in enclosing)
 
     @property
     def files_read(self) -> set[Path]:

@@ -97,9 +97,12 @@ def with_row(path: Path, text: str | None, name: str, row: str, last: bool = Fal
     return changed
 
 
-def without_row(path: Path, text: str, name: str) -> str | None:
-    """Returns the patch without the row that `with_row` added, or None if the file existed only for that row."""
-    match = _block_pattern(name).search(text)
+def without_row(path: Path, text: str, name: str, row: str = "") -> str | None:
+    """Returns the patch without the row that `with_row` added, or None if the file existed only for that row.
+
+    `row` picks one of several rows with the same name.
+    """
+    match = next((block for block in _block_pattern(name).finditer(text) if row in block[0]), None)
     if match is None:
         return text
     newline_before = match[1] or ""

@@ -33,6 +33,7 @@ class Survey(Struct, frozen=True):
     without_row: dict[str, str]  # what happens to a start without each row
     without_key: dict[str, dict[str, str]]  # the same for each needed key of a row's config
     inactive: frozenset[str]  # rows that fail in the wheel's own stock profile
+    has_working_page: bool  # whether the wheel's own page loads in a browser
     log_format: int
     events: frozenset[str]  # the event types that it knows
     services: dict[str, list[str]]  # the services that each row provides
@@ -41,6 +42,12 @@ class Survey(Struct, frozen=True):
 @functools.cache
 def _survey(family: str) -> Survey:
     return msgspec.json.decode((RESOURCES / "releases" / f"{family}.json").read_bytes(), type=Survey)
+
+
+def _order(version: str) -> tuple[object, ...]:
+    """Returns a key that sorts versions. A version without a tag, such as 0.2.1, comes after 0.2.1-rc.2."""
+    numbers, _, tag = version.partition("-")
+    return [int(number) for number in numbers.split(".")], not tag, [part.zfill(8) for part in tag.split(".")]
 
 
 class Release(Struct, frozen=True):
@@ -53,6 +60,17 @@ class Release(Struct, frozen=True):
         return _survey(self.family)
 
     @property
+    def is_newer(self) -> bool:
+        """Whether it came after the newest release that was surveyed, so that the survey may not hold for it."""
+        if self.version is None or self.family != FAMILIES[-1]:
+            return False
+        return _order(self.version) > _order(self.survey.version)
+
+    @property
+    def is_surveyed_wheel(self) -> bool:
+        return self.installed_at is None and self.version == self.survey.version
+
+    @property
     def is_fully_known(self) -> bool:
         return self.installed_at is not None or self.version == self.survey.version
 
@@ -61,8 +79,7 @@ class Release(Struct, frozen=True):
         """The newest log format that it reads, or None for a release that is too new to know."""
         if re.match(r"0\.(0\.|1\.[01]\b)", self.version or ""):
             return 0
-        is_of_family = self.version is None or self.version.startswith(f"{self.family}.")
-        return self.survey.log_format if is_of_family else None
+        return None if self.is_newer else self.survey.log_format
 
     @property
     def is_strict(self) -> bool:

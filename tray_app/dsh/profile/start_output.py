@@ -1,15 +1,20 @@
 """What a rehearsed start printed. It holds an access token and may quote secrets, so nothing leaves unmasked."""
 
+import contextlib
 import re
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
 
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.model.secrets import mask_prose
 from tray_app.model.text import shortened
 
 _ADDRESS = re.compile(r"^dsh web: (https?)://[^\s/]*:(\d+)", re.MULTILINE)
 _READY = re.compile(r"^closeout-probe ready (\S+)", re.MULTILINE)
 _LOADING = re.compile(r"^closeout-probe loading (.*)", re.MULTILINE)
+_REPORT = re.compile(r"^closeout-probe report (.*)", re.MULTILINE)
 _TROUBLE = re.compile(
     r'^(?:dsh: (?:skipping profile bundle|disabling profile plugin row) "([^"]+)"|(\S+) \(.+?\): )', re.MULTILINE
 )
@@ -49,7 +54,7 @@ def _captured(pattern: re.Pattern[str], output: str) -> list[str]:
     return names
 
 
-def _culprit(names: list[str], examination: Examination) -> str | None:
+def owner_of(names: Iterable[str], examination: Examination) -> str | None:
     """Returns the user's plugin that owns the first of these names."""
     for name in names:
         if name in examination.owners:
@@ -57,21 +62,79 @@ def _culprit(names: list[str], examination: Examination) -> str | None:
     return None
 
 
-def judge(output: str, is_up: bool, examination: Examination) -> tuple[StartOutcome, str | None]:
-    """Returns the outcome of a rehearsed start, and the user's plugin that is to blame."""
-    if not is_up:
-        suspects = [name.replace("\\", "/") for name in _captured(_NAMED, output)]
-        loading_reports = _LOADING.findall(output)
-        if loading_reports:
-            suspects += loading_reports[-1].split()
-        return StartOutcome.FAILS, _culprit(suspects, examination)
-    if "no-tools" in _READY.findall(output):
-        return StartOutcome.NO_TOOLS, None
-    failed = [name for name in _captured(_TROUBLE, output) if name not in examination.release.survey.inactive]
-    # DSH says nothing when it makes a missing manifest anew, or when one row takes another's place.
-    is_silently_lost = any(fault.kind in ("manifest-missing", "row-id") for fault in examination.faults)
-    outcome = StartOutcome.DEGRADED if failed or is_silently_lost else StartOutcome.BOOTS
-    return outcome, _culprit(failed, examination)
+def suspect_of_failed_start(output: str, examination: Examination) -> str | None:
+    """Returns the plugin that DSH named as it gave up, or else the one that was still loading."""
+    names = [name.replace("\\", "/") for name in _captured(_NAMED, output)]
+    loading_reports = _LOADING.findall(output)
+    if loading_reports:
+        names += loading_reports[-1].split()
+    return owner_of(names, examination)
+
+
+def tools_work(output: str) -> bool:
+    return "no-tools" not in _READY.findall(output)
+
+
+def rows_in_trouble(output: str) -> list[str]:
+    """Returns the rows and bundles that DSH said it carries on without."""
+    return _captured(_TROUBLE, output)
+
+
+class FailedPart(Struct, frozen=True):
+    row: str
+    name: str
+    error: str
+
+
+class _Report(Struct):
+    """One line of the probe. Each has one of these fields."""
+
+    login: str | None = None
+    session: str | None = None
+    page: str | None = None
+    presets: dict[str, str] | None = None
+    failed: FailedPart | None = None
+
+
+class ProbeReports(Struct):
+    """What the probe has reported so far. An error is empty if all went well, and None if nothing is known yet."""
+
+    login: str | None = None
+    session_error: str | None = None
+    page_error: str | None = None
+    preset_errors: dict[str, str] | None = None
+    failed_parts: list[FailedPart] = []
+
+    def add(self, report: _Report) -> None:
+        if report.login is not None:
+            self.login = report.login
+        if report.session is not None:
+            self.session_error = report.session
+        if report.page is not None:
+            self.page_error = report.page
+        if report.presets is not None:
+            self.preset_errors = report.presets
+        if report.failed:
+            self.failed_parts.append(report.failed)
+
+
+def probe_reports(output: str) -> ProbeReports:
+    reports = ProbeReports()
+    for line in _REPORT.findall(output):
+        with contextlib.suppress(msgspec.DecodeError):  # The last line may not be complete yet.
+            reports.add(msgspec.json.decode(line, type=_Report))
+    return reports
+
+
+def session_failure(error: str | None) -> str:
+    """Returns why no session was created, without the ids and folders that differ in each attempt."""
+    cause = re.sub(r'^(RemoteError: )?(failed to create session "[^"]*": )?', "", error or "")
+    return masked(re.sub(r"\S*rehearsal-\w{8}", "…", cause))
+
+
+def masked(error: str) -> str:
+    """Returns an error as one short line without secrets."""
+    return shortened(mask_prose(" ".join(error[:2000].split())), 300)
 
 
 def _relevant_lines(output: str, always_failing: frozenset[str]) -> list[str]:
@@ -103,4 +166,4 @@ def error_summary(output: str, culprit: str | None, examination: Examination) ->
         best = errors[0]
     else:
         best = lines[-1] if lines else ""
-    return shortened(mask_prose(_WRAPPING.sub("", best)), 300)
+    return masked(_WRAPPING.sub("", best))

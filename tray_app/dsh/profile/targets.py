@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.last_runs import Run, last_runs
+from tray_app.dsh.last_runs import Run, last_runs, users_profile
 from tray_app.dsh.launches import LaunchKind
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.release import Release, identify
@@ -35,7 +35,7 @@ def _changed_last(homes: list[Path]) -> list[Path]:
     for home in homes:
         for folder in subfolders(home / "profiles"):
             files = [file for file in (folder / "package.json", folder / "cordis.patch.yml") if file.exists()]
-            if files and not folder.name.startswith((TRIAL_PREFIX, ".")):
+            if files and not folder.name.startswith((TRIAL_PREFIX, ".")) and users_profile(folder) == folder:
                 changed_at[folder] = max(file.stat().st_mtime for file in files)
     if not changed_at:
         return []
@@ -83,7 +83,8 @@ def _launch_folder(choice: ProfileChoice, host: Host | None, run: Run | None) ->
 def _profile_folders(choice: ProfileChoice, homes: list[Path], hosts: list[Host]) -> list[Path]:
     if choice.profile:
         return [_named(choice, hosts[-1].home if hosts else homes[0])]
-    running = {canonical(host.profile_dir): host.profile_dir for host in hosts if host.profile_dir}
+    folders = [users_profile(host.profile_dir) for host in hosts if host.profile_dir]
+    running = {canonical(folder): folder for folder in folders}
     return list(running.values()) or _changed_last(homes)
 
 

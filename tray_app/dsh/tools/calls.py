@@ -14,13 +14,19 @@ from tray_app.dsh.tools.programs import Shell
 
 FILE_TOOLS = ("write", "edit", "str_replace_editor")
 SHELLS = ("bash", "pwsh", "terminal_send")
-# These tools write files without leaving a call for that in any log.
-_OPAQUE = re.compile(r"run_code|subagent_(codex|claude\w*)|mcp_.*")
+# DSH's own tools that write no file themselves. Any other tool may, so the companion has the same list.
+ONLY_READS = re.compile(
+    r"read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode"
+    r"|(create|get|update)_goal|(job|schedule|team_task|cordis_inspect)_\w+|session_(event_)?(read|search|trace)"
+    r"|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource\w*|send_message|spawn_teammate"
+    r"|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal)"
+)
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\0\r\n]+)", re.MULTILINE)
 MAX_COMMAND = 100_000
 
 
 def may_write(tool: str) -> bool:
-    return tool in FILE_TOOLS or tool in SHELLS or bool(_OPAQUE.fullmatch(tool))
+    return not ONLY_READS.fullmatch(tool)
 
 
 def _run_script(shell: Shell, script: str, is_powershell: bool) -> None:
@@ -71,6 +77,17 @@ def _file_tool_effects(arguments: dict[str, Any], base: str) -> Effects:
     return file_effects(absolute(path, base))
 
 
+def _patch_effects(arguments: dict[str, Any], base: str) -> Effects:
+    """`apply_patch` names each file that it changes in a line of the patch."""
+    patch = "\n".join(value for value in arguments.values() if isinstance(value, str))
+    effects = Effects()
+    for path in _PATCHED_FILE.findall(patch):
+        of_file = file_effects(absolute(path.strip(), base))
+        effects.written += of_file.written
+        effects.places += of_file.places
+    return effects if effects.can_write else _opaque_tool_effects(arguments, base)
+
+
 def _opaque_tool_effects(arguments: dict[str, Any], base: str) -> Effects:
     """Such a tool may write anything in its working directory, and in any path that its arguments name."""
     texts = [value for value in arguments.values() if isinstance(value, str) and "\0" not in value]
@@ -84,6 +101,8 @@ def effects_of_call(tool: str, arguments: dict[str, Any], base: str, shell_direc
     """Returns where a tool call may write. `shell_directory` is where the persistent shell was left."""
     if tool in FILE_TOOLS:
         return _file_tool_effects(arguments, base)
+    if tool == "apply_patch":
+        return _patch_effects(arguments, base)
     if tool not in SHELLS:
         return _opaque_tool_effects(arguments, base)
     command = str(arguments.get("command") or arguments.get("text") or "")

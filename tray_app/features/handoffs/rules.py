@@ -47,7 +47,8 @@ def reasons(facts: SessionFacts) -> Iterator[Message]:
     is_substantial = summary.calls >= facts.dsh.options.min_calls
     if summary.calls > options.threshold:
         yield msg("{calls} tool calls, more than {limit}", calls=summary.calls, limit=options.threshold)
-    if is_substantial and session.is_unfinished(summary.turn_open and facts.dsh.is_running(session)):
+    is_unfinished = session.is_unfinished(summary.turn_open and facts.dsh.is_running(session))
+    if session.is_too_long or (is_substantial and is_unfinished):
         yield session.how_it_ended
     elif is_substantial and calendar_days(session) > 1 and (summary.turn_open or summary.last_turn_end is None):
         yield msg("it spans {days} days and is not finished", days=calendar_days(session))

@@ -5,7 +5,7 @@ from .memory_rules import MEMORY_CHECK
 from .pending_restart import PENDING_RESTART_CHECK, pending_restart_marker
 from .restarting import Restart
 from .resuming import ResumeSession
-from .starting import OpenDsh, StartDsh, port_of
+from .starting import OpenDsh, StartDsh, StartInSafeMode, port_of
 
 __all__ = [
     "MEMORY_CHECK",
@@ -15,6 +15,7 @@ __all__ = [
     "Restart",
     "ResumeSession",
     "StartDsh",
+    "StartInSafeMode",
     "WaitUntilIdle",
     "job_details",
     "pending_restart_marker",

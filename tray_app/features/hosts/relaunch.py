@@ -15,7 +15,7 @@ import psutil
 from tray_app.dsh import companion, launches
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.last_runs import last_runs
+from tray_app.dsh.last_runs import last_runs, users_profile
 from tray_app.dsh.profile import faults
 from tray_app.features.hosts.ending import QuitHost
 from tray_app.features.hosts.starting import await_host, launch, only_start, start_folder
@@ -41,10 +41,12 @@ def next_start(host: Host, profile: str) -> faults.StartTarget:
     It leaves out the port, which is in use, and the other arguments and the environment, which may hold keys.
     """
     folder = host.home / "profiles" / Path(profile).name if profile else host.profile_dir
+    folder = users_profile(folder) if folder else None  # A restart leaves safe mode.
     if folder is None or (profile and not folder.is_dir()):
         raise Refused(msg("the folder {path} does not exist", path=folder))
     program = launches.with_node_options(host.launch.command, _process_of(host).cmdline())
     patches = tuple(typed_path(patch, host.cwd) for patch in host.launch.patches)
+    patches = tuple(patch for patch in patches if users_profile(patch.parent) == patch.parent)
     for file in (Path(program[0]), Path(program[-1]), *patches):
         if not file.is_file():
             raise Refused(msg("DSH could not start again, because {path} no longer exists", path=file))
@@ -130,7 +132,8 @@ class Relaunch(Action[Plan], frozen=True):
             process = _process_of(self.host)
             last_runs(self.dsh.fresh())  # This saves the run, so `start` works even if Closeout is killed now.
             progress.say(msg("Restarting DSH…"))
-            if self.start.cwd == self.host.cwd:
+            has_same_patches = len(self.start.patches) == len(self.host.launch.patches)
+            if self.start.cwd == self.host.cwd and has_same_patches:
                 with contextlib.suppress(companion.CompanionUnavailable):
                     self._in_place(process, progress)
                     return done(msg("back in its terminal"))

@@ -16,11 +16,13 @@ from msgspec.structs import replace
 from tray_app.dsh import companion
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.last_runs import Run, last_runs
+from tray_app.dsh.last_runs import Run, last_runs, safe_profile
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, next_command
 from tray_app.engine.jobs import Job, attempt
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Target, Touches, done
-from tray_app.model.options import typed_path
+from tray_app.features import startup
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.options import SafeMode, typed_path
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, msg
@@ -32,6 +34,11 @@ from tray_app.system.processes import listening_ports
 PATIENCE = 120.0  # seconds for a page to be served, which on a busy machine takes far longer than usual
 _STAYS_UP = 1.5  # seconds that a new host must keep answering before it counts as started
 _WITHOUT_A_PAGE = ("sdk", "sdk-minimal", "acp", "headless")
+
+
+class EndedAtOnce(Unreadable):
+    def __init__(self) -> None:
+        super().__init__(msg("DSH ended as soon as it started. `closeout profile rehearse` tells why"))
 
 
 def port_of(host: Host) -> int | None:
@@ -71,7 +78,7 @@ def await_host(
             raise Unreadable(msg("DSH was started, but serves no page after {seconds} s", seconds=round(PATIENCE)))
         progress.cancel.wait(0.2)
         progress.stop_if_cancelled()
-    raise Unreadable(msg("DSH ended as soon as it started. `closeout profile rehearse` tells why"))
+    raise EndedAtOnce
 
 
 def launch(dsh: DshFacts, command: Sequence[str], progress: Progress, **options: Any) -> Host:
@@ -132,8 +139,13 @@ class OpenDsh(Action[Plan], frozen=True):
         raise Refused(msg("no DSH that serves a page is running"))
 
 
+def _target_of(run: Run) -> StartTarget:
+    return StartTarget(Path(run.home), run.dir, start_folder(run.cwd), tuple(map(Path, run.patches)), run.command)
+
+
 class StartPlan(Plan, frozen=True, kw_only=True):
     run: Run
+    modes: tuple[SafeMode, ...] = ()
 
 
 class StartDsh(Action[StartPlan], frozen=True):
@@ -188,19 +200,60 @@ class StartDsh(Action[StartPlan], frozen=True):
         folder = start_folder(run.cwd)
         return StartPlan(
             title=msg("Start DSH"),
-            lines=(msg("{command} in {folder}", command=command_line(run.words), folder=folder),),
+            lines=(
+                msg("{command} in {folder}", command=command_line(run.words), folder=folder),
+                msg("If the start fails, a rehearsal looks for the cause."),
+            ),
             touches=Touches(programs=(run.command[-1], "browser")),
             verb=self.label,
             run=replace(run, cwd=str(folder)),
         )
 
-    def run(self, plan: StartPlan, progress: Progress) -> Result:
-        run = plan.run
+    def _launch(self, run: Run, progress: Progress) -> Host:
         environment = programs.login_environment() | {"DSH_HOME": run.home}
-        with only_start():
-            self._refuse_if_running(run)
-            host = launch(self.dsh, run.words, progress, cwd=run.cwd, env=environment)
+        host = launch(self.dsh, run.words, progress, cwd=run.cwd, env=environment)
         if "--no-open" in run.flags:  # Without that flag, DSH has opened its page itself.
             opening = OpenDsh(self.dsh, host.pid)
             attempt(lambda: opening.run(opening.plan(), progress), None)
+        return host
+
+    def run(self, plan: StartPlan, progress: Progress) -> Result:
+        run = plan.run
+        try:
+            with only_start():
+                self._refuse_if_running(run)
+                host = self._launch(run, progress)
+        except EndedAtOnce:
+            return Result(Outcome.FAILED, startup.explain_failed_start(_target_of(run), progress))
         return done(msg("it is running on profile {name}, at port {port}", name=run.profile, port=port_of(host)))
+
+
+class StartInSafeMode(StartDsh, frozen=True):
+    """Starts DSH on a copy of the profile without the plugins that stop it."""
+
+    @property
+    def label(self) -> Message:
+        return msg("Start in sa&fe mode")
+
+    def plan(self) -> StartPlan:
+        plan = super().plan()
+        target = _target_of(plan.run)
+        first, *others = startup.safe_modes(self.dsh.fresh(target.dir), target)
+        lines = [msg("DSH starts on a copy of profile {name}, {how}.", name=target.dir.name, how=first.text)]
+        lines += [msg("If a rehearsal of that fails, it starts {how}.", how=mode.text) for mode in others]
+        lines.append(
+            msg("Your sessions are the same. Your profile is not changed, and changes to the copy are not kept.")
+        )
+        touches = replace(plan.touches, paths=(safe_profile(target.dir),))
+        return replace(
+            plan, title=msg("Start DSH in safe mode"), lines=tuple(lines), touches=touches, modes=(first, *others)
+        )
+
+    def run(self, plan: StartPlan, progress: Progress) -> Result:
+        with only_start():
+            self._refuse_if_running(plan.run)
+            copy, mode = startup.prepare_safe_mode(_target_of(plan.run), list(plan.modes), progress)
+            host = self._launch(
+                replace(plan.run, profile=copy.dir.name, patches=tuple(map(str, copy.patches))), progress
+            )
+        return done(msg("it is running in safe mode, {how}, at port {port}", how=mode.text, port=port_of(host)))

@@ -7,7 +7,7 @@ from pathlib import Path
 from tray_app.dsh.session_facts import SessionFacts, same_tree
 from tray_app.engine.checks import Check
 from tray_app.features import attribution, hosts
-from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS, interrupted_turn
+from tray_app.features.sessions.rules import FORMAT_UNCHECKED, NO_SESSIONS, failed_turn, interrupted_turn
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, check_step, unchecked
 from tray_app.model.text import Message, msg
 
@@ -33,6 +33,8 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
             yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
         if not session.header.is_child and facts.dsh.is_interrupted(session):
             yield interrupted_turn(session, facts.dsh)
+        if not session.header.is_child and session.has_failed:
+            yield failed_turn(session, facts.dsh)
     if session.is_newer_format:
         cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
         yield FORMAT_UNCHECKED.failed(cause)

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tray_app.dsh import reopening
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
-from tray_app.dsh.profile.targets import next_release
 from tray_app.dsh.session_facts import judge_in_bulk, logs_by_id
 from tray_app.dsh.sessions import SessionStore
 from tray_app.engine.jobs import attempt
 from tray_app.features import attribution
+from tray_app.features.sessions.readiness import reopens
 from tray_app.features.sessions.report import check_session
 from tray_app.model.findings import Group
 from tray_app.model.options import SessionOptions
@@ -62,7 +61,6 @@ def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None 
     """Returns a row for each log. The rows have no verdicts, since those take longer."""
     sessions_by_path = {session.log.path: session for session in (store or dsh.readers.store).read(logs).sessions}
     archived = attempt(lambda: dsh.archived, set())
-    release = attempt(lambda: next_release(dsh), None)
     rows = []
     for log in logs:
         session = sessions_by_path.get(log.path)
@@ -76,7 +74,7 @@ def describe(logs: Sequence[LogFile], dsh: DshFacts, store: SessionStore | None 
                 last=int(last_event_at or log.written_at),
                 size=log.size,
                 archived=log.id in archived,
-                reopens=not reopening.flaws(session.summary, release) if session else None,
+                reopens=reopens(session, dsh) if session else None,
             )
         )
     return rows

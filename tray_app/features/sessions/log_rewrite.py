@@ -5,50 +5,23 @@ import io
 import itertools
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
-
-from msgspec import Struct
 
 from tray_app.dsh import frames
 from tray_app.dsh.events import Digest, dig
+from tray_app.dsh.pictures import Picture, picture_blocks, picture_in
 from tray_app.dsh.profile.release import Release
 from tray_app.dsh.reopening import is_converted, is_foreign
-from tray_app.dsh.soundness import convertible, width
+from tray_app.dsh.soundness import convertible
+from tray_app.features.sessions.log_rows import LogRow
+from tray_app.features.sessions.step_repair import StepRepair
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg, plural
 
 _MAX_GAP = 1_000_000  # the most missing events that are filled in
 _ROWS_PER_FRAME = 100
 _TURN_BOUNDARIES = ("turn/start", "turn/end")
-
-
-class LogRow(Struct, eq=False):
-    """One line of a log. It holds one event, or a run of events that starts at `seq0`."""
-
-    event: dict[str, Any]
-    line: bytes | None = None  # the original line, or None if the event is new or was changed
-
-    @property
-    def seq(self) -> int:
-        return int(self.event.get("seq", self.event.get("seq0", -1)))
-
-    @property
-    def end(self) -> int:
-        """The sequence number that the next row should have."""
-        return self.seq + (width(self.event.get("data")) if "seq0" in self.event else 1)
-
-    @property
-    def type(self) -> str:
-        return str(self.event.get("type"))
-
-    def edit_data(self) -> Any:
-        """Marks the row as changed, and returns its data for the caller to edit."""
-        self.line = None
-        return self.event["data"]
-
-    def to_bytes(self) -> bytes:
-        return (self.line or json.dumps(self.event, separators=(",", ":")).encode()) + b"\n"
 
 
 def _parse_row(line: bytes) -> LogRow | None:
@@ -119,6 +92,10 @@ class LogRewrite:
         self._fill_gaps()
         self._neutralise_plugin_events()
         self._repair_ids_and_sources()
+        if release.log_format == 0:
+            self._renew_repeated_ids()
+        if self.version == 4 and not release.is_newer:
+            self._complete_steps()
 
     def _report_change(self, text: Message, count: int) -> None:
         """Adds a line to `changes`, unless the count is zero."""
@@ -233,6 +210,49 @@ class LogRewrite:
             "{n} messages lose what a plugin noted about their source.",
         )
         self._report_change(text, changed_sources)
+
+    def _renew_repeated_ids(self) -> None:
+        seen = set()
+        count = 0
+        for row in self.rows:
+            message_id = dig(row.event, "data", "id") if row.type == "user/message" else None
+            if isinstance(message_id, str):
+                if message_id in seen:
+                    row.edit_data()["id"] = str(uuid.uuid4())
+                    count += 1
+                seen.add(message_id)
+        self._report_change(plural("{n} message gets a new id.", "{n} messages get new ids."), count)
+
+    def _complete_steps(self) -> None:
+        repair = StepRepair(self.rows, self._placeholder())
+        self.rows = repair.rows
+        text = plural(
+            "{n} tool call gets a result that says that its outcome is unknown.",
+            "{n} tool calls get a result that says that their outcome is unknown.",
+        )
+        self._report_change(text, repair.added_results)
+        text = plural("{n} result without a tool call is left out.", "{n} results without a tool call are left out.")
+        self._report_change(text, repair.dropped_results)
+        self._report_change(plural("{n} open step is ended.", "{n} open steps are ended."), repair.ended_steps)
+
+    def select_preset(self, preset: str) -> None:
+        """Appends the event with which DSH itself changes a session's preset."""
+        last = self.rows[-1] if self.rows else LogRow({"time": 0})
+        event = {"type": "agent-preset/selected", "seq": last.end, "time": last.event.get("time", 0)}
+        self.rows.append(LogRow({**event, "data": {"agentPreset": preset}}))
+        self.changes.append(msg("The session continues with the preset {name}.", name=preset))
+
+    def leave_out_pictures(self, lost: Set[Picture]) -> None:
+        count = 0
+        for row in self.rows:
+            for block in picture_blocks(row.event["data"]):
+                if picture_in(block) in lost:
+                    block.clear()
+                    block.update(type="text", text="[A picture was here. It is no longer available.]")
+                    row.line = None
+                    count += 1
+        text = plural("{n} picture is replaced by a short note.", "{n} pictures are replaced by a short note.")
+        self._report_change(text, count)
 
     def content(self) -> bytes:
         """Returns the repaired log. If it is compressed, the header has a frame of its own."""

@@ -2,31 +2,31 @@
 
 from collections.abc import Iterator
 
-from tray_app.dsh import reopening
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.profile.release import Release
-from tray_app.dsh.profile.targets import next_release
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
+from tray_app.features.sessions.readiness import has_folder, missing_folder_cause, readiness
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, unchecked
-from tray_app.model.pages import SessionPage
+from tray_app.model.pages import HandoffForm, SessionPage
 from tray_app.model.shell import command_line
 from tray_app.model.text import msg
 
 WILL_NOT_REOPEN = Kind(
     "session-will-not-reopen", Group.GLANCE, msg("DSH will not reopen {session}: {causes}"), Weight.NEEDS_YOU
 )
+NO_FOLDER = Kind("session-folder-gone", Group.GLANCE, msg("DSH cannot continue this session: {cause}"))
 UNCHECKED = unchecked("reopening", msg("Whether sessions will reopen"))
 
 
-def _check_reopening(session: Session, release: Release | None, dsh: DshFacts) -> Iterator[Finding]:
-    """Yields a finding if that release of DSH would refuse the session."""
+def _check_reopening(session: Session, dsh: DshFacts) -> Iterator[Finding]:
+    """Yields a finding if DSH would refuse the session, or could run no turn in it."""
     if session.header.is_child:
         return
-    causes = reopening.causes(session.summary, release)
+    found = readiness(session, dsh)
+    causes = found.causes
     if not causes:
         return
     from tray_app.features.sessions.repair import RepairSession
@@ -39,13 +39,14 @@ def _check_reopening(session: Session, release: Release | None, dsh: DshFacts) -
     details = []
     host = dsh.host_that_holds(session.log)
     if host:
-        text = msg("{session} works now, but will not come back after the quit: {causes}")
+        if not found.lost_pictures:
+            text = msg("{session} works now, but will not come back after the quit: {causes}")
         details = [
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
         ]
         step = NextStep(handoff, OnceDshHasQuit(dsh, session.id, RepairSession(dsh, session.id, may_be_loaded=True)))
         note = msg("will not come back after the quit: {causes}", causes=causes)
-    if reopening.flaws(session.summary, release) == [Flaw.NEWER_FORMAT]:
+    if found.flaws == [Flaw.NEWER_FORMAT]:
         step = NextStep(handoff, SessionPage(session=session.id))
         details = [msg("Update DSH to open it.")]
     yield WILL_NOT_REOPEN.found(
@@ -63,17 +64,19 @@ def _check_reopening(session: Session, release: Release | None, dsh: DshFacts) -
 
 
 def _app_rule(dsh: DshFacts) -> Iterator[Finding]:
-    sessions = attempt(lambda: dsh.sessions.sessions, ())
-    if sessions:
-        release = next_release(dsh)
-        for session in sessions:
-            yield from _check_reopening(session, release, dsh)
+    """A missing folder is left out here. People delete workspaces on purpose, and a quit changes nothing about that."""
+    for session in attempt(lambda: dsh.sessions.sessions, ()):
+        yield from _check_reopening(session, dsh)
 
 
 def _session_rule(facts: SessionFacts) -> Iterator[Finding]:
     session = facts.readable_session
-    if session:
-        yield from _check_reopening(session, next_release(facts.dsh), facts.dsh)
+    if session is None:
+        return
+    yield from _check_reopening(session, facts.dsh)
+    if not session.header.is_child and has_folder(session, facts.dsh) is False:
+        step = NextStep(("closeout", "handoff", "--session", session.id), HandoffForm())
+        yield NO_FOLDER.found(session.id, step, cause=missing_folder_cause(session))
 
 
 REOPENING_CHECK = Check[DshFacts](UNCHECKED, _app_rule)

@@ -4,11 +4,11 @@ import os
 import subprocess
 from pathlib import Path
 
-from tray_app.dsh import reopening, throw_away
+from tray_app.dsh import throw_away
 from tray_app.dsh.digests import describe_damage
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.frames import Damaged
 from tray_app.dsh.logs import LogFile
-from tray_app.dsh.profile.release import Release
 from tray_app.dsh.profile.targets import next_command, next_release
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import named_log
@@ -16,6 +16,7 @@ from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
+from tray_app.features.sessions.readiness import Readiness, offered_presets, readiness
 from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
 from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Refused
@@ -35,14 +36,15 @@ class RepairPlan(Plan, frozen=True, kw_only=True):
     repaired: bytes
     changes: tuple[Message, ...]
     command: tuple[str, ...]  # the DSH that tries the repaired copy
+    lacks_something: bool  # Its preset or a picture is gone, so it needs the repair even if DSH can read the log.
 
 
-def _dsh_reopens(plan: RepairPlan, progress: Progress) -> bool:
-    """Starts DSH in a temporary home, and returns whether it opens the repaired copy there."""
+def _dsh_reopens(content: bytes, plan: RepairPlan, progress: Progress) -> bool:
+    """Starts DSH in a temporary home, and returns whether it opens a log with this content there."""
     with throw_away.throw_away_folder() as root, throw_away.dead_port() as dead_port:
         copy = Path(for_system_call(root.joinpath("home", "sessions", *Path(plan.log.path).parts[-3:])))
         copy.parent.mkdir(parents=True)
-        copy.write_bytes(plan.repaired)
+        copy.write_bytes(content)
         arguments = [*plan.command, "--profile", "sdk", "--patch", str(throw_away.with_probe(root, "reopen.mjs"))]
         environment = throw_away.environment(root, dead_port) | {"CLOSEOUT_SESSION": plan.session}
         read_end, write_end = os.pipe()  # DSH keeps running only while its input is open.
@@ -56,16 +58,21 @@ def _dsh_reopens(plan: RepairPlan, progress: Progress) -> bool:
     return "closeout-probe reopens" in error_output
 
 
-def _causes_to_repair(session: Session | None, release: Release | None) -> tuple[Message, ...]:
-    """Returns why DSH refuses the session. Raises Refused if it needs no repair, or a newer DSH wrote it."""
-    if session is None:
-        return (msg("it is damaged"),)
-    causes = reopening.causes(session.summary, release)
-    if not causes:
-        raise Refused(msg("DSH reopens it as it is"))
-    if session.is_newer_format or Flaw.NEWER_FORMAT in reopening.flaws(session.summary, release):
+def _require_repairable(session: Session, found: Readiness) -> None:
+    """Raises Refused if the session needs no repair, or Closeout does not know enough to make one."""
+    if session.is_newer_format or Flaw.NEWER_FORMAT in found.flaws:
         raise Refused(msg("it cannot be repaired: {cause}", cause=msg("a newer DSH wrote it")))
-    return causes
+    if not found.causes:
+        raise Refused(msg("Closeout found nothing to repair in it, and left it as it is"))
+
+
+def _replacement_preset(session: Session, dsh: DshFacts) -> str:
+    """Returns the preset that new sessions get, or else any that exists."""
+    for presets in offered_presets(session, dsh):
+        for preset in (presets.default, "standard", *sorted(presets.ids)):
+            if preset and presets.has(preset):
+                return preset
+    raise Refused(msg("it cannot be repaired: {cause}", cause=msg("the profile has no preset")))
 
 
 class RepairSession(SessionAction[RepairPlan], frozen=True):
@@ -87,7 +94,10 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             refuse_if_loaded([log], dsh)
         readable = dsh.readers.store.read([log]).sessions
         session = readable[0] if readable else None
-        causes = _causes_to_repair(session, release)
+        found = readiness(session, dsh) if session else None
+        if session and found:
+            _require_repairable(session, found)
+        causes = found.causes if found else (msg("it is damaged"),)
         if release is None:
             raise Refused(msg("there is no dsh here to try the repair with; --dsh names one"))
         original = read_bytes(Path(log.path), _MAX_SIZE) or b""
@@ -95,6 +105,10 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             rewrite = LogRewrite(original, log.path.endswith(".zstd"), release)
         except Damaged as error:
             raise Refused(msg("it cannot be repaired: {cause}", cause=describe_damage(error.kind))) from None
+        if session and found and found.missing_preset:
+            rewrite.select_preset(_replacement_preset(session, dsh))
+        if found:
+            rewrite.leave_out_pictures(found.lost_pictures)
         command = next_command(dsh)
         name = session.name if session else verbatim(log.short_id)
         return RepairPlan(
@@ -108,6 +122,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
                 paths=(Path(without_long_prefix(log.path)), Bin.for_log(log, dsh).folder), programs=(command[-1],)
             ),
             command=command,
+            lacks_something=bool(found and (found.missing_preset or found.lost_pictures)),
             changes=tuple(rewrite.changes),
             verb=msg("&Repair"),
             log=log,
@@ -118,8 +133,11 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         )
 
     def run(self, plan: RepairPlan, progress: Progress) -> Result:
+        progress.say(msg("Trying a copy of the session in DSH…"))
+        if not plan.lacks_something and _dsh_reopens(plan.original, plan, progress):
+            raise Refused(msg("DSH opens it as it is, so it was not changed"))
         progress.say(msg("Trying the repaired copy in DSH…"))
-        if not _dsh_reopens(plan, progress):
+        if not _dsh_reopens(plan.repaired, plan, progress):
             raise Refused(msg("it cannot be repaired: {cause}", cause=msg("DSH refused the repaired copy too")))
         path = Path(plan.log.path)
         destination = Bin.for_log(plan.log, self.dsh.fresh())

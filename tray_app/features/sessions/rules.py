@@ -13,12 +13,20 @@ from tray_app.engine.jobs import attempt
 from tray_app.features import hosts
 from tray_app.model.details import SessionCounts
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, check_step, unchecked
+from tray_app.model.pages import SessionPage
 from tray_app.model.text import Ago, Message, clock, msg, plural
 
 TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK, Topic.TURNS)
 TURN_CUT = Kind("turn-cut", Group.GLANCE, msg("{session}: {how}"), Weight.NEEDS_YOU, Topic.CUT)
 UNFINISHED = Kind(
     "session-unfinished", Group.GLANCE, msg("{session} is unfinished: {how}, after {calls} calls"), Weight.NEEDS_YOU
+)
+TURN_FAILED = Kind("turn-failed", Group.GLANCE, msg("{session}: {how}"), Weight.NEEDS_YOU)
+TOO_LONG = Kind(
+    "session-too-long",
+    Group.GLANCE,
+    msg("{session}: {how}. Continue in a new session, with a handoff"),
+    Weight.NEEDS_YOU,
 )
 RECENT = Kind("session-recent", Group.GLANCE, msg("{session} was active {when}"), topic=Topic.RECENT)
 QUIET = Kind(
@@ -68,6 +76,15 @@ def interrupted_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> 
     return _session_finding(
         kind, session, how, step, since=session.summary.last_event_at, how=how, calls=session.summary.calls
     )
+
+
+def failed_turn(session: Session, dsh: DshFacts) -> Finding:
+    """Returns the finding for a session whose last turn ended in an error."""
+    how = session.how_it_ended
+    if session.is_too_long:
+        command = ("closeout", "handoff", "--session", session.id, "--cwd-from-session")
+        return _session_finding(TOO_LONG, session, how, NextStep(command, SessionPage(session=session.id)), how=how)
+    return _session_finding(TURN_FAILED, session, how, NextStep(("closeout", "open"), hosts.OpenDsh(dsh)), how=how)
 
 
 def _unfinished(dsh: DshFacts) -> list[Session]:
@@ -124,11 +141,16 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
         if dsh.is_running(session):
             yield _running_turn(session, _top_level_session(session, by_id), dsh)
     for session in _unfinished(dsh):
-        yield _unfinished_session(session, dsh)
+        if not session.is_too_long:
+            yield _unfinished_session(session, dsh)
     archived = attempt(lambda: dsh.archived, set())
     for session in sessions:
-        if not session.header.is_child and session.id not in archived and dsh.is_interrupted(session):
+        if session.header.is_child or session.id in archived:
+            continue
+        if dsh.is_interrupted(session):
             yield interrupted_turn(session, dsh)
+        elif session.has_failed:
+            yield failed_turn(session, dsh)
     since = dsh.recent_since
     for session in sessions:
         if session.log.written_at >= since:

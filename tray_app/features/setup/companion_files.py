@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from tray_app.dsh.companion import plugin_file, shipped
+from tray_app.dsh.companion import ROW_ID, plugin_file, shipped
 from tray_app.dsh.crashes import crashes_folder
 from tray_app.dsh.hosts import endpoints_folder
 from tray_app.dsh.profile import patch_text
@@ -11,8 +11,6 @@ from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.model.views import PartStatus
 from tray_app.system.files import read_bytes, remove_matching, sweep_drafts, write_atomically
-
-ROW_ID = "closeout-companion"
 
 
 def _patch(home: Path) -> Path:

@@ -15,7 +15,7 @@ def caches() -> Layout:
     return [
         (private_folders.root(), rf"({'|'.join(private_folders.KINDS)})-{_HEX}{{8}}\.lock"),
         (folders.cache() / "drafts", _ONLY_DRAFTS),
-        (folders.cache(), r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows)\.json|writable"),
+        (folders.cache(), r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows|stock)\.json|writable"),
     ]
 
 
@@ -29,7 +29,7 @@ def records() -> Layout:
         (data / "work", _ONLY_DRAFTS),
         (data / "trials", rf"(trial|request)-{_HEX}{{8}}\.json"),
         (data / "locks", rf"{_HEX}{{8}}|start|decisions|saved-in"),
-        (data, r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in)\.json"),
+        (data, r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in|starts|disabled)\.json"),
         (data, r"(tray|settings|trials|resume)\.lock|tray\.sock"),
         (folders.config(), r"settings(\.unreadable-\d+)?\.json"),
     ]

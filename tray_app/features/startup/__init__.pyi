@@ -1,10 +1,14 @@
-from .actions import Rehearse, Restore, require_startable, saved_states, view_startup
+from .actions import Restore, saved_states, view_startup
 from .background import AutoRehearser, save_started_states
-from .facts import no_profile_message, profiles, restart_folder, targets
+from .facts import no_profile_message, presets_in, profiles, restart_folder, targets
+from .history import Failure
 from .last_restart import LAST_RESTART_CHECK, last_restart_details
+from .plugins import SwitchPlugins, installed_plugins
 from .profile_fixes import AskAgentToFix
 from .rehearsal import rehearse
+from .rehearsing import Rehearse, explain_failed_start, explain_failure, require_startable
 from .rules import CHECK, STARTS, check_profile, details
+from .safe_mode import prepare_safe_mode, safe_modes
 from .snapshots import save_snapshot
 
 __all__ = [
@@ -13,16 +17,24 @@ __all__ = [
     "STARTS",
     "AskAgentToFix",
     "AutoRehearser",
+    "Failure",
     "Rehearse",
     "Restore",
+    "SwitchPlugins",
     "check_profile",
     "details",
+    "explain_failed_start",
+    "explain_failure",
+    "installed_plugins",
     "last_restart_details",
     "no_profile_message",
+    "prepare_safe_mode",
+    "presets_in",
     "profiles",
     "rehearse",
     "require_startable",
     "restart_folder",
+    "safe_modes",
     "save_snapshot",
     "save_started_states",
     "saved_states",

@@ -1,116 +1,46 @@
-"""The actions that rehearse a start of DSH, and that restore a profile that would not start."""
+"""The action that restores a profile that would not start, and the view of its saved states."""
 
 import itertools
 from collections.abc import Iterator
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import StartOutcome, StartTarget
-from tray_app.engine import settings
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.jobs import attempt
-from tray_app.engine.steps import Composite, step
-from tray_app.features.setup import ChangeSettings
 from tray_app.features.startup import history, snapshots
-from tray_app.features.startup.facts import culprits, profiles, targets, worst_profile
+from tray_app.features.startup.facts import outlook, profiles, worst_profile
 from tray_app.features.startup.history import ProfileSnapshot
-from tray_app.features.startup.rehearsal import rehearse
+from tray_app.features.startup.plugins import SwitchPlugins
+from tray_app.features.startup.rehearsing import Rehearse, confirm_fix, confirming_steps
 from tray_app.features.startup.rules import check_profile
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
-from tray_app.model.details import Details
-from tray_app.model.problems import Cancelled, Problem, Refused, cause_of
+from tray_app.features.startup.switching import Files
+from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.details import RestoreDetails
+from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
-from tray_app.model.text import Message, msg, verbatim
+from tray_app.model.text import Message, msg
 from tray_app.model.views import Offer, SavedState, SavedStates, StartupView, StateRow
-
-
-class Rehearse(Action[Plan], frozen=True):
-    dsh: DshFacts
-
-    @property
-    def label(self) -> Message:
-        return msg("&Rehearse a start")
-
-    def plan(self) -> Plan:
-        what = msg(
-            "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It runs your "
-            "plugins and MCP servers, which can reach the network."
-        )
-        return Plan(
-            title=msg("Rehearse a start"),
-            lines=(what,),
-            touches=Touches(programs=("dsh",)),
-            consent=Consent.NONE if settings.load_or_defaults().rehearse_automatically else Consent.NAMED,
-            verb=msg("&Rehearse"),
-        )
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        dsh = self.dsh.fresh()
-        try:
-            for target in targets(dsh) or [worst_profile(dsh).target]:
-                rehearse(target, progress)
-        except (Problem, OSError) as error:
-            raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
-        return done(msg("The rehearsal is over."))
-
-
-def require_startable(target: StartTarget, progress: Progress) -> None:
-    """Rehearses a start, and raises Refused if DSH would not start or would have no working tools."""
-    try:
-        result = rehearse(target, progress)
-    except Cancelled:
-        raise
-    except (Problem, OSError) as error:
-        raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
-    if result.outcome >= StartOutcome.NO_TOOLS:
-        faults = examine(target).faults
-        if faults:
-            cause = msg("{what}: {cause}", what=faults[0].file, cause=faults[0].cause)
-        else:
-            cause = verbatim(result.said or result.culprit or "?")
-        raise Refused(msg("The rehearsal failed, so DSH was not restarted. {cause}", cause=cause))
-
-
-class OfferRehearsal(Composite[Plan], frozen=True):
-    """Suggests a rehearsal after a plugin has changed, with options to always rehearse or never ask again."""
-
-    dsh: DshFacts
-
-    def plan(self) -> Plan:
-        always = ChangeSettings(msg("From now on, rehearse without asking"), {"rehearse_automatically": True})
-        never = ChangeSettings(msg("Do not offer this again"), {"offer_rehearsals": False})
-        return Plan(
-            title=msg("Check that DSH still starts"),
-            lines=(msg("A plugin was added or updated."),),
-            steps=(step(Rehearse(self.dsh)), step(always, selected=False), step(never, selected=False)),
-        )
 
 
 class RestorePlan(Plan, frozen=True, kw_only=True):
     target: StartTarget
-    seen: snapshots.Files = {}  # the profile's files at the time when the plan was made
-    wanted: snapshots.Files | None = None  # With None, an interrupted restore is finished or undone instead.
+    seen: Files = {}  # the profile's files at the time when the plan was made
+    wanted: Files | None = None  # With None, an interrupted restore is finished or undone instead.
     changes: tuple[Message, ...] = ()
 
     def has_same_effect(self, current: "RestorePlan") -> bool:
         return (self.seen, self.wanted) == (current.seen, current.wanted)
 
 
-class RestoreDetails(Details, frozen=True):
-    restored: bool
-    changes: tuple[Message, ...]
-
-
 class Restore(Action[RestorePlan], frozen=True):
     """Restores a profile's files, by default to the last state that started.
 
-    `to` names another saved state, `undo` reverts Closeout's last change, and `switch_off` only disables one plugin.
+    `to` names another saved state, and `undo` reverts Closeout's last change.
     """
 
     dsh: DshFacts
     to: str | None = None
     undo: bool = False
-    switch_off: str | None = None
     name: Message = msg("Restore")
 
     @property
@@ -129,7 +59,7 @@ class Restore(Action[RestorePlan], frozen=True):
         if snapshot:
             return snapshot
         cause = msg("there is no such saved state that differs from the present one; --list shows what is kept")
-        for plugin in culprits(dsh, examination):
+        for plugin in outlook(dsh, examination).culprits:
             command = command_line(examination.target.restore_command("--switch-off", plugin))
             cause = msg("{cause}. To switch off just {name}: {command}", cause=cause, name=plugin, command=command)
         raise Refused(cause)
@@ -143,13 +73,10 @@ class Restore(Action[RestorePlan], frozen=True):
             title = msg("Take back the interrupted restore") if self.undo else msg("Finish the interrupted restore")
             return RestorePlan(title=title, touches=touches, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
         seen = target.read_state()
-        if self.switch_off:
-            wanted = snapshots.without_plugin(examination, self.switch_off)
-            lines = [msg("{name} will be switched off.", name=self.switch_off)]
-        else:
-            snapshot = self._snapshot(dsh, examination)
-            wanted = snapshots.wanted_state(examination, snapshot)
-            lines = snapshots.preview(target, snapshot, wanted)
+        snapshot = self._snapshot(dsh, examination)
+        wanted = snapshots.wanted_state(examination, snapshot)
+        lines = snapshots.preview(target, snapshot, wanted)
+        needs_rehearsal = outlook(dsh, examination).is_beyond_files and not self.undo
         notes = [msg("The present state is saved first.")]
         if history.journal_of(target).exists():
             notes.append(msg("An earlier restore was interrupted. It cannot be finished, since its record is damaged."))
@@ -159,6 +86,7 @@ class Restore(Action[RestorePlan], frozen=True):
             touches=touches,
             verb=msg("&Restore"),
             target=target,
+            steps=confirming_steps(self.dsh, target) if needs_rehearsal else (),
             seen=seen,
             wanted=wanted,
             changes=tuple(lines),
@@ -175,19 +103,20 @@ class Restore(Action[RestorePlan], frozen=True):
         snapshots.restore_files(plan.target, plan.wanted, plan.seen, self.undo)
         return done(
             msg("Done. The state from before is saved, so this can be undone."),
+            lines=confirm_fix(plan, progress),
             details=RestoreDetails(restored=True, changes=plan.changes),
         )
 
 
-def _ways_back(dsh: DshFacts, examination: Examination) -> Iterator[Restore]:
+def _ways_back(dsh: DshFacts, examination: Examination) -> Iterator[AnyAction]:
     """Yields the ways to fix the profile, other than going back to a saved state."""
     if snapshots.interrupted_restore(examination.target):
         yield Restore(dsh, name=msg("Finish the interrupted restore"))
         yield Restore(dsh, undo=True, name=msg("Take back the interrupted restore"))
         return
-    for plugin in culprits(dsh, examination):
-        if plugin in examination.bundles or plugin in examination.owners:
-            yield Restore(dsh, switch_off=plugin, name=msg("Switch off just {name}", name=plugin))
+    culprits = tuple(outlook(dsh, examination).culprits)
+    if culprits:
+        yield SwitchPlugins(dsh, culprits, False, examination.target.dir)
 
 
 def _would_start(snapshot: ProfileSnapshot, kept: list[ProfileSnapshot]) -> bool | None:

@@ -14,6 +14,7 @@ from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.engine.jobs import Job
 from tray_app.features.startup.facts import installs, profiles, rehearsals
 from tray_app.features.startup.history import UP_FOR
+from tray_app.features.startup.real_starts import real_starts
 from tray_app.model.actions import AnyAction, Progress
 from tray_app.model.settings import Settings
 
@@ -26,6 +27,7 @@ def save_started_states(dsh: DshFacts) -> None:
 
     for examination in profiles(dsh):
         snapshots.save_if_started(examination, dsh.hosts)
+        real_starts(examination, dsh.hosts)  # This notes that the host has stayed up.
 
 
 class _Rehearsing(Struct):
@@ -66,7 +68,7 @@ class AutoRehearser:
         with_new_plugins = [examination for examination in examined if self._has_new_plugins(examination)]
         needs_rehearsal = any(examination.fingerprint in unrehearsed for examination in with_new_plugins)
         if needs_rehearsal and chosen.offer_rehearsals and not chosen.rehearse_automatically:
-            from tray_app.features.startup.actions import OfferRehearsal
+            from tray_app.features.startup.rehearsing import OfferRehearsal
 
             self._suggest(OfferRehearsal(self._dsh))
         self._update_rehearsal(unrehearsed if chosen.rehearse_automatically else {})

@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from tray_app.dsh.crashes import crashes_folder
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import RESTART_FOLDER
 from tray_app.dsh.last_runs import last_runs
-from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import StartOutcome, StartTarget
+from tray_app.dsh.profile.examination import Examination, Presets
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, choose_targets
 from tray_app.engine.facts import Files, fact
 from tray_app.engine.jobs import attempt
-from tray_app.features.startup import history
+from tray_app.features.startup import history, real_starts
+from tray_app.features.startup.outlook import Outlook
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, subfolders
@@ -88,18 +90,41 @@ def rehearsal_of(dsh: DshFacts, examination: Examination) -> history.Rehearsal |
     return attempt(lambda: rehearsals(dsh).of(examination), None)
 
 
+def _start_files(dsh: DshFacts) -> Iterator[Files]:
+    yield Files(real_starts.records_file().parent, (real_starts.records_file().name,))
+    for home in dsh.homes:
+        yield Files(crashes_folder(home))
+
+
+@fact(files=_start_files)
+def _real_starts(dsh: DshFacts) -> dict[Path, real_starts.RealStarts]:
+    hosts = attempt(lambda: dsh.hosts, [])
+    return {examination.target.dir: real_starts.real_starts(examination, hosts) for examination in profiles(dsh)}
+
+
+def outlook(dsh: DshFacts, examination: Examination) -> Outlook:
+    starts = attempt(lambda: _real_starts(dsh)[examination.target.dir], real_starts.RealStarts())
+    has_failed_earlier = canonical(examination.target.dir) in attempt(lambda: rehearsals(dsh).failed_at, {})
+    return Outlook(examination, rehearsal_of(dsh, examination), starts, has_failed_earlier)
+
+
+def presets_in(home: Path, dsh: DshFacts) -> list[Presets]:
+    """Returns the presets of each checked profile of this home. A rehearsal knows them better than the files do."""
+    found = []
+    for examination in profiles(dsh):
+        if canonical(examination.target.home) != canonical(home):
+            continue
+        rehearsal = rehearsal_of(dsh, examination)
+        if rehearsal and rehearsal.presets:
+            default = examination.presets.default if examination.presets else None
+            found.append(Presets(frozenset(rehearsal.presets), are_all=True, default=default))
+        elif examination.presets:
+            found.append(examination.presets)
+    return found
+
+
 def is_being_installed(dsh: DshFacts, target: StartTarget) -> bool:
     return canonical(target.dir) in installs(dsh)
-
-
-def culprits(dsh: DshFacts, examination: Examination) -> list[str]:
-    """Returns the plugins that are blamed for a bad start, with the one that a rehearsal named first."""
-    rehearsal = rehearsal_of(dsh, examination)
-    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:
-        return []
-    plugins = [rehearsal.culprit] if rehearsal else []
-    plugins += [fault.plugin for fault in examination.faults]
-    return list(dict.fromkeys(plugin for plugin in plugins if plugin))
 
 
 def no_profile_message(dsh: DshFacts) -> Message:
@@ -109,7 +134,7 @@ def no_profile_message(dsh: DshFacts) -> Message:
 def worst_profile(dsh: DshFacts) -> Examination:
     if not profiles(dsh):
         raise Refused(no_profile_message(dsh))
-    return max(profiles(dsh), key=lambda examination: examination.outcome)
+    return max(profiles(dsh), key=lambda examination: outlook(dsh, examination).outcome)
 
 
 def restart_folder(dsh: DshFacts) -> Path:

@@ -22,15 +22,36 @@ UP_FOR = 10.0  # seconds after which a host counts as having started
 _REHEARSALS_KEPT = 30
 
 
-class Rehearsal(Struct, frozen=True):
-    """The result of one test start of DSH."""
+Stage = Literal["start", "hang", "page", "session", "tools", "plugin", "preset"]
+Gap = Literal["no-browser", "no-answer", "stock-page", "stock-session"]
+
+
+class Failure(Struct, frozen=True):
+    """One thing that went wrong in a rehearsal."""
 
     outcome: StartOutcome
+    stage: Stage
+    plugin: str | None = None  # the plugin to blame
+    said: str = ""  # its error output, with secrets masked
+    preset: str | None = None
+
+
+class Rehearsal(Struct, frozen=True):
+    """The result of a test start of DSH."""
+
     at: float
-    culprit: str | None = None
-    hung: bool = False
-    said: str = ""  # the culprit's error output, with secrets masked
+    failures: tuple[Failure, ...] = ()  # the worst first
+    gaps: tuple[Gap, ...] = ()  # why the page or a new session was not checked
+    presets: tuple[str, ...] | None = None  # those that DSH had, and that work
     surroundings: str = ""  # the state of the home's other files; empty if an earlier Closeout stored this
+
+    @property
+    def outcome(self) -> StartOutcome:
+        return max((failure.outcome for failure in self.failures), default=StartOutcome.BOOTS)
+
+    @property
+    def culprits(self) -> list[str]:
+        return list(dict.fromkeys(failure.plugin for failure in self.failures if failure.plugin))
 
 
 def _set_checksums_apart(content: stored.Content) -> stored.Content:
@@ -42,13 +63,37 @@ def _set_checksums_apart(content: stored.Content) -> stored.Content:
     return {"by_checksum": {state[:8]: rehearsal for state, rehearsal in earlier.items()}}
 
 
+def _with_failure_list(earlier: stored.Content) -> stored.Content:
+    outcomes = (StartOutcome.BOOTS, StartOutcome.DEGRADED, StartOutcome.NO_TOOLS, StartOutcome.FAILS)
+    number = msgspec.convert(earlier.get("outcome"), Literal[0, 1, 2, 3])
+    stage = "hang" if earlier.get("hung") else ("", "plugin", "tools", "start")[number]
+    failure = {
+        "outcome": outcomes[number],
+        "stage": stage,
+        "plugin": earlier.get("culprit"),
+        "said": earlier.get("said", ""),
+    }
+    return earlier | {"failures": [failure] if number else [], "gaps": ["no-answer"]}
+
+
+def _list_failures(content: stored.Content) -> stored.Content:
+    """Migrates the file from version 2, which had at most one failure for each rehearsal, and checked no page."""
+    migrated = {}
+    for table in ("by_state", "by_checksum"):
+        earlier = msgspec.convert(content.get(table, {}), dict[str, stored.Content])
+        migrated[table] = {state: _with_failure_list(rehearsal) for state, rehearsal in earlier.items()}
+    return migrated
+
+
 class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
     """The latest rehearsals, by the state of the profile that each one started."""
 
-    migrations = (_set_checksums_apart,)
-    version: int = 2
+    migrations = (_set_checksums_apart, _list_failures)
+    version: int = 3
     by_state: dict[str, Rehearsal] = {}
     by_checksum: dict[str, Rehearsal] = {}
+    # When a rehearsal last failed for a cause that the files did not show, by profile. One that passes removes it.
+    failed_at: dict[str, float] = {}
 
     def of(self, examination: Examination) -> Rehearsal | None:
         """Returns the rehearsal of exactly this state, unless the home's other files have changed since."""
@@ -64,12 +109,16 @@ def rehearsals() -> Rehearsals:
     return stored.load_or_none(rehearsals_file(), Rehearsals) or Rehearsals()
 
 
-def remember_rehearsal(fingerprint: str, rehearsal: Rehearsal) -> None:
+def remember_rehearsal(examination: Examination, rehearsal: Rehearsal) -> None:
     known = rehearsals()
-    earlier = [(state, result) for state, result in known.by_state.items() if state != fingerprint]
-    by_state = dict([*earlier[-_REHEARSALS_KEPT:], (fingerprint, rehearsal)])
+    earlier = [(state, result) for state, result in known.by_state.items() if state != examination.fingerprint]
+    by_state = dict([*earlier[-_REHEARSALS_KEPT:], (examination.fingerprint, rehearsal)])
+    profile = canonical(examination.target.dir)
+    failed_at = {other: at for other, at in known.failed_at.items() if other != profile}
+    if rehearsal.outcome >= StartOutcome.NO_TOOLS > examination.outcome:
+        failed_at[profile] = rehearsal.at
     with contextlib.suppress(OSError):
-        stored.save(rehearsals_file(), replace(known, by_state=by_state))
+        stored.save(rehearsals_file(), replace(known, by_state=by_state, failed_at=failed_at))
 
 
 class ProfileSnapshot(stored.Versioned, frozen=True):

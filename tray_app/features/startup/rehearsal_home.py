@@ -6,23 +6,33 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.home_files import KEY_STORE, assigned_names
+from tray_app.dsh.throw_away import free_port
 from tray_app.features.startup import redacted_copies
+from tray_app.features.startup.switching import Files, with_plugins_disabled
 from tray_app.model.paths import for_system_call
 from tray_app.system.files import copy_tree, entries, link_folder, read_bytes
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+_PINNED_PORT = re.compile(rb"""(\bport["']?\s*:\s*["']?)(\d{1,5})\b""")
 _NEVER_COPIED = (".env", KEY_STORE, ".git")
 
 
 def _as_in_json(path: Path) -> str:
     """Returns the path as it is spelled inside a JSON string."""
     return json.dumps(str(path))[1:-1]
+
+
+def name_for_copy(target: StartTarget) -> str:
+    """Only the desktop app may start a profile named `desktop`, so a copy of that one gets another name."""
+    return f"closeout-{DESKTOP_PROFILE}" if target.dir.name == DESKTOP_PROFILE else target.dir.name
 
 
 class RehearsalHome:
@@ -37,7 +47,7 @@ class RehearsalHome:
         self.cwd = root / "cwd"
         self._real_home = examination.target.home.resolve()
         self._real_profile = examination.target.dir.resolve()
-        self._profile = self.home / "profiles" / examination.target.dir.name
+        self._profile = self.home / "profiles" / name_for_copy(examination.target)
         self._copied = [self._real_profile]
 
     def _mirror(self, real: Path) -> Path:
@@ -63,18 +73,39 @@ class RehearsalHome:
             path.write_bytes(content)
             path.chmod(mode)
 
-    def _with_new_home(self, patch: Path) -> bytes | None:
-        """Returns the content of a patch file, with every spelling of the real home replaced by the copy's."""
-        content = read_bytes(patch) if patch.is_file() else None
-        if not content:
-            return content
+    def _with_new_paths(self, content: bytes) -> bytes:
+        """Replaces every spelling of the real profile and the real home with the copy's."""
+        target = self.examination.target
+        moves = {target.dir: self._profile, self._real_profile: self._profile}
+        moves |= {target.home: self.home, self._real_home: self.home}
         spellings: tuple[Callable[[Path], str], ...] = (Path.as_uri, Path.as_posix, str, _as_in_json)
         replacements = {}
-        for spell in spellings:
-            for home in {self.examination.target.home, self._real_home}:
-                replacements[os.fsencode(spell(home))] = os.fsencode(spell(self.home))
+        for real, copy in moves.items():
+            for spell in spellings:
+                replacements[os.fsencode(spell(real))] = os.fsencode(spell(copy))
         pattern = b"(?:" + b"|".join(map(re.escape, replacements)) + rb")(?![\w.-])"
         return re.sub(pattern, lambda match: replacements[match[0]], content)
+
+    def _with_free_ports(self, content: bytes) -> bytes:
+        """Replaces each pinned port that a running DSH holds. It would have let go of it by the next start."""
+        held = self._held.ports()
+
+        def replacement(match: re.Match[bytes]) -> bytes:
+            return match[1] + b"%d" % free_port() if int(match[2]) in held else match[0]
+
+        return _PINNED_PORT.sub(replacement, content)
+
+    def _copy_configuration(self, without: Sequence[str]) -> None:
+        """Writes the manifest and the patches, with these plugins disabled."""
+        target = self.examination.target
+        names = ("package.json", "cordis.patch.yml", "home/cordis.patch.yml")
+        files: Files = {name: read_bytes(path) if path.is_file() else None for name, path in target.state_files.items()}
+        files = with_plugins_disabled(self.examination, files, without)
+        manifest, own_patch, home_patch = (files[name] for name in names)
+        self._write(self._profile / "package.json", manifest)
+        for folder, patch in ((self._profile, own_patch), (self.home, home_patch)):
+            if patch is not None:
+                self._write(folder / "cordis.patch.yml", self._with_free_ports(self._with_new_paths(patch)))
 
     def _copy_surroundings(self) -> None:
         """Copies the home's other files, folders and links, which a plugin may read as it starts."""
@@ -128,7 +159,7 @@ class RehearsalHome:
         if names:
             self._write(copy / ".env", "".join(f"{name}=rehearsal\n" for name in names).encode())
 
-    def build(self) -> None:
+    def build(self, without: Sequence[str]) -> None:
         target = self.examination.target
         self.cwd.mkdir()
         copy_tree(self._real_profile, self._profile, self._mirror, self._tick, _NEVER_COPIED)
@@ -136,8 +167,7 @@ class RehearsalHome:
         self._copy_shared_packages()
         for file in self.examination.code:
             self._mirror(Path(os.path.realpath(file)).parent)  # This copies code that lies in another profile.
-        self._write(self._profile / "cordis.patch.yml", self._with_new_home(target.own_patch))
-        self._write(self.home / "cordis.patch.yml", self._with_new_home(target.home_patch))
+        self._copy_configuration(without)
         self._copy_environment_file(target.home, self.home)
         if target.cwd:
             self._copy_environment_file(target.cwd, self.cwd)

@@ -8,21 +8,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.last_runs import safe_profile
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import Fault, StartOutcome, StartTarget
 from tray_app.engine.checks import Check, run_all
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
 from tray_app.features.startup.facts import (
-    culprits,
     is_being_installed,
     no_profile_message,
+    outlook,
     profiles,
-    rehearsal_of,
     targets,
+    worst_profile,
 )
-from tray_app.features.startup.history import Rehearsal
+from tray_app.features.startup.history import Failure, Rehearsal
+from tray_app.features.startup.outlook import Outlook
+from tray_app.features.startup.plugins import SwitchPlugins, disabled_on_purpose
 from tray_app.features.startup.profile_fixes import AskAgentToFix, RunPluginCommand
+from tray_app.features.startup.rehearsing import Rehearse, describe_failure, describe_gap
 from tray_app.features.startup.strays import MoveStray
 from tray_app.model.details import ProfileDetails, StartDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
@@ -30,8 +34,13 @@ from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.reports import ProfileReport
 from tray_app.model.shell import command_line, show_file
 from tray_app.model.text import Ago, Message, msg
+from tray_app.system.files import canonical
 
 FAILS = Kind("profile-fails", Group.MUST, msg("DSH would not start"), Weight.NEEDS_YOU, Topic.STARTUP)
+UNUSABLE = Kind(
+    "profile-unusable", Group.MUST, msg("DSH would start, but could not be used"), Weight.NEEDS_YOU, Topic.STARTUP
+)
+MAY_FAIL = Kind("profile-may-fail", Group.GLANCE, msg("DSH may not start: {cause}"), Weight.NEEDS_YOU, Topic.STARTUP)
 NO_TOOLS = Kind("profile-no-tools", Group.MUST, msg("Every tool call would fail"), Weight.NEEDS_YOU, Topic.STARTUP)
 DEGRADED = Kind(
     "profile-degraded", Group.GLANCE, msg("DSH would start with something missing"), Weight.NEEDS_YOU, Topic.STARTUP
@@ -52,10 +61,22 @@ STARTS = Kind(
     "profile", Group.FINE, msg("Nothing in the files of profile {name} would stop a start (read, not rehearsed)")
 )
 UNVERIFIED = Kind("profile-unverified", Group.SKIPPED, msg("Whether this release of DSH has {names} could not be read"))
+NOT_REHEARSED = Kind("rehearsal-partial", Group.SKIPPED, msg("The rehearsal did not check {what}"))
+NEWER_RELEASE = Kind(
+    "newer-release",
+    Group.SKIPPED,
+    msg("DSH {version} is newer than the releases that Closeout knows, so it goes by real starts and rehearsals"),
+)
+SAFE_MODE = Kind("safe-mode", Group.FINE, msg("DSH is running in safe mode, on a copy of profile {name}"))
 COPY_UNCHECKED = unchecked("rehearsal-copy", msg("The rehearsal of profile {name}"))
 NO_PROFILE = Kind("no-profile", Group.SKIPPED, msg("No profile was found. Looked in {places}"))
 
-_BY_OUTCOME = {StartOutcome.FAILS: FAILS, StartOutcome.NO_TOOLS: NO_TOOLS, StartOutcome.DEGRADED: DEGRADED}
+_BY_OUTCOME = {
+    StartOutcome.FAILS: FAILS,
+    StartOutcome.UNUSABLE: UNUSABLE,
+    StartOutcome.NO_TOOLS: NO_TOOLS,
+    StartOutcome.DEGRADED: DEGRADED,
+}
 
 
 def _command_for(fault: Fault, target: StartTarget) -> tuple[str, ...]:
@@ -78,6 +99,8 @@ def _step_for(dsh: DshFacts, kind: Kind, fault: Fault, target: StartTarget) -> N
         return _move_step(dsh, kind, target, fault.stray, fault.belongs_at)
     if fault.command[:1] == ("install",):
         return NextStep(_command_for(fault, target), RunPluginCommand(target, fault.command))
+    if fault.plugin:
+        return NextStep(_command_for(fault, target), SwitchPlugins(dsh, (fault.plugin,), False, target.dir))
     if fault.session:
         return NextStep(("closeout", "sessions", "repair", fault.session), SessionPage(session=fault.session))
     return NextStep(_command_for(fault, target), StartupPage(target.dir))
@@ -94,11 +117,11 @@ def _since_last_start(examination: Examination) -> list[Message]:
     return [msg("Since its last good start, {when}: {changes}", when=Ago(good.taken_at), changes=changes)]
 
 
-def _rehearsal_details(examination: Examination, rehearsal: Rehearsal) -> list[Message]:
+def _rehearsal_details(examination: Examination, failure: Failure) -> list[Message]:
     """Returns the lines that may explain why a rehearsal failed."""
     lines = []
-    if rehearsal.said:
-        lines.append(msg("Its last words: {words}", words=rehearsal.said))
+    if failure.said:
+        lines.append(msg("Its error output: {words}", words=failure.said))
     if not examination.surroundings.is_whole:
         lines.append(msg("The home is too large to copy whole, which may be the cause."))
     return lines + attempt(lambda: _since_last_start(examination), [])
@@ -114,8 +137,8 @@ def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehear
     kind = _BY_OUTCOME[outcome]
     place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
     details = [fault.fix]
-    if rehearsal and rehearsal.said and fault is examination.faults[0]:
-        details += _rehearsal_details(examination, rehearsal)
+    if rehearsal and fault is examination.faults[0]:
+        details += _rehearsal_details(examination, rehearsal.failures[0])
     if fault.command:
         details.append(msg("Run: {command}", command=command_line(target.plugin_command(*fault.command))))
     if examination.releases_differ:
@@ -135,61 +158,86 @@ def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehear
     )
 
 
-def _lock_named_in_output(examination: Examination, rehearsal: Rehearsal) -> Path | None:
+def _lock_named_in_output(examination: Examination, failure: Failure) -> Path | None:
     for name in examination.surroundings.paths:
         path = examination.target.home / name
-        if name.endswith((".lock", ".pid")) and str(path) in rehearsal.said:
+        if name.endswith((".lock", ".pid")) and str(path) in failure.said:
             return path
     return None
 
 
-def _rehearsal_finding(dsh: DshFacts, examination: Examination, rehearsal: Rehearsal) -> Finding:
+def _failure_finding(dsh: DshFacts, examination: Examination, failure: Failure, rehearsed_at: float) -> Finding:
     """Returns the finding for a failure that only the rehearsal showed."""
     target = examination.target
-    kind = _BY_OUTCOME[rehearsal.outcome]
-    culprit = rehearsal.culprit
-    text = msg("{consequence}, as a rehearsal of profile {name} showed")
-    command = target.restore_command()
-    if culprit:
-        text = msg("{consequence}: in a rehearsal of profile {name}, the plugin {plugin} did not load", plugin=culprit)
-        command = target.restore_command("--switch-off", culprit)
-    details = []
-    if rehearsal.hung:
-        details.append(msg("The start never finished."))
-    details += _rehearsal_details(examination, rehearsal)
-    details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
-    step = NextStep(command, StartupPage(target.dir))
-    lock = _lock_named_in_output(examination, rehearsal)
+    kind = _BY_OUTCOME[failure.outcome]
+    step = NextStep(target.restore_command(), StartupPage(target.dir))
+    lock = _lock_named_in_output(examination, failure)
     if lock:
         step = _move_step(dsh, kind, target, lock)
+    elif failure.plugin:
+        disable = SwitchPlugins(dsh, (failure.plugin,), False, target.dir)
+        step = NextStep(target.restore_command("--switch-off", failure.plugin), disable)
+    cause = describe_failure(failure)
     return kind.found(
-        f"{target.dir}:{culprit}",
+        f"{target.dir}:{failure.stage}:{failure.plugin}:{failure.preset}",
         step,
         more=[AskAgentToFix(dsh, CHECK.run, target.dir)],
-        text=text,
-        details=details,
-        consequence=kind.text,
-        name=target.dir.name,
+        label=kind.text,
+        note=cause,
+        text=msg("{consequence} (profile {name}). {cause}", consequence=kind.text, name=target.dir.name, cause=cause),
+        details=[*_rehearsal_details(examination, failure), msg("Rehearsed {when}.", when=Ago(rehearsed_at))],
     )
 
 
-def _start_findings(dsh: DshFacts, examination: Examination, rehearsal: Rehearsal | None) -> Iterator[Finding]:
+def _rehearse_step(dsh: DshFacts, target: StartTarget) -> NextStep:
+    return NextStep(("closeout", "profile", "rehearse", "--profile", str(target.dir)), Rehearse(dsh, target.dir))
+
+
+def _failed_start_finding(dsh: DshFacts, known: Outlook, failed_at: float) -> Finding:
+    target = known.examination.target
+    cause = msg("It ended as soon as it was started, {when}, and nothing has changed since.", when=Ago(failed_at))
+    details = attempt(lambda: _since_last_start(known.examination), [])
+    step = _rehearse_step(dsh, target)
+    if known.rehearsal:
+        details.append(msg("A rehearsal did not show the cause. Start DSH in a terminal to see its error output."))
+        step = NextStep(("closeout", "start", "--safe"), StartupPage(target.dir))
+    text = msg("{consequence} (profile {name}). {cause}", consequence=FAILS.text, name=target.dir.name, cause=cause)
+    return FAILS.found(target.dir, step, label=FAILS.text, note=cause, text=text, details=details)
+
+
+def _rehearsal_findings(dsh: DshFacts, examination: Examination, rehearsal: Rehearsal) -> Iterator[Finding]:
+    """Yields the failures that the files do not explain, and what the rehearsal could not check."""
+    for failure in rehearsal.failures:
+        explanations = [fault for fault in examination.faults if failure.plugin in (None, fault.plugin)]
+        is_side_effect = failure.plugin is None and failure.outcome < rehearsal.outcome
+        if not is_side_effect and not any(fault.outcome >= failure.outcome for fault in explanations):
+            yield _failure_finding(dsh, examination, failure, rehearsal.at)
+    for gap in rehearsal.gaps:
+        yield NOT_REHEARSED.found(f"{examination.target.dir}:{gap}", what=describe_gap(gap))
+
+
+def _start_findings(dsh: DshFacts, known: Outlook) -> Iterator[Finding]:
     """Yields the findings about how the next start of this profile would go."""
+    examination = known.examination
+    rehearsal = known.rehearsal
     target = examination.target
-    name = examination.target.dir.name
+    name = target.dir.name
+    if known.unexplained_failure_at:
+        yield _failed_start_finding(dsh, known, known.unexplained_failure_at)
+        return
     if rehearsal and rehearsal.outcome is StartOutcome.BOOTS and not examination.surroundings.is_whole:
         yield COPY_UNCHECKED.failed(msg("DSH started, but the home is too large to copy whole"), name=name)
         rehearsal = None
-    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:  # A real start outranks what was read.
-        text = msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
-        yield STARTS.found(target.dir, text=text)
-        return
-    yield from (_fault_finding(dsh, fault, examination, rehearsal) for fault in examination.faults)
+    if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:
+        yield STARTS.found(
+            target.dir, text=msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
+        )
+    else:
+        yield from (_fault_finding(dsh, fault, examination, rehearsal) for fault in examination.faults)
     if rehearsal:
-        known_culprits = {fault.plugin for fault in examination.faults}
-        has_new_culprit = rehearsal.culprit is not None and rehearsal.culprit not in known_culprits
-        if rehearsal.outcome > examination.outcome or has_new_culprit:
-            yield _rehearsal_finding(dsh, examination, rehearsal)
+        yield from _rehearsal_findings(dsh, examination, rehearsal)
+    elif known.doubt:
+        yield MAY_FAIL.found(target.dir, _rehearse_step(dsh, target), state=examination.fingerprint, cause=known.doubt)
     elif examination.unverified:
         yield UNVERIFIED.found(target.dir, names=examination.unverified)
     elif not examination.faults:
@@ -202,10 +250,15 @@ def _check_profile(dsh: DshFacts, examination: Examination) -> Iterator[Finding]
     if is_being_installed(dsh, target):  # During an install, the files say nothing about its result.
         yield INSTALLING.found(name, NextStep(("closeout", "profile", "check"), StartupPage(target.dir)), name=name)
         return
-    yield from _start_findings(dsh, examination, rehearsal_of(dsh, examination))
+    yield from _start_findings(dsh, outlook(dsh, examination))
+    hosts = attempt(lambda: dsh.hosts, [])
+    if any(host.profile_dir and canonical(host.profile_dir) == canonical(safe_profile(target.dir)) for host in hosts):
+        yield SAFE_MODE.found(target.dir, name=name)
     if history.journal_of(target).exists():
         yield INTERRUPTED.found(name, NextStep(target.restore_command(), StartupPage(target.dir)), name=name)
     for plugin in examination.not_loaded:
+        if plugin in disabled_on_purpose(target):
+            continue
         yield NOT_LOADED.found(
             f"{name}/{plugin}",
             NextStep(target.plugin_command("remove", plugin), RunPluginCommand(target, ("remove", plugin))),
@@ -218,6 +271,9 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
     examined = profiles(dsh)
     for examination in examined:
         yield from _check_profile(dsh, examination)
+    newer = {examination.release.version for examination in examined if examination.release.is_newer}
+    for version in newer:
+        yield NEWER_RELEASE.found(version, version=version)
     if not examined:
         yield NO_PROFILE.found(text=no_profile_message(dsh))
 
@@ -235,26 +291,21 @@ CHECK: Check[DshFacts] = Check(unchecked("profile", msg("Whether DSH would start
 def details(dsh: DshFacts) -> StartDetails:
     """Summarises the profile with the worst outcome, for the JSON report."""
 
-    def outcome_of(examination: Examination) -> StartOutcome:
-        rehearsal = rehearsal_of(dsh, examination)
-        return rehearsal.outcome if rehearsal else examination.outcome
-
-    examination = max(attempt(lambda: profiles(dsh), []), key=outcome_of, default=None)
+    examination = attempt(lambda: worst_profile(dsh) if profiles(dsh) else None, None)
     if examination is None or is_being_installed(dsh, examination.target):
         known_targets = attempt(lambda: targets(dsh), [])
         return StartDetails(dir=known_targets[0].dir if known_targets else None)
-    outcome = outcome_of(examination)
-    rehearsal = rehearsal_of(dsh, examination)
-    starts = outcome < StartOutcome.NO_TOOLS
-    is_uncertain = starts and examination.unverified and not rehearsal
-    suspects = culprits(dsh, examination)
+    known = outlook(dsh, examination)
+    starts = known.outcome < StartOutcome.NO_TOOLS
+    is_uncertain = starts and not known.rehearsal and (examination.unverified or known.doubt)
     return StartDetails(
         dir=examination.target.dir,
         ok=None if is_uncertain else starts,
-        outcome=outcome.label,
-        source="rehearsed" if rehearsal else "read",
+        outcome=known.outcome.label,
+        source=known.source,
         release=examination.release.version,
-        culprit=suspects[0] if suspects else None,
+        culprit=known.culprits[0] if known.culprits else None,
+        culprits=known.culprits,
     )
 
 

@@ -4,12 +4,12 @@ import contextlib
 import json
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from tray_app.dsh.home import home_lock
 from tray_app.dsh.hosts import Host
-from tray_app.dsh.profile import patch_text
 from tray_app.dsh.profile.documents import dig, names_in
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.examine import examine
@@ -19,6 +19,7 @@ from tray_app.engine.jobs import attempt
 from tray_app.features import setup
 from tray_app.features.startup import history
 from tray_app.features.startup.history import ProfileSnapshot, RestoreJournal
+from tray_app.features.startup.switching import HOME_PATCH, Files
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, clock, msg
@@ -29,9 +30,7 @@ from tray_app.system.files import (
 )
 
 KEPT = 5  # This many states that started are kept, and as many states to undo to.
-Files = dict[str, bytes | None]
 _SETTINGS = "home/settings.yaml"
-_HOME_PATCH = "home/cordis.patch.yml"
 
 
 def _is_broken(target: StartTarget) -> bool:
@@ -50,7 +49,7 @@ def save_snapshot(
     with home_lock(target.home):
         existing = history.snapshots(target)
         same_kind = [snapshot for snapshot in existing if (snapshot.reason == "undo") == (reason == "undo")]
-        if same_kind and same_kind[0].files == files and reason != "undo":
+        if same_kind and same_kind[0].files == files and reason != "undo" and not same_kind[0].was_broken:
             return same_kind[0]
         # States are ordered by a number and not by their time, since the clock may jump.
         number = int(existing[0].id) + 1 if existing else 1
@@ -63,6 +62,14 @@ def save_snapshot(
         return snapshot
 
 
+def mark_as_broken(target: StartTarget, files: Files) -> None:
+    """Takes back that this state is good. A host can run for hours on one whose page does not load."""
+    with home_lock(target.home):
+        for snapshot in history.snapshots(target):
+            if snapshot.files == files and not snapshot.was_broken:
+                stored.save(history.folder_of(target) / f"{snapshot.id}.json", replace(snapshot, was_broken=True))
+
+
 def save_if_started(examination: Examination, hosts: list[Host]) -> bool:
     """Saves the profile's state if a running host shows that it starts, and returns whether it did.
 
@@ -72,7 +79,11 @@ def save_if_started(examination: Examination, hosts: list[Host]) -> bool:
     on_profile = [host for host in hosts if host.profile_dir and canonical(host.profile_dir) == canonical(target.dir)]
     start_times = [host.started_at / 1000 for host in on_profile]
     started_at = max((start for start in start_times if time.time() - start >= history.UP_FOR), default=0)
-    if not started_at or examination.outcome >= StartOutcome.NO_TOOLS:
+    known = history.rehearsals()
+    rehearsal = known.of(examination)
+    if not started_at or (rehearsal or examination).outcome >= StartOutcome.NO_TOOLS:
+        return False
+    if not rehearsal and canonical(target.dir) in known.failed_at:  # Only a rehearsal sees such a fault, or its fix.
         return False
     files = target.read_state()
     modified_times = [
@@ -99,13 +110,14 @@ def wanted_state(examination: Examination, snapshot: ProfileSnapshot) -> Files:
     for name, content in snapshot.files.items():
         if name in files and (with_settings or name != _SETTINGS):
             files[name] = content
-    return files | {_HOME_PATCH: setup.adapt_earlier_patch(files[_HOME_PATCH], examination.target.home)}
+    return files | {HOME_PATCH: setup.adapt_earlier_patch(files[HOME_PATCH], examination.target.home)}
 
 
 def last_good(examination: Examination) -> ProfileSnapshot | None:
     """Returns the newest saved state that started and that differs from the present one."""
     now = examination.target.read_state()
     started = (snapshot for snapshot in history.snapshots(examination.target) if snapshot.reason != "undo")
+    started = (snapshot for snapshot in started if not snapshot.was_broken)
     return next((snapshot for snapshot in started if wanted_state(examination, snapshot) != now), None)
 
 
@@ -250,27 +262,3 @@ def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool)
         journal = RestoreJournal(before=seen, after=files, is_undo=is_undo)
         stored.save(history.journal_of(target), journal)
         _apply_journal(target, journal)
-
-
-def _patch_file_for_row(target: StartTarget, row_id: str) -> tuple[str, Path]:
-    """Returns the name and path of the patch file in which to switch off a row.
-
-    A row can only be switched off in its own layer or a later one.
-    """
-    is_in_home = row_id in (patch_text.read(target.home_patch) or "")
-    return (_HOME_PATCH, target.home_patch) if is_in_home else ("cordis.patch.yml", target.own_patch)
-
-
-def without_plugin(examination: Examination, plugin: str) -> Files:
-    """Returns the profile's files as they would be with this plugin switched off."""
-    files = examination.target.read_state()
-    manifest = _manifest(files)
-    if plugin in examination.bundles and manifest:
-        manifest["dsh"]["profile"]["bundles"] = [name for name in examination.bundles if name != plugin]
-        return files | {"package.json": (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode()}
-    if plugin not in examination.owners:
-        raise Refused(msg("{name} is not one of this profile's plugins", name=plugin))
-    name, path = _patch_file_for_row(examination.target, plugin)
-    row = f"{{id: {json.dumps(plugin)}, disabled: true}}"
-    text = patch_text.with_row(path, patch_text.read(path), "switched off by Closeout", row, last=True)
-    return files | {name: patch_text.encode(text)}

@@ -82,13 +82,15 @@ def _refusal(plugin: Plugin, cause: Message) -> Refused:
     return Refused(msg("{name} was refused: {cause}", name=plugin.name, cause=cause))
 
 
-def _starts_properly(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Progress) -> bool:
-    """Rehearses the work copy. Another plugin's failure to load is accepted if it also happens in `source`."""
+def _new_failure(source: StartTarget, work: StartTarget, progress: Progress) -> startup.Failure | None:
+    """Rehearses the work copy, and returns what goes wrong. A plugin that also fails in `source` is passed over."""
     after = startup.rehearse(work, progress, remember=False)
-    if after.outcome is StartOutcome.DEGRADED and after.culprit != plugin.name:
-        before = startup.rehearse(source, progress, remember=False)
-        return before.outcome == after.outcome and before.culprit == after.culprit
-    return after.outcome is StartOutcome.BOOTS
+    if after.outcome is not StartOutcome.DEGRADED:
+        return after.failures[0] if after.failures else None
+    before = {
+        (failure.stage, failure.plugin) for failure in startup.rehearse(source, progress, remember=False).failures
+    }
+    return next((failure for failure in after.failures if (failure.stage, failure.plugin) not in before), None)
 
 
 def install(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Progress) -> None:
@@ -113,5 +115,6 @@ def install(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Pr
     installed_version = dig(read_object(work.dir / "node_modules" / plugin.name / "package.json"), "version")
     if plugin.name not in examination.bundles or installed_version != plugin.version:
         raise _refusal(plugin, msg("it is not a DSH bundle of the version that you confirmed"))
-    if not _starts_properly(plugin, source, work, progress):
-        raise _refusal(plugin, msg("DSH did not start properly with it"))
+    failure = _new_failure(source, work, progress)
+    if failure:
+        raise _refusal(plugin, startup.explain_failure(failure))

@@ -22,7 +22,7 @@ from tray_app.features.attribution import (
     scratch_folders,
 )
 from tray_app.features.work.wording import LISTED
-from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, unchecked
 from tray_app.model.pages import OpenPath
 from tray_app.model.shell import show_file
 from tray_app.model.text import first_few, msg, plural, verbatim
@@ -33,6 +33,15 @@ OUTSIDE_GIT = Kind(
     "files-outside-git",
     Group.GLANCE,
     plural("It wrote {n} file that git does not look after", "It wrote {n} files that git does not look after"),
+)
+LOST_BY_ARCHIVING = Kind(
+    "files-lost-by-archiving",
+    Group.MUST,
+    plural(
+        "Archiving removes its worktree, with {n} ignored file that it wrote",
+        "Archiving removes its worktree, with {n} ignored files that it wrote",
+    ),
+    topic=Topic.ARCHIVING,
 )
 UNCHECKED = unchecked("files-outside-git", msg("Files that git does not look after"))
 _BY_PRODUCTS = (".pyc", ".o", ".obj", ".class", ".log", ".tsbuildinfo", ".ds_store")
@@ -116,6 +125,13 @@ def _shown_path(path: str, cwd: Path) -> Path:
     return Path(path).relative_to(cwd) if within(path, str(cwd)) else Path(path)
 
 
+def _finding(kind: Kind, paths: list[str], facts: SessionFacts) -> Iterator[Finding]:
+    if paths:
+        folder = Path(paths[0]).parent
+        details = first_few([verbatim(_shown_path(path, facts.real_cwd)) for path in paths], LISTED)
+        yield kind.found(step=NextStep(show_file(folder), OpenPath(folder)), n=len(paths), details=details)
+
+
 def _rule(facts: SessionFacts) -> Iterator[Finding]:
     attribute_work(facts)  # It has time limits of its own, so it must not run within that of `_files`.
     if attempt(lambda: facts.real_cwd, None) is None:
@@ -123,11 +139,11 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
     ownership = attempt(lambda: ownership_of(facts), None)
     if not (ownership and ownership.actors and ownership.has_written):
         return
+    session = facts.readable_session
+    worktrees = frozenset(map(canonical, session.summary.worktrees)) if session else frozenset()
     paths = _files(facts)
-    if paths:
-        folder = Path(paths[0]).parent
-        details = first_few([verbatim(_shown_path(path, facts.real_cwd)) for path in paths], LISTED)
-        yield OUTSIDE_GIT.found(step=NextStep(show_file(folder), OpenPath(folder)), n=len(paths), details=details)
+    yield from _finding(LOST_BY_ARCHIVING, [path for path in paths if _is_within_any(path, worktrees)], facts)
+    yield from _finding(OUTSIDE_GIT, [path for path in paths if not _is_within_any(path, worktrees)], facts)
 
 
 OUTSIDE_GIT_CHECK = Check(UNCHECKED, _rule)

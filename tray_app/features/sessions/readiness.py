@@ -1,0 +1,99 @@
+"""Tells whether DSH can run another turn in a session: its log must be sound, and all that it needs must be there."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh import pictures, reopening
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.profile.examination import Presets
+from tray_app.dsh.profile.targets import next_release
+from tray_app.dsh.sessions import Session
+from tray_app.dsh.soundness import Flaw
+from tray_app.engine.facts import fact
+from tray_app.engine.jobs import Job, attempt
+from tray_app.features import startup
+from tray_app.model.text import Message, msg, plural, shortened
+
+
+class Readiness(Struct, frozen=True):
+    """What keeps a session's next turn from running."""
+
+    flaws: list[Flaw]
+    flaw_causes: tuple[Message, ...]
+    missing_preset: str | None
+    lost_pictures: frozenset[pictures.Picture]
+    is_in_doubt: bool  # There is something of which Closeout cannot tell whether DSH accepts it.
+
+    @property
+    def causes(self) -> tuple[Message, ...]:
+        causes = list(self.flaw_causes)
+        if self.missing_preset:
+            causes.append(msg("its preset {name} no longer exists", name=shortened(self.missing_preset)))
+        if self.lost_pictures:
+            count = len(self.lost_pictures)
+            causes.append(plural("{n} picture is missing or damaged", "{n} pictures are missing or damaged", count))
+        return tuple(causes)
+
+
+def offered_presets(session: Session, dsh: DshFacts) -> list[Presets]:
+    """Returns the presets of each profile that DSH would start with in the session's home."""
+    return startup.presets_in(session.home, dsh)
+
+
+def _has_preset(session: Session, dsh: DshFacts) -> bool | None:
+    if session.preset is None:
+        return True
+    answers = [presets.has(session.preset) for presets in attempt(lambda: offered_presets(session, dsh), [])]
+    if True in answers:
+        return True
+    return False if answers and None not in answers else None
+
+
+def readiness(session: Session, dsh: DshFacts) -> Readiness:
+    release = next_release(dsh)
+    summary = session.summary
+    has_preset = _has_preset(session, dsh)
+    lost = frozenset(picture for picture in summary.sent_pictures if not pictures.is_stored(picture, session.home))
+    # A newer release may keep its pictures somewhere else.
+    may_have_moved = bool(lost and release and release.is_newer) and not (session.home / "attachments" / "v1").is_dir()
+    return Readiness(
+        flaws=reopening.flaws(summary, release),
+        flaw_causes=reopening.causes(summary, release),
+        missing_preset=session.preset if has_preset is False else None,
+        lost_pictures=frozenset() if may_have_moved else lost,
+        is_in_doubt=has_preset is None or may_have_moved or reopening.is_in_doubt(summary, release),
+    )
+
+
+@fact()
+def _folder_checks(_: DshFacts) -> dict[str, Job[bool]]:
+    """Holds one check for each workspace, so that a mount that hangs is waited for only once."""
+    return {}
+
+
+def has_folder(session: Session, dsh: DshFacts) -> bool | None:
+    """Whether the folder in which the session began exists. DSH falls back on it, and runs no turn without it."""
+    folder = session.header.cwd
+    if folder is None:
+        return True
+    checks = _folder_checks(dsh)
+    if folder not in checks:
+        checks[folder] = Job("workspace", lambda: os.path.isdir(folder), limit=2)
+    return attempt(checks[folder].result, None)
+
+
+def missing_folder_cause(session: Session) -> Message:
+    return msg("its folder {path} no longer exists", path=Path(session.header.cwd or ""))
+
+
+def reopens(session: Session, dsh: DshFacts) -> bool | None:
+    """Whether a turn can run in this session, or None if Closeout cannot tell."""
+    found = attempt(lambda: readiness(session, dsh), None)
+    folder_exists = has_folder(session, dsh)
+    if folder_exists is False or (found and found.causes):
+        return False
+    # A conversation that is too long for its model may still fit another one.
+    is_certain = found and not found.is_in_doubt and folder_exists and not session.is_too_long
+    return True if is_certain else None

@@ -1,0 +1,72 @@
+"""What goes wrong on a DSH's own stock profile. The user's profile is not blamed for that."""
+
+import contextlib
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh import throw_away
+from tray_app.dsh.profile import start_output
+from tray_app.dsh.profile.examination import Examination
+from tray_app.engine import stored
+from tray_app.features.startup.observing import Observation, Start, observe
+from tray_app.model.actions import Progress
+from tray_app.model.text import msg
+from tray_app.system import folders, headless
+from tray_app.system.files import modified_at
+
+
+class StockFaults(Struct, frozen=True):
+    rows: frozenset[str] = frozenset()
+    presets: frozenset[str] = frozenset()
+    session_error: str = ""
+    page_fails: bool = False
+
+
+class _Cache(stored.Versioned, frozen=True):
+    """The stock faults of the DSH that was last asked about."""
+
+    installation: str
+    faults: StockFaults
+
+
+def _cache_file() -> Path:
+    return folders.cache() / "stock.json"
+
+
+def _observe_stock(dsh: tuple[str, ...], patches: tuple[Path, ...], progress: Progress) -> Observation:
+    with throw_away.throw_away_folder() as root:
+        start = Start(root=root, dsh=dsh, profile="web", cwd=root, patches=patches, browser=headless.find_browser())
+        return observe(start, progress)
+
+
+def measure_stock_faults(dsh: tuple[str, ...], patches: tuple[Path, ...], progress: Progress) -> StockFaults | None:
+    """Starts DSH in an empty home. The patches are only used if it cannot start without them."""
+    progress.say(msg("Checking whether a fresh DSH has the same problem…"))
+    seen = _observe_stock(dsh, (), progress)
+    if not seen.is_up and patches:
+        seen = _observe_stock(dsh, patches, progress)
+    if not seen.is_up:
+        return None
+    reports = seen.reports
+    return StockFaults(
+        rows=frozenset([*start_output.rows_in_trouble(seen.output), *(part.row for part in reports.failed_parts)]),
+        presets=frozenset(preset for preset, error in (reports.preset_errors or {}).items() if error),
+        session_error=start_output.session_failure(reports.session_error),
+        page_fails=bool(reports.page_error),
+    )
+
+
+def stock_faults(examination: Examination, progress: Progress) -> StockFaults:
+    """Returns the stock faults of this profile's DSH. They are measured once for each installation."""
+    target = examination.target
+    changed_at = [modified_at(file) for file in (Path(target.dsh[-1]), *target.patches)]
+    installation = ascii((target.dsh, examination.release.version, changed_at, headless.find_browser()))
+    cached = stored.load_or_none(_cache_file(), _Cache)
+    if cached and cached.installation == installation:
+        return cached.faults
+    faults = measure_stock_faults(target.dsh, target.patches, progress)
+    if faults:
+        with contextlib.suppress(OSError):
+            stored.save(_cache_file(), _Cache(installation, faults))
+    return faults or StockFaults()
