@@ -14,9 +14,12 @@ import { join } from 'node:path'
 export const name = 'closeout-companion'
 
 const PROTOCOL = 1
+const REVISION = 2
 const HOLD_MS = 60_000 // the longest that a quit waits for the user
 const SILENCE_MS = 3000 // the longest that it waits for a sign of life from the tray
 const ARCHIVE_MS = 5000
+const DESKTOP_MS = 1500 // the desktop app itself waits 2 s for its answer
+const LINK_MS = 120_000
 const ECHO_MS = 100 // npm relays a Ctrl+C that the terminal has already delivered
 const MAX_LINE = 65_536
 const CRASHES_KEPT = 10
@@ -109,7 +112,7 @@ function watchMemory(ctx) {
 
   async function status() {
     /** @type {Record<string, unknown>} */
-    const memory = {}
+    const memory = { revision: REVISION }
     for (const [section, read] of Object.entries(sections)) {
       try {
         memory[section] = await read()
@@ -201,20 +204,74 @@ function quitGuard(notify, holdMs) {
 }
 
 /**
- * The two guards that the user has to opt in to.
+ * Before it quits, the desktop app asks its host whether tasks are active, and if so asks the user.
+ * This turns DSH's own "no" into a "yes" when the tray finds something at stake. It never answers by itself.
+ * @param {Notify} notify
+ * @param {() => boolean} wanted
+ */
+function desktopGuard(notify, wanted) {
+  const original = process.send
+  /** @type {Map<unknown, Promise<boolean>>} whether the quit may go on, by the id of the app's question */
+  const checks = new Map()
+  /** @type {Map<unknown, (proceed: boolean) => void>} */
+  const waiting = new Map()
+  let askedAt = -Infinity
+
+  function onQuestion(/** @type {any} */ message) {
+    if (message?.type !== 'quit-inspection') return
+    askedAt = performance.now()
+    if (!wanted()) return
+    const id = randomUUID()
+    const check = new Promise(resolve => {
+      waiting.set(id, resolve)
+      setTimeout(resolve, DESKTOP_MS, true).unref()
+    })
+    check.then(() => waiting.delete(id))
+    checks.set(message.requestId, check)
+    notify({ event: 'desktop-question', id, at: Date.now() })
+  }
+
+  function send(/** @type {any} */ message, /** @type {any[]} */ ...rest) {
+    const passOn = (/** @type {unknown} */ answer) => Reflect.apply(/** @type {Function} */ (original), process, [answer, ...rest])
+    const check = message?.type === 'quit-inspection' && checks.get(message.requestId)
+    if (!check) return passOn(message)
+    checks.delete(message.requestId)
+    if (message.activeTasks !== false) return passOn(message)
+    check.then(proceed => process.connected && passOn(proceed ? message : { ...message, activeTasks: true })).catch(() => {})
+    return true
+  }
+
+  if (original) {
+    process.prependListener('message', onQuestion)
+    process.send = send
+  }
+  return {
+    isBeingAsked: () => performance.now() - askedAt < 2000,
+    answer: (/** @type {unknown} */ id, /** @type {boolean} */ proceed) => waiting.get(id)?.(proceed),
+    release() {
+      for (const resolve of waiting.values()) resolve(true)
+    },
+    dispose() {
+      process.off('message', onQuestion)
+      if (process.send === send) process.send = original
+    },
+  }
+}
+
+/**
+ * Lets the tray check a session before DSH archives it.
  * @param {Context} ctx
  * @param {Notify} notify
- * @param {(guard: string) => boolean} wanted
+ * @param {() => boolean} wanted
  */
-function optionalGuards(ctx, notify, wanted) {
+function archiveGuard(ctx, notify, wanted) {
   /** @type {Map<unknown, (proceed: boolean) => void>} */
   const archives = new Map()
-  let inspectedAt = -Infinity
+  const agreed = new Set()
 
-  // DSH 0.2 asks this before it archives, and also when the desktop app is about to quit.
   ctx.on('workspace/session-activity', async (/** @type {any} */ request, /** @type {() => any} */ next) => {
     const activity = await next()
-    if (!wanted('archive') || performance.now() - inspectedAt < 2000) return activity
+    if (!wanted() || agreed.has(request.sessionId)) return activity
     const id = randomUUID()
     const proceed = await new Promise(resolve => {
       archives.set(id, resolve)
@@ -225,20 +282,15 @@ function optionalGuards(ctx, notify, wanted) {
     return proceed ? activity : [...activity, { kind: 'closeout', items: [{ id: request.sessionId }] }]
   })
 
-  // The official desktop app takes the first answer that it gets, and then asks the user itself.
-  function onShellMessage(/** @type {any} */ message) {
-    if (message?.type !== 'quit-inspection') return
-    inspectedAt = performance.now()
-    if (!wanted('desktop') || !Number.isSafeInteger(message.requestId)) return
-    notify({ event: 'desktop-quit' })
-    const { type, requestId } = message
-    process.send?.({ type, requestId, activeTasks: true, scheduledTasks: false }, () => {})
-  }
-  if (process.send) process.prependListener('message', onShellMessage)
-
   return {
     answer: (/** @type {unknown} */ id, /** @type {boolean} */ proceed) => archives.get(id)?.(proceed),
-    dispose: () => process.off('message', onShellMessage),
+    /** The user has asked for this in Closeout, so it is not checked again. @param {any} request */
+    async archive({ session }) {
+      const registry = ctx.get('workspaceRegistry')
+      if (!registry?.archiveSession) return 'unsupported'
+      agreed.add(session)
+      await registry.archiveSession(session).finally(() => agreed.delete(session))
+    },
   }
 }
 
@@ -336,7 +388,34 @@ function loginAddress(ctx, origin) {
   const server = ctx.get('webServer')
   if (server) ctx.emit(server, 'webserver/entry-url', origin, entries)
   const entry = entries.find(({ open }) => open)
-  return entry?.openUrl ?? entry?.url ?? ctx.get('connection')?.authenticatedUrl?.(origin)
+  return entry?.openUrl ?? entry?.url ?? ctx.get('connection')?.authenticatedUrl?.(origin) ?? (ctx.get('apiProxy') && origin)
+}
+
+/**
+ * DSH has no address for a session, but its page opens the one that it finds in the browser's storage.
+ * So this serves a page that puts it there and goes on to log in: once, to this computer only, under a random path.
+ * The token and the session are in the fragment, which a browser never sends.
+ * @param {Context} ctx @param {string} login @param {string} session
+ */
+function sessionAddress(ctx, login, session) {
+  const path = `/closeout-${randomUUID()}`
+  const script = `const { login, session } = JSON.parse(decodeURIComponent(location.hash.slice(1)))
+localStorage.setItem('dsh.sessions.current', JSON.stringify({ sessionId: session }))
+if (new URL(login).origin === location.origin) location.replace(login)`
+  let isServed = true
+  function stopServing() {
+    if (isServed) unregister()
+    isServed = false
+  }
+  function handler(/** @type {any} */ request, /** @type {any} */ response) {
+    if (!['127.0.0.1', '::1', '::ffff:127.0.0.1'].includes(request.socket.remoteAddress)) return void response.writeHead(404).end()
+    response.writeHead(200, { 'content-type': 'text/html; charset=utf-8', 'cache-control': 'no-store' })
+    response.end(`<!doctype html><script>${script}</script>`)
+    stopServing()
+  }
+  const unregister = ctx.get('webServer').register({ kind: 'exact', path, auth: 'anonymous', handler })
+  setTimeout(stopServing, LINK_MS).unref()
+  return `${new URL(login).origin}${path}#${encodeURIComponent(JSON.stringify({ login, session }))}`
 }
 
 /**
@@ -348,7 +427,16 @@ function loginAddress(ctx, origin) {
 function commands(ctx, stopJob) {
   return {
     'stop-job': ({ id }) => stopJob(id),
-    address: ({ port }) => loginAddress(ctx, `http://127.0.0.1:${Number(port)}`) ?? 'unsupported',
+    address({ port, session }) {
+      const login = loginAddress(ctx, `http://127.0.0.1:${Number(port)}`)
+      return login && session ? sessionAddress(ctx, login, session) : (login ?? 'unsupported')
+    },
+
+    async unarchive({ session }) {
+      const registry = ctx.get('workspaceRegistry')
+      if (!registry?.unarchiveSession) return 'unsupported'
+      await registry.unarchiveSession(session)
+    },
     async prompt({ session, cwd, text }) {
       const controller = ctx.get('sessionController') ?? earlyController(ctx.get('apiProxy'))
       if (!controller) return 'unsupported'
@@ -409,10 +497,13 @@ function start(ctx, config) {
   }
   const memory = watchMemory(ctx)
   const quit = quitGuard(notify, config?.holdMs ?? HOLD_MS)
-  const optional = optionalGuards(ctx, notify, wanted)
+  const desktop = desktopGuard(notify, () => wanted('desktop-answer'))
+  // DSH also asks about each session's activity when the desktop app is about to quit.
+  const archives = archiveGuard(ctx, notify, () => wanted('archive') && !desktop.isBeingAsked())
   const record = recording(ctx, notify, () => wanted('record'))
   function adjust() {
     if (!wanted('record')) record.release()
+    if (!wanted('desktop-answer')) desktop.release()
     if (wanted('SIGINT')) quit.engage()
     else quit.withdraw()
   }
@@ -421,6 +512,7 @@ function start(ctx, config) {
   const operations = {
     ...commands(ctx, memory.stopJob),
     status: memory.status,
+    archive: archives.archive,
     guard({ guards }, socket) {
       clients.set(socket, [...guards])
       record.hear(null)
@@ -430,7 +522,8 @@ function start(ctx, config) {
     keep: ({ id, why, attended }) => quit.keep(id, why, attended),
     answer({ id, proceed, why }) {
       quit.answer(id, proceed !== false, why)
-      optional.answer(id, proceed !== false)
+      desktop.answer(id, proceed !== false)
+      archives.answer(id, proceed !== false)
     },
     quit() {
       // A desktop app reports its host's exit as a crash.
@@ -506,7 +599,8 @@ function start(ctx, config) {
   return () => {
     // DSH takes its plugins down before it exits, after a crash too.
     setTimeout(() => process.off('exit', onExit), 10_000).unref()
-    optional.dispose()
+    desktop.release()
+    desktop.dispose()
     record.release()
     quit.withdraw()
     for (const socket of clients.keys()) socket.end()

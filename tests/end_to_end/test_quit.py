@@ -230,19 +230,6 @@ def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, ho
     assert closeout("quit", "--yes", "--force")["results"][0]["outcome"] == "killed"
 
 
-def test_the_desktop_guard_answers_a_stand_in_shell_only_when_opted_in(busy):
-    screen, host = busy(ipc=True)
-    host.shell.settimeout(1)
-    host.shell.sendall(b'{"type":"quit-inspection","requestId":1}\n')
-    with pytest.raises(TimeoutError):
-        host.shell.recv(4096)
-    settings.change(guard_desktop_quit=True)
-    time.sleep(2)
-    host.shell.sendall(b'{"type":"quit-inspection","requestId":2}\n')
-    assert json.loads(host.shell.recv(4096))["activeTasks"]
-    until(screen.text)
-
-
 ARCHIVER = """
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 export const inject = ['workspaceRegistry']

@@ -27,6 +27,19 @@ def test_version_1_opens_whole():
     )
 
 
+def test_the_old_default_of_the_desktop_guard_is_migrated_once():
+    save({"version": 1, "guard_desktop_quit": False})
+    assert settings.load_or_defaults().guard_desktop_quit
+    settings.save_if_migrated()
+    save(json.loads(settings.path().read_bytes()) | {"guard_desktop_quit": False})
+    assert not settings.load_or_defaults().guard_desktop_quit
+
+
+def test_a_file_written_by_hand_can_switch_the_desktop_guard_off():
+    save({"guard_desktop_quit": False})
+    assert not settings.load_or_defaults().guard_desktop_quit
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_settings_read_the_same_however_they_were_saved(encoding):
     settings.path().parent.mkdir(parents=True)
@@ -34,7 +47,7 @@ def test_settings_read_the_same_however_they_were_saved(encoding):
     assert settings.load_or_defaults() == Settings(dsh_home="D:/数据", notifications=False)
 
 
-@pytest.mark.parametrize("content", ["{", '{"version": 2}'])
+@pytest.mark.parametrize("content", ["{", '{"version": 3}'])
 def test_saving_over_unreadable_settings_keeps_them(content):
     settings.path().parent.mkdir(parents=True)
     settings.path().write_text(content)
@@ -70,7 +83,7 @@ def test_a_mistake_costs_only_its_key_is_named_and_survives_a_save(mistake, kind
     settings.change(hold_ctrl_c=False)
     assert (
         json.loads(settings.path().read_bytes())
-        == {"version": 1, "dsh_home": str(home), "hold_ctrl_c": False} | mistake
+        == {"version": 2, "dsh_home": str(home), "hold_ctrl_c": False} | mistake
     )
 
 

@@ -413,6 +413,13 @@ def restart(world):
     return world.service.restart(resumes=True)
 
 
+@scene("ArchiveSession", is_slow=True)
+def archive(world):
+    session = world.real_dsh().turn(Reply("Done."))
+    time.sleep(0.5)  # DSH writes its log up to 200 ms late.
+    return world.service.archive_sessions([session])
+
+
 @scene("StartInSafeMode", is_slow=True)
 def start_in_safe_mode(world):
     world.real_dsh()

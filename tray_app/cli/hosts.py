@@ -25,6 +25,8 @@ def add_arguments(parser: Parser, name: str) -> None:
         parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
         parser.flag("--resume", help=tr("then ask each session whose turn was cut off to carry on"))
         parser.flag("--force", help=tr("do not rehearse"))
+    elif name == "open":
+        parser.add_argument("--session", metavar="ID", help=tr("show this session"))
     elif name == "jobs":
         parser.add_argument("verb", nargs="?", choices=("list", "stop"), default="list")
     if name in ("resume", "jobs"):
@@ -53,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
         "start": lambda: service.start_dsh(arguments.safe),
         "restart": lambda: service.restart(arguments.resume, arguments.when_idle, arguments.force),
         "resume": lambda: service.resume(arguments.ids),
-        "open": service.open_dsh,
+        "open": lambda: service.open_dsh(arguments.session),
         "jobs": lambda: service.stop_jobs(arguments.ids),
     }
     return prompt.perform_each(service, actions[arguments.name](), prompt.Answers.of(arguments))

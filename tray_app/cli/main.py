@@ -28,7 +28,7 @@ def subcommands() -> dict[str, Subcommand]:
         "report": Subcommand("check", tr("print a closing report")),
         "save": Subcommand("save", tr("commit a session's work on a side branch")),
         "saved": Subcommand("saved", tr("list, show, bring back or drop saved work")),
-        "sessions": Subcommand("sessions", tr("list, delete, restore or repair sessions")),
+        "sessions": Subcommand("sessions", tr("list, archive, delete, restore or repair sessions")),
         "windows": Subcommand("stop", tr("list or stop Agent Windows")),
         "leftovers": Subcommand("stop", tr("list or stop what DSH left running")),
         "settle": Subcommand("settle", tr("do what settles the app report's findings with this id")),

@@ -16,11 +16,14 @@ from tray_app.service import Service
 
 def add_arguments(parser: Parser, name: str) -> None:
     parser.description = tr(
-        "List the sessions of every workspace, move some to the bin or back, or repair one that DSH refuses. "
+        "List, archive, delete, restore or repair the sessions of every workspace. "
         "`moved ID DIR` says where a session's workspace is now."
     )
     parser.add_argument(
-        "verb", nargs="?", choices=("list", "delete", "bin", "restore", "repair", "moved"), default="list"
+        "verb",
+        nargs="?",
+        choices=("list", "delete", "bin", "restore", "repair", "moved", "archive", "unarchive"),
+        default="list",
     )
     parser.add_argument("ids", nargs="*", metavar="ID", help=tr("an id or a unique part of one"))
     parser.flag("--safe", help=tr("delete those that are safe and have nothing to look at"))
@@ -87,10 +90,10 @@ def _validate(arguments: argparse.Namespace) -> None:
         arguments.parser.error(tr("--safe and --older-than go together, with delete and without --force"))
     if arguments.verb == "moved" and len(arguments.ids) != 2:
         arguments.parser.error(tr("moved takes a session's id and the new folder"))
-    needs_ids = arguments.verb in ("delete", "restore", "repair", "moved") and not is_by_age
+    needs_ids = arguments.verb not in ("list", "bin") and not is_by_age
     has_blank_id = any(not session_id.strip() for session_id in arguments.ids)
     if bool(arguments.ids) != needs_ids or has_blank_id:
-        arguments.parser.error(tr("delete, restore and repair take ids; list and bin take none"))
+        arguments.parser.error(tr("list and bin take no ids, and the others need at least one"))
     if arguments.empty and arguments.verb != "bin":
         arguments.parser.error(tr("--empty goes with bin"))
 
@@ -109,6 +112,8 @@ def run(arguments: argparse.Namespace) -> int:
         "restore": lambda: service.restore_sessions(ids),
         "repair": lambda: service.repair_sessions(ids),
         "moved": lambda: service.note_move(ids[0], typed_path(ids[1])),
+        "archive": lambda: service.archive_sessions(ids),
+        "unarchive": lambda: service.archive_sessions(ids, is_wanted=False),
         "bin": service.empty_bin,
     }
     return prompt.perform_each(service, actions[verb](), prompt.Answers.of(arguments))

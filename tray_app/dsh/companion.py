@@ -19,6 +19,7 @@ from tray_app.system.channel import Absent, Channel
 from tray_app.system.files import read_bytes, read_json
 
 PROTOCOL = 1
+REVISION = 2  # It grows when the companion learns something new. A host keeps the one that it started with.
 ROW_ID = "closeout-companion"  # its row in the home's patch
 TIMEOUT = 2.0
 COMMAND_TIMEOUT = 60.0
@@ -48,6 +49,7 @@ class HostMemory(Struct, frozen=True, rename="camel"):
     waiting: list[HostItem] | None = None
     terminal_pids: list[int | None] | None = None
     schedules: list[HostItem] | None = None
+    revision: int = 1
 
 
 class Endpoint(Struct, frozen=True, rename="camel"):
@@ -157,16 +159,18 @@ def command(host: Host, op: str, **fields: object) -> Any:
     return answer.get("result")
 
 
-def prompt(hosts: Sequence[Host], text: str, session: str | None = None, cwd: Path | None = None) -> Host:
-    """Sends a prompt through the first host that can take it, and returns that host.
-
-    Without a session, a new one is made in `cwd`.
-    """
+def command_any(hosts: Sequence[Host], op: str, **fields: object) -> Host:
+    """Sends a command to the first host that can carry it out, and returns that host."""
     unable = CompanionUnavailable(msg("DSH is not running"))
     for host in hosts:
         try:
-            command(host, "prompt", session=session, cwd=str(cwd), text=text)
+            command(host, op, **fields)
             return host
         except CompanionUnavailable as error:
             unable = error
     raise unable
+
+
+def prompt(hosts: Sequence[Host], text: str, session: str | None = None, cwd: Path | None = None) -> Host:
+    """Sends a prompt, and returns the host that took it. Without a session, a new one is made in `cwd`."""
+    return command_any(hosts, "prompt", session=session, cwd=str(cwd), text=text)

@@ -5,19 +5,22 @@ The companion records them. An endpoint file whose host has gone stands for a cr
 
 import contextlib
 import math
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.hosts import endpoints_folder
+from tray_app.dsh.hosts import AppWindow, endpoints_folder
 from tray_app.dsh.sessions import Session
-from tray_app.engine.facts import Files, fact
+from tray_app.engine.facts import LIVE, Files, fact
 from tray_app.engine.jobs import attempt
 from tray_app.model.problems import Unreadable
 from tray_app.system.files import entries, read_json
 from tray_app.system.processes import is_gone
+
+APP_STARTUP = 15_000  # milliseconds that the desktop app may take to start its host
 
 
 class Crash(Struct, frozen=True, rename="camel"):
@@ -49,6 +52,19 @@ def crashes_in(home: Path) -> Iterator[Crash]:
 def crashes(dsh: DshFacts) -> list[Crash]:
     attempt(lambda: dsh.hosts, [])  # Using the hosts makes this fact be read again when a host exits.
     return [crash for home in dsh.homes for crash in crashes_in(home)]
+
+
+@fact(max_age=LIVE)
+def crashed_apps(dsh: DshFacts) -> list[AppWindow]:
+    """The desktop apps that are open although their host has ended. One that is only starting is left out."""
+    without_host = [window for window in dsh.app_windows if window.host_pid is None]
+    latest_crash = max((crash.started_at for crash in crashes(dsh)), default=0) if without_host else 0
+    now = time.time() * 1000
+    return [
+        window
+        for window in without_host
+        if now - window.started_at > APP_STARTUP or latest_crash >= window.started_at - 1000
+    ]
 
 
 def was_interrupted_by_a_crash(session: Session, dsh: DshFacts) -> bool:

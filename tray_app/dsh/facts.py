@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tray_app.dsh import companion, moved_folders
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
-from tray_app.dsh.hosts import Host, endpoints_folder, find_hosts
+from tray_app.dsh.hosts import AppWindow, Host, endpoints_folder, find_app_windows, find_hosts
 from tray_app.dsh.logs import Listing, LogFile
 from tray_app.dsh.process_table import ProcessInfo, ProcessTable
 from tray_app.dsh.sessions import Session, SessionsRead, SessionStore, short_name
@@ -93,6 +93,12 @@ class DshFacts(Facts):
     @fact(max_age=LIVE)
     def all_hosts(self) -> list[Host]:
         return find_hosts(self.processes, self.home)
+
+    @fact(max_age=LIVE)
+    def app_windows(self) -> list[AppWindow]:
+        """The open desktop apps of the watched homes."""
+        homes = set(map(canonical, self.homes))
+        return [window for window in find_app_windows(self.processes, self.home) if canonical(window.home) in homes]
 
     @fact()
     def hosts(self) -> list[Host]:

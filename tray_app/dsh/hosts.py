@@ -29,6 +29,7 @@ class Host(Struct, frozen=True):
     home_is_known: bool
     cwd: Path | None
     loaded: frozenset[str] | None  # session ids; None where that cannot be seen from outside
+    window: "AppWindow | None" = None  # the official desktop app that it belongs to
     is_started_by_user: bool = True  # The user started it. Only then does its launch have a command and patches.
 
     @property
@@ -93,11 +94,14 @@ def _is_started_by_user(record: ProcessInfo, records: dict[int, ProcessInfo]) ->
     return not is_confined(record.pid)  # An agent can shed its marks and its parent, but not its sandbox.
 
 
-def _runnable(launch: Launch, process: psutil.Process) -> Launch:
+def _runnable(launch: Launch, record: ProcessInfo) -> Launch:
     """Returns the launch with a command that Closeout may run, or with none if the program is not DSH's.
 
     The command uses the Node that runs the host, which need not be the one on Closeout's PATH.
     """
+    process = record.process
+    if record.official_app:
+        return replace(launch, command=(str(record.official_app.launcher),))
     if not (launch.command and is_dshs_own(launch.command[-1])):
         return replace(launch, command=())
     if len(launch.command) > 1:
@@ -124,10 +128,11 @@ def _known_home(record: ProcessInfo, cwd: Path | None) -> Path | None:
 
 def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], fallback_home: Path) -> Host:
     is_started_by_user = _is_started_by_user(record, records)
-    launch = _runnable(launch, record.process) if is_started_by_user else _name_only(launch)
+    launch = _runnable(launch, record) if is_started_by_user else _name_only(launch)
     cwd = None
     with contextlib.suppress(psutil.Error, OSError):
         cwd = Path(record.process.cwd())
+    parent = parent_of(record, records)
     known_home = _known_home(record, cwd)
     home = known_home or fallback_home
     loaded = _loaded_sessions(record.process) if record.launch else None
@@ -139,8 +144,37 @@ def _host(record: ProcessInfo, launch: Launch, records: dict[int, ProcessInfo], 
         home_is_known=known_home is not None,
         cwd=cwd,
         loaded=loaded,
+        window=AppWindow(parent.pid, parent.started_at, home, record.pid) if parent and parent.is_window else None,
         is_started_by_user=is_started_by_user,
     )
+
+
+class AppWindow(Struct, frozen=True):
+    """The desktop app's main process. It stays open behind an error dialog when its host has ended."""
+
+    pid: int
+    started_at: float
+    home: Path
+    host_pid: int | None
+
+    @property
+    def is_gone(self) -> bool:
+        return is_gone(self.pid, self.started_at)
+
+
+def find_app_windows(records: dict[int, ProcessInfo], fallback_home: Path) -> list[AppWindow]:
+    host_by_parent = {}
+    for record in records.values():
+        parent = parent_of(record, records) if record.launch or record.hidden else None
+        if parent:
+            host_by_parent[parent.pid] = record.pid
+    return [
+        AppWindow(
+            record.pid, record.started_at, _known_home(record, None) or fallback_home, host_by_parent.get(record.pid)
+        )
+        for record in records.values()
+        if record.is_window and _is_started_by_user(record, records)
+    ]
 
 
 def find_hosts(records: dict[int, ProcessInfo], fallback_home: Path) -> list[Host]:
@@ -158,6 +192,8 @@ def find_hosts(records: dict[int, ProcessInfo], fallback_home: Path) -> list[Hos
                 apps_with_a_host.add(ancestor.pid)
                 ancestor = parent_of(ancestor, records)
     for record in records.values():  # Some apps hide their host. The app then counts as the host.
+        if record.official_app and not record.hidden:  # It never hides its host, so without one DSH is not running.
+            continue
         if record.is_app and not record.launch and not record.inheritance() and record.pid not in apps_with_a_host:
             parent = parent_of(record, records)
             if not (parent and parent.is_app):

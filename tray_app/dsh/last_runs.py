@@ -34,7 +34,7 @@ def users_profile(profile: Path) -> Path:
 
 
 class Run(Struct, frozen=True):
-    """How one DSH was started from a terminal."""
+    """How one DSH was started, from a terminal or by the desktop app."""
 
     home: str
     profile: str
@@ -48,7 +48,7 @@ class Run(Struct, frozen=True):
     def of(cls, host: Host) -> "Run | None":
         """Returns None for a host that Closeout could not start again."""
         launch = host.launch
-        if launch.kind is not launches.LaunchKind.TERMINAL or not (launch.command and launch.profile):
+        if launch.kind is launches.LaunchKind.APP or not (launch.command and launch.profile):
             return None
         return cls(
             home=str(host.home),
@@ -67,6 +67,10 @@ class Run(Struct, frozen=True):
         for patch in self.patches:
             words += ["--patch", patch]
         return (*words, *self.flags)
+
+    @property
+    def is_desktop_app(self) -> bool:
+        return self.profile == launches.DESKTOP_PROFILE
 
     @property
     def dir(self) -> Path:

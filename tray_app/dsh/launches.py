@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
+from tray_app.dsh.desktop_app import app_with_launcher
 from tray_app.model.problems import Unreadable
 from tray_app.system.files import read_json
 
@@ -99,6 +100,8 @@ def _from_arguments(kind: LaunchKind, command: Sequence[str], arguments: Sequenc
 def is_dshs_own(program: str) -> bool:
     """Whether a script or an executable lies in one of DSH's packages. Many projects have a `bin.js`."""
     path = Path(os.path.realpath(program))
+    if app_with_launcher(path):
+        return True
     try:
         if _WHEEL.fullmatch(image_name(path.name)):
             return any(path.parent.parent.parent.glob("deepseek_harness_runtime_bin-*.dist-info"))

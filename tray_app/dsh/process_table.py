@@ -14,6 +14,7 @@ import psutil
 from msgspec import Struct
 
 from tray_app.dsh import launches
+from tray_app.dsh.desktop_app import DesktopApp, app_with_executable
 from tray_app.dsh.launches import Launch
 from tray_app.engine import stored
 from tray_app.system import folders
@@ -56,6 +57,8 @@ class ProcessInfo(Struct):
     launch: Launch | None = None
     markers: dict[str, str] | None = None  # None where the environment cannot be read
     is_app: bool = False
+    official_app: DesktopApp | None = None  # set for each process that runs the official desktop app's executable
+    is_window: bool = False  # It is that app's main process, which shows the window and starts the host.
     is_closeout: bool = False
     hidden: bool = False  # could be a host, but its command line cannot be read
     origin: Origin | None = None
@@ -134,10 +137,15 @@ def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
         return record  # It is a kernel thread, a zombie, or a launcher that is just becoming its program.
     record.is_closeout = _is_closeout(argv)
     record.is_app = _is_desktop_app(record.name, app_name) and not record.is_closeout
+    if record.is_app or launches.is_runtime(record.name):
+        record.official_app = app_with_executable(_unless_refused(process.exe) or "")
+        has_other_role = any(word.startswith(("--type=", "--expose-internals")) for word in argv)
+        record.is_window = record.official_app is not None and command_line is not None and not has_other_role
     with contextlib.suppress(psutil.AccessDenied, OSError):
         environment = process.environ()
         if REHEARSAL_MARKER in environment:
             return None
+        record.is_window &= "ELECTRON_RUN_AS_NODE" not in environment
         record.markers = {name: environment[name] for name in _MARKERS if name in environment}
     if _is_pnpm_changing_packages(argv):
         record.installs_in = os.path.normpath(_absolute_path(process, "."))

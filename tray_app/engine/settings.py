@@ -14,9 +14,21 @@ from tray_app.model.problems import Unreadable
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message, msg, shortened
 from tray_app.system import folders
+from tray_app.system.files import read_json
 from tray_app.system.lock import locked
 
-MIGRATIONS: tuple[Callable[[stored.Content], stored.Content], ...] = ()
+
+def _guard_the_desktop_quit(content: stored.Content) -> stored.Content:
+    """Version 1 wrote every default into the file, so its `false` cannot be told from a choice.
+
+    A file without a version was written by hand, and means what it says.
+    """
+    if "version" not in content:
+        return content
+    return {key: True if _normalised(key) == "guard_desktop_quit" else value for key, value in content.items()}
+
+
+MIGRATIONS: tuple[Callable[[stored.Content], stored.Content], ...] = (_guard_the_desktop_quit,)
 
 
 class Ignored(Struct, frozen=True):
@@ -88,6 +100,13 @@ def load_or_defaults() -> Settings:
     return attempt(lambda: read().settings, Settings())
 
 
+def save_if_migrated() -> None:
+    """Stores a file from an earlier version in the present one, so that later edits by hand are not migrated too."""
+    content = read_json(path(), stored.Content) or {}
+    if content.get("version") in range(1, len(MIGRATIONS) + 1):
+        change()
+
+
 def change(**changes: Any) -> None:
     """Saves these values, and leaves every other key as it was typed. An unreadable file is kept beside the new one."""
     with locked(folders.data() / "settings.lock", patience=5):
@@ -96,6 +115,6 @@ def change(**changes: Any) -> None:
         except Unreadable:
             path().rename(path().with_name(f"settings.unreadable-{time.time_ns()}.json"))
             content = None
-        content = content or {"version": len(MIGRATIONS) + 1, **msgspec.structs.asdict(Settings())}
+        content = content or {"version": len(MIGRATIONS) + 1}
         unchanged = {key: value for key, value in content.items() if _normalised(key) not in changes}
         stored.save(path(), unchanged | changes)

@@ -16,8 +16,8 @@ class RunningRequests(Requests):
     def start_dsh(self, is_safe_mode: bool = False) -> AnyAction:
         return hosts.StartInSafeMode(self._dsh) if is_safe_mode else hosts.StartDsh(self._dsh)
 
-    def open_dsh(self) -> AnyAction:
-        return hosts.OpenDsh(self._dsh)
+    def open_dsh(self, session: str | None = None) -> AnyAction:
+        return hosts.OpenDsh(self._dsh, session=session)
 
     def restart(self, resumes: bool = False, when_idle: bool = False, force: bool = False) -> AnyAction:
         profile = self._dsh.options.profile.profile

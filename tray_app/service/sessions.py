@@ -51,6 +51,10 @@ class SessionRequests(Requests):
         dsh = self._dsh.fresh()
         return Batch(tuple(sessions.RepairSession(self._dsh, full_id(dsh, name)) for name in names))
 
+    def archive_sessions(self, names: Sequence[str], is_wanted: bool = True) -> AnyAction:
+        dsh = self._dsh.fresh()
+        return Batch(tuple(sessions.ArchiveSession(self._dsh, full_id(dsh, name), is_wanted) for name in names))
+
     def delete_sessions(
         self, names: Sequence[str], older_than_days: float | None = None, force: bool = False
     ) -> AnyAction:

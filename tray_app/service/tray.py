@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.hosts import Host
-from tray_app.engine import runner, stored
-from tray_app.engine.jobs import Job
+from tray_app.engine import runner, settings, stored
+from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.steps import Batch
 from tray_app.features import quit, relay
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
@@ -52,6 +52,7 @@ class TrayService(Service):
         def work() -> None:
             saved = stored.load_or_none(folders.data() / "window.json", _StoredLayout)
             self.layout = saved.layout if saved else Layout()
+            attempt(settings.save_if_migrated, None)
             programs.widen_path()
             self.refresh()
             Job("relay", lambda: relay.serve(self._dsh))

@@ -10,7 +10,7 @@ from tray_app.dsh.profile.documents import dig, names_in, read_object
 from tray_app.dsh.profile.faults import Rejected, StartTarget
 from tray_app.dsh.profile.release import Release
 from tray_app.model.text import msg
-from tray_app.system.files import read_bytes
+from tray_app.system.files import read_bytes, within
 
 OWN_SCOPE = "@deepseek-ai/"
 _NODE_MODULES = re.compile(
@@ -84,6 +84,8 @@ class Packages:
         self.code: set[Path] = set()  # every file that an import was traced to
         # DSH 0.1 fills this folder with stand-ins for its own packages at every start.
         self._profiles_folder = str(target.home / "profiles")
+        served = (self._profiles_folder, target.dir, release.installed_at)
+        self._served_folders = [os.path.realpath(folder) for folder in served if folder]
 
     def manifest(self, package: Path) -> dict[str, Any]:
         if package not in self._manifests:
@@ -150,8 +152,7 @@ class Packages:
         if importer not in self.code:  # It is a patch, whose rows are resolved from the profile.
             return False
         real = Path(os.path.realpath(importer))
-        served = (self._profiles_folder, self.target.dir, self.release.installed_at)
-        if any(folder and real.is_relative_to(os.path.realpath(folder)) for folder in served):
+        if any(within(str(real), folder) for folder in self._served_folders):
             return False
         enclosing = (folder for folder in real.parents if (folder / "package.json").is_file())
         return not any(name in names_in(self.manifest(folder).get("peerDependencies")) for folder in enclosing)

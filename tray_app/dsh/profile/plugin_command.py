@@ -3,10 +3,10 @@
 import re
 import threading
 
+from tray_app.dsh.desktop_app import run_dsh
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
-from tray_app.system import programs
 
 TIME_LIMIT = 600
 _ERROR_CODE = re.compile(r"\bERR_PNPM_\w+|\bE[A-Z]{5,}\b")
@@ -20,7 +20,7 @@ def run_plugin_command(target: StartTarget, cancel: threading.Event, *arguments:
     """
     command = [*target.dsh, "plugin", "--profile", target.dir.name, *arguments]
     environment = {"DSH_HOME": str(target.home)} | (_FOR_A_TRIAL if is_trial else {})
-    finished = programs.run(command, TIME_LIMIT, target.dir, environment, cancel)
+    finished = run_dsh(command, TIME_LIMIT, environment, cwd=target.dir, cancel=cancel)
     if not finished.code:
         return
     output = finished.output + finished.errors

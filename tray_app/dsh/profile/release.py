@@ -1,5 +1,6 @@
 """Which DSH release will be started, and what that release brings along."""
 
+import contextlib
 import functools
 import os
 import re
@@ -8,10 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from tray_app.dsh.desktop_app import DesktopApp, app_with_launcher, run_dsh
 from tray_app.dsh.profile.faults import Rejected
+from tray_app.engine import stored
 from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Problem
-from tray_app.system import programs
+from tray_app.system import folders
+from tray_app.system.files import modified_at
 
 FAMILIES = ("0.1", "0.2")
 _SEMVER = re.compile(r"\d+\.\d+\.\d+(-[\w.]+)?")
@@ -54,6 +58,7 @@ class Release(Struct, frozen=True):
     family: str
     version: str | None = None
     installed_at: Path | None = None  # where its packages are ordinary files, as with npm
+    is_wheel: bool = False
 
     @property
     def survey(self) -> Survey:
@@ -68,11 +73,11 @@ class Release(Struct, frozen=True):
 
     @property
     def is_surveyed_wheel(self) -> bool:
-        return self.installed_at is None and self.version == self.survey.version
+        return self.is_wheel and self.version == self.survey.version
 
     @property
     def is_fully_known(self) -> bool:
-        return self.installed_at is not None or self.version == self.survey.version
+        return self.installed_at is not None or self.is_surveyed_wheel
 
     @property
     def log_format(self) -> int | None:
@@ -124,13 +129,31 @@ def _from_wheel(program: Path) -> str | None:
     return re.sub(r"rc(\d+)", r"-rc.\1", version)
 
 
+class _PrintedVersions(stored.Versioned, frozen=True):
+    by_program: dict[str, tuple[float, str]] = {}  # each with the time at which its program was last changed
+
+
 @functools.lru_cache(maxsize=8)
-def _printed_version(command: tuple[str, ...], _changed_at: float) -> str:
+def _printed_version(command: tuple[str, ...], changed_at: float) -> str:
     """Runs DSH with `--version`. That reads no home, but the wheel's launcher insists on being given one."""
     try:
-        return programs.run([*command, "--version"], timeout=15, env={"DSH_HOME": os.devnull}).output.strip()
+        return run_dsh([*command, "--version"], 15, {"DSH_HOME": os.devnull}).output.strip()
     except Problem:
         return ""
+
+
+def _version_of_app(command: tuple[str, ...], executable: Path) -> str:
+    """The app keeps its manifest in an archive, and is slow to ask. So its answer is kept until it is updated."""
+    file = folders.cache() / "versions.json"
+    known = (stored.load_or_none(file, _PrintedVersions) or _PrintedVersions()).by_program
+    changed_at = max(modified_at(executable), modified_at(DesktopApp(executable).resources / "app.asar"))
+    known_at, version = known.get(str(executable), (0, ""))
+    if known_at != changed_at:
+        version = _printed_version(command, changed_at)
+        if _SEMVER.fullmatch(version):
+            with contextlib.suppress(OSError):
+                stored.save(file, _PrintedVersions(known | {str(executable): (changed_at, version)}))
+    return version
 
 
 def identify(command: tuple[str, ...]) -> Release | None:
@@ -141,8 +164,12 @@ def identify(command: tuple[str, ...]) -> Release | None:
     if not program.is_file():
         return None
     version, installed_at = _from_npm(program) or (_from_wheel(program), None)
-    if version is None:  # Only a `dsh` that the user named, or has on the PATH, comes without a manifest.
+    is_wheel = version is not None and installed_at is None
+    app = app_with_launcher(program)
+    if app:
+        version = _version_of_app(command, app.executable)
+    elif version is None:  # Only a `dsh` that the user named, or has on the PATH, comes without a manifest.
         version = _printed_version(command, program.stat().st_mtime)
     if not version or not _SEMVER.fullmatch(version):
         return None
-    return Release("0.1" if version.startswith(("0.0.", "0.1.")) else "0.2", version, installed_at)
+    return Release("0.1" if version.startswith(("0.0.", "0.1.")) else "0.2", version, installed_at, is_wheel)

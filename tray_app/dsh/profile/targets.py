@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from tray_app.dsh.desktop_app import installed_app
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.last_runs import Run, last_runs, users_profile
-from tray_app.dsh.launches import LaunchKind
+from tray_app.dsh.launches import DESKTOP_PROFILE, LaunchKind
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.release import Release, identify
 from tray_app.engine.facts import fact
@@ -42,23 +43,39 @@ def _changed_last(homes: list[Path]) -> list[Path]:
     return [max(changed_at, key=lambda folder: changed_at[folder])]
 
 
-def _command(
-    choice: ProfileChoice, host: Host | None, run: Run | None, folder: Path, settings: Settings
-) -> tuple[str, ...]:
-    """Returns the command that starts DSH on this profile. It is empty if Closeout knows of none."""
-    named = choice.dsh
-    if not named and settings.dsh_command and not host:
-        named = typed_path(settings.dsh_command)
-    if named:
-        return (programs.find("node") or "node", str(named)) if named.suffix == ".js" else (str(named),)
-    if host and (host.launch.command or host.launch.kind is not LaunchKind.TERMINAL):
+def _as_command(program: Path) -> tuple[str, ...]:
+    return (programs.find("node") or "node", str(program)) if program.suffix == ".js" else (str(program),)
+
+
+def _command(choice: ProfileChoice, host: Host | None, run: Run | None, settings: Settings) -> tuple[str, ...]:
+    """Returns the command that starts DSH. It is empty if Closeout knows of none."""
+    if choice.dsh:
+        return _as_command(choice.dsh)
+    if host and host.launch.command:
         return host.launch.command
-    if folder.name == "desktop":  # Only the desktop app starts its own profile.
+    if settings.dsh_command:
+        return _as_command(typed_path(settings.dsh_command))
+    if host and host.launch.kind is not LaunchKind.TERMINAL:
         return ()
     if run:
         return run.command
     program = programs.find("dsh")
-    return (program,) if program else ()
+    if program:
+        return (program,)
+    app = installed_app()
+    return (str(app.launcher),) if app else ()
+
+
+def _desktop_command(choice: ProfileChoice, run: Run | None, settings: Settings) -> tuple[str, ...]:
+    """Returns the DSH for the desktop app's profile. A `dsh` on PATH may be much older than the app's own."""
+    if choice.dsh:
+        return _as_command(choice.dsh)
+    if run:
+        return run.command
+    app = installed_app()
+    if app:
+        return (str(app.launcher),)
+    return _as_command(typed_path(settings.dsh_command)) if settings.dsh_command else ()
 
 
 def _patches(choice: ProfileChoice, host: Host | None, run: Run | None, settings: Settings) -> tuple[Path, ...]:
@@ -80,12 +97,15 @@ def _launch_folder(choice: ProfileChoice, host: Host | None, run: Run | None) ->
     return Path(run.cwd) if run and run.cwd else choice.fallback_cwd
 
 
-def _profile_folders(choice: ProfileChoice, homes: list[Path], hosts: list[Host]) -> list[Path]:
+def _profile_folders(choice: ProfileChoice, homes: list[Path], hosts: list[Host], runs: Sequence[Run]) -> list[Path]:
     if choice.profile:
         return [_named(choice, hosts[-1].home if hosts else homes[0])]
     folders = [users_profile(host.profile_dir) for host in hosts if host.profile_dir]
     running = {canonical(folder): folder for folder in folders}
-    return list(running.values()) or _changed_last(homes)
+    if running:
+        return list(running.values())
+    # The app does not edit its profile as it runs, so another one may have been changed later.
+    return [runs[-1].dir] if runs and runs[-1].is_desktop_app and runs[-1].dir.is_dir() else _changed_last(homes)
 
 
 def choose_targets(
@@ -100,15 +120,21 @@ def choose_targets(
     newest_host = next((host for host in reversed(hosts) if host.launch.command), None)
     newest_run = runs[-1] if runs else None
     targets = []
-    for folder in _profile_folders(choice, homes, hosts):
+    for folder in _profile_folders(choice, homes, hosts, runs):
         host = users_hosts.get(canonical(folder))
         run = None if host else runs_by_profile.get(canonical(folder))
+        if folder.name == DESKTOP_PROFILE:
+            command = _desktop_command(choice, runs_by_profile.get(canonical(folder)), settings)
+        elif run:
+            command = _command(choice, None, run, settings)
+        else:
+            command = _command(choice, host or newest_host, newest_run, settings)
         target = StartTarget(
             home=folder.parent.parent if folder.parent.name == "profiles" else homes[0],
             dir=folder,
             cwd=_launch_folder(choice, host, run),
             patches=_patches(choice, host, run, settings),
-            dsh=_command(choice, host or newest_host, run or newest_run, folder, settings),
+            dsh=command,
         )
         targets.append(target)
     return targets
@@ -120,7 +146,17 @@ def next_command(dsh: DshFacts) -> tuple[str, ...]:
     host = next((host for host in reversed(attempt(lambda: dsh.hosts, [])) if host.is_started_by_user), None)
     runs = last_runs(dsh)
     newest_run = runs[-1] if runs else None
-    return _command(dsh.options.profile, host, newest_run, Path(), dsh.settings)
+    if newest_run and newest_run.is_desktop_app and not host:
+        return _desktop_command(dsh.options.profile, newest_run, dsh.settings)
+    return _command(dsh.options.profile, host, newest_run, dsh.settings)
+
+
+@fact()
+def desktop_dsh(dsh: DshFacts) -> tuple[tuple[str, ...], Release | None]:
+    run = next((run for run in reversed(last_runs(dsh)) if run.is_desktop_app), None)
+    has_profile = any((home / "profiles" / DESKTOP_PROFILE).is_dir() for home in dsh.trusted_homes)
+    command = _desktop_command(dsh.options.profile, run, dsh.settings) if has_profile else ()
+    return command, identify(command)
 
 
 @fact()

@@ -1,14 +1,17 @@
 from .ending import QuitHost
 from .idle import WaitUntilIdle
 from .jobs import job_details, stop_jobs
-from .memory_rules import MEMORY_CHECK
+from .launching import port_of
+from .memory_rules import MEMORY_CHECK, OUTDATED
+from .opening import OpenDsh
 from .pending_restart import PENDING_RESTART_CHECK, pending_restart_marker
 from .restarting import Restart
 from .resuming import ResumeSession
-from .starting import OpenDsh, StartDsh, StartInSafeMode, port_of
+from .starting import StartDsh, StartInSafeMode
 
 __all__ = [
     "MEMORY_CHECK",
+    "OUTDATED",
     "PENDING_RESTART_CHECK",
     "OpenDsh",
     "QuitHost",

@@ -9,10 +9,10 @@ from tray_app.dsh import companion
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import LaunchKind
 from tray_app.engine.killing import KillProcesses
+from tray_app.features.hosts.app_control import quit_app, quit_note
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.problems import Problem
 from tray_app.model.text import Message, msg
-from tray_app.system import programs
 from tray_app.system.processes import GONE, survivors
 
 GRACE = 7.0  # DSH gives its own teardown 5 s
@@ -20,11 +20,9 @@ GRACE = 7.0  # DSH gives its own teardown 5 s
 
 def _ask_to_quit(host: Host, process: psutil.Process) -> Message | None:
     """Asks the host to quit. If there is no safe way to ask, it returns what the user should do instead."""
-    if host.launch.kind is LaunchKind.DESKTOP and sys.platform == "darwin":
-        programs.run(["/usr/bin/osascript", "-e", 'tell application "DeepSeek Harness" to quit'], timeout=60)
-    elif host.launch.kind is not LaunchKind.TERMINAL:  # Its app would take the exit for a crash.
+    if host.launch.kind is not LaunchKind.TERMINAL:  # Its app would take the exit for a crash.
         return msg("it belongs to a desktop app; quit it from that app's own menu or tray icon")
-    elif sys.platform != "win32":
+    if sys.platform != "win32":
         process.terminate()
     else:  # On Windows, terminate() is a hard kill.
         with contextlib.suppress(OSError, Problem):
@@ -50,9 +48,15 @@ class QuitHost(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         title = msg("Quit DSH (PID {pid})", pid=self.host.pid)
+        if self.host.window:
+            touches = Touches(processes=(self.host.window.pid,))
+            return Plan(title=msg("Quit the desktop app"), lines=(quit_note(),), touches=touches, consent=Consent.NONE)
         return Plan(title=title, touches=Touches(processes=(self.host.pid,)), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
+        if self.host.window:
+            quit_app(self.host.window, progress)
+            return Result(Outcome.STOPPED, msg("has quit"))
         try:
             process = self.host.process()
             if process is None:

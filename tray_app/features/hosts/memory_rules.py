@@ -13,7 +13,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.engine.checks import Check
 from tray_app.engine.facts import Files, fact
 from tray_app.features.hosts.jobs import StopJob
-from tray_app.features.hosts.starting import OpenDsh
+from tray_app.features.hosts.opening import OpenDsh
 from tray_app.features.setup import SetUp
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.text import Ago, Message, msg, plural
@@ -99,7 +99,7 @@ def _work(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Finding]:
         name = dsh.session_name(session) if session else None
         return kind.found(
             f"{host.pid}/{session}",
-            NextStep(("closeout", "open"), OpenDsh(dsh, host.pid)),
+            NextStep(("closeout", "open"), OpenDsh(dsh, host.pid, session)),
             note=_NOTES[kind].filled(count) if name else None,
             n=count,
             state=state,
@@ -166,6 +166,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             yield from _check_host(dsh, host, memory)
             if not _has_current_companion(dsh).get(host.home, True):
                 yield OUTDATED.found(host.pid, _install_companion(host))
+            elif memory.revision < companion.REVISION:
+                yield OUTDATED.found(host.pid, text=msg("The updated companion takes over when DSH is next started"))
 
 
 MEMORY_CHECK = Check(UNCHECKED, _rule)

@@ -16,9 +16,11 @@ from tray_app.dsh import companion, launches
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.last_runs import last_runs, users_profile
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile import faults
+from tray_app.features.hosts.app_control import quit_note
 from tray_app.features.hosts.ending import QuitHost
-from tray_app.features.hosts.starting import await_host, launch, only_start, start_folder
+from tray_app.features.hosts.launching import await_host, launch, launch_app, only_start, start_folder
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.options import typed_path
 from tray_app.model.problems import Problem, Refused
@@ -84,6 +86,14 @@ class Relaunch(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         lines = list(self.losses)
+        if self.start.dir.name == DESKTOP_PROFILE:
+            window = self.host.window
+            return Plan(
+                title=msg("Quit DSH, and start the desktop app"),
+                lines=(*lines, quit_note()) if window else tuple(lines),
+                touches=Touches(processes=(window.pid if window else self.host.pid,), programs=("browser",)),
+                consent=Consent.NONE,
+            )
         if self.start.cwd != self.host.cwd:
             lines.append(msg("The folder that DSH was started in is gone."))
         return Plan(
@@ -106,6 +116,14 @@ class Relaunch(Action[Plan], frozen=True):
 
         await_host(self.dsh, is_the_new_host, lambda: is_alive(process), progress)
 
+    def _quit(self, progress: Progress) -> None:
+        quitting = QuitHost(self.host, _QUIT_PATIENCE)
+        ended = quitting.run(quitting.plan(), progress)
+        if ended.outcome is Outcome.REFUSED:
+            raise Refused(ended.detail)
+        if ended.outcome is Outcome.FAILED:
+            raise Problem(msg("it was asked to quit, and has not. Once it has, run `closeout start`"))
+
     def _as_new_process(self, process: psutil.Process, progress: Progress) -> Host:
         """Quits the host and starts a new one with the same arguments and environment.
 
@@ -118,12 +136,7 @@ class Relaunch(Action[Plan], frozen=True):
         command = [*self.start.dsh, "--profile", self.start.dir.name, *patches, *others]
         environment = process.environ() | {"DSH_HOME": str(self.host.home)}
         with _terminal_of(process) as streams:
-            quitting = QuitHost(self.host, _QUIT_PATIENCE)
-            ended = quitting.run(quitting.plan(), progress)
-            if ended.outcome is Outcome.REFUSED:
-                raise Refused(ended.detail)
-            if ended.outcome is Outcome.FAILED:
-                raise Problem(msg("it was asked to quit, and has not. Once it has, run `closeout start`"))
+            self._quit(progress)
             uncancellable = Progress(progress.say)  # DSH has quit, so it must be brought back.
             return launch(self.dsh, command, uncancellable, cwd=self.start.cwd, env=environment, **streams)
 
@@ -132,6 +145,10 @@ class Relaunch(Action[Plan], frozen=True):
             process = _process_of(self.host)
             last_runs(self.dsh.fresh())  # This saves the run, so `start` works even if Closeout is killed now.
             progress.say(msg("Restarting DSH…"))
+            if self.start.dir.name == DESKTOP_PROFILE:
+                self._quit(progress)
+                launch_app(self.dsh, self.host.home, Progress(progress.say))
+                return done(msg("the desktop app is running again"))
             has_same_patches = len(self.start.patches) == len(self.host.launch.patches)
             if self.start.cwd == self.host.cwd and has_same_patches:
                 with contextlib.suppress(companion.CompanionUnavailable):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tray_app.dsh import launches, reopening
 from tray_app.dsh.companion import HostMemory
+from tray_app.dsh.crashes import crashed_apps
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile import faults
@@ -12,9 +13,10 @@ from tray_app.dsh.sessions import Session
 from tray_app.engine.steps import Composite, preparation, step
 from tray_app.features import startup
 from tray_app.features.hosts.idle import WaitUntilIdle
+from tray_app.features.hosts.launching import port_of
 from tray_app.features.hosts.relaunch import Relaunch, next_start
-from tray_app.features.hosts.resuming import ResumeInterruptedTurns
-from tray_app.features.hosts.starting import port_of
+from tray_app.features.hosts.resuming import ResumeInterruptedTurns, interrupted_sessions
+from tray_app.features.hosts.starting import StartDsh
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
@@ -67,7 +69,9 @@ class Restart(Composite[Plan], frozen=True):
         host = next((host for host in reversed(dsh.hosts) if port_of(host)), None)
         if host is None:
             raise Refused(msg("no DSH that serves a page is running"))
-        if host.launch.kind is not launches.LaunchKind.TERMINAL:
+        if host.window and self.profile not in ("", launches.DESKTOP_PROFILE):
+            raise Refused(msg("the desktop app can only run its own profile"))
+        if host.launch.kind is not launches.LaunchKind.TERMINAL and not host.window:
             raise Refused(msg("it belongs to a desktop app; restart it from that app's own menu"))
         if not host.launch.command:
             raise Refused(msg("Closeout cannot tell that you started this DSH yourself, so it will not run it"))
@@ -102,8 +106,18 @@ class Restart(Composite[Plan], frozen=True):
             if causes:
                 yield msg("DSH will not reopen {session}: {causes}", session=session.name, causes=causes)
 
+    def _plan_for_crashed_app(self, dsh: DshFacts) -> Plan:
+        [target] = startup.targets(dsh.fresh(launches.DESKTOP_PROFILE))
+        steps = [] if self.force else [preparation(RequireStartable(target))]
+        steps.append(step(StartDsh(self.dsh, launches.DESKTOP_PROFILE), is_required=True))
+        if self.resumes:
+            steps.append(step(ResumeInterruptedTurns(self.dsh, tuple(interrupted_sessions(dsh)))))
+        return Plan(title=msg("Restart the desktop app"), verb=self.label, steps=tuple(steps))
+
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
+        if crashed_apps(dsh) and not dsh.hosts:
+            return self._plan_for_crashed_app(dsh)
         host = self._host(dsh)
         start = next_start(host, self.profile)
         running = [] if self.when_idle else _running_turns(dsh, host)

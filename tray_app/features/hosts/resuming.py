@@ -8,6 +8,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
+from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Batch, step
 from tray_app.features.hosts.starting import StartDsh
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
@@ -18,6 +19,15 @@ from tray_app.system import folders
 from tray_app.system.lock import locked
 
 _LOGGED_WITHIN = 15.0  # seconds for the new turn to appear in the log
+
+
+def interrupted_sessions(dsh: DshFacts) -> list[Session]:
+    archived = attempt(lambda: dsh.archived, set())
+    return [
+        session
+        for session in dsh.sessions.sessions
+        if not session.header.is_child and session.id not in archived and dsh.is_interrupted(session)
+    ]
 
 
 class ResumeSession(SessionAction[Plan], frozen=True):

@@ -1,6 +1,7 @@
 """Keeps a guard on every host that has the companion, and decides what its events mean."""
 
 import functools
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from tray_app.model.findings import Finding, Group, Topic, Weight
 from tray_app.model.state import Listener, State
 from tray_app.model.text import Message, msg, plural
 
+_DESKTOP_PATIENCE = 1.25  # seconds; the companion gives up a little later
+
 
 def _summarize_reasons(reasons: list[Finding]) -> Message:
     if any(reason.group is Group.MUST for reason in reasons):
@@ -28,7 +31,10 @@ def _summarize_reasons(reasons: list[Finding]) -> Message:
 
 
 class Guards:
-    def __init__(self, dsh: DshFacts, listener: Listener, check_now: Callable[[], State]) -> None:
+    def __init__(
+        self, dsh: DshFacts, listener: Listener, check_now: Callable[[], State], confirmed_quit_pids: set[int]
+    ) -> None:
+        self._confirmed_quit_pids = confirmed_quit_pids
         self._dsh = dsh
         self._listener = listener
         self._check_now = check_now
@@ -51,8 +57,7 @@ class Guards:
                 "SIGINT": state.settings.hold_ctrl_c,
                 "record": state.settings.record_work,
                 "archive": state.settings.guard_archive,
-                # The desktop app cannot wait for an answer, so this is decided beforehand.
-                "desktop": state.settings.guard_desktop_quit and bool(reasons),
+                "desktop-answer": state.settings.guard_desktop_quit,
             }
             guard.guard([name for name, is_on in wanted.items() if is_on])
             hold = guard.hold
@@ -69,8 +74,8 @@ class Guards:
             self._tool_calls.on_event(guard, event)
         elif event["event"] == "quit-held":
             Job("held-quit", functools.partial(self._quit_held, HeldQuit(guard, event)))
-        elif event["event"] == "desktop-quit":
-            self._listener.ask_about_quit(None)
+        elif event["event"] == "desktop-question":
+            Job("desktop-quit", lambda: self._desktop_asked(guard, event))
         elif event["event"] == "archive-intent":
             Job("held-archive", lambda: self._archive_held(guard, event))
 
@@ -85,6 +90,21 @@ class Guards:
             text = msg("Closeout is holding this quit: {why}. Answer in its window, or press Ctrl+C again to quit now.")
             hold.explain(str(text.filled(why=_summarize_reasons(reasons))))
             self._listener.ask_about_quit(hold)
+
+    def _desktop_asked(self, guard: Guard, event: dict[str, Any]) -> None:
+        """Has the desktop app ask the user if a fresh check finds a reason, or does not finish in time."""
+        time_left = _DESKTOP_PATIENCE - (time.time() - event["at"] / 1000)
+        if time_left < 0 or guard.pid in self._confirmed_quit_pids:  # The tray was suspended, or the user knows.
+            guard.send("answer", id=event["id"], proceed=True)
+            return
+        check = Job("desktop-check", self._check_now)
+        is_at_stake = True
+        if check.wait(time_left):
+            state = check.result()
+            is_at_stake = bool(state.report.reasons_to_ask(state.seen, guard.pid))
+        guard.send("answer", id=event["id"], proceed=not is_at_stake)
+        if is_at_stake:
+            self._listener.ask_about_quit(None)
 
     def _archive_held(self, guard: Guard, event: dict[str, Any]) -> None:
         """Lets a session be archived unless it has something open, in which case the user is notified."""

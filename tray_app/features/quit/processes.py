@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from tray_app.dsh.crashes import crashed_apps
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.process_table import ProcessInfo, memory_kb
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
+from tray_app.features import hosts
 from tray_app.model.details import ProcessDetails
-from tray_app.model.findings import Finding, Group, Kind, unchecked
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, unchecked
 from tray_app.model.text import Message, msg, plural
 from tray_app.system.desktop_programs import display_name
 
@@ -15,26 +17,34 @@ RUNNING = Kind(
     "processes", Group.FINE, plural("DSH is running: PID {pids}, {size} MB", "DSH is running: PIDs {pids}, {size} MB")
 )
 NOT_RUNNING = Kind("no-processes", Group.FINE, msg("DSH is not running"))
+APP_CRASHED = Kind(
+    "app-crashed", Group.GLANCE, msg("The desktop app is open, but DSH has ended inside it"), Weight.NEEDS_YOU
+)
 OTHER_HOME = Kind("other-home", Group.SKIPPED, msg("The DSH with PID {pid} uses another home, {home}"))
 PROCESS_UNCHECKED = unchecked("process", msg("Whether {name} (PID {pid}) is DSH"))
 HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} uses"))
 
 
-def _dsh_processes(records: dict[int, ProcessInfo]) -> list[ProcessInfo]:
-    return [record for record in records.values() if record.launch or record.is_app]
+def _dsh_processes(dsh: DshFacts) -> list[ProcessInfo]:
+    """Returns the hosts and their apps. An app without a host is no running DSH."""
+    return [record for record in dsh.processes.values() if record.launch or (record.is_app and dsh.all_hosts)]
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
     records = dsh.processes
     denied = msg("access was denied")
     hidden = [record for record in records.values() if record.hidden and not record.is_app]
-    running = _dsh_processes(records)
+    running = _dsh_processes(dsh)
     if running:
         size = sum(memory_kb(record) or 0 for record in running) >> 10
         yield RUNNING.found(n=len(running), pids=tuple(sorted(record.pid for record in running)), size=size)
     elif not hidden:
         yield NOT_RUNNING.found()
     yield from (PROCESS_UNCHECKED.failed(denied, record.pid, name=record.name, pid=record.pid) for record in hidden)
+    for window in crashed_apps(dsh):
+        yield APP_CRASHED.found(
+            window.pid, NextStep(("closeout", "restart"), hosts.Restart(dsh)), state=window.started_at
+        )
     checked_pids = {host.pid for host in dsh.hosts}
     for host in dsh.all_hosts:
         if host.pid not in checked_pids:
@@ -55,7 +65,7 @@ CHECK = Check(unchecked("processes", msg("DSH's processes")), _rule, _explain)
 
 
 def details(dsh: DshFacts) -> list[ProcessDetails]:
-    running = _dsh_processes(attempt(lambda: dsh.processes, {}))
+    running = attempt(lambda: _dsh_processes(dsh), [])
     return [
         ProcessDetails(display_name(record.process, record.name), record.pid, memory_kb(record)) for record in running
     ]

@@ -6,6 +6,7 @@ import time
 
 from msgspec.structs import replace
 
+from tray_app.dsh import companion
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import main_home
 from tray_app.dsh.hosts import Host
@@ -13,6 +14,7 @@ from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job
 from tray_app.engine.monitor import Look, Monitor
 from tray_app.features import recording, sessions, startup, work
+from tray_app.features.hosts import OUTDATED
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about, unsaved_work
@@ -37,7 +39,7 @@ class Watch:
         self.confirmed_quit_pids: set[int] = set()
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
         self._publishing = threading.RLock()
-        self._guards = Guards(dsh, listener, self.check_now)
+        self._guards = Guards(dsh, listener, self.check_now, self.confirmed_quit_pids)
         self._rehearser = startup.AutoRehearser(dsh, self.monitor.request, listener.suggest)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
@@ -150,6 +152,10 @@ class Watch:
                 if notice:
                     self._listener.notify(notice)
 
+        for finding in state.report.findings:
+            update = finding.action if finding.kind is OUTDATED else None
+            if update and self.seen.is_first_time(f"companion {companion.REVISION}"):
+                self._listener.suggest(update)
         for notice in self._notices.due(state):
             self._listener.notify(notice)
         archived = self._notices.newly_archived()

@@ -1,3 +1,4 @@
+from .archiving import ArchiveSession
 from .deleting import DeleteSessions
 from .listing import list_sessions, list_unjudged
 from .moving import NoteMove
@@ -14,6 +15,7 @@ __all__ = [
     "CHECKS",
     "REOPENING_CHECK",
     "TURN_RUNNING",
+    "ArchiveSession",
     "DeleteSessions",
     "NoteMove",
     "RepairSession",

@@ -30,7 +30,7 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
     # An agent that checks its own session is always in the middle of a turn.
     if session.id != os.environ.get("DSH_SESSION_ID"):
         if facts.dsh.is_running(session):
-            yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh)))
+            yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh, session=session.id)))
         if not session.header.is_child and facts.dsh.is_interrupted(session):
             yield interrupted_turn(session, facts.dsh)
         if not session.header.is_child and session.has_failed:

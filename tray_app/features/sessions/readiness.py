@@ -8,9 +8,11 @@ from msgspec import Struct
 from tray_app.dsh import pictures, reopening
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Presets
-from tray_app.dsh.profile.targets import next_release
+from tray_app.dsh.profile.release import Release
+from tray_app.dsh.profile.targets import desktop_dsh, next_command, next_release
 from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
+from tray_app.dsh.summary import Summary
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import startup
@@ -37,6 +39,19 @@ class Readiness(Struct, frozen=True):
         return tuple(causes)
 
 
+def dsh_for_log(summary: Summary | None, dsh: DshFacts) -> tuple[tuple[str, ...], Release | None]:
+    """Returns the command and the release of the DSH that would open this log.
+
+    That is the DSH that will be started next, unless the log is too new for it and the desktop app is there to open it.
+    """
+    release = next_release(dsh)
+    if summary and reopening.flaws(summary, release) == [Flaw.NEWER_FORMAT]:
+        command, app_release = desktop_dsh(dsh)
+        if app_release:
+            return command, app_release
+    return next_command(dsh), release
+
+
 def offered_presets(session: Session, dsh: DshFacts) -> list[Presets]:
     """Returns the presets of each profile that DSH would start with in the session's home."""
     return startup.presets_in(session.home, dsh)
@@ -52,8 +67,8 @@ def _has_preset(session: Session, dsh: DshFacts) -> bool | None:
 
 
 def readiness(session: Session, dsh: DshFacts) -> Readiness:
-    release = next_release(dsh)
     summary = session.summary
+    _, release = dsh_for_log(summary, dsh)
     has_preset = _has_preset(session, dsh)
     lost = frozenset(picture for picture in summary.sent_pictures if not pictures.is_stored(picture, session.home))
     # A newer release may keep its pictures somewhere else.

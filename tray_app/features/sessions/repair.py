@@ -5,18 +5,18 @@ import subprocess
 from pathlib import Path
 
 from tray_app.dsh import throw_away
+from tray_app.dsh.desktop_app import start_dsh
 from tray_app.dsh.digests import describe_damage
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.frames import Damaged
 from tray_app.dsh.logs import LogFile
-from tray_app.dsh.profile.targets import next_command, next_release
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import named_log
 from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
-from tray_app.features.sessions.readiness import Readiness, offered_presets, readiness
+from tray_app.features.sessions.readiness import Readiness, dsh_for_log, offered_presets, readiness
 from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
 from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Refused
@@ -49,8 +49,8 @@ def _dsh_reopens(content: bytes, plan: RepairPlan, progress: Progress) -> bool:
         environment = throw_away.environment(root, dead_port) | {"CLOSEOUT_SESSION": plan.session}
         read_end, write_end = os.pipe()  # DSH keeps running only while its input is open.
         with open(write_end, "wb"), open(read_end, "rb") as child_input:
-            child = programs.start(
-                arguments, cwd=root, env=environment, stdin=child_input, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+            child = start_dsh(
+                arguments, environment, cwd=root, stdin=child_input, stdout=subprocess.PIPE, stderr=subprocess.PIPE
             )
             error_output = programs.finish(child, "dsh", _LIMIT, progress.cancel).errors
     if "closeout-probe" not in error_output:
@@ -89,11 +89,11 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
 
         dsh = self.dsh.fresh()
         log = named_log(dsh, self.session)
-        release = next_release(dsh)
         if not self.may_be_loaded:
             refuse_if_loaded([log], dsh)
         readable = dsh.readers.store.read([log]).sessions
         session = readable[0] if readable else None
+        command, release = dsh_for_log(session.summary if session else None, dsh)
         found = readiness(session, dsh) if session else None
         if session and found:
             _require_repairable(session, found)
@@ -109,7 +109,6 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             rewrite.select_preset(_replacement_preset(session, dsh))
         if found:
             rewrite.leave_out_pictures(found.lost_pictures)
-        command = next_command(dsh)
         name = session.name if session else verbatim(log.short_id)
         return RepairPlan(
             title=msg("Repair {session}", session=name),

@@ -84,7 +84,8 @@ def failed_turn(session: Session, dsh: DshFacts) -> Finding:
     if session.is_too_long:
         command = ("closeout", "handoff", "--session", session.id, "--cwd-from-session")
         return _session_finding(TOO_LONG, session, how, NextStep(command, SessionPage(session=session.id)), how=how)
-    return _session_finding(TURN_FAILED, session, how, NextStep(("closeout", "open"), hosts.OpenDsh(dsh)), how=how)
+    step = NextStep(("closeout", "open", "--session", session.id), hosts.OpenDsh(dsh, session=session.id))
+    return _session_finding(TURN_FAILED, session, how, step if attempt(lambda: dsh.hosts, []) else None, how=how)
 
 
 def _unfinished(dsh: DshFacts) -> list[Session]:
@@ -114,7 +115,7 @@ def _top_level_session(session: Session, by_id: dict[str, Session]) -> Session:
 def _running_turn(session: Session, top_level: Session, dsh: DshFacts) -> Finding:
     """Returns the finding for a running turn. A subagent's turn is reported for its top-level session."""
     host = dsh.host_that_holds(session.log, session.summary.last_turn_at)
-    open_dsh = hosts.OpenDsh(dsh, host.pid if host else None)
+    open_dsh = hosts.OpenDsh(dsh, host.pid if host else None, top_level.id)
     if top_level.summary.open_approvals or top_level.summary.open_questions:
         text = msg("{session} is waiting for your answer")
         note = msg("waiting for your answer")

@@ -15,7 +15,10 @@ def caches() -> Layout:
     return [
         (private_folders.root(), rf"({'|'.join(private_folders.KINDS)})-{_HEX}{{8}}\.lock"),
         (folders.cache() / "drafts", _ONLY_DRAFTS),
-        (folders.cache(), r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows|stock)\.json|writable"),
+        (
+            folders.cache(),
+            r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows|stock|versions)\.json|writable",
+        ),
     ]
 
 

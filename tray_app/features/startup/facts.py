@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tray_app.dsh.crashes import crashes_folder
+from tray_app.dsh.crashes import crashed_apps, crashes_folder
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import RESTART_FOLDER
 from tray_app.dsh.last_runs import last_runs
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile.examination import Examination, Presets
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.holders import HeldByHosts
@@ -105,7 +106,8 @@ def _real_starts(dsh: DshFacts) -> dict[Path, real_starts.RealStarts]:
 def outlook(dsh: DshFacts, examination: Examination) -> Outlook:
     starts = attempt(lambda: _real_starts(dsh)[examination.target.dir], real_starts.RealStarts())
     has_failed_earlier = canonical(examination.target.dir) in attempt(lambda: rehearsals(dsh).failed_at, {})
-    return Outlook(examination, rehearsal_of(dsh, examination), starts, has_failed_earlier)
+    has_ended_in_app = examination.target.dir.name == DESKTOP_PROFILE and bool(attempt(lambda: crashed_apps(dsh), []))
+    return Outlook(examination, rehearsal_of(dsh, examination), starts, has_failed_earlier, has_ended_in_app)
 
 
 def presets_in(home: Path, dsh: DshFacts) -> list[Presets]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from tray_app.dsh import throw_away
+from tray_app.dsh.desktop_app import start_dsh
 from tray_app.dsh.profile import start_output
 from tray_app.dsh.profile.start_output import ProbeReports, probe_reports
 from tray_app.engine.jobs import Job
@@ -91,15 +92,15 @@ class _Output:
             time.sleep(0.03)
 
 
-def _start_dsh(start: Start, environment: dict[str, str]) -> subprocess.Popen[bytes]:
+def _start_with_probe(start: Start, environment: dict[str, str]) -> subprocess.Popen[bytes]:
     command = [*start.dsh, "--profile", start.profile]
     for patch in (*start.patches, throw_away.with_probe(start.root, "probe.mjs")):
         command += ["--patch", str(patch)]
     if start.has_page:
         command += ["--no-open", "--port", str(throw_away.free_port())]
     environment = environment | {"CLOSEOUT_HELD_PORTS": json.dumps(sorted(start.held_ports))}
-    return programs.start(
-        command, cwd=start.cwd, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    return start_dsh(
+        command, environment, cwd=start.cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
 
 
@@ -142,7 +143,7 @@ def observe(start: Start, progress: Progress) -> Observation:
     """Starts DSH, uses it and ends it. Raises Refused if the attempt says nothing about the profile."""
     with throw_away.dead_port() as dead_port:
         environment = throw_away.environment(start.root, dead_port)
-        child = _start_dsh(start, environment)
+        child = _start_with_probe(start, environment)
         output = _Output(child)
         try:
             is_up = _comes_up(child, start, environment, output, progress)

@@ -11,9 +11,9 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.targets import TRIAL_PREFIX
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Batch, Composite, step
-from tray_app.features import hosts
+from tray_app.features import hosts, startup
 from tray_app.features.bin import MoveToBin
-from tray_app.features.trials import catalogue, consent, lifecycle, rules, traces
+from tray_app.features.trials import catalogue, consent, lifecycle, rules, traces, workbench
 from tray_app.features.trials.records import Plugin, Trial, TrialRequest, TrialStep, on_record, read_trials
 from tray_app.features.trials.recovery import RecoverTrials, interrupted, unused
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
@@ -64,6 +64,8 @@ class RequestTrial(Action[Plan], frozen=True):
     session: str | None
 
     def plan(self) -> Plan:
+        for target in attempt(lambda: startup.targets(self.dsh.fresh())[-1:], []):
+            workbench.refuse_for_desktop_app(target)
         title = msg("A trial of {spec} was asked for, and needs your consent", spec=catalogue.normalised(self.spec))
         return Plan(title=title, consent=Consent.NONE)
 
@@ -121,6 +123,7 @@ class TryPlugin(Action[TryPlan], frozen=True):
     def plan(self) -> TryPlan:
         dsh = self.dsh.fresh()
         base = lifecycle.base_target(dsh)
+        workbench.refuse_for_desktop_app(base)
         session = self._owner(dsh)
         plugin = catalogue.resolve(self.spec, base.dir)
         existing = lifecycle.trial_for(base, session, on_record(dsh).trials)

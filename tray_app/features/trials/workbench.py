@@ -5,6 +5,8 @@ import os
 import re
 from pathlib import Path
 
+from tray_app.dsh.desktop_app import app_with_launcher
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile.documents import dig, read_object
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
@@ -69,12 +71,18 @@ def copy_profile(source: Path, copy: Path) -> None:
     update_pnpm_paths(copy, source, copy)
 
 
-def require_tools(target: StartTarget) -> None:
-    if not target.dsh or target.dir.name == "desktop":
+def refuse_for_desktop_app(target: StartTarget) -> None:
+    if target.dir.name == DESKTOP_PROFILE:
         raise Refused(
-            msg("trials need a dsh that Closeout can start; the desktop app cannot switch to another profile")
+            msg("the desktop app cannot run a trial profile. Install the plugin on the app's own Plugins page")
         )
-    if programs.find("pnpm") is None:
+
+
+def require_tools(target: StartTarget) -> None:
+    refuse_for_desktop_app(target)
+    if not target.dsh:
+        raise Refused(msg("there is no dsh to run here; name one with --dsh or in the settings"))
+    if programs.find("pnpm") is None and not app_with_launcher(target.dsh[0]):  # The app brings its own.
         raise Refused(msg("pnpm was not found, and DSH needs it to install plugins: npm install -g pnpm"))
 
 

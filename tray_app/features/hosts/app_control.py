@@ -1,0 +1,35 @@
+"""Quits and starts the desktop app. Its host is never ended alone, since the app would take that for a crash."""
+
+import sys
+import time
+
+from tray_app.dsh import desktop_app
+from tray_app.dsh.hosts import AppWindow
+from tray_app.engine.jobs import attempt
+from tray_app.model.actions import Progress
+from tray_app.model.problems import Refused
+from tray_app.model.text import Message, msg
+from tray_app.system import programs
+
+PATIENCE = 300.0  # seconds for which Closeout waits until the user has quit the app
+
+
+def quit_note() -> Message:
+    """Says, for a plan, who quits the app."""
+    if sys.platform == "darwin":
+        return msg("Closeout asks the desktop app to quit. Confirm there if it asks.")
+    return msg("{how} Closeout waits for that, and then goes on.", how=desktop_app.how_to_quit())
+
+
+def quit_app(window: AppWindow, progress: Progress) -> None:
+    """Returns once the app has gone. Only macOS lets another program quit it, so elsewhere the user is asked to."""
+    if sys.platform == "darwin":
+        script = 'ignoring application responses\ntell application "DeepSeek Harness" to quit\nend ignoring'
+        attempt(lambda: programs.run(["/usr/bin/osascript", "-e", script], timeout=60), None)
+    progress.say(desktop_app.how_to_quit())
+    deadline = time.monotonic() + PATIENCE
+    while not window.is_gone:
+        if time.monotonic() > deadline:
+            raise Refused(msg("the desktop app is still open. {how}", how=desktop_app.how_to_quit()))
+        progress.cancel.wait(0.2)
+        progress.stop_if_cancelled()
