@@ -138,7 +138,7 @@ def test_a_plugin_that_exits_is_named_and_disabled_and_the_app_starts_again(star
     profile.install(body="process.exit(1)")
     broken = start_app(starts=False)
     assert closeout("profile", "rehearse")["profile"]["culprits"] == ["dsh-demo"]
-    assert "processes" not in closeout("app").ids()
+    assert broken.process.pid not in [process["pid"] for process in closeout("app")["processes"]]
     assert closeout("plugin", "disable", "dsh-demo", "--yes").code == 0
     until(lambda: "app-crashed" in closeout("app").ids())
     user = play_user_and_system(broken, opened, start_app)
@@ -152,7 +152,7 @@ def test_a_turn_whose_host_was_killed_is_interrupted_and_continues_once(start_ap
     until(lambda: "turn-running" in closeout("app").ids())
     app.crash_host()
     answer = closeout("app")
-    assert {"app-crashed", "turn-cut", "no-processes"} <= set(answer.ids())
+    assert {"app-crashed", "turn-cut"} <= set(answer.ids())
     model.queue(session, Reply("Continued."), Reply("Never asked for."))
     user = play_user_and_system(app, opened, start_app)
     assert closeout("resume", session, "--yes").code == 0

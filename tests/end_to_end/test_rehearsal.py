@@ -1,3 +1,4 @@
+import urllib.error
 import json
 import os
 import signal
@@ -58,6 +59,26 @@ def traces(tmp_path):
     return [*folders, *filter(belongs, psutil.process_iter(["environ"]))]
 
 
+# DSH 0.2 comes up in these states, which the recording calls degraded. But it cannot create a session.
+NO_NEW_SESSION = (
+    "attachments_switched_off",
+    "log_in_other_workspace_folder",
+    "log_unpacked_beside_itself",
+    "patch_partial_model_config",
+    "workspace_record_lacks_fields",
+    "workspace_store_foreign",
+    "workspace_store_zeroed",
+)
+
+
+@pytest.mark.parametrize("state", NO_NEW_SESSION)
+def test_real_dsh_creates_no_session_in_the_states_that_a_rehearsal_fails_for_that(state, home, web):
+    profile_states.build(state, home)
+    host = web()
+    with pytest.raises((AssertionError, urllib.error.HTTPError)):
+        host.rpc("session/create", request={"cwd": str(host.cwd)})
+
+
 @pytest.mark.parametrize("state", RECORDED["cases"])
 @places.posix_only
 def test_a_rehearsal_agrees_with_a_real_start_and_leaves_nothing(state, release, home, profile, tmp_path):
@@ -65,10 +86,9 @@ def test_a_rehearsal_agrees_with_a_real_start_and_leaves_nothing(state, release,
     before = places.tree(home)
     answer = profile("rehearse", case, release=release)
 
-    assert (answer["profile"]["source"], answer["profile"]["outcome"]) == (
-        "rehearsed",
-        RECORDED["cases"][state][release]["outcome"],
-    )
+    is_unusable = state in NO_NEW_SESSION and release == places.NEWEST
+    expected = "fails" if is_unusable else RECORDED["cases"][state][release]["outcome"]
+    assert (answer["profile"]["source"], answer["profile"]["outcome"]) == ("rehearsed", expected)
     if state in ("apply_throws", "apply_never_returns", "background_rejection", "service_never_comes"):
         assert answer["profile"]["culprit"] == "dsh-demo"
     assert places.tree(home) == before

@@ -27,7 +27,13 @@ HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} u
 
 def _dsh_processes(dsh: DshFacts) -> list[ProcessInfo]:
     """Returns the hosts and their apps. An app without a host is no running DSH."""
-    return [record for record in dsh.processes.values() if record.launch or (record.is_app and dsh.all_hosts)]
+    without_host = {window.pid for window in dsh.app_windows if window.host_pid is None}
+    apps_count = bool(dsh.all_hosts)
+    return [
+        record
+        for record in dsh.processes.values()
+        if record.launch or (record.is_app and apps_count and record.pid not in without_host)
+    ]
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
