@@ -1,6 +1,6 @@
-"""Draws the badges, the popup and each page from made-up homes, for looking at: python -m scripts.screenshots FOLDER
+"""Draws every screen from made-up homes, for looking at: python -m scripts.screenshots FOLDER [SCENE[-THEME-LANGUAGE]…]
 
-QT_SCALE_FACTOR=2 draws them at 200%. POSIX only.
+The scenes are empty, ordinary, crowded, morning and broken. QT_SCALE_FACTOR=2 draws them at 200%. POSIX only.
 """
 
 import contextlib
@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QRect, QTimer
+from PySide6.QtCore import QEventLoop, QSize, QTimer
 from PySide6.QtGui import QColor, QPainter, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
@@ -23,56 +23,90 @@ from tests.support.logs import Log
 from tray_app.dsh.crashes import crashes_folder
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine import stored
+from tray_app.features.setup import companion_files
 from tray_app.features.startup import snapshots
 from tray_app.features.trials import records
 from tray_app.model import pages, text
+from tray_app.model.actions import Progress
 from tray_app.model.state import Badge
 from tray_app.model.views import Suggestion, Suggestions
+from tray_app.service import Service
 from tray_app.ui import badge
 from tray_app.ui.controller import Controller
 from tray_app.ui.tray import Tray
 from tray_app.ui.welcome import Welcome
 
+SCENES = ("empty", "ordinary", "crowded", "morning", "broken")
+WINDOW = QSize(980, 600)
+SMALL_WINDOW = QSize(850, 490)  # With its title bar it fills a screen of 850 by 520 points.
 TITLES = ("Fix login", "Migrate the database", "Add tests", "Landing page", "Price survey", "Tidy the docs")
 PLUGINS = ("notes", "calendar", "search", "mail", "charts", "tickets", "speech", "maps")
 LONG = "把订单服务的数据库迁移到新的集群并补齐所有回归测试和文档"
 
 
-def furnish(root, count, spawn):
+def write_work(home, api, shop):
+    """Two sessions with unsaved work, one of them with a secret. Returns the first."""
+    for folder in (api, shop):
+        repos.git(folder, "config", "user.name", "Example")
+        repos.git(folder, "config", "user.email", "example@example.invalid")
+    payments = Log(home, shop, "Add payments", minutes_ago=3)
+    for name, content in (("src/pay.py", "def pay(): ...\n" * 80), ("README.md", "Pay.\n" * 12), (".env", "KEY=1\n")):
+        payments.write(shop / name)
+        (shop / name).write_text(content)
+    payments.end()
+    tests = Log(home, api, TITLES[2]).write(api / "main.py").write(api / "tests" / "test_auth.py")
+    (api / "main.py").write_text("import hmac\n\ndef is_valid(token):\n    return hmac.compare_digest(token, STORED)\n")
+    (api / "tests" / "test_auth.py").write_text("def test_token(): ...\n" * 40)
+    return tests.end()
+
+
+def start_host(root, folder, spawn):
+    script = root / "node_modules/@deepseek-ai/dsh/lib/bin.js"
+    profile_states.write(script, "setTimeout(() => {}, 900000)")
+    manifest = {"name": "@deepseek-ai/dsh", "version": "0.2.1-rc.2"}
+    profile_states.write_json(script.parent.parent / "package.json", manifest)
+    host = spawn("node", script, "web", cwd=folder)
+    time.sleep(1.5)
+    return host
+
+
+def end_the_day(host):
+    service = Service()
+    action = service.end_day(pushes=True, when_idle=False)
+    service.run(action, action.plan(), Progress(), is_fresh=True)
+    host.wait(10)
+
+
+def furnish(root, scene, spawn):
     """A host with a running turn, a leftover server, an orphaned window, unsaved work and old sessions."""
     home = root / ".dsh"
-    folders = [repos.make(root / name) for name in ("api", "site")]
+    folders = [repos.make(root / name) for name in ("api", "shop")]
     case = profile_states.build("stock", home)
+    companion_files.install(home)
     snapshots.save_snapshot(StartTarget(home, case.dir), "started")
-    case.install()
+    case.install("dsh-maps")
     snapshots.save_snapshot(StartTarget(home, case.dir), "rehearsed")
-    titles = [TITLES[n] if count <= len(TITLES) else f"{LONG * (1 + n % 3)} <b>{n}</b>" for n in range(count)]
+    is_crowded = scene == "crowded"
+    titles = [f"{LONG * (1 + n % 3)} <b>{n}</b>" for n in range(50)] if is_crowded else TITLES
     for number, title in list(enumerate(titles))[3:]:
-        Log(home, folders[number % 2], title, minutes_ago=4000 * number if number % 9 else 2).calls(number).end(
-            "error" if number % 7 == 0 else "completed"
-        )
-    Log(home, folders[0], titles[1], minutes_ago=200).calls(60).end("error")
-    writer = (
-        Log(home, folders[0], titles[2])
-        .write(folders[0] / "main.py")
-        .write(folders[0] / "tests" / "test_auth.py")
-        .end()
-    )
-    script = root / "node_modules/@deepseek-ai/dsh/lib/bin.js"
-    profile_states.write(script, "setTimeout(() => {}, 300000)")
-    profile_states.write_json(
-        script.parent.parent / "package.json", {"name": "@deepseek-ai/dsh", "version": "0.2.1-rc.2"}
-    )
-    spawn("node", script, "web", cwd=folders[0])
-    time.sleep(1.5)
+        log = Log(home, folders[number % 2], title, minutes_ago=4000 * number if number % 9 else 2).calls(number)
+        log.end("error" if number % 7 == 0 else "completed")
+    writer = write_work(home, *folders)
+    host = start_host(root, folders[0], spawn)
     Log(home, folders[0], titles[0]).calls(3)
     marks = {"DSH_SESSION_ID": writer.id, "DSH_SHELL": "1"}
     spawn(sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "5173", env=marks, cwd=folders[1])
     bsk = Bsk(root / "bsk", spawn)
     bsk.seed(bsk.journalled("abcd", age_s=240))
-    put_on_trial(home, writer.id, 8 if count > len(TITLES) else 2)
-    if count > len(TITLES):
+    if is_crowded:
+        Log(home, folders[0], titles[1], minutes_ago=200).calls(60).end("error")
+        put_on_trial(home, writer.id, 8)
         crowd(case, folders[1], marks, spawn)
+    if scene in ("morning", "broken"):
+        time.sleep(1)
+        end_the_day(host)
+    if scene == "broken":
+        case.patch.write_text("- id: webserver\n  config:\n\tport: 3090\n")
     return writer.id
 
 
@@ -99,19 +133,21 @@ def crowd(case, folder, marks, spawn):
     snapshots.save_snapshot(StartTarget(case.home, case.dir), "undo")
 
 
-def suggestions(count):
+def suggestions(is_crowded):
     """In place of a registry's answer."""
-    about = LONG * 3 if count > len(TITLES) else "Lets the agent read and search your notes"
-    hits = (Suggestion(f"dsh-notes-{n}", f"0.{n}.1", about, "example", "2026-11-02", not n) for n in range(count))
-    return Suggestions(list(hits))
+    about = LONG * 3 if is_crowded else "Lets the agent read and search your notes"
+    numbers = range(20 if is_crowded else 2)
+    return Suggestions(
+        [Suggestion(f"dsh-notes-{n}", f"0.{n}.1", about, "example", "2026-11-02", not n) for n in numbers]
+    )
 
 
 def badges():
     kinds = [(kind.value, "") for kind in Badge if kind is not Badge.NUMBER] + [("number", "3"), ("number", "9+")]
-    sheet = QPixmap(1140, 228)
+    sheet = QPixmap(1330, 228)
     with QPainter(sheet) as painter:
         for line, (panel, as_template) in enumerate((("#f2f2f2", False), ("#202124", False), ("#b9c3cf", True))):
-            painter.fillRect(0, line * 76, 1140, 76, QColor(panel))
+            painter.fillRect(0, line * 76, 1330, 76, QColor(panel))
             left = 8
             for (name, label), size in itertools.product(kinds, (16, 24, 32, 64)):
                 painter.drawPixmap(left, line * 76 + 38 - size // 2, badge.pixmap(name, size, label, as_template))
@@ -127,34 +163,49 @@ def wait(milliseconds):
 
 def dark_palette():
     """Qt's own needs a desktop that asks for it."""
-    palette = QPalette(QColor("#3a3a3a"), QColor("#323232"))
+    palette = QPalette(QColor("#3a3a3a"), QColor("#242528"))
     role = QPalette.ColorRole
+    palette.setColor(role.Accent, QColor("#2f7de1"))
+    palette.setColor(role.PlaceholderText, QColor("#999999"))
     palette.setColor(role.Base, QColor("#242424"))
     for ink in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, ink, QColor("#828282"))
     return palette
 
 
-def draw(folder, name, session, count):
-    def save(widget, what):
-        wait(600)
+def draw(folder, name, session, scene):
+    def save(widget, what, milliseconds=500):
+        wait(milliseconds)
         widget.grab().save(str(folder / f"{what}-{name}.png"))
 
+    def save_dialog(action, what):
+        tray.performer.perform(action, tray.popup.bar)
+        while tray.performer.under_way:
+            wait(50)
+        for dialog in list(tray.performer.dialogs.values()):
+            save(dialog, what)
+            dialog.close()
+
     tray = Controller()
-    tray.service.find_plugins = lambda _: suggestions(count)
-    tray.service.mark_running_page_seen = lambda: None  # so that each theme has the same past
+    tray.service.find_plugins = lambda _: suggestions(scene == "crowded")
     tray.service.start()
     tray.show_popup()
-    wait(1800)
-    tray.popup.open_near(QRect())
-    save(tray.popup, "popup")
+    while not (tray.state and tray.state.has_read_unsaved):
+        wait(50)
+    save(tray.popup, "popup", 800)
+    if scene == "broken":
+        save_dialog(tray.service.restore(None, False), "plan")
+    elif tray.state.hosts:
+        save_dialog(tray.service.end_day_in_tray(), "plan")
     for what, page in (pages.NAMED | {"sessions": pages.SessionPage(session=session)}).items():
         window = tray.open(page)
-        wait(1500 if what == "sessions" else 0)
-        if what == "plugins" and count:
+        if what == "plugins" and session:
             window.view.words.setText("notes")
             window.view.search.click()
-        save(window, what)
+        window.resize(WINDOW)
+        save(window, what, 1800 if what == "sessions" else 600)
+        window.resize(SMALL_WINDOW)
+        save(window, f"{what}-small", 100)
     welcome = Welcome(tray)
     welcome.show()
     save(welcome, "welcome")
@@ -166,8 +217,8 @@ def main(folder, *scenes):
     app = QApplication([])
     Tray.is_available = True
     badges().save(str(folder / "badges.png"))
-    counts = {"empty": 0, "ordinary": len(TITLES), "crowded": 50}
-    for scene, count in ((scene, counts[scene]) for scene in scenes or counts):
+    for wanted in scenes or SCENES:
+        scene, *look = wanted.split("-")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as made, contextlib.ExitStack() as stack:
 
             def spawn(*command, env=None, stack=stack, **options):
@@ -179,11 +230,12 @@ def main(folder, *scenes):
                 HOME=made, DSH_HOME=f"{made}/.dsh", BSK_HOME=f"{made}/bsk", CLOSEOUT_HOME=f"{made}/closeout"
             )
             os.environ["XDG_CONFIG_HOME"] = f"{made}/config"
-            session = furnish(Path(made), count, spawn) if count else None
-            for theme, language in itertools.product(("light", "dark"), ("en", "zh")):
+            text.use_language("en")
+            session = None if scene == "empty" else furnish(Path(made), scene, spawn)
+            for theme, language in [look] if look else itertools.product(("light", "dark"), ("en", "zh")):
                 app.setPalette(dark_palette() if theme == "dark" else app.style().standardPalette())
                 text.use_language(language)
-                draw(folder, f"{scene}-{theme}-{language}", session, count)
+                draw(folder, f"{scene}-{theme}-{language}", session, scene)
 
 
 if __name__ == "__main__":

@@ -71,10 +71,11 @@ function watchMemory(ctx) {
   const agents = () => ctx.get('agents').list()
   // DSH 0.1 knows a job's caller by agent and 0.2 by session id; the wrong one silently lists nothing.
   const callers = () => [undefined, ...agents().flatMap(agent => [agent.id, agent])]
-  /** @type {Map<unknown, unknown>} a job's own label is its command line */
+  /** @type {Map<unknown, { description: unknown, isMeantToRunOn: boolean }>} a job's own label is its command line */
   const descriptions = new Map()
   const describe = (/** @type {any} */ exec, /** @type {() => unknown} */ next) => {
-    if (exec?.arguments?.command) descriptions.set(exec.arguments.command, exec.arguments.description)
+    const { command, description, run_in_background } = exec?.arguments ?? {}
+    if (command) descriptions.set(command, { description, isMeantToRunOn: Boolean(run_in_background) })
     if (descriptions.size > 1000) descriptions.delete(descriptions.keys().next().value)
     return next()
   }
@@ -91,7 +92,8 @@ function watchMemory(ctx) {
           id: job.id,
           kind: job.kind,
           session: job.owner ?? job.ownerSession,
-          description: String(descriptions.get(job.label) ?? '').slice(0, 200).toWellFormed(),
+          description: String(descriptions.get(job.label)?.description ?? '').slice(0, 200).toWellFormed(),
+          isLongCommand: descriptions.get(job.label)?.isMeantToRunOn === false,
           startedAt: job.startedAt,
         }))
     },

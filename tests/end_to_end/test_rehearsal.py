@@ -1,10 +1,10 @@
-import urllib.error
 import json
 import os
 import signal
 import subprocess
 import tempfile
 import time
+import urllib.error
 from pathlib import Path
 
 import psutil

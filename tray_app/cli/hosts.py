@@ -20,7 +20,15 @@ def add_arguments(parser: Parser, name: str) -> None:
         "jobs": tr("List or stop the jobs that DSH's agents have running."),
     }[name]
     if name == "start":
-        parser.flag("--safe", help=tr("start without the plugins that stop DSH; your profile is not changed"))
+        add_exclusive = parser.add_mutually_exclusive_group().add_argument
+        add_exclusive(
+            "--safe",
+            action="store_true",
+            help=tr("start without the plugins that stop DSH; your profile is not changed"),
+        )
+        add_exclusive(
+            "--resume", action="store_true", help=tr("then ask each session whose turn was cut off to carry on")
+        )
     elif name == "restart":
         parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
         parser.flag("--resume", help=tr("then ask each session whose turn was cut off to carry on"))
@@ -52,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.name == "jobs" and not arguments.ids:
         return _list_jobs(service, arguments.json)
     actions: dict[str, Callable[[], AnyAction]] = {
-        "start": lambda: service.start_dsh(arguments.safe),
+        "start": lambda: service.start_and_resume() if arguments.resume else service.start_dsh(arguments.safe),
         "restart": lambda: service.restart(arguments.resume, arguments.when_idle, arguments.force),
         "resume": lambda: service.resume(arguments.ids),
         "open": lambda: service.open_dsh(arguments.session),

@@ -26,6 +26,7 @@ def subcommands() -> dict[str, Subcommand]:
         "app": Subcommand("check", tr("may DSH be quit, and will it start again?")),
         "handoff": Subcommand("check", tr("write a handoff")),
         "report": Subcommand("check", tr("print a closing report")),
+        "end-day": Subcommand("end_day", tr("save all work, stop what would keep running, and quit DSH")),
         "save": Subcommand("save", tr("commit a session's work on a side branch")),
         "saved": Subcommand("saved", tr("list, show, bring back or drop saved work")),
         "sessions": Subcommand("sessions", tr("list, archive, delete, restore or repair sessions")),

@@ -31,6 +31,7 @@ class OpenCall(Struct, array_like=True, gc=False):
     number: int
     started_at: float
     in_background: bool = False
+    ran_long: bool = False  # DSH moved it to the background, although the agent did not ask for that.
 
 
 class Trace(Struct):
@@ -83,6 +84,10 @@ class Activity(Digest):
     unapproved: dict[str, tuple[str, OpenCall]] = {}  # calls that wait for approval, with their ids, by approval id
     jobs: dict[str, str | None] = {}  # the jobs that have not ended, each with its call's id
 
+    @property
+    def runs_a_long_command(self) -> bool:
+        return any(call.ran_long for call in self.open.values())
+
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)
         if not calls.may_write(call.name):
@@ -131,6 +136,7 @@ class Activity(Digest):
         if result.code in log.NEVER_RAN or (len(call.effects.written) == 1 and result.failed):
             del self.open[result.call_id]
         elif result.call_id in self.jobs.values():  # DSH also moves slow commands to the background.
+            call.ran_long = not call.in_background
             call.in_background = True
         elif call.in_background and not result.failed:
             self._note_job_in_result(result)

@@ -33,6 +33,7 @@ class HostItem(Struct, frozen=True, rename="camel"):
     kind: str | None = None
     description: str = ""
     started_at: float | None = None
+    is_long_command: bool = False  # DSH made this command a job only because it ran long.
 
 
 class LoadedSession(Struct, frozen=True):

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import AppWindow, endpoints_folder
+from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.sessions import Session
 from tray_app.engine.facts import LIVE, Files, fact
 from tray_app.engine.jobs import attempt
@@ -65,6 +66,12 @@ def crashed_apps(dsh: DshFacts) -> list[AppWindow]:
         for window in without_host
         if now - window.started_at > APP_STARTUP or latest_crash >= window.started_at - 1000
     ]
+
+
+@fact()
+def last_host_crashed(dsh: DshFacts) -> bool:
+    last_start = max((run.started_at for run in last_runs(dsh)), default=math.inf)
+    return not dsh.hosts and any(crash.started_at >= last_start - 2000 for crash in crashes(dsh))
 
 
 def was_interrupted_by_a_crash(session: Session, dsh: DshFacts) -> bool:

@@ -49,7 +49,7 @@ class Check(Struct, Generic[F], frozen=True):
 
     def explanation(self, facts: F) -> Message:
         sources = attempt(partial(self.explain, facts), None) if self.explain else None
-        ids = tuple(kind.id for kind in self.kinds)
+        ids = tuple(dict.fromkeys(kind.id for kind in self.kinds))
         return msg("{sources} Findings: {ids}.", sources=sources or msg("{what}.", what=self.unchecked.text), ids=ids)
 
 

@@ -181,6 +181,8 @@ def _run_step(step_plan: Plan, progress: Progress) -> Result:
 
     def work() -> Result:
         progress.stop_if_cancelled()
+        if step_plan.is_planned_again:
+            return _run_if_unchanged(action, replace(step_plan, action=None), progress, action.run)
         return action.run(step_plan, progress)
 
     return _result_of(action, work)
@@ -206,10 +208,11 @@ def _report(result: Result, progress: Progress) -> None:
 
 
 def _run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
-    results = []
+    results: list[Result] = []
     is_blocked = False
     for step_plan in steps:
-        if is_blocked:
+        has_failure = not all(result.outcome.succeeded for result in results)
+        if is_blocked or (step_plan.needs_all_earlier and has_failure):
             cause = Cancelled().cause if progress.cancel.is_set() else msg("not done, because an earlier step failed")
             result = Result(Outcome.REFUSED, cause, step_plan.action.target if step_plan.action else None)
         else:

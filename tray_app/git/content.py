@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from enum import Enum, IntEnum, auto
 from pathlib import Path
 
+from tray_app.model.actions import LineCounts
 from tray_app.model.paths import for_system_call
 from tray_app.system.files import open_shared
 
@@ -110,6 +111,13 @@ def difference(olds: Sequence[Version], new: Version, level: DiffLevel) -> LineH
         removed = {-line_hash for line_hash in old_hashes - new_hashes}
         changes.append(added | removed)
     return frozenset(set.intersection(*changes))
+
+
+def count_changed_lines(old: bytes | None, new: bytes | None) -> LineCounts:
+    """Counts the added and the removed lines, in linear time. A line that only moved is neither."""
+    old_lines = Counter((old or b"").splitlines())
+    new_lines = Counter((new or b"").splitlines())
+    return LineCounts(added=(new_lines - old_lines).total(), removed=(old_lines - new_lines).total())
 
 
 class Owner(Enum):

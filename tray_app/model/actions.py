@@ -1,8 +1,9 @@
 """What every change has in common: it is planned, agreed to, run, and has one result."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from enum import IntEnum, StrEnum, auto
+from enum import Enum, IntEnum, StrEnum, auto
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -36,6 +37,39 @@ class Touches(Struct, frozen=True):
         return all(set(theirs) <= set(ours) for ours, theirs in zip(astuple(self), astuple(other), strict=True))
 
 
+class Tone(Enum):
+    """How something should look to the user. A later tone is graver than an earlier one."""
+
+    NEUTRAL = auto()
+    ACTIVE = auto()
+    GOOD = auto()
+    WARNING = auto()
+    DANGER = auto()
+
+
+class Tag(Struct, frozen=True):
+    text: Message
+    tone: Tone = Tone.NEUTRAL
+
+
+class LineCounts(Struct, frozen=True):
+    added: int
+    removed: int
+
+
+class Appearance(Struct, frozen=True, kw_only=True):
+    """How the dialog draws a step. The command prints the step's title and lines instead."""
+
+    heading: Message | None = None  # Neighbours with the same heading share a card.
+    title: Message | None = None  # a shorter title
+    note: Message | None = None
+    tags: tuple[Tag, ...] = ()  # They say in short what the step's lines say.
+    line_counts: LineCounts | None = None
+    diff: str = ""
+    is_for_the_rest: bool = False  # It only matters if a step beside it, which counts for the rest, is left out.
+    counts_for_the_rest: bool = False
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     """A tree of steps. Each step is a plan too. An action that needs more data for its run subclasses it."""
 
@@ -48,6 +82,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     steps: tuple["Plan", ...] = ()
     in_parallel: bool = False  # whether its steps run side by side
     is_repeated: bool = False  # the user agreed to an earlier plan, which has changed since
+    can_be_undone: bool = False  # The tray then offers Undo afterwards, and does not ask first.
+    appearance: Appearance = Appearance()
 
     # These describe its place in a larger plan.
     id: str = ""
@@ -55,6 +91,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     selected: bool = True
     is_required: bool = False  # it cannot be deselected, and if it fails the later steps do not run
     is_preparation: bool = False  # it runs before the others, and the plan is checked again after it
+    is_planned_again: bool = False  # Earlier steps may take long, so it is checked again just before it runs.
+    needs_all_earlier: bool = False  # It only runs if every earlier step has succeeded.
     is_note: bool = False  # it changes nothing, and only says why a target is left alone
 
     @property
@@ -63,7 +101,8 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def question(self) -> Message:
-        return msg("{what}?", what=self.title)
+        is_checklist = any(step.appearance.heading for step in self.steps)
+        return self.title if is_checklist else msg("{what}?", what=self.title)
 
     @property
     def selected_steps(self) -> list["Plan"]:
@@ -81,6 +120,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     @property
     def needed_consent(self) -> Consent:
         return max(step.consent for step in self.walk())
+
+    @property
+    def needs_dialog(self) -> bool:
+        return any(step.consent > Consent.NONE and not step.can_be_undone for step in self.walk())
 
     @property
     def all_paths(self) -> list[Path]:
@@ -183,11 +226,20 @@ class Progress(Struct, frozen=True):
     say: Callable[[Message], object] = lambda _: None  # reports what the action is doing
     tell: Callable[[Result], object] = lambda _: None  # reports the result of one step
     alert: Callable[[Message], object] = lambda _: None  # reports something that needs the user
+    set_waiting: Callable[[bool], object] = lambda _: None  # reports that a wait of unknown length begins or ends
     cancel: threading.Event = field(default_factory=threading.Event)
 
     def stop_if_cancelled(self) -> None:
         if self.cancel.is_set():
             raise Cancelled
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        self.set_waiting(True)
+        try:
+            yield
+        finally:
+            self.set_waiting(False)
 
 
 P = TypeVar("P", bound=Plan)

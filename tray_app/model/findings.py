@@ -51,6 +51,7 @@ class Topic(Enum):
     RECENT = auto()
     STARTUP = auto()
     ARCHIVING = auto()
+    SETUP = auto()
 
 
 class NextStep(Struct, frozen=True):
@@ -89,6 +90,7 @@ class Kind(Struct, frozen=True):
         owner: str | None = None,
         note: Message | None = None,
         more: Iterable[AnyAction] = (),
+        excerpt: str = "",
         **values: object,
     ) -> "Finding":
         """Makes a finding of this kind. `values` and the count `n` fill its text, or `text` if that is given."""
@@ -106,6 +108,7 @@ class Kind(Struct, frozen=True):
             owner=owner,
             note=note,
             more=tuple(more),
+            excerpt=excerpt,
         )
 
 
@@ -139,6 +142,8 @@ class Finding(Struct, frozen=True):
     owner: str | None = None  # the session that it belongs to
     note: Message | None = None  # what to say under the label, where the text would repeat it
     more: tuple[AnyAction, ...] = ()  # other actions that deal with it
+    excerpt: str = ""  # the faulty line or the error output, with secrets masked; only the tray shows it
+    files: tuple[str, ...] = ()  # the paths of unsaved work
 
     @property
     def id(self) -> str:
@@ -159,6 +164,15 @@ class Finding(Struct, frozen=True):
     @property
     def key(self) -> str:
         return f"{self.id}:{self.subject}"
+
+    @property
+    def thing(self) -> str:
+        """Names what it is about. Findings about one thing share a row in the tray, and count as one."""
+        is_open = self.group in (Group.MUST, Group.GLANCE)
+        if is_open and self.kind.topic is Topic.STARTUP:
+            return "startup"
+        is_about_session = self.owner and self.kind.topic not in (Topic.LEFTOVERS, Topic.WINDOWS, Topic.UNSAVED)
+        return f"session:{self.owner}" if is_open and is_about_session else self.key
 
     @property
     def signature(self) -> str:

@@ -53,7 +53,7 @@ class SessionOptions(Struct, frozen=True):
 class SaveChoices(Struct, frozen=True):
     """Which steps of a save are selected at first. The paths are as the user typed them."""
 
-    pushes: bool = False
+    pushes: bool | None = None  # None repeats the last choice for each repository, as the tray does.
     with_doubt: bool = False
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -52,6 +52,8 @@ def as_json(report: AppReport | ProfileReport | SessionReport) -> dict[str, obje
     }
     if isinstance(report, SessionReport):
         document["standing"] = report.standing
+    if isinstance(report, AppReport):
+        document["needsYou"] = report.count
     document |= plain(report.details)
     document |= {
         "must": actionable(Group.MUST),

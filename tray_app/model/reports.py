@@ -1,10 +1,10 @@
 """A report is findings and the verdict that follows from them."""
 
-from collections.abc import Set
 from enum import StrEnum
 
 from msgspec import Struct
 
+from tray_app.model.actions import Tag, Tone
 from tray_app.model.details import AppDetails, ProfileDetails, SessionDetails
 from tray_app.model.findings import Finding, Group, Topic, Weight
 from tray_app.model.text import Message, msg, plural
@@ -19,7 +19,7 @@ class Verdict(StrEnum):
     NO_DELETE = "no-delete"
 
 
-UNSAVED_HEADING = msg("Not saved yet (quitting does not lose it)")
+UNSAVED_HEADING = msg("Unsaved work (quitting does not lose it)")
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -30,6 +30,7 @@ class Report(Struct, frozen=True, kw_only=True):
     about: Message
     explanation: tuple[Message, ...] = ()  # only where it was asked for
     unsaved: tuple[Finding, ...] = ()  # apart from the verdict, since a quit does not lose it
+    seen: frozenset[str] = frozenset()  # the signatures of the findings that the user knows about
 
     def group(self, group: Group) -> list[Finding]:
         return [finding for finding in self.findings if finding.group is group]
@@ -41,31 +42,49 @@ class Report(Struct, frozen=True, kw_only=True):
     def faults(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.weight is Weight.FAULT]
 
-    def needing_attention(self, seen: Set[str]) -> list[Finding]:
+    def needing_attention(self) -> list[Finding]:
         """Returns the findings that light the badge. A `must` does so even if it was marked as seen.
 
         A leftover does not while its session's turn runs, since the turn may yet stop the server that it started.
         """
         running = {turn.owner for turn in self.topic(Topic.TURNS)}
-        needing = self._unseen(seen, Weight.NEEDS_YOU)
+        needing = self._unseen(Weight.NEEDS_YOU)
         return [
             finding for finding in needing if finding.kind.topic is not Topic.LEFTOVERS or finding.owner not in running
         ]
 
-    def unseen_faults(self, seen: Set[str]) -> list[Finding]:
-        return self._unseen(seen, Weight.FAULT)
+    @property
+    def count(self) -> int:
+        """How many things need the user. This is the one number that the badge, the popup and the command show."""
+        return len({finding.thing for finding in self.needing_attention()})
 
-    def reasons_to_ask(self, seen: Set[str], host: int | None = None) -> list[Finding]:
+    @property
+    def activity(self) -> tuple[Message, ...]:
+        """Names the work in progress, which a quit would interrupt but which does not need the user."""
+        turns = len(self.topic(Topic.TURNS))
+        jobs = len(self.topic(Topic.JOBS))
+        others = sum(finding.weight is Weight.WORK for finding in self.findings) - turns - jobs
+        parts = (
+            plural("{n} turn is running", "{n} turns are running", turns),
+            plural("{n} job is running", "{n} jobs are running", jobs),
+        )
+        named = tuple(part for part in parts if part.count)
+        return named or ((msg("work is in progress"),) if others else ())
+
+    def unseen_faults(self) -> list[Finding]:
+        return self._unseen(Weight.FAULT)
+
+    def reasons_to_ask(self, host: int | None = None) -> list[Finding]:
         """Returns the findings for which a quit of this host, or of every host, should wait for the user.
 
         Failed checks count too, since what was not read may hide a reason.
         """
-        at_stake = self._unseen(seen, Weight.NEEDS_YOU, Weight.WORK, Weight.FAULT)
+        at_stake = self._unseen(Weight.NEEDS_YOU, Weight.WORK, Weight.FAULT)
         return [finding for finding in at_stake if host is None or finding.host in (None, host)]
 
-    def _unseen(self, seen: Set[str], *weights: Weight) -> list[Finding]:
+    def _unseen(self, *weights: Weight) -> list[Finding]:
         weighty = (finding for finding in self.findings if finding.weight in weights)
-        return [finding for finding in weighty if finding.group is Group.MUST or finding.signature not in seen]
+        return [finding for finding in weighty if finding.group is Group.MUST or finding.signature not in self.seen]
 
     @property
     def verdict(self) -> Verdict:
@@ -95,20 +114,13 @@ class Report(Struct, frozen=True, kw_only=True):
                 "Do not quit yet: {n} problems would break the next start",
                 must,
             )
-        return self.in_words(len(self.group(Group.GLANCE)))
-
-    def in_words(self, count: int) -> Message:
-        """Returns the verdict's text for `count` things to check, none of which would break the next start."""
-        faults = len(self.faults)
-        if faults:
-            return plural(
-                "Check {n} thing first; {faults} could not be checked",
-                "Check {n} things first; {faults} could not be checked",
-                count,
-                faults=faults,
-            )
-        if count:
-            return plural("You can quit; check {n} thing first", "You can quit; check {n} things first", count)
+        if self.count:
+            text = plural("{n} thing needs you before you quit", "{n} things need you before you quit", self.count)
+            return msg("{verdict}, and not everything could be checked", verdict=text) if self.faults else text
+        if self.faults:
+            return msg("Not everything could be checked")
+        if self.activity:
+            return msg("Nothing needs you, but {activity}", activity=self.activity)
         return msg("You can quit")
 
 
@@ -125,7 +137,7 @@ class ProfileReport(Report, frozen=True, kw_only=True):
             return super()._verdict_in_words()
         if self.faults:
             return msg("Whether DSH would start again is not known")
-        if profile.outcome == "degraded":
+        if profile.outcome == "degraded" and profile.ok:
             return msg("DSH would start with something missing")
         return msg("DSH should start again") if profile.ok else msg("Whether DSH would start again is not known")
 
@@ -141,14 +153,18 @@ class Standing(StrEnum):
     CAN_GO = "can-go"
 
     @property
+    def tone(self) -> Tone:
+        return {Standing.RUNNING: Tone.ACTIVE, Standing.CAN_GO: Tone.GOOD}.get(self, Tone.WARNING)
+
+    @property
     def text(self) -> Message:
         return {
-            Standing.KEEP: msg("Do not delete"),
+            Standing.KEEP: msg("Unsaved work"),
             Standing.NEEDS_HANDOFF: msg("Needs a handoff"),
             Standing.NOT_CHECKED: msg("Not fully checked"),
-            Standing.IN_DOUBT: msg("In doubt"),
-            Standing.RUNNING: msg("Still running"),
-            Standing.CAN_GO: msg("Can go"),
+            Standing.IN_DOUBT: msg("May have unsaved work"),
+            Standing.RUNNING: msg("Running"),
+            Standing.CAN_GO: msg("Safe to delete"),
         }[self]
 
 
@@ -183,6 +199,35 @@ class SessionReport(Report, frozen=True, kw_only=True):
         if self.standing in (Standing.CAN_GO, Standing.RUNNING):
             return Verdict.SAFE
         return Verdict.WRITE_HANDOFF if self.standing is Standing.NEEDS_HANDOFF else Verdict.NO_DELETE
+
+    @property
+    def tag(self) -> Tag:
+        """The verdict in a word or two."""
+        if self.standing is Standing.CAN_GO and self.topic(Topic.CUT):
+            return Tag(msg("Interrupted"), Tone.WARNING)
+        return Tag(self.standing.text, self.standing.tone)
+
+    @property
+    def summary(self) -> tuple[Message, Message]:
+        """The verdict as the window shows it: what is the case, and what to do about it."""
+        match self.standing:
+            case Standing.KEEP if self.topic(Topic.ARCHIVING):
+                return msg("Archiving it would remove files."), msg("Save them before you archive or delete it.")
+            case Standing.KEEP:
+                return msg("Some of its work exists only on this computer."), msg(
+                    "Save it before you delete this session."
+                )
+            case Standing.NEEDS_HANDOFF:
+                return msg("Its task may be unfinished."), msg("Write a handoff before you delete this session.")
+            case Standing.NOT_CHECKED:
+                return msg("Not everything could be checked."), msg("You can archive it, but do not delete it yet.")
+            case Standing.IN_DOUBT:
+                return msg("Some unsaved changes may be its work."), msg("Look at them before you delete this session.")
+            case Standing.RUNNING:
+                return msg("It is still running."), msg("No unsaved work was found so far.")
+        if self.topic(Topic.CUT):
+            return msg("Its last turn was interrupted."), msg("No unsaved work was found.")
+        return msg("It is safe to delete."), msg("A deleted session can be restored from the bin.")
 
     @property
     def verdict_text(self) -> Message:

@@ -6,15 +6,14 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from tray_app.model.actions import AnyAction
-from tray_app.model.findings import Group, Weight
+from tray_app.model.actions import AnyAction, Tone
+from tray_app.model.findings import Group, Topic, Weight
+from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
-from tray_app.model.text import Message
-from tray_app.model.things import TrayRow, before_quit, headline
+from tray_app.model.text import Ago, Message, msg, plural
+from tray_app.model.things import Section, TrayRow, before_quit
 from tray_app.model.views import WorkspaceEntry
-
-QUIT_WHEN_IDLE = "quit when idle"  # The key of that action, by which "Not now" finds it.
 
 
 class Badge(StrEnum):
@@ -23,6 +22,7 @@ class Badge(StrEnum):
     NUMBER = "number"
     ALERT = "alert"
     UNKNOWN = "unknown"
+    WAITING = "waiting"  # Closeout waits until it can quit or restart DSH.
 
 
 class State(Struct, frozen=True, dict=True):
@@ -30,22 +30,88 @@ class State(Struct, frozen=True, dict=True):
 
     report: Report
     settings: Settings = Settings()
-    seen: frozenset[str] = frozenset()
     hosts: tuple[int, ...] = ()
+    has_crashed: bool = False  # The last DSH did not end by a quit.
+    has_read_unsaved: bool = False
+    left_off: LeftOff = LeftOff()  # It is empty while DSH runs.
     workspaces: tuple[WorkspaceEntry, ...] = ()  # the most recent few
 
     @cached_property
     def things(self) -> list[TrayRow]:
-        return before_quit(self.report, self.seen)
+        return before_quit(self.report, self.left_off)
+
+    def has(self, finding_id: str) -> bool:
+        return any(finding.id == finding_id for finding in self.report.findings)
+
+    @property
+    def is_off(self) -> bool:
+        """Whether DSH is known not to run. If the processes could not be read, that is not known."""
+        return not self.hosts and not self.has("processes-unchecked") and not self.has("process-unchecked")
+
+    @property
+    def can_start(self) -> bool:
+        return self.is_off and not self.has("no-home") and not self.report.group(Group.MUST)
+
+    @property
+    def to_continue(self) -> tuple[str, ...]:
+        """The interrupted sessions that the popup offers to continue, apart from those that the user ignores."""
+        planned = [session.id for session in self.left_off.sessions if session.is_interrupted]
+        unplanned = [finding.owner for finding in self.report.needing_attention() if finding.kind.topic is Topic.CUT]
+        return tuple(dict.fromkeys(filter(None, [*planned, *unplanned])))
+
+    @property
+    def _is_all_saved(self) -> bool:
+        has_unsaved = any(thing.section is Section.UNSAVED for thing in self.things)
+        return self.has_read_unsaved and bool(self.left_off.quit_at) and not has_unsaved
 
     @property
     def headline(self) -> Message:
-        return headline(self.report, self.things)
+        report = self.report
+        if report.group(Group.MUST):
+            return msg("DSH cannot start") if self.is_off else msg("Do not quit yet: DSH would not start again")
+        if report.count and not self.is_off:
+            return plural("{n} thing needs you before you quit", "{n} things need you before you quit", report.count)
+        if report.count and self.has_crashed:
+            return plural("DSH has crashed. {n} thing needs you", "DSH has crashed. {n} things need you", report.count)
+        if report.count:
+            return plural("{n} thing needs you", "{n} things need you", report.count)
+        if report.unseen_faults():
+            return msg("Not everything could be checked")
+        if self.has("no-home"):
+            return msg("DSH was not found")
+        if self.is_off and self._is_all_saved:
+            return msg("Everything is saved")
+        return msg("Nothing needs you") if report.activity or report.faults else msg("All clear")
+
+    @property
+    def summary(self) -> tuple[Message, ...]:
+        """The short facts that stand beside the headline."""
+        report = self.report
+        parts = list(report.activity)
+        if self.left_off.quit_at:
+            parts.append(msg("DSH was quit {when}", when=Ago(self.left_off.quit_at)))
+        elif self.is_off:
+            parts.append(report.about)
+        elif self.has("safe-mode"):
+            parts.append(msg("DSH is running in safe mode"))
+        elif self.has("profile") and not report.topic(Topic.STARTUP):
+            parts.append(msg("DSH should start again"))
+        return tuple(parts) or (report.about,)
+
+    @property
+    def tone(self) -> Tone:
+        if self.report.group(Group.MUST):
+            return Tone.DANGER
+        if self.report.count or self.report.unseen_faults():
+            return Tone.WARNING
+        if self.report.faults or self.has("no-home"):
+            return Tone.NEUTRAL
+        return Tone.ACTIVE if self.report.activity else Tone.GOOD
 
     @property
     def holds_a_logout(self) -> bool:
         """Whether a logout should wait: only if it would cut work off, or the agent could still fix a broken start."""
-        reasons = self.report.reasons_to_ask(self.seen) if self.hosts else []
+        reasons = self.report.reasons_to_ask() if self.hosts else []
         return any(reason.weight is Weight.WORK or reason.group is Group.MUST for reason in reasons)
 
     @property
@@ -53,10 +119,9 @@ class State(Struct, frozen=True, dict=True):
         """The badge of the tray icon, and the number on it."""
         if self.report.group(Group.MUST):
             return Badge.ALERT, 0
-        count = sum(thing.lights_badge for thing in self.things)
-        if count:
-            return Badge.NUMBER, count
-        if self.report.unseen_faults(self.seen):
+        if self.report.count:
+            return Badge.NUMBER, self.report.count
+        if self.report.unseen_faults():
             return Badge.UNKNOWN, 0
         return Badge.PLAIN if self.hosts else Badge.DIMMED, 0
 
@@ -65,6 +130,7 @@ class Notice(Struct, frozen=True):
     title: Message
     lines: tuple[Message, ...]
     session: str | None = None  # a click opens this session instead of the popup
+    is_about_quit: bool = False
 
 
 class Hold(Protocol):

@@ -1,42 +1,47 @@
 """A report as the tray shows it: one row for each thing, however many findings that thing has."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app.model.actions import Tone
 from tray_app.model.findings import Finding, Group, NextStep, Topic, Weight
-from tray_app.model.pages import SessionPage
+from tray_app.model.left_off import LeftOff, LeftSession
+from tray_app.model.pages import SavedPage, SessionPage
 from tray_app.model.reports import UNSAVED_HEADING, Report
-from tray_app.model.text import BRIEF, Message, msg, plural, shortened, verbatim
+from tray_app.model.text import Message, msg, verbatim
 
 
 class Section(Enum):
+    """The parts of a list of findings, from top to bottom."""
+
     BREAKS = auto()
     MUST = auto()
+    NEEDS_YOU = auto()
     INTERRUPTED = auto()
     LEFT = auto()
-    WAITING = auto()
-    GLANCE = auto()
+    FAULT = auto()
+    LEFT_OFF = auto()
     UNSAVED = auto()
-    FINE = auto()
-    SKIPPED = auto()
+    GLANCE = auto()
+    SETUP = auto()
+    PASSED = auto()  # It is folded behind one link.
 
-    @property
-    def is_folded(self) -> bool:
-        return self in (Section.FINE, Section.SKIPPED)
-
-    def heading(self, count: int, dsh_runs: bool = True) -> Message:
+    def heading(self, dsh_runs: bool = True) -> Message:
         return {
             Section.BREAKS: msg("Would stop the next start"),
             Section.MUST: Group.MUST.heading,
+            Section.NEEDS_YOU: msg("Needs you"),
             Section.INTERRUPTED: msg("Would be interrupted"),
-            Section.LEFT: msg("Would be left running") if dsh_runs else msg("Left running"),
-            Section.WAITING: Group.GLANCE.heading,
+            Section.LEFT: msg("Would keep running") if dsh_runs else msg("Still running"),
+            Section.FAULT: msg("Could not be checked"),
+            Section.LEFT_OFF: msg("Where you left off"),
+            Section.UNSAVED: UNSAVED_HEADING if dsh_runs else msg("Unsaved work"),
             Section.GLANCE: Group.GLANCE.heading,
-            Section.UNSAVED: UNSAVED_HEADING if dsh_runs else msg("Not saved yet"),
-            Section.FINE: msg("Fine ({count})", count=count),
-            Section.SKIPPED: msg("Not checked ({count}). That does not mean fine", count=count),
+            Section.SETUP: msg("Finish setting up"),
+            Section.PASSED: msg("Other checks"),
         }[self]
 
 
@@ -49,114 +54,157 @@ class TrayRow(Struct, frozen=True):
     notes: tuple[Message, ...]
     findings: tuple[Finding, ...]  # the gravest first, whose step is the row's button
     step: NextStep | None
-    lights_badge: bool = False
+    icon: str
+    tone: Tone = Tone.NEUTRAL
+    has_name: bool = False  # Its title only names it, and so may be cut short. Otherwise the title is a sentence.
+    is_counted: bool = False
     is_seen: bool | None = None  # None where it cannot be marked
 
-    @property
-    def has_name(self) -> bool:
-        """Whether its title only names it, and so may be cut short. Otherwise it is a sentence."""
-        return self.title is self.findings[0].label
+
+_ICONS = {
+    Topic.TURNS: "turn",
+    Topic.JOBS: "job",
+    Topic.WINDOWS: "window",
+    Topic.LEFTOVERS: "server",
+    Topic.UNSAVED: "file",
+    Topic.TRIALS: "plugin",
+    Topic.SETUP: "plugin",
+    Topic.STARTUP: "restart",
+    Topic.DOUBT: "question",
+}
 
 
-def _section(finding: Finding) -> Section:
-    if finding.kind.topic is Topic.UNSAVED:
+def _icon(finding: Finding) -> str:
+    if finding.group is Group.FINE:
+        return "check"
+    if finding.kind.topic in _ICONS:
+        return _ICONS[finding.kind.topic]
+    if finding.group is Group.SKIPPED:
+        return "question"
+    return "session" if finding.owner else "alert"
+
+
+def _tone(finding: Finding, is_counted: bool) -> Tone:
+    if finding.group is Group.MUST:
+        return Tone.DANGER
+    if is_counted or finding.weight is Weight.FAULT:
+        return Tone.WARNING
+    if finding.weight is Weight.WORK:
+        return Tone.ACTIVE
+    return Tone.GOOD if finding.group is Group.FINE else Tone.NEUTRAL
+
+
+def _section(finding: Finding, is_counted: bool) -> Section:
+    topic = finding.kind.topic
+    if topic is Topic.UNSAVED:
         return Section.UNSAVED
-    if finding.group is not Group.GLANCE:
-        return {Group.MUST: Section.BREAKS, Group.FINE: Section.FINE, Group.SKIPPED: Section.SKIPPED}[finding.group]
-    if finding.kind.topic in (Topic.WINDOWS, Topic.LEFTOVERS):
+    if topic is Topic.SETUP and finding.next:
+        return Section.SETUP
+    if finding.weight is Weight.FAULT:
+        return Section.FAULT
+    if finding.group in (Group.FINE, Group.SKIPPED) or topic is Topic.RECENT:
+        return Section.PASSED
+    if finding.group is Group.MUST:
+        return Section.BREAKS
+    if topic in (Topic.WINDOWS, Topic.LEFTOVERS):
         return Section.LEFT
-    return Section.INTERRUPTED if finding.weight is Weight.WORK or finding.host else Section.WAITING
-
-
-def _row_key(finding: Finding, with_own_row: Set[str | None]) -> str:
-    """Returns the key of a finding's row. Findings with the same key share a row."""
-    if finding.kind.topic is Topic.RECENT and finding.owner not in with_own_row:
-        return "recent"
-    if finding.owner and _section(finding) in (Section.INTERRUPTED, Section.WAITING):
-        return f"session:{finding.owner}"
-    return f"startup:{finding.group}" if finding.kind.topic is Topic.STARTUP else finding.key
+    if is_counted:
+        return Section.NEEDS_YOU
+    return Section.INTERRUPTED if finding.weight is Weight.WORK else Section.GLANCE
 
 
 def _gravity(finding: Finding) -> tuple[bool, ...]:
     """Returns the sort key within a row: what needs the user, then turns, the rest, jobs, and last recent activity."""
     topic = finding.kind.topic
-    return topic is Topic.RECENT, finding.weight is not Weight.NEEDS_YOU, topic is not Topic.TURNS, topic is Topic.JOBS
-
-
-def _thing(key: str, findings: list[Finding], badge_keys: Set[str], seen: Set[str]) -> TrayRow:
-    findings = sorted(findings, key=_gravity)
-    first, *others = findings
-    section = min(map(_section, findings), key=lambda section: section.value)
-    title = first.label or first.text
-    notes = [first.note] if first.note else list(first.details[:1])
-    step = first.next
-    if key == "recent" and others:
-        title = plural("{n} session was active a moment ago", "{n} sessions were active a moment ago", len(findings))
-        notes = [verbatim(tuple(shortened(finding.label, BRIEF) for finding in findings[:3]))]
-        step = NextStep(("closeout", "sessions"), SessionPage())
-    elif first.kind.topic is Topic.STARTUP and others:
-        notes.append(msg("… and {count} more", count=len(others)))
-    else:
-        notes += (other.note or other.text for other in others[:3] if other.kind.topic is not Topic.RECENT)
-    markable = [
-        finding for finding in findings if finding.group is not Group.MUST and finding.weight is not Weight.QUIET
-    ]
-    is_seen = all(finding.signature in seen for finding in markable) if markable else None
-    return TrayRow(
-        key=key,
-        section=section,
-        title=title,
-        notes=tuple(notes),
-        findings=tuple(findings),
-        step=step,
-        lights_badge=any(finding.key in badge_keys for finding in findings),
-        is_seen=is_seen,
+    is_minor = finding.weight is not Weight.NEEDS_YOU
+    return (
+        finding.group is not Group.MUST,
+        topic is Topic.RECENT,
+        is_minor,
+        topic is not Topic.TURNS,
+        topic is Topic.JOBS,
     )
 
 
-def _gives_session_a_row(finding: Finding) -> bool:
-    return finding.kind.topic is not Topic.RECENT and _section(finding) in (Section.INTERRUPTED, Section.WAITING)
+def _row(findings: list[Finding], is_counted: bool, report: Report) -> TrayRow:
+    first, *others = findings = sorted(findings, key=_gravity)
+    section = _section(first, is_counted)
+    is_named = first.label is not None and section is not Section.PASSED
+    notes = [first.note] if first.note and is_named else list(first.details[:1])
+    notes += (other.note or other.text for other in others[:3] if other.kind.topic is not Topic.RECENT)
+    markable = [
+        finding for finding in findings if finding.group is not Group.MUST and finding.weight is not Weight.QUIET
+    ]
+    return TrayRow(
+        key=first.thing,
+        section=section,
+        title=first.label if first.label and is_named else first.text,
+        notes=tuple(notes),
+        findings=tuple(findings),
+        step=first.next,
+        icon=_icon(first),
+        tone=_tone(first, is_counted),
+        has_name=is_named,
+        is_counted=is_counted,
+        is_seen=all(finding.signature in report.seen for finding in markable) if markable else None,
+    )
 
 
-def before_quit(report: Report, seen: Set[str]) -> list[TrayRow]:
+def _left_off_row(session: LeftSession) -> TrayRow:
+    page = SessionPage(session=session.id)
+    saves = SavedPage(save=session.branch.partition("/")[2]) if session.branch else page
+    return TrayRow(
+        key=f"left off:{session.id}",
+        section=Section.LEFT_OFF,
+        title=verbatim(session.title or session.id),
+        notes=(msg("{workspace} · {note}", workspace=Path(session.cwd).name, note=session.outcome),),
+        findings=(),
+        step=NextStep((), page if session.is_interrupted or session.unsaved_files else saves),
+        icon="session" if session.is_interrupted else "branch",
+        tone=Tone.ACTIVE if session.is_interrupted else Tone.GOOD,
+        has_name=True,
+    )
+
+
+def _is_told_by(session: LeftSession, finding: Finding, report: Report) -> bool:
+    """Whether the row for where the user left off in this session already says what the finding says."""
+    if finding.owner != session.id:
+        return False
+    if finding.kind.topic is Topic.UNSAVED:  # Work that is saved but not pushed is still reported as unsaved.
+        return bool(session.branch) and set(finding.files) <= {*session.saved_files, *session.kept_files}
+    return session.is_interrupted and finding.signature in report.seen
+
+
+def _findings_to_show(report: Report, left_off: LeftOff) -> Iterator[Finding]:
+    for finding in (*report.findings, *report.unsaved):
+        if not any(_is_told_by(session, finding, report) for session in left_off.sessions):
+            yield finding
+
+
+def before_quit(report: Report, left_off: LeftOff) -> list[TrayRow]:
     """Groups the report's findings into rows, in the order in which they are shown."""
-    findings = (*report.findings, *report.unsaved)
-    with_own_row = {finding.owner for finding in findings if _gives_session_a_row(finding)}
     grouped: dict[str, list[Finding]] = {}
-    for finding in findings:
-        grouped.setdefault(_row_key(finding, with_own_row), []).append(finding)
-    badge_keys = {finding.key for finding in report.needing_attention(seen)}
-    things = [_thing(key, row_findings, badge_keys, seen) for key, row_findings in grouped.items()]
-    return sorted(things, key=lambda thing: (thing.section.value, thing.key == "recent"))
+    for finding in _findings_to_show(report, left_off):
+        grouped.setdefault(finding.thing, []).append(finding)
+    counted = {finding.thing for finding in report.needing_attention()}
+    rows = [_row(findings, thing in counted, report) for thing, findings in grouped.items()]
+    rows += map(_left_off_row, left_off.sessions)
+    return sorted(rows, key=lambda row: row.section.value)
 
 
 def row_per_finding(findings: Iterable[Finding]) -> list[TrayRow]:
     """Gives each finding a row of its own with all its details. This suits a report about one thing."""
+    sections = {Group.MUST: Section.MUST, Group.GLANCE: Section.GLANCE}
     return [
         TrayRow(
             key=finding.key,
-            section=Section[finding.group.name],
+            section=Section.FAULT if finding.weight is Weight.FAULT else sections.get(finding.group, Section.PASSED),
             title=finding.text,
             notes=finding.details,
             findings=(finding,),
             step=finding.next,
+            icon=_icon(finding),
+            tone=_tone(finding, is_counted=finding.group is Group.GLANCE),
         )
         for finding in findings
     ]
-
-
-def headline(report: Report, things: Sequence[TrayRow]) -> Message:
-    """Returns the sentence above the rows. Its count covers only the rows above the unsaved work."""
-    count = sum(thing.section.value < Section.UNSAVED.value for thing in things)
-    faults = len(report.faults)
-    is_off = any(finding.id == "no-processes" for finding in report.findings)
-    if report.group(Group.MUST):
-        if is_off:
-            return msg("DSH is not running, and would not start again")
-        return msg("Do not quit yet: DSH would not start again")
-    if is_off and not faults:
-        left = plural(
-            "DSH is not running, and left {n} thing behind", "DSH is not running, and left {n} things behind", count
-        )
-        return left if count else msg("DSH is not running, and left nothing behind")
-    return report.in_words(count) if count else report.verdict_text

@@ -6,7 +6,7 @@ from typing import Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
-from tray_app.model.actions import Action, AnyAction, Plan
+from tray_app.model.actions import Action, AnyAction, LineCounts, Plan, Tag
 from tray_app.model.details import Details, TrialDetails
 from tray_app.model.findings import Finding
 from tray_app.model.reports import ProfileReport, SessionReport, Standing, Verdict
@@ -48,29 +48,26 @@ class DocumentPlan(Plan, frozen=True, kw_only=True):
     root: Path
 
 
-class Offer(Struct, frozen=True):
-    """A button's action, or why there is none."""
-
-    action: AnyAction | None = None
-    why_not: Message | None = None
-
-
 class AtRisk(Struct, frozen=True):
     """A piece of a session's work that is not saved yet."""
 
     name: Message
     where: Message
     path: Path | None = None
+    line_counts: LineCounts | None = None
+    diff: str = ""
 
 
 class SessionOffers(Struct, frozen=True):
     """The actions that can be offered for one session."""
 
-    save: Offer
-    handoff: Offer
-    carry_on: Offer
-    repair: Offer
-    delete: Offer
+    open: AnyAction | None
+    archive: AnyAction | None
+    save: AnyAction | None
+    handoff: AnyAction | None
+    resume: AnyAction | None
+    repair: AnyAction | None
+    delete: AnyAction | None
     delete_anyway: AnyAction | None  # where its check stands in the way, as when its workspace is gone
     at_risk: list[AtRisk] = []
     handoff_file: Path | None = None
@@ -104,7 +101,7 @@ class StateRow(Struct, frozen=True):
     starts: bool | None
     reason: Message
     changes: tuple[Message, ...]  # since the state before it
-    restore: Offer
+    restore: AnyAction | None  # None for the present state
 
 
 class StartupView(Struct, frozen=True):
@@ -112,7 +109,7 @@ class StartupView(Struct, frozen=True):
     rehearse: AnyAction | None = None
     ways_back: tuple[AnyAction, ...] = ()  # ways to undo a change, other than restoring a saved state
     states: tuple[StateRow, ...] = ()
-    mend: Offer = Offer()
+    ask_agent: AnyAction | None = None
     file_at_fault: Path | None = None
 
 
@@ -163,7 +160,7 @@ class TrialEntry(Struct, frozen=True):
     name: str
     version: str
     state: Message
-    session: Message
+    session: Message | None
     discard: AnyAction
     review: AnyAction | None = None
     start: AnyAction | None = None
@@ -276,7 +273,7 @@ class Judgement(Struct, frozen=True):
 
     id: str
     standing: Standing
-    why: Message
+    tag: Tag
     is_tidy: bool  # with nothing to look at, and not loaded
 
 
@@ -285,22 +282,14 @@ class RunningRow(Struct, frozen=True):
     key: str
     name: Message
     note: Message
-    stop: Offer
+    stop: AnyAction | None
     ports: tuple[int, ...] = ()
     memory_kb: int | None = None
     more: tuple[AnyAction, ...] = ()
 
 
-class RecentEvent(Struct, frozen=True):
-    at: float
-    text: Message
-    step: AnyAction | None = None
-
-
 class RunningView(Struct, frozen=True):
     rows: list[RunningRow]
-    recent_events: list[RecentEvent]  # since `looked_at`
-    looked_at: float
     unread: list[Message]
 
 

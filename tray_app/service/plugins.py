@@ -38,8 +38,8 @@ class PluginRequests(Requests):
             return trials.TryPlugin(self._dsh, spec, session)
         return trials.RequestTrial(self._dsh, spec, session)
 
-    def try_in_newest_session(self, spec: str) -> AnyAction:
-        return trials.TryPlugin(self._dsh, spec, or_newest=True)
+    def try_from_tray(self, spec: str) -> AnyAction:
+        return trials.TryPlugin(self._dsh, spec)
 
     def keep_plugin(self, name: str, session: str | None) -> AnyAction:
         if trials.is_called_by_an_agent():

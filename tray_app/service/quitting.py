@@ -28,6 +28,9 @@ class QuitRequests(Requests):
             return report, quit.QuitWhenIdle(request, self._dsh)
         return report, quit.QuitDsh(request)
 
+    def end_day(self, pushes: bool, when_idle: bool, may_kill: bool = False) -> AnyAction:
+        return quit.EndDay(self._dsh, pushes, when_idle, may_kill)
+
     def fix_findings(self, kind_id: str) -> AnyAction:
         """Returns one action that runs the actions of all findings of this kind in the app report."""
         if not any(kind.id == kind_id for kind in self.kinds()):
@@ -45,4 +48,4 @@ class QuitRequests(Requests):
         app_kinds = [kind for check in quit.CHECKS for kind in check.kinds]
         session_kinds = [kind for check in sessions.CHECKS for kind in check.kinds]
         kinds = [*app_kinds, REFRESH_UNCHECKED, work.UNSAVED, work.UNSAVED_UNCHECKED, *session_kinds]
-        return list(dict.fromkeys(kinds))
+        return list({kind.id: kind for kind in kinds}.values())

@@ -16,6 +16,9 @@ class RunningRequests(Requests):
     def start_dsh(self, is_safe_mode: bool = False) -> AnyAction:
         return hosts.StartInSafeMode(self._dsh) if is_safe_mode else hosts.StartDsh(self._dsh)
 
+    def start_and_resume(self, sessions: tuple[str, ...] | None = None) -> AnyAction:
+        return hosts.StartAndResume(self._dsh, sessions)
+
     def open_dsh(self, session: str | None = None) -> AnyAction:
         return hosts.OpenDsh(self._dsh, session=session)
 

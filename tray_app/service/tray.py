@@ -68,11 +68,7 @@ class TrayService(Service):
 
     def running(self, state: State) -> RunningView:
         """Returns the content of the Running page. It reads from the disk, so do not call it on the UI thread."""
-        return quit.view_running(self._dsh, state, self.watch.seen.looked_at)
-
-    def mark_running_page_seen(self) -> None:
-        """Records that the user has just looked at the Running page."""
-        Job("looked", self.watch.seen.mark_running_page_seen)
+        return quit.view_running(self._dsh, state)
 
     def open_as_text(self, path: Path) -> None:
         Job("open", lambda: programs.open_as_text(path))
@@ -99,7 +95,7 @@ class TrayService(Service):
             Job("inhibit", current.apply)
 
     def refresh(self) -> None:
-        self.watch.monitor.refresh_all()
+        self.watch.refresh_all()
 
     def set_on_screen(self, is_on_screen: bool, shows_unsaved: bool = True) -> None:
         """Tells the monitor whether a window is visible, and whether that window shows unsaved work."""
@@ -124,7 +120,7 @@ class TrayService(Service):
     def stop_all(self, stops: Sequence[AnyAction]) -> AnyAction:
         return Batch(tuple(stops), in_parallel=True)
 
-    def _quit_request(self, shown: State, also_stop: bool, at_once: bool) -> "quit.QuitRequest":
+    def _quit_request(self, shown: State, at_once: bool) -> "quit.QuitRequest":
         def check_again() -> tuple[Report, list[Host]]:
             state = shown if at_once else self.watch.check_now()
             return state.report, self.watch.hosts
@@ -133,18 +129,21 @@ class TrayService(Service):
             check_again,
             shown.report,
             has_agreed=True,
-            also_stop=also_stop,
             may_kill=not at_once,  # The dialog then asks first.
             may_ask=not at_once,
             confirmed_quit_pids=self.watch.confirmed_quit_pids,
         )
 
-    def quit_now(self, shown: State, also_stop: bool, at_once: bool) -> AnyAction:
+    def quit_now(self, shown: State, at_once: bool) -> AnyAction:
         """Returns the action that quits DSH. `at_once` is for a logout, which leaves no time to check or ask again."""
-        return quit.QuitDsh(self._quit_request(shown, also_stop, at_once))
+        return quit.QuitDsh(self._quit_request(shown, at_once))
 
-    def quit_when_idle(self, shown: State, also_stop: bool) -> AnyAction:
-        return quit.QuitWhenIdle(self._quit_request(shown, also_stop, at_once=False), self._dsh)
+    def quit_when_idle(self, shown: State) -> AnyAction:
+        return quit.QuitWhenIdle(self._quit_request(shown, at_once=False), self._dsh)
+
+    def end_day_in_tray(self) -> AnyAction:
+        confirmed = self.watch.confirmed_quit_pids
+        return quit.EndDay(self._dsh, pushes=None, waits=True, may_kill=False, confirmed_quit_pids=confirmed)
 
     def allow_held_quit(self, hold: Hold) -> None:
         """Lets a held quit go ahead, because the user has agreed to it."""

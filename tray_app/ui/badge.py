@@ -7,17 +7,12 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPainterPath, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
-from tray_app.model.assets import RESOURCES
 from tray_app.model.state import Badge
+from tray_app.ui.kit.icons import drawing
 
 SIZES = (16, 20, 22, 24, 32, 44, 48, 64)
 _GRID = 16  # the width and height of the SVG drawings
 _INK = QColor("#2b1d00")
-
-
-@functools.cache
-def drawing(name: str) -> bytes:
-    return (RESOURCES / "icons" / f"{name}.svg").read_bytes()
 
 
 def _digits(label: str) -> QPainterPath:
@@ -63,10 +58,7 @@ def pixmap(name: str, size: int, label: str = "", as_template: bool = False) -> 
 def icon(name: str, label: str = "", as_template: bool = False) -> QIcon:
     result = QIcon()
     for size in SIZES:
-        picture = pixmap(name, size, label, as_template)
-        result.addPixmap(picture)
-        # Without this, Qt would tint a verdict's icon with the selection's colour.
-        result.addPixmap(picture, QIcon.Mode.Selected)
+        result.addPixmap(pixmap(name, size, label, as_template))
     result.setIsMask(as_template)
     return result
 

@@ -15,6 +15,7 @@ from tray_app.model.state import Hold, Notice, State
 from tray_app.model.text import tr
 from tray_app.service import TrayService
 from tray_app.ui import language
+from tray_app.ui.kit.windows import present
 from tray_app.ui.menu import TrayMenu
 from tray_app.ui.opening import open_path
 from tray_app.ui.outcome_bar import OutcomeBar
@@ -22,11 +23,11 @@ from tray_app.ui.performer import Performer
 from tray_app.ui.popup import Popup
 from tray_app.ui.quit_flow import QuitFlow
 from tray_app.ui.session_end import SessionEnd
-from tray_app.ui.threads import in_background, on_ui_thread
+from tray_app.ui.threads import on_ui_thread
 from tray_app.ui.tray import Tray
-from tray_app.ui.widgets import present
 
 if TYPE_CHECKING:
+    from tray_app.ui.welcome import Welcome
     from tray_app.ui.window.main_window import MainWindow
 
 
@@ -43,17 +44,21 @@ class Controller(QObject):
         self.quit_flow = QuitFlow(self.service, self.performer, lambda: self.popup, self._open_popup)
         self.popup = self._make_popup()
         self.window: MainWindow | None = None
+        self.welcome: Welcome | None = None
         self.session_end = SessionEnd(self.service, self._quit_dsh_at_once)
-        self._retired: list[object] = []  # windows from before a change of language
+        self._retired: list[object] = []  # windows from before a change of language or theme
         self.performer.began.connect(self.quit_flow.mark_user_present)
         self.tray.clicked.connect(self.show_popup)
-        self.tray.appeared.connect(lambda: self.popup.show_no_tray_note(False))
+        self.tray.appeared.connect(lambda: self.popup.set_has_tray(True))
+        self.performer.changed.connect(self._update_tray)
 
     def start(self, at_login: bool, page: Page | None = None) -> None:
         app = QGuiApplication.instance()
         assert isinstance(app, QGuiApplication)
         direct = Qt.ConnectionType.DirectConnection
         app.commitDataRequest.connect(lambda manager: self.quit_flow.session_ending(manager, self.state), direct)
+        app.applicationStateChanged.connect(self._application_state_changed)
+        app.styleHints().colorSchemeChanged.connect(self._remake_windows, Qt.ConnectionType.QueuedConnection)
         self.service.start()
         welcome = None if at_login or page else partial(on_ui_thread, self._welcome)
         self.service.on_start(welcome)
@@ -73,11 +78,13 @@ class Controller(QObject):
     def _welcome(self) -> None:
         from tray_app.ui.welcome import Welcome
 
-        present(Welcome(self))
+        self.welcome = Welcome(self)
+        present(self.welcome)
 
     def _make_popup(self) -> Popup:
         popup = Popup(self, self.menu)
         popup.quit_chosen.connect(self.quit_flow.quit_chosen)
+        popup.not_now_chosen.connect(self.quit_flow.not_now)
         popup.request_chosen.connect(self.quit_flow.request)
         popup.dismissed.connect(self._popup_closed)
         return popup
@@ -100,14 +107,26 @@ class Controller(QObject):
         previous = self.state
         self.state = state
         if previous and previous.settings.language != state.settings.language:
-            self._switch_language(state)
-        self.tray.display(state)
-        self.menu.display(state)
+            language.apply(state.settings)
+            self._remake_windows()
+        self._update_tray()
+        self.quit_flow.display(state)
         self.session_end.display(state)
         if self.popup.isVisible():
             self.popup.display(state)
         if self.window and self.window.isVisible():
             self.window.display(state)
+        if self.welcome and self.welcome.isVisible():
+            self.welcome.refresh()
+
+    def _update_tray(self) -> None:
+        if self.state:
+            self.tray.display(self.state, is_waiting=bool(self.performer.waiting))
+            self.menu.display(self.state)
+
+    def _application_state_changed(self, state: Qt.ApplicationState) -> None:
+        if state != Qt.ApplicationState.ApplicationActive and self.popup.isVisible() and self.popup.is_only_a_glance:
+            self.popup.close()
 
     def _ask_about_quit(self, hold: Hold | None) -> None:
         is_wayland = QGuiApplication.platformName().startswith("wayland")
@@ -120,15 +139,14 @@ class Controller(QObject):
 
     def _quit_dsh_at_once(self) -> None:
         if self.state:
-            action = self.service.quit_now(self.state, also_stop=False, at_once=True)
+            action = self.service.quit_now(self.state, at_once=True)
             self.performer.perform(action, self.popup.bar)
 
-    def _switch_language(self, state: State) -> None:
-        """Makes the windows again in the new language.
+    def _remake_windows(self) -> None:
+        """Makes the windows again, in a new language or new colours.
 
         The old ones are closed but kept, because a running action may still report to one.
         """
-        language.apply(state.settings)
         window = self.window
         self.window = None
         self._retired += (self.popup, window)
@@ -141,7 +159,7 @@ class Controller(QObject):
     def _open_popup(self) -> None:
         if self.state:
             self.popup.display(self.state)
-        self.popup.show_no_tray_note(not self.tray.is_available)
+        self.popup.set_has_tray(self.tray.is_available)
         self.popup.open_near(self.tray.place)
         self._report_visibility()
 
@@ -166,11 +184,16 @@ class Controller(QObject):
     def _popup_closed(self) -> None:
         self._report_visibility()
         self.performer.outcomes.repeat_unread()
-        self.quit_flow.not_now()
+        self.performer.forget_results()
+        self.quit_flow.cancel_held_quits()
+        if self.performer.waiting and self.tray.is_available:
+            hint = tr("To keep DSH running, choose Cancel in Closeout's menu.")
+            self.tray.notify(tr("Closeout is waiting for DSH to finish its work"), [hint])
 
     def _window_closed(self) -> None:
         self._report_visibility()
         self.performer.outcomes.repeat_unread()
+        self.performer.forget_results()
         if self.quit_flow.is_holding:
             self._open_popup()
 
@@ -207,7 +230,7 @@ class Controller(QObject):
 
     def open(self, page: Page | None) -> "MainWindow | None":
         self.quit_flow.mark_user_present()
-        if self.quit_flow.is_holding or self.quit_flow.is_waiting_to_quit:
+        if self.quit_flow.is_holding or self.performer.waiting:
             self.popup.stay_on_top(False)
         else:
             self.popup.close()
@@ -224,11 +247,6 @@ class Controller(QObject):
         present(self.window)
         self._report_visibility()
         return self.window
-
-    def open_log(self) -> None:
-        in_background(
-            lambda: OpenPath(self.service.error_log()), self.open, lambda cause: self._notify_outcomes([str(cause)])
-        )
 
     def quit_closeout(self) -> None:
         QCoreApplication.exit()

@@ -1,4 +1,4 @@
-"""The tray's menu. It holds everything, because some desktops never deliver a left click."""
+"""The tray's menu. It reaches everything, because some desktops never deliver a left click."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,11 +9,12 @@ from PySide6.QtWidgets import QMenu
 
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Finding, NextStep, Topic, bulk_actions
-from tray_app.model.pages import Page, PluginsPage, SessionPage, SettingsPage, StartupPage
+from tray_app.model.pages import Page, SessionPage
 from tray_app.model.state import State
 from tray_app.model.text import msg, shortened, tr
 from tray_app.service import TrayService
-from tray_app.ui.widgets import for_menu
+from tray_app.ui.kit.text import for_menu
+from tray_app.ui.performer import Performer
 
 _MAX_ENTRIES = 20
 _OPEN_MARK = "● "
@@ -23,24 +24,13 @@ class MenuCommands(Protocol):
     """What the menu may ask of the controller."""
 
     service: TrayService
+    performer: Performer
 
     def show_popup(self) -> None: ...
     def open(self, page: Page | None) -> object: ...
     def follow(self, step: NextStep) -> object: ...
     def request(self, make: Callable[[], AnyAction]) -> None: ...
-    def open_log(self) -> None: ...
     def quit_closeout(self) -> None: ...
-
-
-def ways_to_quit(
-    service: TrayService, state: State, also_stop: bool = False
-) -> list[tuple[str, Callable[[], AnyAction]]]:
-    """Returns the alternatives to quitting now, each as a label and a function that makes the action."""
-    return [
-        (tr("Quit when idle…"), lambda: service.quit_when_idle(state, also_stop)),
-        (tr("Restart…"), service.restart),
-        (tr("Restart and carry on…"), lambda: service.restart(resumes=True)),
-    ]
 
 
 class MenuEntry(Struct, frozen=True):
@@ -67,24 +57,22 @@ def _stop_entry(finding: Finding, commands: MenuCommands) -> MenuEntry:
         template = msg("Stop {name}…")
     name = action.target.name if action and action.target else finding.label
     text = str(template.filled(name=name))
-    if finding.kind.topic is Topic.WINDOWS and finding.note:
+    if finding.note:
         text += f" · {finding.note}"
-    elif finding.kind.topic is Topic.JOBS and finding.label:
-        text += f" · {finding.label}"
     return MenuEntry(text, partial(commands.follow, finding.next), key=finding.key)
 
 
-def _stop_submenu(title: str, stop_all: str, topic: Topic, state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
-    """Yields a submenu for stopping the things of one topic, or nothing if there are none."""
-    findings = [finding for finding in state.report.topic(topic) if finding.next]
+def _agent_windows(state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
+    """Yields a submenu for stopping Agent Windows, or nothing if there are none."""
+    findings = [finding for finding in state.report.topic(Topic.WINDOWS) if finding.next]
     entries = [_stop_entry(finding, commands) for finding in findings[:_MAX_ENTRIES]]
-    bulk = bulk_actions(findings[:_MAX_ENTRIES])
-    if bulk:
-        step = NextStep((), commands.service.stop_all(bulk))
+    orphans = bulk_actions(findings)
+    if len(orphans) > 1:
+        step = NextStep((), commands.service.stop_all(orphans))
         entries.append(MenuEntry())
-        entries.append(MenuEntry(stop_all, partial(commands.follow, step)))
+        entries.append(MenuEntry(tr("Stop all orphans"), partial(commands.follow, step)))
     if findings:
-        yield MenuEntry(f"{title} ({len(findings)})", children=entries)
+        yield MenuEntry(f"{tr('Agent Windows')} ({len(findings)})", children=entries)
 
 
 def _marked(text: str, is_open: bool) -> str:
@@ -114,30 +102,34 @@ def _workspace_entries(state: State | None, commands: MenuCommands) -> Iterator[
     yield MenuEntry(tr("All sessions…"), partial(commands.open, SessionPage()))
 
 
+def _dsh_entries(state: State, commands: MenuCommands) -> Iterator[MenuEntry]:
+    service = commands.service
+    if state.hosts:
+        yield MenuEntry(tr("Open DSH"), lambda: commands.follow(NextStep((), service.open_dsh())))
+        yield MenuEntry(tr("Quit DSH…"), commands.show_popup)
+    elif state.to_continue:
+        make = partial(service.start_and_resume, state.to_continue)
+        yield MenuEntry(tr("Start DSH and continue"), partial(commands.request, make), key=" ".join(state.to_continue))
+    else:
+        yield MenuEntry(tr("Start DSH…"), partial(commands.request, service.start_dsh))
+
+
 def entries(state: State | None, commands: MenuCommands) -> Iterator[MenuEntry]:
     """Yields the whole menu, from top to bottom. The state is None until the first check has ended."""
     yield MenuEntry(str(state.headline) if state else tr("Checking…"))
-    yield MenuEntry(tr("Check before quit…"), commands.show_popup)
-    if state:
-        yield from _stop_submenu(tr("Agent Windows"), tr("Stop orphans"), Topic.WINDOWS, state, commands)
-    yield MenuEntry(tr("Workspaces"), children=list(_workspace_entries(state, commands)))
-    if state:
-        yield from _stop_submenu(tr("Leftover processes"), tr("Stop leftovers"), Topic.LEFTOVERS, state, commands)
-        yield from _stop_submenu(tr("Jobs"), "", Topic.JOBS, state, commands)
-    trials = len(state.report.topic(Topic.TRIALS)) if state else 0
-    yield MenuEntry(tr("Trial plugins…") + (f" ({trials})" if trials else ""), partial(commands.open, PluginsPage()))
-    yield MenuEntry(tr("Will DSH start again?"), partial(commands.open, StartupPage()))
-    yield MenuEntry()
-    if state and state.hosts:
-        yield MenuEntry(tr("Quit DSH…"), commands.show_popup)
-        for text, make_action in ways_to_quit(commands.service, state):
-            yield MenuEntry(text, partial(commands.request, make_action))
+    yield MenuEntry(tr("Show status…"), commands.show_popup)
+    if commands.performer.waiting:
+        yield MenuEntry(tr("Cancel the wait, and keep DSH running"), commands.performer.cancel_waits)
     else:
-        yield MenuEntry(tr("Start DSH…"), partial(commands.request, commands.service.start_dsh))
+        yield MenuEntry(tr("End the day…"), partial(commands.request, commands.service.end_day_in_tray))
     yield MenuEntry()
+    if state:
+        yield from _agent_windows(state, commands)
+    yield MenuEntry(tr("Workspaces"), children=list(_workspace_entries(state, commands)))
+    yield MenuEntry()
+    if state:
+        yield from _dsh_entries(state, commands)
     yield MenuEntry(tr("Open Closeout"), partial(commands.open, None))
-    yield MenuEntry(tr("Settings…"), partial(commands.open, SettingsPage()))
-    yield MenuEntry(tr("Open the error log"), commands.open_log)
     yield MenuEntry(tr("Quit Closeout"), commands.quit_closeout)
 
 

@@ -1,61 +1,83 @@
-"""Where an action shows its progress and its outcome: at the foot of the window in which it was clicked."""
+"""Where an action shows its progress and its outcome: above the buttons of the window in which it was clicked."""
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QProgressBar
+from functools import partial
 
-from tray_app.model.actions import AnyAction, Progress
+from msgspec import Struct
+from PySide6.QtCore import Qt, QTimer, Signal
+
+from tray_app.model.actions import AnyAction, Progress, Tone
 from tray_app.model.text import tr
-from tray_app.ui.widgets import Label, button, row
+from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.cards import Tinted
+from tray_app.ui.kit.text import Label, as_tooltip
+from tray_app.ui.kit.windows import row
 
 _MAX_LINES = 4
+_SUCCESS_SHOWN_MS = 8000
 
 
-class OutcomeBar(QFrame):
+class _Notice(Struct, eq=False):
+    text: str
+    tone: Tone
+
+
+class OutcomeBar(Tinted):
+    """A success goes after a moment, since it may soon be no longer true. Everything else stays until it is closed."""
+
     finished = Signal()
+    resized = Signal()
     undo_chosen = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
-        self.setFrameShape(QFrame.Shape.StyledPanel)
-        self.lines: list[str] = []
         self.running: dict[str, Progress] = {}
+        self._notices: list[_Notice] = []
         self._step = ""
         self._undo: AnyAction | None = None
         self.text = Label()
-        self.bar = QProgressBar(textVisible=False, maximum=0)
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.bar.setAccessibleName(tr("Working…"))
-        self.bar.setFixedSize(self.fontMetrics().height() * 4, 8)
-        self.cancel = button(tr("Ca&ncel that"), self.cancel_all)
-        self.undo = button(tr("&Undo"), self._request_undo)
-        layout = row(self.text, self.bar, self.cancel, self.undo)
-        self.setLayout(layout)
-        layout.setStretch(0, 1)
-        layout.setContentsMargins(10, 6, 6, 6)
+        self.button = Button()
+        self._close = Button("×", self.clear, Look.LINK)
+        self._close.setAccessibleName(tr("Close this message"))
+        self.setLayout(row(self.text, self.button, self._close, stretch=self.text, spacing=4))
+        self.setContentsMargins(12, 6, 6, 6)
         self._draw()
 
+    @property
+    def lines(self) -> list[str]:
+        return [notice.text for notice in self._notices]
+
+    def _choice(self) -> Choice | None:
+        if self.running:
+            return Choice(tr("Cancel"), self.cancel_all)
+        return Choice(tr("&Undo"), partial(self.undo_chosen.emit, self._undo)) if self._undo else None
+
     def _draw(self) -> None:
-        lines = self.lines[-_MAX_LINES:]
-        if len(self.lines) > _MAX_LINES:
-            lines.append(tr("… and {count} more", count=len(self.lines) - _MAX_LINES))
+        gravest_first = sorted(self._notices, key=lambda notice: -notice.tone.value)
+        lines = [notice.text for notice in gravest_first[:_MAX_LINES]]
+        if len(gravest_first) > _MAX_LINES:
+            lines.append(tr("… and {count} more", count=len(gravest_first) - _MAX_LINES))
+        tone = gravest_first[0].tone if gravest_first else Tone.GOOD
         if self.running:
             lines.append(self._step or tr("Working…"))
+        self.set_tone(Tone.ACTIVE if self.running and tone is not Tone.DANGER else tone)
         self.text.show_text("\n".join(lines))
-        self.bar.setVisible(bool(self.running))
-        self.cancel.setVisible(bool(self.running))
-        self.undo.setVisible(self._undo is not None and not self.running)
-        self.setVisible(bool(self.lines or self.running))
+        self.text.setToolTip(as_tooltip("\n".join(self.lines)) if len(gravest_first) > _MAX_LINES else "")
+        self.button.offer(self._choice())
+        self._close.setVisible(not self.running)
+        self.setVisible(bool(lines))
+        self.resized.emit()
 
     def clear(self) -> None:
-        self.lines = []
+        self._notices = []
         self._undo = None
         self._draw()
 
     def begin(self, key: str, progress: Progress) -> None:
         """Shows that an action is running. Earlier outcomes are cleared unless another action is still running."""
         if not self.running:
-            self.lines = []
             self._step = ""
+            self._notices = []
             self._undo = None
         self.running[key] = progress
         self._draw()
@@ -65,10 +87,20 @@ class OutcomeBar(QFrame):
         self._step = str(step)
         self._draw()
 
-    def tell(self, text: object) -> None:
-        """Adds a line that stays after the action has ended."""
-        self.lines.append(str(text))
+    def tell(self, text: object, tone: Tone = Tone.GOOD, stays: bool = False) -> None:
+        notice = _Notice(str(text), tone)
+        self._notices.append(notice)
+        if tone is Tone.GOOD and not stays:
+            QTimer.singleShot(_SUCCESS_SHOWN_MS, self, partial(self._expire, notice))
         self._draw()
+
+    def fail(self, cause: object) -> None:
+        self.tell(cause, Tone.DANGER)
+
+    def _expire(self, notice: _Notice) -> None:
+        if notice in self._notices and not self._undo:
+            self._notices.remove(notice)
+            self._draw()
 
     def end(self, key: str, undo: AnyAction | None = None) -> None:
         """Shows that an action has ended, and offers its undo if it has one."""
@@ -80,6 +112,3 @@ class OutcomeBar(QFrame):
     def cancel_all(self) -> None:
         for progress in self.running.values():
             progress.cancel.set()
-
-    def _request_undo(self) -> None:
-        self.undo_chosen.emit(self._undo)

@@ -1,16 +1,10 @@
-"""Makes sure that the user sees the outcome of every action.
+"""Makes sure that the user sees the outcome of every action. If its window is closed, it comes as a notification."""
 
-An outcome whose window is closed comes as a notification, and all outcomes are listed on the Running page.
-"""
-
-import time
-from collections import deque
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject, QTimer
 
-from tray_app.model.actions import Result
-from tray_app.model.views import RecentEvent
+from tray_app.model.actions import Result, Tone
 from tray_app.ui.outcome_bar import OutcomeBar
 
 # Some systems show one notification at a time, so results that arrive close together share one.
@@ -21,7 +15,6 @@ class Outcomes(QObject):
     def __init__(self, notify: Callable[[list[str]], None]) -> None:
         super().__init__()
         self._notify = notify
-        self.past: deque[RecentEvent] = deque(maxlen=100)
         self._to_notify: list[str] = []
         self._shown_in_window: list[str] = []  # while other actions are still under way
         self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MS)
@@ -29,8 +22,7 @@ class Outcomes(QObject):
 
     def add(self, result: Result, bar: OutcomeBar) -> None:
         text = "\n".join(map(str, [result.text, *result.lines]))
-        self.past.append(RecentEvent(time.time() * 1000, result.text))
-        bar.tell(text)
+        bar.tell(text, Tone.GOOD if result.outcome.succeeded else Tone.DANGER, stays=bool(result.lines))
         if bar.isVisible():
             self._shown_in_window.append(text)
         else:

@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 
-from tray_app.model.actions import AnyAction, Consent, Outcome, Plan, Progress, Result
+from tray_app.model.actions import AnyAction, Outcome, Plan, Progress, Result
 from tray_app.model.text import Message, tr
 from tray_app.service import TrayService
+from tray_app.ui.kit.windows import present
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.outcomes import Outcomes
 from tray_app.ui.plan_dialog import PlanDialog
 from tray_app.ui.threads import in_background, on_ui_thread
-from tray_app.ui.widgets import present
+
+# A row that is about to go shows its success for this long, and so cannot be clicked a second time.
+_SUCCESS_KEPT_MS = 5000
 
 
 class Performer(QObject):
@@ -30,20 +33,41 @@ class Performer(QObject):
         self.dialogs: dict[str, PlanDialog] = {}  # the open ones, by the action's key
         # The keys of the actions between their click and their result, except while the user is being asked.
         self.under_way: set[str] = set()
+        self.waiting: dict[str, Progress] = {}  # those among them that wait for DSH to become idle
+        self.results: dict[str, Result] = {}  # the last result of each action, for its row
 
     def new_bar(self) -> OutcomeBar:
         bar = OutcomeBar()
         bar.undo_chosen.connect(lambda action: self.perform(action, bar, has_consent=True))
         return bar
 
-    def dismiss_question(self, key: str) -> None:
-        """Closes the dialog of this action, if it is open. That counts as a no."""
-        if key in self.dialogs:
-            self.dialogs[key].close()
+    def set_waiting(self, key: str, progress: Progress, is_waiting: bool) -> None:
+        if is_waiting:
+            self.waiting[key] = progress
+        else:
+            self.waiting.pop(key, None)
+        self.changed.emit()
+
+    def cancel_waits(self) -> None:
+        for progress in self.waiting.values():
+            progress.cancel.set()
+
+    def keep_result(self, key: str, result: Result) -> None:
+        def forget() -> None:
+            if self.results.get(key) is result:
+                del self.results[key]
+                self.changed.emit()
+
+        self.results[key] = result
+        if result.outcome.succeeded:
+            QTimer.singleShot(_SUCCESS_KEPT_MS, self, forget)
+
+    def forget_results(self) -> None:
+        self.results.clear()
 
     def request(self, make: Callable[[], AnyAction], bar: OutcomeBar, **options: Any) -> None:
         """Makes the action in the background, because that reads from the disk, then performs it."""
-        in_background(make, lambda action: self.perform(action, bar, **options), bar.tell)
+        in_background(make, lambda action: self.perform(action, bar, **options), bar.fail)
 
     def perform(
         self,
@@ -101,6 +125,7 @@ class _Attempt:
             say=lambda step: on_ui_thread(lambda: bar.say(step), bar),
             tell=lambda part: on_ui_thread(lambda: performer.outcomes.add(part, bar), bar),
             alert=lambda text: on_ui_thread(lambda: performer.notify([str(text)])),
+            set_waiting=lambda waits: on_ui_thread(lambda: performer.set_waiting(action.key, self._progress, waits)),
         )
 
     def make_plan(self) -> None:
@@ -122,6 +147,7 @@ class _Attempt:
 
     def _mark_busy(self) -> None:
         self._performer.under_way = self._performer.under_way | {self._action.key}
+        self._performer.results.pop(self._action.key, None)
         self._bar.begin(self._action.key, self._progress)
         self._performer.changed.emit()
 
@@ -133,7 +159,7 @@ class _Attempt:
     def _on_plan(self, plan: Plan) -> None:
         if self._progress.cancel.is_set():
             self._mark_idle()
-        elif self._has_consent or plan.needed_consent is Consent.NONE:
+        elif self._has_consent or not (plan.needs_dialog or self._is_unasked):
             self.run(plan, is_fresh=True)
         else:
             self._mark_idle()
@@ -162,6 +188,8 @@ class _Attempt:
         undo = result.undo
         if not undo and len(result.parts) == 1:
             undo = result.parts[0].undo
+        if not undo:  # After an undo, the row's button must work again at once.
+            self._performer.keep_result(self._action.key, result.parts[0] if len(result.parts) == 1 else result)
         self._mark_idle(undo)
         if not self._performer.under_way:
             self._performer.outcomes.all_done()

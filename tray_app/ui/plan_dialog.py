@@ -1,82 +1,28 @@
 """The one dialog that confirms a plan."""
 
-import itertools
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QLineEdit, QScrollArea, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
-from tray_app.model.actions import Consent, Plan
-from tray_app.model.plan_outline import OutlineRow, outline
+from tray_app.model.actions import Consent, Plan, Tone
+from tray_app.model.plan_outline import CHANGED
 from tray_app.model.text import shortened, tr
-from tray_app.ui.widgets import Label, Window, button, named, row
-
-_MAX_LINES = 20  # A longer plan scrolls.
-_INDENT = 22
-
-
-class _StepList(QWidget):
-    """A tick box for each step, with its explanations below it."""
-
-    def __init__(self, plan: Plan) -> None:
-        super().__init__()
-        self.boxes: dict[int, QCheckBox] = {}  # by the identity of the step, since ids repeat across levels
-        self._plan = plan
-        self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(0, 0, 0, 0)
-        groups = itertools.groupby(outline(plan), key=lambda line: (line.depth, line.step is not None))
-        for (depth, is_step), rows in groups:
-            if is_step:
-                for step_row in rows:
-                    self._add_step(step_row)
-            else:
-                self._add(depth, Label("\n".join(str(line.text) for line in rows)))
-        self._column.addStretch()
-        self._update_enabled()
-
-    def _add(self, depth: int, *widgets: QWidget) -> None:
-        line = row(*widgets)
-        line.setContentsMargins(depth * _INDENT, 0, 0, 0)
-        line.setStretch(len(widgets) - 1, 1)
-        self._column.addLayout(line)
-
-    def _add_step(self, step_row: OutlineRow) -> None:
-        assert step_row.step
-        box = named(QCheckBox(), step_row.text)
-        box.setChecked(step_row.step.selected)
-        box.toggled.connect(self._update_enabled)
-        self.boxes[id(step_row.step)] = box
-        self._add(step_row.depth, box, _BoxLabel(step_row.text, box))
-
-    def _update_enabled(self) -> None:
-        self._enable_below(self._plan, True)
-
-    def _enable_below(self, plan: Plan, is_enabled: bool) -> None:
-        """Enables the box of each optional step, provided that all the steps that contain it are ticked."""
-        for step in plan.steps:
-            box = self.boxes.get(id(step))
-            if box:
-                box.setEnabled(is_enabled and step.is_optional)
-            self._enable_below(step, is_enabled and self._is_ticked(step))
-
-    def _is_ticked(self, step: Plan) -> bool:
-        box = self.boxes.get(id(step))
-        return box.isChecked() if box else step.selected
-
-    def chosen_plan(self) -> Plan:
-        return self._plan.with_selection(self._is_ticked)
+from tray_app.ui.kit.buttons import Button, Look
+from tray_app.ui.kit.cards import Banner
+from tray_app.ui.kit.diff_view import DiffView
+from tray_app.ui.kit.text import Label, named
+from tray_app.ui.kit.windows import MARGIN, Scroller, Window, row
+from tray_app.ui.step_list import StepList
 
 
-class _BoxLabel(Label):
-    """The text beside a tick box. The box's own text cannot wrap, and reads an ampersand as a shortcut key."""
-
-    def __init__(self, text: object, box: QCheckBox) -> None:
-        super().__init__(text)
-        self._box = box
-
-    def mouseReleaseEvent(self, event: object) -> None:
-        self._box.click()
+def _only_step(plan: Plan) -> Plan | None:
+    """Returns the plan's single step if that has the plan's own title. The dialog then needs no tick box for it."""
+    if len(plan.steps) == 1 and plan.steps[0].selected and plan.steps[0].title == plan.title:
+        return plan.steps[0]
+    return None
 
 
 class PlanDialog(Window):
@@ -86,52 +32,78 @@ class PlanDialog(Window):
     """
 
     def __init__(self, plan: Plan, answered: Callable[[Plan | None], object], over: QWidget) -> None:
-        super().__init__(shortened(plan.question, 80), width=36, height=6)
+        super().__init__(shortened(plan.title, 80), width=33, height=6)
         flags = Qt.WindowType.Dialog | Qt.WindowType.WindowStaysOnTopHint
         # The parent keeps the dialog above its window, even if that is the popup.
         self.setParent(over if over.isVisible() else None, flags)
+        self._plan = plan
         self._answered = answered
         self._agreed: Plan | None = None
         self._is_closed = False
-        self.go = button(str(plan.verb), self._agree)
-        cancel = button(tr("&Cancel"), self.close)
-        self.word = QLineEdit()
-        self.steps = _StepList(plan)
-        self.column.addWidget(Label(plan.question, bold=True))
-        self._add_steps(plan)
+        self.go = Button(str(plan.verb), self._agree, Look.PRIMARY)
+        cancel = Button(tr("Cancel"), self.close)
+        self.word = named(QLineEdit(), tr("To confirm, type its name:"))
+        self._body = Scroller()
+        self._body.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.column.setSpacing(8)
+        self.column.addWidget(Label(plan.question, bold=True, scale=1.2))
+        self.column.addWidget(self._body, 1)
+        self.steps = self._fill_body(plan)
+        self.steps.grown.connect(lambda: QTimer.singleShot(0, self, self._fit))
         needs_word = plan.needed_consent is Consent.TYPED
         if needs_word:
             self._ask_for_word(plan.needed_word)
-        self.column.addLayout(row(None, cancel, self.go))
-        if needs_word:
-            self.word.setFocus()
-        else:
-            cancel.setFocus()
-        self.resize(self.width(), self.column.totalHeightForWidth(self.width()))
-        if over.isVisible():
-            self.move(over.geometry().center() - self.rect().center())
+        self.column.addLayout(row(None, cancel, self.go, spacing=4))
+        (self.word if needs_word else cancel).setFocus()
+        self._fit()
+        self._place_over(over)
 
-    def _add_steps(self, plan: Plan) -> None:
-        max_height = self.fontMetrics().height() * _MAX_LINES
-        if self.steps.heightForWidth(self.width()) <= max_height:
-            self.column.addWidget(self.steps)
-            return
-        scroller = named(QScrollArea(widgetResizable=True), plan.title)
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setWidget(self.steps)
-        scroller.setMinimumHeight(max_height)
-        self.column.addWidget(scroller)
+    def _fill_body(self, plan: Plan) -> StepList:
+        shown = _only_step(plan) or plan
+        lines = list(dict.fromkeys([*plan.lines, *shown.lines]))
+        if plan.is_repeated:
+            banner = Banner()
+            self._body.column.addWidget(banner)
+            banner.display(Tone.WARNING, CHANGED)
+        if lines:
+            self._body.column.addWidget(Label("\n".join(map(str, lines)), tone=Tone.NEUTRAL if shown.steps else None))
+        if shown.appearance.diff:
+            diff = DiffView(max_lines=14)
+            self._body.column.addWidget(diff)
+            diff.show_diff(shown.appearance.diff)
+        steps = StepList(shown, lines)
+        self._body.column.addWidget(steps)
+        return steps
+
+    def _fit(self) -> None:
+        width = self.width()
+        wanted = self.column.totalHeightForWidth(width) + self._body.wanted_height(width - 2 * MARGIN)
+        policy = Qt.ScrollBarPolicy
+        needs_scrolling = wanted > self.tallest
+        self._body.setVerticalScrollBarPolicy(
+            policy.ScrollBarAsNeeded if needs_scrolling else policy.ScrollBarAlwaysOff
+        )
+        self.resize(width, min(wanted, self.tallest))
+        self.setMinimumSize(self.size())
+
+    def _place_over(self, over: QWidget) -> None:
+        available = self.screen().availableGeometry().adjusted(8, 0, -8, -40)
+        centre = over.geometry().center() if over.isVisible() else available.center()
+        corner = centre - self.rect().center()
+        x = max(available.left(), min(corner.x(), available.right() - self.width()))
+        y = max(available.top(), min(corner.y(), available.bottom() - self.height()))
+        self.move(x, y)
 
     def _ask_for_word(self, word: str) -> None:
         """Adds a field in which the user must type the name, to show that they have read it."""
-        self.word.setAccessibleName(tr("Type its name to go on:"))
         self.word.textChanged.connect(lambda typed: self.go.setEnabled(typed.strip() == word))
         self.go.setEnabled(False)
         self.column.addWidget(Label(self.word.accessibleName()))
         self.column.addWidget(self.word)
 
     def _agree(self) -> None:
-        self._agreed = self.steps.chosen_plan()
+        chosen = self.steps.chosen_plan()
+        self._agreed = replace(self._plan, steps=(chosen,)) if _only_step(self._plan) else chosen
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:

@@ -1,137 +1,207 @@
-"""The "Check before quit" window."""
+"""The popup at the tray icon, which says whether the user can quit DSH."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from PySide6.QtCore import QPoint, QRect, Qt, QTimer, Signal
-from PySide6.QtGui import QCloseEvent, QContextMenuEvent, QCursor, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QCheckBox, QFrame, QMenu, QPushButton, QSizePolicy
+from PySide6.QtGui import (
+    QCloseEvent,
+    QContextMenuEvent,
+    QCursor,
+    QGuiApplication,
+    QKeySequence,
+    QPainter,
+    QPaintEvent,
+)
+from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy
 
 from tray_app.model import rendering
-from tray_app.model.findings import Group, Topic, bulk_actions
+from tray_app.model.actions import Action, AnyAction, Tone
+from tray_app.model.findings import NextStep
+from tray_app.model.pages import StartupPage
 from tray_app.model.state import State
-from tray_app.model.text import Ago, msg, plural, tr
+from tray_app.model.text import tr
+from tray_app.model.things import Section
+from tray_app.ui.cause_card import CauseCard, start_blockers
 from tray_app.ui.context import WindowContext
-from tray_app.ui.headline import Headline
-from tray_app.ui.menu import ways_to_quit
-from tray_app.ui.rows import RowList
-from tray_app.ui.widgets import Label, Window, button, enable, present, row, show_menu
+from tray_app.ui.finding_rows import finding_groups, step_choice
+from tray_app.ui.kit import theme
+from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton, show_menu
+from tray_app.ui.kit.cards import Banner, StatusHeader
+from tray_app.ui.kit.row_list import RowList
+from tray_app.ui.kit.text import note_label
+from tray_app.ui.kit.windows import MARGIN, Window, column, present, row
+
+_GAP = 8  # between the popup and the edge of the screen
 
 
 class Popup(Window):
     quit_chosen = Signal()
+    not_now_chosen = Signal()
     request_chosen = Signal(object)  # carries the function that makes the action
     dismissed = Signal()
 
     def __init__(self, context: WindowContext, menu: QMenu) -> None:
-        super().__init__(tr("Check before quit"), width=38, height=12, reusable=True)
-        # The question about a held quit must appear above the terminal in which Ctrl+C was pressed.
-        self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)
+        super().__init__(tr("DSH status"), width=31, height=12, reusable=True)
         self._context = context
         self._anchor = QRect()
+        self._has_frame = True
+        self._is_asked = False  # A quit waits for the user's answer.
         self.state: State | None = None
-        self.bar = context.performer.new_bar()
-        self.headline = Headline()
-        self.findings = RowList(context, self.bar)
-        self.banner = Label(bold=True)
-        self.no_tray = Label(faint=True)
-        self.also_stop = QCheckBox()
-        self.banner.setFrameShape(QFrame.Shape.StyledPanel)
-        self.banner.setMargin(7)
+        self.header = StatusHeader()
+        self.header.display(Tone.NEUTRAL, tr("Checking…"))
+        self._close = Button("×", self.close, Look.LINK)
+        self._close.setAccessibleName(tr("Close"))
+        self.banner = Banner()
+        self.cause = CauseCard(max_details=2)
+        self.findings = RowList(context.performer, self.cause)
         # `_fit` sets the list's height.
         self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        self.more = QPushButton(tr("&Menu"))
-        self.more.setMenu(menu)
-        self.open = button(tr("&Open Closeout"), lambda: context.open(None))
-        self.not_now = button(tr("&Not now"), self.close)
-        self.quit = button(tr("&Quit DSH"), self.quit_chosen.emit)
-        self.start = button(
-            tr("&Start DSH"), lambda: context.performer.request(context.service.start_dsh, self.bar, has_consent=True)
-        )
-        self.ways = button("▾", self._show_ways_to_quit)
+        self._no_tray = note_label()
+        self.bar = context.performer.new_bar()
+        self.open = Button(tr("&Open Closeout"), lambda: context.open(None), Look.LINK)
+        self._menu = Button(tr("&Menu"), lambda: menu.popup(QCursor.pos()), Look.LINK)
+        self.not_now = Button()
+        self.quit = Button()
+        self.ways = MenuButton("▾", self._ways_to_quit)
+        self.ways.setShortcut(QKeySequence("Alt+Down"))
         self.ways.setAccessibleName(tr("Other ways to quit"))
         self.ways.setToolTip(f"{self.ways.accessibleName()} (Alt+↓)")
-        self.ways.setShortcut(QKeySequence("Alt+Down"))
-        self.ways.setFixedWidth(self.fontMetrics().height() * 2)
+        self.end_day = Button()
+        self.start = Button(look=Look.PRIMARY)
         self._lay_out()
         self._fitting = QTimer(self, singleShot=True)
         self._fitting.timeout.connect(self._fit_unless_pointed_at)
         self.findings.drawn.connect(lambda: self._fitting.start(0))
         # The scroll range changes when the outcome bar appears, for example.
         self.findings.verticalScrollBar().rangeChanged.connect(lambda: self._fitting.start(0))
+        self.bar.resized.connect(lambda: self._fitting.start(0))
+        context.performer.changed.connect(self._redisplay)
 
     def _lay_out(self) -> None:
-        for widget in (self.headline, self.banner, self.findings, self.no_tray, self.bar, self.also_stop):
-            self.column.addWidget(widget, stretch=1 if widget is self.findings else 0)
-        buttons = row(self.open, self.more, None, self.not_now, self.start)
-        self.column.addLayout(buttons)
-        split_button = row(self.quit, self.ways)
-        buttons.addLayout(split_button)
-        split_button.setSpacing(1)
-        for optional in (self.banner, self.no_tray, self.also_stop, self.more, self.start, self.quit, self.ways):
-            optional.hide()
-        self.setMinimumWidth(self.width() * 7 // 8)
+        self.column.addLayout(row(self.header, column(self._close, None), stretch=self.header))
+        for widget in (self.banner, self.findings, self._no_tray, self.bar):
+            self.column.addWidget(widget, stretch=int(widget is self.findings))
+        quit_buttons = row(self.quit, self.ways, spacing=0)
+        self.column.addLayout(
+            row(self.open, self._menu, None, self.not_now, quit_buttons, self.end_day, self.start, spacing=3)
+        )
+        self.column.setContentsMargins(MARGIN, MARGIN, MARGIN, MARGIN - 4)
+        self.ways.hide()
+        self.setMinimumWidth(self.width())
+
+    def ask(self, title: str, text: str = "", can_answer: bool = True) -> None:
+        """Says that a quit is waiting. An empty title ends that."""
+        self.banner.display(Tone.WARNING, title, text)
+        was_asked = self._is_asked
+        self._is_asked = bool(title) and can_answer
+        if was_asked != self._is_asked:
+            self._redisplay()
+
+    def _follow(self, step: NextStep) -> None:
+        self._context.follow(step, self.bar)
+
+    def _redisplay(self) -> None:
+        if self.state and self.isVisible():
+            self.display(self.state)
 
     def display(self, state: State) -> None:
         self.state = state
-        report = state.report
-        finding_ids = {finding.id for finding in state.report.findings}
-        dsh_runs = bool(state.hosts or self.banner.text())
-        about = [report.about] if dsh_runs or "no-home" in finding_ids else []
-        if "profile" in finding_ids and not report.topic(Topic.STARTUP):
-            about.append(msg("should start again"))
-        about.append(msg("checked {when}", when=Ago(report.checked_at)))
-        self.headline.display(report, state.headline, " · ".join(map(str, about)))
-        self.findings.display(state.things, dsh_runs)
-        count = len(bulk_actions(report.findings))
-        self.also_stop.setText(
-            str(plural("A&lso stop {n} orphan or leftover", "A&lso stop {n} orphans and leftovers", count))
-        )
-        self.also_stop.setVisible(bool(count and dsh_runs))
-        self.not_now.setText(tr("&Not now") if dsh_runs else tr("Clos&e"))
-        self.not_now.setAccessibleName(self.not_now.text().replace("&", ""))
-        for widget in (self.quit, self.ways):
-            widget.setVisible(dsh_runs)
-        self.start.setVisible("no-processes" in finding_ids and "no-home" not in finding_ids and not dsh_runs)
-        enable(self.start, not report.group(Group.MUST), state.headline)
+        dsh_runs = bool(state.hosts) or self._is_asked
+        self.header.display(state.tone, state.headline, " · ".join(map(str, state.summary)))
+        self._show_cause(state)
+        has_cause = not self.cause.isHidden()
+        things = [thing for thing in state.things if not (has_cause and thing.key == "startup")]
+        self.findings.display(list(finding_groups(things, self._context, self._follow, not state.is_off)))
+        self._show_buttons(state, dsh_runs, has_cause)
 
-    def _show_ways_to_quit(self) -> None:
+    def _perform_at_once(self, make: Callable[[], AnyAction]) -> Callable[[], None]:
+        """The button's own text has said all that the plan would, so no dialog is shown."""
+        return partial(self._context.performer.request, make, self.bar, has_consent=True)
+
+    def _show_cause(self, state: State) -> None:
+        blockers = start_blockers(state.report)
+        step = blockers[0].next if blockers else None
+        show_page = partial(self._context.open, StartupPage())
+        start_safely = partial(self._context.service.start_dsh, is_safe_mode=True)
+        safe_mode = Choice(tr("Start in sa&fe mode"), self._perform_at_once(start_safely)) if state.is_off else None
+        if step and isinstance(step.remedy, Action):
+            self.cause.display(blockers, step_choice(step, self._follow), safe_mode, Choice(tr("&Details"), show_page))
+        else:
+            self.cause.display(blockers, Choice(tr("Fi&x…"), show_page), safe_mode)
+
+    def _start_choice(self, state: State) -> Choice:
+        service = self._context.service
+        if state.to_continue:
+            make = partial(service.start_and_resume, state.to_continue)
+            return Choice(tr("&Start DSH and continue"), self._perform_at_once(make))
+        return Choice(tr("&Start DSH"), self._perform_at_once(service.start_dsh))
+
+    def _show_buttons(self, state: State, dsh_runs: bool, has_cause: bool) -> None:
+        performer = self._context.performer
+        is_free = not performer.waiting and not performer.under_way & {"start", "EndDay"}
+        can_quit = self._is_asked or (dsh_runs and is_free)
+        has_loose_ends = any(thing.section in (Section.LEFT, Section.UNSAVED) for thing in state.things)
+        can_start = state.can_start and is_free and not dsh_runs
+        end_day = Choice(tr("&End the day…"), partial(self.request_chosen.emit, self._context.service.end_day_in_tray))
+        self.not_now.offer(Choice(tr("&Not now"), self.not_now_chosen.emit) if self._is_asked else None)
+        self.quit.offer(Choice(tr("&Quit DSH"), self.quit_chosen.emit) if can_quit else None)
+        self.ways.setVisible(can_quit)
+        self.end_day.offer(end_day if is_free and (dsh_runs or has_loose_ends) else None)
+        self.end_day.set_look(Look.NORMAL if can_start or has_cause else Look.PRIMARY)
+        self.start.offer(self._start_choice(state) if can_start else None)
+
+    def _ways_to_quit(self) -> Iterator[Choice]:
+        service = self._context.service
         if self.state:
-            ways = ways_to_quit(self._context.service, self.state, self.also_stop.isChecked())
-            entries = ((text, partial(self.request_chosen.emit, make)) for text, make in ways)
-            show_menu(self, self.quit.mapToGlobal(self.quit.rect().bottomLeft()), entries)
+            when_idle = partial(service.quit_when_idle, self.state)
+            yield Choice(tr("Quit when idle…"), partial(self.request_chosen.emit, when_idle))
+            yield Choice(tr("Restart…"), partial(self.request_chosen.emit, partial(service.restart, resumes=True)))
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        show_menu(self, event.globalPos(), [(tr("Copy report"), self._copy_report)])
+        show_menu(self, event.globalPos(), [Choice(tr("Copy report"), self._copy_report)])
 
-    def show_no_tray_note(self, is_missing: bool) -> None:
-        """Shows or hides the note that this desktop has no tray, and the button that replaces the tray's menu."""
+    def _copy_report(self) -> None:
+        if self.state:
+            QGuiApplication.clipboard().setText(rendering.as_text(self.state.report))
+            self.bar.tell(tr("The report was copied."))
+
+    def set_has_tray(self, has_tray: bool) -> None:
+        """Without a tray, the popup is a normal window that says so, and has a button for the tray's menu."""
         why = tr(
-            "This desktop has no tray, so Closeout has no icon. It keeps watching when you close this window; start it "
-            "again to come back. On GNOME, the AppIndicator extension adds a tray."
+            "This desktop has no tray, so Closeout has no icon. It keeps watching after you close this window. Start "
+            "it again to come back here. On GNOME, the AppIndicator extension adds a tray."
         )
-        self.no_tray.show_text(why if is_missing else "")
-        self.more.setVisible(is_missing)
+        self._no_tray.show_text("" if has_tray else why)
+        self._menu.setVisible(not has_tray)
+        if not self.isVisible():  # Changing the flags of a visible window would hide it.
+            # On Wayland a window cannot place itself, so the user needs a title bar to move it.
+            self._has_frame = not has_tray or QGuiApplication.platformName().startswith("wayland")
+            self.setWindowFlag(Qt.WindowType.FramelessWindowHint, not self._has_frame)
+            # The question about a held quit must appear above the terminal in which Ctrl+C was pressed.
+            self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)
+            self._close.setVisible(not self._has_frame)
 
     def _fit(self) -> None:
-        """Resizes the popup to its content, up to the screen's height, and keeps it on the screen."""
-        screen = QGuiApplication.screenAt(self._anchor.center()) if self._anchor.isValid() else None
-        if screen is None:
-            screen = QGuiApplication.primaryScreen()
-        available = screen.availableGeometry().adjusted(8, 32, -8, -12)
+        """Resizes the popup to its content, up to the screen's height, and keeps it at the tray icon."""
+        screen = QGuiApplication.screenAt(self._anchor.center()) or QGuiApplication.primaryScreen()
+        available = screen.availableGeometry().adjusted(_GAP, 32 if self._has_frame else _GAP, -_GAP, -_GAP)
         self.column.activate()
-        height_without_findings = self.column.totalHeightForWidth(self.width())
-        height = min(height_without_findings + self.findings.wanted_height(self.width() - 32) + 6, available.height())
+        width = max(self.minimumWidth(), self.column.totalMinimumSize().width())
+        wanted = self.column.totalHeightForWidth(width) + self.findings.wanted_height(width - 2 * MARGIN)
+        height = min(wanted, available.height())
         # A scroll bar that appeared for a moment would narrow the rows, which would then wrap and need the scroll bar.
         policy = Qt.ScrollBarPolicy
         self.findings.setVerticalScrollBarPolicy(
-            policy.ScrollBarAsNeeded if height == available.height() else policy.ScrollBarAlwaysOff
+            policy.ScrollBarAsNeeded if wanted > height else policy.ScrollBarAlwaysOff
         )
-        centre = self._anchor.center() if self._anchor.isValid() else available.center()
-        corner = self.geometry().topLeft() if self.isVisible() else centre - QPoint(self.width(), height) / 2
-        x = min(max(corner.x(), available.left()), available.right() - self.width())
+        centre = available.center() if self._has_frame else self._anchor.center()
+        stays = self._has_frame and self.isVisible()
+        corner = self.geometry().topLeft() if stays else centre - QPoint(width, height) / 2
+        x = min(max(corner.x(), available.left()), available.right() - width)
         y = min(max(corner.y(), available.top()), available.bottom() - height)
-        if height != self.height() or not self.isVisible():
-            self.setGeometry(x, y, self.width(), height)
+        if (width, height) != self.size().toTuple() or not self.isVisible():
+            self.setGeometry(x, y, width, height)
 
     def _fit_unless_pointed_at(self) -> None:
         """Resizes the popup, but waits while the pointer is on a button, so that the button does not move."""
@@ -149,20 +219,26 @@ class Popup(Window):
             handle.setFlag(Qt.WindowType.WindowStaysOnTopHint, is_wanted)
 
     def open_near(self, anchor: QRect) -> None:
-        self._anchor = anchor
         if not self.isVisible():
+            self._anchor = anchor
             self._fit()
         self.stay_on_top(True)
-        self.not_now.setFocus()
+        candidates = (self.not_now, self.start, self.end_day, self.open)
+        next(button for button in candidates if not button.isHidden()).setFocus()
         present(self)
 
-    def _copy_report(self) -> None:
-        if self.state:
-            QGuiApplication.clipboard().setText(rendering.as_text(self.state.report))
-            self.bar.tell(tr("The report was copied."))
+    @property
+    def is_only_a_glance(self) -> bool:
+        """Whether it may close by itself when the user turns to another program."""
+        is_in_use = not (self.banner.isHidden() and self.bar.isHidden()) or self._context.performer.dialogs
+        return not (self._has_frame or is_in_use)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._has_frame:
+            with QPainter(self) as painter:
+                theme.draw_box(painter, self.rect(), None, theme.translucent(theme.text(), 0.3), radius=0)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.bar.clear()
-        self.also_stop.setChecked(False)
         self.dismissed.emit()
         super().closeEvent(event)

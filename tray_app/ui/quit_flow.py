@@ -9,8 +9,7 @@ from PySide6.QtCore import QEventLoop, QObject, QTimer
 from PySide6.QtGui import QSessionManager
 
 from tray_app.model.actions import AnyAction
-from tray_app.model.findings import bulk_actions
-from tray_app.model.state import QUIT_WHEN_IDLE, Hold, State
+from tray_app.model.state import Hold, State
 from tray_app.model.text import tr
 from tray_app.service import TrayService
 from tray_app.ui.performer import Performer
@@ -57,16 +56,29 @@ class QuitFlow(QObject):
         self._popup = popup
         self._show_popup = show_popup
         self._holds: list[Hold] = []
+        self._is_app_asking = False  # The desktop app is showing its own question about the quit.
         # The heartbeat shows that the UI thread is alive. If it hangs, nobody can answer, so the quit must go on.
         self._heartbeat = QTimer(self, interval=500)
         self._heartbeat.timeout.connect(self._beat)
 
     def ask_about(self, hold: Hold | None) -> None:
+        """Opens the popup for a quit. Without a hold it is the desktop app's, which only that app can answer."""
         if hold:
             self._holds.append(hold)
             self._heartbeat.start()
             self._beat()
+        else:
+            self._is_app_asking = True
+            text = tr(
+                "Its question only speaks of running tasks. The real reasons are listed here. To deal with them first, "
+                "cancel the quit in the app."
+            )
+            self._popup().ask(tr("Closeout made the desktop app ask before it quits."), text, can_answer=False)
         self._show_popup()
+
+    def display(self, state: State) -> None:
+        if self._is_app_asking and not state.hosts:
+            self._popup().close()
 
     @property
     def is_holding(self) -> bool:
@@ -77,18 +89,9 @@ class QuitFlow(QObject):
         for hold in self._holds:
             hold.is_attended = True
 
-    @property
-    def is_waiting_to_quit(self) -> bool:
-        return QUIT_WHEN_IDLE in self._popup().bar.running
-
     def request(self, make: Callable[[], AnyAction]) -> None:
         """Offers another way to quit. Once the user has agreed to it, it replaces any held quit."""
-        self._performer.request(make, self._popup().bar, agreed=self._replace_held_quit)
-
-    def _replace_held_quit(self) -> None:
-        self._cancel_held_quits()
-        if self.is_waiting_to_quit:  # The wait may be long, and the popup stays open to show it.
-            self._popup().stay_on_top(False)
+        self._performer.request(make, self._popup().bar, agreed=self.cancel_held_quits)
 
     def _beat(self) -> None:
         """Renews the holds and updates the countdown. Closes the popup once no hold is left."""
@@ -99,38 +102,36 @@ class QuitFlow(QObject):
             self._end_holding()
             self._popup().close()
             return
-        self._popup().banner.show_text(self._banner_text())
+        self._popup().ask(*self._banner_texts())
 
-    def _banner_text(self) -> str:
+    def _banner_texts(self) -> tuple[str, str]:
         deadline = min(hold.deadline for hold in self._holds)
         seconds = max(0, math.ceil(deadline - time.monotonic()))
         if any(isinstance(hold, _Logout) for hold in self._holds):
-            return tr(
-                "You are logging out while DSH is at work. Unless you choose Not now, that goes on in {seconds} s.",
-                seconds=seconds,
-            )
+            text = tr("The logout continues in {seconds} s, unless you choose Not now.", seconds=seconds)
+            return tr("You are logging out while DSH is working."), text
+        text = tr("It quits in {seconds} s, unless you choose Not now or start a step here.", seconds=seconds)
         if all(hold.is_attended for hold in self._holds):
-            return tr("DSH is waiting to quit, for as long as you need.")
-        return tr("DSH is waiting to quit. Unless you choose Not now, it quits in {seconds} s.", seconds=seconds)
+            text = tr("The countdown has stopped. Take as long as you need.")
+        return tr("DSH is waiting to quit."), text
 
     def _end_holding(self) -> list[Hold]:
         """Stops the countdown, and returns the holds that still need an answer."""
         holds = [hold for hold in self._holds if not hold.is_over]
         self._holds = []
         self._heartbeat.stop()
-        self._popup().banner.show_text("")
+        self._is_app_asking = False
+        self._popup().ask("")
         return holds
 
-    def _cancel_held_quits(self) -> None:
+    def cancel_held_quits(self) -> None:
         for hold in self._end_holding():
             hold.answer(False)
 
     def not_now(self) -> None:
         """Keeps DSH running. It cancels any held quit, and any quit that waits until DSH is idle."""
-        self._cancel_held_quits()
-        self._performer.dismiss_question(QUIT_WHEN_IDLE)
-        if self.is_waiting_to_quit:
-            self._popup().bar.running[QUIT_WHEN_IDLE].cancel.set()
+        self._performer.cancel_waits()
+        self._popup().close()
 
     def quit_chosen(self) -> None:
         """Handles "Quit DSH". A held quit is allowed to go on; otherwise, or at a logout, Closeout quits DSH."""
@@ -138,12 +139,9 @@ class QuitFlow(QObject):
         state = popup.state
         if state is None:
             return
-        also_stop = popup.also_stop.isChecked()
         holds = self._end_holding()
         if not holds or any(isinstance(hold, _Logout) for hold in holds):
-            self._performer.perform(self._service.quit_now(state, also_stop, at_once=bool(holds)), popup.bar)
-        elif also_stop:
-            self._performer.perform(self._service.stop_all(bulk_actions(state.report.findings)), popup.bar)
+            self._performer.perform(self._service.quit_now(state, at_once=bool(holds)), popup.bar)
         for hold in holds:
             self._service.allow_held_quit(hold)
         if holds:

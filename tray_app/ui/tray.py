@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Callable
 
-from PySide6.QtCore import QObject, QRect, QTimer, Signal
-from PySide6.QtGui import QIcon
+from PySide6.QtCore import QObject, QPoint, QRect, QSize, QTimer, Signal
+from PySide6.QtGui import QCursor, QGuiApplication, QIcon
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
 from tray_app.model.state import Badge, State
 from tray_app.model.text import shortened, tr
 from tray_app.ui import badge
-from tray_app.ui.widgets import for_notification
+from tray_app.ui.kit.text import for_notification
 
 
 class Tray(QObject):
@@ -22,6 +22,7 @@ class Tray(QObject):
         self.icon: QSystemTrayIcon | None = None
         self.badge = Badge.DIMMED, 0
         self._menu = menu
+        self._clicked_at: QPoint | None = None
         self._tooltip = tr("Checking…")
         self._on_message_click: Callable[[], object] = self.clicked.emit
         self._waiting = QTimer(self, interval=2000)
@@ -35,7 +36,15 @@ class Tray(QObject):
 
     @property
     def place(self) -> QRect:
-        return self.icon.geometry() if self.icon else QRect()
+        """Where the icon is. Most Linux panels do not tell, so the last click on it or a screen corner must do."""
+        geometry = self.icon.geometry() if self.icon else QRect()
+        if geometry.isValid():
+            return geometry
+        screen = QGuiApplication.primaryScreen()
+        available = screen.availableGeometry()
+        has_panel_below = available.bottom() < screen.geometry().bottom() and available.top() == screen.geometry().top()
+        corner = available.bottomRight() if has_panel_below else available.topRight()
+        return QRect(corner if self._clicked_at is None else self._clicked_at, QSize(1, 1))
 
     def _show_if_possible(self) -> None:
         """Makes the icon once the desktop has a tray.
@@ -56,13 +65,14 @@ class Tray(QObject):
     def _activated(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         # On macOS a click opens the menu instead.
         if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":
+            self._clicked_at = QCursor.pos()
             self.clicked.emit()
 
-    def display(self, state: State) -> None:
+    def display(self, state: State, is_waiting: bool) -> None:
         previous_badge = self.badge
-        self.badge = state.badge
+        self.badge = (Badge.WAITING, 0) if is_waiting else state.badge
         previous_tooltip = self._tooltip
-        self._tooltip = str(state.headline)
+        self._tooltip = tr("Closeout is waiting for DSH to finish its work") if is_waiting else str(state.headline)
         if self.icon and previous_badge != self.badge:
             self.icon.setIcon(badge.tray_icon(*self.badge))
         if self.icon and previous_tooltip != self._tooltip:

@@ -2,85 +2,80 @@
 
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QPushButton, QVBoxLayout
+from msgspec.structs import replace
+from PySide6.QtCore import Qt
 
+from tray_app.model.actions import Tag, Tone
 from tray_app.model.text import msg, tr
 from tray_app.model.views import Part, Setup
-from tray_app.ui import badge
 from tray_app.ui.context import WindowContext
-from tray_app.ui.headline import Headline
+from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.cards import Card, StatusHeader
+from tray_app.ui.kit.rows import Line, Row
+from tray_app.ui.kit.text import Label, note_label
+from tray_app.ui.kit.windows import Window, row
 from tray_app.ui.threads import in_background
-from tray_app.ui.widgets import Label, Window, button, enable, row
+
+
+def _lines() -> dict[Part, tuple[Line, str]]:
+    """Returns the row of each part, and the text of the button that sets it up."""
+    companion = tr(
+        "A small plugin for DSH. It lets Closeout stop a quit that would lose work, see which session changed which "
+        "file, and continue an interrupted turn. It adds one entry to DSH's patch file."
+    )
+    autostart = tr("Closeout can only protect a quit while it is running.")
+    return {
+        Part.COMPANION: (Line(key="", title=tr("Companion plugin"), note=companion, icon="plugin"), tr("&Install")),
+        Part.AUTOSTART: (Line(key="", title=tr("Start at login"), note=autostart, icon="restart"), tr("&Turn on")),
+    }
 
 
 class Welcome(Window):
     def __init__(self, context: WindowContext) -> None:
-        super().__init__(tr("Welcome to Closeout"), width=36, height=20)
+        super().__init__(tr("Welcome to Closeout"), width=33, height=10)
         self._context = context
-        self.bar = context.performer.new_bar()
-        self.found = Label(bold=True)
         # An action may still report to the bar after the window has closed.
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose, False)
-        headline = Headline()
+        self.bar = context.performer.new_bar()
+        self.header = StatusHeader()
+        self.header.display(Tone.NEUTRAL, tr("Welcome to Closeout"))
         about = tr(
-            "Before you quit DSH or delete a session, it tells you what would be lost or left running, and whether DSH "
-            "will start again. Its icon is in the tray: open it before you quit."
+            "Closeout sits in the tray and watches DSH. Before you quit, it shows what would be lost or left running, "
+            "and whether DSH will start again. When you are done for today, click its icon and choose End the day."
         )
-        headline.display(None, tr("Closeout watches DSH for you"), about)
-        headline.icon.setPixmap(badge.app_icon().pixmap(QSize(40, 40), self.devicePixelRatio()))
-        self.column.setSpacing(14)
-        self.column.addWidget(headline)
-        self.column.addWidget(self.found)
-        companion = tr(
-            "A small plugin in DSH. With it, a Ctrl+C that would lose work waits for you, Closeout knows which session "
-            "changed what, and it can restart DSH and have sessions carry on. It adds one row to DSH's patch file."
-        )
-        self.buttons = {
-            Part.COMPANION: self._add_part(Part.COMPANION, tr("The companion"), companion, tr("&Install")),
-            Part.AUTOSTART: self._add_part(
-                Part.AUTOSTART,
-                tr("Start at login"),
-                tr("Closeout can only step in at a quit while it runs."),
-                tr("&Turn on"),
-            ),
-        }
-        self.column.addWidget(self.bar)
+        card = Card()
+        self.rows = {part: Row(line) for part, (line, _) in _lines().items()}
+        for part_row in self.rows.values():
+            card.rows.addWidget(part_row)
+        self.done = Button(tr("&Done"), self.close)
+        for widget in (self.header, Label(about), card, self.bar):
+            self.column.addWidget(widget)
         self.column.addStretch()
-        foot = row(Label(tr("Both can be changed in Settings."), faint=True), button(tr("&Done"), self.close))
-        self.column.addLayout(foot)
-        foot.setStretch(0, 1)
-        self.bar.finished.connect(self._read)
-        self._read()
+        hint = note_label(tr("You can change both in Settings."))
+        self.column.addLayout(row(hint, self.done, stretch=hint))
+        self.bar.finished.connect(self.refresh)
+        self.refresh()
 
-    def _add_part(self, part: Part, name: str, why: str, verb: str) -> QPushButton:
-        """Adds a part's name, its explanation and the button that sets it up. Returns the button."""
-        make = partial(self._context.service.set_up, part, True)
-        install_button = button(verb, lambda: self._context.performer.request(make, self.bar, has_consent=True))
-        why_label = Label(why)
-        part_column = QVBoxLayout()
-        self.column.addLayout(part_column)
-        part_column.setSpacing(2)
-        head = row(Label(name, bold=True), install_button)
-        part_column.addLayout(head)
-        part_column.addWidget(why_label)
-        head.setStretch(0, 1)
-        return install_button
+    def refresh(self) -> None:
+        in_background(self._context.service.setup, self._display, self.bar.fail, self)
 
-    def _read(self) -> None:
-        in_background(self._context.service.setup, self._display, self.bar.tell, self)
+    def _set_up(self, part: Part) -> None:
+        self._context.performer.request(partial(self._context.service.set_up, part, True), self.bar, has_consent=True)
 
     def _display(self, setup: Setup) -> None:
-        missing = msg(
-            "No DSH was found at {home}. Closeout notices when one starts; Settings can name another home.",
-            home=setup.home,
+        found = tr("DSH was found at {home}.", home=setup.home)
+        missing = tr("DSH was not found at {home}. Start it once, or name its folder in Settings.", home=setup.home)
+        self.header.display(
+            Tone.GOOD if setup.has_home else Tone.NEUTRAL, self.windowTitle(), found if setup.has_home else missing
         )
-        self.found.show_text(msg("DSH was found at {home}.", home=setup.home) if setup.has_home else missing)
-        for part, install_button in self.buttons.items():
-            is_installed = part in setup.parts
-            can_install = not is_installed and (setup.has_home or part is Part.AUTOSTART)
-            why_not = tr("It is set up.") if is_installed else missing
-            enable(install_button, can_install, why_not)
-            if is_installed:
-                install_button.setText(tr("In place"))
-        self.resize(self.width(), self.column.totalHeightForWidth(self.width()))
+        buttons = []
+        for part, (line, verb) in _lines().items():
+            if part in setup.parts:
+                line = replace(line, tone=Tone.GOOD, tags=(Tag(msg("On"), Tone.GOOD),))
+            elif setup.has_home or part is Part.AUTOSTART:
+                line = replace(line, button=Choice(verb, partial(self._set_up, part)))
+                buttons.append(self.rows[part].button)
+            self.rows[part].display(line, self._context.performer)
+        for position, button in enumerate([*buttons, self.done]):
+            button.set_look(Look.NORMAL if position else Look.PRIMARY)
+        self.resize(self.width(), max(self.height(), self.column.totalHeightForWidth(self.width())))

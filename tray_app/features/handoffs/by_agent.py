@@ -49,6 +49,7 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
     """Writes the handoff's skeleton if there is none, and asks the agent to fill it in."""
 
     writing: WriteDocument
+    waits: bool = False  # It returns only once the agent has finished, as it must before a quit.
 
     @property
     def label(self) -> Message:
@@ -116,6 +117,8 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
             text = msg("No agent could be asked ({cause}). Paste this prompt into DSH.", cause=error.cause)
             return Result(Outcome.DONE, text, details=HandoffRequestDetails(False, prompt, plan.path), to_paste=prompt)
         text = msg("the agent was asked to fill in {path}", path=plan.path)
+        if self.waits and not draft:
+            self._await_turn(host, progress)
         if draft:
             self._collect_draft(draft, plan.path, host, progress)
             if not skeleton.is_untouched(read_document(plan.path)):

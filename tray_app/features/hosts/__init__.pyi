@@ -1,12 +1,12 @@
 from .ending import QuitHost
-from .idle import WaitUntilIdle
+from .idle import WaitUntilIdle, sessions_with_long_commands
 from .jobs import job_details, stop_jobs
 from .launching import port_of
 from .memory_rules import MEMORY_CHECK, OUTDATED
 from .opening import OpenDsh
 from .pending_restart import PENDING_RESTART_CHECK, pending_restart_marker
 from .restarting import Restart
-from .resuming import ResumeSession
+from .resuming import ResumeSession, StartAndResume
 from .starting import StartDsh, StartInSafeMode
 
 __all__ = [
@@ -17,11 +17,13 @@ __all__ = [
     "QuitHost",
     "Restart",
     "ResumeSession",
+    "StartAndResume",
     "StartDsh",
     "StartInSafeMode",
     "WaitUntilIdle",
     "job_details",
     "pending_restart_marker",
     "port_of",
+    "sessions_with_long_commands",
     "stop_jobs",
 ]

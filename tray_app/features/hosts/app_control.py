@@ -28,8 +28,9 @@ def quit_app(window: AppWindow, progress: Progress) -> None:
         attempt(lambda: programs.run(["/usr/bin/osascript", "-e", script], timeout=60), None)
     progress.say(desktop_app.how_to_quit())
     deadline = time.monotonic() + PATIENCE
-    while not window.is_gone:
-        if time.monotonic() > deadline:
-            raise Refused(msg("the desktop app is still open. {how}", how=desktop_app.how_to_quit()))
-        progress.cancel.wait(0.2)
-        progress.stop_if_cancelled()
+    with progress.waiting():
+        while not window.is_gone:
+            if time.monotonic() > deadline:
+                raise Refused(msg("the desktop app is still open. {how}", how=desktop_app.how_to_quit()))
+            progress.cancel.wait(0.2)
+            progress.stop_if_cancelled()

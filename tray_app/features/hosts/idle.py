@@ -2,8 +2,12 @@
 
 from msgspec import Struct
 
+from tray_app.dsh.activity import Activity
 from tray_app.dsh.companion import HostMemory
+from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.sessions import Session
+from tray_app.engine.jobs import attempt
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
@@ -26,6 +30,7 @@ def _read_activity(dsh: DshFacts) -> _Activity:
             raise Unreadable(memory)
         if memory and memory.sessions is not None:
             activity.busy |= {loaded.id for loaded in memory.sessions if loaded.status == "running" or loaded.queued}
+            activity.busy |= {job.session or "" for job in memory.jobs or () if job.is_long_command}
             activity.asking |= {item.session or "" for item in memory.waiting or ()}
         else:
             needs_logs = True
@@ -35,13 +40,29 @@ def _read_activity(dsh: DshFacts) -> _Activity:
     return activity
 
 
+def sessions_with_long_commands(dsh: DshFacts) -> set[str | None]:
+    """The sessions that will go on working once a command has finished, which DSH made a job because it ran long."""
+    memories = [memory for memory in attempt(lambda: dsh.host_memory, {}).values() if isinstance(memory, HostMemory)]
+    return {job.session for memory in memories for job in memory.jobs or () if job.is_long_command}
+
+
+def _runs_a_long_command(session: Session, dsh: DshFacts) -> bool:
+    if not dsh.host_that_holds(session.log):
+        return False
+    [activity] = Digests(Activity).read([session.log])
+    if isinstance(activity, Unreadable):
+        raise activity
+    return activity.runs_a_long_command
+
+
 def _add_activity_from_logs(activity: _Activity, dsh: DshFacts) -> None:
     for log, cause in dsh.sessions.unreadable:
         if dsh.host_that_holds(log):
             raise Unreadable(cause)
     for session in dsh.sessions.sessions:
         summary = session.summary
-        if dsh.is_running(session) or (any(summary.queued.values()) and dsh.host_that_holds(session.log)):
+        is_due = any(summary.queued.values()) or _runs_a_long_command(session, dsh)
+        if dsh.is_running(session) or (is_due and dsh.host_that_holds(session.log)):
             activity.busy.add(session.id)
             if summary.open_approvals or summary.open_questions:
                 activity.asking.add(session.id)
@@ -58,16 +79,18 @@ class WaitUntilIdle(Action[Plan], frozen=True):
     def plan(self) -> Plan:
         if self.is_second_wait:
             return Plan(title=msg("Wait again, if a turn has begun meanwhile"), consent=Consent.NONE)
-        lines = [msg("A job that still runs then ends with DSH.")]
+        lines = []
         for memory in self.dsh.fresh().host_memory.values():
-            if isinstance(memory, HostMemory):
-                for job in memory.jobs or ():
-                    lines.append(msg("It does not wait for the job {name}.", name=job.description or job.id))
-        title = msg("Wait until no turn runs and nothing is queued")
+            for job in (memory.jobs or ()) if isinstance(memory, HostMemory) else ():
+                if not job.is_long_command:
+                    text = msg("The background job “{name}” is not waited for. It ends with DSH.")
+                    lines.append(text.filled(name=job.description or job.id))
+        title = msg("Wait for running turns and their commands to finish")
         return Plan(title=title, lines=tuple(lines), consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        _wait_until_idle(self.dsh, progress)
+        with progress.waiting():
+            _wait_until_idle(self.dsh, progress)
         return done(msg("DSH is idle."))
 
 

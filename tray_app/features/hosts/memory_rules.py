@@ -51,12 +51,16 @@ REMINDERS = Kind(
 NOTHING_OPEN = Kind("host-memory", Group.FINE, msg("No jobs, terminals or approvals are open"))
 PARTIAL = Kind("host-memory-partial", Group.SKIPPED, msg("This DSH does not tell about its {sections}"))
 NO_COMPANION = Kind(
-    "no-companion", Group.SKIPPED, msg("Jobs, terminals and approvals can only be seen with the companion plugin")
+    "no-companion",
+    Group.SKIPPED,
+    msg("Jobs, terminals and approvals can only be seen with the companion plugin"),
+    topic=Topic.SETUP,
 )
 OUTDATED = Kind(
     "companion-outdated",
     Group.SKIPPED,
-    msg("The companion is from another version, and cannot do all that this one can"),
+    msg("The companion plugin needs an update"),
+    topic=Topic.SETUP,
 )
 UNCHECKED = unchecked("host-memory", msg("Jobs, terminals and approvals"))
 
@@ -161,7 +165,10 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         if isinstance(memory, Message):
             yield replace(UNCHECKED.failed(memory, host.pid), host=host.pid)
         elif memory is None:
-            yield NO_COMPANION.found(host.pid, _install_companion(host))
+            note = msg("With it, Closeout can catch a quit and see running jobs.")
+            yield NO_COMPANION.found(
+                host.pid, _install_companion(host), label=msg("The companion plugin is not running"), note=note
+            )
         else:
             yield from _check_host(dsh, host, memory)
             if not _has_current_companion(dsh).get(host.home, True):

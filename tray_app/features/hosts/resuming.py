@@ -1,7 +1,8 @@
 """Asks a session whose turn was interrupted to continue."""
 
 import time
-from pathlib import Path
+
+from msgspec.structs import replace
 
 from tray_app.dsh import companion
 from tray_app.dsh.facts import DshFacts
@@ -9,11 +10,13 @@ from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.jobs import attempt
-from tray_app.engine.steps import Batch, step
+from tray_app.engine.steps import Batch, Composite, step
+from tray_app.features.hosts import cut_commands
 from tray_app.features.hosts.starting import StartDsh
+from tray_app.features.leftovers import Leftover
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.options import SessionOptions
-from tray_app.model.problems import Refused, Unreadable
+from tray_app.model.problems import Problem, Refused, Unreadable
 from tray_app.model.text import Message, msg, tr
 from tray_app.system import folders
 from tray_app.system.lock import locked
@@ -30,12 +33,18 @@ def interrupted_sessions(dsh: DshFacts) -> list[Session]:
     ]
 
 
-class ResumeSession(SessionAction[Plan], frozen=True):
+class ContinuePlan(Plan, frozen=True, kw_only=True):
+    commands: list[Leftover]  # those of the interrupted turn that still run
+
+
+class ResumeSession(SessionAction[ContinuePlan], frozen=True):
     """Asks one session to continue its interrupted turn. It starts DSH first, if that is needed."""
+
+    follows_a_start: bool = False  # An earlier step of the same plan starts DSH.
 
     @property
     def label(self) -> Message:
-        return msg("Carry on…")
+        return msg("Continue…")
 
     def _read(self) -> tuple[Session, DshFacts]:
         facts = SessionFacts(SessionOptions(self.dsh.home, self.session), self.dsh.fresh())
@@ -48,33 +57,42 @@ class ResumeSession(SessionAction[Plan], frozen=True):
             raise Refused(msg("it has no turn that was cut off"))
         return session, dsh
 
-    def plan(self) -> Plan:
+    def plan(self) -> ContinuePlan:
         session, dsh = self._require_interrupted()
-        steps: tuple[Plan, ...] = ()
+        commands = attempt(lambda: cut_commands.commands_of_last_turn(session, dsh), [])
+        steps = list(cut_commands.steps_for(commands, self.dsh))
         if not dsh.hosts_for(session.log):
-            if not companion.plugin_file(Path(session.log.path).parents[3]).exists():
+            if not companion.plugin_file(session.home).exists():
                 raise Refused(msg("that takes the companion; `closeout companion install` adds it"))
-            starting = StartDsh(self.dsh)
-            steps = (step(starting, starting.plan(), is_required=True),)
-        return Plan(
-            title=msg("Carry on with {session}", session=session.name),
-            lines=(msg("Its agent is asked once, which costs a model turn."),),
+            if not self.follows_a_start:
+                starting = StartDsh(self.dsh)
+                steps.append(step(starting, starting.plan(), is_required=True))
+        return ContinuePlan(
+            title=msg("Continue {session}", session=session.name),
+            lines=(msg("This uses one model turn."),),
             touches=Touches(resources=(self.key,)),
-            verb=msg("&Carry on"),
-            steps=steps,
+            verb=msg("&Continue"),
+            steps=tuple(steps),
+            commands=commands,
         )
 
-    def run(self, plan: Plan, progress: Progress) -> Result:
+    def run(self, plan: ContinuePlan, progress: Progress) -> Result:
         session, dsh = self._require_interrupted()
-        for start in plan.steps:
-            if start.action and not dsh.hosts_for(session.log):  # An earlier session's step may have started DSH.
-                start.action.run(start, progress)
+        for first in plan.selected_steps:
+            assert first.action
+            is_started = isinstance(first.action, StartDsh) and dsh.hosts_for(
+                session.log
+            )  # by an earlier session's step
+            result = None if is_started else first.action.run(first, progress)
+            if result and not result.outcome.succeeded:
+                raise Problem(result.detail)
         with locked(folders.data() / "resume.lock", patience=_LOGGED_WITHIN):
             session, dsh = self._require_interrupted()
             text = tr(
                 "DSH ended in the middle of your last turn. Check what had taken effect, then carry on with the task."
             )
-            companion.prompt(dsh.hosts_for(session.log), text, session.id)
+            note = cut_commands.note_for_agent(plan.commands)
+            companion.prompt(dsh.hosts_for(session.log), f"{text} {note}".strip(), session.id)
             deadline = time.monotonic() + _LOGGED_WITHIN
             while self._read()[0].summary.turns == session.summary.turns:
                 if time.monotonic() > deadline:
@@ -107,4 +125,31 @@ class ResumeInterruptedTurns(Action[ResumePlan], frozen=True):
             session for session in dsh.sessions.sessions if session.id in plan.sessions and dsh.is_interrupted(session)
         ]
         batch = Batch(tuple(ResumeSession(self.dsh, session.id) for session in interrupted))
-        return batch.run(batch.plan(), progress)
+        # The restart's plan did not offer to wait for a command or to stop it. The agent is still told of it.
+        prompts_only = batch.plan().with_selection(lambda item: isinstance(item.action, ResumeSession))
+        return batch.run(prompts_only, progress)
+
+
+class StartAndResume(Composite[Plan], frozen=True):
+    """Starts DSH, and asks interrupted sessions to continue: those that are named, or else all."""
+
+    dsh: DshFacts
+    sessions: tuple[str, ...] | None = None  # The popup names those that it has shown, and then needs no dialog.
+
+    @property
+    def label(self) -> Message:
+        return msg("&Start DSH and continue")
+
+    @property
+    def key(self) -> str:
+        return "start"
+
+    def plan(self) -> Plan:
+        dsh = self.dsh.fresh()
+        steps = [] if dsh.hosts else [step(StartDsh(self.dsh), is_required=True)]
+        for session in interrupted_sessions(dsh):
+            if self.sessions is None or session.id in self.sessions:
+                steps.append(step(ResumeSession(self.dsh, session.id, follows_a_start=True)))
+        if self.sessions is not None:
+            steps = [replace(item, consent=Consent.NONE) for item in steps]
+        return Plan(title=msg("Start DSH and continue"), consent=Consent.NONE, verb=self.label, steps=tuple(steps))

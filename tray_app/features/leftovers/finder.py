@@ -226,7 +226,7 @@ def records(dsh: DshFacts) -> dict[int, ProcessInfo]:
 
 
 @fact(max_age=LIVE)
-def leftovers(dsh: DshFacts) -> list[Leftover]:
+def running_leftovers(dsh: DshFacts) -> list[Leftover]:
     """The leftovers of the chosen DSH home, or of every home if none is chosen."""
     chosen = chosen_home(dsh.settings)
 

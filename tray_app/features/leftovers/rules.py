@@ -6,7 +6,7 @@ from pathlib import Path
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
-from tray_app.features.leftovers.finder import Leftover, leftovers
+from tray_app.features.leftovers.finder import Leftover, running_leftovers
 from tray_app.features.leftovers.stop import MarkMeantToStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
@@ -72,7 +72,7 @@ def _describe(leftover: Leftover, dsh: DshFacts) -> Finding:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    running = leftovers(dsh)
+    running = running_leftovers(dsh)
     for leftover in running:
         yield _describe(leftover, dsh)
     if not running:
@@ -96,5 +96,5 @@ def details(dsh: DshFacts) -> list[LeftoverDetails]:
             cwd=leftover.cwd,
             meant_to_stay=leftover.is_meant_to_stay,
         )
-        for leftover in attempt(lambda: leftovers(dsh), [])
+        for leftover in attempt(lambda: running_leftovers(dsh), [])
     ]

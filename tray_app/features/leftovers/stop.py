@@ -8,7 +8,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.engine.killing import KillProcesses
 from tray_app.engine.steps import Batch, NoOp
-from tray_app.features.leftovers.finder import Leftover, leftovers, records
+from tray_app.features.leftovers.finder import Leftover, records, running_leftovers
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case
@@ -75,7 +75,7 @@ class StopLeftover(Action[Plan], frozen=True):
         record = records(dsh).get(seen.pid)
         if record is None or not is_same_start_time(record.started_at, seen.started_at):
             return GONE
-        current = next((leftover for leftover in leftovers(dsh) if seen.pid in leftover.members), None)
+        current = next((leftover for leftover in running_leftovers(dsh) if seen.pid in leftover.members), None)
         if current is None or not (current.is_certain or self.is_chosen):
             return Result(Outcome.REFUSED, msg("not stopped, because it is no longer a leftover or may be yours"))
         processes = [records(dsh)[pid].process for pid in current.members]
@@ -102,7 +102,7 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batc
             return NoOp.named(pid, Result(Outcome.REFUSED, msg("not stopped, because it is not a leftover of DSH")))
         return NoOp.named(pid, GONE)
 
-    running = leftovers(dsh)
+    running = running_leftovers(dsh)
     bulk = (StopLeftover(dsh, leftover, is_chosen=False) for leftover in running if everything and leftover.is_certain)
     kill = msg("A process that has not ended after {seconds} s is killed only on a second yes, or with --force.")
     lines = (kill.filled(seconds=round(PATIENCE)),) if CAN_ASK_TO_END else ()
@@ -142,7 +142,7 @@ class MarkMeantToStay(Action[Plan], frozen=True):
 
 def mark_meant_to_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> Batch:
     by_pid: dict[int, Leftover] = {}
-    for leftover in leftovers(dsh):
+    for leftover in running_leftovers(dsh):
         by_pid |= dict.fromkeys(leftover.members, leftover)
     unknown = Result(Outcome.REFUSED, msg("it is not a leftover of DSH"))
     return Batch(

@@ -12,7 +12,6 @@ from tray_app.features.hosts import QuitHost, WaitUntilIdle
 from tray_app.model.actions import Consent, Plan, Progress, Result, Target
 from tray_app.model.findings import bulk_actions
 from tray_app.model.reports import Report, Verdict
-from tray_app.model.state import QUIT_WHEN_IDLE
 from tray_app.model.text import Message, msg
 
 
@@ -65,7 +64,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
         request = self.request
         report, hosts = request.look()
         known = {finding.key for finding in request.shown.findings}
-        news = [reason for reason in report.reasons_to_ask(set()) if reason.key not in known]
+        news = [reason for reason in replace(report, seen=frozenset()).reasons_to_ask() if reason.key not in known]
         lines = [reason.text for reason in news]
         quits = [step(QuitKnowingly(host, confirmed_quit_pids=request.confirmed_quit_pids)) for host in hosts]
         stops = list(self._stops())
@@ -96,7 +95,7 @@ class QuitWhenIdle(QuitDsh, frozen=True):
 
     @property
     def key(self) -> str:
-        return QUIT_WHEN_IDLE
+        return "quit when idle"
 
     @property
     def target(self) -> Target:

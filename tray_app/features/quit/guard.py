@@ -108,4 +108,4 @@ class HeldQuit:
 
     def answer(self, proceed: bool) -> None:
         self.is_over = True
-        self._guard.send("answer", id=self.id, proceed=proceed, why=tr("Closeout: DSH carries on."))
+        self._guard.send("answer", id=self.id, proceed=proceed, why=tr("Closeout: this Ctrl+C was cancelled."))

@@ -12,22 +12,20 @@ from tray_app.engine.jobs import Job, attempt
 from tray_app.features.quit.guard import Guard, HeldQuit
 from tray_app.features.quit.notices import archive_notice
 from tray_app.features.quit.tool_calls import ToolCalls
-from tray_app.model.findings import Finding, Group, Topic, Weight
+from tray_app.model.findings import Group, Topic, Weight
+from tray_app.model.reports import Report
 from tray_app.model.state import Listener, State
-from tray_app.model.text import Message, msg, plural
+from tray_app.model.text import Message, msg, plural, verbatim
 
 _DESKTOP_PATIENCE = 1.25  # seconds; the companion gives up a little later
 
 
-def _summarize_reasons(reasons: list[Finding]) -> Message:
-    if any(reason.group is Group.MUST for reason in reasons):
+def reason_for_holding(report: Report) -> Message:
+    """Returns the words for the line in DSH's terminal."""
+    if report.group(Group.MUST):
         return msg("DSH would not start again")
-    count = sum(reason.weight is not Weight.FAULT for reason in reasons)
-    if count:
-        return plural(
-            "{n} thing would be interrupted or left behind", "{n} things would be interrupted or left behind", count
-        )
-    return msg("not everything could be checked")
+    parts = [plural("{n} thing needs you", "{n} things need you", report.count)] if report.count else []
+    return verbatim((*parts, *report.activity)) if parts or report.activity else msg("not everything could be checked")
 
 
 class Guards:
@@ -52,7 +50,7 @@ class Guards:
             # The recorder loads while the model thinks. Otherwise the first tool call might not be recorded.
             self._tool_calls.prepare()
         for pid, guard in self._guards.items():
-            reasons = state.report.reasons_to_ask(state.seen, pid)
+            reasons = state.report.reasons_to_ask(pid)
             wanted = {
                 "SIGINT": state.settings.hold_ctrl_c,
                 "record": state.settings.record_work,
@@ -82,13 +80,13 @@ class Guards:
     def _quit_held(self, hold: HeldQuit) -> None:
         """Lets a held quit go on if a fresh check finds no reason against it. Otherwise it asks the user."""
         state = self._check_now()
-        reasons = state.report.reasons_to_ask(state.seen, hold.pid)
+        reasons = state.report.reasons_to_ask(hold.pid)
         if not reasons:
             hold.answer(proceed=True)
         elif not hold.is_over:
             hold.only_for_faults = all(reason.weight is Weight.FAULT for reason in reasons)
             text = msg("Closeout is holding this quit: {why}. Answer in its window, or press Ctrl+C again to quit now.")
-            hold.explain(str(text.filled(why=_summarize_reasons(reasons))))
+            hold.explain(str(text.filled(why=reason_for_holding(state.report))))
             self._listener.ask_about_quit(hold)
 
     def _desktop_asked(self, guard: Guard, event: dict[str, Any]) -> None:
@@ -101,7 +99,7 @@ class Guards:
         is_at_stake = True
         if check.wait(time_left):
             state = check.result()
-            is_at_stake = bool(state.report.reasons_to_ask(state.seen, guard.pid))
+            is_at_stake = bool(state.report.reasons_to_ask(guard.pid))
         guard.send("answer", id=event["id"], proceed=not is_at_stake)
         if is_at_stake:
             self._listener.ask_about_quit(None)

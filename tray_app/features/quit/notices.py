@@ -24,7 +24,7 @@ _WAS_UP = 20  # seconds; a DSH that ends sooner than this failed to start
 def _left_behind(state: State, since: float) -> list[Message]:
     """Describes the leftovers and Agent Windows that appeared since the given time and need attention."""
     lines = []
-    for finding in state.report.needing_attention(state.seen):
+    for finding in state.report.needing_attention():
         if finding.kind.topic in (Topic.LEFTOVERS, Topic.WINDOWS) and (finding.since or 0) >= since:
             lines.append(finding.text)
     return lines
@@ -55,16 +55,15 @@ class Notices:
             return
         running = {host.pid: host.started_at for host in hosts}
         report = state.report
-        needing_attention = report.needing_attention(state.seen)
+        needing_attention = report.needing_attention()
         gone = {pid: started_at for pid, started_at in self._hosts.items() if pid not in running}
         notice = self._after_quit(gone, state) if gone else None
         if notice:
             yield notice
-        else:
+        if notice is None or not notice.lines:
             news = [finding.text for finding in needing_attention if self._is_news(finding)]
             if news:
-                title = state.headline if report.group(Group.MUST) else Group.GLANCE.heading
-                yield Notice(title, first_few(news, _LINES))
+                yield Notice(state.headline, first_few(news, _LINES))
         signatures = [finding.signature for finding in needing_attention]
         # A fault may only hide a finding, which must not be announced again when it comes back.
         lapsed = () if report.faults else self._seen.announced - set(signatures)
@@ -122,11 +121,12 @@ class Notices:
                 title = msg("DSH has crashed, and would not start again")
             else:
                 title = msg("DSH has quit, and would not start again")
-            return Notice(title, first_few([blockers[0].text, *lines], _LINES))
+            return Notice(title, first_few([blockers[0].text, *lines], _LINES), is_about_quit=True)
         if not lines and not any(time.time() - started_at / 1000 > _WAS_UP for started_at in crashed):
-            return None
+            # Without lines, it is only shown if there is unsaved work to add.
+            return Notice(msg("DSH has quit"), (), is_about_quit=True) if unexpected and not crashed else None
         title = msg("DSH has crashed") if crashed else msg("DSH has quit")
-        return Notice(title, (*first_few(lines, _LINES), _next_start_outlook(report)))
+        return Notice(title, (*first_few(lines, _LINES), _next_start_outlook(report)), is_about_quit=True)
 
     def newly_archived(self) -> set[str]:
         """Returns the sessions that were archived since the last call. The first call returns none."""

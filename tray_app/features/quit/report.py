@@ -10,8 +10,11 @@ from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import agent_windows, gates, hosts, leftovers, recording, sessions, setup, startup, trials, work
 from tray_app.features.quit import processes
+from tray_app.features.quit.left_off import left_off, planned_interruptions
+from tray_app.features.quit.seen import Seen
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
 from tray_app.model.findings import Group
+from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import AppReport
 from tray_app.model.text import Message, msg
 from tray_app.model.views import Listed
@@ -91,4 +94,5 @@ def check_app(dsh: DshFacts) -> AppReport:
         explanation=tuple(check.explanation(dsh) for check in CHECKS if dsh.options.explain),
         details=details,
         unsaved=unsaved.findings,
+        seen=Seen().dismissed | planned_interruptions(findings, attempt(lambda: left_off(dsh), LeftOff())),
     )

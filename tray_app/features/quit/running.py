@@ -1,10 +1,8 @@
-"""Builds the view of all that runs and of recent events, from what the tray has just read."""
+"""Builds the view of all that runs, from what the tray has just read."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tray_app.dsh.crashes import crashes
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.process_table import memory_kb
 from tray_app.engine.jobs import attempt
@@ -13,7 +11,7 @@ from tray_app.model.findings import Group, Topic, Weight
 from tray_app.model.reports import Report
 from tray_app.model.state import State
 from tray_app.model.text import BRIEF, Ago, msg, shortened, verbatim
-from tray_app.model.views import Offer, RecentEvent, RunningRow, RunningView
+from tray_app.model.views import RunningRow, RunningView
 
 
 def _host_rows(dsh: DshFacts) -> Iterator[RunningRow]:
@@ -29,7 +27,7 @@ def _host_rows(dsh: DshFacts) -> Iterator[RunningRow]:
             key=f"host {host.pid}",
             name=name,
             note=note,
-            stop=Offer(),
+            stop=None,
             ports=(port,) if port else (),
             memory_kb=memory_kb(records[host.pid]) if host.pid in records else None,
             more=(hosts.OpenDsh(dsh, host.pid),) if port else (),
@@ -40,18 +38,17 @@ def _job_rows(report: Report) -> Iterator[RunningRow]:
     for finding in report.topic(Topic.JOBS):
         name = finding.action.target.name if finding.action and finding.action.target else finding.text
         note = msg("from {session} · started {when}", session=finding.label, when=Ago(finding.since or 0))
-        yield RunningRow(kind="job", key=finding.key, name=name, note=note, stop=Offer(finding.action))
+        yield RunningRow(kind="job", key=finding.key, name=name, note=note, stop=finding.action)
 
 
 def _window_rows(report: Report) -> Iterator[RunningRow]:
     for finding in report.topic(Topic.WINDOWS):
-        why_not = None if finding.action else msg("It is in use, or not known to be DSH's")
         yield RunningRow(
             kind="window",
             key=finding.key,
             name=finding.label or finding.text,
             note=finding.note or finding.text,
-            stop=Offer(finding.action, why_not),
+            stop=finding.action,
         )
 
 
@@ -71,33 +68,19 @@ def _leftover_rows(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
             key=finding.key,
             name=verbatim(leftover.command or leftover.name),
             note=note.filled(session=session, folder=Path(leftover.cwd or "?"), pid=leftover.pid),
-            stop=Offer(finding.action),
+            stop=finding.action,
             ports=leftover.ports,
             memory_kb=leftover.memory_kb,
             more=finding.more,
         )
 
 
-def _recent_events(dsh: DshFacts, report: Report, looked_at: float) -> list[RecentEvent]:
-    """Lists the crashes since the user last looked, and the interrupted turns that can be continued."""
-    now = time.time() * 1000
-    events = []
-    for crash in attempt(lambda: crashes(dsh), []):
-        if looked_at < min(crash.at, now):
-            events.append(RecentEvent(crash.at, msg("DSH (PID {pid}) crashed or was killed", pid=crash.pid)))
-    for finding in report.findings:
-        if isinstance(finding.action, hosts.ResumeSession):
-            events.append(RecentEvent(finding.since or now, finding.text, finding.action))
-    return events
-
-
-def view_running(dsh: DshFacts, state: State, looked_at: float) -> RunningView:
+def view_running(dsh: DshFacts, state: State) -> RunningView:
     report = state.report
-    recent_events = _recent_events(dsh, report, looked_at)
     unchecked = [
         finding.text
         for finding in report.group(Group.SKIPPED)
         if finding.weight is Weight.FAULT or finding.id == "no-companion"
     ]
     rows = [*_host_rows(dsh), *_job_rows(report), *_window_rows(report), *_leftover_rows(dsh, report)]
-    return RunningView(rows, recent_events, looked_at, unchecked)
+    return RunningView(rows, unchecked)

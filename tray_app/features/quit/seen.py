@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-import time
 from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
@@ -17,7 +16,7 @@ class _Stored(stored.Versioned, frozen=True):
     seen: tuple[str, ...] = ()
     announced: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()  # questions that are asked once
-    looked_at: float = 0  # when the user last looked at the recent events
+    looked_at: float = 0  # Nothing reads it any more. It is part of version 1.
 
 
 def _changed(before: tuple[str, ...], add: Iterable[str], remove: Container[str] = ()) -> tuple[str, ...]:
@@ -38,14 +37,6 @@ class Seen:
     @property
     def announced(self) -> frozenset[str]:
         return frozenset(self._stored.announced)
-
-    @property
-    def looked_at(self) -> float:
-        return self._stored.looked_at
-
-    def mark_running_page_seen(self) -> None:
-        with self._lock:
-            self._save(replace(self._stored, looked_at=time.time() * 1000))
 
     def _save(self, changed: _Stored) -> None:
         if changed != self._stored:

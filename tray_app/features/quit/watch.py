@@ -7,26 +7,30 @@ import time
 from msgspec.structs import replace
 
 from tray_app.dsh import companion
+from tray_app.dsh.crashes import last_host_crashed
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import main_home
 from tray_app.dsh.hosts import Host
 from tray_app.engine.facts import TICK
-from tray_app.engine.jobs import Job
+from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.monitor import Look, Monitor
 from tray_app.features import recording, sessions, startup, work
 from tray_app.features.hosts import OUTDATED
 from tray_app.features.quit.guards import Guards
+from tray_app.features.quit.left_off import left_off, planned_interruptions
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about, unsaved_work
 from tray_app.features.quit.seen import Seen
+from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
-from tray_app.model.state import Listener, State
-from tray_app.model.text import msg
+from tray_app.model.state import Listener, Notice, State
+from tray_app.model.text import msg, plural
 from tray_app.system import error_log
 from tray_app.system.processes import wait_for_exit
 
 UNSAVED_AGE = 15.0  # seconds before unsaved work is read again
+_UNSAVED_LIMIT = 20.0
 LOOK_LIMIT = 6.0  # seconds that a quit waits for a look
 
 
@@ -43,6 +47,7 @@ class Watch:
         self._rehearser = startup.AutoRehearser(dsh, self.monitor.request, listener.suggest)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
+        self._is_unsaved_stale = False
         self._unsaved: Job[None] | None = None
         self._unsaved_cache: work.UnsavedCache | None = None
         self._session_ids: set[str] | None = None
@@ -92,13 +97,24 @@ class Watch:
         reading = self.dsh.peek(DshFacts.stored_settings)
         hosts = self.hosts
         settings = reading.settings if reading else Settings()
+        ended_day = self.dsh.peek(left_off) or LeftOff()
         report = Report(
-            findings=look.findings, checked_at=time.time() * 1000, about=about(self.dsh, main_home(settings))
+            findings=look.findings,
+            checked_at=time.time() * 1000,
+            about=about(self.dsh, main_home(settings)),
+            seen=self.seen.dismissed | planned_interruptions(look.findings, ended_day),
         )
         with self._publishing:
             report = replace(report, unsaved=self._state.report.unsaved if self.wants_unsaved else ())
             pids = tuple(host.pid for host in hosts)
-            state = self._publish(report=report, settings=settings, seen=self.seen.dismissed, hosts=pids)
+            state = self._publish(
+                report=report,
+                settings=settings,
+                hosts=pids,
+                has_crashed=bool(self.dsh.peek(last_host_crashed)),
+                has_read_unsaved=self._state.has_read_unsaved and self.wants_unsaved,
+                left_off=LeftOff() if hosts else ended_day,
+            )
         if look.has_failed:
             return
         self._guards.update(state, hosts)
@@ -124,7 +140,10 @@ class Watch:
             if self._unsaved and self._unsaved.is_done:
                 self._unsaved = None
                 self._unsaved_cache = None
-        elif self._unsaved is None or (self._unsaved.is_done and self._unsaved.age > UNSAVED_AGE):
+        elif self._unsaved is None or (
+            self._unsaved.is_done and (self._is_unsaved_stale or self._unsaved.age > UNSAVED_AGE)
+        ):
+            self._is_unsaved_stale = False
             self._unsaved = Job("unsaved", self._read_unsaved)
 
     def _read_unsaved(self) -> None:
@@ -133,7 +152,7 @@ class Watch:
         findings = unsaved_work(dsh, self._unsaved_cache).findings
         dsh.release()
         with self._publishing:
-            self._publish(report=replace(self._state.report, unsaved=findings))
+            self._publish(report=replace(self._state.report, unsaved=findings), has_read_unsaved=True)
 
     def _read_menu(self) -> None:
         """Publishes the recent workspaces, and forgets the records of sessions that have been deleted."""
@@ -144,6 +163,25 @@ class Watch:
         recent = sessions.recent_workspaces(self.dsh)
         if recent != self._state.workspaces:
             self._publish(workspaces=recent)
+
+    def _notify_with_unsaved_work(self, notice: Notice) -> None:
+        """Adds the unsaved work to a notice about a quit. A click on the notice opens the popup, which lists it."""
+        reading = Job("unsaved", lambda: unsaved_work(self.dsh.fresh(), work.UnsavedCache()).items, _UNSAVED_LIMIT)
+        count = len(attempt(reading.result, []))
+        if count:
+            text = plural(
+                "{n} session has unsaved work. Click to save it.",
+                "{n} sessions have unsaved work. Click to save it.",
+                count,
+            )
+            notice = replace(notice, lines=(*notice.lines, text))
+        if notice.lines:
+            self._listener.notify(notice)
+
+    def refresh_all(self) -> None:
+        """Asks for everything to be read again, the unsaved work too."""
+        self._is_unsaved_stale = True
+        self.monitor.refresh_all()
 
     def _announce(self, state: State) -> None:
         def check_archived() -> None:
@@ -157,7 +195,10 @@ class Watch:
             if update and self.seen.is_first_time(f"companion {companion.REVISION}"):
                 self._listener.suggest(update)
         for notice in self._notices.due(state):
-            self._listener.notify(notice)
+            if notice.is_about_quit:
+                Job("after-quit", functools.partial(self._notify_with_unsaved_work, notice))
+            else:
+                self._listener.notify(notice)
         archived = self._notices.newly_archived()
         if archived:
             Job("archived", check_archived)

@@ -57,6 +57,7 @@ class BringBack(Action[BranchPlan], frozen=True):
             ),
             touches=Touches(paths=(*(self.folder / path for path in files), *own_places), programs=(*hooks, *filters)),
             verb=msg("&Bring back"),
+            can_be_undone=not (hooks or filters),  # The user must see which programs would run.
             branch=branch,
         )
 

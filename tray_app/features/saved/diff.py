@@ -1,7 +1,7 @@
 """Shows saved work as a unified diff."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tray_app.features import saving
@@ -17,7 +17,7 @@ def _lines(version: Version) -> list[str]:
     return [line.decode(errors="replace") for line in (version.text or b"").splitlines()]
 
 
-def _file_diff(delta: Delta, history: History) -> Iterator[str]:
+def file_diff(delta: Delta, history: History) -> Iterator[str]:
     path, (old_blob,), new_blob = delta
     old = history.version(path, old_blob)
     new = history.version(path, new_blob)
@@ -36,10 +36,14 @@ def _file_diff(delta: Delta, history: History) -> Iterator[str]:
         yield from hunks
 
 
+def as_text(lines: Iterable[str]) -> str:
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
 def saved_diff(folder: Path, name: str) -> str:
     """Returns the diff, with nothing in it that a terminal would act on."""
     branch = read_branch(folder, name)
     history = History(GitReader(folder), folder)
     history.load(branch.deltas)
-    lines = (line for delta in branch.deltas for line in _file_diff(delta, history))
-    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+    lines = (line for delta in branch.deltas for line in file_diff(delta, history))
+    return as_text(lines)

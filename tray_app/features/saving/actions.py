@@ -14,12 +14,14 @@ from tray_app.features.saving.choices import Choices
 from tray_app.features.saving.deciding import dismiss_lost_command, keep_places, with_saved_copies
 from tray_app.features.saving.repository_save import Saved, SaveRepository
 from tray_app.git.folders import git_folder, worktrees
-from tray_app.model.actions import Consent, Outcome, Plan, Progress, Result, Target
+from tray_app.model.actions import Appearance, Consent, Outcome, Plan, Progress, Result, Target
 from tray_app.model.details import Details
 from tray_app.model.options import SaveChoices, SessionOptions
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, within
+
+CHECKOUT_STAYS = msg("Work is saved on a branch of its own. Your checkout does not change.")
 
 
 class SaveDetails(Details, frozen=True):
@@ -142,9 +144,10 @@ class SaveWork(Composite[Plan], frozen=True):
         has_choice = any(not item.is_note for item in steps)
         return Plan(
             title=msg("Save the work of {session}", session=session.name),
-            lines=(msg("HEAD, the index and the working tree stay as they are.") if steps else NOTHING_TO_DO.detail,),
+            lines=(CHECKOUT_STAYS if steps else NOTHING_TO_DO.detail,),
             consent=Consent.ASK if has_choice else Consent.NONE,
             verb=msg("&Save"),
+            appearance=Appearance(title=session.name),
             steps=tuple(steps),
         )
 

@@ -8,7 +8,7 @@ from tray_app.features.saving.choices import Choices
 from tray_app.features.saving.files import Content, FileWork
 from tray_app.features.saving.risks import LARGE, Risk
 from tray_app.features.saving.secret_detector import has_secret_name
-from tray_app.model.actions import Plan
+from tray_app.model.actions import Appearance, LineCounts, Plan, Tag, Tone
 from tray_app.model.text import Message, Size, msg, verbatim
 
 _REST = "rest"
@@ -22,6 +22,7 @@ class FileOffer(Struct, frozen=True):
     sure_risks: frozenset[Risk]
     full_risks: frozenset[Risk]
     was_kept: bool  # The user has kept an earlier version on this computer only.
+    line_counts: LineCounts
 
     @property
     def step_id(self) -> str:
@@ -48,6 +49,23 @@ def _unsure_lines(work: FileWork) -> Iterator[Message]:
         yield msg("It may be someone else's work.")
     if work.is_mixed:
         yield msg("Someone else's edits are mixed into it.")
+
+
+def _tags(offer: FileOffer, risks: frozenset[Risk], is_kept: bool) -> Iterator[Tag]:
+    """Says in short what the step's lines say."""
+    work = offer.work
+    if risks & {Risk.SECRET, Risk.EARLIER_SECRET}:
+        yield Tag(msg("contains a secret"), Tone.DANGER)
+    if Risk.LARGE in risks:
+        yield Tag(msg("very large"), Tone.WARNING)
+    elif Risk.UNSEARCHED in risks:
+        yield Tag(msg("not searched for secrets"), Tone.WARNING)
+    if not work.sure:
+        yield Tag(msg("may be someone else's") if work.is_in_doubt else msg("mixed with other edits"), Tone.WARNING)
+    if work.has_other_hunks:
+        yield Tag(msg("other edits left out"))
+    if is_kept or offer.was_kept:
+        yield Tag(msg("stays here unless ticked"))
 
 
 def _is_selected(offer: FileOffer, risks: frozenset[Risk], is_sure: bool, choices: Choices) -> bool:
@@ -100,5 +118,10 @@ def file_step(offer: FileOffer, choices: Choices, has_remote: bool) -> Plan:
         title=msg("{path} (deleted)", path=work.path) if is_deleted else verbatim(work.path),
         lines=tuple(lines),
         steps=tuple(steps),
+        appearance=Appearance(
+            tags=tuple(_tags(offer, risks, is_kept_if_left_out(offer, choices))),
+            line_counts=offer.line_counts,
+            counts_for_the_rest=not is_kept_if_left_out(offer, choices),
+        ),
         selected=is_wanted and not is_left_out,
     )

@@ -47,7 +47,7 @@ def _is_divisible(version: Version) -> bool:
     return version.text is not None and not version.text.startswith(_LFS_POINTER)
 
 
-def _oldest_first(entries: Iterable[Entry]) -> list[Entry]:
+def oldest_first(entries: Iterable[Entry]) -> list[Entry]:
     """Sorts the entries of a file: commits and stashes by their time, then the index, then the working tree."""
     entries = list(entries)
     commits = [(item, delta) for item, delta in reversed(entries) if isinstance(item, Commit)]
@@ -109,7 +109,7 @@ class FileReader:
         for path in sorted(self._work.paths | doubted_paths):
             entries = [entry for entry in unpushed_work.everything.by_path.get(path, ()) if self._counts(*entry)]
             if entries:
-                entries_by_path[path] = _oldest_first(entries)
+                entries_by_path[path] = oldest_first(entries)
         return entries_by_path
 
     def _counts(self, item: ChangeOrCommit, delta: Delta) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.features.attribution import SessionWork, decide, decisions_file, decisions_of
-from tray_app.features.saving import saved_in, side_branch
+from tray_app.features.saving import push_choices, saved_in, side_branch
 from tray_app.features.saving.ancestry import Ancestry, read_ancestry
 from tray_app.features.saving.choices import Choices
 from tray_app.features.saving.deciding import with_saved_copies
@@ -16,11 +16,12 @@ from tray_app.features.saving.files import FileReader
 from tray_app.features.saving.risks import find_risks
 from tray_app.features.saving.side_branch import Save
 from tray_app.git import programs_run
+from tray_app.git.content import count_changed_lines
 from tray_app.git.folders import ref_files
 from tray_app.git.programs_run import program_lines
 from tray_app.git.repository import files_of
 from tray_app.git.saves import SaveMessage
-from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.actions import Action, Appearance, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.details import Details
 from tray_app.model.problems import Problem, cause_of
 from tray_app.model.text import Message, first_few, msg, plural, printable, verbatim
@@ -36,6 +37,14 @@ class Saved(Details, frozen=True):
     commit: str
     files: list[str]
     pushed: bool
+
+
+class SaveResult(Result, frozen=True):
+    """A result that also tells End the day which files were not saved."""
+
+    session: str = ""
+    kept: tuple[Path, ...] = ()
+    left_out: tuple[Path, ...] = ()
 
 
 class SavePlan(Plan, frozen=True, kw_only=True):
@@ -100,7 +109,10 @@ class SaveRepository(Action[SavePlan], frozen=True):
                 sure_risks = find_risks(work.path, work.sure, base, is_in_lfs, unpushed_work)
             place = unpushed_work.place(work.path)
             was_kept = bool(ancestry.remote) and place in decisions_of(self.facts).kept
-            offers.append(FileOffer(work, place, sure_risks, full_risks, was_kept))
+            saved = (work.sure or work.full)[-1]
+            text = unpushed_work.history.version(work.path, saved.blob).text if saved.text is None else saved.text
+            line_counts = count_changed_lines(base.text, text)
+            offers.append(FileOffer(work, place, sure_risks, full_risks, was_kept, line_counts))
         return offers, tuple(sorted(set(filters.values())))
 
     def _push_step(self, remote: str | None) -> Plan:
@@ -113,12 +125,16 @@ class SaveRepository(Action[SavePlan], frozen=True):
         lines = [*map(verbatim, git.remotes[remote]), *program_lines(hooks)]
         if git.pushes_elsewhere(remote):
             lines.append(msg("This is not where it fetches from. All the history that is missing there is sent too."))
+        is_wanted = self.choices.pushes
+        if is_wanted is None:
+            is_wanted = push_choices.was_pushed(self._folder, list(git.remotes[remote]))
         return Plan(
             id=_PUSH,
             title=msg("Push that branch to {remote}", remote=remote),
+            appearance=Appearance(title=msg("Push to {remote}", remote=remote)),
             lines=tuple(lines),
             touches=Touches(paths, remotes=(remote,), programs=hooks),
-            selected=self.choices.pushes and not git.pushes_elsewhere(remote),
+            selected=is_wanted and not git.pushes_elsewhere(remote),
         )
 
     def _steps(self, offers: list[FileOffer], remote: str | None) -> Iterator[Plan]:
@@ -131,7 +147,7 @@ class SaveRepository(Action[SavePlan], frozen=True):
         title = msg("Keep what is left out on this computer only")
         if remote is None:
             title = msg("Keep this work on this computer only, since there is no remote")
-        yield Plan(id=_KEEP, title=title, selected=keeps_all)
+        yield Plan(id=_KEEP, title=title, selected=keeps_all, appearance=Appearance(is_for_the_rest=bool(remote)))
         if any(offer.work.is_in_doubt for offer in offers):
             title = msg("The files in doubt that are left out are not this session's work")
             yield Plan(id=_NOT_MINE, title=title, selected=False)
@@ -163,14 +179,18 @@ class SaveRepository(Action[SavePlan], frozen=True):
             lines=(*self._lines(ancestry, offers), *program_lines(hooks, filters)),
             touches=Touches(paths=(common / "objects", common / "lfs", *refs), programs=(*hooks, *filters)),
             steps=tuple(self._steps(offers, ancestry.remote)),
+            appearance=Appearance(
+                title=plural("{name} · {n} file", "{name} · {n} files", len(offers), name=self._folder.name),
+                note=msg("to the branch {branch}", branch=self.branch),
+            ),
             folder=self._folder,
             branch=self.branch,
             ancestry=ancestry,
             offers={offer.step_id: offer for offer in offers},
         )
 
-    def _decide(self, plan: SavePlan) -> tuple[Message, ...]:
-        """Stores what the user has decided about the files that are left out, and returns lines that say so."""
+    def _decide(self, plan: SavePlan, result: Result) -> SaveResult:
+        """Stores what the user has decided about the files that are left out, and adds that to the result."""
         kept = []
         disowned = []
         at_risk = []
@@ -198,7 +218,15 @@ class SaveRepository(Action[SavePlan], frozen=True):
                 at_risk,
             ),
         )
-        return tuple(text.filled(files=_names(offers)) for text, offers in outcomes if offers)
+        return SaveResult(
+            result.outcome,
+            result.detail,
+            lines=tuple(text.filled(files=_names(offers)) for text, offers in outcomes if offers),
+            details=result.details,
+            session=self.facts.session.id,
+            kept=tuple(self._folder / offer.work.path for offer in kept),
+            left_out=tuple(self._folder / offer.work.path for offer in at_risk),
+        )
 
     def _save(self, save: Save, pushes: bool, progress: Progress) -> Result:
         session = self.facts.session
@@ -224,9 +252,13 @@ class SaveRepository(Action[SavePlan], frozen=True):
 
     def run(self, plan: SavePlan, progress: Progress) -> Result:
         save = plan.save
+        remote = plan.ancestry.remote
+        if self.choices.pushes is None and remote:
+            addresses = list(self.session_work.unpushed_work.repository.git.remotes[remote])
+            push_choices.remember(self._folder, addresses, plan.is_selected(_PUSH))
         result = self._save(save, plan.is_selected(_PUSH), progress) if save else done(msg("no file was selected"))
         try:
-            return replace(result, lines=self._decide(plan))
+            return self._decide(plan, result)
         except OSError as error:  # DSH's sandbox lets the agent save, but not write into Closeout's folder.
             line = msg("What was left out is not settled: {cause}", cause=cause_of(error))
             return replace(result, outcome=Outcome.FAILED, lines=(line,))

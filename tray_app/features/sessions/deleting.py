@@ -68,6 +68,7 @@ class DeleteSession(Action[Plan], frozen=True):
             title=msg("Move {name} to the bin", name=self.target.name),
             lines=(self.obstacle,) if self.obstacle else (),
             touches=Touches(paths=(*self._paths(destination.home), destination.folder)),
+            can_be_undone=self.obstacle is None,
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -164,7 +165,8 @@ class DeleteSessions(Composite[Plan], frozen=True):
         return Plan(
             title=deletes[0].title if len(deletes) == 1 else title,
             lines=(msg("Workspaces are not touched. You can restore a session from the bin."),),
-            consent=Consent.NONE,
+            # Where Closeout has picked the sessions, the user sees the list first.
+            consent=Consent.NONE if self.names or not deletes else Consent.ASK,
             verb=msg("&Delete"),
             steps=(*recovery_steps(dsh), *refusals, *deletes),
         )

@@ -42,7 +42,7 @@ def check_logs(logs: Iterable[LogFile], dsh: DshFacts) -> Iterator[tuple[LogFile
 def judge(log: LogFile, dsh: DshFacts) -> Judgement:
     report = _check(log, dsh)
     is_tidy = not (report.obstacles or report.group(Group.GLANCE) or dsh.host_that_holds(log))
-    return Judgement(id=log.id, standing=report.standing, why=report.verdict_text, is_tidy=is_tidy)
+    return Judgement(id=log.id, standing=report.standing, tag=report.tag, is_tidy=is_tidy)
 
 
 def judge_each(ids: Iterable[str], dsh: DshFacts) -> Iterator[Judgement]:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
+from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.crashes import was_interrupted_by_a_crash
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
@@ -28,6 +31,9 @@ TOO_LONG = Kind(
     msg("{session}: {how}. Continue in a new session, with a handoff"),
     Weight.NEEDS_YOU,
 )
+# This has the id of UNFINISHED, and tells the tray that the turn can be continued.
+UNFINISHED_AND_CUT = replace(UNFINISHED, topic=Topic.CUT)
+FINISHED = Kind("session-finished", Group.FINE, msg("{session} finished {when}"), topic=Topic.RECENT)
 RECENT = Kind("session-recent", Group.GLANCE, msg("{session} was active {when}"), topic=Topic.RECENT)
 QUIET = Kind(
     "sessions-quiet",
@@ -52,10 +58,10 @@ def _session_finding(
     summary = subject.summary
     # A finding that was marked as seen comes back when its state changes.
     # DSH closes an interrupted turn by itself, and that must not count as a change.
-    turn_end = None if kind is TURN_CUT else summary.last_turn_end
+    turn_end = None if kind.topic is Topic.CUT else summary.last_turn_end
     return kind.found(
         subject.id,
-        step or check_step(subject.id),
+        step or (None if kind is FINISHED else check_step(subject.id)),
         state=f"{summary.turns}/{turn_end}",
         host=host.pid if host else None,
         owner=subject.id,
@@ -129,9 +135,22 @@ def _running_turn(session: Session, top_level: Session, dsh: DshFacts) -> Findin
 
 def _unfinished_session(session: Session, dsh: DshFacts) -> Finding:
     if dsh.is_interrupted(session):
-        return interrupted_turn(session, dsh, UNFINISHED)
+        return interrupted_turn(session, dsh, UNFINISHED_AND_CUT)
     how = session.how_it_ended
     return _session_finding(UNFINISHED, session, how, how=how, calls=session.summary.calls)
+
+
+def _is_known_to_be_idle(session: Session, dsh: DshFacts) -> bool:
+    """A log is written a moment late. So only a companion can tell that a session is idle, unless no host has it."""
+    if attempt(lambda: dsh.hosts, None) is None:
+        return False
+    for host in dsh.hosts_for(session.log):
+        memory = attempt(lambda: dsh.host_memory, {}).get(host.pid)
+        if not isinstance(memory, HostMemory) or memory.sessions is None:
+            return False
+        if any(loaded.id == session.id and loaded.status == "running" for loaded in memory.sessions):
+            return False
+    return True
 
 
 def _notable(dsh: DshFacts) -> Iterator[Finding]:
@@ -156,9 +175,8 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
     for session in sessions:
         if session.log.written_at >= since:
             when = Ago(session.log.written_at)
-            yield _session_finding(
-                RECENT, _top_level_session(session, by_id), msg("active {when}", when=when), when=when
-            )
+            kind = FINISHED if _is_known_to_be_idle(session, dsh) else RECENT
+            yield _session_finding(kind, _top_level_session(session, by_id), msg("active {when}", when=when), when=when)
 
 
 def _unread(dsh: DshFacts) -> Iterator[Finding]:

@@ -32,7 +32,7 @@ def records() -> Layout:
         (data / "work", _ONLY_DRAFTS),
         (data / "trials", rf"(trial|request)-{_HEX}{{8}}\.json"),
         (data / "locks", rf"{_HEX}{{8}}|start|decisions|saved-in"),
-        (data, r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in|starts|disabled)\.json"),
+        (data, r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in|starts|disabled|pushes|left-off)\.json"),
         (data, r"(tray|settings|trials|resume)\.lock|tray\.sock"),
         (folders.config(), r"settings(\.unreadable-\d+)?\.json"),
     ]

@@ -27,6 +27,10 @@ class SaveSetup(Composite[Plan], frozen=True):
     before: Setup
     after: Setup
 
+    @property
+    def key(self) -> str:
+        return f"save {self.after}"
+
     def plan(self) -> Plan:
         typed_home = self.after.settings.dsh_home.strip()
         home = typed_path(typed_home) if typed_home else self.before.home

@@ -8,18 +8,19 @@ from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history, snapshots
+from tray_app.features.startup.excerpts import restore_diff
 from tray_app.features.startup.facts import outlook, profiles, worst_profile
 from tray_app.features.startup.history import ProfileSnapshot
 from tray_app.features.startup.plugins import SwitchPlugins
 from tray_app.features.startup.rehearsing import Rehearse, confirm_fix, confirming_steps
 from tray_app.features.startup.rules import check_profile
 from tray_app.features.startup.switching import Files
-from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.actions import Action, AnyAction, Appearance, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.details import RestoreDetails
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
-from tray_app.model.text import Message, msg
-from tray_app.model.views import Offer, SavedState, SavedStates, StartupView, StateRow
+from tray_app.model.text import Message, clock, msg
+from tray_app.model.views import SavedState, SavedStates, StartupView, StateRow
 
 
 class RestorePlan(Plan, frozen=True, kw_only=True):
@@ -81,12 +82,15 @@ class Restore(Action[RestorePlan], frozen=True):
         if history.journal_of(target).exists():
             notes.append(msg("An earlier restore was interrupted. It cannot be finished, since its record is damaged."))
         return RestorePlan(
-            title=msg("Change the profile {name}", name=target.dir.name),
+            title=msg(
+                "Restore profile {name} to its state of {when}", name=target.dir.name, when=clock(snapshot.taken_at)
+            ),
             lines=(*lines, *notes),
             touches=touches,
             verb=msg("&Restore"),
             target=target,
             steps=confirming_steps(self.dsh, target) if needs_rehearsal else (),
+            appearance=Appearance(diff=restore_diff(target, seen, wanted)),
             seen=seen,
             wanted=wanted,
             changes=tuple(lines),
@@ -133,16 +137,13 @@ def _state_rows(dsh: DshFacts, examination: Examination) -> Iterator[StateRow]:
     present_files = examination.target.read_state()
     for snapshot, earlier in itertools.zip_longest(kept, kept[1:]):
         changes = tuple(snapshots.changes(examination.target, earlier.files, snapshot.files)) if earlier else ()
-        if snapshots.wanted_state(examination, snapshot) == present_files:
-            restore = Offer(why_not=msg("That is the present state"))
-        else:
-            restore = Offer(Restore(dsh, to=snapshot.id))
+        is_present = snapshots.wanted_state(examination, snapshot) == present_files
         yield StateRow(
             taken_at=snapshot.taken_at,
             starts=_would_start(snapshot, kept),
             reason=snapshots.describe(snapshot),
             changes=changes,
-            restore=restore,
+            restore=None if is_present else Restore(dsh, to=snapshot.id),
         )
 
 
@@ -158,7 +159,7 @@ def view_startup(dsh: DshFacts) -> StartupView:
         rehearse=Rehearse(dsh),
         ways_back=tuple(_ways_back(dsh, examination)),
         states=tuple(_state_rows(dsh, examination)),
-        mend=Offer(ask_agent, why_not=msg("Nothing was found to mend")),
+        ask_agent=ask_agent,
         file_at_fault=examination.faults[0].file if examination.faults else None,
     )
 

@@ -7,7 +7,7 @@ from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup.facts import outlook, profiles, worst_profile
 from tray_app.features.startup.rehearsing import confirm_fix, confirming_steps
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Touches
+from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Touches
 from tray_app.model.details import RestoreDetails
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
@@ -76,7 +76,7 @@ class SwitchPlugins(Action[SwitchPlan], frozen=True):
             title=self.label,
             lines=(msg("This changes profile {name}. The plugin stays installed.", name=target.dir.name),),
             touches=Touches(paths=tuple(target.state_files.values())),
-            consent=Consent.ASK,
+            can_be_undone=True,
             verb=msg("&Enable") if self.is_enabled else msg("&Disable"),
             steps=confirming_steps(self.dsh, target) if needs_rehearsal else (),
             target=target,

@@ -14,6 +14,7 @@ from tray_app.dsh.profile.faults import Fault, StartOutcome, StartTarget
 from tray_app.engine.checks import Check, run_all
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history
+from tray_app.features.startup.excerpts import faulty_line
 from tray_app.features.startup.facts import (
     is_being_installed,
     no_profile_message,
@@ -155,6 +156,7 @@ def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehear
         note=msg("{what}: {cause}", what=place, cause=fault.cause),
         text=msg("{consequence}. {place}: {cause}", consequence=kind.text, place=place, cause=fault.cause),
         details=details,
+        excerpt=faulty_line(fault) or (rehearsal.failures[0].said if rehearsal else ""),
     )
 
 
@@ -184,6 +186,7 @@ def _failure_finding(dsh: DshFacts, examination: Examination, failure: Failure, 
         more=[AskAgentToFix(dsh, CHECK.run, target.dir)],
         label=kind.text,
         note=cause,
+        excerpt=failure.said,
         text=msg("{consequence} (profile {name}). {cause}", consequence=kind.text, name=target.dir.name, cause=cause),
         details=[*_rehearsal_details(examination, failure), msg("Rehearsed {when}.", when=Ago(rehearsed_at))],
     )

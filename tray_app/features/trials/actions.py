@@ -98,14 +98,12 @@ class TryPlan(Plan, frozen=True, kw_only=True):
 class TryPlugin(Action[TryPlan], frozen=True):
     """Installs a plugin in a trial profile.
 
-    The trial belongs to the named session, or else to the one that asked for it. With `or_newest`, the newest session
-    is the last choice.
+    The trial belongs to the named session, or else to the one that asked for it, if any.
     """
 
     dsh: DshFacts
     spec: str
     session: str | None = None
-    or_newest: bool = False
     new_trial_id: str = field(default_factory=lambda: os.urandom(4).hex())
 
     def _requests(self, dsh: DshFacts) -> list[TrialRequest]:
@@ -116,8 +114,6 @@ class TryPlugin(Action[TryPlan], frozen=True):
         if not session_id:
             requests = self._requests(dsh)
             session_id = requests[0].session if requests else None
-        if not session_id and self.or_newest:
-            return next((session.id for session in dsh.sessions.sessions if not session.header.is_child), None)
         return session_id
 
     def plan(self) -> TryPlan:
@@ -308,8 +304,8 @@ def summary(dsh: DshFacts) -> TrialsDetails:
     return TrialsDetails(rules.details(dsh), requests, records.problems)
 
 
-def _owner_name(session: str | None, dsh: DshFacts) -> Message:
-    return dsh.session_name(session) if session else verbatim("-")
+def _owner_name(session: str | None, dsh: DshFacts) -> Message | None:
+    return dsh.session_name(session) if session else None
 
 
 def _request_entry(request: TrialRequest, dsh: DshFacts) -> TrialEntry:

@@ -1,7 +1,7 @@
 from .outside_rules import OUTSIDE_GIT_CHECK
 from .repository_rules import REPOSITORIES_CHECK, repository_findings
 from .scratch_rules import SCRATCH_CHECK, scratch_findings
-from .unsaved import UNSAVED, UNSAVED_UNCHECKED, summarise_all, unsaved_work
+from .unsaved import UNSAVED, UNSAVED_UNCHECKED, options_for, summarise_all, unsaved_work
 from .unsaved_cache import UnsavedCache
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "UNSAVED",
     "UNSAVED_UNCHECKED",
     "UnsavedCache",
+    "options_for",
     "repository_findings",
     "scratch_findings",
     "summarise_all",

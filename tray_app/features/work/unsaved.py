@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import judge_in_bulk
@@ -30,6 +31,7 @@ class UnsavedSummary(Struct, frozen=True):
 
     files: list[str]
     commit_ids: list[str]
+    commit_files: list[str]
     doubted: int
     cause: Message | None  # why some of its work could not be read
     repositories: list[Path]  # all that were looked at
@@ -43,16 +45,20 @@ def summarise(options: SessionOptions, dsh: DshFacts) -> UnsavedSummary:
     attribution = judge_in_bulk(attribute_work, options, dsh)
     files: list[str] = []
     commit_ids: dict[str, None] = {}
+    commit_files: list[str] = []
     repositories = list(attribution.unreadable)
     for work in attribution.session_works:
         folder = work.unpushed_work.repository.dir
         repositories.append(folder)
         files += [str(folder / change.path) for change in work.changes]
         commit_ids |= dict.fromkeys(commit.id for commit in work.commits)
+        for commit in work.commits:
+            commit_files += [str(folder / path) for path in work.unpushed_work.paths_of(commit)]
     causes = [cause for _, cause in attribution.unchecked()]
     return UnsavedSummary(
         files=files,
         commit_ids=list(commit_ids),
+        commit_files=commit_files,
         doubted=sum(len(work.doubted) for work in attribution.session_works),
         cause=causes[0] if causes else None,
         repositories=repositories,
@@ -73,7 +79,7 @@ def _finding(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> Findin
         plural("{n} change in doubt", "{n} changes in doubt", summary.doubted),
     )
     what = tuple(count for count in counts if count.count)
-    return UNSAVED.found(
+    finding = UNSAVED.found(
         session.id,
         NextStep(("closeout", "save", "--session", session.id, "--push"), SaveWork(dsh, options)),
         owner=session.id,
@@ -83,6 +89,7 @@ def _finding(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> Findin
         workspace=options.cwd.name,
         what=what,
     )
+    return replace(finding, files=(*summary.files, *summary.commit_files))
 
 
 def _details(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> UnsavedDetails:

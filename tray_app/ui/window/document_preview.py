@@ -5,14 +5,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit
 
-from tray_app.model.actions import Action, Result
+from tray_app.model.actions import Action, Result, Tone
 from tray_app.model.options import typed_path
 from tray_app.model.text import tr
 from tray_app.model.views import DocumentPlan
 from tray_app.ui.context import WindowContext
+from tray_app.ui.kit.buttons import Button, Look
+from tray_app.ui.kit.text import Label
+from tray_app.ui.kit.windows import Window, row
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.threads import on_ui_thread
-from tray_app.ui.widgets import Label, Window, button, row
 
 
 class DocumentPreview(Window):
@@ -27,17 +29,17 @@ class DocumentPreview(Window):
         self._bar = bar
         self.editor = QPlainTextEdit()
         self.path = QLineEdit(str(plan.path))
-        self.problem = Label(bold=True)
+        self.problem = Label(tone=Tone.DANGER)
         self.editor.setPlainText(plan.text)
         self.editor.setTabChangesFocus(True)
         self.editor.setAccessibleName(self.windowTitle())
         self.path.setAccessibleName(tr("File"))
-        self.write = button(str(plan.verb), self._write)
+        self.write = Button(str(plan.verb), self._write, Look.PRIMARY)
         self.column.addWidget(self.editor)
-        self.column.addLayout(row(Label(tr("File")), self.path))
+        self.column.addLayout(row(Label(tr("File")), self.path, stretch=self.path))
         self.column.addWidget(self.problem)
-        copy = button(tr("C&opy"), lambda: QGuiApplication.clipboard().setText(self.editor.toPlainText()))
-        self.column.addLayout(row(copy, None, button(tr("&Cancel"), self.close), self.write))
+        copy = Button(tr("C&opy"), lambda: QGuiApplication.clipboard().setText(self.editor.toPlainText()))
+        self.column.addLayout(row(copy, None, Button(tr("Cancel"), self.close), self.write))
         self.problem.hide()
 
     def _write(self) -> None:

@@ -1,55 +1,36 @@
 """The main window. It remembers its size and its page."""
 
-from collections import Counter
 from functools import partial
-from typing import NamedTuple
 
-from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QStackedWidget
+from PySide6.QtCore import QSize, Signal
+from PySide6.QtGui import QCloseEvent, QKeySequence, QPainter, QPaintEvent, QResizeEvent, QShortcut
+from PySide6.QtWidgets import QStackedWidget
 
 from tray_app.model import pages
-from tray_app.model.findings import Topic
 from tray_app.model.pages import Page, SessionPage
 from tray_app.model.state import State
-from tray_app.model.text import tr
-from tray_app.model.things import Section, TrayRow
 from tray_app.model.views import Layout
-from tray_app.ui import icons
 from tray_app.ui.context import WindowContext
-from tray_app.ui.widgets import Window, named, row
+from tray_app.ui.kit import theme
+from tray_app.ui.kit.windows import Window, column, row
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.plugins_page import PluginsView
 from tray_app.ui.window.running_page import RunningPageView
 from tray_app.ui.window.saved_page import SavedView
 from tray_app.ui.window.sessions_page import SessionsView
 from tray_app.ui.window.settings_page import SettingsView
+from tray_app.ui.window.sidebar import PAGE_NAMES, Sidebar, shortcut_of, title_of
 from tray_app.ui.window.startup_page import StartupPageView
 
-
-class _PageKind(NamedTuple):
-    view_class: type[PageView]
-    icon: str
-
-
-_VIEWS = {
-    "sessions": _PageKind(SessionsView, icon="session"),
-    "saved": _PageKind(SavedView, icon="branch"),
-    "running": _PageKind(RunningPageView, icon="server"),
-    "startup": _PageKind(StartupPageView, icon="restart"),
-    "plugins": _PageKind(PluginsView, icon="plugin"),
-    "settings": _PageKind(SettingsView, icon="settings"),
+_VIEWS: dict[str, type[PageView]] = {
+    "sessions": SessionsView,
+    "saved": SavedView,
+    "running": RunningPageView,
+    "startup": StartupPageView,
+    "plugins": PluginsView,
+    "settings": SettingsView,
 }
-
-
-def _page_of(thing: TrayRow) -> str:
-    """Returns the name of the page on which the user can deal with this thing."""
-    first = thing.findings[0]
-    if thing.section is Section.LEFT:
-        return "running"
-    if first.owner:
-        return "sessions"
-    return "plugins" if first.kind.topic is Topic.TRIALS else "startup"
+_WIDE = 62  # the width, in lines of text, from which the sidebar has room for its titles
 
 
 def _name_of(page: Page) -> str:
@@ -63,54 +44,34 @@ class MainWindow(Window):
     closed = Signal()
 
     def __init__(self, context: WindowContext) -> None:
-        super().__init__("Closeout", width=80, height=42, reusable=True)
+        super().__init__("Closeout", width=68, height=41, reusable=True)
         self._context = context
         self.page = ""
-        self._titles = {
-            "sessions": tr("Sessions"),
-            "saved": tr("Saved work"),
-            "running": tr("Running"),
-            "startup": tr("Startup"),
-            "plugins": tr("Plugins"),
-            "settings": tr("Settings"),
-        }
         self.views: dict[str, PageView] = {}
-        self.sidebar = named(QListWidget(), tr("Pages"))
+        self.sidebar = Sidebar()
+        self.sidebar.chosen.connect(self._page_chosen)
         self._stack = QStackedWidget()
-        self._fill_sidebar()
+        side = column(self.sidebar)
+        side.setContentsMargins(7, 9, 7, 0)
+        self.column.addLayout(row(side, self._stack, stretch=self._stack, spacing=1))
+        self.column.setContentsMargins(0, 0, 0, 0)
+        for name in PAGE_NAMES:
+            QShortcut(shortcut_of(name), self).activated.connect(partial(self.show_page, pages.NAMED[name]))
         QShortcut(QKeySequence.StandardKey.Refresh, self).activated.connect(lambda: self.view.refresh())
-        self.sidebar.currentRowChanged.connect(self._row_chosen)
-        parts = row(self.sidebar, self._stack)
-        self.column.addLayout(parts)
-        parts.setSpacing(12)
-        self.column.setContentsMargins(12, 12, 12, 12)
         self._restore_size(context.service.layout)
-
-    def _fill_sidebar(self) -> None:
-        unit = self.fontMetrics().height()
-        self.sidebar.setIconSize(QSize(unit + 4, unit + 4))
-        self.sidebar.setFixedWidth(unit * 9)
-        self.sidebar.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        for number, (name, kind) in enumerate(_VIEWS.items(), start=1):
-            keys = QKeySequence(f"Ctrl+{number}")
-            item = QListWidgetItem(icons.line(kind.icon), self._titles[name], self.sidebar)
-            item.setSizeHint(QSize(unit, unit * 2))
-            item.setToolTip(keys.toString(QKeySequence.SequenceFormat.NativeText))
-            QShortcut(keys, self).activated.connect(partial(self.show_page, pages.NAMED[name]))
 
     def _restore_size(self, layout: Layout) -> None:
         """Gives the window its saved size, as far as the screen allows, and centres it."""
         available = self.screen().availableGeometry()
         size = QSize(layout.width, layout.height) if layout.width else self.size()
-        self.resize(size.boundedTo(available.size() * 0.94))
+        self.resize(size.boundedTo(QSize(available.width() - 4, self.tallest)))
         self.move(available.center() - self.rect().center())
 
     @property
     def view(self) -> PageView:
         return self.views[self.page]
 
-    def _row_chosen(self, position: int) -> None:
-        name = list(_VIEWS)[position]
+    def _page_chosen(self, name: str) -> None:
         if name != self.page:
             self.show_page(pages.NAMED[name])
 
@@ -123,24 +84,26 @@ class MainWindow(Window):
         if self.page and self.page != name and self.isVisible():
             self.view.leave()
         if name not in self.views:
-            self.views[name] = _VIEWS[name].view_class(self._context)
+            self.views[name] = _VIEWS[name](self._context)
             self._stack.addWidget(self.views[name])
         self.page = name
-        self.setWindowTitle(f"Closeout – {self._titles[name]}")
-        self.sidebar.setCurrentRow(list(_VIEWS).index(name))
+        self.setWindowTitle(f"Closeout – {title_of(name)}")
+        self.sidebar.select(name)
         self._stack.setCurrentWidget(self.view)
         self.view.enter(page)
         if self._context.state:
-            self._show_counts(self._context.state)
-
-    def _show_counts(self, state: State) -> None:
-        counts = Counter(_page_of(thing) for thing in state.things if thing.lights_badge)
-        for position, (name, title) in enumerate(self._titles.items()):
-            self.sidebar.item(position).setText(f"{title}  ({counts[name]})" if counts[name] else title)
+            self.sidebar.display(self._context.state)
 
     def display(self, state: State) -> None:
-        self._show_counts(state)
+        self.sidebar.display(state)
         self.view.display(state)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.sidebar.set_narrow(self.width() < _WIDE * self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self._stack.x() - 1, 0, 1, self.height(), theme.border())
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self.page and self.isVisible():

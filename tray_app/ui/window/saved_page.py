@@ -1,33 +1,20 @@
-"""The Saved work page, where the user looks at a save, and brings it back or drops it."""
+"""The Saved work page, where the user looks at a save, and brings it back or deletes it."""
 
 from functools import partial
 
-from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
-from PySide6.QtWidgets import QPlainTextEdit
+from PySide6.QtGui import QStandardItem, QStandardItemModel
 
+from tray_app.model.actions import Tag, Tone
 from tray_app.model.pages import Page, SavedPage
-from tray_app.model.text import Ago, msg, tr
-from tray_app.model.views import Offer, SavedListing, SavedRow
-from tray_app.ui import icons
+from tray_app.model.text import Ago, plural, printable, tr
+from tray_app.model.views import SavedListing, SavedRow
 from tray_app.ui.context import WindowContext
-from tray_app.ui.widgets import OfferButton, named, row
-from tray_app.ui.window.page import PageView
-from tray_app.ui.window.table import Line, Table
-
-_MAX_SHOWN = 200_000  # characters of a diff; more would stall the window
-_COLOURS = {"+": QColor("#2b9348"), "-": QColor("#d9484f"), "@": QColor("#3d8bd4")}  # readable on light and dark
-
-
-class _DiffHighlighter(QSyntaxHighlighter):
-    def highlightBlock(self, text: str) -> None:
-        colour = _COLOURS.get(text[:1])
-        if colour and not text.startswith(("--- ", "+++ ")):
-            self.setFormat(0, self.currentBlock().length(), colour)
-
-
-def _line(saved: SavedRow) -> Line[SavedRow]:
-    cells = (saved.title, saved.repo.name, len(saved.files), Ago(saved.at), saved.state_text)
-    return Line(key=(saved.repo, saved.branch), value=saved, cells=cells, icon=icons.line("branch"))
+from tray_app.ui.kit.buttons import Button, Look
+from tray_app.ui.kit.diff_view import DiffView
+from tray_app.ui.kit.text import NameLabel, note_label
+from tray_app.ui.kit.windows import column, row
+from tray_app.ui.window.item_view import Index, Item, ItemView, ListPane
+from tray_app.ui.window.page import PageView, page_column
 
 
 class SavedView(PageView):
@@ -35,61 +22,88 @@ class SavedView(PageView):
         super().__init__(context)
         self._wanted_id: str | None = None
         self._shown: SavedRow | None = None
-        columns = {tr("Session"): 0, tr("Repository"): 9, tr("Files"): 4, tr("Saved"): 7, tr("State"): 11}
-        self.table = Table[SavedRow](columns, tr("Working…"))
-        self.diff = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), tr("Saved changes"))
-        self.diff.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.diff.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
-        _DiffHighlighter(self.diff.document())
-        self.bring_back = OfferButton(tr("&Bring back…"), self.perform)
-        self.drop = OfferButton(tr("&Drop…"), self.perform)
-        self.table.chosen.connect(self._show_selected)
-        self.column.addWidget(self.table, 2)
-        self.column.addWidget(self.diff, 3)
-        self.column.addLayout(row(self.bring_back, None, self.drop))
-        self.column.addWidget(self.bar)
-        self._update_buttons()
+        self.saves: list[SavedRow] = []
+        self._model = QStandardItemModel(self)
+        self.list = ItemView(tr("Saved work"), self._describe, tr("Reading…"))
+        self.list.setModel(self._model)
+        self.list.selectionModel().currentChanged.connect(self._show_selected)
+        self._title = NameLabel(bold=True, scale=1.2)
+        self._about = note_label()
+        self.diff = DiffView()
+        self.bring_back = Button(look=Look.PRIMARY)
+        self.drop = Button()
+        pane = ListPane()
+        pane.setLayout(column(self.list))
+        buttons = row(None, self.drop, self.bring_back, spacing=4)
+        detail = page_column(
+            column(self._title, self._about, spacing=2), self.diff, self.bar, buttons, stretch=self.diff
+        )
+        detail.insertStretch(2, 0)  # It keeps the title at the top while no diff is shown.
+        self.setLayout(row(pane, detail, stretch=detail, spacing=0))
+        self._show_selected()
+
+    def _describe(self, index: Index) -> Item:
+        saved = self.saves[index.row()]
+        tag = Tag(saved.state_text, Tone.GOOD if saved.pushed or saved.merged else Tone.WARNING)
+        return Item(printable(saved.title), f"{printable(saved.repo.name)} · {Ago(saved.at, '%Y-%m-%d')}", tag)
 
     def enter(self, page: Page) -> None:
         self._wanted_id = page.save if isinstance(page, SavedPage) else None
+        self.list.setFocus()
         self.refresh()
 
     def refresh(self) -> None:
         self.read(self.context.service.list_saved, self._display_listing)
 
-    def _display_listing(self, listing: SavedListing) -> None:
-        self.table.when_empty = tr("No saved work was found. Work that you save from a session appears here.")
-        self.table.fill(map(_line, listing.saved))
-        self.table.viewport().update()
-        ids = [saved.id for saved in listing.saved]
-        if self._wanted_id in ids:
-            self.table.setCurrentIndex(self.table.model().index(ids.index(self._wanted_id), 0))
-        self._wanted_id = None
-        for problem in listing.skipped:
-            self.bar.tell(problem)
+    def _position_to_select(self, saves: list[SavedRow]) -> int:
+        """If the selected save has gone, none is selected, so that a click cannot hit the one that took its place."""
+        shown = self._shown
+        for position, saved in enumerate(saves):
+            if self._wanted_id:
+                if saved.id == self._wanted_id:
+                    return position
+            elif shown and (saved.repo, saved.branch) == (shown.repo, shown.branch):
+                return position
+        return -1 if shown else 0
 
-    def _update_buttons(self) -> None:
-        saved = self.table.selected
-        service = self.context.service
-        nothing = Offer(why_not=msg("Select a save first"))
-        self.bring_back.present(Offer(service.bring_back(saved.repo, saved.branch)) if saved else nothing)
-        self.drop.present(Offer(service.drop_save(saved.repo, saved.branch)) if saved else nothing)
+    def _display_listing(self, listing: SavedListing) -> None:
+        position = self._position_to_select(listing.saved)
+        self._wanted_id = None
+        self.list.when_empty = tr("No saved work was found.")
+        self._model.clear()
+        self.saves = listing.saved
+        for saved in self.saves:
+            self._model.appendRow(QStandardItem(printable(saved.title)))
+        self.list.setCurrentIndex(self._model.index(position, 0))
+        self._show_selected()
+        for problem in listing.skipped:
+            self.bar.fail(problem)
 
     def _show_selected(self) -> None:
-        self._update_buttons()
-        saved = self.table.selected
-        if saved == self._shown:
+        index = self.list.currentIndex()
+        saved = self.saves[index.row()] if index.isValid() else None
+        previous, self._shown = self._shown, saved
+        service = self.context.service
+        self.diff.setVisible(saved is not None)
+        if saved is None:
+            self.bring_back.hide()
+            self.drop.hide()
+            self._title.show_name(tr("Saved work"))
+            self._about.show_text(
+                tr("When you save a session's work, it goes on a git branch of its own and is listed here.")
+            )
             return
-        self._shown = saved
-        self.diff.clear()
-        if saved:
-            read_diff = partial(self.context.service.saved_diff, saved.repo, saved.branch)
-            self.read(read_diff, partial(self._display_diff, saved))
+        self.bring_back.offer(self.choice(service.bring_back(saved.repo, saved.branch), tr("&Bring back")))
+        self.drop.offer(self.choice(service.drop_save(saved.repo, saved.branch), tr("&Delete…")))
+        self._title.show_name(printable(saved.title))
+        text = plural(
+            "{folder} · {n} file · branch {branch}", "{folder} · {n} files · branch {branch}", len(saved.files)
+        )
+        self._about.show_text(text.filled(folder=saved.repo, branch=saved.branch))
+        if saved != previous:
+            self.diff.show_diff("")
+            self.read(partial(service.saved_diff, saved.repo, saved.branch), partial(self._display_diff, saved))
 
     def _display_diff(self, saved: SavedRow, diff: str) -> None:
-        if saved != self._shown:
-            return
-        if len(diff) > _MAX_SHOWN:
-            note = tr("`closeout saved show {id}` prints the rest.", id=saved.id)
-            diff = f"{diff[:_MAX_SHOWN]}\n\n{note}"
-        self.diff.setPlainText(diff)
+        if saved == self._shown:
+            self.diff.show_diff(diff)

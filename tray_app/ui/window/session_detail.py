@@ -1,85 +1,78 @@
 """The details of the selected session: whether it is safe to delete, what is at risk, and what to do about it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
-from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QCheckBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
-from tray_app.model.actions import Action, AnyAction
+from tray_app.model.actions import Action, Tone
 from tray_app.model.findings import Finding, NextStep, Topic
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.pages import HandoffForm, OpenPath
-from tray_app.model.text import Message, msg, tr
+from tray_app.model.reports import Standing
+from tray_app.model.text import Message, Size, printable, tr
 from tray_app.model.things import row_per_finding
-from tray_app.model.views import AtRisk, DocumentPlan, Offer, SessionOffers, SessionView
-from tray_app.ui import icons
-from tray_app.ui.context import WindowContext
-from tray_app.ui.headline import Headline
-from tray_app.ui.outcome_bar import OutcomeBar
-from tray_app.ui.rows import RowList
+from tray_app.model.views import AtRisk, DocumentPlan, SessionOffers, SessionRow, SessionView
+from tray_app.ui.finding_rows import finding_groups
+from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton, show_menu
+from tray_app.ui.kit.cards import Banner
+from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.rows import Line
+from tray_app.ui.kit.text import NameLabel, note_label
+from tray_app.ui.kit.windows import column, present, row
 from tray_app.ui.threads import in_background
-from tray_app.ui.widgets import OfferButton, present, row, show_menu
 from tray_app.ui.window.document_preview import DocumentPreview
-from tray_app.ui.window.table import Line, Table
+from tray_app.ui.window.page import PageView, page_column
 
 
-def _without_repeated_details(finding: Finding) -> Finding:
-    """Removes the details that a list or a button on this page already gives."""
-    if finding.id in ("uncommitted", "scratch"):
-        return replace(finding, details=finding.details[-1:])
-    return replace(finding, details=()) if finding.kind.topic is Topic.TRIALS else finding
+def _findings_to_show(view: SessionView, offers: SessionOffers) -> Iterator[Finding]:
+    """Leaves out what the list of files, the banner or a button on this page already says."""
+    for finding in view.report.findings:
+        if finding.id == "uncommitted" and offers.at_risk:
+            continue
+        if finding.id == "scratch":
+            finding = replace(finding, details=finding.details[-1:])
+        yield replace(finding, details=()) if finding.kind.topic is Topic.TRIALS else finding
 
 
 class SessionDetail(QWidget):
-    def __init__(self, context: WindowContext, bar: OutcomeBar) -> None:
+    def __init__(self, page: PageView) -> None:
         super().__init__()
-        self._context = context
-        self._bar = bar
+        self._page = page
+        self._context = page.context
         self._request_number = 0  # grows with each selection, so that a late answer to an earlier one is dropped
+        self._session: SessionRow | None = None
         self.view: SessionView | None = None
-        self._offers: SessionOffers | None = None
-        self.headline = Headline()
-        self.findings = RowList(context, bar, self._follow)
-        self.at_risk = Table[AtRisk]({tr("Only on this disk"): 0, tr("Where"): 0}, "")
-        self.at_risk.activated.connect(self._open_file)
-        self.gates = QCheckBox(tr("Run this workspace's own &gate scripts"))
-        self.gates.clicked.connect(self._set_gates)
+        self.offers: SessionOffers | None = None
+        self.title = NameLabel(bold=True, scale=1.2)
+        self._about = note_label()
+        self._open = Button(look=Look.LINK)
+        self.banner = Banner()
+        self.list = page.new_list(self.banner)
+        self.handoff = MenuButton(tr("Write a &handoff") + " ▾", self._handoff_entries)
+        self.more = MenuButton(tr("&More") + " ▾", self.menu_entries)
+        self._other = Button()
+        head = column(row(self.title, self._open, stretch=self.title), self._about, spacing=2)
+        buttons = row(None, self._other, self.handoff, self.more, spacing=4)
+        self.setLayout(page_column(head, self.list, page.bar, buttons, stretch=self.list))
 
-        def make_button(text: str) -> OfferButton:
-            return OfferButton(text, lambda action: context.performer.perform(action, bar))
-
-        self.save = make_button(tr("&Save work…"))
-        self.carry_on = make_button(tr("&Carry on…"))
-        self.repair = make_button(tr("&Repair…"))
-        self.handoff = OfferButton(tr("&Handoff…"), lambda _: self._show_handoff_menu())
-        self.delete = make_button(tr("&Delete…"))
-        self.buttons = self.save, self.handoff, self.carry_on, self.repair, self.delete
-        column = QVBoxLayout(self)
-        column.setContentsMargins(8, 0, 0, 0)
-        for widget, stretch in ((self.headline, 0), (self.findings, 1), (self.at_risk, 1), (self.gates, 0)):
-            column.addWidget(widget, stretch)
-        column.addLayout(row(*self.buttons[:-1], None, self.delete))
-
-    @property
-    def delete_anyway(self) -> AnyAction | None:
-        return self._offers.delete_anyway if self.view and self._offers else None
-
-    def say(self, title: object, note: object = "", why_not: Message | None = None, icon: str = "session") -> None:
-        """Shows a message in place of a session, and disables the buttons."""
+    def say(self, title: object, note: object = "", other: Choice | None = None) -> None:
+        """Shows a message in place of a session."""
         self._request_number += 1
+        self._session = None
         self.view = None
-        self.headline.display(None, title, note)
-        self.headline.icon.setPixmap(icons.line(icon).pixmap(QSize(32, 32), self.devicePixelRatio()))
-        self.findings.display(())
-        self.at_risk.hide()
-        self.gates.hide()
-        for offer_button in self.buttons:
-            offer_button.present(Offer(why_not=why_not or msg("Select one session first")))
+        self.offers = None
+        self.title.show_name(str(title))
+        self._about.show_text(note)
+        self.list.display(())
+        self._other.offer(other)
+        for widget in (self.banner, self._open, self.handoff, self.more):
+            widget.hide()
 
-    def check(self, options: SessionOptions, name: object) -> None:
+    def check(self, session: SessionRow) -> None:
         """Checks the session in the background, and shows the result unless the selection has changed by then."""
 
         def show(answer: tuple[SessionView, SessionOffers]) -> None:
@@ -88,73 +81,106 @@ class SessionDetail(QWidget):
 
         def show_failure(cause: Message) -> None:
             if request_number == self._request_number:
-                self.say(tr("Not checked"), cause)
+                self.banner.display(Tone.WARNING, tr("This session could not be checked."), cause)
 
-        self.say(tr("Checking…"), name, why_not=msg("Checking…"), icon="clock")
+        if self._session and self._session.id == session.id:  # What is shown stays until the new result is there.
+            self._request_number += 1
+        else:
+            self.say(printable(session.name), tr("Checking…"))
+        self._session = session
         request_number = self._request_number
+        options = SessionOptions(cwd=Path(session.cwd or ""), session=session.id, cwd_from_session=True)
         document = DocumentOptions(report=True, out=time.strftime("closeout-report-%Y%m%d-%H%M.md"))
-        work = partial(self._context.service.session_with_offers, options, document)
-        in_background(work, show, show_failure, self)
+        in_background(partial(self._context.service.session_with_offers, options, document), show, show_failure, self)
+
+    def _next_step(self, view: SessionView, offers: SessionOffers) -> Choice | None:
+        """Returns the choice for the banner's button."""
+        choice = self._page.choice
+        wanted = (
+            choice(offers.save, tr("&Save…")),
+            choice(offers.repair, tr("&Repair…")),
+            choice(offers.resume, tr("&Continue…")),
+            choice(offers.delete, tr("&Delete")) if view.report.standing is Standing.CAN_GO else None,
+        )
+        return next(filter(None, wanted), None)
+
+    def _file_line(self, position: int, item: AtRisk) -> Line:
+        open_file = (
+            (Choice(tr("Open the file"), partial(self._context.open, OpenPath(item.path))),) if item.path else ()
+        )
+        return Line(
+            key=f"{position} {item.path}",
+            title=str(item.name),
+            note=str(item.where),
+            icon="file",
+            line_counts=item.line_counts,
+            diff=item.diff,
+            menu=open_file,
+        )
 
     def _display(self, view: SessionView, offers: SessionOffers) -> None:
+        assert self._session
         self.view = view
-        self._offers = offers
+        self.offers = offers
         report = view.report
-        self.headline.display(report, report.verdict_text, report.about)
-        self.findings.display(row_per_finding(map(_without_repeated_details, report.findings)))
-        self.at_risk.fill(
-            Line(key=position, value=item, cells=(item.name, item.where), icon=icons.line("file"))
-            for position, item in enumerate(offers.at_risk)
+        about = [Path(self._session.cwd or "?"), Size(self._session.size)]
+        self._about.show_text(" · ".join(tr("{value}", value=part) for part in about))
+        self._open.offer(self._page.choice(offers.open, tr("&Open in DSH")))
+        self.banner.display(report.tag.tone, *report.summary, self._next_step(view, offers))
+        files = [self._file_line(position, item) for position, item in enumerate(offers.at_risk)]
+        things = row_per_finding(_findings_to_show(view, offers))
+        self.list.display(
+            [Group("files", tr("Unsaved work"), files), *finding_groups(things, self._context, self._follow)]
         )
-        self.at_risk.setVisible(bool(offers.at_risk))
-        self.gates.setVisible(view.has_gates)
-        self.gates.setChecked(view.runs_gates)
-        self.save.present(offers.save)
-        self.handoff.present(offers.handoff)
-        self.carry_on.present(offers.carry_on)
-        self.repair.present(offers.repair)
-        self.delete.present(offers.delete)
+        self.handoff.setVisible(offers.handoff is not None)
+        self.handoff.set_look(
+            Look.PRIMARY if report.standing is Standing.NEEDS_HANDOFF and self.banner.button.isHidden() else Look.NORMAL
+        )
+        self.more.show()
 
     def _follow(self, step: NextStep) -> None:
         if isinstance(step.remedy, HandoffForm):
-            self._show_handoff_menu()
+            show_menu(self, self.handoff.mapToGlobal(self.handoff.rect().bottomLeft()), self._handoff_entries())
         else:
-            self._context.follow(step, self._bar)
+            self._context.follow(step, self._page.bar)
 
-    def _open_file(self) -> None:
-        chosen = self.at_risk.selected
-        if chosen and chosen.path:
-            self._context.open(OpenPath(chosen.path))
+    def _handoff_entries(self) -> Iterator[Choice]:
+        if not (self.view and self.offers):
+            return
+        yield from filter(None, [self._page.choice(self.offers.handoff, tr("Ask the agent to write it…"))])
+        if self.offers.handoff_file:
+            yield Choice(tr("Open the handoff"), partial(self._context.open, OpenPath(self.offers.handoff_file)))
+        else:
+            yield Choice(tr("Write it myself…"), partial(self._preview, self.view.handoff))
 
-    def _show_handoff_menu(self) -> None:
-        view = self.view
-        if view and self._offers:
-            existing_file = self._offers.handoff_file
-            if existing_file:
-                by_hand: tuple[str, Callable[[], object]] = (
-                    tr("Open the handoff"),
-                    partial(self._context.open, OpenPath(existing_file)),
-                )
-            else:
-                by_hand = (tr("Write it myself…"), partial(self.preview, view.handoff))
-            entries = (
-                (tr("Have its agent write it…"), lambda: self._context.performer.perform(view.by_agent, self._bar)),
-                by_hand,
-                (tr("Write a closing report…"), partial(self.preview, view.closing_report)),
+    def menu_entries(self) -> Iterator[Choice]:
+        """Yields all that can be done with the session."""
+        view, offers, session = self.view, self.offers, self._session
+        if not (view and offers and session):
+            return
+        choice = self._page.choice
+        yield from filter(None, [choice(offers.save), choice(offers.resume), choice(offers.repair, tr("Repair…"))])
+        yield Choice(tr("Write a report…"), partial(self._preview, view.closing_report))
+        if session.cwd:
+            yield Choice(tr("Open the workspace folder"), partial(self._context.open, OpenPath(Path(session.cwd))))
+        workspace = view.report.details.workspace
+        if view.has_gates and workspace:
+            switch = self._context.service.set_gates_enabled(workspace.root, not view.runs_gates)
+            text = (
+                tr("Stop running this workspace's gate scripts")
+                if view.runs_gates
+                else tr("Run this workspace's gate scripts…")
             )
-            show_menu(self, self.handoff.mapToGlobal(self.handoff.rect().bottomLeft()), entries)
-
-    def preview(self, action: Action[DocumentPlan]) -> None:
-        in_background(
-            action.plan,
-            lambda plan: present(DocumentPreview(self._context, action, plan, self._bar)),
-            self._bar.tell,
-            self,
+            yield from filter(None, [choice(switch, text)])
+        endings = (
+            choice(offers.archive),
+            choice(offers.delete, tr("Delete")),
+            choice(offers.delete_anyway, tr("Delete anyway…")),
         )
+        yield from filter(None, endings)
 
-    def _set_gates(self, is_wanted: bool) -> None:
-        workspace = self.view.report.details.workspace if self.view else None
-        if workspace:
-            self._context.performer.request(
-                partial(self._context.service.set_gates_enabled, workspace.root, is_wanted), self._bar
-            )
+    def _preview(self, action: Action[DocumentPlan]) -> None:
+        bar = self._page.bar
+        in_background(
+            action.plan, lambda plan: present(DocumentPreview(self._context, action, plan, bar)), bar.fail, self
+        )

@@ -1,31 +1,28 @@
 """The model of the session tree: workspaces with their sessions, and the bin.
 
-It sorts and filters by itself, because a proxy model is too slow.
+It filters by itself, because a proxy model is too slow.
 """
 
 import itertools
 import os
 from collections.abc import Callable
-from typing import Any
 
 from msgspec import Struct
 from PySide6.QtCore import QItemSelection, QSignalBlocker, Qt
-from PySide6.QtGui import QIcon, QStandardItem, QStandardItemModel
+from PySide6.QtGui import QStandardItem, QStandardItemModel
 
-from tray_app.model.reports import Standing
-from tray_app.model.text import Ago, Size, printable, tr
+from tray_app.model.actions import Tag, Tone
+from tray_app.model.text import Ago, Size, msg, printable, tr
 from tray_app.model.views import BinRow, Judgement, SessionRow
-from tray_app.ui import icons
-from tray_app.ui.widgets import as_tooltip
-from tray_app.ui.window.table import Index
+from tray_app.ui.kit.text import as_tooltip
+from tray_app.ui.window.item_view import Index, Item
 
 Entry = SessionRow | BinRow
-_STANDINGS = list(Standing)
-_ROLES = frozenset(map(int, (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.DecorationRole, Qt.ItemDataRole.ToolTipRole)))
+_ROLES = frozenset(
+    map(int, (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleDescriptionRole))
+)
 _DATE_FORMAT = "%Y-%m-%d"
-_NAME_COLUMN = 0
-_VERDICT_COLUMN = 1
-LAST_ACTIVE_COLUMN = 2
+_LARGE = 1 << 20  # Only a log of this size or more has its size in the list.
 
 
 class Branch(Struct, eq=False):
@@ -56,24 +53,17 @@ class SessionsModel(QStandardItemModel):
         self.judged: dict[str, Judgement] = {}
         self.branches: list[Branch] = []
         self.words = ""
-        self._sort_column = LAST_ACTIVE_COLUMN
-        self._is_descending = True
-        self.setHorizontalHeaderLabels([tr("Session"), tr("Verdict"), tr("Last active"), tr("Size")])
-
-    def _sort_key(self, row: SessionRow) -> Any:
-        judgement = self.judged.get(row.id)
-        rank = _STANDINGS.index(judgement.standing) if judgement else len(_STANDINGS)
-        return (row.name.casefold(), rank, row.last, row.size)[self._sort_column]
+        self.setColumnCount(1)
 
     def arrange(self) -> None:
-        """Rebuilds the tree from `rows` and `binned`, filtered by the search words and sorted."""
+        """Rebuilds the tree from `rows` and `binned`, filtered by the search words, the newest first."""
 
         def matches(entry: Entry) -> bool:
             return all(word in f"{entry.title} {entry.cwd} {entry.id}".casefold() for word in words)
 
         words = self.words.casefold().split()
         grouped: dict[str, list[Entry]] = {}
-        for row in sorted(filter(matches, self.rows), key=self._sort_key, reverse=self._is_descending):
+        for row in sorted(filter(matches, self.rows), key=lambda row: row.last, reverse=True):
             grouped.setdefault(row.cwd or "", []).append(row)
         binned: list[Entry] = list(filter(matches, self.binned))
         self.beginResetModel()
@@ -85,11 +75,6 @@ class SessionsModel(QStandardItemModel):
             for branch in self.branches:
                 self.appendRow(QStandardItem(len(branch.entries), self.columnCount()))
         self.endResetModel()
-
-    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        self._sort_column = column
-        self._is_descending = order == Qt.SortOrder.DescendingOrder
-        self.arrange()
 
     def at(self, index: Index) -> Branch | Entry:
         parent = index.parent()
@@ -111,54 +96,43 @@ class SessionsModel(QStandardItemModel):
     def selection_of(self, wanted: Callable[[Branch | Entry], bool]) -> QItemSelection:
         """Returns a selection of the branches and entries that `wanted` accepts."""
         selection = QItemSelection()
-        last_column = self.columnCount() - 1
         for number, branch in enumerate(self.branches):
             parent = self.index(number, 0)
             if wanted(branch):
-                selection.select(parent, self.index(number, last_column))
+                selection.select(parent, parent)
             for is_wanted, run in itertools.groupby(enumerate(branch.entries), lambda pair: wanted(pair[1])):
                 if is_wanted:
                     rows = [position for position, _ in run]
-                    selection.select(self.index(rows[0], 0, parent), self.index(rows[-1], last_column, parent))
+                    selection.select(self.index(rows[0], 0, parent), self.index(rows[-1], 0, parent))
         return selection
 
-    def _text(self, entry: Branch | Entry, column: int) -> object:
-        if isinstance(entry, Branch):
-            return "" if column else f"{entry.name} ({len(entry.entries)})"
-        if isinstance(entry, BinRow):
-            return (entry.title or entry.id, entry.reason_text, Ago(entry.at, _DATE_FORMAT), "")[column]
-        judgement = self.judged.get(entry.id)
-        if entry.reopens is False:
-            verdict: object = tr("Will not reopen")
-        else:
-            verdict = judgement.standing.text if judgement else "…"
-        name = tr("{name} (archived)", name=entry.name) if entry.archived else entry.name
-        return (name, verdict, Ago(entry.last, _DATE_FORMAT), Size(entry.size))[column]
+    def _tag(self, row: SessionRow) -> Tag | None:
+        if row.reopens is False:
+            return Tag(msg("Will not reopen"), Tone.DANGER)
+        judgement = self.judged.get(row.id)
+        return judgement.tag if judgement else None
 
-    def _tooltip(self, entry: Branch | Entry, column: int) -> object:
+    def describe(self, index: Index) -> Item:
+        entry = self.at(index)
         if isinstance(entry, Branch):
-            return entry.cwd
-        if isinstance(entry, SessionRow) and column == _VERDICT_COLUMN and entry.id in self.judged:
-            return self.judged[entry.id].why
-        return entry.title
-
-    def _icon(self, entry: Branch | Entry) -> QIcon | None:
-        if isinstance(entry, Branch):
-            return icons.line("bin" if entry.cwd is None else "folder")
+            return Item(entry.name, is_heading=True)
         if isinstance(entry, BinRow):
-            return None
-        if entry.reopens is False:
-            return icons.of_standing(Standing.NEEDS_HANDOFF)
-        judgement = self.judged.get(entry.id)
-        return icons.of_standing(judgement.standing if judgement else None)
+            note = f"{printable(os.path.basename(entry.cwd or '?'))} · {Ago(entry.at, _DATE_FORMAT)}"
+            return Item(printable(entry.title or entry.id), note, Tag(entry.reason_text))
+        notes: list[object] = [Ago(entry.last, _DATE_FORMAT)]
+        if entry.archived:
+            notes.append(tr("archived"))
+        if entry.size >= _LARGE:
+            notes.append(Size(entry.size))
+        return Item(printable(entry.name), " · ".join(map(str, notes)), self._tag(entry))
 
     def data(self, index: Index, role: int = 0) -> object:
         if role not in _ROLES or not index.isValid():
             return None
-        entry = self.at(index)
-        column = index.column()
+        item = self.describe(index)
         if role == Qt.ItemDataRole.DisplayRole:
-            return printable(str(self._text(entry, column)))
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return as_tooltip(printable(str(self._tooltip(entry, column) or "")))
-        return self._icon(entry) if column == _NAME_COLUMN else None
+            return item.title
+        if role == Qt.ItemDataRole.AccessibleDescriptionRole:
+            return f"{item.tag.text if item.tag else ''} {item.note}"
+        entry = self.at(index)
+        return as_tooltip(printable(entry.cwd or "") if isinstance(entry, Branch) else item.title)

@@ -1,27 +1,30 @@
 """The Sessions page, which lists every workspace and session, and the bin."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QItemSelectionModel, QPoint, QSignalBlocker, Qt, QTimer
-from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtGui import QIcon, QKeySequence, QShortcut
+from PySide6.QtWidgets import QLineEdit
 
-from tray_app.model.actions import AnyAction
-from tray_app.model.options import SessionOptions
-from tray_app.model.pages import OpenPath, Page, SessionPage
+from tray_app.model.actions import AnyAction, Tone
+from tray_app.model.findings import Topic
+from tray_app.model.pages import Page, SessionPage
 from tray_app.model.reports import Standing
-from tray_app.model.text import first_few, msg, plural, printable, tr
-from tray_app.model.views import BinListing, BinRow, Judgement, Offer, SessionList, SessionRow
-from tray_app.ui import icons
+from tray_app.model.state import State
+from tray_app.model.text import first_few, plural, printable, tr
+from tray_app.model.views import BinListing, BinRow, Judgement, SessionList, SessionRow
 from tray_app.ui.context import WindowContext
-from tray_app.ui.widgets import button, enable, named, row
+from tray_app.ui.kit import icons, theme
+from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.text import named, without_mnemonic
+from tray_app.ui.kit.windows import column, row
+from tray_app.ui.window.item_view import ItemView, ListPane
 from tray_app.ui.window.page import PageView
 from tray_app.ui.window.session_detail import SessionDetail
-from tray_app.ui.window.sessions_model import LAST_ACTIVE_COLUMN, Branch, Entry, SessionsModel
-from tray_app.ui.window.table import ROOT, View
+from tray_app.ui.window.sessions_model import Branch, Entry, SessionsModel
 from tray_app.ui.window.verdicts import Verdicts
 
 TIDY_AFTER_DAYS = 7
@@ -48,7 +51,9 @@ def _search_field() -> QLineEdit:
     Qt's clear button would load the desktop's icon theme, which takes longer than all the rest of the page.
     """
     field = named(QLineEdit(placeholderText=tr("Search")), tr("Search"))
-    clear = field.addAction(icons.line("cross"), QLineEdit.ActionPosition.TrailingPosition)
+    field.setTextMargins(4, 3, 4, 3)
+    cross = icons.picture("cross", theme.ink(Tone.NEUTRAL), 16, field.devicePixelRatio())
+    clear = field.addAction(QIcon(cross), QLineEdit.ActionPosition.TrailingPosition)
     clear.setText(tr("Clear"))
     clear.setVisible(False)
     clear.triggered.connect(field.clear)
@@ -60,46 +65,26 @@ class SessionsView(PageView):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context)
         self.model = SessionsModel()
-        self.verdicts = Verdicts(context.service, self.bar.tell)
+        self.verdicts = Verdicts(context.service, self.bar.fail)
         self._page_to_select: SessionPage | None = None
         self._selected_keys: list[str | None] = []
         self.search = _search_field()
-        self.tree = View(tr("Sessions"), tr("Reading…"))
+        self._last_seen: object = None
+        self._bulk_choice: Choice | None = None  # for a selection that is not one session
+        self.tree = ItemView(tr("Sessions"), self.model.describe, tr("Reading…"))
         self.tree.setModel(self.model)
-        self.tree.set_widths((0, 8, 7, 5))
-        self.tree.setIndentation(self.fontMetrics().height())
-        self.tree.setSelectionMode(View.SelectionMode.ExtendedSelection)
-        self.tree.header().setSortIndicator(LAST_ACTIVE_COLUMN, Qt.SortOrder.DescendingOrder)
-        self.tree.setSortingEnabled(True)
+        self.tree.setSelectionMode(ItemView.SelectionMode.ExtendedSelection)
         self.tree.menu_entries = self._menu_entries
-        self.detail = SessionDetail(context, self.bar)
-        self.tidy = button(
-            tr("&Tidy up…"), lambda: self._request(partial(context.service.delete_sessions, (), TIDY_AFTER_DAYS))
-        )
-        self.restore = button(tr("&Put back"), self._restore)
-        self.empty = button(tr("&Empty the bin…"), lambda: self._request(context.service.empty_bin))
-        self.others = button(tr("Check &a folder…"), self._browse)
-        self.others.setToolTip(tr("Check what has changed in a folder that no session names"))
-        self._lay_out()
+        self.tidy = Button(look=Look.LINK)
+        pane = ListPane()
+        pane.setLayout(column(self.search, self.tree, self.tidy, stretch=self.tree, spacing=6))
+        self.detail = SessionDetail(self)
+        self.setLayout(row(pane, self.detail, stretch=self.detail, spacing=0))
         # The short delay means that holding down an arrow key does not check every session that it passes.
         self._selection_timer = QTimer(self, singleShot=True, interval=60)
         self._connect_signals()
         self._selection_changed()
         self._update_tidy_button()
-
-    def _lay_out(self) -> None:
-        left = QWidget()
-        splitter = QSplitter(childrenCollapsible=False)
-        column = QVBoxLayout(left)
-        column.setContentsMargins(0, 0, 4, 0)
-        column.addWidget(self.search)
-        column.addWidget(self.tree)
-        column.addLayout(row(self.tidy, self.restore, self.empty, None, self.others))
-        splitter.addWidget(left)
-        splitter.addWidget(self.detail)
-        splitter.setSizes([14_000, 10_000])
-        self.column.addWidget(splitter, 1)
-        self.column.addWidget(self.bar)
 
     def _connect_signals(self) -> None:
         self._selection_timer.timeout.connect(self._selection_changed)
@@ -112,7 +97,7 @@ class SessionsView(PageView):
         self.verdicts.arrived.connect(self._show_verdicts)
         QShortcut(QKeySequence.StandardKey.Find, self).activated.connect(self.search.setFocus)
         delete_key = QShortcut(QKeySequence.StandardKey.Delete, self.tree, context=Qt.ShortcutContext.WidgetShortcut)
-        delete_key.activated.connect(self.detail.delete.click)
+        delete_key.activated.connect(self._delete_selected)
 
     @property
     def selected(self) -> list[Branch | Entry]:
@@ -128,6 +113,14 @@ class SessionsView(PageView):
 
     def leave(self) -> None:
         self.verdicts.stop()
+        super().leave()
+
+    def display(self, state: State) -> None:
+        """Reads the sessions again when a turn has begun or ended, or DSH has started or quit."""
+        previous = self._last_seen
+        self._last_seen = ({finding.owner for finding in state.report.topic(Topic.TURNS)}, state.hosts)
+        if previous is not None and previous != self._last_seen:
+            self.refresh()
 
     def refresh(self) -> None:
         self.verdicts.stop()
@@ -138,10 +131,10 @@ class SessionsView(PageView):
         self.model.binned = bin_listing.bin
         self.model.rows = session_list.sessions
         self.model.judged = {}
-        self.tree.when_empty = tr("No sessions here. Each of DSH's sessions appears under its workspace.")
+        self.tree.when_empty = tr("No sessions were found.")
         self.model.arrange()
         for problem in first_few([*session_list.skipped, *bin_listing.skipped], 3):
-            self.bar.tell(problem)
+            self.bar.fail(problem)
         if self.isVisible():
             self.verdicts.start([row.id for row in self.model.rows])
         self._update_tidy_button()
@@ -168,14 +161,17 @@ class SessionsView(PageView):
         # The tree would otherwise emit a signal for every row that it expands.
         with QSignalBlocker(self.tree):
             self.tree.expandAll()
-        for number in range(len(self.model.branches)):
-            self.tree.setFirstColumnSpanned(number, ROOT, True)
         selection = self.model.selection_of(is_wanted)
+        if selection.isEmpty() and not keys and self.model.rows and self.model.branches:
+            newest = self.model.branches[0].entries[0]
+            selection = self.model.selection_of(lambda entry: entry is newest)
         if not selection.isEmpty():
             first = selection.first().topLeft()
             self.tree.setCurrentIndex(first)
             self.tree.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
-            self.tree.scrollTo(first, View.ScrollHint.PositionAtCenter if page else View.ScrollHint.EnsureVisible)
+            self.tree.scrollTo(
+                first, ItemView.ScrollHint.PositionAtCenter if page else ItemView.ScrollHint.EnsureVisible
+            )
         self._note_visible_sessions()
         self._selection_timer.start()
 
@@ -203,10 +199,14 @@ class SessionsView(PageView):
         cutoff_ms = (time.time() - TIDY_AFTER_DAYS * 86400) * 1000
         judged = self.model.judged
         count = sum(row.last < cutoff_ms and row.id in judged and judged[row.id].is_tidy for row in self.model.rows)
-        text = plural("&Tidy up {n} safe session…", "&Tidy up {n} safe sessions…", count) if count else msg("&Tidy up…")
-        self.tidy.setText(str(text))
-        enable(
-            self.tidy, bool(count), tr("No session is safe to delete and older than {days} days", days=TIDY_AFTER_DAYS)
+        text = plural("&Tidy up {n} old session", "&Tidy up {n} old sessions", count)
+        tidy_up = partial(self._request, partial(self.context.service.delete_sessions, (), TIDY_AFTER_DAYS))
+        self.tidy.offer(Choice(str(text), tidy_up) if count else None)
+        self.tidy.setToolTip(
+            tr(
+                "Moves the sessions that are safe to delete and older than {days} days to the bin.",
+                days=TIDY_AFTER_DAYS,
+            )
         )
 
     def _selection_changed(self) -> None:
@@ -214,68 +214,63 @@ class SessionsView(PageView):
         entries = _entries_in(selected)
         binned = [entry for entry in entries if isinstance(entry, BinRow)]
         rows = [entry for entry in entries if isinstance(entry, SessionRow)]
-        for widget in (self.restore, self.empty):
-            widget.setVisible(bool(binned))
-        for widget in (self.tidy, self.others):
-            widget.setVisible(not binned)
+        self._bulk_choice = None
         if binned:
-            note = tr("Put back, it is as it was. Only emptying the bin destroys anything.")
-            self.detail.say(
-                plural("{n} item selected in the bin", "{n} items selected in the bin", len(binned)), note, icon="bin"
-            )
+            self._show_binned(binned)
         elif len(selected) == 1 and isinstance(selected[0], SessionRow):
-            session = selected[0]
-            options = SessionOptions(cwd=Path(session.cwd or ""), session=session.id, cwd_from_session=True)
-            self.detail.check(options, printable(session.name))
+            self.detail.check(selected[0])
         elif rows:
             self._show_several(list(dict.fromkeys(row.id for row in rows)))
         else:
-            self.detail.say(tr("Select a session"), tr("Here you see whether it can go, and what it would take along."))
+            self.detail.say(
+                tr("Sessions"), tr("Select a session to see its unsaved work, and whether you can delete it.")
+            )
+
+    def _show_binned(self, rows: list[BinRow]) -> None:
+        service = self.context.service
+        replaces_a_log = any(row.reason in ("repaired", "replaced") for row in rows)
+        restore = partial(service.restore_sessions, [row.path.name for row in rows])
+        self._bulk_choice = Choice(tr("&Restore"), partial(self._request, restore, has_consent=not replaces_a_log))
+        count = plural("{n} item is selected", "{n} items are selected", len(rows))
+        title = printable(rows[0].title or rows[0].id) if len(rows) == 1 else count
+        folder = tr("{value}", value=Path(rows[0].cwd)) if len(rows) == 1 and rows[0].cwd else ""
+        self.detail.say(title, folder, Choice(tr("&Empty the bin…"), partial(self._request, service.empty_bin)))
+        text = tr("You can restore it until you empty the bin.")
+        self.detail.banner.display(Tone.NEUTRAL, tr("This is in the bin."), text, self._bulk_choice)
 
     def _show_several(self, ids: list[str]) -> None:
         """Says how many of the selected sessions are safe to delete, and offers to delete those."""
         judged = [self.model.judged[session_id] for session_id in ids if session_id in self.model.judged]
         safe_ids = [judgement.id for judgement in judged if judgement.standing is Standing.CAN_GO]
-        title = plural(
-            "{free} of {n} session can be deleted",
-            "{free} of {n} sessions can be deleted",
-            len(ids),
-            free=len(safe_ids),
+        title = plural("{n} session is selected", "{n} sessions are selected", len(ids))
+        if len(judged) < len(ids):
+            self.detail.say(title, tr("Checking…"))
+            return
+        self.detail.say(title)
+        if safe_ids:
+            self._bulk_choice = self.choice(self.context.service.delete_sessions(safe_ids), tr("&Delete the safe ones"))
+        verdict = plural(
+            "{safe} of {n} session is safe to delete.", "{safe} of {n} sessions are safe to delete.", len(ids)
         )
-        are_all_judged = len(judged) == len(ids)
-        self.detail.say(
-            title if are_all_judged else tr("Checking…"),
-            tr("Any of them can be archived. Select one to see why."),
-            icon="folder",
-        )
-        why_not = msg("None of them is safe to delete") if are_all_judged else msg("Checking…")
-        action = self.context.service.delete_sessions(safe_ids) if safe_ids and are_all_judged else None
-        self.detail.delete.present(Offer(action, why_not))
+        are_all_safe = len(safe_ids) == len(ids)
+        hint = "" if are_all_safe else tr("Select one of the others to see what it needs.")
+        tone = Tone.GOOD if are_all_safe else Tone.WARNING
+        self.detail.banner.display(tone, verdict.filled(safe=len(safe_ids)), hint, self._bulk_choice)
 
     def _request(self, make: Callable[[], AnyAction], has_consent: bool = False) -> None:
         self.context.performer.request(make, self.bar, has_consent=has_consent)
 
-    def _restore(self) -> None:
-        rows = [entry for entry in _entries_in(self.selected) if isinstance(entry, BinRow)]
-        replaces_a_log = any(row.reason in ("repaired", "replaced") for row in rows)
-        names = [row.path.name for row in rows]
-        self._request(partial(self.context.service.restore_sessions, names), has_consent=not replaces_a_log)
+    def _delete_selected(self) -> None:
+        if self._selection_timer.isActive():  # The details still show the session that was selected before.
+            return
+        offers = self.detail.offers
+        if offers and offers.delete:
+            self.perform(offers.delete)
 
-    def _menu_entries(self) -> Iterator[tuple[str, Callable[[], object] | None]]:
-        buttons = (self.restore, self.empty) if self.restore.isVisible() else self.detail.buttons
-        for push_button in buttons:
-            yield push_button.accessibleName(), push_button.click if push_button.isEnabled() else None
-        delete_anyway = self.detail.delete_anyway
-        if delete_anyway:
-            yield tr("Delete anyway…"), partial(self.perform, delete_anyway)
-        selected = self.selected
-        cwd = selected[0].cwd if selected else None
-        if cwd:
-            yield tr("Open its folder"), partial(self.context.open, OpenPath(Path(cwd)))
-
-    def _browse(self) -> None:
-        folder = QFileDialog.getExistingDirectory(self, tr("Workspace"))
-        if folder:
-            self.tree.clearSelection()
+    def _menu_entries(self) -> Iterable[Choice]:
+        if self._selection_timer.isActive():
             self._selection_timer.stop()
-            self.detail.check(SessionOptions(Path(folder), hours=12), tr("Changes of the last 12 hours"))
+            self._selection_changed()
+        if self._bulk_choice:
+            return [self._bulk_choice._replace(text=without_mnemonic(self._bulk_choice.text))]
+        return self.detail.menu_entries()

@@ -1,23 +1,28 @@
-"""The Startup page, which says whether DSH will start again, and offers a rehearsal and the saved states."""
+"""The Startup page, which says whether DSH will start again, and offers a test start and the saved states."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from tray_app.model.findings import Finding
+from tray_app.model.actions import Tag, Tone
+from tray_app.model.findings import Finding, Group
 from tray_app.model.pages import OpenPath, Page, StartupPage
-from tray_app.model.state import Badge, State
-from tray_app.model.text import clock, msg, tr
+from tray_app.model.reports import Report
+from tray_app.model.state import State
+from tray_app.model.text import clock, first_few, msg, tr, verbatim
 from tray_app.model.things import row_per_finding
-from tray_app.model.views import Offer, StartupView, StateRow
-from tray_app.ui import badge
+from tray_app.model.views import StartupView, StateRow
+from tray_app.ui.cause_card import CauseCard, start_blockers
 from tray_app.ui.context import WindowContext
-from tray_app.ui.headline import Headline
-from tray_app.ui.rows import RowList
-from tray_app.ui.widgets import OfferButton, button, for_menu, row
-from tray_app.ui.window.page import PageView
-from tray_app.ui.window.table import Line, Table
+from tray_app.ui.finding_rows import finding_groups
+from tray_app.ui.kit import row_list
+from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton
+from tray_app.ui.kit.cards import StatusHeader
+from tray_app.ui.kit.rows import Line
+from tray_app.ui.kit.windows import row
+from tray_app.ui.window.page import PageView, page_column
 
 
 def _without_link_to_this_page(finding: Finding) -> Finding:
@@ -27,27 +32,12 @@ def _without_link_to_this_page(finding: Finding) -> Finding:
     return finding
 
 
-def _state_line(state: StateRow) -> Line[StateRow]:
-    if state.starts is None:
-        verdict = tr("Not known")
-        icon = Badge.UNKNOWN
-    elif state.starts:
-        verdict = tr("Good")
-        icon = Badge.PLAIN
-    else:
-        verdict = tr("Broken")
-        icon = Badge.ALERT
-    cells = (clock(state.taken_at), verdict, state.reason, state.changes)
-    return Line(key=state.taken_at, value=state, cells=cells, icon=badge.icon(icon))
-
-
-def _position_to_select(view: StartupView) -> int:
-    """Returns the first good state that can be restored if the profile is not safe, and otherwise the top row."""
-    if not view.report.is_safe:
-        for position, state in enumerate(view.states):
-            if state.starts and state.restore.action:
-                return position
-    return 0
+def _tone(report: Report) -> Tone:
+    if report.group(Group.MUST):
+        return Tone.DANGER
+    if not report.is_safe:
+        return Tone.WARNING
+    return Tone.GOOD if report.group(Group.FINE) else Tone.NEUTRAL
 
 
 class StartupPageView(PageView):
@@ -56,31 +46,16 @@ class StartupPageView(PageView):
         self._profile: Path | None = None
         self._view: StartupView | None = None
         self._last_seen: object = None
-        self.headline = Headline()
-        self.findings = RowList(context, self.bar)
-        columns = {
-            tr("Saved state"): 11,
-            tr("Verdict"): 6,
-            tr("Why it was saved"): 16,
-            tr("Changed since the one below"): 0,
-        }
-        self.states = Table[StateRow](
-            columns, tr("No saved states yet. Closeout saves one whenever DSH starts with changed files.")
-        )
-        self.rehearse = OfferButton(tr("&Rehearse a start…"), self.perform)
-        self.mend = OfferButton(tr("Ask the &agent to mend it…"), self.perform)
-        self.way_back = OfferButton("", self.perform)
-        self.restore = OfferButton(tr("R&estore…"), self.perform)
-        self.open = button(tr("&Open the file"), self._open_file)
-        self.states.chosen.connect(self._state_chosen)
-        self.column.addWidget(self.headline)
-        self.column.addWidget(self.findings, 2)
-        self.column.addLayout(row(self.rehearse, self.mend, self.way_back, self.open, None))
-        self.column.addWidget(self.states, 3)
-        self.column.addLayout(row(None, self.restore))
-        self.column.addWidget(self.bar)
-        self.way_back.hide()
-        self.open.hide()
+        self.header = StatusHeader()
+        self.header.display(Tone.NEUTRAL, tr("Checking…"))
+        self.cause = CauseCard(max_details=6)
+        self.list = self.new_list(self.cause)
+        self.more = MenuButton(tr("&More") + " ▾", self._other_fixes)
+        self.more.hide()
+        self.rehearse = Button()
+        self.start = Button()
+        buttons = row(None, self.more, self.rehearse, self.start, spacing=4)
+        self.setLayout(page_column(self.header, self.list, self.bar, buttons, stretch=self.list))
 
     def enter(self, page: Page) -> None:
         self._profile = page.profile if isinstance(page, StartupPage) else None
@@ -90,38 +65,75 @@ class StartupPageView(PageView):
         self.read(partial(self.context.service.startup, self._profile), self._display)
 
     def display(self, state: State) -> None:
-        """Reads the profile again if the findings about it have changed."""
+        """Reads the profile again if the findings about it or the running hosts have changed."""
         previous = self._last_seen
-        self._last_seen = [
-            (finding.key, finding.text.template)
-            for finding in state.report.findings
-            if finding.id.startswith("profile")
-        ]
+        findings = (finding for finding in state.report.findings if finding.id.startswith("profile"))
+        self._last_seen = ([(finding.key, finding.text.template) for finding in findings], state.hosts)
         if previous != self._last_seen:
             self.refresh()
+
+    @property
+    def _is_dsh_off(self) -> bool:
+        return bool(self.context.state and self.context.state.is_off)
+
+    def _fixes(self, view: StartupView) -> Iterator[Choice | None]:
+        """Yields the ways to fix the profile, the most promising first."""
+        yield from map(self.choice, view.ways_back)
+        blockers = start_blockers(view.report)
+        for finding in blockers[:1]:
+            if finding.action and not any(type(finding.action) is type(way) for way in view.ways_back):
+                yield self.choice(finding.action)
+        good = next((state for state in view.states if state.starts and state.restore), None)
+        if blockers and good:
+            yield self.choice(good.restore, tr("Restore the last good state…"))
+        if view.file_at_fault:
+            yield Choice(tr("Open the file"), partial(self.context.open, OpenPath(view.file_at_fault)))
+        if not self._is_dsh_off:
+            yield self.choice(view.ask_agent, tr("Ask the agent to fix it…"))
+
+    def _other_fixes(self) -> list[Choice]:
+        """Returns the fixes that have no button on the card."""
+        if self._view is None:
+            return []
+        fixes = list(filter(None, self._fixes(self._view)))
+        return fixes if self.cause.isHidden() else fixes[1:]
+
+    def _state_line(self, state: StateRow) -> Line:
+        tags = []
+        if state.starts is not None:
+            tags.append(Tag(msg("Good"), Tone.GOOD) if state.starts else Tag(msg("Broken"), Tone.DANGER))
+        if not state.restore:
+            tags.append(Tag(msg("Current")))
+        return Line(
+            key=str(state.taken_at),
+            title=f"{clock(state.taken_at)} · {state.reason}",
+            note=str(verbatim(first_few(state.changes, 4))),
+            icon="clock",
+            tags=tuple(tags),
+            button=Choice(tr("Restore…"), partial(self.perform, state.restore)) if state.restore else None,
+        )
 
     def _display(self, view: StartupView) -> None:
         self._view = view
         report = view.report
-        self.headline.display(report, report.verdict_text, report.about)
-        self.findings.display(row_per_finding(map(_without_link_to_this_page, report.findings)))
-        for section in self.findings.sections.values():
-            section.is_open = True
-        self.findings.draw()
-        self.rehearse.present(Offer(view.rehearse, msg("No profile was read")))
-        self.mend.present(view.mend if view.rehearse else self.rehearse.offer)
-        way_back = view.ways_back[0] if view.ways_back else None
-        self.way_back.present(Offer(way_back))
-        self.way_back.setText(for_menu(way_back.label) if way_back else "")
-        self.way_back.setAccessibleName(self.way_back.text())
-        self.way_back.setVisible(way_back is not None)
-        self.open.setVisible(view.file_at_fault is not None)
-        self.states.fill(map(_state_line, view.states), initial_row=_position_to_select(view))
-
-    def _state_chosen(self) -> None:
-        chosen = self.states.selected
-        self.restore.present(chosen.restore if chosen else Offer(why_not=msg("Select a saved state first")))
-
-    def _open_file(self) -> None:
-        if self._view and self._view.file_at_fault:
-            self.context.open(OpenPath(self._view.file_at_fault))
+        service = self.context.service
+        blockers = start_blockers(report)
+        title = report.verdict_text
+        if blockers:
+            title = msg("DSH cannot start") if self._is_dsh_off else msg("DSH would not start again")
+        self.header.display(_tone(report), title, report.about)
+        can_start = self._is_dsh_off and view.rehearse is not None
+        safe_mode = self.choice(service.start_dsh(is_safe_mode=True), tr("Start in sa&fe mode…")) if can_start else None
+        self.cause.display(blockers, next(filter(None, self._fixes(view)), None), safe_mode)
+        others = [_without_link_to_this_page(finding) for finding in report.findings if finding not in blockers[:1]]
+        groups = list(finding_groups(row_per_finding(others), self.context, partial(self.context.follow, bar=self.bar)))
+        if view.rehearse:
+            hint = tr("There is none yet. Closeout saves the profile's state whenever DSH starts with changed files.")
+            lines = [self._state_line(state) for state in view.states]
+            groups.append(row_list.Group("states", tr("Saved states of the profile"), lines, when_empty=hint))
+        self.list.display([replace(group, is_folded=False) for group in groups])
+        self.more.setVisible(bool(self._other_fixes()))
+        self.rehearse.offer(self.choice(view.rehearse, tr("&Test the start…")))
+        self.rehearse.set_look(Look.NORMAL if blockers or can_start else Look.PRIMARY)
+        self.start.offer(self.choice(service.start_dsh(), tr("&Start DSH…")) if can_start and not blockers else None)
+        self.start.set_look(Look.PRIMARY)

@@ -1,0 +1,56 @@
+"""Stores where the user left off, so that the popup can show it the next morning, also after a reboot."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.last_runs import last_runs
+from tray_app.engine import stored
+from tray_app.engine.facts import Files, fact
+from tray_app.model.findings import Finding, Topic
+from tray_app.model.left_off import LeftOff, LeftSession
+from tray_app.system import folders
+
+
+class _Stored(stored.Versioned, frozen=True):
+    left_off: LeftOff = LeftOff()
+
+
+def _file() -> Path:
+    return folders.data() / "left-off.json"
+
+
+def save(left_off: LeftOff) -> None:
+    with contextlib.suppress(OSError):  # The work itself is saved either way.
+        stored.save(_file(), _Stored(left_off))
+
+
+@fact(files=lambda _: [Files(_file().parent, (_file().name,))])
+def _recorded(_: DshFacts) -> LeftOff:
+    return (stored.load_or_none(_file(), _Stored) or _Stored()).left_off
+
+
+@fact()
+def left_off(dsh: DshFacts) -> LeftOff:
+    """What was recorded, without what has been overtaken: a later start of DSH, or a later turn of a session."""
+    recorded = _recorded(dsh)
+    if recorded == LeftOff():
+        return recorded
+    last_start = max((run.started_at for run in last_runs(dsh)), default=0)
+    turn_times = {session.id: session.summary.last_turn_at or 0 for session in dsh.sessions.sessions}
+
+    def still_holds(session: LeftSession) -> bool:
+        is_recent = session.is_interrupted or session.at > last_start
+        return is_recent and session.id in turn_times and turn_times[session.id] <= session.at
+
+    quit_at = recorded.quit_at if recorded.quit_at and recorded.quit_at > last_start else None
+    return LeftOff(quit_at, tuple(filter(still_holds, recorded.sessions)))
+
+
+def planned_interruptions(findings: Iterable[Finding], ended_day: LeftOff) -> frozenset[str]:
+    """Returns the signatures of the turns that the user interrupted by ending the day. Those do not need the user."""
+    sessions = {session.id for session in ended_day.sessions if session.is_interrupted}
+    return frozenset(
+        finding.signature for finding in findings if finding.kind.topic is Topic.CUT and finding.owner in sessions
+    )
