@@ -28,7 +28,7 @@ const RECORD_MS = 950 // the longest that a tool waits for the tray, before it r
 const RECEIPT_MS = 200 // after which a tray that has said nothing counts as hung
 // DSH's own tools that write no file themselves. The calls of a subagent come by singly.
 const ONLY_READS =
-  /^(read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|(job|schedule|team_task|cordis_inspect)_\w+|session_(event_)?(read|search|trace)|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource\w*|send_message|spawn_teammate|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal))$/
+  /^(read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|job_(list|output|kill)|(schedule|team_task)_(create|get|list|update|delete)|cordis_inspect_(list|query|self)|session_(event_)?(read|search|trace)|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource(s|_templates)?|send_message|spawn_teammate|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal))$/
 const PATCHED_FILE = /^\*\*\* ((Add|Update|Delete) File|Move to):.*/gm
 
 /** @typedef {any} Context DSH's plugin context, which differs between releases. */
@@ -410,7 +410,8 @@ if (new URL(login).origin === location.origin) location.replace(login)`
     isServed = false
   }
   function handler(/** @type {any} */ request, /** @type {any} */ response) {
-    if (!['127.0.0.1', '::1', '::ffff:127.0.0.1'].includes(request.socket.remoteAddress)) return void response.writeHead(404).end()
+    const isLocal = ['127.0.0.1', '::1', '::ffff:127.0.0.1'].includes(request.socket.remoteAddress)
+    if (!isLocal || request.method !== 'GET') return void response.writeHead(404).end()
     response.writeHead(200, { 'content-type': 'text/html; charset=utf-8', 'cache-control': 'no-store' })
     response.end(`<!doctype html><script>${script}</script>`)
     stopServing()

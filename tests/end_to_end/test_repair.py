@@ -60,6 +60,31 @@ def test_after_a_repair_the_page_can_run_a_turn(state, home, closeout, web, mode
     assert "Read the notes" in json.dumps(model.last_request[log.id])
 
 
+def test_a_lost_picture_is_left_out_without_disturbing_one_that_dsh_has_offloaded(closeout, monkeypatch):
+    def lose_two_pictures(log):
+        message = log.last("user/message")
+        picture = {"attachmentId": "sha256:" + "a" * 64, "mediaType": "image/png", "bytes": 70, "width": 8, "height": 8}
+        message["data"]["content"] += [{"type": "image", "attachment": picture}] * 2
+        broken_logs.append(log, "image/offload", {"targets": [{"seq": message["seq"], "imageIndexes": [1]}]})
+
+    def repair(log):
+        monkeypatch.setenv("DSH_HOME", str(log.home))
+        assert closeout("sessions", "repair", log.id, "--dsh", places.dsh(), "--yes").code == 0
+
+    arguments = (str(places.dsh()), places.NEWEST, "log_untouched", lose_two_pictures)
+    assert places.log_states().reopen(*arguments, then=repair)["outcome"] == "reopens"
+
+
+def test_a_session_keeps_a_preset_that_another_profile_has(home, closeout):
+    log = places.log_states().build("log_of_removed_preset", home, places.NEWEST)
+    other = profile_states.Case(home, "work")
+    other.create()
+    other.patch.write_text("- insert:\n  - {id: p, name: '@deepseek-ai/dsh-agent-preset', config: {id: code}}\n")
+    (home / "profiles/web/package.json").touch()
+    assert closeout("sessions", "--dsh", places.dsh())["sessions"][0]["reopens"] is None
+    assert closeout("sessions", "repair", log.id, "--dsh", places.dsh(), "--yes").code == 1
+
+
 def test_a_log_that_dsh_opens_is_left_alone(home, closeout, monkeypatch):
     log = places.log_states().build("log_untouched", home, places.NEWEST)
     monkeypatch.setattr("tray_app.dsh.reopening.broken_relations", lambda _: {Flaw.EVENT_ORDER})  # a wrong judgement

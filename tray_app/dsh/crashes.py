@@ -18,7 +18,7 @@ from tray_app.dsh.sessions import Session
 from tray_app.engine.facts import LIVE, Files, fact
 from tray_app.engine.jobs import attempt
 from tray_app.model.problems import Unreadable
-from tray_app.system.files import entries, read_json
+from tray_app.system.files import entries, modified_at, read_json
 from tray_app.system.processes import is_gone
 
 APP_STARTUP = 15_000  # milliseconds that the desktop app may take to start its host
@@ -55,17 +55,20 @@ def crashes(dsh: DshFacts) -> list[Crash]:
     return [crash for home in dsh.homes for crash in crashes_in(home)]
 
 
+def has_lost_its_host(window: AppWindow, dsh: DshFacts, patience: float = APP_STARTUP) -> bool:
+    """Without a recorded crash, an app is given time, since it also has no host while it starts, quits or updates."""
+    if window.host_pid is not None:
+        return False
+    if any(crash.started_at >= window.started_at - 1000 for crash in crashes(dsh)):
+        return True
+    host_left_at = modified_at(endpoints_folder(window.home))
+    return time.time() * 1000 - max(window.started_at, host_left_at) > patience
+
+
 @fact(max_age=LIVE)
 def crashed_apps(dsh: DshFacts) -> list[AppWindow]:
-    """The desktop apps that are open although their host has ended. One that is only starting is left out."""
-    without_host = [window for window in dsh.app_windows if window.host_pid is None]
-    latest_crash = max((crash.started_at for crash in crashes(dsh)), default=0) if without_host else 0
-    now = time.time() * 1000
-    return [
-        window
-        for window in without_host
-        if now - window.started_at > APP_STARTUP or latest_crash >= window.started_at - 1000
-    ]
+    """The desktop apps that are open although their host has ended."""
+    return [window for window in dsh.app_windows if has_lost_its_host(window, dsh)]
 
 
 @fact()

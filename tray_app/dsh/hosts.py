@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.home import default_home
-from tray_app.dsh.launches import Launch, LaunchKind, is_dshs_own
+from tray_app.dsh.launches import SAFE_PREFIX, Launch, LaunchKind, is_dshs_own
 from tray_app.dsh.logs import LogFile, session_id
 from tray_app.dsh.process_table import ProcessInfo, ancestors, parent_of
 from tray_app.model.options import typed_path
@@ -37,6 +37,10 @@ class Host(Struct, frozen=True):
         if self.launch.profile_dir:
             return Path(self.launch.profile_dir)
         return self.home / "profiles" / self.launch.profile if self.launch.profile else None
+
+    @property
+    def is_in_safe_mode(self) -> bool:
+        return (self.launch.profile or "").startswith(SAFE_PREFIX)
 
     def process(self) -> psutil.Process | None:
         """Returns the host's process, or None if it has ended."""
@@ -165,7 +169,7 @@ class AppWindow(Struct, frozen=True):
 def find_app_windows(records: dict[int, ProcessInfo], fallback_home: Path) -> list[AppWindow]:
     host_by_parent = {}
     for record in records.values():
-        parent = parent_of(record, records) if record.launch or record.hidden else None
+        parent = parent_of(record, records) if record.launch or record.hidden or record.is_node_of_app else None
         if parent:
             host_by_parent[parent.pid] = record.pid
     return [
@@ -191,8 +195,10 @@ def find_hosts(records: dict[int, ProcessInfo], fallback_home: Path) -> list[Hos
             while ancestor:
                 apps_with_a_host.add(ancestor.pid)
                 ancestor = parent_of(ancestor, records)
+    # The official app runs its host in a child. If that is not recognised, it may be of a later release.
+    may_have_a_host = {window.pid for window in find_app_windows(records, fallback_home) if window.host_pid}
     for record in records.values():  # Some apps hide their host. The app then counts as the host.
-        if record.official_app and not record.hidden:  # It never hides its host, so without one DSH is not running.
+        if record.official_app and not record.hidden and record.pid not in may_have_a_host:
             continue
         if record.is_app and not record.launch and not record.inheritance() and record.pid not in apps_with_a_host:
             parent = parent_of(record, records)

@@ -20,17 +20,14 @@ from tray_app.system.files import canonical
 _KEPT = 20
 
 
-_SAFE_PREFIX = "closeout-safe-"
-
-
 def safe_profile(profile: Path) -> Path:
     """Returns the folder of the copy on which this profile runs in safe mode."""
-    return profile.with_name(_SAFE_PREFIX + profile.name)
+    return profile.with_name(launches.SAFE_PREFIX + profile.name)
 
 
 def users_profile(profile: Path) -> Path:
     """Returns the profile that a copy for safe mode was made from. Any other profile is returned as it is."""
-    return profile.parent / profile.name.removeprefix(_SAFE_PREFIX)
+    return profile.parent / profile.name.removeprefix(launches.SAFE_PREFIX)
 
 
 class Run(Struct, frozen=True):
@@ -52,9 +49,11 @@ class Run(Struct, frozen=True):
             return None
         return cls(
             home=str(host.home),
-            profile=launch.profile.removeprefix(_SAFE_PREFIX),
+            profile=launch.profile.removeprefix(launches.SAFE_PREFIX),
             command=launch.command,
-            patches=tuple(str(typed_path(patch, host.cwd)) for patch in launch.patches if _SAFE_PREFIX not in patch),
+            patches=tuple(
+                str(typed_path(patch, host.cwd)) for patch in launch.patches if launches.SAFE_PREFIX not in patch
+            ),
             flags=launch.flags,
             cwd=str(host.cwd) if host.cwd else None,
             started_at=host.started_at,

@@ -24,6 +24,7 @@ _DESKTOP_ENTRY = "dsh-desktop-host/lib/index.js"
 _NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "-C", "--conditions")
 _KEPT_OPTIONS = ("--port", "--host", "--trusted-host")
 _SHORT_COMMANDS = ("--version", "-V", "--help", "-h")
+SAFE_PREFIX = "closeout-safe-"  # of the profile on which DSH runs in safe mode
 DESKTOP_PROFILE = "desktop"
 DESKTOP_APPS = ("deepseek harness", "dsh desktop", "dsh tauri")
 

@@ -57,14 +57,20 @@ class Pictures(Struct):
         with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
             event = msgspec.json.decode(without_lone_surrogates(line))
             if dig(event, "surfaceOp", "op") == "replace":  # A compaction or a shortened result takes their place.
-                replaced = range(event["surfaceOp"]["startSeq"], event["surfaceOp"]["endSeq"] + 1)
-                self.by_message = {seq: kept for seq, kept in self.by_message.items() if seq not in replaced}
+                self._forget(event["sourceEventSeqs"])
             if event["type"] == "image/offload":
                 self._offload(event["data"]["targets"])
             elif event["type"] in ("user/message", "tool/result"):
                 pictures = [picture_in(block) for block in picture_blocks(event["data"])]
                 if pictures:
                     self.by_message[event["seq"]] = pictures
+
+    def _forget(self, sources: list[int | list[int]]) -> None:
+        """Forgets the messages with these numbers. DSH writes a run of numbers as its first and its last."""
+        spans = [source if isinstance(source, list) else [source] for source in sources]
+        for seq in list(self.by_message):
+            if any(span[0] <= seq <= span[-1] for span in spans):
+                del self.by_message[seq]
 
     def _offload(self, targets: list[Any]) -> None:
         for target in targets:

@@ -59,6 +59,7 @@ class ProcessInfo(Struct):
     is_app: bool = False
     official_app: DesktopApp | None = None  # set for each process that runs the official desktop app's executable
     is_window: bool = False  # It is that app's main process, which shows the window and starts the host.
+    is_node_of_app: bool = False  # It is the app's executable in the role of Node, as the host is.
     is_closeout: bool = False
     hidden: bool = False  # could be a host, but its command line cannot be read
     origin: Origin | None = None
@@ -145,7 +146,8 @@ def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
         environment = process.environ()
         if REHEARSAL_MARKER in environment:
             return None
-        record.is_window &= "ELECTRON_RUN_AS_NODE" not in environment
+        record.is_node_of_app = record.official_app is not None and "ELECTRON_RUN_AS_NODE" in environment
+        record.is_window &= not record.is_node_of_app
         record.markers = {name: environment[name] for name in _MARKERS if name in environment}
     if _is_pnpm_changing_packages(argv):
         record.installs_in = os.path.normpath(_absolute_path(process, "."))

@@ -6,11 +6,12 @@ step ends. Commands, nested calls and compactions come in pairs. A title refers 
 
 import contextlib
 import re
+import zlib
 
 import msgspec
 from msgspec import Struct, field
 
-from tray_app.dsh.events import without_lone_surrogates
+from tray_app.dsh.events import dig, without_lone_surrogates
 from tray_app.dsh.soundness import Flaw
 
 _IN_A_STEP = {"system/message", "developer/message", "assistant/attempt", "assistant/message", "tool/call"}
@@ -18,7 +19,7 @@ _IN_A_TURN = {"request/header", "request/context", "tool/ptc-dispatch-start", "t
 # Most rows say all that matters here in their first hundred bytes. Matching those is much faster than decoding a row.
 _ROW_START = re.compile(
     rb'{"type":"(?:job/|session-log-deepseek/|agent/inbox/'
-    rb'|(step/start|step/end|tool/call|tool/result)","seq":\d+,"time":\d+,"data":{"turn":(\d+),"step":(\d+)'
+    rb'|(step/start|step/end|tool/result)","seq":\d+,"time":\d+,"data":{"turn":(\d+),"step":(\d+)'
     rb'(?:}|(?:,"message":{(?:"role":"tool",)?"source":{"kind":"tool")?,"callId":"([\w:.-]+)"))'
 ).match
 
@@ -26,6 +27,8 @@ _ROW_START = re.compile(
 class _Block(Struct, gc=False):
     type: str = ""
     id: object = None
+    name: object = None
+    arguments: object = None
 
 
 class _Source(Struct, rename="camel", gc=False):
@@ -44,6 +47,9 @@ class _Data(Struct, rename="camel", gc=False):
     call_id: object = None
     sub_call_id: object = None
     command_id: object = None
+    name: object = None
+    arguments: object = None
+    error: object = None
     message: _Message | None = None
     message_seqs: list[int] = []
     source: _Source | None = None
@@ -68,6 +74,11 @@ def _decode(line: bytes) -> _Row | None:
     return None
 
 
+def _checksum(call: _Block | _Data) -> int:
+    """Stands for a call's name and arguments, which must not be stored."""
+    return zlib.crc32(f"{call.name} {call.arguments}".encode(errors="replace"))
+
+
 class Relations(Struct):
     """The broken relations that were found in a log so far, and what is open at its end."""
 
@@ -77,10 +88,17 @@ class Relations(Struct):
     step: int | None = None  # the open step
     next_step: int = 1
     calls: dict[str, bool] = {}  # the announced calls without a result, and whether each has started
+    announced: dict[str, int] = {}  # the checksums of the calls that have not started yet
     nested_calls: set[str] = set()
     commands: set[str] = set()
     prompts: set[int] = set()  # the sequence numbers of the user's own messages
     is_compacting: bool = False
+    # A turn began or ended inside the open compaction. DSH only accepts that if it abandons the compaction later.
+    is_compaction_crossed: bool = False
+
+    @property
+    def all_flaws(self) -> set[Flaw]:
+        return self.flaws | {Flaw.EVENT_ORDER} if self.is_compaction_crossed else self.flaws
 
     def take(self, lines: list[bytes]) -> None:
         for line in lines:
@@ -106,11 +124,7 @@ class Relations(Struct):
             self._end_step()
             return True
         name = (call_id or b"").decode()
-        has_started = self.calls.get(name)
-        if kind == b"tool/call" and has_started is False:
-            self.calls[name] = True
-            return True
-        if kind == b"tool/result" and has_started:
+        if self.calls.get(name):
             del self.calls[name]
             return True
         return False
@@ -127,6 +141,7 @@ class Relations(Struct):
         if self.calls:
             self.flaws.add(Flaw.CALL_WITHOUT_RESULT)
             self.calls = {}
+        self.announced = {}
         self.step = None
         self.next_step += 1
 
@@ -148,6 +163,8 @@ class Relations(Struct):
 
     def _take_boundary(self, row: _Row) -> None:
         data = row.data
+        if row.type.startswith("turn/") and self.is_compacting:
+            self.is_compaction_crossed = True
         if row.type == "turn/start":
             self.turn = data.turn if isinstance(data.turn, int) else 0
             self.next_step = 1
@@ -175,12 +192,16 @@ class Relations(Struct):
                 if block.type == "tool-call":
                     self._require(str(block.id) not in self.calls)
                     self.calls[str(block.id)] = False
+                    self.announced[str(block.id)] = _checksum(block)
         elif row.type == "tool/call":
             self._require(self.calls.get(str(data.call_id)) is False)
+            self._require(self.announced.pop(str(data.call_id), None) == _checksum(data))
             self.calls[str(data.call_id)] = True
         elif row.type == "tool/result" and row.surface_op == "append":  # Any other one replaces an earlier result.
             call_id = str(message.source.call_id if message.source else None)
-            self._require(self.calls.pop(call_id, None) is not None, Flaw.RESULT_WITHOUT_CALL)
+            has_started = self.calls.pop(call_id, None)
+            self._require(has_started is not None, Flaw.RESULT_WITHOUT_CALL)
+            self._require(has_started is not False or dig(data.error, "code") == "TOOL_NOT_STARTED")
         elif row.type == "tool/ptc-dispatch-start":
             self.nested_calls.add(str(data.sub_call_id))
         elif row.type == "tool/ptc-dispatch":
@@ -202,7 +223,8 @@ class Relations(Struct):
             self._require(not self.is_compacting)
             self.is_compacting = True
         elif row.type in ("compaction/summary", "compaction/end"):
-            self._require(self.is_compacting)
+            self._require(self.is_compacting and not self.is_compaction_crossed)
             self.is_compacting = row.type == "compaction/summary"
         elif row.type == "session/end-seed":
             self.is_compacting = False
+            self.is_compaction_crossed = False

@@ -3,7 +3,9 @@
 import re
 
 from tray_app.dsh.events import NEWEST_FORMAT
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.release import Release
+from tray_app.dsh.profile.targets import desktop_dsh, next_command, next_release
 from tray_app.dsh.soundness import Flaw
 from tray_app.dsh.summary import Summary
 from tray_app.model.text import Message, msg, shortened
@@ -53,7 +55,7 @@ def foreign_types(summary: Summary, release: Release) -> list[str]:
 def broken_relations(summary: Summary) -> set[Flaw]:
     """Nothing counts in a log that ends with a break in its numbering, since DSH takes that for a cut-off end."""
     is_checked = summary.relations.has_steps and not summary.soundness.out_of_step
-    return summary.relations.flaws if is_checked else set()
+    return summary.relations.all_flaws if is_checked else set()
 
 
 def is_in_doubt(summary: Summary, release: Release | None) -> bool:
@@ -119,3 +121,16 @@ def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
         Flaw.OLD_SOURCE: msg("a plugin's message cannot be converted from the old format"),
     }
     return tuple(texts[flaw] for flaw in log_flaws)
+
+
+def dsh_for_log(summary: Summary | None, dsh: DshFacts) -> tuple[tuple[str, ...], Release | None]:
+    """Returns the command and the release of the DSH that would open this log.
+
+    That is the DSH that will be started next, unless the log is too new for it and the desktop app is there to open it.
+    """
+    release = next_release(dsh)
+    if summary and flaws(summary, release) == [Flaw.NEWER_FORMAT]:
+        command, app_release = desktop_dsh(dsh)
+        if app_release:
+            return command, app_release
+    return next_command(dsh), release

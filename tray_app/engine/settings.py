@@ -103,7 +103,7 @@ def load_or_defaults() -> Settings:
 def save_if_migrated() -> None:
     """Stores a file from an earlier version in the present one, so that later edits by hand are not migrated too."""
     content = read_json(path(), stored.Content) or {}
-    if content.get("version") in range(1, len(MIGRATIONS) + 1):
+    if str(content.get("version")) in map(str, range(1, len(MIGRATIONS) + 1)):
         change()
 
 

@@ -108,6 +108,8 @@ class Report(Struct, frozen=True, kw_only=True):
 
     def _verdict_in_words(self) -> Message:
         must = len(self.group(Group.MUST))
+        if must and any(finding.id == "no-processes" for finding in self.findings):
+            return msg("DSH cannot start")
         if must:
             return plural(
                 "Do not quit yet: {n} problem would break the next start",
@@ -134,7 +136,7 @@ class ProfileReport(Report, frozen=True, kw_only=True):
     def _verdict_in_words(self) -> Message:
         profile = self.details.profile
         if self.group(Group.MUST):
-            return super()._verdict_in_words()
+            return msg("DSH would not start again")
         if self.faults:
             return msg("Whether DSH would start again is not known")
         if profile.outcome == "degraded" and profile.ok:

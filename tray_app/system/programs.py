@@ -75,7 +75,10 @@ def login_environment() -> dict[str, str]:
 
 def open_in_browser(address: str) -> None:
     if sys.platform == "win32":
-        os.startfile(address)
+        try:
+            os.startfile(address)
+        except OSError:  # Its text would quote the address, which may hold a token.
+            raise Unreadable(msg("no browser could be opened")) from None
     else:
         opener = find("open" if sys.platform == "darwin" else "xdg-open")
         if not opener:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from msgspec.structs import replace
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 
 from tray_app.model.actions import Tag, Tone
 from tray_app.model.text import msg, tr
@@ -54,6 +54,7 @@ class Welcome(Window):
         hint = note_label(tr("You can change both in Settings."))
         self.column.addLayout(row(hint, self.done, stretch=hint))
         self.bar.finished.connect(self.refresh)
+        self.bar.resized.connect(lambda: QTimer.singleShot(0, self, self._fit))
         self.refresh()
 
     def refresh(self) -> None:
@@ -78,4 +79,7 @@ class Welcome(Window):
             self.rows[part].display(line, self._context.performer)
         for position, button in enumerate([*buttons, self.done]):
             button.set_look(Look.NORMAL if position else Look.PRIMARY)
+        QTimer.singleShot(0, self, self._fit)  # By then the rows have laid out their new texts.
+
+    def _fit(self) -> None:
         self.resize(self.width(), max(self.height(), self.column.totalHeightForWidth(self.width())))

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tray_app.dsh.companion import ROW_ID as COMPANION_ROW
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile import home_files
 from tray_app.dsh.profile.bundles import BASE, TEMPLATES, Bundles, Layer, file_fault, read_bundles
 from tray_app.dsh.profile.documents import dig, read_patch
@@ -116,6 +117,16 @@ def _installed_manifest(name: str, packages: Packages) -> dict[str, Any]:
         return {}
 
 
+def _browser_code(bundles: Bundles, packages: Packages) -> Iterator[Path]:
+    """Yields the files that the user's plugins run in the page. They are never read, but an edit is a change."""
+    for name in bundles.listed:
+        package = None if name.startswith(OWN_SCOPE) else packages.find(name, packages.target.dir)
+        entry = dig(_installed_manifest(name, packages), "exports", "./client") if package else None
+        file = dig(entry, "default") or entry
+        if package and isinstance(file, str):
+            yield package / file
+
+
 def _plugins(bundles: Bundles, tree: Tree, packages: Packages) -> Iterator[InstalledPlugin]:
     """Yields the bundles that the user added, whether they are enabled or not, and then the user's own rows."""
     for name in dict.fromkeys([*bundles.listed, *bundles.dependencies]):
@@ -144,6 +155,7 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
     worst_first = tuple(sorted(distinct.values(), key=lambda fault: -fault.outcome))
     doubts = tuple(fault for fault in worst_first if fault.is_from_survey and release.is_newer)
     not_loaded = tuple(_not_loaded(bundles, tree, packages))  # This adds to `files_read`, so it comes first.
+    packages.files_read.update(list(_browser_code(bundles, packages)))
     bundle_patches = {layer.file for layer in layers if layer.bundle and not layer.own}
     state = _state(target, release, worst_first, packages.files_read | bundle_patches)
     return Examination(
@@ -173,6 +185,8 @@ def examine(target: StartTarget, held: HeldByHosts = NOTHING_HELD) -> Examinatio
     release = identify(target.dsh)
     if release:
         return _examine(target, release, held)
+    if target.dir.name == DESKTOP_PROFILE:  # The desktop app came after 0.1.
+        return _examine(target, Release(FAMILIES[-1]), held)
     newest_first = [_examine(target, Release(family), held) for family in reversed(FAMILIES)]
     worst = max(newest_first, key=lambda examination: examination.outcome)
     differ = len({examination.outcome for examination in newest_first}) > 1

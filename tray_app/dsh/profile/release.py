@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import math
 import os
 import re
+import time
 from pathlib import Path
 
 import msgspec
@@ -133,13 +135,21 @@ class _PrintedVersions(stored.Versioned, frozen=True):
     by_program: dict[str, tuple[float, str]] = {}  # each with the time at which its program was last changed
 
 
-@functools.lru_cache(maxsize=8)
+_answers: dict[tuple[tuple[str, ...], float], tuple[str, float]] = {}  # each with the time at which it was given
+_RETRY_AFTER = 60.0  # seconds
+
+
 def _printed_version(command: tuple[str, ...], changed_at: float) -> str:
-    """Runs DSH with `--version`. That reads no home, but the wheel's launcher insists on being given one."""
-    try:
-        return run_dsh([*command, "--version"], 15, {"DSH_HOME": os.devnull}).output.strip()
-    except Problem:
-        return ""
+    """Runs DSH with `--version`. That reads no home, but the wheel's launcher insists on being given one.
+
+    A failure is only remembered for a while, since the computer may just have been busy.
+    """
+    version, asked_at = _answers.get((command, changed_at), ("", -math.inf))
+    if not version and time.monotonic() - asked_at > _RETRY_AFTER:
+        with contextlib.suppress(Problem):
+            version = run_dsh([*command, "--version"], 15, {"DSH_HOME": os.devnull}).output.strip()
+        _answers[command, changed_at] = (version, time.monotonic())
+    return version
 
 
 def _version_of_app(command: tuple[str, ...], executable: Path) -> str:

@@ -146,8 +146,9 @@ def next_command(dsh: DshFacts) -> tuple[str, ...]:
     host = next((host for host in reversed(attempt(lambda: dsh.hosts, [])) if host.is_started_by_user), None)
     runs = last_runs(dsh)
     newest_run = runs[-1] if runs else None
-    if newest_run and newest_run.is_desktop_app and not host:
-        return _desktop_command(dsh.options.profile, newest_run, dsh.settings)
+    is_app_next = (newest_run and newest_run.is_desktop_app) or attempt(lambda: dsh.app_windows, [])
+    if is_app_next and not host:
+        return desktop_dsh(dsh)[0]
     return _command(dsh.options.profile, host, newest_run, dsh.settings)
 
 

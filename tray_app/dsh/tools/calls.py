@@ -17,8 +17,10 @@ SHELLS = ("bash", "pwsh", "terminal_send")
 # DSH's own tools that write no file themselves. Any other tool may, so the companion has the same list.
 ONLY_READS = re.compile(
     r"read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode"
-    r"|(create|get|update)_goal|(job|schedule|team_task|cordis_inspect)_\w+|session_(event_)?(read|search|trace)"
-    r"|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource\w*|send_message|spawn_teammate"
+    r"|(create|get|update)_goal|job_(list|output|kill)|(schedule|team_task)_(create|get|list|update|delete)|"
+    r"cordis_inspect_(list|query|self)|session_(event_)?(read|search|trace)"
+    r"|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource(s|_templates)?|"
+    r"send_message|spawn_teammate"
     r"|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal)"
 )
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\0\r\n]+)", re.MULTILINE)

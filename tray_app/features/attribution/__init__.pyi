@@ -4,7 +4,7 @@ from .ownership import FolderView, Ownership
 from .repositories import attribute_work, has_lost_command
 from .scratch import SCRIPT_SUFFIXES, SKIPPED_FOLDERS
 from .scratch_work import find_scratch_work
-from .session_work import is_branch_of, save_branch
+from .session_work import is_branch_of, save_branch, worktree_branch
 from .spans import SLACK_MS
 from .unpushed_work import ChangeOrCommit, SessionWork, UnpushedWork, tally
 
@@ -33,4 +33,5 @@ __all__ = [
     "save_branch",
     "scratch_folders",
     "tally",
+    "worktree_branch",
 ]

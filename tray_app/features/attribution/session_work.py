@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from tray_app.dsh.sessions import Session
 from tray_app.features.attribution.inference import Inference
@@ -10,6 +11,7 @@ from tray_app.features.attribution.renames import MAX_NEW_FILES, RenameFinder
 from tray_app.features.attribution.since_save import add_changes_since_save
 from tray_app.features.attribution.unpushed_work import OPENED, ChangeOrCommit, SessionWork, UnpushedWork
 from tray_app.features.recording import Edit, RepositoryWork
+from tray_app.git.folders import git_folder
 from tray_app.git.repository import Change, Commit
 from tray_app.git.saves import BRANCH_PREFIX
 from tray_app.model.text import Message, msg
@@ -95,6 +97,13 @@ def is_branch_of(branch: str, sessions_branch: str) -> bool:
     return branch == sessions_branch or branch.startswith(f"{sessions_branch}-")
 
 
+def worktree_branch(branch: str, folder: Path) -> str:
+    """Returns the name that a session's save branch has in a further worktree."""
+    own_folder = git_folder(folder)
+    name = re.sub(r"\W+", "-", folder.name if own_folder.name == ".git" else own_folder.name)
+    return f"{branch}-{name}"
+
+
 def _add_local_saves(session_work: SessionWork, branch: str) -> None:
     """Adds the session's saves that are not pushed, since they may hold the only copy of its work."""
     unpushed_work = session_work.unpushed_work
@@ -131,7 +140,8 @@ def find_session_work(unpushed_work: UnpushedWork, ownership: Ownership, branch:
         inference.run()
         if branch:
             _add_local_saves(session_work, branch)
-            add_changes_since_save(session_work, ownership, unpushed_work.pushed_on(branch))
+            own_saves = unpushed_work.pushed_on(worktree_branch(branch, unpushed_work.repository.dir))
+            add_changes_since_save(session_work, ownership, own_saves or unpushed_work.pushed_on(branch))
     if renames.has_reached_limit:
         cause = msg("a file that the session wrote is gone, and more than {count} new files could be it")
         session_work.limits.append(cause.filled(count=MAX_NEW_FILES))

@@ -4,6 +4,8 @@ import sys
 import time
 
 from tray_app.dsh import desktop_app
+from tray_app.dsh.crashes import crashed_apps
+from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import AppWindow
 from tray_app.engine.jobs import attempt
 from tray_app.model.actions import Progress
@@ -18,7 +20,7 @@ def quit_note() -> Message:
     """Says, for a plan, who quits the app."""
     if sys.platform == "darwin":
         return msg("Closeout asks the desktop app to quit. Confirm there if it asks.")
-    return msg("{how} Closeout waits for that, and then goes on.", how=desktop_app.how_to_quit())
+    return msg("Closeout cannot quit the desktop app, and will ask you to do it. {how}", how=desktop_app.how_to_quit())
 
 
 def quit_app(window: AppWindow, progress: Progress) -> None:
@@ -34,3 +36,9 @@ def quit_app(window: AppWindow, progress: Progress) -> None:
                 raise Refused(msg("the desktop app is still open. {how}", how=desktop_app.how_to_quit()))
             progress.cancel.wait(0.2)
             progress.stop_if_cancelled()
+
+
+def quit_crashed_apps(dsh: DshFacts, progress: Progress) -> None:
+    """An app that has lost its host starts no new one, so it must be quit before it can be started."""
+    for window in crashed_apps(dsh.fresh()):
+        quit_app(window, progress)

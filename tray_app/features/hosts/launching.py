@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from tray_app.dsh import companion, desktop_app
-from tray_app.dsh.crashes import crashed_apps
+from tray_app.dsh.crashes import has_lost_its_host
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import LaunchKind
@@ -27,6 +27,7 @@ from tray_app.system.lock import locked
 from tray_app.system.processes import listening_ports
 
 PATIENCE = 120.0  # seconds for a page to be served, which on a busy machine takes far longer than usual
+_APP_PATIENCE = 45_000  # milliseconds for the desktop app to start its host
 _STAYS_UP = 1.5  # seconds that a new host must keep answering before it counts as started
 
 
@@ -112,6 +113,10 @@ def launch_app(dsh: DshFacts, home: Path, progress: Progress) -> Host:
     def is_expected(host: Host) -> bool:
         return host.launch.kind is LaunchKind.DESKTOP and canonical(host.home) == canonical(home)
 
+    def may_still_come() -> bool:
+        facts = dsh.fresh()
+        return not any(has_lost_its_host(window, facts, _APP_PATIENCE) for window in facts.app_windows)
+
     progress.say(msg("Starting the desktop app…"))
     programs.open_in_browser(desktop_app.LINK)
-    return await_host(dsh, is_expected, lambda: not crashed_apps(dsh.fresh()), progress)
+    return await_host(dsh, is_expected, may_still_come, progress)

@@ -53,7 +53,7 @@ PARTIAL = Kind("host-memory-partial", Group.SKIPPED, msg("This DSH does not tell
 NO_COMPANION = Kind(
     "no-companion",
     Group.SKIPPED,
-    msg("Jobs, terminals and approvals can only be seen with the companion plugin"),
+    msg("Without the companion plugin, Closeout cannot catch a quit, or see jobs, terminals and approvals"),
     topic=Topic.SETUP,
 )
 OUTDATED = Kind(
@@ -172,7 +172,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         else:
             yield from _check_host(dsh, host, memory)
             if not _has_current_companion(dsh).get(host.home, True):
-                yield OUTDATED.found(host.pid, _install_companion(host))
+                note = msg("Update it and restart DSH. Until then, a quit of the desktop app is not caught.")
+                yield OUTDATED.found(host.pid, _install_companion(host), details=[note] if host.window else [])
             elif memory.revision < companion.REVISION:
                 yield OUTDATED.found(host.pid, text=msg("The updated companion takes over when DSH is next started"))
 

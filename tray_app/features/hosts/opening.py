@@ -53,4 +53,4 @@ class OpenDsh(Action[Plan], frozen=True):
             port = port_of(host)
             if port:
                 return done(self._open_page(host, port, log.id if log else None))
-        raise Refused(msg("no DSH that serves a page is running"))
+        raise Refused(msg("no DSH with a web page is running; `closeout start` starts one"))

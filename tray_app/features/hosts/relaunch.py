@@ -13,12 +13,13 @@ from pathlib import Path
 import psutil
 
 from tray_app.dsh import companion, launches
+from tray_app.dsh.crashes import crashed_apps
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.last_runs import last_runs, users_profile
 from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile import faults
-from tray_app.features.hosts.app_control import quit_note
+from tray_app.features.hosts.app_control import quit_crashed_apps, quit_note
 from tray_app.features.hosts.ending import QuitHost
 from tray_app.features.hosts.launching import await_host, launch, launch_app, only_start, start_folder
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
@@ -86,12 +87,17 @@ class Relaunch(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         lines = list(self.losses)
+        if self.host.is_in_safe_mode:
+            lines.append(msg("This leaves safe mode."))
         if self.start.dir.name == DESKTOP_PROFILE:
-            window = self.host.window
+            windows = [self.host.window] if self.host.window else crashed_apps(self.dsh.fresh())
+            pids = [window.pid for window in windows]
             return Plan(
                 title=msg("Quit DSH, and start the desktop app"),
-                lines=(*lines, quit_note()) if window else tuple(lines),
-                touches=Touches(processes=(window.pid if window else self.host.pid,), programs=("browser",)),
+                lines=(*lines, quit_note()) if windows else tuple(lines),
+                touches=Touches(
+                    processes=tuple(pids if self.host.window else [*pids, self.host.pid]), programs=("browser",)
+                ),
                 consent=Consent.NONE,
             )
         if self.start.cwd != self.host.cwd:
@@ -146,6 +152,7 @@ class Relaunch(Action[Plan], frozen=True):
             last_runs(self.dsh.fresh())  # This saves the run, so `start` works even if Closeout is killed now.
             progress.say(msg("Restarting DSH…"))
             if self.start.dir.name == DESKTOP_PROFILE:
+                quit_crashed_apps(self.dsh, progress)  # Until that has worked, a DSH in safe mode keeps running.
                 self._quit(progress)
                 launch_app(self.dsh, self.host.home, Progress(progress.say))
                 return done(msg("the desktop app is running again"))

@@ -7,8 +7,9 @@ from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.crashes import crashed_apps
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
+from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.profile import faults
-from tray_app.dsh.profile.targets import next_release
+from tray_app.dsh.reopening import dsh_for_log
 from tray_app.dsh.sessions import Session
 from tray_app.engine.steps import Composite, preparation, step
 from tray_app.features import startup
@@ -68,7 +69,7 @@ class Restart(Composite[Plan], frozen=True):
         """Returns the host to restart, which is the last one that serves a page. Refuses if that is not safe."""
         host = next((host for host in reversed(dsh.hosts) if port_of(host)), None)
         if host is None:
-            raise Refused(msg("no DSH that serves a page is running"))
+            raise Refused(msg("no DSH with a web page is running; `closeout start` starts one"))
         if host.window and self.profile not in ("", launches.DESKTOP_PROFILE):
             raise Refused(msg("the desktop app can only run its own profile"))
         if host.launch.kind is not launches.LaunchKind.TERMINAL and not host.window:
@@ -102,11 +103,18 @@ class Restart(Composite[Plan], frozen=True):
         for session in dsh.sessions.sessions:
             if not dsh.host_that_holds(session.log):
                 continue
-            causes = reopening.causes(session.summary, next_release(dsh))
+            causes = reopening.causes(session.summary, dsh_for_log(session.summary, dsh)[1])
             if causes:
                 yield msg("DSH will not reopen {session}: {causes}", session=session.name, causes=causes)
 
-    def _plan_for_crashed_app(self, dsh: DshFacts) -> Plan:
+    def _is_for_app_without_host(self, dsh: DshFacts) -> bool:
+        """Whether the desktop app has crashed, or the user has quit it, perhaps during this restart's test start."""
+        if dsh.hosts:
+            is_named = self.profile == launches.DESKTOP_PROFILE
+            return is_named and bool(crashed_apps(dsh)) and not any(host.is_in_safe_mode for host in dsh.hosts)
+        return bool(dsh.app_windows) or any(run.is_desktop_app for run in last_runs(dsh)[-1:])
+
+    def _plan_for_app_without_host(self, dsh: DshFacts) -> Plan:
         [target] = startup.targets(dsh.fresh(launches.DESKTOP_PROFILE))
         steps = [] if self.force else [preparation(RequireStartable(target))]
         steps.append(step(StartDsh(self.dsh, launches.DESKTOP_PROFILE), is_required=True))
@@ -116,8 +124,8 @@ class Restart(Composite[Plan], frozen=True):
 
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
-        if crashed_apps(dsh) and not dsh.hosts:
-            return self._plan_for_crashed_app(dsh)
+        if self._is_for_app_without_host(dsh):
+            return self._plan_for_app_without_host(dsh)
         host = self._host(dsh)
         start = next_start(host, self.profile)
         running = [] if self.when_idle else _running_turns(dsh, host)

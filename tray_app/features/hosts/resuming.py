@@ -6,6 +6,9 @@ from msgspec.structs import replace
 
 from tray_app.dsh import companion
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.launches import DESKTOP_PROFILE
+from tray_app.dsh.profile.targets import next_command
+from tray_app.dsh.reopening import dsh_for_log
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
@@ -65,7 +68,9 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
             if not companion.plugin_file(session.home).exists():
                 raise Refused(msg("that takes the companion; `closeout companion install` adds it"))
             if not self.follows_a_start:
-                starting = StartDsh(self.dsh)
+                command, _ = dsh_for_log(session.summary, dsh)
+                needs_app = command != next_command(dsh)  # The DSH that ran last is too old for this session.
+                starting = StartDsh(self.dsh, DESKTOP_PROFILE if needs_app else "")
                 steps.append(step(starting, starting.plan(), is_required=True))
         return ContinuePlan(
             title=msg("Continue {session}", session=session.name),

@@ -42,10 +42,11 @@ class QuitKnowingly(QuitHost, frozen=True, kw_only=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         self.confirmed_quit_pids.add(self.host.pid)
-        result = super().run(plan, progress)
-        if not result.outcome.succeeded:
-            self.confirmed_quit_pids.discard(self.host.pid)
-        return result
+        try:
+            return super().run(plan, progress)
+        finally:
+            if self.host.process():  # The quit has failed or was cancelled.
+                self.confirmed_quit_pids.discard(self.host.pid)
 
 
 class QuitDsh(Composite[QuitPlan], frozen=True):

@@ -38,10 +38,14 @@ class Guards:
         self._check_now = check_now
         self._guards: dict[int, Guard] = {}
         self._tool_calls = ToolCalls(dsh)
+        self._latest_report: Report | None = None
+        self._known_reasons: dict[int, set[str]] = {}  # for each host, until the user agrees to quit it
 
     def update(self, state: State, hosts: Sequence[Host]) -> None:
         """Connects to new hosts, and tells each companion what to guard according to the latest state."""
         self._guards = {pid: guard for pid, guard in self._guards.items() if guard.is_open}
+        self._latest_report = state.report
+        self._known_reasons = {pid: keys for pid, keys in self._known_reasons.items() if pid in self._guards}
         answers = self._dsh.peek(DshFacts.host_memory) or {}
         for host in hosts:
             if host.pid not in self._guards and isinstance(answers.get(host.pid), HostMemory):
@@ -51,6 +55,8 @@ class Guards:
             self._tool_calls.prepare()
         for pid, guard in self._guards.items():
             reasons = state.report.reasons_to_ask(pid)
+            if pid not in self._confirmed_quit_pids:
+                self._known_reasons[pid] = {reason.key for reason in reasons}
             wanted = {
                 "SIGINT": state.settings.hold_ctrl_c,
                 "record": state.settings.record_work,
@@ -90,16 +96,19 @@ class Guards:
             self._listener.ask_about_quit(hold)
 
     def _desktop_asked(self, guard: Guard, event: dict[str, Any]) -> None:
-        """Has the desktop app ask the user if a fresh check finds a reason, or does not finish in time."""
+        """Has the desktop app ask the user if there is a reason that the user has not accepted yet.
+
+        The app cannot wait long. If a fresh check does not finish in time, the latest report decides.
+        """
         time_left = _DESKTOP_PATIENCE - (time.time() - event["at"] / 1000)
-        if time_left < 0 or guard.pid in self._confirmed_quit_pids:  # The tray was suspended, or the user knows.
-            guard.send("answer", id=event["id"], proceed=True)
+        if time_left < 0:  # The tray was suspended, and the companion has given up.
             return
         check = Job("desktop-check", self._check_now)
-        is_at_stake = True
-        if check.wait(time_left):
-            state = check.result()
-            is_at_stake = bool(state.report.reasons_to_ask(guard.pid))
+        report = check.result().report if check.wait(time_left) else self._latest_report
+        reasons = {reason.key for reason in report.reasons_to_ask(guard.pid)} if report else set()
+        if guard.pid in self._confirmed_quit_pids:
+            reasons -= self._known_reasons.get(guard.pid, set())
+        is_at_stake = bool(reasons)
         guard.send("answer", id=event["id"], proceed=not is_at_stake)
         if is_at_stake:
             self._listener.ask_about_quit(None)

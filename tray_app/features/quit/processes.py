@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tray_app.dsh.crashes import crashed_apps, last_host_crashed
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.process_table import ProcessInfo, memory_kb
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
@@ -21,6 +22,7 @@ NOT_RUNNING = Kind("no-processes", Group.FINE, msg("DSH is not running"))
 APP_CRASHED = Kind(
     "app-crashed", Group.GLANCE, msg("The desktop app is open, but DSH has ended inside it"), Weight.NEEDS_YOU
 )
+APP_STARTING = Kind("app-starting", Group.GLANCE, msg("The desktop app is starting or quitting"), Weight.WORK)
 OTHER_HOME = Kind("other-home", Group.SKIPPED, msg("The DSH with PID {pid} uses another home, {home}"))
 PROCESS_UNCHECKED = unchecked("process", msg("Whether {name} (PID {pid}) is DSH"))
 HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} uses"))
@@ -29,11 +31,11 @@ HOME_UNCHECKED = unchecked("host-home", msg("Which home the DSH with PID {pid} u
 def _dsh_processes(dsh: DshFacts) -> list[ProcessInfo]:
     """Returns the hosts and their apps. An app without a host is no running DSH."""
     without_host = {window.pid for window in dsh.app_windows if window.host_pid is None}
-    apps_count = bool(dsh.all_hosts)
+    has_a_host = bool(dsh.all_hosts)
     return [
         record
         for record in dsh.processes.values()
-        if record.launch or (record.is_app and apps_count and record.pid not in without_host)
+        if record.launch or (record.is_app and has_a_host and record.pid not in without_host)
     ]
 
 
@@ -48,10 +50,14 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
     elif not hidden:
         yield NOT_RUNNING.found()
     yield from (PROCESS_UNCHECKED.failed(denied, record.pid, name=record.name, pid=record.pid) for record in hidden)
-    for window in crashed_apps(dsh):
-        yield APP_CRASHED.found(
-            window.pid, NextStep(("closeout", "restart"), hosts.Restart(dsh)), state=window.started_at
-        )
+    for window in dsh.app_windows:
+        if window in crashed_apps(dsh):
+            restart = NextStep(
+                ("closeout", "restart", "--profile", DESKTOP_PROFILE), hosts.Restart(dsh, DESKTOP_PROFILE)
+            )
+            yield APP_CRASHED.found(window.pid, restart, state=window.started_at)
+        elif window.host_pid is None:
+            yield APP_STARTING.found(window.pid)
     # The tray shows these two beside the findings. Reading them here keeps them as fresh as the findings are.
     attempt(lambda: (left_off(dsh), last_host_crashed(dsh)), None)
     checked_pids = {host.pid for host in dsh.hosts}

@@ -1,6 +1,5 @@
 """Saves a session's work in every repository where it has some, and settles the work that is not saved."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from tray_app.features.attribution import SessionWork
 from tray_app.features.saving.choices import Choices
 from tray_app.features.saving.deciding import dismiss_lost_command, keep_places, with_saved_copies
 from tray_app.features.saving.repository_save import Saved, SaveRepository
-from tray_app.git.folders import git_folder, worktrees
+from tray_app.git.folders import worktrees
 from tray_app.model.actions import Appearance, Consent, Outcome, Plan, Progress, Result, Target
 from tray_app.model.details import Details
 from tray_app.model.options import SaveChoices, SessionOptions
@@ -49,8 +48,7 @@ def _branch_for(work: SessionWork, facts: SessionFacts) -> str:
     first = max(around_cwd, key=lambda tree: len(tree.parts)) if around_cwd else next(iter(trees), folder)
     if canonical(first) == canonical(folder):
         return branch
-    name = re.sub(r"\W+", "-", folder.name if git_folder(folder).name == ".git" else git_folder(folder).name)
-    return f"{branch}-{name}"
+    return attribution.worktree_branch(branch, folder)
 
 
 def _is_named(work: SessionWork, facts: SessionFacts) -> bool:

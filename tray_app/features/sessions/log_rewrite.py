@@ -1,5 +1,6 @@
 """Makes the smallest change to a log that lets DSH accept it. The text of the conversation passes through unread."""
 
+import bisect
 import contextlib
 import io
 import itertools
@@ -10,7 +11,7 @@ from typing import Any
 
 from tray_app.dsh import frames
 from tray_app.dsh.events import Digest, dig
-from tray_app.dsh.pictures import Picture, picture_blocks, picture_in
+from tray_app.dsh.pictures import Picture, Pictures, picture_blocks
 from tray_app.dsh.profile.release import Release
 from tray_app.dsh.reopening import is_converted, is_foreign
 from tray_app.dsh.soundness import convertible
@@ -242,15 +243,34 @@ class LogRewrite:
         self.rows.append(LogRow({**event, "data": {"agentPreset": preset}}))
         self.changes.append(msg("The session continues with the preset {name}.", name=preset))
 
-    def leave_out_pictures(self, lost: Set[Picture]) -> None:
-        count = 0
+    def _shift_offloads(self, removed: dict[int, list[int]]) -> None:
+        """An offload names a picture by its position among those of its message, so it must follow a removal."""
         for row in self.rows:
-            for block in picture_blocks(row.event["data"]):
-                if picture_in(block) in lost:
+            for target in row.event["data"]["targets"] if row.type == "image/offload" else ():
+                positions = removed.get(target["seq"])
+                if positions:
+                    target["imageIndexes"] = [
+                        index - bisect.bisect(positions, index) for index in target["imageIndexes"]
+                    ]
+                    row.line = None
+
+    def leave_out_pictures(self, lost: Set[Picture]) -> None:
+        """Replaces each lost picture by a note, wherever DSH would still send it."""
+        sent = Pictures()
+        for row in self.rows if lost else ():
+            sent.take(row.to_bytes())
+        removed = {
+            seq: [index for index, picture in enumerate(pictures) if picture in lost]
+            for seq, pictures in sent.by_message.items()
+        }
+        for row in self.rows:
+            for index, block in enumerate(list(picture_blocks(row.event["data"]))):
+                if index in removed.get(row.seq, ()):
                     block.clear()
                     block.update(type="text", text="[A picture was here. It is no longer available.]")
                     row.line = None
-                    count += 1
+        self._shift_offloads(removed)
+        count = sum(map(len, removed.values()))
         text = plural("{n} picture is replaced by a short note.", "{n} pictures are replaced by a short note.")
         self._report_change(text, count)
 

@@ -1,6 +1,7 @@
 """Tells whether DSH can run another turn in a session: its log must be sound, and all that it needs must be there."""
 
 import os
+import stat
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,11 +9,9 @@ from msgspec import Struct
 from tray_app.dsh import pictures, reopening
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Presets
-from tray_app.dsh.profile.release import Release
-from tray_app.dsh.profile.targets import desktop_dsh, next_command, next_release
+from tray_app.dsh.reopening import dsh_for_log
 from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
-from tray_app.dsh.summary import Summary
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import startup
@@ -39,19 +38,6 @@ class Readiness(Struct, frozen=True):
         return tuple(causes)
 
 
-def dsh_for_log(summary: Summary | None, dsh: DshFacts) -> tuple[tuple[str, ...], Release | None]:
-    """Returns the command and the release of the DSH that would open this log.
-
-    That is the DSH that will be started next, unless the log is too new for it and the desktop app is there to open it.
-    """
-    release = next_release(dsh)
-    if summary and reopening.flaws(summary, release) == [Flaw.NEWER_FORMAT]:
-        command, app_release = desktop_dsh(dsh)
-        if app_release:
-            return command, app_release
-    return next_command(dsh), release
-
-
 def offered_presets(session: Session, dsh: DshFacts) -> list[Presets]:
     """Returns the presets of each profile that DSH would start with in the session's home."""
     return startup.presets_in(session.home, dsh)
@@ -63,7 +49,11 @@ def _has_preset(session: Session, dsh: DshFacts) -> bool | None:
     answers = [presets.has(session.preset) for presets in attempt(lambda: offered_presets(session, dsh), [])]
     if True in answers:
         return True
-    return False if answers and None not in answers else None
+    if not answers or None in answers:
+        return None
+    others = attempt(lambda: startup.presets_of_other_profiles(dsh).values(), None)
+    is_gone = others is not None and all(presets.has(session.preset) is False for presets in others)
+    return False if is_gone else None
 
 
 def readiness(session: Session, dsh: DshFacts) -> Readiness:
@@ -88,6 +78,14 @@ def _folder_checks(_: DshFacts) -> dict[str, Job[bool]]:
     return {}
 
 
+def _is_folder(path: str) -> bool:
+    """Raises OSError if that cannot be told, as without permission or on a share that is offline."""
+    try:
+        return stat.S_ISDIR(os.stat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+
+
 def has_folder(session: Session, dsh: DshFacts) -> bool | None:
     """Whether the folder in which the session began exists. DSH falls back on it, and runs no turn without it."""
     folder = session.header.cwd
@@ -95,7 +93,7 @@ def has_folder(session: Session, dsh: DshFacts) -> bool | None:
         return True
     checks = _folder_checks(dsh)
     if folder not in checks:
-        checks[folder] = Job("workspace", lambda: os.path.isdir(folder), limit=2)
+        checks[folder] = Job("workspace", lambda: _is_folder(folder), limit=2)
     return attempt(checks[folder].result, None)
 
 

@@ -10,13 +10,14 @@ from tray_app.dsh.digests import describe_damage
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.frames import Damaged
 from tray_app.dsh.logs import LogFile
+from tray_app.dsh.reopening import dsh_for_log
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import named_log
 from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.sessions import Session
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin
-from tray_app.features.sessions.readiness import Readiness, dsh_for_log, offered_presets, readiness
+from tray_app.features.sessions.readiness import Readiness, has_folder, missing_folder_cause, offered_presets, readiness
 from tray_app.model.actions import Outcome, Plan, Progress, Result, Touches
 from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Refused
@@ -58,12 +59,18 @@ def _dsh_reopens(content: bytes, plan: RepairPlan, progress: Progress) -> bool:
     return "closeout-probe reopens" in error_output
 
 
-def _require_repairable(session: Session, found: Readiness) -> None:
+def _require_repairable(session: Session, found: Readiness, dsh: DshFacts) -> None:
     """Raises Refused if the session needs no repair, or Closeout does not know enough to make one."""
     if session.is_newer_format or Flaw.NEWER_FORMAT in found.flaws:
         raise Refused(msg("it cannot be repaired: {cause}", cause=msg("a newer DSH wrote it")))
-    if not found.causes:
-        raise Refused(msg("Closeout found nothing to repair in it, and left it as it is"))
+    if found.causes:
+        return
+    if has_folder(session, dsh) is False:
+        text = msg("{cause}. DSH can only continue it if you create that folder again")
+        raise Refused(text.filled(cause=missing_folder_cause(session)))
+    if found.is_in_doubt:
+        raise Refused(msg("Closeout cannot tell whether this DSH would refuse it, so it was not changed"))
+    raise Refused(msg("Closeout found nothing to repair, so it was not changed"))
 
 
 def _replacement_preset(session: Session, dsh: DshFacts) -> str:
@@ -96,7 +103,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         command, release = dsh_for_log(session.summary if session else None, dsh)
         found = readiness(session, dsh) if session else None
         if session and found:
-            _require_repairable(session, found)
+            _require_repairable(session, found, dsh)
         causes = found.causes if found else (msg("it is damaged"),)
         if release is None:
             raise Refused(msg("there is no dsh here to try the repair with; --dsh names one"))
@@ -114,7 +121,7 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             title=msg("Repair {session}", session=name),
             lines=(
                 msg("DSH refuses {session}: {causes}.", session=name, causes=causes),
-                *(rewrite.changes or [msg("Nothing is left out.")]),
+                *(rewrite.changes or [msg("The log is written again with the same events, and then tried in DSH.")]),
                 msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
             touches=Touches(

@@ -7,6 +7,12 @@ from typing import Any
 from tray_app.dsh.events import OUTCOME_UNKNOWN, dig
 from tray_app.features.sessions.log_rows import LogRow
 
+# The fields in which an event names other events of its own log, and the fields that contain such fields.
+_REFERENCES = {
+    *("seq", "startSeq", "endSeq", "start", "end", "headerSeq", "throughSeq", "sourceEventSeq"),
+    *("sourceEventSeqs", "shadowedSeqs", "messageSeqs"),
+}
+_HOLDERS_OF_REFERENCES = {"data", "surfaceOp", "shadowedRange", "targets"}
 _NOTE = "The result of this tool call was lost. Check whether it took effect before you repeat it."
 
 
@@ -95,15 +101,14 @@ class StepRepair:
         return reference
 
     def _update_references(self, value: Any) -> None:
-        """DSH gives every reference a name like `seq`, `startSeq` or `messageSeqs`. Messages and tools hold none."""
         if isinstance(value, list):
             for item in value:
                 self._update_references(item)
         elif isinstance(value, dict):
             for key, item in value.items():
-                if key == "seq" or key.endswith(("Seq", "Seqs")):
+                if key in _REFERENCES:
                     value[key] = self._moved(item)
-                elif key not in ("message", "content", "arguments", "meta", "header", "stream"):
+                elif key in _HOLDERS_OF_REFERENCES:
                     self._update_references(item)
 
     def _renumber(self) -> None:

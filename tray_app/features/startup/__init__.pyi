@@ -1,6 +1,6 @@
 from .actions import Restore, saved_states, view_startup
 from .background import AutoRehearser, save_started_states
-from .facts import no_profile_message, presets_in, profiles, restart_folder, targets
+from .facts import no_profile_message, presets_in, presets_of_other_profiles, profiles, restart_folder, targets
 from .history import Failure
 from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .plugins import SwitchPlugins, installed_plugins
@@ -30,6 +30,7 @@ __all__ = [
     "no_profile_message",
     "prepare_safe_mode",
     "presets_in",
+    "presets_of_other_profiles",
     "profiles",
     "rehearse",
     "require_startable",

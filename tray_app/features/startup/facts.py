@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.dsh.crashes import crashed_apps, crashes_folder
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import RESTART_FOLDER
 from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile.examination import Examination, Presets
-from tray_app.dsh.profile.faults import StartTarget
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.dsh.profile.targets import TRIAL_PREFIX, choose_targets
 from tray_app.engine.facts import Files, fact
@@ -50,7 +52,10 @@ def _candidate_files(dsh: DshFacts) -> Iterator[Files]:
 def targets(dsh: DshFacts) -> list[StartTarget]:
     """Returns the profiles to check, each with the way in which DSH would be started on it."""
     hosts = attempt(lambda: dsh.hosts_in_trusted_homes, [])
-    return choose_targets(dsh.options.profile, dsh.trusted_homes, hosts, dsh.settings, last_runs(dsh))
+    choice = dsh.options.profile
+    if not (choice.profile or hosts) and attempt(lambda: dsh.app_windows, []):
+        choice = replace(choice, profile=DESKTOP_PROFILE)  # The open app will start that profile next.
+    return choose_targets(choice, dsh.trusted_homes, hosts, dsh.settings, last_runs(dsh))
 
 
 @fact()
@@ -100,14 +105,20 @@ def _start_files(dsh: DshFacts) -> Iterator[Files]:
 @fact(files=_start_files)
 def _real_starts(dsh: DshFacts) -> dict[Path, real_starts.RealStarts]:
     hosts = attempt(lambda: dsh.hosts, [])
-    return {examination.target.dir: real_starts.real_starts(examination, hosts) for examination in profiles(dsh)}
+    has_crashed_app = bool(attempt(lambda: crashed_apps(dsh), []))
+    return {
+        examination.target.dir: real_starts.real_starts(examination, hosts, has_crashed_app)
+        for examination in profiles(dsh)
+    }
 
 
 def outlook(dsh: DshFacts, examination: Examination) -> Outlook:
     starts = attempt(lambda: _real_starts(dsh)[examination.target.dir], real_starts.RealStarts())
     has_failed_earlier = canonical(examination.target.dir) in attempt(lambda: rehearsals(dsh).failed_at, {})
-    has_ended_in_app = examination.target.dir.name == DESKTOP_PROFILE and bool(attempt(lambda: crashed_apps(dsh), []))
-    return Outlook(examination, rehearsal_of(dsh, examination), starts, has_failed_earlier, has_ended_in_app)
+    rehearsal = rehearsal_of(dsh, examination)
+    if rehearsal and rehearsal.outcome < StartOutcome.NO_TOOLS and rehearsal.at < (starts.failed_before_change_at or 0):
+        rehearsal = None  # A real start has failed since it passed, so it confirms nothing.
+    return Outlook(examination, rehearsal, starts, has_failed_earlier)
 
 
 def presets_in(home: Path, dsh: DshFacts) -> list[Presets]:
@@ -119,9 +130,25 @@ def presets_in(home: Path, dsh: DshFacts) -> list[Presets]:
         rehearsal = rehearsal_of(dsh, examination)
         if rehearsal and rehearsal.presets:
             default = examination.presets.default if examination.presets else None
-            found.append(Presets(frozenset(rehearsal.presets), are_all=True, default=default))
+            are_all = not any(failure.preset for failure in rehearsal.failures)  # One that failed still exists.
+            found.append(Presets(frozenset(rehearsal.presets), are_all, default))
         elif examination.presets:
             found.append(examination.presets)
+    return found
+
+
+@fact(files=_candidate_files)
+def presets_of_other_profiles(dsh: DshFacts) -> dict[Path, Presets]:
+    """The presets of the profiles that are not checked. All the profiles of a home share its sessions."""
+    from tray_app.dsh.profile.examine import examine
+
+    checked = {target.dir for target in targets(dsh)}
+    found = {}
+    for target in targets(dsh):
+        for folder in set(subfolders(target.home / "profiles")) - checked:
+            presets = examine(replace(target, dir=folder)).presets if (folder / "package.json").exists() else None
+            if presets:
+                found[folder] = presets
     return found
 
 

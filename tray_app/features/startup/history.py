@@ -23,7 +23,7 @@ _REHEARSALS_KEPT = 30
 
 
 Stage = Literal["start", "hang", "page", "session", "tools", "plugin", "preset"]
-Gap = Literal["no-browser", "no-answer", "stock-page", "stock-session"]
+Gap = Literal["no-browser", "no-answer", "no-session", "stock-page", "stock-session"]
 
 
 class Failure(Struct, frozen=True):

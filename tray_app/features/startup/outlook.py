@@ -16,7 +16,6 @@ class Outlook(Struct, frozen=True):
     rehearsal: Rehearsal | None  # of the profile as it is now
     starts: RealStarts
     has_failed_earlier: bool  # The last rehearsal, of whatever state, found a fault that the files did not show.
-    has_ended_in_app: bool
 
     @property
     def _predicted(self) -> StartOutcome:
@@ -49,12 +48,12 @@ class Outlook(Struct, frozen=True):
             return None
         if self.has_failed_earlier:
             return msg("its last rehearsal failed, and the changes since then have not been tested")
-        if self.starts.is_fix_unconfirmed:
+        if self.starts.failed_before_change_at:
             return msg("its last start failed, and the changes since then have not been tested")
         if self.starts.crashed_after_change:
             return msg("it crashed right after its profile was changed")
-        if self.has_ended_in_app and not self.starts.has_started:
-            return msg("it has ended inside the desktop app, and no start has worked since its profile was changed")
+        if self.starts.has_ended_in_app and not self.starts.has_started:
+            return msg("it has ended inside the desktop app, and Closeout has not yet seen it stay up on this profile")
         if self.examination.doubts and not self.starts.has_started:
             fault = self.examination.doubts[0]
             return msg("{file} has something that stops an earlier DSH ({cause})", file=fault.file, cause=fault.cause)

@@ -1,6 +1,7 @@
 """What is known of a profile's real starts. They show what neither its files nor a rehearsal can."""
 
 import contextlib
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.crashes import Crash, crashes_in
 from tray_app.dsh.hosts import Host
+from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine import stored
@@ -28,6 +30,7 @@ class _Record(Struct, frozen=True):
     failed_at: float = 0  # when a start by Closeout last failed
     started_at: float = 0  # when the last host began that stayed up
     seen_up_at: float = 0
+    has_ended_in_app: bool = False  # The desktop app lost its host, and none has stayed up since.
 
 
 class _Records(stored.Versioned, frozen=True):
@@ -36,7 +39,8 @@ class _Records(stored.Versioned, frozen=True):
 
 class RealStarts(Struct, frozen=True):
     failed_at: float | None = None  # The last start failed then, and nothing has changed since.
-    is_fix_unconfirmed: bool = False  # The last start failed, and something has changed since.
+    failed_before_change_at: float | None = None  # The last start failed then, and something has changed since.
+    has_ended_in_app: bool = False
     crashed_after_change: bool = False
     has_started: bool = False  # A host has stayed up on the profile as it is now.
 
@@ -66,12 +70,21 @@ def _last_attempt_at(target: StartTarget) -> float:
     return modified_at(target.dir / "cordis.yml")
 
 
+def _profile_named_in(diagnosis: Path) -> str | None:
+    with contextlib.suppress(OSError, Unreadable):
+        match = re.search(rb"\bprofile: '([^']+)'", read_bytes(diagnosis) or b"")
+        return match[1].decode(errors="replace") if match else None
+    return None
+
+
 def _diagnoses(target: StartTarget) -> Iterator[Path]:
     """Yields the files in which DSH 0.2 has explained why the last start gave up."""
     attempt_at = _last_attempt_at(target)
     for entry in entries(target.home / "logs"):
-        if entry.name.startswith("startup-") and 0 <= modified_at(Path(entry.path)) - attempt_at < _RIGHT_AFTER:
-            yield Path(entry.path)
+        file = Path(entry.path)
+        is_from_then = entry.name.startswith("startup-") and 0 <= modified_at(file) - attempt_at < _RIGHT_AFTER
+        if is_from_then and _profile_named_in(file) in (None, target.dir.name):
+            yield file
 
 
 def port_was_taken(target: StartTarget) -> bool:
@@ -95,7 +108,7 @@ def _last_failure_at(target: StartTarget, record: _Record, crash: Crash | None) 
     return max(times)
 
 
-def real_starts(examination: Examination, hosts: list[Host]) -> RealStarts:
+def real_starts(examination: Examination, hosts: list[Host], has_crashed_app: bool = False) -> RealStarts:
     """Tells how the last real start went. A host that has stayed up is noted, so that it still counts once it quits."""
     target = examination.target
     record = _load(target)
@@ -108,14 +121,19 @@ def real_starts(examination: Examination, hosts: list[Host]) -> RealStarts:
     ]
     settled = [started_at for started_at in start_times if now - started_at >= UP_FOR * 1000]
     if settled and (max(settled) > record.started_at + _CLOCK_SLACK or failed_at > record.seen_up_at):
-        record = replace(record, started_at=max(settled), seen_up_at=now)
+        record = replace(record, started_at=max(settled), seen_up_at=now, has_ended_in_app=False)
+        _save(target, record)
+    if has_crashed_app and target.dir.name == DESKTOP_PROFILE and not record.has_ended_in_app:
+        record = replace(record, has_ended_in_app=True)
         _save(target, record)
     if failed_at > record.seen_up_at and not start_times:
         # A folder's time shows that a file in it was removed, such as a lock.
         changed_at = max(examination.changed_at, modified_at(target.dir), modified_at(target.home))
-        return RealStarts(is_fix_unconfirmed=True) if changed_at > failed_at else RealStarts(failed_at)
+        is_outdated = max(changed_at, _last_attempt_at(target)) > failed_at  # A later start may have worked.
+        return RealStarts(failed_before_change_at=failed_at) if is_outdated else RealStarts(failed_at)
     has_crashed_since = bool(crash and crash.at - _RIGHT_AFTER < examination.changed_at < crash.at)
     return RealStarts(
+        has_ended_in_app=record.has_ended_in_app and not start_times,
         crashed_after_change=has_crashed_since and not start_times,
         has_started=examination.changed_at <= record.started_at + _CLOCK_SLACK,
     )

@@ -89,13 +89,16 @@ class _Rehearser:
             seen = observe(start, self._progress)
         judge = Judge(seen, examination, self._stock)
         preset_errors = seen.reports.preset_errors
+        gaps = [*judge.gaps, *self._page_gaps(seen.reports.page_error)]
+        if self._has_page and seen.reports.login is None:
+            gaps.append("no-session")
         return Rehearsal(
             at=time.time() * 1000,
             failures=tuple(
                 replace(failure, said=failure.said.replace(str(copy.home), str(target.home)))
                 for failure in judge.failures
             ),
-            gaps=(*judge.gaps, *self._page_gaps(seen.reports.page_error)) if seen.is_up else (),
+            gaps=tuple(gaps) if seen.is_up else (),
             presets=None
             if preset_errors is None
             else tuple(name for name, error in preset_errors.items() if not error),
@@ -164,6 +167,10 @@ def rehearse(target: StartTarget, progress: Progress, remember: bool = True, fin
         history.remember_rehearsal(examination, rehearsal)
         if rehearsal.outcome is StartOutcome.UNUSABLE:
             snapshots.mark_as_broken(target, files)
-        elif rehearsal.outcome < StartOutcome.NO_TOOLS and files["package.json"] is not None:
+        elif (
+            rehearsal.outcome < StartOutcome.NO_TOOLS
+            and "no-session" not in rehearsal.gaps
+            and files["package.json"] is not None
+        ):
             snapshots.save_snapshot(target, "rehearsed", files)
     return rehearsal

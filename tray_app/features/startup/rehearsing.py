@@ -47,6 +47,7 @@ def describe_gap(gap: Gap) -> Message:
     return {
         "no-browser": msg("the page, because neither Edge nor Chrome was found"),
         "no-answer": msg("the page, because no browser reported on it"),
+        "no-session": msg("a new session, because DSH never reported that it had finished loading"),
         "stock-page": msg("the page, because it does not load on a fresh profile of this DSH either"),
         "stock-session": msg("a new session, because a fresh profile of this DSH cannot create one either"),
     }[gap]

@@ -62,7 +62,9 @@ def _build(examination: Examination, mode: SafeMode, progress: Progress) -> Star
         if manifest:
             write_atomically(folder / "package.json", manifest)
     # A row may come from the home's patch, which is shared. A patch on the command line comes after that.
-    rows = [{"id": name, "disabled": True} for name in mode.plugins if name not in bundles]
+    rows: list[object] = [{"id": name, "disabled": True} for name in mode.plugins if name not in bundles]
+    if mode.is_stock and any(fault.kind == "default-preset" for fault in examination.faults):
+        rows.append({"id": "agent-preset-registry", "config": {"default": "standard"}})
     write_atomically(folder / _OVERLAY, json.dumps(rows).encode())
     return replace(target, dir=folder, patches=(*target.patches, folder / _OVERLAY))
 

@@ -15,12 +15,15 @@ from tray_app.model.text import msg
 from tray_app.system import folders, headless
 from tray_app.system.files import modified_at
 
+_PAGE_TIMED_OUT = "The page never finished loading."  # as page.mjs reports it
+
 
 class StockFaults(Struct, frozen=True):
     rows: frozenset[str] = frozenset()
     presets: frozenset[str] = frozenset()
     session_error: str = ""
     page_fails: bool = False
+    has_timed_out: bool = False  # The computer may only have been busy, so this result is not kept.
 
 
 class _Cache(stored.Versioned, frozen=True):
@@ -54,6 +57,7 @@ def measure_stock_faults(dsh: tuple[str, ...], patches: tuple[Path, ...], progre
         presets=frozenset(preset for preset, error in (reports.preset_errors or {}).items() if error),
         session_error=start_output.session_failure(reports.session_error),
         page_fails=bool(reports.page_error),
+        has_timed_out=reports.page_error == _PAGE_TIMED_OUT,
     )
 
 
@@ -66,7 +70,7 @@ def stock_faults(examination: Examination, progress: Progress) -> StockFaults:
     if cached and cached.installation == installation:
         return cached.faults
     faults = measure_stock_faults(target.dsh, target.patches, progress)
-    if faults:
+    if faults and not faults.has_timed_out:
         with contextlib.suppress(OSError):
             stored.save(_cache_file(), _Cache(installation, faults))
     return faults or StockFaults()

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from tray_app.dsh.profile import patch_text
+from tray_app.dsh.profile.bundles import TEMPLATES
 from tray_app.dsh.profile.examination import Examination
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
@@ -42,6 +43,8 @@ def _with_row_switched(examination: Examination, files: Files, row_id: str, is_e
 
 
 def with_plugin_switched(examination: Examination, files: Files, name: str, is_enabled: bool) -> Files:
+    if not is_enabled and any(name in bundles for bundles in TEMPLATES.values()):
+        raise Refused(msg("{name} is a part of DSH itself, and cannot be disabled", name=name))
     is_installed_bundle = any(plugin.name == name and plugin.is_bundle for plugin in examination.plugins)
     if (is_installed_bundle or name in examination.bundles) and files["package.json"]:
         return _with_bundle(files, name, is_enabled)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from msgspec import Struct
-from PySide6.QtCore import QCoreApplication, QEvent, Qt, QTimer, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
@@ -193,11 +193,6 @@ class RowList(Scroller):
         views = (self._views[group.key] for group in self._groups if group.key in self._views)
         widgets = (widget for view in views for widget in view.in_tab_order())
         return [widget for widget in widgets if widget.focusPolicy() != Qt.FocusPolicy.NoFocus]
-
-    def wanted_height(self, width: int) -> int:
-        # Rows that were just added only count once their layout requests have been handled.
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        return super().wanted_height(width)
 
 
 def _button_text(line: Line) -> str:

@@ -1,6 +1,6 @@
 """Windows and layouts."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QCoreApplication, QEvent, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
 
@@ -45,7 +45,8 @@ class Scroller(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.body = QWidget()
         self.column = column(spacing=12)
-        self.body.setLayout(column(self.column, None, spacing=0))
+        self._outer = column(self.column, None, spacing=0)
+        self.body.setLayout(self._outer)
         self.setWidget(self.body)
         self.verticalScrollBar().rangeChanged.connect(self._leave_room_for_scroll_bar)
 
@@ -53,6 +54,9 @@ class Scroller(QScrollArea):
         self.column.setContentsMargins(0, 0, 6 if overflow else 0, 0)
 
     def wanted_height(self, width: int) -> int:
+        # Widgets that were just added only count once their layout requests have been handled.
+        self._outer.invalidate()
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         return self.body.heightForWidth(width) if self.body.hasHeightForWidth() else self.body.sizeHint().height()
 
 
