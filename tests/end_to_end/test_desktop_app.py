@@ -177,7 +177,7 @@ def test_dsh_web_from_the_apps_command_is_rehearsed_and_restarted(executable, ho
     host = stack.enter_context(
         WebHost(places.NEWEST, home, workspace, model, program=executable.parent / desktop_app.COMMAND)
     )
-    assert "back in its terminal" in json.dumps(closeout("restart", "--yes"))
+    assert "it is running again in its terminal" in json.dumps(closeout("restart", "--yes"))
     assert host.is_running
 
 

@@ -211,7 +211,7 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     assert patch.read_bytes() == healthy
     assert host.is_running
 
-    screen.click("^Rehearse a start")
+    screen.click("^Run a test start")
     screen.click("^Rehearse$")
     until(lambda: "Profile web starts (rehearsed" in screen.text("Startup"))
     assert not settings.load_or_defaults().rehearse_automatically

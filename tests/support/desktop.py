@@ -13,7 +13,7 @@ import pytest
 from tests.support import places
 from tests.support.places import until
 
-POPUP = "Check before quit"
+POPUP = "DSH status"
 
 
 class Desktop:
@@ -22,6 +22,7 @@ class Desktop:
             pytest.skip("the test desktop is X11")
         places.program("Xvfb")
         self.folder = folder
+        self.clicks = 0
         self._stack = stack
         script = Path(__file__).with_name("desktop.sh")
         command = ["timeout", "1500", "bash", script, kind, "sh", "-c", "env; echo ready; cat"]
@@ -64,6 +65,7 @@ class Desktop:
         return next((window["text"] for window in self.screen["windows"] if title in window["title"]), "")
 
     def click_at(self, x, y, button=1):
+        self.clicks += 1
         self.run("xdotool", "mousemove", x, y, "sleep", 0.1, "click", button)
 
     def click_icon(self, button=1):

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, 
 
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
-from tray_app.ui.rows import FindingRow
+from tray_app.ui.kit.rows import Row
 
 
 def describe(window):
@@ -25,7 +25,7 @@ def describe(window):
     if isinstance(window, QMenu):
         targets = {action.text(): at(window, window.actionGeometry(action).center()) for action in window.actions()}
     labels = [label.text() for label in own(QLabel) if label.text()]
-    targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(FindingRow)}
+    targets |= {f"row: {row.accessibleName()}": at(row.title, row.title.rect().center()) for row in own(Row)}
     for view in (view for view in own(QAbstractItemView) if not isinstance(view, QHeaderView)):
         for y in range(4, view.viewport().height(), 8):
             index = view.indexAt(QPoint(8, y))
@@ -37,9 +37,15 @@ def describe(window):
 class Observed(Controller):
     def start(self, *arguments):
         super().start(*arguments)
+        self._dialogs = []
         self._timer = QTimer(self, interval=50)
         self._timer.timeout.connect(self._write_down)
         self._timer.start()
+
+    @property
+    def dialogs_opened(self):
+        self._dialogs += [dialog for dialog in self.performer.dialogs.values() if dialog not in self._dialogs]
+        return len(self._dialogs)
 
     def _write_down(self):
         screen = {
@@ -47,6 +53,7 @@ class Observed(Controller):
             "focus": (focus := QApplication.focusWidget()) and focus.accessibleName(),
             "focused": id(focus),
             "active": (active := QApplication.activeWindow()) and active.windowTitle(),
+            "dialogs_opened": self.dialogs_opened,
             "icon": self.tray.icon is not None,
             "findings": [finding.id for finding in self.state.report.findings] if self.state else [],
             "windows": [describe(window) for window in QApplication.topLevelWidgets() if window.isVisible()],

@@ -99,17 +99,14 @@ class WebHost:
             rows.append({"id": "agent-presets", "config": config})
         overlay = root / f"overlay-{port}.yml"
         overlay.write_text(json.dumps(rows))
-        environment = {
-            "PATH": str(root / "bin"),
-            "HOME": str(root),
-            "TMPDIR": str(root),
-            "DSH_HOME": str(home),
+        self.model_environment = {
             "DSH_TELEMETRY_DISABLED": "1",
             "DEEPSEEK_BASE_URL": model.url,
             "DEEPSEEK_API_KEY": "mock",
             "DSH_PERMISSION_MODE": "danger-full-access",
-            **variables,
         }
+        folders = {"PATH": str(root / "bin"), "HOME": str(root), "TMPDIR": str(root), "DSH_HOME": str(home)}
+        environment = folders | self.model_environment | variables
         self._terminal, their_end = pty.openpty()
         self.shell, channel = socket.socketpair()
         self.process = subprocess.Popen(

@@ -14,13 +14,14 @@ from tests.support import places, profile_states
 from tests.support.logs import Log
 from tray_app.engine import settings
 from tray_app.features import sessions
-from tray_app.model import things
-from tray_app.model.findings import Group, Kind
 from tray_app.model.pages import RunningPage, SettingsPage
 from tray_app.model.state import Badge
-from tray_app.model.text import verbatim
 from tray_app.system import folders
-from tray_app.ui import badge, menu, quit_flow, widgets
+from tray_app.ui import badge, menu, quit_flow
+from tray_app.ui.kit import text
+from tray_app.ui.kit.buttons import Button
+from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.rows import Line
 from tray_app.ui.plan_dialog import PlanDialog
 from tray_app.ui.session_end import SessionEnd
 
@@ -29,10 +30,14 @@ def rows(tray, count):
     tray.show_popup()
 
     def with_buttons():
-        return [row for row in tray.popup.findings.rows if row.thing.step]
+        return [row for row in tray.popup.findings.rows if row.line.button and row.line.button.text != "Install…"]
 
     tray.wait(lambda: len(with_buttons()) == count)
     return with_buttons()
+
+
+def button(window, name):
+    return next(it for it in window.findChildren(Button) if it.isVisible() and it.accessibleName() == name)
 
 
 def dialogs():
@@ -62,9 +67,9 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
     polite = leftover("pass")
     stubborn = leftover("signal.signal(15, signal.SIG_IGN)")
     rows(tray, 2)
-    section = next(section for section in tray.popup.findings.sections.values() if section.stop_all.isVisible())
-    section.stop_all.click()
-    section.stop_all.click()
+    stop_all = button(tray.popup, "Stop all")
+    stop_all.click()
+    stop_all.click()
     tray.wait(lambda: tray.popup.bar.lines)
     assert polite.poll() is not None
     assert stubborn.poll() is None
@@ -84,9 +89,9 @@ def test_closing_the_popup_half_way_through_a_stop_loses_no_outcome(tray, spawn,
 def test_a_slow_stop_freezes_nothing_and_twice_is_once(tray, bsk):
     bsk.seed(bsk.journalled("abcd", stop="slow", delay_s=2))
     [row] = rows(tray, 1)
-    tray.follow(row.thing.step)
-    tray.follow(row.thing.step)
-    assert (row.act.text(), row.act.isEnabled()) == ("Working…", False)
+    row.line.button.act()
+    row.line.button.act()
+    assert (row.note.text(), row.button.isEnabled()) == ("Working…", False)
     tray.popup.close()
     turns = []
     QTimer.singleShot(0, lambda: turns.append(outcomes(tray)))
@@ -135,8 +140,8 @@ def test_enter_does_nothing_everything_has_a_name_and_titles_are_plain_text(tray
         for button in tray.popup.findChildren(QAbstractButton)
         if button.isVisible()
     )
-    assert widgets.for_menu("A & B") in ("A && B", "A ＆ B")
-    assert "<" not in widgets.for_notification("<b>") or sys.platform != "linux"
+    assert text.for_menu("A & B") in ("A && B", "A ＆ B")
+    assert "<" not in text.for_notification("<b>") or sys.platform != "linux"
 
 
 def test_no_button_moves_from_under_the_pointer(tray, bsk, monkeypatch):
@@ -165,15 +170,18 @@ def test_the_menu_stays_short_with_200_workspaces(tray, home):
     assert len(listed) == 14
 
 
-def test_saving_the_settings_switches_the_language(tray, tmp_path):
+def test_settings_apply_as_they_are_changed(tray, tmp_path):
     window = tray.open(SettingsPage()).view
-    tray.wait(window.save.isEnabled)
-    window.language.setCurrentIndex(window.language.findData("zh"))
+    tray.wait(window.home.isEnabled)
+    window.switches["notifications"].box.click()
     window.home.setText(f' "{tmp_path / "数据"}" ')
-    window.save.click()
-    tray.wait(lambda: tray.popup.windowTitle() == "退出前检查")
-    assert settings.load_or_defaults().dsh_home == str(tmp_path / "数据")
-    assert tray.menu.actions()[1].text() == "退出前检查…"
+    tray.open(RunningPage())
+    tray.wait(lambda: settings.load_or_defaults().dsh_home == str(tmp_path / "数据"))
+    tray.wait(lambda: not settings.load_or_defaults().notifications)
+    window.language.setCurrentIndex(window.language.findData("zh"))
+    window.language.activated.emit(0)
+    tray.wait(lambda: tray.popup.windowTitle() == "DSH 状态")
+    assert tray.menu.actions()[1].text() == "查看状态…"
 
 
 @pytest.mark.parametrize(("answer", "cancelled"), [("not_now", True), ("silence", False), ("nothing at stake", False)])
@@ -183,7 +191,7 @@ def test_only_the_users_not_now_cancels_a_logout(answer, cancelled, tray, monkey
     state = replace(tray.state, hosts=(Mock(),), report=replace(tray.state.report, findings=work))
     manager = Mock()
     if answer == "not_now":
-        QTimer.singleShot(0, tray.popup.not_now.click)
+        QTimer.singleShot(0, lambda: tray.popup.not_now.click())
     tray.quit_flow.session_ending(manager, state)
     assert (manager.cancel.called, manager.allowsInteraction.called) == (cancelled, bool(work))
 
@@ -205,37 +213,59 @@ def test_the_idle_tray_holds_nothing_that_only_its_windows_need():
     assert not {"git", "rich", "ssl", "tray_app.git.reader", "tray_app.ui.window"} & set(modules)
 
 
-def test_a_trial_record_that_cannot_be_read_is_not_counted_as_a_trial(tray):
+def test_a_check_that_failed_is_a_row_and_a_question_mark(tray):
     profile_states.write(folders.data() / "trials" / "trial-1.json", "{")
     tray.wait(lambda: [finding.id for finding in tray.state.report.faults] == ["trials-unchecked"])
-    assert "Trial plugins…" in [entry.text for entry in menu.entries(tray.state, tray)]
+    tray.show_popup()
+    assert any("Trial plugins" in row.title.text() for row in tray.popup.findings.rows)
+    assert tray.tray.badge == (Badge.UNKNOWN, 0)
 
 
 def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
-    findings = tuple(Kind("thing", Group.GLANCE, verbatim(number)).found(number) for number in range(50))
+    lines = [Line(key=str(number), title=str(number), icon="file") for number in range(50)]
     listing = tray.popup.findings
-    shown = things.row_per_finding(findings)
-    listing.display(shown)
-    assert [row.thing for row in listing.rows] == shown[:12]
-    tray.wait(lambda: [row.thing for row in listing.rows] == shown)
+    listing.display([Group("things", "Things", lines)])
+    assert [row.line for row in listing.rows] == lines[:12]
+    tray.wait(lambda: [row.line for row in listing.rows] == lines[:30])
+    next(it for it in listing.findChildren(Button) if it.text() == "Show 20 more").click()
+    tray.wait(lambda: [row.line for row in listing.rows] == lines)
 
 
-def test_a_session_has_one_row_the_recent_share_one_and_the_headline_counts_rows(tray, home, host):
+def test_only_what_needs_the_user_is_counted_and_can_be_ignored(tray, home, host):
     host()
     time.sleep(1.5)  # a turn older than the host is not its own
     for number in range(5):
-        Log(home, title=f"Recent {number}").end()
+        Log(home, title=f"Finished {number}").end()
     Log(home, title="Busy").calls(2)
     Log(home, title="Failed").calls(50).end("error")
-    shown = rows(tray, 3)
-    tray.wait(lambda: "5 sessions were active a moment ago" in [row.title.text() for row in tray.popup.findings.rows])
-    assert sorted(row.title.text() for row in shown)[1:] == ["“Busy”", "“Failed”"]
-    assert "3 things" in tray.popup.headline.verdict.text()
-    [marked] = [row for row in shown if not row.mark.pixmap().isNull()]
-    assert marked.title.text() == "“Failed”"
-    assert tray.state.badge == (Badge.NUMBER, 1)
-    dict(marked.entries())["Seen"]()
-    tray.wait(lambda: tray.state.badge == (Badge.PLAIN, 0) and marked.mark.pixmap().isNull())
+    failed, busy = rows(tray, 2)
+    assert (failed.title.text(), busy.title.text()) == ("Failed", "Busy")
+    assert tray.popup.header.title.text() == "1 thing needs you before you quit"
+    assert "1 turn is running" in tray.popup.header.about.text()
+    assert tray.tray.badge == (Badge.NUMBER, 1)
+    next(choice for choice in failed.line.menu if choice.text == "Ignore this").act()
+    tray.wait(lambda: tray.tray.badge == (Badge.PLAIN, 0))
+    assert tray.popup.header.title.text() == "Nothing needs you"
+
+
+def test_a_failed_stop_says_so_in_its_row_and_a_success_does_not_stay(tray, bsk, monkeypatch):
+    monkeypatch.setattr("tray_app.ui.outcome_bar._SUCCESS_SHOWN_MS", 100)
+    bsk.seed(bsk.journalled("abcd", stop="busy"))
+    [row] = rows(tray, 1)
+    row.button.click()
+    tray.wait(lambda: "still running a command" in row.note.text())
+    tray.popup.bar.tell("It worked.")
+    tray.wait(lambda: "It worked." not in tray.popup.bar.lines)
+    assert "still running a command" in tray.popup.bar.text.text()
+
+
+def test_a_broken_start_shows_the_faulty_line_and_offers_safe_mode(tray, home):
+    profile_states.build("stock", home).patch.write_text("- id: webserver\n  config:\n\tapiKey: sk-secret\n")
+    tray.show_popup()
+    tray.wait(lambda: tray.popup.header.title.text() == "DSH cannot start")
+    assert tray.popup.cause.excerpt.text().split() == ["3:", "apiKey:", "***"]
+    assert tray.popup.cause.other.accessibleName() == "Start in safe mode"
+    assert not tray.popup.start.isVisible()
 
 
 def test_the_popup_grows_with_its_rows_and_its_outcome(tray, home):
@@ -257,9 +287,9 @@ def test_the_popup_grows_with_its_rows_and_its_outcome(tray, home):
 def test_opening_something_stops_the_clock_of_a_held_quit_and_closing_it_returns_to_the_question(tray):
     hold = Mock(pid=1, deadline=time.monotonic() + 60, is_over=False, is_attended=False)
     tray.quit_flow.ask_about(hold)
-    assert "it quits in" in tray.popup.banner.text()
+    assert "It quits in" in tray.popup.banner.text.text()
     window = tray.open(RunningPage())
-    tray.wait(lambda: "as long as you need" in tray.popup.banner.text())
+    tray.wait(lambda: "as long as you need" in tray.popup.banner.text.text())
     window.close()
     assert tray.popup.isVisible()
     assert not hold.answer.called
@@ -282,7 +312,7 @@ def at_work(tray):
 
 def test_a_logout_is_held_on_macos_although_qt_says_that_it_may_not_ask(tray, at_work, monkeypatch):
     monkeypatch.setattr(quit_flow, "sys", Mock(platform="darwin"))
-    QTimer.singleShot(0, tray.popup.not_now.click)
+    QTimer.singleShot(0, lambda: tray.popup.not_now.click())
     manager = Mock(allowsInteraction=lambda: False)
     tray.quit_flow.session_ending(manager, at_work)
     assert manager.cancel.called
@@ -301,28 +331,35 @@ def test_on_windows_a_hidden_window_carries_the_reason_to_wait(tray, at_work, mo
 
 
 @places.posix_only
-def test_not_now_cancels_quit_when_idle(tray, host, home):
+@pytest.mark.parametrize("place", ["popup", "menu"])
+def test_quit_when_idle_shows_that_it_waits_and_can_be_cancelled(place, tray, host, home):
     running = host()
     time.sleep(1.1)  # A host's start is only known to the second.
     log = Log(home).calls(1)
     tray.service.refresh()
     tray.wait(lambda: "turn-running" in {finding.id for finding in tray.state.report.findings})
-    tray.request(lambda: tray.service.quit_when_idle(tray.state, False))
+    tray.request(lambda: tray.service.quit_when_idle(tray.state))
     tray.wait(dialogs)
     dialogs()[0].go.click()
     tray.wait(lambda: "Waiting for" in tray.popup.bar.text.text())
-    tray.open(SettingsPage())
-    assert tray.quit_flow.is_waiting_to_quit
-    tray.popup.not_now.click()
+    assert tray.tray.badge == (Badge.WAITING, 0)
+    if place == "popup":
+        tray.popup.bar.button.click()
+    else:
+        tray.popup.close()
+        assert "Cancel" in tray.told[-1][1]
+        next(entry for entry in menu.entries(tray.state, tray) if entry.text.startswith("Cancel")).act()
     log.end()
-    tray.wait(lambda: outcomes(tray))
-    assert outcomes(tray) == ["Quit DSH once it is idle: it was cancelled"]
+    tray.wait(lambda: not tray.performer.under_way)
+    assert tray.popup.bar.lines == ["Quit DSH once it is idle: it was cancelled"]
+    assert tray.tray.badge != (Badge.WAITING, 0)
     assert running.poll() is None
 
 
 def test_the_dialog_runs_the_ticked_steps_and_asks_again_when_the_plan_has_changed(tray, home, workspace):
     kept, deleted, changed = (Log(home, workspace, title=title).end() for title in ("Kept", "Deleted", "Changed"))
-    tray.performer.perform(tray.service.delete_sessions([kept.id, deleted.id, changed.id]), tray.popup.bar)
+    deleting = tray.service.delete_sessions([kept.id, deleted.id, changed.id])
+    tray.performer.perform(deleting, tray.popup.bar, is_unasked=True)
     tray.wait(dialogs)
     [first] = dialogs()
     next(box for box in first.steps.boxes.values() if "Kept" in box.accessibleName()).click()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from tray_app.cli.argument_errors import translated
 from tray_app.model.options import Options, ProfileChoice, typed_path
 from tray_app.model.problems import Problem
 from tray_app.model.text import msg, tr
@@ -40,18 +41,18 @@ class Parser(argparse.ArgumentParser):
             "--cwd", type=typed_path, metavar="DIR", help=tr("the folder to check, or that DSH is started in")
         )
         self.add_argument("--sessions-dir", metavar="DIR", help=tr("the session logs (default: in DSH's home)"))
-        self.add_argument("--app-name", default="", metavar="NAME", help=tr("another process name that counts as DSH"))
+        self.add_argument("--app-name", default="", metavar="NAME", help=tr("another process name to treat as DSH"))
 
     def flag(self, *names: str, help: str) -> None:
         self.add_argument(*names, action="store_true", help=help)
 
     def add_action_options(self, yes: str = "") -> None:
         """Adds --yes and --dry-run. `yes` replaces the usual help text of --yes."""
-        self.flag("--yes", "-y", help=yes or tr("go ahead without asking"))
-        self.flag("--dry-run", help=tr("say what would be done, and do nothing"))
+        self.flag("--yes", "-y", help=yes or tr("do not ask for confirmation"))
+        self.flag("--dry-run", help=tr("show the plan, and change nothing"))
 
     def add_profile_options(self, is_listed: bool = True) -> None:
-        add = self.group(tr("which DSH"), is_listed)
+        add = self.group(tr("which DSH to use"), is_listed)
         add("--profile", default="", metavar="DIR", help=tr("a profile's folder or name"))
         add("--dsh", metavar="PATH", help=tr("the dsh that will be started"))
         add("--patch", action="append", default=[], metavar="FILE", help=tr("a patch that DSH is started with"))
@@ -69,7 +70,7 @@ class Parser(argparse.ArgumentParser):
         return super().format_help().replace("usage: ", tr("usage: "), 1)
 
     def error(self, message: str) -> NoReturn:
-        raise BadArguments(msg("{error} (see {command} --help)", error=message, command=self.prog))
+        raise BadArguments(msg("{error} (see {command} --help)", error=translated(message), command=self.prog))
 
 
 def number(kind: type[int] | type[float], above_zero: bool = False) -> Callable[[str], float]:

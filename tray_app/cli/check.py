@@ -24,11 +24,17 @@ from tray_app.service import Service, with_sandbox_hint
 def add_options(parser: Parser, name: str) -> None:
     """Adds the options of all four subcommands. The help lists only those that apply to the subcommand `name`."""
     parser.add_argument("--version", action="version", version=__version__, help=argparse.SUPPRESS)
-    parser.flag("--strict", help=tr("exit with 1 unless the verdict is the safe one and every check could be made"))
+    parser.flag("--strict", help=tr("exit with 1 unless the result is safe and every check worked"))
     parser.flag("--explain", help=tr("print the sources, rules and values in force"))
     add = parser.group(tr("rules"))
     add("--local", metavar="DIR", help=tr("also run this workspace's own gate scripts"))
-    add("--min-calls", type=number(int), default=50, metavar="N", help=tr("shorter sessions never count as unfinished"))
+    add(
+        "--min-calls",
+        type=number(int),
+        default=50,
+        metavar="N",
+        help=tr("a session with fewer tool calls never counts as unfinished"),
+    )
     _add_session_options(parser, is_listed=name != "app")
     _add_document_options(parser, is_listed=name != "app")
     _add_app_options(parser, is_listed=name == "app")
@@ -44,25 +50,31 @@ def _add_session_options(parser: Parser, is_listed: bool) -> None:
         "--hours",
         type=number(float, above_zero=True),
         metavar="N",
-        help=tr("count everything that changed in this window"),
+        help=tr("count everything that changed in this many hours"),
     )
-    add("--handoffs", default="", metavar="DIR", help=tr("the ledger of handoffs"))
+    add("--handoffs", default="", metavar="DIR", help=tr("the folder for handoffs"))
     add(
         "--threshold",
         type=number(int, above_zero=True),
         default=300,
         metavar="N",
-        help=tr("more calls than this need a handoff"),
+        help=tr("a session with more tool calls than this needs a handoff"),
     )
-    add("--token-threshold", type=number(int), default=0, metavar="N", help=tr("more tokens than this need a handoff"))
-    add("--days", type=number(float), metavar="N", help=tr("accepted, without effect"))
+    add(
+        "--token-threshold",
+        type=number(int),
+        default=0,
+        metavar="N",
+        help=tr("a session with more tokens than this needs a handoff"),
+    )
+    add("--days", type=number(float), metavar="N", help=tr("is accepted, but has no effect"))
 
 
 def _add_document_options(parser: Parser, is_listed: bool) -> None:
     add = parser.group(tr("documents"), is_listed)
     add("--handoff", action="store_true", help=tr("write a handoff"))
-    add("--by-agent", action="store_true", help=tr("have the session's own agent fill it in"))
-    add("--yes", "-y", action="store_true", help=tr("go ahead without asking"))
+    add("--by-agent", action="store_true", help=tr("ask the session's agent to fill it in"))
+    add("--yes", "-y", action="store_true", help=tr("do not ask for confirmation"))
     add("--task", default="", metavar="NAME", help=tr("the handoff's name"))
     add("--report", action="store_true", help=tr("print a closing report"))
     add("--report-out", default="", metavar="FILE", help=tr("write the report there, relative to the workspace's root"))
@@ -82,7 +94,7 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.description = {
         "app": tr("What would a quit interrupt or leave behind, and will DSH start again?"),
         "session": tr("What would be lost if this session were deleted?"),
-        "handoff": tr("Check the session, and write a handoff into its workspace's ledger."),
+        "handoff": tr("Check the session, and write a handoff into the handoff folder of its workspace."),
         "report": tr("Check the session, and print a closing report."),
     }[name]
     add_options(parser, name)

@@ -14,8 +14,8 @@ from tray_app.service import Service
 def add_arguments(parser: Parser, name: str) -> None:
     parser.description = {
         "start": tr("Start DSH with the command, flags and folder that it last ran with, and open its page."),
-        "restart": tr("Rehearse a start, then restart DSH, in the same terminal where the system allows."),
-        "resume": tr("Ask each of these sessions to carry on with the turn that was cut off."),
+        "restart": tr("Run a test start, then restart DSH. It stays in its terminal where the system allows that."),
+        "resume": tr("Ask each of these sessions to continue its interrupted turn."),
         "open": tr("Open DSH's page in the browser."),
         "jobs": tr("List or stop the jobs that DSH's agents have running."),
     }[name]
@@ -26,13 +26,11 @@ def add_arguments(parser: Parser, name: str) -> None:
             action="store_true",
             help=tr("start without the plugins that stop DSH; your profile is not changed"),
         )
-        add_exclusive(
-            "--resume", action="store_true", help=tr("then ask each session whose turn was cut off to carry on")
-        )
+        add_exclusive("--resume", action="store_true", help=tr("then ask each interrupted session to continue"))
     elif name == "restart":
         parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
-        parser.flag("--resume", help=tr("then ask each session whose turn was cut off to carry on"))
-        parser.flag("--force", help=tr("do not rehearse"))
+        parser.flag("--resume", help=tr("then ask each interrupted session to continue"))
+        parser.flag("--force", help=tr("skip the test start"))
     elif name == "open":
         parser.add_argument("--session", metavar="ID", help=tr("show this session"))
     elif name == "jobs":
@@ -56,7 +54,7 @@ def _list_jobs(service: Service, as_json: bool) -> int:
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
     if arguments.name == "jobs" and (arguments.verb == "stop") != bool(arguments.ids):
-        arguments.parser.error(tr("stop takes ids, and list takes none"))
+        arguments.parser.error(tr("stop needs one or more ids, and list takes none"))
     if arguments.name == "jobs" and not arguments.ids:
         return _list_jobs(service, arguments.json)
     actions: dict[str, Callable[[], AnyAction]] = {

@@ -107,7 +107,10 @@ def _accepts_word_count(verb: str, count: int) -> bool:
 def run(arguments: argparse.Namespace) -> int:
     if not _accepts_word_count(arguments.verb, len(arguments.words)):
         arguments.parser.error(
-            tr("find takes words, list takes nothing, disable and enable take names, and the others take one name")
+            tr(
+                "find needs search words, disable and enable need names, list takes nothing, and the others need "
+                "one name"
+            )
         )
     service = Service(options_of(arguments))
     if arguments.verb in ("disable", "enable"):

@@ -14,11 +14,11 @@ from tray_app.service import Service
 
 def add_arguments(parser: Parser, name: str) -> None:
     parser.description = tr(
-        "Will DSH start again? Read the files, rehearse, go back to a state that did, or have the agent mend it."
+        "Check whether DSH will start again, test its start, restore a state that worked, or ask the agent to fix it."
     )
     parser.add_argument("verb", nargs="?", choices=("check", "rehearse", "restore", "mend"), default="check")
     parser.add_profile_options()
-    parser.flag("--strict", help=tr("exit with 1 unless the verdict is the safe one and every check could be made"))
+    parser.flag("--strict", help=tr("exit with 1 unless the result is safe and every check worked"))
     parser.add_action_options(tr("restore without asking"))
     parser.add_argument(
         "--session", metavar="ID", help=tr("with mend: the session whose agent is asked (default: a new one)")
@@ -26,8 +26,8 @@ def add_arguments(parser: Parser, name: str) -> None:
     add_exclusive = parser.add_argument_group(tr("with restore")).add_mutually_exclusive_group().add_argument
     add_exclusive("--list", action="store_true", help=tr("list the saved states"))
     add_exclusive("--to", metavar="ID", help=tr("go back to this saved state"))
-    add_exclusive("--undo", action="store_true", help=tr("take back the last restore"))
-    add_exclusive("--switch-off", metavar="PLUGIN", help=tr("switch off one plugin instead"))
+    add_exclusive("--undo", action="store_true", help=tr("undo the last restore"))
+    add_exclusive("--switch-off", metavar="PLUGIN", help=tr("disable one plugin instead"))
 
 
 def _list(service: Service, as_json: bool) -> int:

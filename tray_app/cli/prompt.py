@@ -70,9 +70,9 @@ def _select_steps(plan: Plan, offered: list[Plan], as_json: bool) -> Plan:
 def _ask(plan: Plan, as_json: bool) -> Plan:
     """Asks for consent, and returns the plan with the steps that the user chose. Raises Declined without consent."""
     if not has_terminal():
-        raise Declined(msg("Nothing was changed: there is no terminal to ask in. --yes goes ahead."))
+        raise Declined(msg("Nothing was changed, because there is no terminal to ask in. Add --yes to confirm."))
     if plan.needed_consent is Consent.TYPED:
-        if output.ask(tr("Type its name to go on:")) == plan.needed_word:
+        if output.ask(tr("Type its name to confirm:")) == plan.needed_word:
             return plan
         raise Declined(msg("nothing was changed"))
     offered = [row.step for row in plan_outline.outline(plan) if row.step and row.step.is_optional]
@@ -95,9 +95,9 @@ def _is_answered_by_flags(plan: Plan, answers: Answers) -> bool:
     if not answers.yes or plan.needed_consent is Consent.TYPED:
         return False
     if plan.is_repeated:  # The flag was a yes to the earlier plan.
-        raise Declined(msg("Nothing was changed. Run the command again to go ahead with the new plan."))
+        raise Declined(msg("Nothing was changed. Run the command again to confirm the new plan."))
     if plan.needed_consent is Consent.OVERRIDE and not answers.force:
-        raise Declined(msg("Nothing was changed. --force goes ahead all the same."))
+        raise Declined(msg("Nothing was changed. Add --force to do it anyway."))
     return True
 
 
@@ -132,7 +132,7 @@ def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
         plan = result.follow_up.plan()
         is_forced = answers.force and plan.needed_consent is Consent.OVERRIDE and not plan.is_repeated
         if not (is_forced or answers.yes or has_terminal() or plan.is_repeated):
-            raise Declined(msg("--force goes ahead with this: {what}", what=plan.title))
+            raise Declined(msg("Add --force to do this too: {what}", what=plan.title))
         return perform(service, result.follow_up, replace(answers, yes=answers.yes or is_forced), plan)
     except Problem as error:
         output.say(error.cause, answers.json)

@@ -10,9 +10,9 @@ from tray_app.service import Service
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("Check, ask, then quit DSH gracefully.")
+    parser.description = tr("Run the check, ask for confirmation, and then quit DSH.")
     parser.add_action_options(tr("quit without asking, and stop orphans and leftovers"))
-    parser.flag("--force", help=tr("also quit a DSH that would not start again, and kill one that does not end"))
+    parser.flag("--force", help=tr("quit even if DSH would not start again, and kill it if it does not end"))
     parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
     parser.add_profile_options()
 

@@ -12,7 +12,7 @@ from tray_app.service import Service
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("Commit a session's work, and only that, on a side branch. Your checkout stays as it is.")
+    parser.description = tr("Save a session's own work on a branch of its own. Your checkout does not change.")
     parser.add_argument(
         "--session", metavar="ID", help=tr("an id or a unique part of one (default: $DSH_SESSION_ID, else the newest)")
     )
@@ -25,7 +25,7 @@ def add_arguments(parser: Parser, name: str) -> None:
         "--include": tr("also save these files; a secret must be named by its own path"),
         "--exclude": tr("leave these files out"),
         "--keep-local": tr("keep these files on this computer only, until they change"),
-        "--not-mine": tr("these files in doubt are not this session's work"),
+        "--not-mine": tr("these doubtful files are not this session's work"),
     }
     for option, help_text in path_options.items():
         parser.add_argument(option, action="extend", nargs="+", default=[], metavar="PATH", help=help_text)

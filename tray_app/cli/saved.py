@@ -45,9 +45,9 @@ def _list(service: Service, cwd: Path, as_json: bool) -> int:
 def run(arguments: argparse.Namespace) -> int:
     verb = arguments.verb
     if (verb == "list") == bool(arguments.id.strip()):
-        arguments.parser.error(tr("show, bring-back, undo and drop take an id; list takes none"))
+        arguments.parser.error(tr("show, bring-back, undo and drop need an id; list takes none"))
     if arguments.to and verb != "bring-back":
-        arguments.parser.error(tr("--to goes with bring-back"))
+        arguments.parser.error(tr("--to only works with bring-back"))
     service = Service(options_of(arguments))
     cwd = arguments.cwd or Path.cwd()
     if verb == "list":

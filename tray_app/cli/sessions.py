@@ -26,12 +26,15 @@ def add_arguments(parser: Parser, name: str) -> None:
         default="list",
     )
     parser.add_argument("ids", nargs="*", metavar="ID", help=tr("an id or a unique part of one"))
-    parser.flag("--safe", help=tr("delete those that are safe and have nothing to look at"))
+    parser.flag("--safe", help=tr("delete the sessions that are safe to delete and have no warnings"))
     parser.add_argument(
-        "--older-than", type=number(float), metavar="DAYS", help=tr("with --safe: last active that long ago")
+        "--older-than",
+        type=number(float),
+        metavar="DAYS",
+        help=tr("with --safe: only sessions that have been inactive for this many days"),
     )
     parser.flag("--force", help=tr("delete a named session even if it is not safe"))
-    parser.flag("--empty", help=tr("destroy what is in the bin"))
+    parser.flag("--empty", help=tr("delete everything in the bin permanently"))
     parser.add_action_options()
     parser.add_profile_options()
 
@@ -87,15 +90,15 @@ def _validate(arguments: argparse.Namespace) -> None:
     is_by_age = arguments.safe or has_age
     is_valid_by_age = arguments.verb == "delete" and arguments.safe and has_age and not arguments.force
     if is_by_age and not is_valid_by_age:
-        arguments.parser.error(tr("--safe and --older-than go together, with delete and without --force"))
+        arguments.parser.error(tr("--safe and --older-than must be used together, with delete, and without --force"))
     if arguments.verb == "moved" and len(arguments.ids) != 2:
-        arguments.parser.error(tr("moved takes a session's id and the new folder"))
+        arguments.parser.error(tr("moved needs a session's id and the new folder"))
     needs_ids = arguments.verb not in ("list", "bin") and not is_by_age
     has_blank_id = any(not session_id.strip() for session_id in arguments.ids)
     if bool(arguments.ids) != needs_ids or has_blank_id:
         arguments.parser.error(tr("list and bin take no ids, and the others need at least one"))
     if arguments.empty and arguments.verb != "bin":
-        arguments.parser.error(tr("--empty goes with bin"))
+        arguments.parser.error(tr("--empty only works with bin"))
 
 
 def run(arguments: argparse.Namespace) -> int:

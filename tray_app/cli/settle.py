@@ -9,10 +9,10 @@ from tray_app.service import Service
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("Check, then do for each finding with this id what its button in the tray does.")
+    parser.description = tr("Run the check, then fix each finding with this id, as its button in the tray would.")
     parser.add_argument("id", metavar="ID", help=tr("as `closeout app --json` gives it"))
     parser.add_action_options()
-    parser.flag("--force", help=tr("with --yes, go ahead even against a warning"))
+    parser.flag("--force", help=tr("with --yes: continue even after a warning"))
     parser.add_profile_options()
 
 

@@ -11,7 +11,7 @@ from tray_app.service import Service
 
 def add_arguments(parser: Parser, name: str) -> None:
     parser.description = {
-        "companion": tr("The plugin through which Closeout sees DSH's jobs and holds a Ctrl+C."),
+        "companion": tr("The companion plugin lets Closeout see DSH's jobs and catch a quit."),
         "skill": tr("The skill that tells DSH's agent how to use Closeout."),
         "autostart": tr("Starting the tray at login."),
         "uninstall": tr("Quit the tray, and remove autostart, the companion and the skill. Handoffs stay."),
@@ -29,7 +29,7 @@ def _uninstall(service: Service, arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.document({"problems": problems})
     else:
-        output.say(result.text if problems else tr("Closeout has left DSH and your login as it found them."))
+        output.say(result.text if problems else tr("Closeout's parts were removed from DSH and from your login."))
     return int(not result.outcome.succeeded)
 
 

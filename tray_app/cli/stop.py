@@ -18,9 +18,7 @@ def add_arguments(parser: Parser, name: str) -> None:
         parser.add_argument("verb", nargs="?", choices=("list", "stop"), default="list")
         parser.add_argument("targets", nargs="*", type=str, metavar="ID")
     else:
-        parser.description = tr(
-            "List or stop what DSH left running, or mark it as meant to stay, by workspace and port."
-        )
+        parser.description = tr("List or stop the processes that DSH left running, or allow one to keep running.")
         parser.add_argument("verb", nargs="?", choices=("list", "stop", "keep", "unkeep"), default="list")
         parser.add_argument("targets", nargs="*", type=int, metavar="PID")
     bulk = "--orphans" if is_windows else "--all"
@@ -53,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
             prompt.Answers.of(arguments),
         )
     if (arguments.verb == "stop") != bool(arguments.targets or arguments.bulk):
-        arguments.parser.error(tr("stop takes targets or {flag}", flag="--orphans" if is_windows else "--all"))
+        arguments.parser.error(tr("stop needs a target or {flag}", flag="--orphans" if is_windows else "--all"))
     if arguments.verb == "stop":
         stop = service.stop_windows if is_windows else service.stop_leftovers
         answers = prompt.Answers.of(arguments)

@@ -148,7 +148,9 @@ def command(host: Host, op: str, **fields: object) -> Any:
             channel.send(endpoint.request(op, proof=proof, **fields))
             answer = channel.receive(COMMAND_TIMEOUT)
     except Absent:
-        raise CompanionUnavailable(msg("that takes the companion; `closeout companion install` adds it")) from None
+        raise CompanionUnavailable(
+            msg("this needs the companion plugin; `closeout companion install` adds it")
+        ) from None
     except TimeoutError:
         raise Unreadable(msg("no answer within {seconds} s", seconds=round(COMMAND_TIMEOUT))) from None
     if answer.get("error") == "unknown-op":

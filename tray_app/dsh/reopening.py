@@ -104,8 +104,8 @@ def causes(summary: Summary, release: Release | None) -> tuple[Message, ...]:
     types = foreign_types(summary, release_to_judge_by(summary.header.version if summary.header else 0, release))
     texts = {
         Flaw.NEWER_FORMAT: msg("a newer DSH wrote it"),
-        Flaw.SHARED_FRAME: msg("it was packed again, with its header and events in one frame"),
-        Flaw.FORK: msg("two hosts wrote into it at once"),
+        Flaw.SHARED_FRAME: msg("it was compressed again in a way that DSH cannot read"),
+        Flaw.FORK: msg("two DSH processes wrote to it at the same time"),
         Flaw.GAP: msg("some of its events are missing"),
         Flaw.FOREIGN_EVENT: msg(
             "it holds events that DSH does not know ({types})", types=tuple(map(shortened, types[:3]))

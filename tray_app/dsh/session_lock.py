@@ -19,7 +19,7 @@ LOCK_FILE = "session.lock"
 
 def refuse_if_loaded(logs: Sequence[LogFile], dsh: DshFacts) -> None:
     if any(record.hidden for record in dsh.processes.values()):
-        raise Refused(msg("a process that may be DSH cannot be looked into"))
+        raise Refused(msg("a process that may be DSH cannot be inspected"))
     if not dsh.hosts:
         return
     for log in logs:
@@ -65,5 +65,5 @@ def unloaded(logs: Sequence[LogFile], dsh: DshFacts) -> Iterator[None]:
             except FileNotFoundError:
                 raise Refused(msg("it is no longer there")) from None
             if (status.st_size, status.st_mtime_ns) != log.stamp[:2]:
-                raise Refused(msg("{path} changed meanwhile; try again", path=Path(log.path)))
+                raise Refused(msg("{path} has just been changed; try again", path=Path(log.path)))
         yield

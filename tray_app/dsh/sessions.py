@@ -55,7 +55,7 @@ class Session(Struct, frozen=True):
     @property
     def how_it_ended(self) -> Message:
         if self.summary.turn_open:
-            return msg("its last turn was cut off")
+            return msg("its last turn was interrupted")
         if self.is_too_long:
             return msg("its conversation is too long for its model")
         if self.has_failed and self.summary.last_error:
@@ -63,7 +63,7 @@ class Session(Struct, frozen=True):
         return {
             "aborted": msg("its last turn was stopped"),
             "error": msg("its last turn ended in an error"),
-            "interrupted": msg("its last turn was cut off"),
+            "interrupted": msg("its last turn was interrupted"),
         }.get(self.summary.last_turn_end or "", msg("its last turn did not complete"))
 
     def is_unfinished(self, held_by_a_host: bool) -> bool:

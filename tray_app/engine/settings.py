@@ -73,8 +73,10 @@ def _unknown_key(key: str) -> Ignored:
     similar = difflib.get_close_matches(_normalised(key), Settings.__struct_fields__, n=1, cutoff=0.75)
     if similar:
         meant = similar[0]
-        return Ignored(key, meant, msg("{key} is no setting; did you mean {meant}?", key=shortened(key), meant=meant))
-    return Ignored(key, None, msg("{key} is no setting", key=shortened(key)))
+        return Ignored(
+            key, meant, msg("{key} is not a setting; did you mean {meant}?", key=shortened(key), meant=meant)
+        )
+    return Ignored(key, None, msg("{key} is not a setting", key=shortened(key)))
 
 
 def read() -> LoadedSettings:

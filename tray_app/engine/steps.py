@@ -125,12 +125,12 @@ def plan_of(steps: Iterable[Plan], title: Message | None = None, *, in_parallel:
     if title is None and not unique:
         title = NOTHING_TO_DO.detail
     elif title is None:
-        title = main[0].title if len(main) == 1 else msg("Carry out these steps")
+        title = main[0].title if len(main) == 1 else msg("Run these steps")
     verbs = {step_plan.verb for step_plan in main}
     return Plan(
         title=title,
         consent=Consent.NONE,
-        verb=verbs.pop() if len(verbs) == 1 else msg("&Go ahead"),
+        verb=verbs.pop() if len(verbs) == 1 else msg("C&onfirm"),
         steps=tuple(unique.values()),
         in_parallel=in_parallel,
     )
@@ -199,7 +199,7 @@ def _run_main_steps(plan: Plan, progress: Progress) -> Result:
         return NOTHING_TO_DO
     if all(part.outcome.succeeded for part in parts):
         return Result(Outcome.DONE, msg("Done."), parts=parts)
-    return Result(Outcome.FAILED, msg("Not all of it could be done."), parts=parts)
+    return Result(Outcome.FAILED, msg("Some steps failed."), parts=parts)
 
 
 def _report(result: Result, progress: Progress) -> None:

@@ -77,7 +77,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     lines: tuple[Message, ...] = ()
     touches: Touches = Touches()
     consent: Consent = Consent.ASK  # for this step alone; `needed_consent` includes the steps below it
-    verb: Message = msg("&Go ahead")  # the text of the button that agrees
+    verb: Message = msg("C&onfirm")  # the text of the button that agrees
     word: str = ""  # what the user must type for Consent.TYPED
     steps: tuple["Plan", ...] = ()
     in_parallel: bool = False  # whether its steps run side by side

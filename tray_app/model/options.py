@@ -71,7 +71,7 @@ class SafeMode(Struct, frozen=True):
     def text(self) -> Message:
         if self.is_stock:
             return msg("without your plugins and without the profile's own settings")
-        return msg("without {names}", names=self.plugins) if self.plugins else msg("with all that the profile has")
+        return msg("without {names}", names=self.plugins) if self.plugins else msg("with all of the profile's plugins")
 
 
 class DocumentOptions(Struct, frozen=True):

@@ -100,8 +100,8 @@ class Report(Struct, frozen=True, kw_only=True):
     def verdict_text(self) -> Message:
         if self.faults and not (self.group(Group.MUST) or self.group(Group.GLANCE)):
             return plural(
-                "Not known to be safe: {n} check could not be made",
-                "Not known to be safe: {n} checks could not be made",
+                "Not known to be safe: {n} check failed",
+                "Not known to be safe: {n} checks failed",
                 len(self.faults),
             )
         return self._verdict_in_words()
@@ -242,16 +242,16 @@ class SessionReport(Report, frozen=True, kw_only=True):
                 return msg("Do not archive or delete it yet: archiving would remove files that exist nowhere else")
             case Standing.KEEP:
                 return plural(
-                    "You can archive it; do not delete it yet: {n} thing exists only on disk",
-                    "You can archive it; do not delete it yet: {n} things exist only on disk",
+                    "You can archive it; do not delete it yet: {n} thing exists only on this computer",
+                    "You can archive it; do not delete it yet: {n} things exist only on this computer",
                     len(must),
                 )
             case Standing.NEEDS_HANDOFF:
                 return msg("You can archive it; write a handoff before deleting ({why})", why=must[0].details)
             case Standing.NOT_CHECKED:
                 return plural(
-                    "You can archive it; do not delete it yet: {n} check could not be made",
-                    "You can archive it; do not delete it yet: {n} checks could not be made",
+                    "You can archive it; do not delete it yet: {n} check failed",
+                    "You can archive it; do not delete it yet: {n} checks failed",
                     len(self.faults),
                 )
             case Standing.IN_DOUBT:
@@ -259,5 +259,5 @@ class SessionReport(Report, frozen=True, kw_only=True):
             case Standing.RUNNING:
                 return msg("Nothing found so far, but it is still running")
         if self.topic(Topic.CUT):
-            return msg("You can archive it; its last turn was cut off, so its task may be unfinished")
+            return msg("You can archive it; its last turn was interrupted, so its task may be unfinished")
         return msg("You can archive or delete it")

@@ -34,11 +34,11 @@ class QuitRequests(Requests):
     def fix_findings(self, kind_id: str) -> AnyAction:
         """Returns one action that runs the actions of all findings of this kind in the app report."""
         if not any(kind.id == kind_id for kind in self.kinds()):
-            raise Refused(msg("{id} is no finding's id", id=kind_id))
+            raise Refused(msg("no finding has the id {id}", id=kind_id))
         findings = [finding for finding in self.check_app().findings if finding.id == kind_id]
         actions = tuple(finding.action for finding in findings if finding.action)
         if findings and not actions:
-            raise Refused(msg("no single action settles {id}; the report gives its next step", id=kind_id))
+            raise Refused(msg("{id} cannot be fixed in one step; the report gives its next step", id=kind_id))
         return Batch(actions, in_parallel=all(action.is_bulk for action in actions), are_named=False)
 
     def kinds(self) -> list[Kind]:

@@ -16,7 +16,7 @@ _held = threading.local()
 
 class Busy(Refused):
     def __init__(self) -> None:
-        super().__init__(msg("another Closeout is at work on this; try again"))
+        super().__init__(msg("another Closeout process is working on this; try again"))
 
 
 def _try_lock(descriptor: int) -> bool:

@@ -93,7 +93,7 @@ class Performer(QObject):
             present(self.dialogs[action.key])
         elif action.key in self.under_way:
             if action.key not in bar.running:
-                bar.tell(tr("That is already under way."))
+                bar.tell(tr("That is already running."))
         elif plan:
             attempt.run(plan, is_fresh=True)
         else:

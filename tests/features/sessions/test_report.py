@@ -322,7 +322,7 @@ def test_a_session_is_named_by_a_unique_part_or_the_environment(closeout, home, 
         (lambda log: log.calls(5).end(), ["--threshold", 4], ["5 tool calls, more than 4"]),
         (lambda log: log.calls(5).end(), ["--threshold", 5], []),
         (lambda log: log.calls(50).end("aborted"), [], ["its last turn was stopped"]),
-        (lambda log: log.end().add("turn/start").calls(50), [], ["its last turn was cut off"]),
+        (lambda log: log.end().add("turn/start").calls(50), [], ["its last turn was interrupted"]),
         (lambda log: log.calls(49).end("error"), [], []),
         (lambda log: log.add("goal/change", goal={"phase": "blocked"}).end(), [], ["its goal is blocked"]),
         (
@@ -340,7 +340,7 @@ def test_the_handoff_conditions(build, words, reasons, log, check):
 def test_a_running_session_that_spans_days_needs_a_handoff_and_a_child_never_does(home, workspace, check, monkeypatch):
     log = Log(home, workspace, minutes_ago=24 * 60)
     log.clock = None
-    assert check(log.calls(50))["handoff"]["reasons"] == ["its last turn was cut off"]
+    assert check(log.calls(50))["handoff"]["reasons"] == ["its last turn was interrupted"]
     monkeypatch.setattr(DshFacts, "is_running", lambda *_: True)
     assert check(log)["handoff"]["reasons"] == ["it spans 2 days and is not finished"]
     assert not check(Log(home, workspace, parent=log).calls(50).end("error"))["handoff"]["needed"]

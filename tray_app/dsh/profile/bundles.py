@@ -128,14 +128,14 @@ def _not_installed(name: str, bundles: Bundles, packages: Packages) -> Fault:
     command: tuple[str, ...] = ()
     if os.path.lexists(link) and not link.exists():
         cause = msg("{name} is a link to a folder that no longer exists", name=name)
-        fix = msg("Put the folder back, or switch the plugin off.")
+        fix = msg("Move the folder back, or disable the plugin.")
     elif name in bundles.dependencies:
         cause = msg("{name} is listed as a bundle but is not installed", name=name)
         command = ("install",)
-        fix = msg("Install the profile's packages again, or switch the plugin off.")
+        fix = msg("Install the profile's packages again, or disable the plugin.")
     else:
         cause = msg("{name} is listed as a bundle but is not installed", name=name)
-        fix = msg("Take it out of dsh.profile.bundles.")
+        fix = msg("Remove it from dsh.profile.bundles.")
     outcome = plugin_failure(packages.release)
     return Fault(
         "bundle-missing", outcome, manifest, cause, fix, line=line_of(manifest, name), plugin=name, command=command
@@ -160,14 +160,14 @@ def _add_bundle(name: str, bundles: Bundles, packages: Packages) -> None:
     try:
         bundles.layers += list(_bundle_layers(name, package, packages))
     except Rejected as error:
-        fix = msg("Update or reinstall {name}, or switch it off.", name=name)
+        fix = msg("Update or reinstall {name}, or disable it.", name=name)
         fault = file_fault("bundle", error, plugin_failure(release), fix)
         bundles.faults.append(replace(fault, plugin=name))
         return
     try:
         packages.read_dependencies(package)
     except Rejected as error:
-        fix = msg("Install the profile's packages again, or switch the plugin off.")
+        fix = msg("Install the profile's packages again, or disable the plugin.")
         fault = file_fault("dependency", error, StartOutcome.FAILS, fix)
         bundles.faults.append(replace(fault, plugin=name, command=("install", "--force")))
 
@@ -182,7 +182,7 @@ def _without_manifest(target: StartTarget, packages: Packages) -> Bundles:
         )
     bundles = Bundles(list(template))
     if (target.dir / "node_modules").is_dir():
-        cause = msg("it is missing, so DSH would start afresh, without the installed plugins")
+        cause = msg("it is missing, so DSH would start without the installed plugins")
         bundles.faults.append(Fault("manifest-missing", StartOutcome.DEGRADED, target.manifest, cause, fix))
     for name in template:
         _add_bundle(name, bundles, packages)

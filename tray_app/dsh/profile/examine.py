@@ -46,7 +46,7 @@ def _missing_foundation(target: StartTarget, bundles: Bundles) -> Iterator[Fault
     missing = tuple(name for name in _required_bundles(target, bundles.listed) if name not in bundles.listed)
     if missing:
         cause = msg("{names} is missing from the list of bundles", names=missing)
-        fix = msg("Put it back into dsh.profile.bundles.")
+        fix = msg("Add it to dsh.profile.bundles again.")
         yield Fault("foundation", StartOutcome.FAILS, target.manifest, cause, fix)
 
 

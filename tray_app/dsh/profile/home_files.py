@@ -65,7 +65,7 @@ def check_key_store(path: Path, release: Release) -> None:
     if text is None:
         return
     if sys.platform != "win32" and path.stat().st_mode & 0o077:
-        raise Rejected(path, msg("other users may read it; DSH insists on mode 600"))
+        raise Rejected(path, msg("other users may read it, and DSH requires mode 600"))
     store = parse_yaml(path, text, strict_tags=False) or {}
     wrong_layout = Rejected(path, msg("it does not have the layout that DSH expects"))
     if not isinstance(store, dict):
@@ -132,7 +132,7 @@ def _key_store_lock(home: Path, release: Release, held: HeldByHosts) -> Iterator
     content = None if lock.is_dir() else read_bytes(lock)
     owner = re.fullmatch(rb"(\d{1,9})\n", content or b"")
     if release.is_strict or not owner or psutil.pid_exists(int(owner[1])):
-        cause = msg("it is a lock that no running DSH holds, and DSH would wait for it in vain")
+        cause = msg("it is a lock that no running DSH holds, so DSH would wait for it until the start fails")
         yield Fault("lock", StartOutcome.FAILS, lock, cause, msg("Remove the lock."), stray=lock)
 
 

@@ -77,7 +77,7 @@ def _session_faults(folder: Path, release: Release, failure: StartOutcome) -> It
         if zstd_suffix:
             packed.append((int(version or 0), entry.path))
         else:
-            yield _stray(Path(entry.path), msg("it is unpacked, and DSH expects packed logs"), failure)
+            yield _stray(Path(entry.path), msg("it is not compressed, and DSH expects compressed logs"), failure)
     if packed:
         newest_version, path = max(packed)
         yield from _packed_log_faults(folder, path, newest_version, release, failure)

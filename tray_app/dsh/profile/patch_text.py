@@ -39,7 +39,7 @@ def rows_of(path: Path, text: str) -> list[dict[str, object]]:
     try:
         return list(parse_patch(path, _readable(text)))
     except Rejected as error:
-        raise Refused(msg("{path} was left as it is, because {cause}", path=path, cause=error.cause)) from None
+        raise Refused(msg("{path} was not changed, because {cause}", path=path, cause=error.cause)) from None
 
 
 def _marked(name: str, style: str, line: str, newline: str) -> str:
@@ -93,7 +93,7 @@ def with_row(path: Path, text: str | None, name: str, row: str, last: bool = Fal
     added = rows_of(path, f"- {row}")
     expected = before + added if last else added + before
     if rows_of(path, changed) != expected:
-        raise Refused(msg("{path} was left as it is, because {cause}", path=path, cause=msg("its layout is unusual")))
+        raise Refused(msg("{path} was not changed, because {cause}", path=path, cause=msg("its layout is unusual")))
     return changed
 
 
@@ -123,7 +123,7 @@ def without_row(path: Path, text: str, name: str, row: str = "") -> str | None:
 def replace(path: Path, old: str | None, new: str | None) -> None:
     """Writes the new text, or deletes the file for None. Raises Refused if the file no longer holds `old`."""
     if read(path) != old:
-        raise Refused(msg("{path} changed meanwhile; try again", path=path))
+        raise Refused(msg("{path} has just been changed; try again", path=path))
     if new is None:
         path.unlink(missing_ok=True)
     elif new != old:

@@ -193,7 +193,7 @@ def _changed_own_row(row: PluginRow, tree: Tree, packages: Packages, is_web: boo
         if disabled and disabled.layer.own is None and not isinstance(disabled.value, Script) and loss:
             if any(_gives_services_of(other, row, packages) for other in tree.mounted() if not other.is_own):
                 return
-            cause = msg("it switches off {id}, which other parts of DSH need", id=row.id)
+            cause = msg("it disables {id}, which other parts of DSH need", id=row.id)
             outcome = loss if is_web else StartOutcome.DEGRADED
             yield row.fault("core-row-off", outcome, disabled, cause, msg("Remove that row from the patch."))
     elif config and not isinstance(config.value, Script):
@@ -251,7 +251,7 @@ def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fa
         yield row.fault("row-name", failure, row.name, msg("a row has no name"), msg("Give the row a name."))
         return
     plugin = layer.bundle or row.id
-    fix = msg("Update or reinstall {name}, or switch it off.", name=plugin or specifier)
+    fix = msg("Update or reinstall {name}, or disable it.", name=plugin or specifier)
     base: Path = layer.file.parent if local_file(specifier, layer.file.parent) else packages.target.dir
     try:
         if layer.bundle and base == packages.target.dir and not packages.find(split_specifier(specifier)[0], base):
@@ -265,7 +265,7 @@ def _unloadable(row: PluginRow, packages: Packages, is_web: bool) -> Iterator[Fa
             if unmet:
                 raise Rejected(package / "package.json", unmet)
             if is_web and packages.missing_browser_half(package):
-                cause = msg("it declares a browser half, and that file does not exist")
+                cause = msg("it declares code for the page, but that file does not exist")
                 yield Fault("browser-half", StartOutcome.FAILS, package / "package.json", cause, fix, plugin=plugin)
     except Rejected as error:
         line = row.name.line if error.file == layer.file else error.line
@@ -292,7 +292,7 @@ def _second_copy(row: PluginRow, packages: Packages) -> Iterator[Fault]:
     if refused:
         outcome = max(_loss_of(row, packages), outcome)
     cause = msg("a second copy of {name} hides DSH's own", name=name)
-    fix = msg("Remove the plugin that depends on it; switching that plugin off is not enough.")
+    fix = msg("Remove the plugin that depends on it. Disabling that plugin is not enough.")
     yield Fault("second-copy", outcome, copy, cause, fix, command=("why", name))
 
 

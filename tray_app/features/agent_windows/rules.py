@@ -20,13 +20,13 @@ def _kind(state: WindowState, group: Group, text: Message) -> Kind:
     return Kind(f"window-{state}", group, text, weight, Topic.WINDOWS)
 
 
-ORPHAN = _kind(WindowState.ORPHAN, Group.GLANCE, msg("DSH gave it up"))
-OWNER_GONE = _kind(WindowState.OWNER_GONE, Group.GLANCE, msg("the DSH that opened it has gone"))
+ORPHAN = _kind(WindowState.ORPHAN, Group.GLANCE, msg("DSH no longer uses it"))
+OWNER_GONE = _kind(WindowState.OWNER_GONE, Group.GLANCE, msg("the DSH that opened it has quit"))
 LIKELY_ORPHAN = _kind(WindowState.LIKELY_ORPHAN, Group.GLANCE, msg("probably left by {session}"))
 STARTING = _kind(WindowState.STARTING, Group.FINE, msg("still opening"))
 IN_USE = _kind(WindowState.IN_USE, Group.FINE, msg("in use by {session}"))
 IDLE = _kind(WindowState.IDLE, Group.FINE, msg("idle, kept by {session}"))
-UNKNOWN = _kind(WindowState.UNKNOWN, Group.SKIPPED, msg("not known to be DSH's"))
+UNKNOWN = _kind(WindowState.UNKNOWN, Group.SKIPPED, msg("it may belong to another program"))
 NO_WINDOWS = Kind("no-windows", Group.FINE, msg("No Agent Window is open"))
 JOURNAL_UNCHECKED = unchecked("journal", msg("BrowserSkill's start journal"))
 

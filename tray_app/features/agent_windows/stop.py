@@ -22,9 +22,7 @@ from tray_app.system.processes import GONE
 BUSY_RETRIES = 3
 RETRY_PAUSE = 1.0
 OTHERS_STOP_WAIT = 10.0
-_DAEMON_GONE = Result(
-    Outcome.GONE, msg("BrowserSkill's daemon has gone; if the window is still open, close it by hand")
-)
+_DAEMON_GONE = Result(Outcome.GONE, msg("BrowserSkill has quit; if the window is still open, close it yourself"))
 
 
 class StopWindow(Action[Plan], frozen=True):
@@ -107,14 +105,14 @@ def _try_to_stop(seen: AgentWindow, confirmed: bool, dsh: DshFacts) -> Result | 
     if polled(dsh).daemon is None:
         return _DAEMON_GONE
     if polled(dsh).daemon != seen.daemon:
-        return Result(Outcome.REFUSED, msg("BrowserSkill was restarted meanwhile, so nothing was sent"))
+        return Result(Outcome.REFUSED, msg("BrowserSkill has just been restarted, so nothing was sent"))
     current = next((window for window in open_windows(dsh).open if window.identity == seen.identity), None)
     # Reading the evidence may have taken a while, so the daemon's list is read once more just before the stop.
     if current is None or bsk.find_daemon() != seen.daemon or not _is_listed(current):
         return GONE
     state = current.attribution.state
     if not (state.is_proven_orphan or (confirmed and state.is_stoppable)):
-        return Result(Outcome.REFUSED, msg("not stopped, because it is in use or not known to be an orphan"))
+        return Result(Outcome.REFUSED, msg("not stopped, because it is in use or may belong to another program"))
     try:
         return _result_of_stop(current, _request_stop(current))
     except bsk.Refusal as refusal:

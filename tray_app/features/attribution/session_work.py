@@ -37,7 +37,7 @@ def _add_recorded_work(session_work: SessionWork, actor: Actor, renames: RenameF
     unpushed_work = session_work.unpushed_work
     who = msg("a subagent of this session") if actor.is_subagent else msg("this session")
     work = actor.record.work.get(unpushed_work.common) or RepositoryWork()
-    reason = msg("recorded around a call of {who}", who=who)
+    reason = msg("a tool call of {who} was recorded changing it", who=who)
     _load_files({edit.path for edit in work.edits}, unpushed_work)
     for edit in work.edits:
         new_names = renames.new_names(edit)

@@ -118,9 +118,9 @@ class RecoverSlot(_OnSlot, frozen=True):
     def plan(self) -> Plan:
         titles = {
             SlotState.ARRIVING: msg("Finish moving {name} to the bin, which was interrupted"),
-            SlotState.LEAVING: msg("Put back the rest of {name}, whose move was interrupted"),
+            SlotState.LEAVING: msg("Restore the rest of {name}, whose move was interrupted"),
             SlotState.EMPTY: msg("Remove the empty entry for {name} from the bin"),
-            SlotState.DESTROYING: msg("Finish destroying {name}, which was interrupted"),
+            SlotState.DESTROYING: msg("Finish deleting {name}, which was interrupted"),
         }
         title = titles[self.slot.state].filled(name=self.target.name)
         if self.slot.state is SlotState.EMPTY:
@@ -144,12 +144,12 @@ def recovery_steps(dsh: DshFacts) -> list[Plan]:
 class RestoreSlot(_OnSlot, frozen=True):
     def plan(self) -> Plan:
         self.slot.bin.refuse_conflicts(self.slot)
-        title = msg("Put {name} back", name=self.target.name)
+        title = msg("Restore {name}", name=self.target.name)
         return Plan(title=title, touches=self._both_places, verb=msg("&Restore"))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         self.slot.bin.restore(self.slot)
-        return done(msg("it is back"))
+        return done(msg("restored"))
 
 
 class SwapLog(_OnSlot, frozen=True):
@@ -173,10 +173,10 @@ class SwapLog(_OnSlot, frozen=True):
         dsh = self.dsh.fresh()
         refuse_if_loaded([self._present_log(dsh)], dsh)
         is_original = self.slot.entry.reason == "repaired"
-        title = msg("Undo the repair of {name}") if is_original else msg("Put the repaired log of {name} back")
+        title = msg("Undo the repair of {name}") if is_original else msg("Restore the repaired log of {name}")
         return Plan(
             title=title.filled(name=self.target.name),
-            lines=(msg("The log as it is now goes to the bin, with any turns that were added since."),),
+            lines=(msg("The current log goes to the bin, with any turns that were added since."),),
             touches=Touches(paths=(self.slot.bin.folder, self._place)),
             verb=msg("&Restore"),
         )
@@ -196,7 +196,9 @@ class SwapLog(_OnSlot, frozen=True):
                     )
                     write_atomically(self._place, wanted)
                 source.destroy(self.slot)
-        return done(msg("its repair was undone") if entry.reason == "repaired" else msg("its repaired log is back"))
+        return done(
+            msg("its repair was undone") if entry.reason == "repaired" else msg("its repaired log was restored")
+        )
 
 
 class _SlotFinder:
@@ -246,14 +248,14 @@ class RestoreFromBin(Composite[Plan], frozen=True):
 
 class DestroySlot(_OnSlot, frozen=True):
     def plan(self) -> Plan:
-        title = msg("Destroy {name}", name=self.target.name)
+        title = msg("Delete {name} permanently", name=self.target.name)
         if self.slot.entry.is_copy:
-            title = msg("Destroy the other version of the log of {name}", name=self.target.name)
+            title = msg("Delete the other version of the log of {name} permanently", name=self.target.name)
         return Plan(title=title, touches=Touches(paths=(self.slot.folder,)))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         self.slot.bin.destroy(self.slot)
-        return done(msg("destroyed"))
+        return done(msg("deleted permanently"))
 
 
 class EmptyBin(Composite[Plan], frozen=True):
@@ -266,10 +268,14 @@ class EmptyBin(Composite[Plan], frozen=True):
             step(DestroySlot(slot)) for slot in slots if slot.state in (SlotState.WHOLE, SlotState.ARRIVING)
         ]
         return Plan(
-            title=plural("Destroy the {n} item in the bin", "Destroy the {n} items in the bin", len(destroy_steps)),
+            title=plural(
+                "Delete the {n} item in the bin permanently",
+                "Delete the {n} items in the bin permanently",
+                len(destroy_steps),
+            ),
             lines=(msg("This cannot be undone."), *problems),
             consent=Consent.NONE,
-            verb=msg("&Destroy"),
+            verb=msg("&Delete permanently"),
             steps=(*_recovery_of(slots), *destroy_steps),
         )
 

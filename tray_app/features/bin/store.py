@@ -179,9 +179,9 @@ class Bin(Struct, frozen=True):
             try:
                 slot = self.slot(folder)
                 if slot is None and not _is_litter(folder):
-                    problems.append(msg("{path} is not an entry of the bin, so it is left alone", path=folder))
+                    problems.append(msg("{path} is not an item of the bin, so it is not changed", path=folder))
             except (Unreadable, OSError) as error:
-                problems.append(msg("An entry of the bin is left alone: {cause}", cause=cause_of(error)))
+                problems.append(msg("An item in the bin is not changed: {cause}", cause=cause_of(error)))
                 continue
             if slot and not self._is_another_homes(slot.entry):
                 yield slot

@@ -71,9 +71,9 @@ class HandoffByAgent(Action[ByAgentPlan], frozen=True):
         path = existing or document.path
         assert path
         return ByAgentPlan(
-            title=msg("Have the agent of {session} write its handoff", session=facts.session.name),
+            title=msg("Ask the agent of {session} to write a handoff", session=facts.session.name),
             touches=Touches(paths=(path,) if existing else document.touches.paths, resources=(self.key,)),
-            lines=(msg("Its agent is asked once, which costs a model turn."), verbatim(path)),
+            lines=(msg("This uses one model turn."), verbatim(path)),
             verb=msg("&Ask"),
             document=None if existing else document,
             path=path,

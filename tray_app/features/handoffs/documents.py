@@ -218,7 +218,7 @@ class WriteDocument(Action[DocumentPlan], frozen=True):
     def run(self, plan: DocumentPlan, progress: Progress) -> Result:
         assert plan.path
         if os.path.lexists(plan.path) and not self.options.overwrite:
-            raise Refused(msg("{path} exists and was not overwritten; --force does that", path=plan.path))
+            raise Refused(msg("{path} already exists; add --force to overwrite it", path=plan.path))
         place = workspace(self.facts)
         # The stamp is written first. Otherwise a crash could leave a folder that belongs to no workspace.
         if self.is_handoff and place.needs_stamp:

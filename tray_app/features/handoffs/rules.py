@@ -21,8 +21,10 @@ MISSING = Kind(
 )
 WRITTEN = Kind("handoff", Group.FINE, msg("The handoff is written: {path}"))
 NOT_NEEDED = Kind("handoff-not-needed", Group.FINE, msg("No handoff is needed"))
-UNKNOWN = Kind("handoff-unknown", Group.SKIPPED, msg("Whether a handoff is needed cannot be told without the session"))
-LEDGER_UNCHECKED = unchecked("ledger", msg("A document in the ledger"))
+UNKNOWN = Kind(
+    "handoff-unknown", Group.SKIPPED, msg("Without the session, Closeout cannot tell whether a handoff is needed")
+)
+LEDGER_UNCHECKED = unchecked("ledger", msg("A document in the handoff folder"))
 
 
 def calendar_days(session: Session) -> int:

@@ -57,7 +57,7 @@ def note_for_agent(commands: list[Leftover]) -> str:
     for command in commands:
         if is_gone(command.pid, command.started_at):
             sentences.append(
-                tr("{name} ran on after that. It has ended since, and its output is lost.", name=command.label)
+                tr("{name} kept running after that. It has now ended, and its output is lost.", name=command.label)
             )
         else:
             sentences.append(tr("{name} is still running. Do not start it a second time.", name=command.label))

@@ -78,12 +78,12 @@ class WaitUntilIdle(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         if self.is_second_wait:
-            return Plan(title=msg("Wait again, if a turn has begun meanwhile"), consent=Consent.NONE)
+            return Plan(title=msg("Wait again if a new turn has begun"), consent=Consent.NONE)
         lines = []
         for memory in self.dsh.fresh().host_memory.values():
             for job in (memory.jobs or ()) if isinstance(memory, HostMemory) else ():
                 if not job.is_long_command:
-                    text = msg("The background job “{name}” is not waited for. It ends with DSH.")
+                    text = msg("Closeout does not wait for the background job “{name}”. It ends when DSH quits.")
                     lines.append(text.filled(name=job.description or job.id))
         title = msg("Wait for running turns and their commands to finish")
         return Plan(title=title, lines=tuple(lines), consent=Consent.NONE)

@@ -87,7 +87,7 @@ def stop_jobs(dsh: DshFacts, ids: Sequence[str]) -> Batch:
         matches = [stop for stop in _stop_actions(dsh) if name in (stop.job.id, f"{stop.host.pid}/{stop.job.id}")]
         if len(matches) == 1:
             return matches[0]
-        several = msg("several hosts have a job with this id; name it as PID/ID")
+        several = msg("several DSH processes have a job with this id; name it as PID/ID")
         return NoOp.named(name, Result(Outcome.REFUSED, several if matches else msg("no such job is running")))
 
     return Batch(tuple(map(named, dict.fromkeys(ids))))

@@ -33,7 +33,7 @@ _STAYS_UP = 1.5  # seconds that a new host must keep answering before it counts 
 
 class EndedAtOnce(Unreadable):
     def __init__(self) -> None:
-        super().__init__(msg("DSH ended as soon as it started. `closeout profile rehearse` tells why"))
+        super().__init__(msg("DSH exited during startup. `closeout profile rehearse` looks for the cause"))
 
 
 def port_of(host: Host) -> int | None:
@@ -70,7 +70,9 @@ def await_host(
         if host and time.monotonic() - up_since > _STAYS_UP:
             return host
         if time.monotonic() > deadline:
-            raise Unreadable(msg("DSH was started, but serves no page after {seconds} s", seconds=round(PATIENCE)))
+            raise Unreadable(
+                msg("DSH was started, but its page did not answer within {seconds} s", seconds=round(PATIENCE))
+            )
         progress.cancel.wait(0.2)
         progress.stop_if_cancelled()
     raise EndedAtOnce

@@ -49,7 +49,7 @@ REMINDERS = Kind(
     ),
 )
 NOTHING_OPEN = Kind("host-memory", Group.FINE, msg("No jobs, terminals or approvals are open"))
-PARTIAL = Kind("host-memory-partial", Group.SKIPPED, msg("This DSH does not tell about its {sections}"))
+PARTIAL = Kind("host-memory-partial", Group.SKIPPED, msg("This DSH does not report its {sections}"))
 NO_COMPANION = Kind(
     "no-companion",
     Group.SKIPPED,

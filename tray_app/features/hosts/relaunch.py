@@ -160,6 +160,6 @@ class Relaunch(Action[Plan], frozen=True):
             if self.start.cwd == self.host.cwd and has_same_patches:
                 with contextlib.suppress(companion.CompanionUnavailable):
                     self._in_place(process, progress)
-                    return done(msg("back in its terminal"))
+                    return done(msg("it is running again in its terminal"))
             new = self._as_new_process(process, progress)
-            return done(msg("back as PID {pid}; `closeout quit` ends it", pid=new.pid))
+            return done(msg("it is running again as PID {pid}; `closeout quit` ends it", pid=new.pid))

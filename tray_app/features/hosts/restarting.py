@@ -30,15 +30,15 @@ class RequireStartable(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         return Plan(
-            title=msg("Rehearse the start"),
-            lines=(msg("This runs your plugins. If the rehearsal fails, DSH is not restarted."),),
+            title=msg("Run a test start"),
+            lines=(msg("This runs your plugins. If the test start fails, DSH is not restarted."),),
             touches=Touches(programs=(self.start.dsh[-1],)),
             consent=Consent.NONE,
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         startup.require_startable(self.start, progress)
-        return done(msg("The rehearsal is over."))
+        return done(msg("The test start passed."))
 
 
 def _running_turns(dsh: DshFacts, host: Host) -> list[Session]:
@@ -59,7 +59,7 @@ class Restart(Composite[Plan], frozen=True):
 
     @property
     def label(self) -> Message:
-        return msg("Restart and &carry on") if self.resumes else msg("&Restart")
+        return msg("&Restart and continue") if self.resumes else msg("&Restart")
 
     @property
     def key(self) -> str:
@@ -92,14 +92,14 @@ class Restart(Composite[Plan], frozen=True):
         The plan is made again after the rehearsal, and the user must agree again if there is a new loss by then.
         """
         for session in running:
-            yield msg("The turn of {session} is cut off.", session=session.name)
+            yield msg("The turn of {session} will be interrupted.", session=session.name)
         memory = dsh.host_memory.get(host.pid)
         if isinstance(memory, HostMemory) and not self.when_idle:
             for job in memory.jobs or ():
-                yield msg("The job {name} ends.", name=job.description or job.id)
+                yield msg("The job “{name}” will be stopped.", name=job.description or job.id)
             for loaded in memory.sessions or ():
                 if loaded.queued:
-                    yield msg("The queued prompts of {session} are discarded.", session=dsh.session_name(loaded.id))
+                    yield msg("The queued prompts of {session} will be discarded.", session=dsh.session_name(loaded.id))
         for session in dsh.sessions.sessions:
             if not dsh.host_that_holds(session.log):
                 continue

@@ -57,7 +57,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
         """Reads the session afresh, and refuses unless it is a main session with an interrupted turn."""
         session, dsh = self._read()
         if session.header.is_child or not dsh.is_interrupted(session):
-            raise Refused(msg("it has no turn that was cut off"))
+            raise Refused(msg("it has no interrupted turn"))
         return session, dsh
 
     def plan(self) -> ContinuePlan:
@@ -66,7 +66,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
         steps = list(cut_commands.steps_for(commands, self.dsh))
         if not dsh.hosts_for(session.log):
             if not companion.plugin_file(session.home).exists():
-                raise Refused(msg("that takes the companion; `closeout companion install` adds it"))
+                raise Refused(msg("this needs the companion plugin; `closeout companion install` adds it"))
             if not self.follows_a_start:
                 command, _ = dsh_for_log(session.summary, dsh)
                 needs_app = command != next_command(dsh)  # The DSH that ran last is too old for this session.
@@ -94,7 +94,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
         with locked(folders.data() / "resume.lock", patience=_LOGGED_WITHIN):
             session, dsh = self._require_interrupted()
             text = tr(
-                "DSH ended in the middle of your last turn. Check what had taken effect, then carry on with the task."
+                "DSH ended in the middle of your last turn. Check what had taken effect, then continue with the task."
             )
             note = cut_commands.note_for_agent(plan.commands)
             companion.prompt(dsh.hosts_for(session.log), f"{text} {note}".strip(), session.id)
@@ -103,7 +103,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
                 if time.monotonic() > deadline:
                     raise Unreadable(msg("DSH accepted the prompt, but no turn has begun"))
                 time.sleep(0.2)
-        return Result(Outcome.DONE, msg("it is carrying on"), Target(session.id, session.name))
+        return Result(Outcome.DONE, msg("it is continuing"), Target(session.id, session.name))
 
 
 class ResumePlan(Plan, frozen=True, kw_only=True):
@@ -118,7 +118,7 @@ class ResumeInterruptedTurns(Action[ResumePlan], frozen=True):
 
     def plan(self) -> ResumePlan:
         return ResumePlan(
-            title=msg("Ask each session whose turn was cut off to carry on"),
+            title=msg("Ask each interrupted session to continue"),
             touches=Touches(resources=tuple(ResumeSession(self.dsh, session.id).key for session in self.running)),
             consent=Consent.NONE,
             sessions=tuple(session.id for session in self.running),

@@ -24,7 +24,7 @@ from tray_app.model.text import Message, msg
 from tray_app.system import programs
 from tray_app.system.files import canonical, remove_tree
 
-_REMOVES_COPY = msg("The copy of the profile that was made for safe mode is removed.")
+_REMOVES_COPY = msg("The copy of the profile that was made for safe mode will be removed.")
 _WITHOUT_A_PAGE = ("sdk", "sdk-minimal", "acp", "headless")
 
 

@@ -32,7 +32,7 @@ GUESSED = Kind(
     Weight.NEEDS_YOU,
     Topic.LEFTOVERS,
 )
-KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is meant to stay · {size} MB"), topic=Topic.LEFTOVERS)
+KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is allowed to keep running · {size} MB"), topic=Topic.LEFTOVERS)
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 
 

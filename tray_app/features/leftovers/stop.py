@@ -41,7 +41,7 @@ class StopLeftover(Action[Plan], frozen=True):
     def _doubt(self) -> Message | None:
         """Returns the reason why the user might not want this process stopped, if there is one."""
         if self.leftover.is_meant_to_stay:
-            return msg("You marked it as meant to stay.")
+            return msg("You have allowed it to keep running.")
         if self.leftover.is_users_own:
             return msg("It may be a program that you opened yourself. Unsaved work in it would be lost.")
         if self.leftover.is_guess:
@@ -104,7 +104,7 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batc
 
     running = running_leftovers(dsh)
     bulk = (StopLeftover(dsh, leftover, is_chosen=False) for leftover in running if everything and leftover.is_certain)
-    kill = msg("A process that has not ended after {seconds} s is killed only on a second yes, or with --force.")
+    kill = msg("A process that has not ended after {seconds} s is only killed if you confirm again, or with --force.")
     lines = (kill.filled(seconds=round(PATIENCE)),) if CAN_ASK_TO_END else ()
     return Batch((*map(named, pids), *bulk), in_parallel=True, lines=lines)
 
@@ -117,7 +117,7 @@ class MarkMeantToStay(Action[Plan], frozen=True):
 
     @property
     def label(self) -> Message:
-        return msg("Meant to stay") if self.is_wanted else msg("No longer meant to stay")
+        return msg("Let it keep running") if self.is_wanted else msg("Count it as a leftover again")
 
     @property
     def key(self) -> str:

@@ -75,7 +75,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
             consent = Consent.ASK
         if hosts and report.verdict is Verdict.NO_EXIT:
             consent = Consent.OVERRIDE
-            lines.append(msg("DSH would not start again, and its agent could still mend that now."))
+            lines.append(msg("DSH would not start again. While it is running, its agent can still fix that."))
         return QuitPlan(
             title=msg("Quit DSH"),
             lines=tuple(lines),

@@ -179,7 +179,7 @@ class EndDay(Composite[Plan], frozen=True):
         blockers = tuple(finding for finding in findings if finding.group is Group.MUST)
         losses = [
             msg(
-                "Unless Closeout waits for it, the turn of {session} is interrupted. You can continue it later.",
+                "If you do not wait, the turn of {session} is interrupted. You can continue it later.",
                 session=turn.label,
             )
             for turn in findings

@@ -33,7 +33,7 @@ def _left_behind(state: State, since: float) -> list[Message]:
 def _next_start_outlook(report: Report) -> Message:
     if any(finding.kind is startup.STARTS for finding in report.findings):
         return msg("Nothing was found that would stop it from starting again.")
-    return msg("Its next start could not be vouched for.")
+    return msg("Closeout cannot tell whether it will start again. Click for details.")
 
 
 class Notices:
@@ -96,9 +96,9 @@ class Notices:
         if reading:
             for session in reading.sessions:
                 if self._turns.get(session.id) in pids and session.summary.turn_open:
-                    lines.append(msg("The turn of {session} was cut off", session=session.name))
+                    lines.append(msg("The turn of {session} was interrupted", session=session.name))
         for pid in pids:
-            lines += [msg("At the quit: {what}", what=finding.text) for finding in self._memory.get(pid, ())]
+            lines += [msg("When DSH ended: {what}", what=finding.text) for finding in self._memory.get(pid, ())]
         return lines
 
     def _after_quit(self, gone: dict[int, float], state: State) -> Notice | None:
@@ -152,9 +152,7 @@ def archive_notice(session_id: str, dsh: DshFacts, is_done: bool) -> Notice | No
     if not open_findings:
         return None
     title = (
-        msg("{session} was archived with something still open")
-        if is_done
-        else msg("{session} still has something open")
+        msg("{session} was archived, but it has unfinished items") if is_done else msg("{session} has unfinished items")
     )
     return Notice(
         title.filled(session=session.name), first_few([finding.text for finding in open_findings], _LINES), session_id

@@ -20,7 +20,7 @@ RUNNING = Kind(
 )
 NOT_RUNNING = Kind("no-processes", Group.FINE, msg("DSH is not running"))
 APP_CRASHED = Kind(
-    "app-crashed", Group.GLANCE, msg("The desktop app is open, but DSH has ended inside it"), Weight.NEEDS_YOU
+    "app-crashed", Group.GLANCE, msg("The desktop app is open, but DSH has crashed inside it"), Weight.NEEDS_YOU
 )
 APP_STARTING = Kind("app-starting", Group.GLANCE, msg("The desktop app is starting or quitting"), Weight.WORK)
 OTHER_HOME = Kind("other-home", Group.SKIPPED, msg("The DSH with PID {pid} uses another home, {home}"))

@@ -59,7 +59,7 @@ def _leftover_rows(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
         if not leftover:
             continue
         if leftover.meant_to_stay:
-            note = msg("meant to stay · {folder} · PID {pid}")
+            note = msg("allowed to keep running · {folder} · PID {pid}")
         else:
             note = msg("from {session} · {folder} · PID {pid}")
         session = shortened(dsh.session_name(leftover.session), BRIEF) if leftover.session else "DSH"

@@ -78,7 +78,7 @@ class BringBack(Action[BranchPlan], frozen=True):
         undoing.remember(self.folder, self.branch, replacements)
         for path in paths:
             if state_of(place_in(self.folder, path)) != before[path]:
-                raise Refused(msg("{path} changed meanwhile; try again", path=self.folder / path))
+                raise Refused(msg("{path} has just been changed; try again", path=self.folder / path))
         for path in paths:
             state = after.get(path)
             if state is None:
@@ -102,7 +102,7 @@ class BringBack(Action[BranchPlan], frozen=True):
                 return self._conflict(plan.branch, merge.conflicts)
             count = len(merge.written) + len(merge.deleted)
             if not count:
-                return done(msg("The working tree has this work already."), notes)
+                return done(msg("The working tree already has this work."), notes)
             self._apply(merge, merger.result_folder, before)
         text = plural("{n} file was brought back.", "{n} files were brought back.", count)
         return Result(Outcome.DONE, text, lines=tuple(notes), undo=UndoBringBack(self.folder, self.branch))
@@ -122,7 +122,7 @@ class OpenInWorktree(Action[BranchPlan], frozen=True):
 
     def plan(self) -> BranchPlan:
         if os.path.lexists(self.destination) and (not self.destination.is_dir() or any(self.destination.iterdir())):
-            raise Refused(msg("{path} exists already", path=self.destination))
+            raise Refused(msg("{path} already exists", path=self.destination))
         branch = read_branch(self.folder, self.branch)
         git = GitReader(self.folder)
         hooks = programs_run.hooks(git, ["post-checkout", *programs_run.SAVE_HOOKS])

@@ -20,7 +20,7 @@ class DropSave(Action[BranchPlan], frozen=True):
 
     @property
     def label(self) -> Message:
-        return msg("&Drop…")
+        return msg("&Delete…")
 
     @property
     def key(self) -> str:
@@ -34,7 +34,7 @@ class DropSave(Action[BranchPlan], frozen=True):
         remotes = tuple(ref.remote for ref in branch.refs if ref.remote and ref.remote in git.remotes)
         lines = [msg("It is also deleted on {remote}: {urls}", remote=name, urls=git.remotes[name]) for name in remotes]
         if not branch.is_merged:
-            lines.insert(0, msg("No other pushed branch has this work, so it may be lost for good."))
+            lines.insert(0, msg("No other pushed branch has this work, so it may be lost permanently."))
         hooks = programs_run.hooks(git, programs_run.PUSH_HOOKS if remotes else ["reference-transaction"])
         common = common_git_folder(self.folder)
         refs = ref_files(common, *(ref.full_name for ref in branch.refs))
@@ -43,7 +43,7 @@ class DropSave(Action[BranchPlan], frozen=True):
             lines=(*lines, *programs_run.program_lines(hooks)),
             touches=Touches(paths=(*refs, common / "packed-refs"), remotes=remotes, programs=hooks),
             consent=Consent.ASK if branch.is_merged else Consent.OVERRIDE,
-            verb=msg("&Drop"),
+            verb=msg("&Delete"),
             branch=branch,
         )
 

@@ -117,8 +117,10 @@ def find_save(dsh: DshFacts, cwd: Path, name: str) -> tuple[Path, str]:
         for folder in _repositories(dsh, None, []):
             matches += [(folder, branch) for branch in attempt(partial(_matching_branches, folder, name), [])]
     if not matches:
-        raise Refused(msg("No saved work has the id {id}. `closeout saved` lists what there is.", id=name))
+        raise Refused(msg("No saved work has the id {id}. `closeout saved` lists all saved work.", id=name))
     if len(matches) > 1:
         places = tuple(f"{branch} ({folder})" for folder, branch in matches)
-        raise Refused(msg("{id} fits several saves: {places}. Give the whole id, and --cwd.", id=name, places=places))
+        raise Refused(
+            msg("{id} matches several saves: {places}. Give the whole id, and --cwd.", id=name, places=places)
+        )
     return matches[0]

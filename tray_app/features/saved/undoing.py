@@ -111,6 +111,4 @@ class UndoBringBack(Action[UndoPlan], frozen=True):
             else:
                 working_files.put(file, replacement.before, (place / replacement.before.sha256).read_bytes())
         remove_tree(place)
-        return done(
-            plural("{n} file is as it was before.", "{n} files are as they were before.", len(plan.replacements))
-        )
+        return done(plural("{n} file was changed back.", "{n} files were changed back.", len(plan.replacements)))

@@ -52,14 +52,14 @@ class DismissLostCommand(Action[Plan], frozen=True):
 
     @property
     def label(self) -> Message:
-        return msg("It left nothing…")
+        return msg("Mark as checked…")
 
     def plan(self) -> Plan:
-        return Plan(title=msg("Note that its commands in an unknown folder left no work"))
+        return Plan(title=msg("Confirm that its commands in an unknown folder left no work"))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         decide(self.file, self.seen_at, disowned=[UNKNOWN_FOLDER])
-        return done(msg("Noted."))
+        return done(msg("It is marked as checked."))
 
 
 def with_saved_copies(places: Sequence[str], repository: Path, branch: str) -> list[str]:

@@ -100,7 +100,7 @@ def file_step(offer: FileOffer, choices: Choices, has_remote: bool) -> Plan:
     elif work.full != work.sure:
         rest = Plan(
             id=_REST,
-            title=msg("Also the changes that are not surely this session's"),
+            title=msg("Also save the changes that may be someone else's"),
             lines=(*_unsure_lines(work), *_risk_lines(offer.full_risks - risks)),
             selected=_is_selected(offer, offer.full_risks, False, choices) and not is_disowned,
         )

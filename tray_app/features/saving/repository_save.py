@@ -144,12 +144,12 @@ class SaveRepository(Action[SavePlan], frozen=True):
             yield self._push_step(remote)
         for offer in offers:
             yield file_step(offer, self.choices, has_remote=bool(remote))
-        title = msg("Keep what is left out on this computer only")
+        title = msg("Keep the unticked files on this computer only")
         if remote is None:
             title = msg("Keep this work on this computer only, since there is no remote")
         yield Plan(id=_KEEP, title=title, selected=keeps_all, appearance=Appearance(is_for_the_rest=bool(remote)))
         if any(offer.work.is_in_doubt for offer in offers):
-            title = msg("The files in doubt that are left out are not this session's work")
+            title = msg("The unticked files that may be someone else's are not this session's work")
             yield Plan(id=_NOT_MINE, title=title, selected=False)
 
     def _lines(self, ancestry: Ancestry, offers: list[FileOffer]) -> Iterator[Message]:
@@ -260,7 +260,9 @@ class SaveRepository(Action[SavePlan], frozen=True):
         try:
             return self._decide(plan, result)
         except OSError as error:  # DSH's sandbox lets the agent save, but not write into Closeout's folder.
-            line = msg("What was left out is not settled: {cause}", cause=cause_of(error))
+            line = msg(
+                "Your choice about the files that were left out could not be stored: {cause}", cause=cause_of(error)
+            )
             return replace(result, outcome=Outcome.FAILED, lines=(line,))
 
 

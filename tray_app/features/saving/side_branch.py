@@ -102,7 +102,7 @@ def _raw_hashes(folder: Path, tree: str, files: dict[str, Content]) -> Iterable[
     for path, content in whole_files.items():
         file = read_file(folder / path, content.blob.mode)
         if file.whole != content.content_hash or path not in stored:
-            raise Refused(msg("{path} changed meanwhile; try again", path=folder / path))
+            raise Refused(msg("{path} has just been changed; try again", path=folder / path))
         if file.hashes(DiffLevel.LINES) != history.version(path, stored[path]).hashes(DiffLevel.LINES):
             yield stored[path].id, file.whole
 

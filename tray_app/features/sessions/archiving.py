@@ -48,5 +48,5 @@ class ArchiveSession(SessionAction[Plan], frozen=True):
         dsh = self.dsh.fresh()
         log = named_log(dsh, self.session)
         companion.command_any(dsh.hosts_for(log), "archive" if self.is_wanted else "unarchive", session=log.id)
-        text = msg("archived") if self.is_wanted else msg("no longer archived")
+        text = msg("archived") if self.is_wanted else msg("not archived")
         return Result(Outcome.DONE, text, undo=ArchiveSession(self.dsh, log.id, not self.is_wanted))

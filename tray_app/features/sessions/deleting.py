@@ -126,7 +126,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
                 log = named_log(dsh, name)
                 header = dsh.readers.store.header(log)
                 if header and header.is_child:
-                    raise Refused(msg("it is a subagent's, and goes with its session"))
+                    raise Refused(msg("it belongs to a subagent, and is deleted with its main session"))
                 logs[log.id] = log
             except Problem as error:
                 refusals.append(step(NoOp.named(name, Result(Outcome.REFUSED, error.cause))))

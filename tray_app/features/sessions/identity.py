@@ -36,7 +36,7 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         if not session.header.is_child and session.has_failed:
             yield failed_turn(session, facts.dsh)
     if session.is_newer_format:
-        cause = msg("its log is in a newer format than Closeout knows, and was read as well as possible")
+        cause = msg("its log has a newer format than Closeout knows, so parts of it may have been missed")
         yield FORMAT_UNCHECKED.failed(cause)
     if not facts.options.hours:
         yield from SUBAGENT_UNCHECKED.each(attribution.family(facts).problems)

@@ -85,7 +85,7 @@ class LogRewrite:
         self.rows = [row for row in map(_parse_row, lines) if row]
         self.changes: list[Message] = []
         self._report_change(
-            plural("{n} line that is no event is left out.", "{n} lines that are no events are left out."),
+            plural("{n} line that is not an event is left out.", "{n} lines that are not events are left out."),
             len(lines) - len(self.rows),
         )
         self._resolve_fork()
@@ -115,8 +115,8 @@ class LogRewrite:
         earlier = _without_overlaps(self.rows, keeps_later=False)
         kept = max(later, earlier, key=_completeness)
         text = plural(
-            "{n} event of the other host is left out (messages among them: {messages}).",
-            "{n} events of the other host are left out (messages among them: {messages}).",
+            "{n} event of the other DSH is left out (messages among them: {messages}).",
+            "{n} events of the other DSH are left out (messages among them: {messages}).",
         )
         self._leave_out(kept, text)
 
@@ -186,8 +186,8 @@ class LogRewrite:
                 row.line = None
             self._report_change(
                 plural(
-                    "{n} event of a plugin is marked as one to pass over.",
-                    "{n} events of a plugin are marked as ones to pass over.",
+                    "{n} event of a plugin is marked so that DSH skips it.",
+                    "{n} events of a plugin are marked so that DSH skips them.",
                 ),
                 len(foreign),
             )

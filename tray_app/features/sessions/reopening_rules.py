@@ -40,12 +40,12 @@ def _check_reopening(session: Session, dsh: DshFacts) -> Iterator[Finding]:
     host = dsh.host_that_holds(session.log)
     if host:
         if not found.lost_pictures:
-            text = msg("{session} works now, but will not come back after the quit: {causes}")
+            text = msg("{session} works now, but will not reopen after the quit: {causes}")
         details = [
             msg("Write a handoff now, or repair it once DSH has quit: {command}", command=command_line(step.command))
         ]
         step = NextStep(handoff, OnceDshHasQuit(dsh, session.id, RepairSession(dsh, session.id, may_be_loaded=True)))
-        note = msg("will not come back after the quit: {causes}", causes=causes)
+        note = msg("will not reopen after the quit: {causes}", causes=causes)
     if found.flaws == [Flaw.NEWER_FORMAT]:
         step = NextStep(handoff, SessionPage(session=session.id))
         details = [msg("Update DSH to open it.")]

@@ -35,7 +35,7 @@ def _headline(facts: SessionFacts) -> Message:
         "{name} · {n} call · {tokens}k tokens · last active {when}",
         "{name} · {n} calls · {tokens}k tokens · last active {when}",
         session.summary.calls,
-        name=msg("{name} (guessed: the newest)", name=name) if facts.is_guessed else name,
+        name=msg("{name} (the newest session)", name=name) if facts.is_guessed else name,
         tokens=round(session.summary.max_tokens / 1000),
         when=Ago(session.summary.last_event_at or session.log.written_at),
     )

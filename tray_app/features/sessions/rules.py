@@ -75,9 +75,9 @@ def _session_finding(
 def interrupted_turn(session: Session, dsh: DshFacts, kind: Kind = TURN_CUT) -> Finding:
     """Returns the finding for a session whose last turn was cut off when DSH ended or crashed."""
     when = clock(session.summary.last_event_at, "%m-%d %H:%M")
-    how = msg("its last turn was cut off when DSH ended, after {when}", when=when)
+    how = msg("its last turn was interrupted when DSH quit; last active {when}", when=when)
     if was_interrupted_by_a_crash(session, dsh):
-        how = msg("its last turn was cut off when DSH crashed, after {when}", when=when)
+        how = msg("its last turn was interrupted when DSH crashed; last active {when}", when=when)
     step = NextStep(("closeout", "resume", session.id), hosts.ResumeSession(dsh, session.id))
     return _session_finding(
         kind, session, how, step, since=session.summary.last_event_at, how=how, calls=session.summary.calls
@@ -128,7 +128,7 @@ def _running_turn(session: Session, top_level: Session, dsh: DshFacts) -> Findin
         step = NextStep(("closeout", "open"), open_dsh)
     else:
         text = None
-        note = msg("turn began {when}", when=Ago(session.summary.last_turn_at or 0))
+        note = msg("turn started {when}", when=Ago(session.summary.last_turn_at or 0))
         step = NextStep(("closeout", "quit", "--when-idle"), open_dsh)
     return _session_finding(TURN_RUNNING, top_level, note, step, host, text=text)
 
@@ -189,8 +189,8 @@ def _unread(dsh: DshFacts) -> Iterator[Finding]:
     if newer:
         yield FORMAT_UNCHECKED.failed(
             plural(
-                "{n} log is in a newer format than Closeout knows, and was read as well as possible",
-                "{n} logs are in a newer format than Closeout knows, and were read as well as possible",
+                "{n} log has a newer format than Closeout knows, so parts of it may have been missed",
+                "{n} logs have a newer format than Closeout knows, so parts of them may have been missed",
                 newer,
             )
         )

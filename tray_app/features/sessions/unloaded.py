@@ -32,7 +32,7 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
         plan: Plan = self.action.plan()
         wait = msg("DSH has it loaded. Closeout waits until DSH has quit, and checks again then.")
         consent = max(plan.consent, Consent.ASK)
-        return replace(plan, lines=(wait, *plan.lines), consent=consent, verb=msg("&Once DSH has quit"))
+        return replace(plan, lines=(wait, *plan.lines), consent=consent, verb=msg("&Wait for the quit"))
 
     def _wait_until_unloaded(self, progress: Progress) -> None:
         while True:

@@ -25,7 +25,7 @@ def status(part: Part, home: Path) -> tuple[PartStatus | AutostartStatus, bool, 
         return details, False, msg("It is not installed in {home}.", home=home)
     if not details.current:
         return details, True, msg("Another version is installed; `closeout {name} install` updates it.", name=part)
-    return details, True, msg("It is installed: {path}", path=details.path)
+    return details, True, msg("It is installed, in {path}", path=details.path)
 
 
 def touched_by(part: Part, home: Path) -> Touches:
@@ -61,14 +61,14 @@ class SetUp(Action[Plan], frozen=True):
 
     def _install_wording(self) -> _Wording:
         if self.part is Part.AUTOSTART:
-            why = msg("Closeout can only step in at a quit while it runs.")
+            why = msg("Closeout can only protect a quit while it is running.")
             return _Wording(msg("Start Closeout whenever you log in"), lines=(why,), verb=msg("&Start at login"))
         if self.part is Part.SKILL:
             why = msg("The skill that tells DSH's agent how to use Closeout.")
             return _Wording(msg("Install the skill"), lines=(why,), verb=msg("&Install"))
         why = msg(
-            "With its companion plugin, Closeout can see DSH's jobs, terminals and open approvals, and hold a Ctrl+C "
-            "that would lose work."
+            "With its companion plugin, Closeout can see DSH's jobs, terminals and open approvals, and stop a "
+            "quit that would lose work."
         )
         how = msg(
             "This adds one row to {file}. You can remove it in Settings at any time.",

@@ -37,7 +37,7 @@ def status(home: Path) -> PartStatus:
 def _refuse_if_foreign(home: Path) -> None:
     content = read_bytes(path(home))
     if content is not None and _SIGNATURE not in content:
-        raise Refused(msg("{path} was not written by Closeout, so it is left as it is", path=path(home)))
+        raise Refused(msg("{path} was not written by Closeout, so it is not changed", path=path(home)))
 
 
 def _keep_edits(home: Path) -> None:

@@ -59,10 +59,12 @@ class Restore(Action[RestorePlan], frozen=True):
             snapshot = snapshots.last_good(examination)
         if snapshot:
             return snapshot
-        cause = msg("there is no such saved state that differs from the present one; --list shows what is kept")
+        cause = msg(
+            "no such saved state was found, or it is the same as the current state; --list shows the saved states"
+        )
         for plugin in outlook(dsh, examination).culprits:
             command = command_line(examination.target.restore_command("--switch-off", plugin))
-            cause = msg("{cause}. To switch off just {name}: {command}", cause=cause, name=plugin, command=command)
+            cause = msg("{cause}. To disable only {name}: {command}", cause=cause, name=plugin, command=command)
         raise Refused(cause)
 
     def plan(self) -> RestorePlan:
@@ -71,14 +73,14 @@ class Restore(Action[RestorePlan], frozen=True):
         target = examination.target
         touches = Touches(paths=tuple(target.state_files.values()))
         if snapshots.interrupted_restore(target):
-            title = msg("Take back the interrupted restore") if self.undo else msg("Finish the interrupted restore")
+            title = msg("Undo the interrupted restore") if self.undo else msg("Finish the interrupted restore")
             return RestorePlan(title=title, touches=touches, consent=Consent.NAMED, verb=msg("&Restore"), target=target)
         seen = target.read_state()
         snapshot = self._snapshot(dsh, examination)
         wanted = snapshots.wanted_state(examination, snapshot)
         lines = snapshots.preview(target, snapshot, wanted)
         needs_rehearsal = outlook(dsh, examination).is_beyond_files and not self.undo
-        notes = [msg("The present state is saved first.")]
+        notes = [msg("The current state is saved first, so you can undo this.")]
         if history.journal_of(target).exists():
             notes.append(msg("An earlier restore was interrupted. It cannot be finished, since its record is damaged."))
         return RestorePlan(
@@ -100,13 +102,13 @@ class Restore(Action[RestorePlan], frozen=True):
         if plan.wanted is None:
             snapshots.recover_interrupted(plan.target, self.undo)
             if self.undo:
-                text = msg("The interrupted restore was taken back.")
+                text = msg("The interrupted restore was undone.")
             else:
                 text = msg("The interrupted restore was finished.")
             return done(text, details=RestoreDetails(restored=True, changes=(text,)))
         snapshots.restore_files(plan.target, plan.wanted, plan.seen, self.undo)
         return done(
-            msg("Done. The state from before is saved, so this can be undone."),
+            msg("The profile was restored. Its previous state is saved too."),
             lines=confirm_fix(plan, progress),
             details=RestoreDetails(restored=True, changes=plan.changes),
         )
@@ -116,7 +118,7 @@ def _ways_back(dsh: DshFacts, examination: Examination) -> Iterator[AnyAction]:
     """Yields the ways to fix the profile, other than going back to a saved state."""
     if snapshots.interrupted_restore(examination.target):
         yield Restore(dsh, name=msg("Finish the interrupted restore"))
-        yield Restore(dsh, undo=True, name=msg("Take back the interrupted restore"))
+        yield Restore(dsh, undo=True, name=msg("Undo the interrupted restore"))
         return
     culprits = tuple(outlook(dsh, examination).culprits)
     if culprits:

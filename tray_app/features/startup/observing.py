@@ -154,5 +154,5 @@ def observe(start: Start, progress: Progress) -> Observation:
     if output.is_too_long:
         raise Refused(msg("DSH printed more than the limit of {size} MB as it started", size=_MAX_OUTPUT >> 20))
     if start_output.port_was_taken(output.text):
-        raise Refused(msg("the profile fixes a port, and that port is in use"))
+        raise Refused(msg("the profile sets a fixed port, and that port is in use"))
     return Observation(output.text, is_up, hung, probe_reports(output.text))

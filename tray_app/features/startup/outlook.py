@@ -47,13 +47,15 @@ class Outlook(Struct, frozen=True):
         if self.rehearsal or self.outcome >= StartOutcome.NO_TOOLS:
             return None
         if self.has_failed_earlier:
-            return msg("its last rehearsal failed, and the changes since then have not been tested")
+            return msg("its last test start failed, and the changes since then have not been tested")
         if self.starts.failed_before_change_at:
             return msg("its last start failed, and the changes since then have not been tested")
         if self.starts.crashed_after_change:
             return msg("it crashed right after its profile was changed")
         if self.starts.has_ended_in_app and not self.starts.has_started:
-            return msg("it has ended inside the desktop app, and Closeout has not yet seen it stay up on this profile")
+            return msg(
+                "it has crashed inside the desktop app, and Closeout has not yet seen it keep running on this profile"
+            )
         if self.examination.doubts and not self.starts.has_started:
             fault = self.examination.doubts[0]
             return msg("{file} has something that stops an earlier DSH ({cause})", file=fault.file, cause=fault.cause)

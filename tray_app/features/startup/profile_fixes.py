@@ -41,7 +41,7 @@ class AskAgentToFix(Action[AskPlan], frozen=True):
 
     @property
     def label(self) -> Message:
-        return msg("Ask the &agent to mend it…")
+        return msg("Ask the &agent to fix it…")
 
     @property
     def target(self) -> Target:
@@ -51,19 +51,19 @@ class AskAgentToFix(Action[AskPlan], frozen=True):
         dsh = self.dsh.fresh(self.profile)
         findings = [finding for finding in self.check(dsh) if finding.weight is Weight.NEEDS_YOU]
         if not findings:
-            raise Refused(msg("nothing was found to mend"))
+            raise Refused(msg("nothing was found to fix"))
         target = worst_profile(dsh).target
         task = tr(
-            "DSH would not start properly again with the profile in {dir}. Mend it with the least change, and do not "
-            "restart DSH. Then run `closeout profile check`. Closeout found:",
+            "DSH would not start properly again with the profile in {dir}. Fix it with the smallest change, "
+            "and do not restart DSH. Then run `closeout profile check`. Closeout found:",
             dir=str(target.dir),
         )
         prompt_lines = [task]
         for finding in findings:
             prompt_lines += [f"- {line}" for line in (finding.text, *finding.details)]
-        lines = (msg("Its agent is asked once, which costs a model turn."), *(finding.text for finding in findings))
+        lines = (msg("This uses one model turn."), *(finding.text for finding in findings))
         return AskPlan(
-            title=msg("Ask DSH's agent to mend the profile"),
+            title=msg("Ask DSH's agent to fix the profile"),
             touches=Touches(resources=(f"session {self.session or 'new'}",)),
             lines=lines,
             verb=msg("&Ask"),
@@ -107,7 +107,10 @@ class RunPluginCommand(Action[Plan], frozen=True):
         command = command_line(self.profile.plugin_command(*self.arguments))
         return Plan(
             title=msg("Change the profile {name}", name=self.profile.dir.name),
-            lines=(msg("Run: {command}", command=command), msg("The present state is saved first.")),
+            lines=(
+                msg("Run: {command}", command=command),
+                msg("The current state is saved first, so you can undo this."),
+            ),
             touches=Touches(paths=(self.profile.dir,), programs=(self.profile.dsh[-1], "pnpm")),
         )
 

@@ -28,7 +28,7 @@ def describe_failure(failure: Failure) -> Message:
     if failure.preset:
         return msg("No session can be created with the preset {name}.", name=failure.preset)
     return {
-        "start": msg("DSH ends during startup."),
+        "start": msg("DSH exits during startup."),
         "hang": msg("The start never finishes."),
         "page": msg("DSH's page does not load."),
         "session": msg("No session can be created."),
@@ -40,7 +40,7 @@ def explain_failure(failure: Failure) -> Message:
     """Describes a failure together with its error output."""
     if not failure.said:
         return describe_failure(failure)
-    return msg("{cause} Its error output: {words}", cause=describe_failure(failure), words=failure.said)
+    return msg("{cause} DSH's output: {words}", cause=describe_failure(failure), words=failure.said)
 
 
 def describe_gap(gap: Gap) -> Message:
@@ -60,15 +60,15 @@ def _rehearse(target: StartTarget, progress: Progress) -> Rehearsal:
     try:
         return rehearse(target, progress)
     except (Problem, OSError) as error:
-        raise Refused(msg("Not rehearsed: {cause}", cause=cause_of(error))) from None
+        raise Refused(msg("No test start was possible: {cause}", cause=cause_of(error))) from None
 
 
 def _in_words(rehearsal: Rehearsal) -> Message:
     if rehearsal.outcome >= StartOutcome.NO_TOOLS:
-        return msg("The rehearsal failed. {cause}", cause=explain_failure(rehearsal.failures[0]))
+        return msg("The test start failed. {cause}", cause=explain_failure(rehearsal.failures[0]))
     if rehearsal.failures:
         return msg("DSH started, with something missing. {cause}", cause=explain_failure(rehearsal.failures[0]))
-    return msg("The rehearsal passed.")
+    return msg("The test start passed.")
 
 
 class Rehearse(Action[Plan], frozen=True):
@@ -77,19 +77,19 @@ class Rehearse(Action[Plan], frozen=True):
 
     @property
     def label(self) -> Message:
-        return msg("&Rehearse a start")
+        return msg("&Test the start…")
 
     def plan(self) -> Plan:
         what = msg(
-            "A rehearsal starts your DSH on a throw-away copy, without your conversations and keys. It runs your "
-            "plugins and MCP servers, which can reach the network."
+            "A test start runs your DSH on a temporary copy of the profile, without your conversations and "
+            "keys. It runs your plugins and MCP servers, which can reach the network."
         )
         return Plan(
-            title=msg("Rehearse a start"),
+            title=msg("Run a test start"),
             lines=(what,),
             touches=Touches(programs=("dsh", "browser")),
             consent=Consent.NONE if settings.load_or_defaults().rehearse_automatically else Consent.NAMED,
-            verb=msg("&Rehearse"),
+            verb=msg("&Test"),
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -120,7 +120,7 @@ def require_startable(target: StartTarget, progress: Progress) -> None:
     rehearsal = _rehearse(target, progress)
     if rehearsal.outcome >= StartOutcome.NO_TOOLS:
         cause = explain_failure(rehearsal.failures[0])
-        raise Refused(msg("The rehearsal failed, so DSH was not restarted. {cause}", cause=cause))
+        raise Refused(msg("The test start failed, so DSH was not restarted. {cause}", cause=cause))
 
 
 def explain_failed_start(target: StartTarget, progress: Progress) -> Message:
@@ -132,8 +132,8 @@ def explain_failed_start(target: StartTarget, progress: Progress) -> Message:
         failures = _rehearse(target, progress).failures
     except Refused:
         failures = ()
-    cause = explain_failure(failures[0]) if failures else msg("A rehearsal did not show the cause.")
-    return msg("DSH ended as soon as it started. {cause}", cause=cause)
+    cause = explain_failure(failures[0]) if failures else msg("A test start did not show the cause.")
+    return msg("DSH exited during startup. {cause}", cause=cause)
 
 
 class OfferRehearsal(Composite[Plan], frozen=True):
@@ -142,7 +142,7 @@ class OfferRehearsal(Composite[Plan], frozen=True):
     dsh: DshFacts
 
     def plan(self) -> Plan:
-        always = ChangeSettings(msg("From now on, rehearse without asking"), {"rehearse_automatically": True})
+        always = ChangeSettings(msg("From now on, run a test start without asking"), {"rehearse_automatically": True})
         never = ChangeSettings(msg("Do not offer this again"), {"offer_rehearsals": False})
         return Plan(
             title=msg("Check that DSH still starts"),

@@ -59,17 +59,20 @@ NOT_LOADED = Kind(
     "plugin-not-loaded", Group.GLANCE, msg("{plugin} is installed in profile {name}, but nothing loads it")
 )
 STARTS = Kind(
-    "profile", Group.FINE, msg("Nothing in the files of profile {name} would stop a start (read, not rehearsed)")
+    "profile", Group.FINE, msg("Nothing in the files of profile {name} would stop a start (no test start was run)")
 )
 UNVERIFIED = Kind("profile-unverified", Group.SKIPPED, msg("Whether this release of DSH has {names} could not be read"))
-NOT_REHEARSED = Kind("rehearsal-partial", Group.SKIPPED, msg("The rehearsal did not check {what}"))
+NOT_REHEARSED = Kind("rehearsal-partial", Group.SKIPPED, msg("The test start did not check {what}"))
 NEWER_RELEASE = Kind(
     "newer-release",
     Group.SKIPPED,
-    msg("DSH {version} is newer than the releases that Closeout knows, so it goes by real starts and rehearsals"),
+    msg(
+        "DSH {version} is newer than the releases that Closeout knows, so Closeout relies on real starts "
+        "and test starts"
+    ),
 )
 SAFE_MODE = Kind("safe-mode", Group.FINE, msg("DSH is running in safe mode, on a copy of profile {name}"))
-COPY_UNCHECKED = unchecked("rehearsal-copy", msg("The rehearsal of profile {name}"))
+COPY_UNCHECKED = unchecked("rehearsal-copy", msg("The test start of profile {name}"))
 NO_PROFILE = Kind("no-profile", Group.SKIPPED, msg("No profile was found. Looked in {places}"))
 
 _BY_OUTCOME = {
@@ -122,7 +125,7 @@ def _rehearsal_details(examination: Examination, failure: Failure) -> list[Messa
     """Returns the lines that may explain why a rehearsal failed."""
     lines = []
     if failure.said:
-        lines.append(msg("Its error output: {words}", words=failure.said))
+        lines.append(msg("DSH's output: {words}", words=failure.said))
     if not examination.surroundings.is_whole:
         lines.append(msg("The home is too large to copy whole, which may be the cause."))
     return lines + attempt(lambda: _since_last_start(examination), [])
@@ -143,11 +146,16 @@ def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehear
     if fault.command:
         details.append(msg("Run: {command}", command=command_line(target.plugin_command(*fault.command))))
     if examination.releases_differ:
-        details.append(msg("Releases differ here and yours is unknown, so this is the worse case (--dsh names it)."))
+        details.append(
+            msg(
+                "This depends on the release of DSH, which is unknown, so the worse case is shown. --dsh names "
+                "your DSH."
+            )
+        )
     if rehearsal:
-        details.append(msg("Rehearsed {when}.", when=Ago(rehearsal.at)))
+        details.append(msg("Tested {when}.", when=Ago(rehearsal.at)))
     else:
-        details.append(msg("Read from the files, not rehearsed."))
+        details.append(msg("This was read from the files. No test start was run."))
     return kind.found(
         f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
         _step_for(dsh, kind, fault, target),
@@ -188,7 +196,7 @@ def _failure_finding(dsh: DshFacts, examination: Examination, failure: Failure, 
         note=cause,
         excerpt=failure.said,
         text=msg("{consequence} (profile {name}). {cause}", consequence=kind.text, name=target.dir.name, cause=cause),
-        details=[*_rehearsal_details(examination, failure), msg("Rehearsed {when}.", when=Ago(rehearsed_at))],
+        details=[*_rehearsal_details(examination, failure), msg("Tested {when}.", when=Ago(rehearsed_at))],
     )
 
 
@@ -198,11 +206,11 @@ def _rehearse_step(dsh: DshFacts, target: StartTarget) -> NextStep:
 
 def _failed_start_finding(dsh: DshFacts, known: Outlook, failed_at: float) -> Finding:
     target = known.examination.target
-    cause = msg("It ended as soon as it was started, {when}, and nothing has changed since.", when=Ago(failed_at))
+    cause = msg("It exited during startup {when}, and nothing has changed since.", when=Ago(failed_at))
     details = attempt(lambda: _since_last_start(known.examination), [])
     step = _rehearse_step(dsh, target)
     if known.rehearsal:
-        details.append(msg("A rehearsal did not show the cause. Start DSH in a terminal to see its error output."))
+        details.append(msg("A test start did not show the cause. Start DSH in a terminal to see its error output."))
         step = NextStep(("closeout", "start", "--safe"), StartupPage(target.dir))
     text = msg("{consequence} (profile {name}). {cause}", consequence=FAILS.text, name=target.dir.name, cause=cause)
     return FAILS.found(target.dir, step, label=FAILS.text, note=cause, text=text, details=details)
@@ -233,7 +241,7 @@ def _start_findings(dsh: DshFacts, known: Outlook) -> Iterator[Finding]:
         rehearsal = None
     if rehearsal and rehearsal.outcome is StartOutcome.BOOTS:
         yield STARTS.found(
-            target.dir, text=msg("Profile {name} starts (rehearsed {when})", name=name, when=Ago(rehearsal.at))
+            target.dir, text=msg("Profile {name} starts (tested {when})", name=name, when=Ago(rehearsal.at))
         )
     else:
         yield from (_fault_finding(dsh, fault, examination, rehearsal) for fault in examination.faults)

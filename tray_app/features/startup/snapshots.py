@@ -147,7 +147,7 @@ def _plugin_changes(then: Files, now: Files) -> Iterator[Message]:
             yield msg("{name} was removed", name=name)
     for name in after:
         if name in before and before[name] != after[name]:
-            yield msg("{name} was updated or switched", name=name)
+            yield msg("{name} was updated, enabled or disabled", name=name)
 
 
 def _first_changed_line(old: bytes, new: bytes) -> int:
@@ -196,7 +196,7 @@ def packages_out_of_step(target: StartTarget, then: Files) -> list[str]:
 def describe(snapshot: ProfileSnapshot) -> Message:
     return {
         "started": msg("DSH started with it"),
-        "rehearsed": msg("it started in a rehearsal"),
+        "rehearsed": msg("it passed a test start"),
         "undo": msg("saved before Closeout changed it"),
     }[snapshot.reason]
 
@@ -212,9 +212,7 @@ def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> lis
     missing = tuple(packages_out_of_step(target, files))
     if missing:
         command = command_line(target.plugin_command("install"))
-        lines.append(
-            msg("Closeout cannot bring back {names}. Afterwards, run: {command}", names=missing, command=command)
-        )
+        lines.append(msg("Closeout cannot restore {names}. Afterwards, run: {command}", names=missing, command=command))
     return lines
 
 
@@ -243,7 +241,7 @@ def recover_interrupted(target: StartTarget, undo: bool) -> None:
     with home_lock(target.home):
         journal = interrupted_restore(target)
         if journal is None:
-            raise Refused(msg("{path} changed meanwhile; try again", path=history.journal_of(target)))
+            raise Refused(msg("{path} has just been changed; try again", path=history.journal_of(target)))
         if undo and not journal.is_undo:
             journal = RestoreJournal(before=journal.after, after=journal.before, is_undo=True)
             stored.save(history.journal_of(target), journal)
@@ -257,7 +255,7 @@ def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool)
     """
     with home_lock(target.home):
         if target.read_state() != seen:
-            raise Refused(msg("{path} changed meanwhile; try again", path=target.dir))
+            raise Refused(msg("{path} has just been changed; try again", path=target.dir))
         save_snapshot(target, "undo", seen)
         journal = RestoreJournal(before=seen, after=files, is_undo=is_undo)
         stored.save(history.journal_of(target), journal)

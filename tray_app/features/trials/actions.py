@@ -66,7 +66,7 @@ class RequestTrial(Action[Plan], frozen=True):
     def plan(self) -> Plan:
         for target in attempt(lambda: startup.targets(self.dsh.fresh())[-1:], []):
             workbench.refuse_for_desktop_app(target)
-        title = msg("A trial of {spec} was asked for, and needs your consent", spec=catalogue.normalised(self.spec))
+        title = msg("A trial of {spec} was requested, and needs your consent", spec=catalogue.normalised(self.spec))
         return Plan(title=title, consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -74,7 +74,8 @@ class RequestTrial(Action[Plan], frozen=True):
         command = command_line(("closeout", "plugin", "try", spec))
         if sandbox.is_sandboxed():
             why = msg(
-                "DSH's sandbox lets no request be left without the tray. The user can run in a terminal: {command}"
+                "DSH's sandbox does not allow a request unless the tray is running. The user can run in a "
+                "terminal: {command}"
             )
             raise Refused(why.filled(command=command))
         dsh = self.dsh.fresh()
@@ -156,7 +157,10 @@ class TryPlugin(Action[TryPlan], frozen=True):
         command = with_variable("DSH_HOME", trial.home, tuple(arguments))
         switch_command = command_line(("closeout", "restart" if dsh.hosts else "start", "--profile", trial.profile))
         return done(
-            msg("The trial is ready. To go into it: {command}", command=switch_command),
+            msg(
+                "The trial is ready. To use it, start DSH with it on the Plugins page, or run: {command}",
+                command=switch_command,
+            ),
             details=PluginResult(command=command),
         )
 
@@ -186,7 +190,7 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
         warnings = tuple(text.filled(pid=host.pid) for host in lifecycle.hosts_on(trial.base_dir, dsh))
         return TrialPlan(
             title=msg("Keep {name}", name=self.name),
-            lines=(*warnings, msg("The present state is saved first.")),
+            lines=(*warnings, msg("The current state is saved first, so you can undo this.")),
             touches=Touches(paths=(trial.base_dir, trial.dir, trial.work_dir), programs=("dsh", "pnpm")),
             steps=_recovery_steps(dsh),
             consent=Consent.ASK if warnings else Consent.NONE,
@@ -269,7 +273,7 @@ class DiscardPlugin(Action[TrialPlan], frozen=True):
         warnings = tuple(traces.warnings(trial, plugin, dsh))
         left = tuple(traces.left_in_home(trial))
         offer = msg(
-            "These appeared in DSH's home, and go to the bin only on a second yes or with --delete-data: {paths}"
+            "These appeared in DSH's home. They only go to the bin if you confirm again, or with --delete-data: {paths}"
         )
         lines = (*warnings, offer.filled(paths=left)) if left else warnings
         return TrialPlan(
@@ -325,7 +329,7 @@ def _idle_entry(trial: Trial, plugin: Plugin, dsh: DshFacts) -> TrialEntry:
     return TrialEntry(
         name=plugin.name,
         version=plugin.version,
-        state=msg("keep or discard?"),
+        state=msg("ready to try"),
         session=_owner_name(trial.session, dsh),
         discard=DiscardPlugin(dsh, plugin.name, trial_id=trial.id),
         start=start,
@@ -341,7 +345,7 @@ def _running_entry(trial: Trial, plugin: Plugin, dsh: DshFacts) -> TrialEntry:
     return TrialEntry(
         name=plugin.name,
         version=plugin.version,
-        state=msg("running; keep or discard?"),
+        state=msg("in use; keep it or discard it when you are done"),
         session=_owner_name(trial.session, dsh),
         discard=Batch((restart, discard), msg("Restart DSH and discard {name}", name=plugin.name), is_chain=True),
         keep=Batch((keep, restart), msg("Keep {name} and restart DSH", name=plugin.name), is_chain=True),

@@ -209,7 +209,7 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
             workbench.install(plugin, base, replace(base, dir=trial.work_dir), progress)
             with home_lock(base.home):
                 if base.read_state() != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
-                    raise Refused(msg("{path} changed meanwhile; try again", path=base.dir))
+                    raise Refused(msg("{path} has just been changed; try again", path=base.dir))
                 _commit(trial, name, base)
         finally:
             _recover(stored.load(trial.record, Trial) or trial, dsh)

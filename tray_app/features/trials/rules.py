@@ -15,12 +15,16 @@ from tray_app.model.shell import command_line
 from tray_app.model.text import msg, verbatim
 
 TRIAL = Kind(
-    "trial", Group.GLANCE, msg("{name} {version} is on trial: keep or discard?"), Weight.NEEDS_YOU, Topic.TRIALS
+    "trial",
+    Group.GLANCE,
+    msg("{name} {version} is on trial; try it, then keep or discard it"),
+    Weight.NEEDS_YOU,
+    Topic.TRIALS,
 )
 REQUEST = Kind(
     "trial-request",
     Group.GLANCE,
-    msg("A trial of {spec} was asked for, and needs your consent"),
+    msg("A trial of {spec} was requested, and needs your consent"),
     Weight.NEEDS_YOU,
     Topic.TRIALS,
 )
@@ -36,7 +40,7 @@ def _trial_finding(trial: Trial, plugin: Plugin) -> Finding:
         f"{trial.id}/{plugin.name}",
         NextStep(("closeout", "plugin", "discard", plugin.name), PluginsPage()),
         label=verbatim(f"{plugin.name} {plugin.version}"),
-        note=msg("plugin on trial: keep or discard?"),
+        note=msg("plugin on trial; try it, then keep or discard it"),
         details=[how_to_keep],
         name=plugin.name,
         version=plugin.version,
@@ -48,7 +52,7 @@ def _request_finding(request: TrialRequest) -> Finding:
         request.id,
         NextStep(("closeout", "plugin", "try", request.spec), PluginsPage()),
         label=verbatim(request.spec),
-        note=msg("a trial was asked for, and needs your consent"),
+        note=msg("a trial was requested, and needs your consent"),
         spec=request.spec,
     )
 

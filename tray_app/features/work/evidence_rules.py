@@ -20,9 +20,11 @@ from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.text import msg
 from tray_app.model.views import Part
 
-RECORDED = Kind("work-recorded", Group.FINE, msg("What it changed was recorded around each call"))
+RECORDED = Kind("work-recorded", Group.FINE, msg("Its changes were recorded at each tool call"))
 INFERRED = Kind(
-    "work-inferred", Group.SKIPPED, msg("Not every call was recorded, so whose work it is was inferred from the log")
+    "work-inferred",
+    Group.SKIPPED,
+    msg("Not every tool call was recorded, so Closeout used the log to tell whose work this is"),
 )
 WORKSPACE_UNCHECKED = unchecked("workspace", msg("The work in {dir}"))
 
@@ -36,7 +38,7 @@ def _missing_workspace_findings(facts: SessionFacts) -> Iterator[Finding]:
     if ownership_of(facts).has_written and not folder.is_dir():
         step = NextStep(("closeout", "sessions", "moved", session.id, "DIR"))
         yield WORKSPACE_UNCHECKED.failed(
-            msg("the folder is gone; if you moved it, say where"), folder, step, dir=folder
+            msg("the folder is gone; if you moved it, run `closeout sessions moved`"), folder, step, dir=folder
         )
 
 
@@ -45,10 +47,11 @@ def evidence_findings(facts: SessionFacts, session_works: list[SessionWork]) -> 
     ownership = ownership_of(facts)
     yield from _missing_workspace_findings(facts)
     if has_lost_command(facts):
-        text = msg("One of its commands ran in a folder that cannot be told, and may have left work there")
+        text = msg("One of its commands ran in an unknown folder, and may have left work there")
         command = ("closeout", "--session", facts.session.id, "--repo", "DIR")
         hint = msg(
-            "If it left nothing, say so: {command}", command=f"closeout save --session {facts.session.id} --not-mine ."
+            "If it left nothing there, confirm that: {command}",
+            command=f"closeout save --session {facts.session.id} --not-mine .",
         )
         yield IN_DOUBT.found("lost", NextStep(command, dismiss_lost_command(facts)), text=text, details=[hint])
     if ownership.actors and any(session_work.was_inferred for session_work in session_works):

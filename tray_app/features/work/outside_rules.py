@@ -32,7 +32,7 @@ from tray_app.system.files import canonical, fold_case, within
 OUTSIDE_GIT = Kind(
     "files-outside-git",
     Group.GLANCE,
-    plural("It wrote {n} file that git does not look after", "It wrote {n} files that git does not look after"),
+    plural("It wrote {n} file that is not tracked by git", "It wrote {n} files that are not tracked by git"),
 )
 LOST_BY_ARCHIVING = Kind(
     "files-lost-by-archiving",
@@ -43,7 +43,7 @@ LOST_BY_ARCHIVING = Kind(
     ),
     topic=Topic.ARCHIVING,
 )
-UNCHECKED = unchecked("files-outside-git", msg("Files that git does not look after"))
+UNCHECKED = unchecked("files-outside-git", msg("Files that are not tracked by git"))
 _BY_PRODUCTS = (".pyc", ".o", ".obj", ".class", ".log", ".tsbuildinfo", ".ds_store")
 
 

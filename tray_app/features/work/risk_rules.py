@@ -58,10 +58,10 @@ HALF_DONE_OTHERS = Kind(
 IN_DOUBT = Kind(
     "work-in-doubt",
     Group.MUST,
-    msg("{dir}: whether this session's work is among these changes cannot be told"),
+    msg("{dir}: Closeout cannot tell whether these changes include this session's work"),
     topic=Topic.DOUBT,
 )
-NO_UPSTREAM = Kind("no-upstream", Group.SKIPPED, msg("Whether {dir} is pushed cannot be told: {why}"))
+NO_UPSTREAM = Kind("no-upstream", Group.SKIPPED, msg("Closeout cannot tell whether {dir} is pushed: {why}"))
 
 
 def _count_texts(counted: Counter[str]) -> tuple[Message, ...]:

@@ -76,7 +76,7 @@ def _finding(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> Findin
     counts = (
         plural("{n} file", "{n} files", len(summary.files)),
         plural("{n} commit", "{n} commits", len(summary.commit_ids)),
-        plural("{n} change in doubt", "{n} changes in doubt", summary.doubted),
+        plural("{n} change that may be its work", "{n} changes that may be its work", summary.doubted),
     )
     what = tuple(count for count in counts if count.count)
     finding = UNSAVED.found(

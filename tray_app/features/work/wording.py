@@ -17,4 +17,6 @@ def git_step(repository: Repository, *arguments: str) -> NextStep:
 
 def because(reasons: Iterable[Message]) -> tuple[Message, ...]:
     """Returns a line of detail for each of the four most common reasons."""
-    return tuple(msg("Counted because: {reason}", reason=reason) for reason, _ in Counter(reasons).most_common(4))
+    return tuple(
+        msg("Why it is this session's: {reason}", reason=reason) for reason, _ in Counter(reasons).most_common(4)
+    )
