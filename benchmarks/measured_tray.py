@@ -5,7 +5,7 @@ import threading
 import time
 from functools import partial
 
-from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QApplication
 
 from tray_app.model import pages
@@ -83,9 +83,6 @@ class Measured(Controller):
 
     def do_search(self, words=""):
         self.window.view.search.setText(words)
-
-    def do_sort(self, column):
-        self.window.view.tree.sortByColumn(int(column), Qt.SortOrder.AscendingOrder)
 
     def do_select_all(self):
         self.window.view.tree.selectAll()

@@ -27,12 +27,12 @@ def measure(folder, _, stack):
     show("its 2,000 rows, the verdicts in sight, all verdicts", f"{listed:.1f} s, {in_sight:.1f} s, {judged:.0f} s")
     tray.order("select")
     time.sleep(4)
-    for order in ("select_all", "sort 0", "sort 1", "search f", "search fix", "search"):
+    for order in ("select_all", "search f", "search fix", "search"):
         tray.order(order)
         time.sleep(1)
     for name in list(pages.NAMED)[1:]:
         tray.wait("opened", f"open {name}")
         time.sleep(1)
-    show_stall("through all that, selecting, sorting, searching and each other page", tray)
+    show_stall("through all that, selecting, searching and each other page", tray)
     measured, ratio = against_bare(tray, bare)
     show("resident memory with the window open", measured, "2.5×", ratio <= 2.5)

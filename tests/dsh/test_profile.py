@@ -55,7 +55,7 @@ def test_the_files_tell_what_dsh_did(state, release, home, check):
 
 @pytest.mark.parametrize("state", sorted(TAKE_RUNNING_CODE))
 def test_faults_in_plugin_code_are_left_to_the_rehearsal_and_the_report_says_so(state, home, check):
-    assert "(read, not rehearsed)" in check(build(state, home)).one("profile")["text"]
+    assert "(no test start was run)" in check(build(state, home)).one("profile")["text"]
 
 
 def test_a_fault_has_its_file_line_cause_and_fix_and_never_the_content(home, check):

@@ -105,6 +105,22 @@ def test_a_server_makes_it_ask_unless_the_tray_cannot_answer(mishap, start_app, 
     app.quit()
 
 
+def test_the_guard_still_works_while_closeout_waits_for_the_quit_and_after_a_cancel(start_app, profile, desktop):
+    screen = desktop()
+    app = start_app()
+    screen.start_tray()
+    wait_for_guard(screen)
+    screen.click_icon()
+    screen.click("^Quit DSH$")
+    until(lambda: screen.screen["badge"] == ["waiting", 0])
+    assert not asks(app)
+    profile.patch.write_text("- id: 'open\n")
+    assert asks(app)
+    screen.click("^Cancel$")
+    until(lambda: screen.screen["badge"] == ["alert", 0])
+    assert asks(app)
+
+
 def test_the_apps_own_warning_about_a_reminder_is_kept(start_app, profile, desktop):
     with_reminder = "async (_, next) => [...await next(), {kind: 'schedule'}]"
     profile.install(body=f"ctx.on('workspace/session-activity', {with_reminder}, {{global: true}})")
@@ -190,6 +206,21 @@ def test_safe_mode_runs_the_apps_dsh_on_another_profile(start_app, profile, clos
     profile.install(body="process.exit(1)")
     assert closeout("start", "--safe", "--yes").code == 0
     assert "safe-mode" in closeout("app").ids()
+
+
+def test_a_restart_from_safe_mode_first_waits_for_the_crashed_app(
+    start_app, profile, closeout, opened, stack, monkeypatch
+):
+    app = start_app()
+    closeout("app")
+    app.crash_host()
+    monkeypatch.setenv("DSH_TELEMETRY_DISABLED", "1")
+    stack.callback(subprocess.run, [*places.CLOSEOUT, "quit", "--yes", "--force"], capture_output=True, timeout=20)
+    assert closeout("start", "--safe", "--yes").code == 0
+    user = play_user_and_system(app, opened, start_app)
+    assert closeout("restart", "--force", "--yes").code == 0
+    user.join()
+    assert not {"safe-mode", "app-crashed"} & set(closeout("app").ids())
 
 
 @pytest.fixture

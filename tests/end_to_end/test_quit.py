@@ -61,7 +61,7 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspa
     time.sleep(4)  # longer than DSH waits for a tray that is silent
     assert host.output.count("Closeout is holding this quit") == 1
     screen.click("Not now")
-    until(lambda: not screen.text() and "DSH carries on" in host.output)
+    until(lambda: not screen.text() and "this Ctrl+C was cancelled" in host.output)
     host.turn(call("bash", command="touch after", description="Write"), Reply("Done."), session=host.session)
     assert (workspace / "after").exists()
     assert is_served(host.port)
@@ -160,7 +160,7 @@ def test_the_welcome_comes_once_and_installs_the_companion_only_on_a_yes(desktop
     until(lambda: "DSH was found" in screen.text("Welcome"))
     screen.screenshot("welcome")
     assert not (home / "cordis.patch.yml").exists()
-    screen.click("^Install$")
+    screen.click("^Install: Companion")
     until(lambda: "host-memory" in screen.screen["findings"])
     companion.remove(home)
     screen.tray.kill()
@@ -310,7 +310,7 @@ def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, h
     until(lambda: len(watched.service.watch.check_now().hosts) == 2)
     second.wait(120)
     until(lambda: len(watched.service.watch.check_now().hosts) == 1)
-    assert [str(notice.title) for notice in watched.notices] == ["Worth a look"]
+    assert [str(notice.title) for notice in watched.notices] == ["1 thing needs you before you quit"]
 
 
 LOGIND = """
@@ -353,11 +353,11 @@ def test_on_wayland_a_held_quit_comes_to_the_front_and_as_a_notification(desktop
     screen.start("wtype", "-s", 200_000, "x")  # a keyboard, without which no window has the focus
     screen.start_tray("--open", "running")
     host.turn(job("sleep 99"), Reply("Started."))
-    until(lambda: screen.find("^item: A long job") and screen.screen["active"] == "Closeout – Running")
+    until(lambda: screen.find("^row: A long job") and screen.screen["active"] == "Closeout – Running")
     screen.screenshot("wayland-window")
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == "Check before quit")
-    until(lambda: any(told.startswith("DSH is waiting to quit\nYou can quit") for told in screen.notifications()))
+    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == "DSH status")
+    until(lambda: any(told.startswith("DSH is waiting to quit\nNothing needs you") for told in screen.notifications()))
     screen.screenshot("wayland-held")
     screen.run("wtype", "-s", 300, "-k", "Escape")
-    until(lambda: "DSH carries on" in host.output)
+    until(lambda: "this Ctrl+C was cancelled" in host.output)

@@ -203,17 +203,17 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     patch.write_text("- id: 'open\n")
     until(lambda: screen.screen["badge"] == ["alert", 0] and "Do not quit yet" in "".join(screen.notifications()))
     screen.click_icon()
-    screen.click("^Mend…")
-    screen.click("^Restore…")
+    screen.click("^Fix…")
+    screen.click("^Restore the last good state")
     screen.screenshot("restore")
     screen.click("^Restore$")
     until(lambda: screen.screen["badge"] == ["plain", 0])
     assert patch.read_bytes() == healthy
     assert host.is_running
 
-    screen.click("^Run a test start")
-    screen.click("^Rehearse$")
-    until(lambda: "Profile web starts (rehearsed" in screen.text("Startup"))
+    screen.click("^Test the start")
+    screen.click("^Test$")
+    until(lambda: "Profile web starts (tested" in screen.text("Startup"))
     assert not settings.load_or_defaults().rehearse_automatically
     settings.change(rehearse_automatically=True)
     profile_states.Case(home).bundle(home / "mine", body="if (process.env.CLOSEOUT_REHEARSAL) throw new Error('no')")
@@ -221,7 +221,7 @@ def test_the_tray_warns_while_dsh_is_up_restores_and_rehearses_after_consent(des
     until(lambda: "profile-degraded" in screen.screen["findings"])
 
 
-def test_a_failure_has_its_culprit_its_masked_last_words_and_what_changed(any_release, home, profile):
+def test_a_failure_has_its_culprit_its_masked_output_and_what_changed(any_release, home, profile):
     case = profile_states.build("stock", home)
     profile("rehearse", case, release=any_release)
     case.install(body="throw new Error('no licence for password=hunter2')")

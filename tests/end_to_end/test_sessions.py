@@ -35,12 +35,12 @@ def test_of_two_sessions_in_one_workspace_only_the_one_that_wrote_is_blamed(rele
     assert (writer["verdict"], writer.ids("must")) == ("no-delete", ["uncommitted", "unpushed", "scratch"])
     assert writer.one("uncommitted")["details"] == [
         "main.py",
-        "Counted because: changed while a shell command of this session ran there",
+        "Why it is this session's: changed while a shell command of this session ran there",
     ]
     assert "1 unpushed commit on main" in writer.one("unpushed")["text"]
     assert writer.one("scratch")["details"] == [
         "from-child.py (script)",
-        "Counted because: written with a file tool by a subagent of this session",
+        "Why it is this session's: written with a file tool by a subagent of this session",
     ]
     reader = closeout("--session", "reader", "--cwd", workspace)
     assert (reader["verdict"], reader["complete"]) == ("safe", True)

@@ -240,7 +240,7 @@ def test_a_turn_that_begins_during_the_rehearsal_is_not_cut_off_unasked(dsh, clo
     monkeypatch.setattr(startup, "require_startable", rehearse_while_a_turn_begins)
     printed = closeout.text("restart", "--yes")
     assert printed.code == 1
-    assert "is cut off" in printed.out.partition("The plan has changed")[2]
+    assert "will be interrupted" in printed.out.partition("The plan has changed")[2]
     assert host.output.count("dsh web: http") == 1
     assert "turn-running" in closeout("app").ids()
 

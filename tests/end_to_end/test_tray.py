@@ -24,13 +24,13 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     reads = Reply(calls=[("glob", {"pattern": f"{n}"}) for n in range(50)])
     dsh.prompt("session-1", "Fix login", reads, Reply(hang=True))
     screen.click_icon()
-    until(lambda: "“Fix login”\nws · turn began" in screen.text())
+    until(lambda: "Fix login\nws · turn started" in screen.text())
     until(lambda: screen.screen["badge"] == ["plain", 0])
     model.hanging.wait(30)
     time.sleep(0.5)
 
     dsh.kill()
-    until(lambda: "cut off when DSH" in screen.text() and "turn began" not in screen.text())
+    until(lambda: "interrupted when DSH" in screen.text() and "turn started" not in screen.text())
     until(lambda: screen.screen["badge"] == ["number", 1])
 
     orphan = bsk.journalled("abcd")
@@ -44,13 +44,13 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
 
     screen.rest_pointer()
     until(lambda: not screen.find("^row: Agent Window abcd"))
-    screen.click("^row: “Fix login”", button=3)
-    screen.click("^Seen$")
+    screen.click("^More: Fix login")
+    screen.click("^Ignore this$")
     until(lambda: screen.screen["badge"] == ["dimmed", 0])
     if kind == "sni":
         assert [text.split("\n")[0] for text in screen.notifications()] == [
             "DSH has quit",
-            "Worth a look",
+            "2 things need you",
         ]
 
 
@@ -63,7 +63,7 @@ def test_the_panels_own_menu_stops_an_orphan_and_the_outcome_is_a_notification(d
     until(lambda: AMBER in screen.icon_colours())
     screen.click_icon(button=3)
     time.sleep(1)
-    screen.run("xdotool", "key", "--delay", 250, "Down", "Down", "Right")
+    screen.run("xdotool", "key", "--delay", 250, "Down", "Down", "Down", "Right")
     screen.screenshot("menu-sni")
     screen.run("xdotool", "key", "Return")
     until(lambda: any("abcd: session stopped" in text for text in screen.notifications()))
@@ -113,12 +113,12 @@ def test_the_menu_opens_the_sessions_page_and_its_handoff_makes_the_session_safe
     names = {
         "en_US": (
             "^Workspaces",
-            "write a handoff before deleting",
+            "Write a handoff before you delete",
             "^Write it myself",
             "^Write$",
-            "You can archive or delete it",
+            "It is safe to delete",
         ),
-        "zh_CN": ("^工作区", "删之前先写交接件", "^我自己写", "^写入$", "可以直接归档或删除"),
+        "zh_CN": ("^工作区", "请先写交接件", "^我自己写", "^写入$", "可以放心删除"),
     }[locale]
     (workspace / "handoffs").mkdir()
     with Dsh([places.dsh(), "--profile", "sdk"], home, workspace, model) as dsh:
@@ -145,7 +145,7 @@ def test_the_menu_opens_the_sessions_page_and_its_handoff_makes_the_session_safe
         screen.click(last)
         until(lambda: names[1] in screen.text("Closeout"))
         screen.screenshot(f"session-{locale}")
-        screen.click("^(Handoff|交接件)…")
+        screen.click("^(Write a handoff|写交接件)")
         screen.click(names[2])
         until(lambda: screen.find(names[3]))
         screen.keys("ctrl+End", "Return", "O", "K")

@@ -146,6 +146,18 @@ def test_safe_mode_also_starts_with_a_damaged_patch(home, dsh, closeout, quits_d
     assert case.patch.read_text() == "- id: 'open\n"
 
 
+def test_safe_mode_starts_when_the_homes_default_preset_is_gone(home, dsh, closeout, quits_dsh):
+    pin_port(profile_states.build("stock", home))
+    with (home / "cordis.patch.yml").open("a") as patch:
+        patch.write("- id: agent-preset-registry\n  config: {selectedDefault: vanished}\n")
+    assert closeout("start", "--safe", "--dsh", dsh, "--yes").code == 0
+
+
+def test_a_part_of_dsh_itself_cannot_be_disabled(home, closeout):
+    profile_states.build("stock", home)
+    assert "part of DSH itself" in closeout("plugin", "disable", profile_states.BASE, "--yes")["error"]
+
+
 def test_a_crash_at_start_outranks_the_files_until_something_changes(home, dsh, closeout):
     case = profile_states.build("stock", home)
     case.install(body="if (!process.env.CLOSEOUT_REHEARSAL) setTimeout(() => process.exit(1), 1500)")

@@ -67,7 +67,7 @@ def test_letter_case_and_stray_spaces_do_not_matter():
     [
         ({"language": "Klingon"}, "setting-ignored", "language must be one of system, en, zh"),
         ({"notifications": "perhaps"}, "setting-ignored", "notifications must be true or false"),
-        ({"colour": "red"}, "setting-ignored", "colour is no setting"),
+        ({"colour": "red"}, "setting-ignored", "colour is not a setting"),
         ({"gate_folders": "D:/ws"}, "settings-unchecked", "gate_folders must be a list"),
         ({"dsh-command": "dsh"}, "settings-unchecked", "did you mean dsh_command?"),
     ],

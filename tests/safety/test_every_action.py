@@ -23,6 +23,8 @@ from tests.support.web_host import WebHost, free_port
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.steps import AskAgain
+from tray_app.features.hosts.cut_commands import WaitForCommand
+from tray_app.features.leftovers.finder import running_leftovers
 from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
 from tray_app.features.setup import companion_files
@@ -239,6 +241,29 @@ def save_only(world):
     return save_and_push(world, pushes=False)
 
 
+@scene("EndDay")
+def end_the_day_after_a_quit(world):
+    save_and_push(world)
+    world.leftover()
+    return world.service.end_day(pushes=True, when_idle=False)
+
+
+@scene("SaveWhenDone", "QuitForTheDay", is_slow=True)
+def end_the_day_in_a_turn(world):
+    in_a_turn(world)
+    time.sleep(0.5)  # DSH writes its log up to 200 ms late.
+    return world.service.end_day(pushes=False, when_idle=False)
+
+
+@scene("WaitForCommand")
+def wait_for_a_command(world):
+    pid = world.leftover()
+    [command] = running_leftovers(DshFacts())
+    psutil.Process(pid).kill()
+    psutil.Process(pid).wait(10)
+    return WaitForCommand(command)
+
+
 @scene("KeepLocal", "DismissLostCommand")
 def settle_without_saving(world):
     (world.workspace / "tmp").mkdir()
@@ -430,7 +455,7 @@ def start_in_safe_mode(world):
 
 
 @scene("ResumeSession", "StartDsh", is_slow=True)
-def start_and_carry_on(world):
+def start_and_continue(world):
     session = in_a_turn(world)
     world.get("monkeypatch").setenv("DEEPSEEK_BASE_URL", world.get("model").url)
     world.get("monkeypatch").setenv("DSH_TELEMETRY_DISABLED", "1")
@@ -443,6 +468,12 @@ def start_and_carry_on(world):
 def open_page(world):
     world.real_dsh()
     return world.service.open_dsh()
+
+
+@scene("StartAndResume", is_slow=True)
+def start_and_continue_all(world):
+    start_and_continue(world)
+    return world.service.start_and_resume()
 
 
 def all_steps(plan):

@@ -202,7 +202,7 @@ def much_output(world):
     return answer
 
 
-@past("a command that was not recorded", "cannot be told")
+@past("a command that was not recorded", "unknown folder")
 def long_command(world):
     world.log.shell("true " + "x" * 100_000 + "; cd ../elsewhere && make")
     return world.check_session()

@@ -135,7 +135,7 @@ def look_from_the_tray(tray, log, workspace):
     service.set_on_screen(True)
     until(lambda: tray.state.report.unsaved)
     _, offers = service.session_with_offers(SessionOptions(workspace, log.id), DocumentOptions())
-    offers.save.action.plan()
+    offers.save.plan()
     service.delete_sessions([log.id], force=True).plan()
     assert [judgement.id for judgement in service.judge_sessions([log.id])] == [log.id]
     service.running(tray.state)

@@ -250,13 +250,15 @@ def test_only_what_needs_the_user_is_counted_and_can_be_ignored(tray, home, host
 
 def test_a_failed_stop_says_so_in_its_row_and_a_success_does_not_stay(tray, bsk, monkeypatch):
     monkeypatch.setattr("tray_app.ui.outcome_bar._SUCCESS_SHOWN_MS", 100)
-    bsk.seed(bsk.journalled("abcd", stop="busy"))
+    bsk.seed(bsk.journalled("abcd", stop="tabs_stuck"))
     [row] = rows(tray, 1)
     row.button.click()
-    tray.wait(lambda: "still running a command" in row.note.text())
+    tray.wait(lambda: tray.popup.bar.lines)
+    [failure] = tray.popup.bar.lines
+    assert failure == f"Agent Window abcd: {row.note.text()}"
     tray.popup.bar.tell("It worked.")
     tray.wait(lambda: "It worked." not in tray.popup.bar.lines)
-    assert "still running a command" in tray.popup.bar.text.text()
+    assert tray.popup.bar.lines == [failure]
 
 
 def test_a_broken_start_shows_the_faulty_line_and_offers_safe_mode(tray, home):

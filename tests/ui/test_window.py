@@ -50,8 +50,8 @@ def opened(monkeypatch):
 
 @pytest.mark.parametrize("language", ["en", "zh"])
 def test_each_page_fits_a_small_screen_and_its_buttons_work_and_have_their_own_keys(language, tray, home, workspace):
-    log = Log(home, repos.make(workspace), "很长的标题" * 30).write(workspace / "draft.py").end()
     profile_states.build("one_plugin", home).patch.write_text("{")
+    log = Log(home, repos.make(workspace), "很长的标题" * 30).write(workspace / "draft.py").end()
     text.use_language(language)
     window = tray.open(SessionPage(session=log.id))
     tray.wait(lambda: window.view.detail.view)
@@ -164,8 +164,9 @@ def test_tidying_takes_only_the_safe_old_sessions_and_can_be_undone(tray, home, 
     unsaved = Log(home, workspace, minutes_ago=WEEKS).write(workspace / "draft.py").end()
     view = tray.open(SessionPage()).view
     tray.wait(lambda: len(view.model.judged) == 3)
-    assert view.tidy.text() == "&Tidy up 1 old session"
+    assert view.tidy.text() == "&Tidy up 1 old session…"
     view.tidy.click()
+    dialog_of(tray).go.click()
     tray.wait(lambda: view.bar.button.accessibleName() == "Undo" and view.model.binned)
     assert [log.path.exists() for log in (old, new, unsaved)] == [False, True, True]
     view.bar.button.click()

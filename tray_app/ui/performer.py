@@ -159,7 +159,7 @@ class _Attempt:
     def _on_plan(self, plan: Plan) -> None:
         if self._progress.cancel.is_set():
             self._mark_idle()
-        elif self._has_consent or not (plan.needs_dialog or self._is_unasked):
+        elif self._has_consent or not (plan.needs_dialog or plan.is_repeated or self._is_unasked):
             self.run(plan, is_fresh=True)
         else:
             self._mark_idle()

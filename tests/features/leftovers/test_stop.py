@@ -13,7 +13,7 @@ from tests.support import places
 from tests.support.logs import Log
 from tests.support.places import until
 from tray_app.dsh.facts import DshFacts
-from tray_app.features.leftovers.finder import leftovers
+from tray_app.features.leftovers.finder import running_leftovers
 from tray_app.features.leftovers.stop import StopLeftover
 from tray_app.model.actions import Progress
 from tray_app.system.processes import is_alive
@@ -159,7 +159,7 @@ def test_a_child_without_markers_is_known_by_remembered_ancestry(closeout, spawn
     child = psutil.Process(int(parent.stdout.readline()))
     until(lambda: child.name() == "sleep")
     (tray := DshFacts()).readers.table.shares_ancestry = True
-    assert leftovers(tray)[0].members == (parent.pid, child.pid)
+    assert running_leftovers(tray)[0].members == (parent.pid, child.pid)
     parent.kill()
     parent.wait()
     assert closeout("leftovers", "stop", "--all")["results"][0]["id"] == child.pid
@@ -167,7 +167,7 @@ def test_a_child_without_markers_is_known_by_remembered_ancestry(closeout, spawn
 
 def test_a_reused_pid_is_never_signalled(leftover):
     child = leftover()
-    [found] = leftovers(DshFacts())
+    [found] = running_leftovers(DshFacts())
     earlier_owner = replace(found, started_at=found.started_at - 60_000)
     action = StopLeftover(DshFacts(), earlier_owner, True)
     assert action.run(action.plan(), Progress()).outcome == "gone"

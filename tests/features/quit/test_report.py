@@ -44,8 +44,8 @@ def test_unfinished_means_long_top_level_unarchived_and_among_the_newest(closeou
     archive(home, Log(home, minutes_ago=34).calls(50).end("aborted").id)
     Log(home, minutes_ago=2, title="Fresh").end()
     answer = closeout("app", "--strict")
-    assert (answer.code, answer["verdictText"]) == (1, "You can quit; check 3 things first")
-    assert [item["text"].split("”")[0] for item in answer["glance"]] == ["“Long", "“Killed", "“Fresh"]
+    assert (answer.code, answer["verdictText"]) == (1, "2 things need you before you quit")
+    assert [item["text"].split("”")[0] for item in answer["glance"]] == ["“Long", "“Killed"]
     assert answer["sessions"] == {"total": 6, "recent": 1, "open": 2, "scanned": 6}
     assert closeout("app", "--max-sessions", 2, "--recent-minutes", 1)["sessions"] == {
         "total": 6,
@@ -53,7 +53,7 @@ def test_unfinished_means_long_top_level_unarchived_and_among_the_newest(closeou
         "open": 1,
         "scanned": 2,
     }
-    assert closeout("app", "--min-calls", 49, "--cn")["verdictText"] == "可以退出；关之前先确认 4 件事"
+    assert closeout("app", "--min-calls", 49, "--cn")["verdictText"] == "退出前有 3 件事需要你处理"
 
 
 def test_a_turn_runs_only_if_a_host_can_have_begun_it(closeout, home, host, tmp_path):
@@ -124,7 +124,7 @@ def test_a_silent_daemon_is_not_zero_orphans(closeout, tmp_path, monkeypatch):
         answer = closeout("app")
     assert "did not answer" in answer.one("windows-unchecked")["text"]
     assert "no-windows" not in answer.ids()
-    assert answer["verdictText"] == "Not known to be safe: 1 check could not be made"
+    assert answer["verdictText"] == "Not known to be safe: 1 check failed"
     assert answer["verdict"] == "check-first"
 
 
@@ -164,7 +164,7 @@ def test_a_clock_that_jumps_hides_no_running_turn(jump, home, host, monkeypatch)
     real = time.time
     monkeypatch.setattr(time, "time", lambda: real() + jump)
     report = check_app(DshFacts())
-    assert [finding.id for finding in report.reasons_to_ask(set())] == ["turn-running"]
+    assert [finding.id for finding in report.reasons_to_ask()] == ["turn-running"]
     assert not report.faults
 
 
@@ -224,5 +224,5 @@ def test_settle_does_what_a_findings_button_does_after_a_yes(closeout, home, hos
     assert not closeout("companion")["installed"]
     assert closeout("settle", "no-companion", "--yes").code == 0
     assert closeout("companion")["installed"]
-    assert "no finding's id" in closeout("settle", "nonsense")["error"]
+    assert "no finding has the id" in closeout("settle", "nonsense")["error"]
     assert "no single action" in closeout("settle", "processes")["error"]

@@ -39,7 +39,7 @@ def test_the_badge_follows_the_profile_and_the_settings(watch, home):
     case.patch.write_text("")
     watched.shows("alert")
     watched.dismiss_first()
-    until(lambda: watched.state.seen)
+    until(lambda: watched.state.report.seen)
     assert watched.state.badge == ("alert", 0)
     case.patch.write_text("[]")
     watched.shows("dimmed")
@@ -122,7 +122,7 @@ def test_a_slow_source_is_never_passed_off_as_fresh(watch, home, monkeypatch):
     monkeypatch.setattr(SessionStore, "read", lambda *arguments: gate.wait(60) and real(*arguments))
     log.add("turn/start").end("error")
     state = watched.service.watch.check_now()
-    assert "sessions-unchecked" in [reason.id for reason in state.report.reasons_to_ask(state.seen)]
+    assert "sessions-unchecked" in [reason.id for reason in state.report.reasons_to_ask()]
     assert state.badge == ("unknown", 0)
     assert "You can quit" not in str(state.report.verdict_text)
     assert "sessions-quiet" not in [finding.id for finding in state.report.findings]
@@ -145,4 +145,4 @@ def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host,
         until(lambda: len(watched.state.hosts) == left)  # noqa: B023
         watched.service.watch.check_now()
         titles.append([str(notice.title) for notice in watched.notices])
-    assert titles == [["Worth a look"], ["Worth a look", "DSH has quit"]]
+    assert titles == [["1 thing needs you before you quit"], ["1 thing needs you before you quit", "DSH has quit"]]

@@ -90,7 +90,7 @@ def test_the_header_gets_a_frame_of_its_own(flaws_of):
 def test_a_plugins_event_is_kept_and_marked_as_one_to_pass_over():
     rewritten = rewrite(numbered([("demo/note", {"note": 1})], turn(1, "a")))
     assert events_of(rewritten)[0] == {"type": "demo/note", "seq": 0, "time": 1, "data": {"note": 1}, "ignorable": True}
-    assert changes_of(rewritten) == ["1 event of a plugin is marked as one to pass over."]
+    assert changes_of(rewritten) == ["1 event of a plugin is marked so that DSH skips it."]
 
 
 def test_in_the_oldest_format_a_plugins_event_is_left_out():
@@ -105,7 +105,7 @@ def test_of_two_hosts_the_one_with_more_messages_is_kept(is_longer_first):
     shorter = numbered(turn(2, "lost"), first_seq=6)
     rewritten = rewrite(numbered(turn(1, "a")) + (longer + shorter if is_longer_first else shorter + longer))
     assert user_texts(events_of(rewritten)) == ["a", "b", "c"]
-    assert changes_of(rewritten) == ["6 events of the other host are left out (messages among them: 2)."]
+    assert changes_of(rewritten) == ["6 events of the other DSH are left out (messages among them: 2)."]
 
 
 def test_a_lost_turn_is_replaced_by_an_empty_one():
@@ -134,7 +134,7 @@ def test_a_call_without_an_id_gets_one_that_its_result_shares():
 
 def test_a_line_that_is_no_event_is_left_out():
     rewritten = rewrite([*numbered(turn(1, "a")), ["no event"]])
-    assert changes_of(rewritten) == ["1 line that is no event is left out."]
+    assert changes_of(rewritten) == ["1 line that is not an event is left out."]
 
 
 def test_a_gap_that_would_fill_the_memory_is_refused():

@@ -74,7 +74,7 @@ def test_a_background_job_counts_until_it_settles(repo, log, check):
     (repo / "later.js").write_text("1")
     assert check(log).one("uncommitted")["details"] == [
         "built.js",
-        "Counted because: changed while a background job of this session ran there",
+        "Why it is this session's: changed while a background job of this session ran there",
     ]
 
 
@@ -268,7 +268,7 @@ def test_a_repository_that_cannot_be_read_is_never_clean(trouble, cause, repo, l
     assert cause in " ".join(answer["skipped"])
     assert "clean" not in answer.ids()
     assert answer["verdict"] == "no-delete"
-    assert "could not be made" in answer["verdictText"]
+    assert "check failed" in answer["verdictText"]
 
 
 def test_a_scratch_folder_on_a_mount_that_hangs_is_not_checked(workspace, log, check, monkeypatch):

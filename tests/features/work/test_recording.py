@@ -130,7 +130,7 @@ def test_an_mcp_tool_is_recorded_and_nothing_is_written_into_the_repository(sess
     before = places.tree(workspace / ".git")
     with agent.call("mcp__files__save", title="x"):
         (workspace / "saved.txt").write_text("x")
-    assert "recorded around" in check(agent).one("uncommitted")["details"][-1]
+    assert "was recorded changing it" in check(agent).one("uncommitted")["details"][-1]
     assert places.tree(workspace / ".git") == before
 
 

@@ -199,7 +199,7 @@ class SessionsView(PageView):
         cutoff_ms = (time.time() - TIDY_AFTER_DAYS * 86400) * 1000
         judged = self.model.judged
         count = sum(row.last < cutoff_ms and row.id in judged and judged[row.id].is_tidy for row in self.model.rows)
-        text = plural("&Tidy up {n} old session", "&Tidy up {n} old sessions", count)
+        text = plural("&Tidy up {n} old session…", "&Tidy up {n} old sessions…", count)
         tidy_up = partial(self._request, partial(self.context.service.delete_sessions, (), TIDY_AFTER_DAYS))
         self.tidy.offer(Choice(str(text), tidy_up) if count else None)
         self.tidy.setToolTip(
