@@ -145,6 +145,14 @@ def test_every_message_is_translated_with_the_same_values():
         assert fields(chinese) == fields("".join(english)), english
 
 
+@pytest.mark.parametrize(
+    "words", ["app --bogus", "resume", "jobs bogus", "app --max-sessions", "app --max-sessions x", "app --strict=1"]
+)
+def test_argument_errors_are_chinese_too(words, capsys):
+    assert main([*words.split(), "--zh"]) == 2
+    assert not re.search("argument|invalid|expected|must", capsys.readouterr().err)
+
+
 @pytest.mark.parametrize("name", ["", *subcommands()])
 def test_chinese_help_is_chinese_throughout(name, capsys):
     with pytest.raises(SystemExit):

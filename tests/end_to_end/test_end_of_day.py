@@ -103,7 +103,7 @@ def test_the_command_waits_for_a_long_command_and_saves_what_it_writes(web, home
     companion_files.install(home)
     host = web()
     slow = call("bash", command="sleep 8; echo done > result.txt", description="Migrate", timeoutMs=1500)
-    host.turn(slow, Reply("It runs on."), Reply("It has finished."))
+    model.queue(host.turn(slow, Reply("It is still running.")), Reply("It has finished."))
     until(lambda: closeout("jobs")["jobs"])
     answer = closeout("end-day", "--when-idle", "--push", "--yes")
     assert answer.code == 0, answer

@@ -48,10 +48,8 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
     screen.click("^Ignore this$")
     until(lambda: screen.screen["badge"] == ["dimmed", 0])
     if kind == "sni":
-        assert [text.split("\n")[0] for text in screen.notifications()] == [
-            "DSH has quit",
-            "2 things need you",
-        ]
+        titles = [text.split("\n")[0] for text in screen.notifications()]
+        assert sorted(titles) == ["2 things need you", "DSH has quit"]
 
 
 @pytest.mark.journey

@@ -68,6 +68,7 @@ class Appearance(Struct, frozen=True, kw_only=True):
     diff: str = ""
     is_for_the_rest: bool = False  # It only matters if a step beside it, which counts for the rest, is left out.
     counts_for_the_rest: bool = False
+    shared_as: str = ""  # The steps of one card that have the same value here share one tick box, at its end.
 
 
 class Plan(Struct, frozen=True, kw_only=True):

@@ -29,8 +29,9 @@ class LeftSession(Struct, frozen=True):
         if self.branch:
             parts.append(msg("saved and pushed") if self.is_pushed else msg("saved, not pushed"))
         if self.kept_files:
-            text = plural("{name} stays on this computer", "{n} files stay on this computer", len(self.kept_files))
-            parts.append(text.filled(name=os.path.basename(self.kept_files[0])))
+            only_one = msg("{name} stays on this computer", name=os.path.basename(self.kept_files[0]))
+            several = msg("{count} files stay on this computer", count=len(self.kept_files))
+            parts.append(only_one if len(self.kept_files) == 1 else several)
         if self.unsaved_files:
             parts.append(plural("{n} file is not saved", "{n} files are not saved", len(self.unsaved_files)))
         return tuple(parts)

@@ -17,6 +17,7 @@ from tray_app.ui.threads import in_background, on_ui_thread
 
 # A row that is about to go shows its success for this long, and so cannot be clicked a second time.
 _SUCCESS_KEPT_MS = 5000
+_MAX_SUCCESSES = 3  # that are listed one by one
 
 
 class Performer(QObject):
@@ -182,6 +183,9 @@ class _Attempt:
     def _on_result(self, result: Result) -> None:
         if not result.parts:  # Parts have already been shown, one by one.
             self._performer.outcomes.add(result, self._bar)
+        if len(result.parts) > _MAX_SUCCESSES and result.outcome.succeeded:  # The rows tell the rest.
+            self._bar.clear()
+            self._bar.tell(tr("All {count} steps are done.", count=len(result.parts)))
         if result.to_paste:
             QGuiApplication.clipboard().setText(result.to_paste)
             self._bar.tell(tr("The prompt was copied."))

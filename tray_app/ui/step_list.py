@@ -11,7 +11,7 @@ from tray_app.model.text import Message, tr, verbatim
 from tray_app.ui.kit.buttons import Button, Look, TickBox
 from tray_app.ui.kit.cards import Card, marks
 from tray_app.ui.kit.rows import TickRow
-from tray_app.ui.kit.text import as_tooltip, heading_label, note_label
+from tray_app.ui.kit.text import as_tooltip, heading_label, note_label, without_quotes
 from tray_app.ui.kit.windows import column
 
 _INDENT = 28
@@ -24,6 +24,18 @@ def _only_action_in(step: Plan) -> Plan | None:
         return None
     [inner] = step.steps
     return inner if inner.action and inner.selected and not inner.is_note else None
+
+
+def _sharing_a_box(steps: Sequence[Plan]) -> dict[str, list[Plan]]:
+    """Groups the steps below these ones that share a tick box."""
+    groups: dict[str, list[Plan]] = {}
+    below = [inner for step in steps for inner in step.steps]
+    while below:
+        step = below.pop(0)
+        below += step.steps
+        if step.appearance.shared_as:
+            groups.setdefault(step.appearance.shared_as, []).append(step)
+    return groups
 
 
 def _needs_attention(step: Plan) -> bool:
@@ -57,6 +69,13 @@ class StepList(QWidget):
             block.setContentsMargins(10, 8, 12, 8)
             card.rows.addLayout(block)
             self._add_step(step, block, depth=0)
+        for sharing in _sharing_a_box(steps).values():
+            lines = dict.fromkeys(line for step in sharing for line in step.lines)
+            tick_row = TickRow(sharing[0].appearance.title, "\n".join(map(str, lines)))
+            tick_row.setContentsMargins(10, 8, 12, 8)
+            tick_row.box.setChecked(all(step.selected for step in sharing))
+            self.boxes |= {id(step): tick_row.box for step in sharing}
+            card.rows.addWidget(tick_row)
         return card
 
     def _row(self, step: Plan, inner: Plan | None) -> QWidget:
@@ -71,7 +90,8 @@ class StepList(QWidget):
             notes += [line for line in lines if line not in self._said]
         if step.is_note:
             return note_label("\n".join(map(str, [step.title, *notes])))
-        tick_row = TickRow(look.title or step.title, "\n".join(map(str, notes)), *marks(look.tags, look.line_counts))
+        title = without_quotes(str(look.title or step.title))
+        tick_row = TickRow(title, "\n".join(map(str, notes)), *marks(look.tags, look.line_counts))
         tick_row.setToolTip(as_tooltip(" ".join(map(str, lines))) if look.tags else "")
         tick_row.box.setAccessibleDescription(" ".join(map(str, lines)))
         tick_row.box.setChecked(step.selected)
@@ -98,7 +118,7 @@ class StepList(QWidget):
             self.grown.emit()
 
         behind_link = []
-        for position, step in enumerate(steps):
+        for position, step in enumerate(step for step in steps if not step.appearance.shared_as):
             if position < _SHOWN_AT_FIRST or _needs_attention(step):
                 self._add_step(step, block, depth)
             else:

@@ -225,4 +225,4 @@ def test_settle_does_what_a_findings_button_does_after_a_yes(closeout, home, hos
     assert closeout("settle", "no-companion", "--yes").code == 0
     assert closeout("companion")["installed"]
     assert "no finding has the id" in closeout("settle", "nonsense")["error"]
-    assert "no single action" in closeout("settle", "processes")["error"]
+    assert "cannot be fixed in one step" in closeout("settle", "processes")["error"]

@@ -254,6 +254,14 @@ def test_each_worktree_keeps_its_own_branch(agent, workspace, tmp_path, save):
     assert [row["branch"] for row in save("--push")["saved"]] == [f"closeout/{agent.log.id[8:16]}-tree"]
 
 
+def test_what_is_taken_back_in_a_further_worktree_is_saved_too(agent, workspace, tmp_path, save, verdict):
+    git(workspace, "worktree", "add", "--detach", tmp_path / "tree")
+    for text in ("old\na\nb\n", "old\na\n"):
+        with agent.call(command="./tool", description="Run", workdir=str(tmp_path / "tree")):
+            (tmp_path / "tree" / "main.py").write_text(text)
+        assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
+
+
 def test_a_presentation_is_no_key(agent, workspace, save):
     with agent.call():
         (workspace / "talk.key").write_bytes(b"PK\3\4\0")

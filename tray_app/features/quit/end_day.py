@@ -10,7 +10,7 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import attempt
-from tray_app.engine.steps import Composite, step
+from tray_app.engine.steps import NOTHING_TO_DO, Composite, step
 from tray_app.features import handoffs, hosts, saving, sessions, startup, work
 from tray_app.features.quit import left_off
 from tray_app.features.quit.actions import QuitKnowingly
@@ -59,7 +59,8 @@ class SaveWhenDone(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         save = replace(self.save, choices=SaveChoices(pushes=plan.is_selected(_PUSH)))
-        return save.run(save.plan(), progress)
+        result = save.run(save.plan(), progress)
+        return result if result.parts else NOTHING_TO_DO
 
 
 class QuitForTheDay(Action[Plan], frozen=True):
@@ -160,7 +161,7 @@ class EndDay(Composite[Plan], frozen=True):
     def _save_steps(self, dsh: DshFacts, busy: set[str | None]) -> Iterator[Plan]:
         unsaved = unsaved_work(dsh).findings
         owners = {finding.owner for finding in unsaved}
-        for session in dsh.sessions.sessions:
+        for session in sorted(dsh.sessions.sessions, key=lambda session: session.id in busy):
             save = saving.SaveWork(self.dsh, work.options_for(session, dsh), SaveChoices(self.pushes))
             if session.id in busy:
                 yield _under(_SAVE, step(SaveWhenDone(save, session.name)))

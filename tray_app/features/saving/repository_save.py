@@ -131,7 +131,10 @@ class SaveRepository(Action[SavePlan], frozen=True):
         return Plan(
             id=_PUSH,
             title=msg("Push that branch to {remote}", remote=remote),
-            appearance=Appearance(title=msg("Push to {remote}", remote=remote)),
+            appearance=Appearance(
+                title=msg("Push to {remote} · {name}", remote=remote, name=self._folder.name),
+                shared_as=f"push {self._folder}",
+            ),
             lines=tuple(lines),
             touches=Touches(paths, remotes=(remote,), programs=hooks),
             selected=is_wanted and not git.pushes_elsewhere(remote),

@@ -51,6 +51,12 @@ def without_mnemonic(text: object) -> str:
     return re.sub(r"\(&\w\)|&", "", str(text))
 
 
+def without_quotes(text: str) -> str:
+    """A session's name is quoted for use in a sentence. Where it stands alone, the quotes only add noise."""
+    match = re.fullmatch("“([^“”]*)”", text)
+    return match[1] if match else text
+
+
 def named(widget: W, name: object) -> W:
     """Gives the widget a name for screen readers, and returns it."""
     widget.setAccessibleName(str(name))
@@ -99,8 +105,7 @@ class NameLabel(Label):
 
     def show_name(self, text: str, is_name: bool = True) -> None:
         """Shows a name on one line and without its quotes, or else a sentence in full."""
-        if is_name and text.startswith("“") and text.endswith("”"):
-            text = text[1:-1]
+        text = without_quotes(text)
         self.setWordWrap(not is_name)
         self.setToolTip(as_tooltip(text) if is_name else "")
         self.show_text(text)
