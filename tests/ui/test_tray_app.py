@@ -265,8 +265,8 @@ def test_a_broken_start_shows_the_faulty_line_and_offers_safe_mode(tray, home):
     profile_states.build("stock", home).patch.write_text("- id: webserver\n  config:\n\tapiKey: sk-secret\n")
     tray.show_popup()
     tray.wait(lambda: tray.popup.header.title.text() == "DSH cannot start")
-    assert tray.popup.cause.excerpt.text().split() == ["3:", "apiKey:", "***"]
-    assert tray.popup.cause.other.accessibleName() == "Start in safe mode"
+    assert tray.popup.cause.excerpt.text().split() == ["apiKey:", "***"]
+    assert tray.popup.cause.other.accessibleName() == "Start in safe mode…"
     assert not tray.popup.start.isVisible()
 
 

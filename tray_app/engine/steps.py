@@ -95,7 +95,7 @@ class NoOp(Action[Plan], frozen=True):
         return Plan(title=self.result.text, consent=Consent.NONE, is_note=True)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        return self.result
+        return replace(self.result, was_foreseen=True)
 
 
 def step(action: AnyAction, plan: Plan | None = None, *, selected: bool = True, is_required: bool = False) -> Plan:
@@ -211,7 +211,8 @@ def _run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
     results: list[Result] = []
     is_blocked = False
     for step_plan in steps:
-        has_failure = not all(result.outcome.succeeded for result in results)
+        parts = (part for result in results for part in result.parts or [result])
+        has_failure = not all(part.outcome.succeeded or part.was_foreseen for part in parts)
         if is_blocked or (step_plan.needs_all_earlier and has_failure):
             cause = Cancelled().cause if progress.cancel.is_set() else msg("not done, because an earlier step failed")
             result = Result(Outcome.REFUSED, cause, step_plan.action.target if step_plan.action else None)

@@ -209,6 +209,7 @@ class Result(Struct, frozen=True):
     details: Struct | None = None  # further JSON keys
     undo: "AnyAction | None" = None
     to_paste: str = ""
+    was_foreseen: bool = False  # The plan has already told the user of this result.
 
     @property
     def text(self) -> Message:

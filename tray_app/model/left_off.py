@@ -17,7 +17,6 @@ class LeftSession(Struct, frozen=True):
     is_interrupted: bool = False
     branch: str | None = None  # None if nothing was saved
     is_pushed: bool = False
-    saved_files: tuple[str, ...] = ()
     kept_files: tuple[str, ...] = ()  # They stay on this computer only, as the user wanted.
     unsaved_files: tuple[str, ...] = ()
 

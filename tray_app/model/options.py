@@ -54,6 +54,7 @@ class SaveChoices(Struct, frozen=True):
     """Which steps of a save are selected at first. The paths are as the user typed them."""
 
     pushes: bool | None = None  # None repeats the last choice for each repository, as the tray does.
+    needs_remote: bool = True  # Otherwise a repository without a remote is simply not pushed.
     with_doubt: bool = False
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -15,6 +15,10 @@ from tray_app.model.text import Ago, Message, msg, plural
 from tray_app.model.things import Section, TrayRow, before_quit
 from tray_app.model.views import WorkspaceEntry
 
+# The keys of the actions during which the popup offers no other way to start or quit DSH.
+START_KEY = "start"
+END_DAY_KEY = "end the day"
+
 
 class Badge(StrEnum):
     DIMMED = "dimmed"
@@ -60,9 +64,12 @@ class State(Struct, frozen=True, dict=True):
         return tuple(dict.fromkeys(filter(None, [*planned, *unplanned])))
 
     @property
+    def _unsaved(self) -> list[TrayRow]:
+        return [thing for thing in self.things if thing.section is Section.UNSAVED]
+
+    @property
     def _is_all_saved(self) -> bool:
-        has_unsaved = any(thing.section is Section.UNSAVED for thing in self.things)
-        return self.has_read_unsaved and bool(self.left_off.quit_at) and not has_unsaved
+        return self.has_read_unsaved and not self._unsaved
 
     @property
     def headline(self) -> Message:
@@ -79,15 +86,19 @@ class State(Struct, frozen=True, dict=True):
             return msg("Not everything could be checked")
         if self.has("no-home"):
             return msg("DSH was not found")
-        if self.is_off and self._is_all_saved:
+        if self.is_off and self.left_off.quit_at and self._is_all_saved:
             return msg("Everything is saved")
-        return msg("Nothing needs you") if report.activity or report.faults else msg("All clear")
+        is_all_clear = self._is_all_saved and not (report.activity or report.faults)
+        return msg("All clear") if is_all_clear else msg("Nothing needs you")
 
     @property
     def summary(self) -> tuple[Message, ...]:
         """The short facts that stand beside the headline."""
         report = self.report
         parts = list(report.activity)
+        unsaved = sum(thing.findings[0].group is Group.GLANCE for thing in self._unsaved)
+        if unsaved:
+            parts.append(plural("{n} session has unsaved work", "{n} sessions have unsaved work", unsaved))
         if self.left_off.quit_at:
             parts.append(msg("DSH was quit {when}", when=Ago(self.left_off.quit_at)))
         elif self.is_off:
@@ -106,7 +117,9 @@ class State(Struct, frozen=True, dict=True):
             return Tone.WARNING
         if self.report.faults or self.has("no-home"):
             return Tone.NEUTRAL
-        return Tone.ACTIVE if self.report.activity else Tone.GOOD
+        if self.report.activity:
+            return Tone.ACTIVE
+        return Tone.NEUTRAL if self._unsaved else Tone.GOOD
 
     @property
     def holds_a_logout(self) -> bool:

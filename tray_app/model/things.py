@@ -171,7 +171,7 @@ def _is_told_by(session: LeftSession, finding: Finding, report: Report) -> bool:
     if finding.owner != session.id:
         return False
     if finding.kind.topic is Topic.UNSAVED:  # Work that is saved but not pushed is still reported as unsaved.
-        return bool(session.branch) and set(finding.files) <= {*session.saved_files, *session.kept_files}
+        return finding.is_saved_locally and not session.unsaved_files
     return session.is_interrupted and finding.signature in report.seen
 
 

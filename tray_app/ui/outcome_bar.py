@@ -19,6 +19,7 @@ _SUCCESS_SHOWN_MS = 8000
 class _Notice(Struct, eq=False):
     text: str
     tone: Tone
+    expires: bool
 
 
 class OutcomeBar(Tinted):
@@ -88,14 +89,17 @@ class OutcomeBar(Tinted):
         self._draw()
 
     def tell(self, text: object, tone: Tone = Tone.GOOD, stays: bool = False) -> None:
-        notice = _Notice(str(text), tone)
+        notice = _Notice(str(text), tone, expires=tone is Tone.GOOD and not stays)
         self._notices.append(notice)
-        if tone is Tone.GOOD and not stays:
+        if notice.expires:
             QTimer.singleShot(_SUCCESS_SHOWN_MS, self, partial(self._expire, notice))
         self._draw()
 
     def fail(self, cause: object) -> None:
         self.tell(cause, Tone.DANGER)
+
+    def drop_plain_successes(self) -> None:
+        self._notices = [notice for notice in self._notices if not notice.expires]
 
     def _expire(self, notice: _Notice) -> None:
         if notice in self._notices and not self._undo:

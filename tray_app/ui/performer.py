@@ -184,7 +184,7 @@ class _Attempt:
         if not result.parts:  # Parts have already been shown, one by one.
             self._performer.outcomes.add(result, self._bar)
         if len(result.parts) > _MAX_SUCCESSES and result.outcome.succeeded:  # The rows tell the rest.
-            self._bar.clear()
+            self._bar.drop_plain_successes()
             self._bar.tell(tr("All {count} steps are done.", count=len(result.parts)))
         if result.to_paste:
             QGuiApplication.clipboard().setText(result.to_paste)

@@ -19,7 +19,7 @@ from tray_app.model import rendering
 from tray_app.model.actions import Action, AnyAction, Tone
 from tray_app.model.findings import NextStep
 from tray_app.model.pages import StartupPage
-from tray_app.model.state import State
+from tray_app.model.state import END_DAY_KEY, START_KEY, State
 from tray_app.model.text import tr
 from tray_app.model.things import Section
 from tray_app.ui.cause_card import CauseCard, start_blockers
@@ -115,31 +115,27 @@ class Popup(Window):
         self.findings.display(list(finding_groups(things, self._context, self._follow, not state.is_off)))
         self._show_buttons(state, dsh_runs, has_cause)
 
-    def _perform_at_once(self, make: Callable[[], AnyAction]) -> Callable[[], None]:
-        """The button's own text has said all that the plan would, so no dialog is shown."""
-        return partial(self._context.performer.request, make, self.bar, has_consent=True)
+    def _requester(self, make: Callable[[], AnyAction]) -> Callable[[], None]:
+        return partial(self._context.performer.request, make, self.bar)
 
     def _show_cause(self, state: State) -> None:
         blockers = start_blockers(state.report)
         step = blockers[0].next if blockers else None
         show_page = partial(self._context.open, StartupPage())
         start_safely = partial(self._context.service.start_dsh, is_safe_mode=True)
-        safe_mode = Choice(tr("Start in sa&fe mode"), self._perform_at_once(start_safely)) if state.is_off else None
+        safe_mode = Choice(tr("Start in sa&fe mode…"), self._requester(start_safely)) if state.is_off else None
         if step and isinstance(step.remedy, Action):
             self.cause.display(blockers, step_choice(step, self._follow), safe_mode, Choice(tr("&Details"), show_page))
         else:
             self.cause.display(blockers, Choice(tr("Fi&x…"), show_page), safe_mode)
 
     def _start_choice(self, state: State) -> Choice:
-        service = self._context.service
-        if state.to_continue:
-            make = partial(service.start_and_resume, state.to_continue)
-            return Choice(tr("&Start DSH and continue"), self._perform_at_once(make))
-        return Choice(tr("&Start DSH"), self._perform_at_once(service.start_dsh))
+        text = tr("&Start DSH and continue") if state.to_continue else tr("&Start DSH")
+        return Choice(text, self._requester(partial(self._context.service.start_and_resume, state.to_continue)))
 
     def _show_buttons(self, state: State, dsh_runs: bool, has_cause: bool) -> None:
         performer = self._context.performer
-        is_free = not performer.waiting and not performer.under_way & {"start", "EndDay"}
+        is_free = not performer.waiting and not performer.under_way & {START_KEY, END_DAY_KEY}
         can_quit = self._is_asked or (dsh_runs and is_free)
         has_loose_ends = any(thing.section in (Section.LEFT, Section.UNSAVED) for thing in state.things)
         can_start = state.can_start and is_free and not dsh_runs

@@ -20,6 +20,7 @@ from tray_app.features.hosts.resuming import ResumeInterruptedTurns, interrupted
 from tray_app.features.hosts.starting import StartDsh
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.problems import Refused
+from tray_app.model.state import START_KEY
 from tray_app.model.text import Message, msg
 
 
@@ -63,7 +64,7 @@ class Restart(Composite[Plan], frozen=True):
 
     @property
     def key(self) -> str:
-        return "start"
+        return START_KEY
 
     def _host(self, dsh: DshFacts) -> Host:
         """Returns the host to restart, which is the last one that serves a page. Refuses if that is not safe."""

@@ -20,6 +20,7 @@ from tray_app.features.leftovers import Leftover
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.options import SessionOptions
 from tray_app.model.problems import Problem, Refused, Unreadable
+from tray_app.model.state import START_KEY
 from tray_app.model.text import Message, msg, tr
 from tray_app.system import folders
 from tray_app.system.lock import locked
@@ -139,7 +140,7 @@ class StartAndResume(Composite[Plan], frozen=True):
     """Starts DSH, and asks interrupted sessions to continue: those that are named, or else all."""
 
     dsh: DshFacts
-    sessions: tuple[str, ...] | None = None  # The popup names those that it has shown, and then needs no dialog.
+    sessions: tuple[str, ...] | None = None  # The popup names those that it has shown, which are then not asked about.
 
     @property
     def label(self) -> Message:
@@ -147,7 +148,7 @@ class StartAndResume(Composite[Plan], frozen=True):
 
     @property
     def key(self) -> str:
-        return "start"
+        return START_KEY
 
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
@@ -156,5 +157,5 @@ class StartAndResume(Composite[Plan], frozen=True):
             if self.sessions is None or session.id in self.sessions:
                 steps.append(step(ResumeSession(self.dsh, session.id, follows_a_start=True)))
         if self.sessions is not None:
-            steps = [replace(item, consent=Consent.NONE) for item in steps]
+            steps = [item if item.touches.paths else replace(item, consent=Consent.NONE) for item in steps]
         return Plan(title=msg("Start DSH and continue"), consent=Consent.NONE, verb=self.label, steps=tuple(steps))

@@ -20,6 +20,7 @@ from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Targ
 from tray_app.model.options import SafeMode, typed_path
 from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
+from tray_app.model.state import START_KEY
 from tray_app.model.text import Message, msg
 from tray_app.system import programs
 from tray_app.system.files import canonical, remove_tree
@@ -49,7 +50,7 @@ class StartDsh(Action[StartPlan], frozen=True):
 
     @property
     def key(self) -> str:
-        return "start"
+        return START_KEY
 
     @property
     def target(self) -> Target:

@@ -10,7 +10,7 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import attempt
-from tray_app.engine.steps import NOTHING_TO_DO, Composite, step
+from tray_app.engine.steps import Composite, step
 from tray_app.features import handoffs, hosts, saving, sessions, startup, work
 from tray_app.features.quit import left_off
 from tray_app.features.quit.actions import QuitKnowingly
@@ -20,10 +20,9 @@ from tray_app.model.findings import Finding, Group, Topic, Weight, bulk_actions
 from tray_app.model.left_off import LeftOff, LeftSession
 from tray_app.model.options import DocumentOptions, SaveChoices
 from tray_app.model.problems import Refused
+from tray_app.model.state import END_DAY_KEY
 from tray_app.model.text import Message, msg
 
-_WAIT = "wait"
-_PUSH = "push"
 _FIRST = msg("First")
 _SAVE = msg("Save work")
 _THEN = msg("Then")
@@ -37,40 +36,14 @@ def _running_turns(dsh: DshFacts) -> list[Session]:
     return [session for session in dsh.sessions.sessions if not session.header.is_child and dsh.is_running(session)]
 
 
-class SaveWhenDone(Action[Plan], frozen=True):
-    """Saves a session that is still working, so that its files cannot be listed yet. It saves the default selection."""
-
-    save: saving.SaveWork
-    name: Message
-
-    @property
-    def key(self) -> str:
-        return self.save.key
-
-    def plan(self) -> Plan:
-        push = Plan(id=_PUSH, title=msg("Push it to the repository's remote"), selected=bool(self.save.choices.pushes))
-        now = attempt(self.save.plan, None)
-        return Plan(
-            title=msg("Save what {session} has written by then", session=self.name),
-            lines=(msg("Secrets, very large files and files that may be someone else's are left out."),),
-            touches=Touches(paths=tuple(now.all_paths) if now else ()),
-            steps=(push,),
-        )
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        save = replace(self.save, choices=SaveChoices(pushes=plan.is_selected(_PUSH)))
-        result = save.run(save.plan(), progress)
-        return result if result.parts else NOTHING_TO_DO
-
-
 class QuitForTheDay(Action[Plan], frozen=True):
     """Quits every host, and notes which turns that interrupts."""
 
     dsh: DshFacts
     blockers: tuple[Finding, ...]  # what would break the next start, as the plan has told the user
-    losses: tuple[Message, ...]
+    turns: tuple[Finding, ...]  # the running turns that the plan has named
     confirmed_quit_pids: set[int]
-    waits: bool = False
+    waits: bool  # for turns that are running when its time comes
 
     @property
     def target(self) -> Target:
@@ -81,7 +54,9 @@ class QuitForTheDay(Action[Plan], frozen=True):
             step(QuitKnowingly(host, confirmed_quit_pids=self.confirmed_quit_pids), is_required=True)
             for host in self.dsh.fresh().hosts
         )
-        lines = [*(finding.text for finding in self.blockers), *self.losses]
+        loss = msg("If you do not wait, the turn of {session} is interrupted. You can continue it later.")
+        lines = [finding.text for finding in self.blockers]
+        lines += [loss.filled(session=turn.label) for turn in self.turns]
         processes: list[int] = []
         for quitting in steps:
             lines += quitting.lines
@@ -93,30 +68,48 @@ class QuitForTheDay(Action[Plan], frozen=True):
             consent=Consent.OVERRIDE if self.blockers else Consent.ASK,
         )
 
-    def _note_interruptions(self, dsh: DshFacts) -> None:
-        now = time.time() * 1000
-        known = {session.id: session for session in left_off.left_off(dsh).sessions}
+    def _require_no_news(self, plan: Plan, dsh: DshFacts) -> None:
+        """Raises Refused if the quit would now do harm that the plan has not named."""
+        told = {finding.key for finding in self.blockers}
+        for finding in startup.CHECK.run(dsh):
+            if finding.group is Group.MUST and finding.key not in told:
+                raise Refused(msg("it keeps running. {cause}", cause=finding.text))
         for session in _running_turns(dsh):
-            known[session.id] = replace(known.get(session.id) or _left_session(session), is_interrupted=True, at=now)
-        left_off.save(LeftOff(now, tuple(known.values())))
+            if session.id not in (turn.owner for turn in self.turns):
+                raise Refused(msg("it keeps running, because {session} has begun a new turn", session=session.name))
+        if any((host.window or host).pid not in plan.touches.processes for host in dsh.hosts):
+            raise Refused(msg("it keeps running, because it was started after the plan was made"))
+
+    def _quit_hosts(self, dsh: DshFacts, progress: Progress) -> Result:
+        for host in dsh.hosts:
+            quitting = QuitKnowingly(host, confirmed_quit_pids=self.confirmed_quit_pids)
+            result = quitting.run(quitting.plan(), progress)
+            if not result.outcome.succeeded:
+                return result
+        return Result(Outcome.STOPPED, msg("has quit"))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         if self.waits:  # A turn may have begun during the saves.
             waiting = hosts.WaitUntilIdle(self.dsh, is_second_wait=True)
             waiting.run(waiting.plan(), progress)
         dsh = self.dsh.fresh()
-        told = {finding.key for finding in self.blockers}
-        for finding in startup.CHECK.run(dsh):
-            if finding.group is Group.MUST and finding.key not in told:
-                raise Refused(msg("it keeps running. {cause}", cause=finding.text))
-        self._note_interruptions(dsh)
-        for host in dsh.hosts:
-            if (host.window or host).pid in plan.touches.processes:
-                quitting = QuitKnowingly(host, confirmed_quit_pids=self.confirmed_quit_pids)
-                result = quitting.run(quitting.plan(), progress)
-                if not result.outcome.succeeded:
-                    return result
-        return Result(Outcome.STOPPED, msg("has quit"))
+        self._require_no_news(plan, dsh)
+        before = left_off.left_off(dsh)
+        # This is noted before the quit, so that the tray never takes the interruptions for an accident.
+        left_off.save(_with_interruptions(before, dsh))
+        try:
+            return self._quit_hosts(dsh, progress)
+        finally:
+            if any(host.process() for host in dsh.hosts):
+                left_off.save(before)
+
+
+def _with_interruptions(earlier: LeftOff, dsh: DshFacts) -> LeftOff:
+    now = time.time() * 1000
+    known = {session.id: session for session in earlier.sessions}
+    for session in _running_turns(dsh):
+        known[session.id] = replace(known.get(session.id) or _left_session(session), is_interrupted=True, at=now)
+    return LeftOff(now, tuple(known.values()))
 
 
 def _left_session(session: Session) -> LeftSession:
@@ -131,7 +124,6 @@ def _with_saves(left: LeftSession, parts: list[Result]) -> LeftSession:
         left,
         branch=saves[0].branch if saves else None,
         is_pushed=all(save.pushed for save in saves),
-        saved_files=tuple(str(save.repo / file) for save in saves for file in save.files),
         kept_files=tuple(str(path) for part in decided for path in part.kept),
         unsaved_files=tuple(str(path) for part in decided for path in part.left_out),
     )
@@ -148,6 +140,10 @@ class EndDay(Composite[Plan], frozen=True):
     def label(self) -> Message:
         return msg("&End the day…")
 
+    @property
+    def key(self) -> str:
+        return END_DAY_KEY
+
     def _handoff_steps(self, dsh: DshFacts) -> Iterator[Plan]:
         for session in dsh.sessions.sessions:
             facts = SessionFacts(work.options_for(session, dsh), dsh)
@@ -162,9 +158,11 @@ class EndDay(Composite[Plan], frozen=True):
         unsaved = unsaved_work(dsh).findings
         owners = {finding.owner for finding in unsaved}
         for session in sorted(dsh.sessions.sessions, key=lambda session: session.id in busy):
-            save = saving.SaveWork(self.dsh, work.options_for(session, dsh), SaveChoices(self.pushes))
+            save = saving.SaveWork(
+                self.dsh, work.options_for(session, dsh), SaveChoices(self.pushes, needs_remote=False)
+            )
             if session.id in busy:
-                yield _under(_SAVE, step(SaveWhenDone(save, session.name)))
+                yield _under(_SAVE, step(saving.SaveWhenDone(save, session.name)))
             elif session.id in owners:
                 yield _under(_SAVE, replace(step(save), is_planned_again=True))
         for finding in unsaved:
@@ -178,15 +176,8 @@ class EndDay(Composite[Plan], frozen=True):
 
     def _quit_step(self, findings: tuple[Finding, ...]) -> Plan:
         blockers = tuple(finding for finding in findings if finding.group is Group.MUST)
-        losses = [
-            msg(
-                "If you do not wait, the turn of {session} is interrupted. You can continue it later.",
-                session=turn.label,
-            )
-            for turn in findings
-            if turn.kind.topic is Topic.TURNS
-        ]
-        quitting = QuitForTheDay(self.dsh, blockers, tuple(losses), self.confirmed_quit_pids)
+        turns = tuple(finding for finding in findings if finding.kind.topic is Topic.TURNS)
+        quitting = QuitForTheDay(self.dsh, blockers, turns, self.confirmed_quit_pids, self.waits)
         return _under(_THEN, replace(step(quitting, selected=not blockers), needs_all_earlier=True))
 
     def plan(self) -> Plan:
@@ -199,7 +190,8 @@ class EndDay(Composite[Plan], frozen=True):
         if in_progress:
             steps.append(_under(_FIRST, step(hosts.WaitUntilIdle(self.dsh), selected=self.waits)))
         steps += self._handoff_steps(dsh)
-        steps += self._save_steps(dsh, busy)
+        saves = list(self._save_steps(dsh, busy))
+        steps += saves
         steps += self._stop_steps(findings)
         if dsh.hosts:
             steps.append(self._quit_step(findings))
@@ -208,7 +200,7 @@ class EndDay(Composite[Plan], frozen=True):
             if steps
             else msg("There is nothing to do.")
         ]
-        if any(item.appearance.heading is _SAVE for item in steps):
+        if saves:
             lines.append(saving.CHECKOUT_STAYS)
         lines += [
             msg("Not checked: {cause}", cause=finding.text) for finding in findings if finding.weight is Weight.FAULT
@@ -234,10 +226,11 @@ class EndDay(Composite[Plan], frozen=True):
         left_off.save(replace(recorded, sessions=tuple(session for session in known.values() if session.outcome)))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
+        waits = next((item.selected for item in plan.steps if isinstance(item.action, hosts.WaitUntilIdle)), self.waits)
         steps = []
         for item in plan.steps:
-            if isinstance(item.action, QuitForTheDay):
-                item = replace(item, action=replace(item.action, waits=plan.is_selected(_WAIT)))
+            if isinstance(item.action, QuitForTheDay):  # The quit follows what the user chose for the first wait.
+                item = replace(item, action=replace(item.action, waits=waits))
             steps.append(item)
         result = super().run(replace(plan, steps=tuple(steps)), progress)
         attempt(lambda: self._note_saves(result), None)

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.last_runs import last_runs
 from tray_app.engine import stored
@@ -39,13 +41,20 @@ def left_off(dsh: DshFacts) -> LeftOff:
         return recorded
     last_start = max((run.started_at for run in last_runs(dsh)), default=0)
     turn_times = {session.id: session.summary.last_turn_at or 0 for session in dsh.sessions.sessions}
+    unfinished = {
+        session.id for session in dsh.sessions.sessions if dsh.is_running(session) or dsh.is_interrupted(session)
+    }
 
     def still_holds(session: LeftSession) -> bool:
         is_recent = session.is_interrupted or session.at > last_start
         return is_recent and session.id in turn_times and turn_times[session.id] <= session.at
 
     quit_at = recorded.quit_at if recorded.quit_at and recorded.quit_at > last_start else None
-    return LeftOff(quit_at, tuple(filter(still_holds, recorded.sessions)))
+    sessions = (
+        replace(session, is_interrupted=session.is_interrupted and session.id in unfinished)
+        for session in recorded.sessions
+    )
+    return LeftOff(quit_at, tuple(session for session in sessions if session.outcome and still_holds(session)))
 
 
 def planned_interruptions(findings: Iterable[Finding], ended_day: LeftOff) -> frozenset[str]:

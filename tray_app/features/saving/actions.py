@@ -122,6 +122,14 @@ class SaveWork(Composite[Plan], frozen=True):
     def key(self) -> str:
         return f"session {self.options.session}"
 
+    def likely_repositories(self) -> Iterator[Plan]:
+        """Yields a plan for each repository that the session has written to, and for the one that it works in."""
+        facts = SessionFacts(self.options, self.dsh.fresh())
+        choices = Choices(self.choices, facts)
+        for work in attribution.attribute_work(facts).session_works:
+            if work.claimed or work.doubted or within(canonical(facts.cwd), work.unpushed_work.folder):
+                yield step(SaveRepository(facts, work, _branch_for(work, facts), choices))
+
     def plan(self) -> Plan:
         facts = SessionFacts(self.options, self.dsh.fresh())
         session = facts.session

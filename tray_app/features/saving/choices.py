@@ -43,6 +43,7 @@ class Choices:
         if has_paths and within(canonical(Path.cwd()), canonical(facts.root)):
             base = Path.cwd()
         self.pushes = choices.pushes
+        self.needs_remote = choices.needs_remote
         self.with_doubt = choices.with_doubt
         self.include = NamedPaths(choices.include, base)
         self.exclude = NamedPaths(choices.exclude, base)

@@ -143,7 +143,7 @@ class SaveRepository(Action[SavePlan], frozen=True):
     def _steps(self, offers: list[FileOffer], remote: str | None) -> Iterator[Plan]:
         """Yields the steps. The push comes first, so that a long list of files does not hide it."""
         keeps_all = self.choices.keep_local.covers(self.session_work.unpushed_work.whole_place)
-        if remote or (self.choices.pushes and not keeps_all):
+        if remote or (self.choices.pushes and self.choices.needs_remote and not keeps_all):
             yield self._push_step(remote)
         for offer in offers:
             yield file_step(offer, self.choices, has_remote=bool(remote))

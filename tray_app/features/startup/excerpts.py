@@ -8,22 +8,26 @@ from tray_app.dsh.profile.faults import Fault, StartTarget
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup.switching import Files
 from tray_app.model.secrets import mask_prose
-from tray_app.model.text import printable, shortened
+from tray_app.model.text import printable
 from tray_app.system.files import read_bytes
 
 _SHOWN_FILES = ("package.json", "cordis.patch.yml")
 _MAX_DIFF_LINES = 400
-_SECRET_VALUE = re.compile(r"((?:key|token|secret|pass|auth|credential|cookie)[\w\"'-]*\s*[:=]\s*)\S.*", re.IGNORECASE)
-_RANDOM_WORD = re.compile(r"(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]{20,}", re.ASCII)
-# A line without any of these is a part of a longer text, and the name of its setting is on another line.
-_HAS_STRUCTURE = re.compile(r"""^\s*($|#|[\[\]{}],?\s*$|-?\s*["']?[\w@/.-]+["']?\s*:(\s|$)|"[\w@/.-]+",?\s*$)""")
+_SETTING = re.compile(r"""(\s*-?\s*\{?["']?([\w@/.-]+)["']?\s*:)(\s.*|$)""")
+_HARMLESS_SETTINGS = ("id", "name", "disabled", "host", "port", "default", "selectedDefault")
+_WORD = re.compile(r"""[^\s,\[\]{}"']+""")
+# YAML's own signs, truth values, versions, and the names of DSH's packages and plugins.
+_HARMLESS_WORD = re.compile(r"[-#:|>]|true|false|null|[~^]?\d+\.\d+\.\d+[\w.-]{0,8}|(@[\w.-]+/)?dsh-[a-z-]+")
 
 
 def _masked(line: str) -> str:
-    line = line[:500]
-    if not _HAS_STRUCTURE.match(line):
-        return re.sub(r"\w{4,}", "***", printable(line))
-    return shortened(printable(_RANDOM_WORD.sub("***", _SECRET_VALUE.sub(r"\1***", mask_prose(line)))), 200)
+    """Shows the line's structure and the name of its setting. A value is only shown if it is known to be harmless."""
+    line = printable(line[:200].expandtabs(4))
+    setting = _SETTING.fullmatch(line)
+    key, name, value = setting.groups() if setting else ("", "", line)
+    if name in _HARMLESS_SETTINGS and len(value.split()) == 1:
+        return mask_prose(line)
+    return key + _WORD.sub(lambda word: word[0] if _HARMLESS_WORD.fullmatch(word[0]) else "***", value)
 
 
 def _lines(content: bytes | None) -> list[str]:
@@ -31,12 +35,12 @@ def _lines(content: bytes | None) -> list[str]:
 
 
 def faulty_line(fault: Fault) -> str:
-    """Returns the line that a fault points to, with its number. A parser often blames the end of the file."""
+    """Returns the line that a fault points to. A parser often blames the end of the file."""
     if fault.line is None or fault.file.name not in _SHOWN_FILES:
         return ""
     lines = _lines(attempt(lambda: read_bytes(fault.file), None))
     number = min(fault.line, len(lines))
-    return f"{number}: {_masked(lines[number - 1])}" if number else ""
+    return _masked(lines[number - 1]) if number else ""
 
 
 def _file_diff(name: str, old: bytes | None, new: bytes | None) -> Iterator[str]:

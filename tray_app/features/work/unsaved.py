@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import judge_in_bulk
 from tray_app.dsh.sessions import Session
-from tray_app.features.attribution import attribute_work, disk
+from tray_app.features.attribution import SessionWork, attribute_work, disk, has_lost_command
 from tray_app.features.saving import SaveWork
 from tray_app.model.details import UnsavedDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Unchecked, check_step
@@ -31,8 +31,8 @@ class UnsavedSummary(Struct, frozen=True):
 
     files: list[str]
     commit_ids: list[str]
-    commit_files: list[str]
     doubted: int
+    is_saved_locally: bool  # All of it is in a save, which is not pushed.
     cause: Message | None  # why some of its work could not be read
     repositories: list[Path]  # all that were looked at
 
@@ -41,25 +41,38 @@ def options_for(session: Session, dsh: DshFacts) -> SessionOptions:
     return SessionOptions(Path(dsh.moved.new_place(session.header.cwd or "")), session.log.id)
 
 
+def _is_saved_locally(work: SessionWork) -> bool:
+    """Whether a save has each of the files, and none has changed since. A commit's time is rounded down to a second."""
+    unpushed_work = work.unpushed_work
+    saves = [commit for commit in work.commits if commit.is_a_save]
+    saved_paths = {path for commit in saves for path in unpushed_work.paths_of(commit)}
+    saved_at = max((commit.made_at for commit in saves), default=0) + 1000
+    if any(commit.made_at > saved_at for commit in work.commits):
+        return False
+    if any(max(unpushed_work.times(change.path)) > saved_at for change in work.changes):
+        return False
+    return all(saved_paths.issuperset(unpushed_work.paths_of(item)) for item in work.claimed)
+
+
 def summarise(options: SessionOptions, dsh: DshFacts) -> UnsavedSummary:
-    attribution = judge_in_bulk(attribute_work, options, dsh)
+    attribution, is_command_lost = judge_in_bulk(
+        lambda facts: (attribute_work(facts), has_lost_command(facts)), options, dsh
+    )
     files: list[str] = []
     commit_ids: dict[str, None] = {}
-    commit_files: list[str] = []
     repositories = list(attribution.unreadable)
     for work in attribution.session_works:
         folder = work.unpushed_work.repository.dir
         repositories.append(folder)
         files += [str(folder / change.path) for change in work.changes]
         commit_ids |= dict.fromkeys(commit.id for commit in work.commits)
-        for commit in work.commits:
-            commit_files += [str(folder / path) for path in work.unpushed_work.paths_of(commit)]
+    doubted = sum(len(work.doubted) for work in attribution.session_works) + is_command_lost
     causes = [cause for _, cause in attribution.unchecked()]
     return UnsavedSummary(
         files=files,
         commit_ids=list(commit_ids),
-        commit_files=commit_files,
-        doubted=sum(len(work.doubted) for work in attribution.session_works),
+        doubted=doubted,
+        is_saved_locally=not doubted and all(map(_is_saved_locally, attribution.session_works)),
         cause=causes[0] if causes else None,
         repositories=repositories,
     )
@@ -79,6 +92,8 @@ def _finding(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> Findin
         plural("{n} change that may be its work", "{n} changes that may be its work", summary.doubted),
     )
     what = tuple(count for count in counts if count.count)
+    if summary.is_saved_locally:
+        what = (msg("saved, not pushed"),)
     finding = UNSAVED.found(
         session.id,
         NextStep(("closeout", "save", "--session", session.id, "--push"), SaveWork(dsh, options)),
@@ -89,7 +104,7 @@ def _finding(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> Findin
         workspace=options.cwd.name,
         what=what,
     )
-    return replace(finding, files=(*summary.files, *summary.commit_files))
+    return replace(finding, is_saved_locally=summary.is_saved_locally)
 
 
 def _details(session: Session, summary: UnsavedSummary, dsh: DshFacts) -> UnsavedDetails:
@@ -107,8 +122,9 @@ def unsaved_work(
     findings = []
     items = []
     for session, summary in zip(sessions, summaries, strict=True):
-        if summary.files or summary.commit_ids:
+        if summary.files or summary.commit_ids or summary.doubted:
             findings.append(_finding(session, summary, dsh))
+        if summary.files or summary.commit_ids:
             items.append(_details(session, summary, dsh))
         if summary.cause:
             step = check_step(session.id)

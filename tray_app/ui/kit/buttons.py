@@ -13,7 +13,6 @@ from tray_app.model.text import shortened
 from tray_app.ui.kit import theme
 from tray_app.ui.kit.text import without_mnemonic
 
-_CENTRED = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextHideMnemonic
 _RING = 2  # the room around a button for its focus ring
 
 
@@ -101,7 +100,7 @@ class Button(QPushButton):
             if _has_keyboard_focus(self):
                 theme.draw_focus(painter, self.rect())
             painter.setPen(ink)
-            painter.drawText(face, _CENTRED, self.text())
+            painter.drawText(face, Qt.AlignmentFlag.AlignCenter, without_mnemonic(self.text()))
 
 
 class MenuButton(Button):

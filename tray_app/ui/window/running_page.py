@@ -42,10 +42,13 @@ class RunningPageView(PageView):
     def display(self, state: State) -> None:
         service = self.context.service
         self.read(partial(service.running, state), self._display)
+        request = partial(self.context.performer.request, bar=self.bar)
         if state.hosts:
-            self._primary.offer(self.choice(service.end_day_in_tray(), tr("&End the day…")))
+            self._primary.offer(Choice(tr("&End the day…"), partial(request, service.end_day_in_tray)))
         else:
-            self._primary.offer(self.choice(service.start_dsh(), tr("&Start DSH…")) if state.can_start else None)
+            self._primary.offer(
+                Choice(tr("&Start DSH…"), partial(request, service.start_dsh)) if state.can_start else None
+            )
 
     def _line(self, running: RunningRow) -> Line:
         others = [choice for choice in map(self.choice, running.more) if choice]
