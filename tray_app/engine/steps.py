@@ -181,8 +181,6 @@ def _run_step(step_plan: Plan, progress: Progress) -> Result:
 
     def work() -> Result:
         progress.stop_if_cancelled()
-        if step_plan.is_planned_again:
-            return _run_if_unchanged(action, replace(step_plan, action=None), progress, action.run)
         return action.run(step_plan, progress)
 
     return _result_of(action, work)
@@ -207,15 +205,37 @@ def _report(result: Result, progress: Progress) -> None:
         progress.tell(result)
 
 
+def _check_again(step_plan: Plan) -> Result:
+    """Returns a refusal if the step would now do something that the user has not agreed to."""
+    action = step_plan.action
+    assert action
+    agreed = replace(step_plan, action=None)
+
+    def check() -> Result:
+        current = action.plan()
+        if current.needed_consent is Consent.NONE:
+            return NOTHING_TO_DO
+        return Result(Outcome.DONE, msg("Done.")) if agreed.covers(current) else changed(action, agreed)
+
+    return _result_of(action, check)
+
+
 def _run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
     results: list[Result] = []
     is_blocked = False
+    checked: dict[str, Result] = {}
     for step_plan in steps:
+        if step_plan.is_planned_again and not checked and not progress.cancel.is_set():
+            # They are checked together, since one of them may change what the next would plan.
+            checked = {later.id: _check_again(later) for later in steps if later.is_planned_again}
+        check = checked.get(step_plan.id)
         parts = (part for result in results for part in result.parts or [result])
         has_failure = not all(part.outcome.succeeded or part.was_foreseen for part in parts)
         if is_blocked or (step_plan.needs_all_earlier and has_failure):
             cause = Cancelled().cause if progress.cancel.is_set() else msg("not done, because an earlier step failed")
             result = Result(Outcome.REFUSED, cause, step_plan.action.target if step_plan.action else None)
+        elif check and (check == NOTHING_TO_DO or not check.outcome.succeeded):
+            result = check
         else:
             result = _run_step(step_plan, progress)
             is_blocked = step_plan.is_required and not result.outcome.succeeded

@@ -92,7 +92,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     selected: bool = True
     is_required: bool = False  # it cannot be deselected, and if it fails the later steps do not run
     is_preparation: bool = False  # it runs before the others, and the plan is checked again after it
-    is_planned_again: bool = False  # Earlier steps may take long, so it is checked again just before it runs.
+    is_planned_again: bool = False  # Earlier steps may take long, so it is checked again after those.
     needs_all_earlier: bool = False  # It only runs if every earlier step has succeeded.
     is_note: bool = False  # it changes nothing, and only says why a target is left alone
 

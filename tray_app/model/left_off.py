@@ -29,7 +29,7 @@ class LeftSession(Struct, frozen=True):
             parts.append(msg("saved and pushed") if self.is_pushed else msg("saved, not pushed"))
         if self.kept_files:
             only_one = msg("{name} stays on this computer", name=os.path.basename(self.kept_files[0]))
-            several = msg("{count} files stay on this computer", count=len(self.kept_files))
+            several = msg("some files stay on this computer")
             parts.append(only_one if len(self.kept_files) == 1 else several)
         if self.unsaved_files:
             parts.append(plural("{n} file is not saved", "{n} files are not saved", len(self.unsaved_files)))

@@ -23,16 +23,19 @@ def outline(plan: Plan) -> list[OutlineRow]:
     return rows
 
 
-def _rows(plan: Plan, depth: int) -> Iterator[OutlineRow]:
+def _rows(plan: Plan, depth: int, said: tuple[Message, ...] = ()) -> Iterator[OutlineRow]:
+    """`said` has the lines of the steps above, which are not repeated."""
     for line in plan.lines:
-        yield OutlineRow(depth, line)
+        if line not in said:
+            yield OutlineRow(depth, line)
+    said = (*said, *plan.lines)
     is_single = len(plan.steps) == 1 and plan.steps[0].selected and plan.steps[0].action is not None
     for step in plan.steps:
         if is_single and step.title == plan.title:
-            yield from _rows(step, depth)
+            yield from _rows(step, depth, said)
         else:
             yield OutlineRow(depth, step.title, None if step.is_note else step)
-            yield from _rows(step, depth + 1)
+            yield from _rows(step, depth + 1, said)
 
 
 def as_lines(plan: Plan) -> list[str]:

@@ -217,7 +217,7 @@ class SessionReport(Report, frozen=True, kw_only=True):
                 return msg("Archiving it would remove files."), msg("Save them before you archive or delete it.")
             case Standing.KEEP:
                 return msg("Some of its work exists only on this computer."), msg(
-                    "Save it before you delete this session."
+                    "Save and push it before you delete this session."
                 )
             case Standing.NEEDS_HANDOFF:
                 return msg("Its task may be unfinished."), msg("Write a handoff before you delete this session.")

@@ -150,15 +150,16 @@ def _row(findings: list[Finding], is_counted: bool, report: Report) -> TrayRow:
     )
 
 
-def _left_off_row(session: LeftSession) -> TrayRow:
+def _left_off_row(session: LeftSession, report: Report) -> TrayRow:
+    unpushed = (finding for finding in report.unsaved if _is_told_by(session, finding, report))
     page = SessionPage(session=session.id)
     saves = SavedPage(save=session.branch.partition("/")[2]) if session.branch else page
     return TrayRow(
         key=f"left off:{session.id}",
         section=Section.LEFT_OFF,
         title=verbatim(session.title or session.id),
-        notes=(msg("{workspace} · {note}", workspace=Path(session.cwd).name, note=session.outcome),),
-        findings=(),
+        notes=(verbatim(" · ".join([Path(session.cwd).name, *map(str, session.outcome)])),),
+        findings=tuple(unpushed),
         step=NextStep((), page if session.is_interrupted or session.unsaved_files else saves),
         icon="session" if session.is_interrupted else "branch",
         tone=Tone.ACTIVE if session.is_interrupted else Tone.GOOD,
@@ -188,7 +189,7 @@ def before_quit(report: Report, left_off: LeftOff) -> list[TrayRow]:
         grouped.setdefault(finding.thing, []).append(finding)
     counted = {finding.thing for finding in report.needing_attention()}
     rows = [_row(findings, thing in counted, report) for thing, findings in grouped.items()]
-    rows += map(_left_off_row, left_off.sessions)
+    rows += (_left_off_row(session, report) for session in left_off.sessions)
     return sorted(rows, key=lambda row: row.section.value)
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from tray_app.model.actions import Action, AnyAction
+from tray_app.model.actions import Action, AnyAction, Tone
 from tray_app.model.findings import Finding, NextStep, bulk_actions
 from tray_app.model.findings import Group as FindingGroup
 from tray_app.model.pages import HandoffForm, OpenPath, SessionPage
@@ -45,9 +45,9 @@ def _set_dismissed(thing: TrayRow, context: WindowContext) -> None:
 def _menu(thing: TrayRow, context: WindowContext, follow: Follow) -> Iterator[Choice]:
     if not thing.findings:
         return
-    first, *others = thing.findings
-    for finding in others[:_MAX_MENU_STEPS]:
-        if finding.next and finding.next != first.next:
+    first = thing.findings[0]
+    for finding in thing.findings[:_MAX_MENU_STEPS]:
+        if finding.next and finding.next != thing.step:
             choice = step_choice(finding.next, follow)
             yield choice._replace(text=f"{choice.text} · {_name_of(finding)}") if finding.label else choice
     for action in first.more:
@@ -65,6 +65,8 @@ def _line(thing: TrayRow, context: WindowContext, follow: Follow) -> Line:
     notes = [str(note) for note in thing.notes]
     if thing.is_seen:
         notes.append(tr("Ignored until it changes"))
+    can_be_ignored = thing.is_seen is not None and thing.tone is not Tone.ACTIVE
+    is_unpushed = thing.section is Section.LEFT_OFF and bool(thing.findings)
     return Line(
         key=thing.key,
         title=str(thing.title),
@@ -74,9 +76,7 @@ def _line(thing: TrayRow, context: WindowContext, follow: Follow) -> Line:
         has_name=thing.has_name,
         button=step_choice(thing.step, follow) if thing.step else None,
         menu=tuple(_menu(thing, context, follow)),
-        has_menu_button=thing.is_counted
-        or thing.is_seen
-        or (thing.section is Section.FAULT and thing.is_seen is False),
+        has_menu_button=can_be_ignored or is_unpushed,
     )
 
 

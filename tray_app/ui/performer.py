@@ -6,8 +6,8 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 
-from tray_app.model.actions import AnyAction, Outcome, Plan, Progress, Result
-from tray_app.model.text import Message, tr
+from tray_app.model.actions import AnyAction, Outcome, Plan, Progress, Result, done
+from tray_app.model.text import Message, msg, tr
 from tray_app.service import TrayService
 from tray_app.ui.kit.windows import present
 from tray_app.ui.outcome_bar import OutcomeBar
@@ -122,9 +122,10 @@ class _Attempt:
         self._is_unasked = is_unasked
         self._agreed = agreed
         self._then = then
+        self._heading = ""
         self._progress = Progress(
-            say=lambda step: on_ui_thread(lambda: bar.say(step), bar),
-            tell=lambda part: on_ui_thread(lambda: performer.outcomes.add(part, bar), bar),
+            say=lambda step: on_ui_thread(lambda: bar.say(f"{self._heading}{step}"), bar),
+            tell=lambda part: on_ui_thread(lambda: self._show_part(part), bar),
             alert=lambda text: on_ui_thread(lambda: performer.notify([str(text)])),
             set_waiting=lambda waits: on_ui_thread(lambda: performer.set_waiting(action.key, self._progress, waits)),
         )
@@ -139,12 +140,18 @@ class _Attempt:
         in_background(self._action.plan, self._on_plan, refused)
 
     def run(self, plan: Plan, is_fresh: bool) -> None:
-        def done(result: Result) -> None:
+        def finished(result: Result) -> None:
             on_ui_thread(lambda: self._on_result(result))
 
+        self._heading = f"{plan.title}\n" if plan.steps else ""
         self._mark_busy()
         self._agreed()
-        self._performer.service.begin(self._action, plan, self._progress, done, is_fresh=is_fresh)
+        self._performer.service.begin(self._action, plan, self._progress, finished, is_fresh=is_fresh)
+
+    def _show_part(self, part: Result) -> None:
+        is_cancelled = self._progress.cancel.is_set() and part.outcome is Outcome.REFUSED
+        if not is_cancelled:
+            self._performer.outcomes.add(part, self._bar)
 
     def _mark_busy(self) -> None:
         self._performer.under_way = self._performer.under_way | {self._action.key}
@@ -183,6 +190,8 @@ class _Attempt:
     def _on_result(self, result: Result) -> None:
         if not result.parts:  # Parts have already been shown, one by one.
             self._performer.outcomes.add(result, self._bar)
+        elif self._progress.cancel.is_set() and not result.outcome.succeeded:
+            self._performer.outcomes.add(done(msg("Cancelled. The remaining steps did not run.")), self._bar)
         if len(result.parts) > _MAX_SUCCESSES and result.outcome.succeeded:  # The rows tell the rest.
             self._bar.drop_plain_successes()
             self._bar.tell(tr("All {count} steps are done.", count=len(result.parts)))

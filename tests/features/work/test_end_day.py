@@ -57,6 +57,19 @@ def test_a_command_in_an_unknown_folder_is_not_called_saved(home, workspace):
     assert headline() == "Nothing needs you"
 
 
+def test_a_file_outside_git_is_named_in_the_plan_and_afterwards(home, workspace, closeout):
+    Log(home, workspace).write(workspace / "notes.md").end()
+    assert "notes.md" in "".join(closeout("end-day", "--dry-run")["plan"])
+    closeout("end-day", "--yes")
+    [session] = left_off(DshFacts()).sessions
+    assert list(map(str, session.outcome)) == ["notes.md stays on this computer"]
+
+
+def test_a_second_run_has_nothing_to_do(written, closeout):
+    closeout("end-day", "--yes")
+    assert closeout("end-day", "--dry-run")["steps"] == []
+
+
 def test_two_sessions_that_wrote_one_file_are_both_saved(written, home, workspace, closeout):
     Log(home, workspace).write(workspace / "new.txt").end()
     assert closeout("end-day", "--yes").code == 0

@@ -10,12 +10,13 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import attempt
-from tray_app.engine.steps import Composite, step
+from tray_app.engine.steps import NOTHING_TO_DO, Composite, step
 from tray_app.features import handoffs, hosts, saving, sessions, startup, work
 from tray_app.features.quit import left_off
 from tray_app.features.quit.actions import QuitKnowingly
 from tray_app.features.quit.report import CHECKS, unsaved_work
-from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
+from tray_app.features.quit.seen import Seen
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.findings import Finding, Group, Topic, Weight, bulk_actions
 from tray_app.model.left_off import LeftOff, LeftSession
 from tray_app.model.options import DocumentOptions, SaveChoices
@@ -23,6 +24,7 @@ from tray_app.model.problems import Refused
 from tray_app.model.state import END_DAY_KEY
 from tray_app.model.text import Message, msg
 
+_DAY = 86_400_000  # milliseconds
 _FIRST = msg("First")
 _SAVE = msg("Save work")
 _THEN = msg("Then")
@@ -34,6 +36,14 @@ def _under(heading: Message, plan: Plan) -> Plan:
 
 def _running_turns(dsh: DshFacts) -> list[Session]:
     return [session for session in dsh.sessions.sessions if not session.header.is_child and dsh.is_running(session)]
+
+
+def _files_outside_git(dsh: DshFacts) -> Iterator[tuple[Session, Finding]]:
+    """Yields the sessions of the last day that wrote files which no save can hold."""
+    for session in dsh.sessions.sessions:
+        if session.summary.calls and not session.header.is_child and time.time() * 1000 - session.log.written_at < _DAY:
+            findings = work.OUTSIDE_GIT_CHECK.run(SessionFacts(work.options_for(session, dsh), dsh))
+            yield from ((session, finding) for finding in findings if finding.group is not Group.SKIPPED)
 
 
 class QuitForTheDay(Action[Plan], frozen=True):
@@ -124,7 +134,7 @@ def _with_saves(left: LeftSession, parts: list[Result]) -> LeftSession:
         left,
         branch=saves[0].branch if saves else None,
         is_pushed=all(save.pushed for save in saves),
-        kept_files=tuple(str(path) for part in decided for path in part.kept),
+        kept_files=tuple(str(path) for part in decided for path in part.kept) or left.kept_files,
         unsaved_files=tuple(str(path) for part in decided for path in part.left_out),
     )
 
@@ -156,7 +166,7 @@ class EndDay(Composite[Plan], frozen=True):
 
     def _save_steps(self, dsh: DshFacts, busy: set[str | None]) -> Iterator[Plan]:
         unsaved = unsaved_work(dsh).findings
-        owners = {finding.owner for finding in unsaved}
+        owners = {finding.owner for finding in unsaved if not finding.is_saved_locally or self.pushes is not False}
         for session in sorted(dsh.sessions.sessions, key=lambda session: session.id in busy):
             save = saving.SaveWork(
                 self.dsh, work.options_for(session, dsh), SaveChoices(self.pushes, needs_remote=False)
@@ -165,14 +175,21 @@ class EndDay(Composite[Plan], frozen=True):
                 yield _under(_SAVE, step(saving.SaveWhenDone(save, session.name)))
             elif session.id in owners:
                 yield _under(_SAVE, replace(step(save), is_planned_again=True))
+        for session, finding in _files_outside_git(dsh):
+            title = msg("{session}: {what}. It cannot be saved, and stays on this computer.")
+            note = Plan(title=title.filled(session=session.name, what=finding.text), lines=finding.details)
+            yield _under(_SAVE, replace(note, id=f"outside git {session.id}", consent=Consent.NONE, is_note=True))
         for finding in unsaved:
             if finding.group is Group.SKIPPED:
                 yield _under(_SAVE, Plan(id=finding.key, title=finding.text, consent=Consent.NONE, is_note=True))
 
     def _stop_steps(self, findings: tuple[Finding, ...]) -> Iterator[Plan]:
-        for action in bulk_actions(findings):
-            stop = step(action)
-            yield _under(_THEN, replace(stop, selected=stop.consent < Consent.OVERRIDE or self.may_kill))
+        ignored = Seen().dismissed
+        for finding in findings:
+            for action in bulk_actions([finding]):
+                stop = step(action)
+                is_allowed = stop.consent < Consent.OVERRIDE or self.may_kill
+                yield _under(_THEN, replace(stop, selected=is_allowed and finding.signature not in ignored))
 
     def _quit_step(self, findings: tuple[Finding, ...]) -> Plan:
         blockers = tuple(finding for finding in findings if finding.group is Group.MUST)
@@ -195,11 +212,9 @@ class EndDay(Composite[Plan], frozen=True):
         steps += self._stop_steps(findings)
         if dsh.hosts:
             steps.append(self._quit_step(findings))
-        lines = [
-            msg("Only the ticked steps run. If one fails, DSH keeps running.")
-            if steps
-            else msg("There is nothing to do.")
-        ]
+        lines = [msg("Only the ticked steps run.") if steps else NOTHING_TO_DO.detail]
+        if dsh.hosts:
+            lines = [msg("Only the ticked steps run. If one fails, DSH keeps running.")]
         if saves:
             lines.append(saving.CHECKOUT_STAYS)
         lines += [
@@ -223,6 +238,10 @@ class EndDay(Composite[Plan], frozen=True):
             ]
             if parts:
                 known[session.id] = _with_saves(known.get(session.id) or _left_session(session), list(parts))
+        for session, finding in _files_outside_git(dsh):
+            left = known.get(session.id) or _left_session(session)
+            kept = dict.fromkeys([*left.kept_files, *map(str, finding.details)])
+            known[session.id] = replace(left, kept_files=tuple(kept))
         left_off.save(replace(recorded, sessions=tuple(session for session in known.values() if session.outcome)))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
@@ -234,4 +253,8 @@ class EndDay(Composite[Plan], frozen=True):
             steps.append(item)
         result = super().run(replace(plan, steps=tuple(steps)), progress)
         attempt(lambda: self._note_saves(result), None)
+        if any(isinstance(item.action, QuitForTheDay) and not item.selected for item in plan.steps):
+            reminder = done(msg("DSH is still running."), [msg("The step that quits it was not selected.")])
+            progress.tell(reminder)
+            return replace(result, parts=(*result.parts, reminder))
         return result

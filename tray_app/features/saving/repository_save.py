@@ -167,7 +167,9 @@ class SaveRepository(Action[SavePlan], frozen=True):
             )
         if ancestry.tip and ancestry.is_tip_at_risk and ancestry.remote:
             spare = side_branch.spare_branch(self.branch, ancestry.tip)
-            yield msg("If the earlier save holds something that is left out, it stays here as {branch}.", branch=spare)
+            yield msg(
+                "If you untick a file of the earlier save, that save is kept on the branch {branch}.", branch=spare
+            )
 
     def plan(self) -> SavePlan:
         unpushed_work = self.session_work.unpushed_work
@@ -217,7 +219,7 @@ class SaveRepository(Action[SavePlan], frozen=True):
             (msg("Kept on this computer only: {files}"), kept),
             (msg("Not this session's: {files}"), disowned),
             (
-                msg("Left out, and still not saved: {files}. Select them, or use --include or --keep-local."),
+                msg("Left out, and still not saved: {files}. Save them later, or keep them on this computer only."),
                 at_risk,
             ),
         )

@@ -13,7 +13,7 @@ from tray_app.dsh.crashes import Crash, crashes_in
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import DESKTOP_PROFILE
 from tray_app.dsh.profile.examination import Examination
-from tray_app.dsh.profile.faults import StartTarget
+from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup.history import UP_FOR
 from tray_app.model.problems import Unreadable
@@ -30,6 +30,7 @@ class _Record(Struct, frozen=True):
     failed_at: float = 0  # when a start by Closeout last failed
     started_at: float = 0  # when the last host began that stayed up
     seen_up_at: float = 0
+    explained_failure_at: float = 0  # The files showed the cause of this failure, so they can also confirm its fix.
     has_ended_in_app: bool = False  # The desktop app lost its host, and none has stayed up since.
 
 
@@ -130,7 +131,11 @@ def real_starts(examination: Examination, hosts: list[Host], has_crashed_app: bo
         # A folder's time shows that a file in it was removed, such as a lock.
         changed_at = max(examination.changed_at, modified_at(target.dir), modified_at(target.home))
         is_outdated = max(changed_at, _last_attempt_at(target)) > failed_at  # A later start may have worked.
-        return RealStarts(failed_before_change_at=failed_at) if is_outdated else RealStarts(failed_at)
+        if not is_outdated:
+            if examination.outcome >= StartOutcome.NO_TOOLS and record.explained_failure_at != failed_at:
+                _save(target, replace(record, explained_failure_at=failed_at))
+            return RealStarts(failed_at)
+        return RealStarts(failed_before_change_at=None if failed_at == record.explained_failure_at else failed_at)
     has_crashed_since = bool(crash and crash.at - _RIGHT_AFTER < examination.changed_at < crash.at)
     return RealStarts(
         has_ended_in_app=record.has_ended_in_app and not start_times,

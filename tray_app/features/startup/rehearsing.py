@@ -133,7 +133,7 @@ def explain_failed_start(target: StartTarget, progress: Progress) -> Message:
     except Refused:
         failures = ()
     cause = explain_failure(failures[0]) if failures else msg("A test start did not show the cause.")
-    return msg("DSH exited during startup. {cause}", cause=cause)
+    return msg("the start failed. {cause}", cause=cause)
 
 
 class OfferRehearsal(Composite[Plan], frozen=True):
