@@ -113,6 +113,7 @@ class _GroupView(QWidget):
             if self._card.rows.indexOf(self.rows[key]) != position:
                 self._card.rows.insertWidget(position, self.rows[key])
             self.rows[key].display(line, self._activity)
+            self.rows[key].show()
         self.rows = {key: self.rows[key] for key in shown}
         return len(new_keys) - len(postponed)
 
@@ -183,6 +184,7 @@ class RowList(Scroller):
             room -= view.display(group, room)
         order = self._in_tab_order()
         if order != previous_order:
+            self.settle()
             for earlier, later in itertools.pairwise(order):
                 self.setTabOrder(earlier, later)
         if any(view.has_rows_to_come for view in self._views.values()):

@@ -5,6 +5,7 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QScrollArea, QVBoxLayout, QWidget
 
 MARGIN = 16
+_LAYOUT_DEPTH = 5  # row, card, group, body and scroll area
 _open_windows: set[QWidget] = set()
 
 
@@ -53,10 +54,14 @@ class Scroller(QScrollArea):
     def _leave_room_for_scroll_bar(self, _: int, overflow: int) -> None:
         self.column.setContentsMargins(0, 0, 6 if overflow else 0, 0)
 
-    def wanted_height(self, width: int) -> int:
-        # Widgets that were just added only count once their layout requests have been handled.
+    def settle(self) -> None:
+        """Lays out new widgets at once. Qt does that level by level, and would paint squeezed rows in between."""
         self._outer.invalidate()
-        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        for _ in range(_LAYOUT_DEPTH):
+            QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+
+    def wanted_height(self, width: int) -> int:
+        self.settle()
         return self.body.heightForWidth(width) if self.body.hasHeightForWidth() else self.body.sizeHint().height()
 
 
