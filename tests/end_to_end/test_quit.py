@@ -81,7 +81,7 @@ def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(any_release, des
     host = web(any_release)
     screen.start_tray()
     host.turn(Reply("Done."))
-    until(lambda: {"session-recent", "host-memory"} <= set(screen.screen["findings"]))
+    until(lambda: {"session-finished", "host-memory"} <= set(screen.screen["findings"]))
     host.ctrl_c()
     assert host.process.wait(15) == 130
     until(lambda: screen.screen["badge"] == ["dimmed", 0])

@@ -157,6 +157,23 @@ def test_the_last_releases_bin_records_and_settings_open_whole(home, workspace, 
     assert (stored.settings.language, stored.settings.meant_to_stay, stored.ignored) == ("zh", ("ws:3000",), [])
 
 
+def test_the_last_releases_save_and_companion_still_work(home, workspace, tmp_path, closeout, web):
+    old = installed(LAST_RELEASE, tmp_path)
+    repos.git(repos.make(workspace), "config", "user.name", "Test")
+    repos.git(workspace, "config", "user.email", "test@example.invalid")
+    log = Log(home, workspace).write(workspace / "new.txt").end()
+    assert old("save", "--session", log.id, "--cwd", workspace, "--push", "--yes").returncode == 0
+    assert old("companion", "install").returncode == 0
+    (workspace / "new.txt").unlink()
+
+    [save] = closeout("saved")["saved"]
+    assert closeout("saved", "bring-back", save["id"], "--yes").code == 0
+    assert (workspace / "new.txt").exists()
+    web()
+    assert {"host-memory", "companion-outdated"} <= set(closeout("app").ids())
+    assert closeout("companion", "install")["current"]
+
+
 def refusal_of(name, flag):
     """Only the parsing is run, since the flag may be one that acts."""
     parser = Parser()

@@ -159,7 +159,7 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
         pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
     released = tmp_path / "released"
     run("git", "clone", ROOT, released)
-    run("git", "checkout", "0046959", cwd=released)
+    run("git", "checkout", "adbc790", cwd=released)
     run(
         sys.executable,
         "-m",
@@ -217,10 +217,12 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
     until(lambda: "#F5A623" in screen.icon_colours(), 90)  # the installer starts it again
     assert 'closeout-tray.exe" --login' in registry(run_key)
     assert list(installed.rglob("Closeout-LICENSE.txt"))
+    companion = json.loads(wine(installed / "closeout.exe", "companion", "status", "--json"))
+    assert (companion["installed"], companion["current"]) == (True, False)
     assert "notifications: False" in wine(installed / "closeout.exe", "diagnose")
     answer = json.loads(wine(installed / "closeout.exe", "app", "--json", "--zh"))
     assert answer["sessions"]["open"] == 1
-    assert "没收口" in answer["glance"][0]["text"]
+    assert "未完成" in answer["glance"][0]["text"]
     assert answer["complete"]
     assert len(str(Log(home, "C:\\" + "项目" * 20, "很长的路径").end().path)) >= 300
     assert "很长的路径" in wine(installed / "closeout.exe", "sessions", "--zh")

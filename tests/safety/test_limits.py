@@ -187,14 +187,14 @@ def silent_companion(world):
     return world.check_app()
 
 
-@past("what a rehearsal copies of DSH's home", "too large to copy whole")
+@past("what a test start copies of DSH's home", "too large to copy whole")
 def large_home(world):
     with (world.home / "large.bin").open("wb") as file:
         file.truncate(256 * MB + 1)
     return world.closeout("profile", "rehearse", "--dsh", places.dsh())
 
 
-@past("what DSH prints in a rehearsal", "printed more than the limit")
+@past("what DSH prints in a test start", "printed more than the limit")
 def much_output(world):
     world.profile.install(body="console.log('x'.repeat(5 << 20))")
     answer = world.closeout("profile", "rehearse", "--dsh", places.dsh())
