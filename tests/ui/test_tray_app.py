@@ -14,6 +14,8 @@ from tests.support import places, profile_states
 from tests.support.logs import Log
 from tray_app.engine import settings
 from tray_app.features import sessions
+from tray_app.features.quit import left_off
+from tray_app.model.left_off import LeftOff
 from tray_app.model.pages import RunningPage, SettingsPage
 from tray_app.model.state import Badge
 from tray_app.system import folders
@@ -259,6 +261,15 @@ def test_a_failed_stop_says_so_in_its_row_and_a_success_does_not_stay(tray, bsk,
     tray.popup.bar.tell("It worked.")
     tray.wait(lambda: "It worked." not in tray.popup.bar.lines)
     assert tray.popup.bar.lines == [failure]
+
+
+@pytest.mark.parametrize(("count", "headline"), [(20, "Everything is saved"), (21, "Your recent work is saved")])
+def test_older_sessions_that_were_not_read_are_not_called_saved(count, headline, tray, home):
+    for _ in range(count):
+        Log(home, minutes_ago=100).end()
+    left_off.save(LeftOff(quit_at=time.time() * 1000))
+    tray.show_popup()
+    tray.wait(lambda: tray.popup.header.title.text() == headline)
 
 
 def test_a_broken_start_shows_the_faulty_line_and_offers_safe_mode(tray, home):

@@ -1,6 +1,7 @@
 """Stores where the user left off, so that the popup can show it the next morning, also after a reboot."""
 
 import contextlib
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,8 +9,10 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.last_runs import last_runs
+from tray_app.dsh.sessions import Session
 from tray_app.engine import stored
 from tray_app.engine.facts import Files, fact
+from tray_app.features import saving
 from tray_app.model.findings import Finding, Topic
 from tray_app.model.left_off import LeftOff, LeftSession
 from tray_app.system import folders
@@ -63,3 +66,43 @@ def planned_interruptions(findings: Iterable[Finding], ended_day: LeftOff) -> fr
     return frozenset(
         finding.signature for finding in findings if finding.kind.topic is Topic.CUT and finding.owner in sessions
     )
+
+
+def _left_session(session: Session, recorded: LeftOff) -> LeftSession:
+    """Returns what is recorded of this session, or else a new record."""
+    known = next((left for left in recorded.sessions if left.id == session.id), None)
+    return known or LeftSession(session.id, session.summary.title, session.header.cwd or "", time.time() * 1000)
+
+
+def note_quit(interrupted: list[Session], dsh: DshFacts) -> None:
+    now = time.time() * 1000
+    recorded = left_off(dsh)
+    sessions = {session.id: session for session in recorded.sessions}
+    for session in interrupted:
+        sessions[session.id] = replace(_left_session(session, recorded), is_interrupted=True, at=now)
+    save(LeftOff(now, tuple(sessions.values())))
+
+
+def _with_saves(left: LeftSession, results: "list[saving.SaveResult]") -> LeftSession:
+    saves = [result.details for result in results if isinstance(result.details, saving.Saved)]
+    return replace(
+        left,
+        branch=saves[0].branch if saves else None,
+        is_pushed=all(save.pushed for save in saves),
+        kept_files=tuple(str(path) for result in results for path in result.kept) or left.kept_files,
+        unsaved_files=tuple(str(path) for result in results for path in result.left_out),
+    )
+
+
+def note_saves(results: "list[saving.SaveResult]", outside_git: dict[str, tuple[str, ...]], dsh: DshFacts) -> None:
+    """Records what was saved and left out. `outside_git` has the files that no save can hold, by session."""
+    recorded = left_off(dsh)
+    sessions = {session.id: session for session in recorded.sessions}
+    for session in dsh.sessions.sessions:
+        left = _left_session(session, recorded)
+        own_results = [result for result in results if result.session == session.id]
+        if own_results:
+            left = _with_saves(left, own_results)
+        kept = dict.fromkeys([*left.kept_files, *outside_git.get(session.id, ())])
+        sessions[session.id] = replace(left, kept_files=tuple(kept))
+    save(replace(recorded, sessions=tuple(session for session in sessions.values() if session.outcome)))

@@ -150,9 +150,11 @@ class Watch:
         dsh = self.dsh.fresh()
         self._unsaved_cache = self._unsaved_cache or work.UnsavedCache()
         findings = unsaved_work(dsh, self._unsaved_cache).findings
+        has_older = len(dsh.listing.logs) > len(dsh.sessions.sessions)
         dsh.release()
         with self._publishing:
-            self._publish(report=replace(self._state.report, unsaved=findings), has_read_unsaved=True)
+            report = replace(self._state.report, unsaved=findings)
+            self._publish(report=report, has_read_unsaved=True, has_older_sessions=has_older)
 
     def _read_menu(self) -> None:
         """Publishes the recent workspaces, and forgets the records of sessions that have been deleted."""
