@@ -30,7 +30,7 @@ def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspa
     with namespace.hanging(workspace):
         answer = closeout("--session", log.id, "--cwd-from-session")
         assert not answer["complete"]
-        assert "check failed" in answer["verdictText"]
+        assert "checks failed" in answer["verdictText"]
         assert "no answer" in answer.one("repositories-unchecked")["text"]
         assert not closeout("--cwd", workspace)["complete"]
         assert closeout("app")["complete"]

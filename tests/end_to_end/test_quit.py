@@ -253,7 +253,7 @@ def test_archiving_a_session_with_a_must_is_told_once_or_held(guarded, desktop, 
     host = web(rows=[{"insert": [{"id": "archiver", "name": str(tmp_path / "archiver.mjs")}]}])
     screen.start_tray()
     session = host.turn(call("write", file_path="tmp/probe.py", content="1"), Reply("Done."))
-    until(lambda: "session-recent" in screen.screen["findings"])
+    until(lambda: "session-finished" in screen.screen["findings"])
     (tmp_path / "archive").write_text(session)
     (tmp_path / "archive").rename(workspace / "archive")
     assert until(lambda: (workspace / "archived").exists() and (workspace / "archived").read_text()) == (

@@ -157,7 +157,7 @@ def test_a_restore_says_what_changed_and_what_it_cannot_bring_back(home, profile
     (case.modules / "dsh-demo").rename(home / "gone")
     changes = "\n".join(profile("restore", case, "--yes")["changes"])
     assert "dsh-demo was removed" in changes
-    assert "cannot bring back dsh-demo. Afterwards, run: dsh plugin --profile web install" in changes
+    assert "cannot restore dsh-demo. Afterwards, run: dsh plugin --profile web install" in changes
 
 
 def test_a_hang_is_a_failure_with_its_culprit(home, profile, monkeypatch, tmp_path):
@@ -178,7 +178,7 @@ def test_a_cancelled_or_killed_rehearsal_leaves_nothing(how, home, spawn, tmp_pa
         if process["pid"] in {child.pid for child in psutil.Process(command.pid).children()}
     ]
     command.send_signal(getattr(signal, how))
-    assert (b"Not rehearsed: it was cancelled" in command.communicate(timeout=30)[0]) == (how == "SIGINT")
+    assert (b"No test start was possible: it was cancelled" in command.communicate(timeout=30)[0]) == (how == "SIGINT")
     if how == "SIGKILL":
         until(lambda: len(traces(tmp_path)) == 1)  # DSH ends itself, and the folder goes with the next rehearsal
         throw_away.sweep()

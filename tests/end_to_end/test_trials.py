@@ -149,7 +149,7 @@ def test_a_kept_plugin_starts_with_the_real_profile_and_others_share_the_trial(
     ("name", "reason"),
     [
         ("dsh-shadow", "a second copy of @deepseek-ai/dsh-tools"),
-        ("dsh-throws", "did not start"),
+        ("dsh-throws", "fails to load"),
         ("greets-nobody", "not a DSH bundle"),
         ("dsh-unknown", "no package"),
     ],

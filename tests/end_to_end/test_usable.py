@@ -155,7 +155,7 @@ def test_safe_mode_starts_when_the_homes_default_preset_is_gone(home, dsh, close
 
 def test_a_part_of_dsh_itself_cannot_be_disabled(home, closeout):
     profile_states.build("stock", home)
-    assert "part of DSH itself" in closeout("plugin", "disable", profile_states.BASE, "--yes")["error"]
+    assert "part of DSH itself" in closeout("plugin", "disable", profile_states.BASE, "--yes")["results"][0]["text"]
 
 
 def test_a_crash_at_start_outranks_the_files_until_something_changes(home, dsh, closeout):
