@@ -14,7 +14,8 @@ from msgspec import Struct, field
 from tray_app.dsh.events import dig, without_lone_surrogates
 from tray_app.dsh.soundness import Flaw
 
-_IN_A_STEP = {"system/message", "developer/message", "assistant/attempt", "assistant/message", "tool/call"}
+_STARTED = -1
+_IN_A_STEP = {"system/message", "developer/message", "assistant/attempt"}
 _IN_A_TURN = {"request/header", "request/context", "tool/ptc-dispatch-start", "tool/ptc-dispatch"}
 # Most rows say all that matters here in their first hundred bytes. Matching those is much faster than decoding a row.
 _ROW_START = re.compile(
@@ -67,10 +68,11 @@ _decode_row = msgspec.json.Decoder(_Row).decode
 
 def _decode(line: bytes) -> _Row | None:
     """Returns None for an event of another shape, such as a plugin's. Lines that are no JSON are reported elsewhere."""
-    with contextlib.suppress(ValueError, RecursionError):
+    try:
         return _decode_row(line)
-    with contextlib.suppress(ValueError, RecursionError):
-        return _decode_row(without_lone_surrogates(line))
+    except (ValueError, RecursionError):
+        with contextlib.suppress(ValueError, RecursionError):
+            return _decode_row(without_lone_surrogates(line))
     return None
 
 
@@ -87,8 +89,7 @@ class Relations(Struct):
     turn: int | None = None  # the open turn
     step: int | None = None  # the open step
     next_step: int = 1
-    calls: dict[str, bool] = {}  # the announced calls without a result, and whether each has started
-    announced: dict[str, int] = {}  # the checksums of the calls that have not started yet
+    calls: dict[str, int] = {}  # the announced calls without a result, each with its checksum or with _STARTED
     nested_calls: set[str] = set()
     commands: set[str] = set()
     prompts: set[int] = set()  # the sequence numbers of the user's own messages
@@ -106,7 +107,13 @@ class Relations(Struct):
             if start and (start.lastindex is None or self._take_usual(*start.groups())):
                 continue
             row = _decode(line)
-            if row:
+            if row is None:
+                continue
+            if row.type == "assistant/message":  # These two come in every step, so they are tested first.
+                self._take_reply(row.data)
+            elif row.type == "tool/call":
+                self._take_call(row.data)
+            else:
                 self._take_row(row)
 
     def _take_usual(self, kind: bytes, turn: bytes, step: bytes, call_id: bytes | None) -> bool:
@@ -124,7 +131,7 @@ class Relations(Struct):
             self._end_step()
             return True
         name = (call_id or b"").decode()
-        if self.calls.get(name):
+        if self.calls.get(name) == _STARTED:
             del self.calls[name]
             return True
         return False
@@ -141,12 +148,11 @@ class Relations(Struct):
         if self.calls:
             self.flaws.add(Flaw.CALL_WITHOUT_RESULT)
             self.calls = {}
-        self.announced = {}
         self.step = None
         self.next_step += 1
 
     def _is_in_open_step(self, data: _Data) -> bool:
-        return self.step is not None and (data.turn, data.step) == (self.turn, self.step)
+        return self.step is not None and data.step == self.step and data.turn == self.turn
 
     def _take_row(self, row: _Row) -> None:
         if row.type in _IN_A_STEP:
@@ -156,7 +162,7 @@ class Relations(Struct):
         family = row.type.partition("/")[0]
         if family in ("turn", "step"):
             self._take_boundary(row)
-        elif family in ("assistant", "tool"):
+        elif family == "tool":
             self._take_tool_event(row)
         else:
             self._take_other(row)
@@ -184,24 +190,27 @@ class Relations(Struct):
             self._require(self._is_in_open_step(data))
             self._end_step()
 
+    def _take_reply(self, data: _Data) -> None:
+        self._require(self._is_in_open_step(data))
+        for block in data.message.content if data.message else ():
+            if block.type == "tool-call":
+                call_id = str(block.id)
+                self._require(call_id not in self.calls)
+                self.calls[call_id] = _checksum(block)
+
+    def _take_call(self, data: _Data) -> None:
+        call_id = str(data.call_id)
+        self._require(self._is_in_open_step(data) and self.calls.get(call_id) == _checksum(data))
+        self.calls[call_id] = _STARTED
+
     def _take_tool_event(self, row: _Row) -> None:
         data = row.data
         message = data.message or _Message()
-        if row.type == "assistant/message":
-            for block in message.content:
-                if block.type == "tool-call":
-                    self._require(str(block.id) not in self.calls)
-                    self.calls[str(block.id)] = False
-                    self.announced[str(block.id)] = _checksum(block)
-        elif row.type == "tool/call":
-            self._require(self.calls.get(str(data.call_id)) is False)
-            self._require(self.announced.pop(str(data.call_id), None) == _checksum(data))
-            self.calls[str(data.call_id)] = True
-        elif row.type == "tool/result" and row.surface_op == "append":  # Any other one replaces an earlier result.
+        if row.type == "tool/result" and row.surface_op == "append":  # Any other one replaces an earlier result.
             call_id = str(message.source.call_id if message.source else None)
-            has_started = self.calls.pop(call_id, None)
-            self._require(has_started is not None, Flaw.RESULT_WITHOUT_CALL)
-            self._require(has_started is not False or dig(data.error, "code") == "TOOL_NOT_STARTED")
+            state = self.calls.pop(call_id, None)
+            self._require(state is not None, Flaw.RESULT_WITHOUT_CALL)
+            self._require(state in (None, _STARTED) or dig(data.error, "code") == "TOOL_NOT_STARTED")
         elif row.type == "tool/ptc-dispatch-start":
             self.nested_calls.add(str(data.sub_call_id))
         elif row.type == "tool/ptc-dispatch":

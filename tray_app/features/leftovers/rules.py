@@ -72,6 +72,7 @@ def _describe(leftover: Leftover, dsh: DshFacts) -> Finding:
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    attempt(lambda: dsh.sessions, None)  # A first read of many logs may take longer than the limit for leftovers.
     running = running_leftovers(dsh)
     for leftover in running:
         yield _describe(leftover, dsh)
