@@ -54,7 +54,9 @@ class Host(Struct, frozen=True):
             return log.id in self.loaded
         if (turn_started_at or log.written_at) < self.started_at:
             return False
-        return not self.home_is_known or within(canonical(log.path), canonical(self.home))
+        if not self.home_is_known or within(log.path, str(self.home)):  # This spares resolving the links.
+            return True
+        return within(canonical(log.path), canonical(self.home))
 
 
 def _loaded_sessions(process: psutil.Process) -> frozenset[str] | None:

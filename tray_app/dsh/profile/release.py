@@ -50,6 +50,7 @@ def _survey(family: str) -> Survey:
     return msgspec.json.decode((RESOURCES / "releases" / f"{family}.json").read_bytes(), type=Survey)
 
 
+@functools.cache
 def _order(version: str) -> tuple[object, ...]:
     """Returns a key that sorts versions. A version without a tag, such as 0.2.1, comes after 0.2.1-rc.2."""
     numbers, _, tag = version.partition("-")
