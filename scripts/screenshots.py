@@ -105,6 +105,9 @@ def furnish(root, scene, spawn):
     if scene in ("morning", "broken"):
         time.sleep(1)
         end_the_day(host)
+    else:  # Nothing is pushed in these scenes, and the address is only shown.
+        for folder in folders:
+            repos.git(folder, "remote", "set-url", "origin", f"https://example.com/team/{folder.name}.git")
     if scene == "broken":
         case.patch.write_text("- id: webserver\n  config:\n\tport: 3090\n")
     return writer.id

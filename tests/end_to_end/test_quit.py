@@ -262,7 +262,7 @@ def test_archiving_a_session_with_a_must_is_told_once_or_held(guarded, desktop, 
     until(screen.notifications)
     time.sleep(1.5)
     [notification] = screen.notifications()
-    assert "still" in notification
+    assert "unfinished items" in notification
     assert "1 scratch file" in notification
 
 

@@ -14,7 +14,13 @@ _INKS = {
     Tone.WARNING: ("#995800", "#f0b14a"),
     Tone.DANGER: ("#c5221f", "#ff8a80"),
 }
-_FILLS = {Tone.NEUTRAL: "#7b818a", Tone.GOOD: "#1d9a55", Tone.WARNING: "#dd8500", Tone.DANGER: "#d92d20"}
+_FILLS = {
+    Tone.NEUTRAL: "#7b818a",
+    Tone.ACTIVE: "#2563eb",
+    Tone.GOOD: "#1d9a55",
+    Tone.WARNING: "#dd8500",
+    Tone.DANGER: "#d92d20",
+}
 
 
 def is_dark() -> bool:
@@ -41,9 +47,15 @@ def surface() -> QColor:
     return palette.window().color().lighter(122) if is_dark() else palette.base().color()
 
 
+def _accent() -> QColor:
+    """On Windows, Qt gives no accent if it cannot read the system's settings."""
+    accent = QGuiApplication.palette().accent().color()
+    return accent if accent.isValid() else QColor(_FILLS[Tone.ACTIVE])
+
+
 def fill(tone: Tone) -> QColor:
     """A strong colour for a shape."""
-    return QGuiApplication.palette().accent().color() if tone is Tone.ACTIVE else QColor(_FILLS[tone])
+    return _accent() if tone is Tone.ACTIVE else QColor(_FILLS[tone])
 
 
 def on_fill(tone: Tone) -> QColor:
