@@ -1,3 +1,4 @@
+import math
 import threading
 from collections import Counter
 
@@ -64,6 +65,16 @@ def test_what_comes_out_the_same_has_nothing_else_read_again():
         world.expire()
         assert world.total == 10
     assert world.reads == {"live": 3, "a": 1, "total": 1}
+
+
+def test_only_a_fact_with_a_period_of_its_own_brings_the_next_refresh_forward():
+    world = World()
+    assert (world.a, world.live) == (10, 0)
+    assert world.next_expiry() == math.inf
+
+    polled = fact(max_age=3)(lambda _: "answer")
+    assert polled(world) == "answer"
+    assert world.next_expiry() <= 3
 
 
 def test_a_read_that_began_before_a_change_does_not_answer_for_it():

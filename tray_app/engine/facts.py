@@ -237,10 +237,13 @@ class Facts:
                 self.invalidate(known)
 
     def next_expiry(self) -> float:
-        """Returns the seconds until a fact that is not live reaches its greatest age."""
+        """Returns the seconds until a fact that has a period of its own reaches its greatest age.
+
+        What is live, and what only the safety net renews, can wait for the next tick.
+        """
         soonest = math.inf
         for known, slot in list(self._slots.items()):
-            if known.max_age != LIVE and not slot.staleness:
+            if known.max_age not in (LIVE, SAFETY_NET) and not slot.staleness:
                 soonest = min(soonest, self._time_left(known, slot))
         return soonest
 
