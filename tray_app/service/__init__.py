@@ -29,9 +29,10 @@ __all__ = [
 
 def run_as_sole_tray(run: Callable[[], int], request: str | None) -> int | None:
     """Calls `run` and returns its exit code. If another tray runs, sends it the request and returns None."""
-    from tray_app.system import instance
+    from tray_app.system import allocator, instance
     from tray_app.system.lock import Busy
 
+    allocator.share_one_heap()
     try:
         with instance.sole_tray():
             return run()

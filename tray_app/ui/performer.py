@@ -1,7 +1,7 @@
 """The one way in which the tray carries out an action: plan, confirm, run, and show the result."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
@@ -12,8 +12,10 @@ from tray_app.service import TrayService
 from tray_app.ui.kit.windows import present
 from tray_app.ui.outcome_bar import OutcomeBar
 from tray_app.ui.outcomes import Outcomes
-from tray_app.ui.plan_dialog import PlanDialog
 from tray_app.ui.threads import in_background, on_ui_thread
+
+if TYPE_CHECKING:
+    from tray_app.ui.plan_dialog import PlanDialog
 
 # A row that is about to go shows its success for this long, and so cannot be clicked a second time.
 _SUCCESS_KEPT_MS = 5000
@@ -174,6 +176,8 @@ class _Attempt:
             self._ask(plan)
 
     def _ask(self, plan: Plan) -> None:
+        from tray_app.ui.plan_dialog import PlanDialog  # The idle tray does not need it.
+
         dialog = PlanDialog(plan, self._on_answer, self._bar.window())
         self._performer.dialogs[self._action.key] = dialog
         dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, self._is_unasked)
