@@ -153,7 +153,7 @@ def _follow_up_parts(service: Service, result: Result, answers: Answers) -> Resu
 
 
 def _print_part(part: Result) -> None:
-    output.say("\n  ".join([f"[{part.outcome}] {part.text}", *map(str, part.lines)]))
+    output.say("\n  ".join([f"[{part.outcome.text}] {part.text}", *map(str, part.lines)]))
 
 
 def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | None = None) -> Result:

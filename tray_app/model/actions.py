@@ -193,6 +193,17 @@ class Outcome(StrEnum):
     def succeeded(self) -> bool:
         return self not in (Outcome.REFUSED, Outcome.FAILED)
 
+    @property
+    def text(self) -> Message:
+        return {
+            Outcome.DONE: msg("done"),
+            Outcome.STOPPED: msg("stopped"),
+            Outcome.KILLED: msg("killed"),
+            Outcome.GONE: msg("gone"),
+            Outcome.REFUSED: msg("refused"),
+            Outcome.FAILED: msg("failed"),
+        }[self]
+
 
 class Target(Struct, frozen=True):
     id: str | int

@@ -203,8 +203,16 @@ class SessionReport(Report, frozen=True, kw_only=True):
         return Verdict.WRITE_HANDOFF if self.standing is Standing.NEEDS_HANDOFF else Verdict.NO_DELETE
 
     @property
+    def lacks_only_a_push(self) -> bool:
+        """Whether it has work at risk, and all of that is in a save on this computer."""
+        work = [finding for finding in self.group(Group.MUST) if finding.kind.topic is not Topic.HANDOFF]
+        return bool(work) and not self.faults and all(finding.is_saved_locally for finding in work)
+
+    @property
     def tag(self) -> Tag:
         """The verdict in a word or two."""
+        if self.lacks_only_a_push:
+            return Tag(msg("Saved, not pushed"), Tone.WARNING)
         if self.standing is Standing.CAN_GO and self.topic(Topic.CUT):
             return Tag(msg("Interrupted"), Tone.WARNING)
         return Tag(self.standing.text, self.standing.tone)
@@ -215,6 +223,8 @@ class SessionReport(Report, frozen=True, kw_only=True):
         match self.standing:
             case Standing.KEEP if self.topic(Topic.ARCHIVING):
                 return msg("Archiving it would remove files."), msg("Save them before you archive or delete it.")
+            case Standing.KEEP if self.lacks_only_a_push:
+                return msg("Its work is saved on this computer only."), msg("Push it before you delete this session.")
             case Standing.KEEP:
                 return msg("Some of its work exists only on this computer."), msg(
                     "Save and push it before you delete this session."

@@ -137,6 +137,15 @@ def test_uninstalling_leaves_every_home_as_it_was_found(purge, closeout, home, t
     assert (tmp_path / "closeout" / "data").exists() == (not purge)
 
 
+def test_uninstalling_removes_a_copy_for_safe_mode_unless_dsh_runs_on_it(closeout, home, host):
+    for name in ("web", "closeout-safe-web", "closeout-safe-desktop"):
+        (home / "profiles" / name).mkdir(parents=True)
+        (home / "profiles" / name / "package.json").write_text("{}")
+    host("closeout-safe-web")
+    assert closeout("uninstall").code == 0
+    assert sorted(os.listdir(home / "profiles")) == ["closeout-safe-web", "web"]
+
+
 def test_a_second_tray_is_refused_and_reaches_the_first(spawn):
     from tray_app.system import instance
     from tray_app.system.lock import Busy

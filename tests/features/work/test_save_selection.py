@@ -9,6 +9,8 @@ from tests.support.logs import Log
 from tests.support.repos import everything_in, git, remote_of
 from tray_app.features.saving import risks
 from tray_app.git.reader import GitReader
+from tray_app.model.options import DocumentOptions, SessionOptions
+from tray_app.service import Service
 
 pytestmark = pytest.mark.thorough
 KEY = "api_key = 'q7Zr2Lk9Xw4Tb8Nc1Vd6'\n"
@@ -260,6 +262,21 @@ def test_what_is_taken_back_in_a_further_worktree_is_saved_too(agent, workspace,
         with agent.call(command="./tool", description="Run", workdir=str(tmp_path / "tree")):
             (tmp_path / "tree" / "main.py").write_text(text)
         assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
+
+
+def test_the_window_tells_work_that_lacks_only_a_push_from_unsaved_work(agent, workspace, save, verdict):
+    def tag():
+        view = Service().check_session(SessionOptions(workspace, agent.log.id), DocumentOptions())
+        return str(view.report.tag.text)
+
+    with agent.call():
+        (workspace / "main.py").write_text("two")
+    assert tag() == "Unsaved work"
+    save()
+    assert (tag(), verdict()) == ("Saved, not pushed", "no-delete")
+    with agent.call():
+        (workspace / "more.py").write_text("three")
+    assert tag() == "Unsaved work"
 
 
 def test_a_presentation_is_no_key(agent, workspace, save):

@@ -1,19 +1,22 @@
 """Leaves DSH and the user's login as Closeout found them. It removes only files that Closeout wrote."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from tray_app.dsh import throw_away
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.launches import SAFE_PREFIX
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Composite, plan_of, step
 from tray_app.features.setup import autostart, companion_files, homes_used, own_files, skill
 from tray_app.features.setup.parts import touched_by
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
+from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.model.views import Part
 from tray_app.system import instance, private_folders
-from tray_app.system.files import remove_matching
+from tray_app.system.files import canonical, remove_matching, remove_tree, subfolders
 
 
 class QuitTray(Action[Plan], frozen=True):
@@ -86,6 +89,37 @@ class RemoveOwnFiles(Action[Plan], frozen=True):
         return done(msg("removed"))
 
 
+def _unused_safe_copies(home: Path, dsh: DshFacts) -> list[Path]:
+    """Returns the copies of profiles that safe mode has left in a home, without those on which DSH runs."""
+    in_use = {canonical(host.profile_dir) for host in dsh.all_hosts if host.profile_dir}
+    copies = [folder for folder in subfolders(home / "profiles") if folder.name.startswith(SAFE_PREFIX)]
+    return [folder for folder in copies if canonical(folder) not in in_use]
+
+
+class RemoveSafeCopy(Action[Plan], frozen=True):
+    dsh: DshFacts
+    home: Path
+    folder: Path
+
+    @property
+    def key(self) -> str:
+        return f"remove {self.folder}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.folder.name, msg("The copy for safe mode, {path}", path=self.folder))
+
+    def plan(self) -> Plan:
+        title = msg("Remove: {name}", name=self.target.name)
+        return Plan(title=title, touches=Touches(paths=(self.folder,)), consent=Consent.NAMED)
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        if self.folder not in _unused_safe_copies(self.home, self.dsh.fresh()):
+            raise Refused(msg("not done, because the plan has changed"))
+        remove_tree(self.folder)
+        return done(msg("removed"))
+
+
 class Uninstall(Composite[Plan], frozen=True):
     dsh: DshFacts
     discard_trials: AnyAction | None  # If this is given, the settings and records are removed too.
@@ -95,6 +129,8 @@ class Uninstall(Composite[Plan], frozen=True):
         steps = [step(QuitTray()), step(RemovePart(Part.AUTOSTART, dsh.home))]
         for home in [*attempt(lambda: dsh.homes, [dsh.home]), *homes_used.recall()]:
             steps += [step(RemovePart(Part.COMPANION, home)), step(RemovePart(Part.SKILL, home))]
+            for folder in attempt(partial(_unused_safe_copies, home, dsh), []):
+                steps.append(step(RemoveSafeCopy(dsh, home, folder)))
         caches = step(RemoveOwnFiles(msg("Closeout's caches"), own_files.caches))
         if self.discard_trials is None:
             steps.append(caches)

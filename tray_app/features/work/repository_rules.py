@@ -33,7 +33,7 @@ from tray_app.features.work.risk_rules import (
     unpushed_findings,
     upstream_findings,
 )
-from tray_app.features.work.saved_rules import kept_findings, saved_findings
+from tray_app.features.work.saved_rules import is_saved_locally, kept_findings, saved_findings
 from tray_app.git.repository import Repository
 from tray_app.model.details import RepositoryDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
@@ -43,6 +43,7 @@ from tray_app.system.files import within
 NO_REPOSITORY = Kind("no-repository", Group.SKIPPED, msg("There is no git repository in or around {dir}"))
 REPOSITORY_UNCHECKED = unchecked("repository", msg("{dir}"))
 UNCHECKED = unchecked("repositories", msg("Repositories"))
+_SAVABLE = (UNCOMMITTED, UNPUSHED, STASHED)
 
 
 class RepositoryFindings(Struct, frozen=True):
@@ -83,6 +84,8 @@ def _repository_findings(
         if not are_commits_reported:
             findings += unpushed_findings(session_work)
             findings += stash_findings(session_work)
+        if any(commit.is_a_save for commit in session_work.commits) and is_saved_locally(session_work):
+            findings = [replace(finding, is_saved_locally=finding.kind in _SAVABLE) for finding in findings]
         findings += doubt_findings(session_work)
     findings += kept_findings(session_work)
     findings += saved_findings(repository, facts)

@@ -62,3 +62,16 @@ def saved_findings(repository: Repository, facts: SessionFacts) -> Iterator[Find
     if others:
         step = NextStep(("closeout", "saved", "--cwd", str(folder)), SavedPage())
         yield SAVED_OTHERS.found(folder, step, n=len(others), dir=folder)
+
+
+def is_saved_locally(work: SessionWork) -> bool:
+    """Whether a save has each of the files, and none has changed since. A commit's time is rounded down to a second."""
+    unpushed_work = work.unpushed_work
+    saves = [commit for commit in work.commits if commit.is_a_save]
+    saved_paths = {path for commit in saves for path in unpushed_work.paths_of(commit)}
+    saved_at = max((commit.made_at for commit in saves), default=0) + 1000
+    if any(commit.made_at > saved_at for commit in work.commits):
+        return False
+    if any(max(unpushed_work.times(change.path)) > saved_at for change in work.changes):
+        return False
+    return all(saved_paths.issuperset(unpushed_work.paths_of(item)) for item in work.claimed)

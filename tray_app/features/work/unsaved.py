@@ -13,8 +13,9 @@ from msgspec.structs import replace
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import judge_in_bulk
 from tray_app.dsh.sessions import Session
-from tray_app.features.attribution import SessionWork, attribute_work, disk, has_lost_command
+from tray_app.features.attribution import attribute_work, disk, has_lost_command
 from tray_app.features.saving import SaveWork
+from tray_app.features.work.saved_rules import is_saved_locally
 from tray_app.model.details import UnsavedDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Unchecked, check_step
 from tray_app.model.options import SessionOptions
@@ -41,19 +42,6 @@ def options_for(session: Session, dsh: DshFacts) -> SessionOptions:
     return SessionOptions(Path(dsh.moved.new_place(session.header.cwd or "")), session.log.id)
 
 
-def _is_saved_locally(work: SessionWork) -> bool:
-    """Whether a save has each of the files, and none has changed since. A commit's time is rounded down to a second."""
-    unpushed_work = work.unpushed_work
-    saves = [commit for commit in work.commits if commit.is_a_save]
-    saved_paths = {path for commit in saves for path in unpushed_work.paths_of(commit)}
-    saved_at = max((commit.made_at for commit in saves), default=0) + 1000
-    if any(commit.made_at > saved_at for commit in work.commits):
-        return False
-    if any(max(unpushed_work.times(change.path)) > saved_at for change in work.changes):
-        return False
-    return all(saved_paths.issuperset(unpushed_work.paths_of(item)) for item in work.claimed)
-
-
 def summarise(options: SessionOptions, dsh: DshFacts) -> UnsavedSummary:
     attribution, is_command_lost = judge_in_bulk(
         lambda facts: (attribute_work(facts), has_lost_command(facts)), options, dsh
@@ -72,7 +60,7 @@ def summarise(options: SessionOptions, dsh: DshFacts) -> UnsavedSummary:
         files=files,
         commit_ids=list(commit_ids),
         doubted=doubted,
-        is_saved_locally=not doubted and all(map(_is_saved_locally, attribution.session_works)),
+        is_saved_locally=not doubted and all(map(is_saved_locally, attribution.session_works)),
         cause=causes[0] if causes else None,
         repositories=repositories,
     )

@@ -129,9 +129,8 @@ class SessionDetail(QWidget):
         self.banner.display(report.tag.tone, *report.summary, self._next_step(view, offers))
         files = [self._file_line(position, item) for position, item in enumerate(offers.at_risk)]
         things = row_per_finding(_findings_to_show(view, offers))
-        self.list.display(
-            [Group("files", tr("Unsaved work"), files), *finding_groups(things, self._context, self._follow)]
-        )
+        heading = tr("Saved, not pushed") if report.lacks_only_a_push else tr("Unsaved work")
+        self.list.display([Group("files", heading, files), *finding_groups(things, self._context, self._follow)])
         self.handoff.setVisible(offers.handoff is not None)
         self.handoff.set_look(
             Look.PRIMARY if report.standing is Standing.NEEDS_HANDOFF and self.banner.button.isHidden() else Look.NORMAL
