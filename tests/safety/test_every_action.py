@@ -21,6 +21,7 @@ from tests.support.places import until
 from tests.support.trials import make_trial
 from tests.support.web_host import WebHost, free_port
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.launches import SAFE_PREFIX
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.steps import AskAgain
 from tray_app.features.hosts.cut_commands import WaitForCommand
@@ -335,10 +336,11 @@ def save_settings(world):
     return world.service.save_setup(before, after)
 
 
-@scene("Uninstall", "QuitTray", "RemovePart", "RemoveOwnFiles", "DiscardAllTrials")
+@scene("Uninstall", "QuitTray", "RemovePart", "RemoveOwnFiles", "RemoveSafeCopy", "DiscardAllTrials")
 def uninstall(world):
     world.do(save_settings(world))
     world.trial()
+    profile_states.write(world.home / "profiles" / f"{SAFE_PREFIX}web" / "package.json", "{}")
     return world.service.uninstall(purge=True)
 
 
