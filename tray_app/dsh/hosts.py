@@ -42,6 +42,9 @@ class Host(Struct, frozen=True):
     def is_in_safe_mode(self) -> bool:
         return (self.launch.profile or "").startswith(SAFE_PREFIX)
 
+    def runs_on(self, profile: Path) -> bool:
+        return self.profile_dir is not None and canonical(self.profile_dir) == canonical(profile)
+
     def process(self) -> psutil.Process | None:
         """Returns the host's process, or None if it has ended."""
         with contextlib.suppress(psutil.NoSuchProcess):

@@ -16,7 +16,7 @@ from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.model.views import Part
 from tray_app.system import instance, private_folders
-from tray_app.system.files import canonical, remove_matching, remove_tree, subfolders
+from tray_app.system.files import remove_matching, remove_tree, subfolders
 
 
 class QuitTray(Action[Plan], frozen=True):
@@ -27,6 +27,10 @@ class QuitTray(Action[Plan], frozen=True):
         if instance.quit_running_tray():
             return done(msg("The tray is not running."))
         return Result(Outcome.FAILED, msg("the running tray did not quit"))
+
+
+def _removal_plan(name: Message, touches: Touches) -> Plan:
+    return Plan(title=msg("Remove: {name}", name=name), touches=touches, consent=Consent.NAMED)
 
 
 class RemovePart(Action[Plan], frozen=True):
@@ -50,8 +54,7 @@ class RemovePart(Action[Plan], frozen=True):
         return Target(self.part, name.filled(home=self.home))
 
     def plan(self) -> Plan:
-        title = msg("Remove: {name}", name=self.target.name)
-        return Plan(title=title, touches=touched_by(self.part, self.home), consent=Consent.NAMED)
+        return _removal_plan(self.target.name, touched_by(self.part, self.home))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         if self.part is Part.AUTOSTART:
@@ -77,7 +80,7 @@ class RemoveOwnFiles(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         touches = Touches(paths=tuple(folder for folder, _ in self.layout()))
-        return Plan(title=msg("Remove: {name}", name=self.name), touches=touches, consent=Consent.NAMED)
+        return _removal_plan(self.name, touches)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         throw_away.sweep()
@@ -91,9 +94,8 @@ class RemoveOwnFiles(Action[Plan], frozen=True):
 
 def _unused_safe_copies(home: Path, dsh: DshFacts) -> list[Path]:
     """Returns the copies of profiles that safe mode has left in a home, without those on which DSH runs."""
-    in_use = {canonical(host.profile_dir) for host in dsh.all_hosts if host.profile_dir}
     copies = [folder for folder in subfolders(home / "profiles") if folder.name.startswith(SAFE_PREFIX)]
-    return [folder for folder in copies if canonical(folder) not in in_use]
+    return [folder for folder in copies if not any(host.runs_on(folder) for host in dsh.all_hosts)]
 
 
 class RemoveSafeCopy(Action[Plan], frozen=True):
@@ -110,8 +112,7 @@ class RemoveSafeCopy(Action[Plan], frozen=True):
         return Target(self.folder.name, msg("The copy for safe mode, {path}", path=self.folder))
 
     def plan(self) -> Plan:
-        title = msg("Remove: {name}", name=self.target.name)
-        return Plan(title=title, touches=Touches(paths=(self.folder,)), consent=Consent.NAMED)
+        return _removal_plan(self.target.name, Touches(paths=(self.folder,)))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         if self.folder not in _unused_safe_copies(self.home, self.dsh.fresh()):

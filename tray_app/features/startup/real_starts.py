@@ -117,9 +117,7 @@ def real_starts(examination: Examination, hosts: list[Host], has_crashed_app: bo
     crash = None if is_port_conflict else _last_crash(target)
     failed_at = 0 if is_port_conflict else _last_failure_at(target, record, crash)
     now = time.time() * 1000
-    start_times = [
-        host.started_at for host in hosts if host.profile_dir and canonical(host.profile_dir) == canonical(target.dir)
-    ]
+    start_times = [host.started_at for host in hosts if host.runs_on(target.dir)]
     settled = [started_at for started_at in start_times if now - started_at >= UP_FOR * 1000]
     if settled and (max(settled) > record.started_at + _CLOCK_SLACK or failed_at > record.seen_up_at):
         record = replace(record, started_at=max(settled), seen_up_at=now, has_ended_in_app=False)

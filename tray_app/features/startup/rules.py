@@ -35,7 +35,6 @@ from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.reports import ProfileReport
 from tray_app.model.shell import command_line, show_file
 from tray_app.model.text import Ago, Message, msg
-from tray_app.system.files import canonical
 
 FAILS = Kind("profile-fails", Group.MUST, msg("DSH would not start"), Weight.NEEDS_YOU, Topic.STARTUP)
 UNUSABLE = Kind(
@@ -263,7 +262,7 @@ def _check_profile(dsh: DshFacts, examination: Examination) -> Iterator[Finding]
         return
     yield from _start_findings(dsh, outlook(dsh, examination))
     hosts = attempt(lambda: dsh.hosts, [])
-    if any(host.profile_dir and canonical(host.profile_dir) == canonical(safe_profile(target.dir)) for host in hosts):
+    if any(host.runs_on(safe_profile(target.dir)) for host in hosts):
         yield SAFE_MODE.found(target.dir, name=name)
     if history.journal_of(target).exists():
         yield INTERRUPTED.found(name, NextStep(target.restore_command(), StartupPage(target.dir)), name=name)

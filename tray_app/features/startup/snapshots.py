@@ -76,7 +76,7 @@ def save_if_started(examination: Examination, hosts: list[Host]) -> bool:
     A host shows that only if none of the files has changed since it started.
     """
     target = examination.target
-    on_profile = [host for host in hosts if host.profile_dir and canonical(host.profile_dir) == canonical(target.dir)]
+    on_profile = [host for host in hosts if host.runs_on(target.dir)]
     start_times = [host.started_at / 1000 for host in on_profile]
     started_at = max((start for start in start_times if time.time() - start >= history.UP_FOR), default=0)
     known = history.rehearsals()

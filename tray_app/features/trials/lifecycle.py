@@ -34,7 +34,7 @@ from tray_app.system.lock import locked
 
 def hosts_on(profile: Path, dsh: DshFacts) -> list[Host]:
     running = dsh.fresh().all_hosts
-    return [host for host in running if host.profile_dir and canonical(host.profile_dir) == canonical(profile)]
+    return [host for host in running if host.runs_on(profile)]
 
 
 def refuse_if_in_use(trial: Trial, dsh: DshFacts) -> None:
