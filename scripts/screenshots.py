@@ -28,6 +28,7 @@ from tray_app.features.startup import snapshots
 from tray_app.features.trials import records
 from tray_app.model import pages, text
 from tray_app.model.actions import Progress
+from tray_app.model.options import SaveChoices
 from tray_app.model.state import Badge
 from tray_app.model.views import Suggestion, Suggestions
 from tray_app.service import Service
@@ -54,6 +55,8 @@ def write_work(home, api, shop):
         payments.write(shop / name)
         (shop / name).write_text(content)
     payments.end()
+    (shop / "notes.md").write_text("By hand.\n")
+    Log(home, home.parent / "thesis", "Rewrite chapter one", minutes_ago=90).write(home.parent / "thesis/one.md").end()
     tests = Log(home, api, TITLES[2]).write(api / "main.py").write(api / "tests" / "test_auth.py")
     (api / "main.py").write_text("import hmac\n\ndef is_valid(token):\n    return hmac.compare_digest(token, STORED)\n")
     (api / "tests" / "test_auth.py").write_text("def test_token(): ...\n" * 40)
@@ -72,7 +75,7 @@ def start_host(root, folder, spawn):
 
 def end_the_day(host):
     service = Service()
-    action = service.end_day(pushes=True, when_idle=False)
+    action = service.end_day(SaveChoices(pushes=True), when_idle=False)
     service.run(action, action.plan(), Progress(), is_fresh=True)
     host.wait(10)
 
@@ -105,6 +108,9 @@ def furnish(root, scene, spawn):
     if scene in ("morning", "broken"):
         time.sleep(1)
         end_the_day(host)
+        if scene == "broken":
+            (folders[0] / "main.py").write_text("import hmac\n")
+            shutil.rmtree(folders[1] / "src")
     else:  # Nothing is pushed in these scenes, and the address is only shown.
         for folder in folders:
             repos.git(folder, "remote", "set-url", "origin", f"https://example.com/team/{folder.name}.git")

@@ -134,7 +134,17 @@ def closeout(capsys, monkeypatch):
         answer.code = printed.code
         return answer
 
+    def without_privileges(*words):
+        """Runs it as a process for which permissions count, also when the tests run as root."""
+        is_root = sys.platform == "linux" and os.geteuid() == 0
+        prefix = [places.program("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if is_root else []
+        done = subprocess.run([*prefix, *places.CLOSEOUT, *words, "--json"], capture_output=True, timeout=100)
+        answer = Answer(json.loads(done.stdout))
+        answer.code = done.returncode
+        return answer
+
     as_json.text = as_text
+    as_json.without_privileges = without_privileges
     return as_json
 
 

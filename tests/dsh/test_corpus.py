@@ -1,7 +1,6 @@
 """Every recorded home reads as its expected.json says."""
 
 import json
-import os
 
 import pytest
 
@@ -11,7 +10,7 @@ from tray_app.dsh.digests import Digests
 from tray_app.dsh.home import workspace_store
 from tray_app.dsh.sessions import SessionStore
 from tray_app.features.attribution.ownership import Actor, Ownership
-from tray_app.system.files import canonical
+from tray_app.system.files import canonical, within
 
 SCENARIOS = sorted(f"{path.parent.parent.name}/{path.parent.name}" for path in places.CORPUS.glob("*/*/expected.json"))
 
@@ -29,9 +28,9 @@ def test_a_recorded_home_reads_as_expected(scenario):
             summary = session.summary
             [activity] = Digests(Activity).read([session.log])
             ownership = Ownership([Actor(activity)])
-            assert set(ownership.paths()) == set(map(canonical, wanted.pop("written_paths")))
-            assert all(ownership.wrote_in(canonical(repo)) for repo in wanted.pop("written_repos", ()))
-            assert not ownership.wrote_in(canonical(os.path.join(wanted["cwd"], "docs")))
+            assert set(ownership.named) == set(map(canonical, wanted.pop("written_paths")))
+            for repository in map(canonical, wanted.pop("written_repos", ())):
+                assert any(within(place, repository) for place in ownership.named)
             if "running_jobs" in wanted:  # their command lines may hold secrets, so only their number is kept
                 assert len(activity.jobs) == len(wanted.pop("running_jobs"))
             found = {

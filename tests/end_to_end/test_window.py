@@ -1,14 +1,16 @@
 """A day's end on a real desktop with real DSH, by mouse and by keyboard alone."""
 
+import os
+import shutil
 import sys
 
 import pytest
 
 from tests.support import repos
 from tests.support.desktop import POPUP
-from tests.support.mock_model import Reply, call
+from tests.support.mock_model import Reply
 from tests.support.places import until
-from tests.support.repos import git
+from tests.support.repos import git, working_files
 from tests.support.work_scenes import bash, write
 from tray_app.features.setup import companion_files
 
@@ -70,14 +72,13 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
 
     host.ctrl_c()
     until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == POPUP)
-    user.press("^Save…: Add tests")
-    user.press("^Push to origin")
-    screen.screenshot(f"save-{hand.__name__}")
-    user.press("^Save$")
-    until(lambda: "and pushed to origin" in screen.text() and "as long as you need" in screen.text())
-    assert b"closeout/" in git(workspace, "ls-remote", "origin")
+    user.press("^Save: ws")
+    until(lambda: "1 file saved" in screen.text() and "as long as you need" in screen.text())
     screen.rest_pointer()
-    until(lambda: not screen.find("^Save…"))
+    until(lambda: not screen.find("^Save: "))
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Add tests")
+    git(workspace, "push")
     user.from_menu_of_row("Agent Window abcd")
     until(lambda: "session stopped" in screen.text())
     assert bsk.stops() == [orphan["request_id"]]
@@ -102,40 +103,38 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
     until(log.exists)
 
 
-def test_saved_work_is_found_and_brought_back_after_its_session_has_gone(desktop, web, home, workspace, closeout):
-    git(repos.make(workspace), "config", "user.name", "Test")
-    git(workspace, "config", "user.email", "test@example.invalid")
+@pytest.mark.journey
+def test_two_workspaces_are_saved_destroyed_and_brought_back(desktop, web, home, workspace):
+    api = repos.make(workspace / "api")
+    (workspace / "论文.docx").write_bytes(os.urandom(9 << 20))
     companion_files.install(home)
     screen = desktop()
     host = web()
     screen.start_tray()
-    steps = (write("new.txt"), write("main.py", "old\nby the agent\n"), write(".env", "KEY=1"), Reply("Done."))
-    session = host.turn(call("read", file_path="main.py"), *steps, prompt="Add tests")
-    screen.click_icon()
-    screen.click("^Save…: Add tests")
-    screen.click("^Push to origin")
-    screen.screenshot("save-files")
-    screen.click("^Save$")
-    until(lambda: "and pushed to origin" in screen.text())
-    assert closeout("quit", "--yes").code == 0
-    assert closeout("sessions", "delete", session, "--yes").code == 0
-    git(workspace, "clean", "-f")
-    screen.tray.kill()
-    screen.tray.wait()
+    changes = bash("cd api; git mv main.py app.py; git -c user.name=T -c user.email=t@t.invalid commit -m move")
+    host.turn(changes, write("api/run.sh"), write("api/.env", "KEY=1"), write("一.md"), Reply("Done."), prompt="Go")
+    (api / "app.py").write_bytes(b"by hand\r\n")
+    (api / "run.sh").chmod(0o755)
+    (api / "link").symlink_to("run.sh")
 
-    screen.start_tray()
-    screen.run(sys.executable, "-m", "tray_app.ui", "--open", "sessions")
-    screen.click("^item: Saved work")
-    screen.click("^item: Add tests")
-    (workspace / "main.py").write_text("old\nby the user\n")
-    screen.click("^Bring back$")
-    until(lambda: "same places: main.py" in screen.text("Open closeout/"))
-    screen.screenshot("saved-conflict")
-    screen.click("^Cancel$")
-    assert sorted(path.name for path in workspace.iterdir()) == [".git", "main.py"]
-    git(workspace, "checkout", ".")
-    screen.click("^Bring back$")
-    until(lambda: "2 files were brought back" in screen.text("Saved work"))
-    screen.screenshot("saved")
-    assert (workspace / "new.txt").read_text() == "by the agent\n"
-    assert not (workspace / ".env").exists()
+    def files():
+        return {name: file for name, file in working_files(workspace).items() if not name.startswith("api/.git/")}
+
+    expected = files()
+    screen.click_icon()
+    screen.click("^End the day…")
+    screen.click("^End the day$")
+    host.process.wait(60)
+    until(lambda: "Everything is saved" in screen.text())
+    shutil.rmtree(workspace)
+
+    screen.run(sys.executable, "-m", "tray_app.ui", "--open", "saved")
+    for count in (2, 5):
+        screen.click(f"^item: .*{count} files")
+        until(lambda: screen.find(r"^Bring back \d files"))
+        screen.screenshot(f"saved-{count}")
+        screen.click(r"^Bring back \d files")
+        if count == 5:
+            screen.click("^Bring back$")
+        until(lambda: "Your folder has all of its files" in screen.text("Saved work"))
+    assert files() == expected

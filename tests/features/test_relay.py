@@ -22,7 +22,9 @@ from tray_app.system import folders, programs
     "words",
     [
         "quit",
-        "save",
+        "save --push --yes",
+        "save --keep-local x",
+        "save --repo x",
         "leftovers stop 1",
         "profile rehearse",
         "app --dsh x",

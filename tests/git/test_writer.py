@@ -17,6 +17,6 @@ def test_a_git_that_is_slow_to_start_gets_all_of_its_input(workspace, tmp_path, 
     with monkeypatch.context() as patch:
         patch.setenv("PATH", f"{slow_git.parent}{os.pathsep}{os.environ['PATH']}")
         writer = GitWriter(workspace, threading.Event())
-        blob = writer.run("hash-object", "-w", "--stdin", stdin_data=more_than_a_pipe_holds)
+        blob = writer.run("hash-object", "-w", "--stdin", stdin=more_than_a_pipe_holds)
 
     assert repos.git(workspace, "cat-file", "blob", blob).decode() == more_than_a_pipe_holds

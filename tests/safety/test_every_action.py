@@ -1,13 +1,16 @@
 """For every action: planning changes nothing, and running changes only what the selected steps name."""
 
 import contextlib
+import hashlib
 import importlib
+import json
 import os
 import pkgutil
 import re
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -26,6 +29,7 @@ from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.steps import AskAgain
 from tray_app.features.hosts.cut_commands import WaitForCommand
 from tray_app.features.leftovers.finder import running_leftovers
+from tray_app.features.saved.old_undo import OldUndo
 from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
 from tray_app.features.setup import companion_files
@@ -229,7 +233,7 @@ def undo_repair(world):
     return world.do(repair(world)).parts[0].undo
 
 
-@scene("SaveWork", "SaveRepository")
+@scene("SaveWork", "SaveFolder", "Push")
 def save_and_push(world, pushes=True):
     for key in ("user.name", "user.email"):
         repos.git(world.workspace, "config", key, "test@example.invalid")
@@ -246,14 +250,14 @@ def save_only(world):
 def end_the_day_after_a_quit(world):
     save_and_push(world)
     world.leftover()
-    return world.service.end_day(pushes=True, when_idle=False)
+    return world.service.end_day(SaveChoices(pushes=True), when_idle=False)
 
 
-@scene("SaveWhenDone", "QuitForTheDay", is_slow=True)
+@scene("QuitForTheDay", is_slow=True)
 def end_the_day_in_a_turn(world):
     in_a_turn(world)
     time.sleep(0.5)  # DSH writes its log up to 200 ms late.
-    return world.service.end_day(pushes=False, when_idle=False)
+    return world.service.end_day(SaveChoices(pushes=False), when_idle=False)
 
 
 @scene("WaitForCommand")
@@ -265,7 +269,7 @@ def wait_for_a_command(world):
     return WaitForCommand(command)
 
 
-@scene("KeepLocal", "DismissLostCommand")
+@scene("Decide")
 def settle_without_saving(world):
     (world.workspace / "tmp").mkdir()
     log = Log(world.home, world.workspace).write(world.workspace / "tmp" / "a.py").shell('cd "$(x)" && make').end()
@@ -273,15 +277,15 @@ def settle_without_saving(world):
     return world.service.save_work(SessionOptions(world.workspace, log.id), choices)
 
 
-def saved_branch(world):
+def pushed_save(world):
     [saved] = world.do(save_and_push(world)).details.saved
     (world.workspace / "new.txt").unlink()
-    return saved.repo, saved.branch
+    return saved.repo, saved.id
 
 
 @scene("BringBack")
 def bring_back(world):
-    return world.service.bring_back(*saved_branch(world))
+    return world.service.bring_back(*pushed_save(world))
 
 
 @scene("UndoBringBack")
@@ -289,14 +293,43 @@ def undo_bring_back(world):
     return world.do(bring_back(world)).undo
 
 
-@scene("OpenInWorktree")
+@scene()
 def open_in_a_worktree(world):
-    return world.service.bring_back(*saved_branch(world), world.root / "apart")
+    return world.service.bring_back(*pushed_save(world), to=world.root / "apart")
 
 
 @scene("DropSave")
 def drop_a_save(world):
-    return world.service.drop_save(*saved_branch(world))
+    return world.service.drop_save(*pushed_save(world))
+
+
+@scene("CheckRemotes", "_Fetch")
+def check_remotes(world):
+    folder, _ = pushed_save(world)
+    repos.git(folder, "push", "origin", "main:closeout/0123abcd", "main:topic")
+    repos.git(folder, "branch", "-dr", "origin/closeout/0123abcd")
+    return world.service.check_remotes(folder)
+
+
+@scene("RemoveOldSaves", "DeleteLandedBranches")
+def clean_up(world):
+    pushed_save(world)
+    repos.commit(world.workspace, "new.txt", "x")
+    repos.git(world.workspace, "push")
+    world.do(world.service.end_day(SaveChoices(pushes=False), when_idle=False))
+    (world.workspace / "users.txt").write_text("later")
+    world.do(world.service.end_day(SaveChoices(pushes=False), when_idle=False))
+    later = time.time() + 31 * 86_400
+    world.get("monkeypatch").setattr("tray_app.features.saved.clean_up.time", SimpleNamespace(time=lambda: later))
+    return world.service.end_day(SaveChoices(pushes=True), when_idle=False)
+
+
+@scene("OldUndo")
+def undo_of_release_2(world):
+    state = {"sha256": hashlib.sha256(b"old\n").hexdigest()}
+    record = {"version": 1, "replacements": [{"file": "bWFpbi5weQ==", "before": None, "after": state}]}
+    profile_states.write(world.workspace / ".git/closeout-undo/0123abcd/record.json", json.dumps(record))
+    return OldUndo(world.workspace, "0123abcd")
 
 
 @scene("NoteMove")
@@ -336,10 +369,11 @@ def save_settings(world):
     return world.service.save_setup(before, after)
 
 
-@scene("Uninstall", "QuitTray", "RemovePart", "RemoveOwnFiles", "RemoveSafeCopy", "DiscardAllTrials")
+@scene("Uninstall", "QuitTray", "RemovePart", "RemoveOwnFiles", "RemoveSaves", "RemoveSafeCopy", "DiscardAllTrials")
 def uninstall(world):
     world.do(save_settings(world))
     world.trial()
+    world.do(save_only(world))
     profile_states.write(world.home / "profiles" / f"{SAFE_PREFIX}web" / "package.json", "{}")
     return world.service.uninstall(purge=True)
 

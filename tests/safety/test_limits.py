@@ -231,16 +231,6 @@ def many_commits(world):
     return world.check_session()
 
 
-@past("new files among which a renamed one is looked for", "more than 5000 new files")
-def many_new_files(world):
-    with world.session.call():
-        (world.workspace / "agents.txt").write_text("its work\n")
-    (world.workspace / "agents.txt").rename(world.workspace / "z.txt")
-    for number in range(5000):
-        (world.workspace / f"{number}.txt").write_text(f"{number}\n")
-    return world.check_session()
-
-
 @past("a read of DSH's files or the process table", "no answer")
 def slow_process_table(world):
     world.patch(DshFacts.processes, "limit", 0.3)
@@ -251,7 +241,7 @@ def slow_process_table(world):
 @past("a repository or a scratch folder", "no answer")
 def slow_repository(world):
     world.patch("tray_app.features.attribution.facts.DISK_LIMIT", 0.3)
-    world.patch("tray_app.features.attribution.facts.read_repository", world.hang())
+    world.patch("tray_app.features.attribution.facts.Unpushed", world.hang())
     return world.check_session()
 
 
@@ -300,17 +290,11 @@ def many_uncommitted_files(world):
 
 @past("a session's record", "agents.txt")
 def full_record(world):
-    with world.session.call():
-        for name in ("agents.txt", "b.txt", "c.txt", "d.txt"):
-            (world.workspace / name).write_text("".join(f"{number}\n" for number in range(135_000)))
-    answer = world.check_session()
+    world.patch("tray_app.features.recording.records.MAX_EDITS", 0)
+    recorded_write(world, "first.txt")
+    answer = recorded_write(world)
     assert "work-inferred" in answer.ids()
     return answer
-
-
-@past("a file that is compared by lines", "agents.txt")
-def large_text(world):
-    return recorded_write(world, content="line\n" * (MB // 5 + 1))
 
 
 @past("a file that is hashed", "renamed.bin")
@@ -324,7 +308,7 @@ def huge_file(world):
 
 @past("pushed commits that are opened", "agents.txt")
 def many_pushed_commits(world):
-    world.import_commits(1001, "theirs")
+    world.import_commits(3001, "theirs")
     git(world.workspace, "push", "origin", "theirs")
     return recorded_write(world)
 

@@ -20,7 +20,8 @@ from tray_app.engine import settings, stored
 from tray_app.engine.steps import step
 from tray_app.features import relay
 from tray_app.features.recording import Recorder
-from tray_app.git.repository import read_repository, read_status
+from tray_app.git.status import read_status
+from tray_app.git.unpushed import Unpushed
 from tray_app.model.options import DocumentOptions, SessionOptions
 from tray_app.model.problems import Unreadable
 from tray_app.system import folders
@@ -164,7 +165,7 @@ def test_no_check_listing_or_plan_runs_what_the_workspace_names(
     for words in LOOKS:
         printed = closeout.text(*words.split(), "--cwd", workspace)
         assert printed.code in (0, 1), (words, printed)
-    assert "named.dat" in closeout.text("save", "--dry-run").out
+    assert "named.dat" in closeout.text("save", "--push", "--dry-run").out
     assert "no dsh was found" in closeout.text("start", "--dry-run").out
     look_from_the_tray(watch(), session.log, workspace)
     until((folders.data() / "relay.json").exists)
@@ -207,7 +208,7 @@ def test_a_remembered_command_that_is_not_dshs_is_dropped(command, home, closeou
 
 
 def status_of(repo):
-    return {change.path for change in read_status(repo).changes}
+    return set(read_status(repo).changes)
 
 
 LAYOUTS = {
@@ -235,11 +236,12 @@ def test_the_private_git_directory_gives_the_same_status_as_git(layout, workspac
     (repo / "main.py").write_bytes(b"old\r\n")
     git(repo, "add", "main.py")
     before = places.tree(workspace / ".git")
-    found = read_repository(repo)
+    unpushed = Unpushed(repo)
+    found = read_status(repo)
     assert places.tree(workspace / ".git") == before
-    assert {it.path for it in found.changes} == {it[3:] for it in git(repo, "status", "-s").decode().splitlines()}
+    assert set(found.changes) == {it[3:] for it in git(repo, "status", "-s").decode().splitlines()}
     assert found.branch == git(repo, "branch", "--show-current").decode().strip()
-    assert len(found.stashes) == len(git(repo, "stash", "list").splitlines())
+    assert len(unpushed.stashes) == len(git(repo, "stash", "list").splitlines())
 
 
 def test_a_file_in_git_lfs_does_not_read_as_modified(workspace, markers):

@@ -71,9 +71,10 @@ class Log:
     def write(self, path, content="x"):
         """Really writes the file, as the file tool would."""
         self.call("write", file_path=str(path), content=content)
+        outcome = "Updated" if path.exists() else "Created"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content)
-        return self.result()
+        return self.result(f"<content>\n{outcome} file\n</content>")
 
     def shell(self, command, effect=lambda: None, **arguments):
         """`effect` happens between the call and its result."""

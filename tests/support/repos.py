@@ -46,5 +46,17 @@ def remote_of(folder):
 
 def everything_in(bare):
     """Every path and every blob that the repository has, whether or not a ref leads to it."""
-    listed = git(bare, "log", "--all", "--name-only", "--format=", "-z").decode().split("\0")
+    listed = git(bare, "log", "--all", "-m", "--name-only", "--format=", "-z").decode().split("\0")
     return set(filter(None, listed)), git(bare, "cat-file", "--batch-all-objects", "--batch")
+
+
+def working_files(folder):
+    """Each file outside `.git` with its content, or a link with its target, and whether it is executable."""
+    found = {}
+    for file in folder.rglob("*"):
+        name = file.relative_to(folder).as_posix()
+        if file.is_symlink():
+            found[name] = os.readlink(file)
+        elif file.is_file() and name.partition("/")[0] != ".git":
+            found[name] = (file.read_bytes(), os.access(file, os.X_OK))
+    return found

@@ -263,13 +263,13 @@ def test_a_failed_stop_says_so_in_its_row_and_a_success_does_not_stay(tray, bsk,
     assert tray.popup.bar.lines == [failure]
 
 
-@pytest.mark.parametrize(("count", "headline"), [(20, "Everything is saved"), (21, "Your recent work is saved")])
-def test_older_sessions_that_were_not_read_are_not_called_saved(count, headline, tray, home):
-    for _ in range(count):
+def test_the_oldest_of_many_sessions_is_read_too(tray, home, workspace):
+    Log(home, workspace, minutes_ago=200).write(workspace / "a.txt").end()
+    for _ in range(30):
         Log(home, minutes_ago=100).end()
     left_off.save(LeftOff(quit_at=time.time() * 1000))
     tray.show_popup()
-    tray.wait(lambda: tray.popup.header.title.text() == headline)
+    tray.wait(lambda: tray.popup.header.title.text() == "1 workspace has unsaved work")
 
 
 def test_a_broken_start_shows_the_faulty_line_and_offers_safe_mode(tray, home):

@@ -4,13 +4,14 @@ import argparse
 
 from tray_app.cli import prompt
 from tray_app.cli.arguments import Parser, options_of
+from tray_app.cli.save import add_push_options, push_choices
 from tray_app.model.text import tr
 from tray_app.service import Service
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("Save each session's work, stop what would keep running, and quit DSH.")
-    parser.flag("--push", help=tr("also push the saved work"))
+    parser.description = tr("Save every workspace, stop what would keep running, and quit DSH.")
+    add_push_options(parser)
     parser.flag("--when-idle", help=tr("first wait until no turn runs and nothing is queued"))
     parser.flag("--force", help=tr("also kill a process that does not end when it is asked to"))
     parser.add_action_options()
@@ -19,5 +20,5 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
-    action = service.end_day(arguments.push, arguments.when_idle, arguments.force)
+    action = service.end_day(push_choices(arguments), arguments.when_idle, arguments.force)
     return prompt.perform_each(service, action, prompt.Answers.of(arguments))

@@ -27,7 +27,7 @@ def subcommands() -> dict[str, Subcommand]:
         "handoff": Subcommand("check", tr("write a handoff")),
         "report": Subcommand("check", tr("print a closing report")),
         "end-day": Subcommand("end_day", tr("save all work, stop what would keep running, and quit DSH")),
-        "save": Subcommand("save", tr("save a session's work on a branch of its own")),
+        "save": Subcommand("save", tr("save the folders that a session has worked in, and push its files")),
         "saved": Subcommand("saved", tr("list, show, bring back or drop saved work")),
         "sessions": Subcommand("sessions", tr("list, archive, delete, restore or repair sessions")),
         "windows": Subcommand("stop", tr("list or stop Agent Windows")),

@@ -34,7 +34,6 @@ class Answers(Struct, frozen=True):
     yes: bool = False
     force: bool = False
     dry_run: bool = False
-    follows_up: bool = True  # whether a second attempt that a failure offers is made
 
     @classmethod
     def of(cls, arguments: argparse.Namespace) -> "Answers":
@@ -126,7 +125,7 @@ def _follow_up(service: Service, result: Result, answers: Answers) -> Result:
 
     Returns that attempt's result, or the original result if no attempt was made.
     """
-    if result.outcome.succeeded or result.follow_up is None or not answers.follows_up:
+    if result.outcome.succeeded or result.follow_up is None:
         return result
     try:
         plan = result.follow_up.plan()
@@ -221,7 +220,7 @@ def perform_each(service: Service, action: AnyAction, answers: Answers) -> int:
         result = Result(Outcome.REFUSED, error.cause, action.target)
     if answers.json:
         parts = result.parts
-        if not parts and (result.target or not result.outcome.succeeded):
+        if not parts and (result.target or result.lines or not result.outcome.succeeded):
             parts = (result,)
         output.document({"results": results_json(parts), **(plain(result.details) or {})})
     elif not result.parts:

@@ -1,30 +1,29 @@
-"""`closeout saved`, with `show`, `bring-back`, `undo` and `drop`."""
+"""`closeout saved`, with `show`, `bring-back`, `undo`, `drop` and `fetch`."""
 
 import argparse
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from tray_app.cli import output, prompt
 from tray_app.cli.arguments import Parser, options_of
 from tray_app.model.options import typed_path
-from tray_app.model.text import Ago, plural, shortened, tr
+from tray_app.model.text import Ago, tr
 from tray_app.model.views import SavedRow
 from tray_app.service import Service
 
 
 def add_arguments(parser: Parser, name: str) -> None:
-    parser.description = tr("List the work that `closeout save` has saved, show it, bring it back, or drop it.")
-    parser.add_argument("verb", nargs="?", choices=("list", "show", "bring-back", "undo", "drop"), default="list")
-    parser.add_argument("id", nargs="?", default="", metavar="ID", help=tr("an id or a unique part of one"))
-    parser.add_argument("--to", type=typed_path, metavar="DIR", help=tr("bring it back into a new worktree there"))
-    parser.flag("--force", help=tr("drop it even if it is not merged"))
+    parser.description = tr("List saved work, show it, bring it back, drop it, or fetch what other computers pushed.")
+    verbs = ("list", "show", "bring-back", "undo", "drop", "fetch")
+    parser.add_argument("verb", nargs="?", choices=verbs, default="list")
+    parser.add_argument("id", nargs="?", default="", metavar="ID", help=tr("the id of a save or of a session"))
+    parser.add_argument("paths", nargs="*", metavar="PATH", help=tr("bring back only these files, and replace them"))
+    parser.add_argument("--to", type=typed_path, metavar="DIR", help=tr("bring it back into that folder"))
+    parser.flag("--force", help=tr("drop it even if its files are nowhere else"))
     parser.add_action_options()
 
 
 def _line(row: SavedRow) -> str:
-    files = plural("{n} file", "{n} files", len(row.files))
-    fields = (row.id, shortened(row.title), files, Ago(row.at), row.state_text)
+    fields = filter(None, (row.id, Ago(row.at), row.summary, row.state_text, row.left_out_text))
     return " · ".join(tr("{value}", value=field) for field in fields)
 
 
@@ -44,26 +43,26 @@ def _list(service: Service, cwd: Path, as_json: bool) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     verb = arguments.verb
-    if (verb == "list") == bool(arguments.id.strip()):
-        arguments.parser.error(tr("show, bring-back, undo and drop need an id; list takes none"))
-    if arguments.to and verb != "bring-back":
-        arguments.parser.error(tr("--to only works with bring-back"))
+    name = arguments.id.strip()
+    if (verb in ("list", "fetch")) == bool(name):
+        arguments.parser.error(tr("show, bring-back, undo and drop need an id; list and fetch take none"))
+    if (arguments.to or arguments.paths) and verb != "bring-back":
+        arguments.parser.error(tr("--to and paths only work with bring-back"))
     service = Service(options_of(arguments))
     cwd = arguments.cwd or Path.cwd()
     if verb == "list":
         return _list(service, cwd, arguments.json)
-    repository, branch = service.find_save(cwd, arguments.id.strip())
     if verb == "show":
-        diff = service.saved_diff(repository, branch)
+        diff = service.saved_diff(cwd, name)
         if arguments.json:
             output.document({"diff": diff})
         else:
             output.say(diff)
         return 0
     actions = {
-        "bring-back": service.bring_back(repository, branch, arguments.to),
-        "undo": service.undo_bring_back(repository, branch),
-        "drop": service.drop_save(repository, branch),
+        "bring-back": lambda: service.bring_back(cwd, name, arguments.paths, arguments.to),
+        "undo": lambda: service.undo_bring_back(cwd, name),
+        "drop": lambda: service.drop_save(cwd, name),
+        "fetch": lambda: service.check_remotes(cwd),
     }
-    answers = replace(prompt.Answers.of(arguments), follows_up=False)  # A yes to a merge is no yes to a new worktree.
-    return prompt.perform_each(service, actions[verb], answers)
+    return prompt.perform_each(service, actions[verb](), prompt.Answers.of(arguments))

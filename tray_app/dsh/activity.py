@@ -13,8 +13,9 @@ from tray_app.dsh import events as log
 from tray_app.dsh.events import Digest, Event
 from tray_app.dsh.tools import calls
 from tray_app.dsh.tools.effects import Effects, absolute
-from tray_app.system.files import fold_case
 
+_CREATED = "Created file\n</content>"
+_STASH_DROPPED = re.compile(r"stash@\{\d+\}\W+([0-9a-f]{40,64})\b")
 _JOB_STARTED = re.compile(r"background job ([\w-]+)")
 _JOB_FINISHED = re.compile(rb'"text":"background job ([\w-]+) ')
 
@@ -22,6 +23,7 @@ _JOB_FINISHED = re.compile(rb'"text":"background job ([\w-]+) ')
 # A mark is a call's start time, end time and number. They are packed, since a session can have 100,000 or more.
 Marks = bytearray
 MARK = struct.Struct("3d")
+LONG_COMMAND_MS = 5000  # During a longer one, the user may well have saved a file by hand.
 
 
 class OpenCall(Struct, array_like=True, gc=False):
@@ -32,12 +34,14 @@ class OpenCall(Struct, array_like=True, gc=False):
     started_at: float
     in_background: bool = False
     ran_long: bool = False  # DSH moved it to the background, although the agent did not ask for that.
+    has_created: bool = False
 
 
 class Trace(Struct):
     """The calls that have ended, grouped by the paths that they concern. Files are keyed by folder, then by name."""
 
     written: dict[str, dict[str, Marks]] = {}
+    created: dict[str, dict[str, Marks]] = {}  # those among them that were not there before
     targets: dict[str, dict[str, Marks]] = {}
     runs: dict[str, Marks] = {}
     commits: dict[str, Marks] = {}
@@ -46,9 +50,10 @@ class Trace(Struct):
     def add(self, call: OpenCall, ended_at: float) -> None:
         effects = call.effects
         mark = MARK.pack(call.started_at, ended_at, call.number)
-        for paths, files in ((effects.written, self.written), (effects.targets, self.targets)):
+        created = effects.written if call.has_created else []
+        for paths, files in ((effects.written, self.written), (created, self.created), (effects.targets, self.targets)):
             for folder, name in map(os.path.split, paths):
-                files.setdefault(folder, {}).setdefault(fold_case(name), Marks()).extend(mark)
+                files.setdefault(folder, {}).setdefault(name, Marks()).extend(mark)
         for places, marks in ((effects.places, self.runs), (effects.commits, self.commits)):
             for place in places:
                 marks.setdefault(place, Marks()).extend(mark)
@@ -77,6 +82,7 @@ class Activity(Digest):
     foreground: Trace = field(default_factory=Trace)
     background: Trace = field(default_factory=Trace)
     numbers: list[int] = []  # the number of every call that can write
+    dropped_stashes: list[str] = []
     directory: str | None = None
     shell_directory: str | None = None  # a persistent shell keeps its `cd`
     open: dict[str, OpenCall] = {}
@@ -133,7 +139,7 @@ class Activity(Digest):
         self.unanswered.discard(result.call_id)
         if call is None or result.code == log.OUTCOME_UNKNOWN:
             return
-        if result.code in log.NEVER_RAN or (len(call.effects.written) == 1 and result.failed):
+        if result.code in log.NEVER_RAN or (call.effects.writes_one_file and result.failed):
             del self.open[result.call_id]
         elif result.call_id in self.jobs.values():  # DSH also moves slow commands to the background.
             call.ran_long = not call.in_background
@@ -141,8 +147,11 @@ class Activity(Digest):
         elif call.in_background and not result.failed:
             self._note_job_in_result(result)
         else:
-            if len(call.effects.written) == 1 and result.path:
+            if call.effects.writes_one_file and result.path:
                 call.effects = calls.file_effects(absolute(result.path, call.effects.written[0]))
+            call.has_created = result.text.endswith(_CREATED)
+            if call.effects.drops_stash:
+                self.dropped_stashes += _STASH_DROPPED.findall(result.text)
             self._close(result.call_id, event.time)
 
     def _note_job_in_result(self, result: log.ToolResult) -> None:

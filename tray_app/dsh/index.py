@@ -14,7 +14,7 @@ from pathlib import Path
 from tray_app.system import folders
 
 # Raise it whenever a digest gains a field or reads an event differently.
-VERSION = 4
+VERSION = 5
 
 
 def path() -> Path:

@@ -1,10 +1,11 @@
 """Runs work on threads; no other module starts one. A job can be abandoned, since a read on a hung mount never ends."""
 
+import collections
 import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar, overload
 
 from tray_app.model.problems import Unreadable
@@ -13,6 +14,7 @@ from tray_app.system import error_log
 
 T = TypeVar("T")
 _Task = tuple[str, Callable[[], None]]  # with its name
+_AHEAD = 4
 LINGER = 20.0  # seconds that a thread waits for more work; longer than the pause between two refreshes
 
 
@@ -117,6 +119,16 @@ class Job(Generic[T]):
         if self.error:
             raise self.error.with_traceback(None)  # Otherwise the traceback would grow with each reader.
         return self._value
+
+
+def in_parallel(name: str, works: Iterable[Callable[[], T]], limit: float = math.inf) -> Iterator[Job[T]]:
+    """Yields a job for each work, in order. A few more run ahead of the one that the caller waits for."""
+    started = collections.deque[Job[T]]()
+    for work in works:
+        started.append(Job(name, work, limit))
+        if len(started) > _AHEAD:
+            yield started.popleft()
+    yield from started
 
 
 @overload

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Struct
@@ -64,6 +64,8 @@ def _converted(value: object, setting_type: Any) -> object:
 def _describe_type(setting_type: Any) -> Message:
     if get_origin(setting_type) is Literal:
         return msg("one of {words}", words=setting_type.__args__)
+    if get_origin(setting_type) is Annotated:
+        return msg("a whole number above 0")
     return {bool: msg("true or false"), str: msg("text in quotes")}.get(setting_type, msg("a list of texts in quotes"))
 
 
@@ -81,7 +83,7 @@ def _unknown_key(key: str) -> Ignored:
 
 def read() -> LoadedSettings:
     """Reads the settings. Raises Unreadable only for a file that is no JSON object, or is from a newer Closeout."""
-    setting_types = get_type_hints(Settings)
+    setting_types = get_type_hints(Settings, include_extras=True)
     values = dict[str, Any]()
     ignored = []
     for key, value in (stored.load_content(path(), MIGRATIONS) or {}).items():

@@ -20,7 +20,7 @@ def carry_out(action: AnyAction, agreed: Plan, progress: Progress, *, is_fresh: 
 
     `is_fresh` says that the plan was made just now, with no question in between, so it is not made again.
     """
-    if is_fresh:
+    if is_fresh or action.checks_itself:
         return _result_of(action, lambda: action.run(agreed, progress))
     return _result_of(action, lambda: _run_if_unchanged(action, agreed, progress, action.run))
 
@@ -78,6 +78,7 @@ class NoOp(Action[Plan], frozen=True):
 
     id: str
     result: Result
+    is_foreseen: bool = True  # Later steps may run although this one fails.
 
     @classmethod
     def named(cls, name: str | int, result: Result) -> "NoOp":
@@ -95,7 +96,7 @@ class NoOp(Action[Plan], frozen=True):
         return Plan(title=self.result.text, consent=Consent.NONE, is_note=True)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        return replace(self.result, was_foreseen=True)
+        return replace(self.result, was_foreseen=self.is_foreseen)
 
 
 def step(action: AnyAction, plan: Plan | None = None, *, selected: bool = True, is_required: bool = False) -> Plan:
@@ -205,37 +206,15 @@ def _report(result: Result, progress: Progress) -> None:
         progress.tell(result)
 
 
-def _check_again(step_plan: Plan) -> Result:
-    """Returns a refusal if the step would now do something that the user has not agreed to."""
-    action = step_plan.action
-    assert action
-    agreed = replace(step_plan, action=None)
-
-    def check() -> Result:
-        current = action.plan()
-        if current.needed_consent is Consent.NONE:
-            return NOTHING_TO_DO
-        return Result(Outcome.DONE, msg("Done.")) if agreed.covers(current) else changed(action, agreed)
-
-    return _result_of(action, check)
-
-
 def _run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
     results: list[Result] = []
     is_blocked = False
-    checked: dict[str, Result] = {}
     for step_plan in steps:
-        if step_plan.is_planned_again and not checked and not progress.cancel.is_set():
-            # They are checked together, since one of them may change what the next would plan.
-            checked = {later.id: _check_again(later) for later in steps if later.is_planned_again}
-        check = checked.get(step_plan.id)
         parts = (part for result in results for part in result.parts or [result])
         has_failure = not all(part.outcome.succeeded or part.was_foreseen for part in parts)
         if is_blocked or (step_plan.needs_all_earlier and has_failure):
             cause = Cancelled().cause if progress.cancel.is_set() else msg("not done, because an earlier step failed")
             result = Result(Outcome.REFUSED, cause, step_plan.action.target if step_plan.action else None)
-        elif check and (check == NOTHING_TO_DO or not check.outcome.succeeded):
-            result = check
         else:
             result = _run_step(step_plan, progress)
             is_blocked = step_plan.is_required and not result.outcome.succeeded

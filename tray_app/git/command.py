@@ -36,7 +36,7 @@ def _gitpython_probe_disabled() -> Iterator[None]:
         yield
     finally:
         for name in overrides:
-            del os.environ[name]
+            os.environ.pop(name, None)
         os.environ.update(users_values)
 
 

@@ -1,6 +1,7 @@
 """Finds the repositories around and below a folder."""
 
 import os
+import posixpath
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,12 +12,33 @@ from tray_app.system.files import entries, is_link
 
 MAX_FOLDERS = 100_000
 _PACKAGES = frozenset(("node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".cache"))
+_GENERATED = ("node_modules", "__pycache__")
+_GENERATED_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta/history")
 
 
 class FoundRepositories(Struct, frozen=True):
     outer: list[Path]  # the one around the folder, or else the topmost ones below it
     inner: list[Path] = []  # submodules, worktrees and clones inside those
     problems: list[Message] = []
+
+
+def is_generated(folder: Path) -> bool:
+    """Whether a tool has made this folder and can make it again."""
+    return folder.name in _GENERATED or any(os.path.isfile(folder / name) for name in _GENERATED_MARKS)
+
+
+class GeneratedFolders:
+    """Finds the generated folder that a file lies in. Paths are relative to `root`, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._found: dict[str, str | None] = {"": None}
+
+    def around(self, path: str) -> str | None:
+        folder = posixpath.dirname(path)
+        if folder not in self._found:
+            self._found[folder] = self.around(folder) or (folder if is_generated(self._root / folder) else None)
+        return self._found[folder]
 
 
 def is_repository(folder: Path) -> bool:

@@ -46,8 +46,3 @@ def missing_worktrees(common: Path) -> list[Path]:
     """Returns the git folder of each worktree whose own folder is gone."""
     git_dirs = subfolders(common / "worktrees")
     return [git_dir for git_dir in git_dirs if not (git_dir / _path_in(git_dir / "gitdir")).exists()]
-
-
-def ref_files(common: Path, *refs: str) -> tuple[Path, ...]:
-    """Returns the places that git may write to when it updates these refs."""
-    return (*(folder / ref for ref in refs for folder in (common, common / "logs")), common / "reftable")

@@ -133,15 +133,15 @@ class PrivateGitDir:
 
         allowed = [(key, value) for key, value in settings if _ALLOWED.fullmatch(key)]
         config = _config_file([*allowed, *_users_files(settings), *_lfs_filter(settings), *_OWN_SETTINGS])
-        self._files = {"config": config, **_refs(self._git_dir, self._common)}
-        self._files |= _read_files(self._common, ["HEAD", *_SHARED_FILES, *_ref_tables(self._common)])
+        self.files = {"config": config, **_refs(self._git_dir, self._common)}
+        self.files |= _read_files(self._common, ["HEAD", *_SHARED_FILES, *_ref_tables(self._common)])
         own_files = ["HEAD", "info/sparse-checkout", *_ref_tables(self._git_dir)]
         own_files += [entry.name for entry in entries(self._git_dir) if entry.name.startswith("sharedindex.")]
-        self._files |= _read_files(self._git_dir, own_files, self._prefix)
+        self.files |= _read_files(self._git_dir, own_files, self._prefix)
         # Whatever git adds while it reads, as for a sparse index, then lands in the private directory.
-        self._files["objects/info/alternates"] = os.fsencode(self._common / "objects") + b"\n"
+        self.files["objects/info/alternates"] = os.fsencode(self._common / "objects") + b"\n"
         if not is_main_worktree:
-            self._files[f"{self._prefix}commondir"] = b"../..\n"
+            self.files[f"{self._prefix}commondir"] = b"../..\n"
 
     def _refuse_another_working_tree(self, settings: dict[str, str]) -> None:
         named = self._git_dir / settings.get("core.worktree", self._folder)
@@ -151,7 +151,7 @@ class PrivateGitDir:
     def write(self, place: Path) -> dict[str, str]:
         """Fills an empty folder, and returns the environment with which git uses it."""
         (place / "refs").mkdir()
-        for name, content in self._files.items():
+        for name, content in self.files.items():
             (place / name).parent.mkdir(parents=True, exist_ok=True)
             (place / name).write_bytes(content)
         return {

@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from tray_app.git.folders import common_git_folder, git_folder
 from tray_app.git.private_dir import PrivateGitDir, Settings
@@ -22,7 +21,6 @@ _ENVIRONMENT = {
     "GIT_TERMINAL_PROMPT": "0",
 }
 _REMOTE_URL = re.compile(r"remote\.(.+)\.(url|pushurl)")
-_PUSH_SETTING = re.compile(r"branch\..+\.(pushremote|remote)|remote\.pushdefault")
 _PARTLY_READ = re.compile(r"^(warning: could not open|error:).*|.*Permission denied", re.MULTILINE)
 
 
@@ -54,9 +52,11 @@ def _remote_urls(settings: Settings, for_pushing: bool) -> dict[str, tuple[str, 
     return dict(sorted((urls["url"] | urls["pushurl"] if for_pushing else urls["url"]).items()))
 
 
-def _repository_named(url: str) -> str:
+def repository_named(url: str) -> str:
     """Returns the host and the path of a URL, which are the same for its https and its ssh form."""
     without_user = re.sub(r"^(\w+://)?([^/@]+@)?", "", url)
+    if os.path.isabs(url):
+        return url.rstrip("/")
     return re.sub(r":(\d+/)?", "/", without_user, count=1).rstrip("/").removesuffix(".git").lower()
 
 
@@ -76,27 +76,46 @@ class GitReader:
         self._git.require_supported_version()
         if not (git_folder(folder) / "HEAD").is_file():
             raise Unreadable(msg("it is not a git repository"))
-        settings = self._read_settings(folder)
+        self.folder = folder
+        settings = self._settings = self._read_settings(git_folder(folder))
         self._private_dir = PrivateGitDir(folder, settings)
         self.remotes = _remote_urls(settings, for_pushing=True)
-        self._fetch_urls = _remote_urls(settings, for_pushing=False)
-        self.push_settings = {key: value for key, value in settings if _PUSH_SETTING.fullmatch(key)}
+        self.fetch_urls = _remote_urls(settings, for_pushing=False)
         self.is_partial_clone = any(key.endswith((".promisor", ".partialclone")) for key, _ in settings)
         self.trusts_modes = dict(settings).get("core.filemode", "true").lower() not in ("false", "no", "off", "0")
+        self.hash_algorithm = dict(settings).get("extensions.objectformat", "sha1")
         self.hooks_folder = folder / os.path.expanduser(dict(settings).get("core.hookspath", _usual_hooks(folder)))
 
     @property
     def has_remotes(self) -> bool:
         return bool(self.remotes)
 
+    @property
+    def has_stash(self) -> bool:
+        return any(name == "logs/refs/stash" or name.startswith("reftable/") for name in self._private_dir.files)
+
+    def has_same_refs(self, other: "GitReader") -> bool:
+        return self._private_dir.files == other._private_dir.files
+
+    def push_remote(self, branch: str | None) -> str | None:
+        """Returns the remote that git's settings name for a push, or else `origin`, or else the first remote."""
+        keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
+        names = (*map(dict(self._settings).get, keys), "origin", *self.remotes)
+        return next((name for name in names if name in self.remotes), None)
+
+    def repository_settings(self) -> Settings:
+        """Returns the settings that the repository has added to the user's own."""
+        users = set(self._read_settings(Path(os.devnull)))
+        return [setting for setting in self._settings if setting not in users]
+
     def pushes_elsewhere(self, remote: str) -> bool:
         """Whether a push goes to another repository than the one that is fetched. Git does not know what that has."""
-        fetched = set(map(_repository_named, self._fetch_urls.get(remote, ())[:1]))
-        return not fetched.issuperset(map(_repository_named, self.remotes[remote]))
+        fetched = set(map(repository_named, self.fetch_urls.get(remote, ())[:1]))
+        return not fetched.issuperset(map(repository_named, self.remotes[remote]))
 
-    def _read_settings(self, folder: Path) -> Settings:
+    def _read_settings(self, git_dir: Path) -> Settings:
         """Lists git's settings. This is the only command that sees the real configuration, and it only prints it."""
-        finished = self._git.run("config", list=True, null=True, env={"GIT_DIR": str(git_folder(folder))})
+        finished = self._git.run("config", list=True, null=True, env={"GIT_DIR": str(git_dir)})
         if finished.code or finished.errors:
             raise _refusal(finished)
         settings = []
@@ -105,32 +124,19 @@ class GitReader:
             settings.append((key, value if has_value else "true"))
         return settings
 
-    def _run(
-        self, subcommand: str, arguments: Sequence[str], lines: Iterable[str], options: dict[str, Any]
-    ) -> Finished:
-        line_end = "\0" if subcommand == "check_attr" else "\n"  # Its `-z` applies to the input too.
-        stdin_data = os.fsencode("".join(f"{line}{line_end}" for line in lines))
-        with sandbox.temporary_folder("git") as place:
-            return self._git.run(
-                subcommand, *arguments, stdin_data=stdin_data, env=self._private_dir.write(place), **options
-            )
-
-    def output(self, subcommand: str, *arguments: str, lines: Iterable[str] | None = None, **options: object) -> str:
+    def output(self, subcommand: str, *arguments: str, lines: Iterable[str] = (), **options: object) -> str:
         """Returns the output of a git command, which gets `lines` on its standard input.
 
         Raises Unreadable if git fails, or could give only part of the answer.
         """
-        finished = self._run(subcommand, arguments, lines or (), options)
+        line_end = "\0" if subcommand == "check_attr" else "\n"  # Its `-z` applies to the input too.
+        stdin_data = os.fsencode("".join(f"{line}{line_end}" for line in lines))
+        with sandbox.temporary_folder("git") as place:
+            environment = self._private_dir.write(place)
+            finished = self._git.run(subcommand, *arguments, stdin_data=stdin_data, env=environment, **options)
         if finished.code:
             raise _refusal(finished)
         warning = _PARTLY_READ.search(finished.errors)
         if warning:
             raise Unreadable(msg("git refused: {error}", error=warning[0][:300]))
         return finished.output
-
-    def output_or_none(self, subcommand: str, *arguments: str, **options: object) -> str | None:
-        """Like `output`, for a command that exits with 1 to say "there is none". It then returns None."""
-        finished = self._run(subcommand, arguments, (), options)
-        if finished.code > 1:
-            raise _refusal(finished)
-        return finished.output.strip() or None

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, IntEnum, StrEnum, auto
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
@@ -64,11 +64,9 @@ class Appearance(Struct, frozen=True, kw_only=True):
     title: Message | None = None  # a shorter title
     note: Message | None = None
     tags: tuple[Tag, ...] = ()  # They say in short what the step's lines say.
-    line_counts: LineCounts | None = None
     diff: str = ""
-    is_for_the_rest: bool = False  # It only matters if a step beside it, which counts for the rest, is left out.
-    counts_for_the_rest: bool = False
-    shared_as: str = ""  # The steps of one card that have the same value here share one tick box, at its end.
+    is_folded: bool = False  # It is shown only once the row of the step above it is opened.
+    more: tuple[Message, ...] = ()  # lines that are shown once its own row is opened
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -92,7 +90,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     selected: bool = True
     is_required: bool = False  # it cannot be deselected, and if it fails the later steps do not run
     is_preparation: bool = False  # it runs before the others, and the plan is checked again after it
-    is_planned_again: bool = False  # Earlier steps may take long, so it is checked again after those.
     needs_all_earlier: bool = False  # It only runs if every earlier step has succeeded.
     is_note: bool = False  # it changes nothing, and only says why a target is left alone
 
@@ -174,6 +171,10 @@ class Plan(Struct, frozen=True, kw_only=True):
         return self.has_same_effect(current) and all(
             agreed_steps[step_id].covers(current_steps[step_id]) for step_id in agreed_steps
         )
+
+
+def under(heading: Message, steps: Iterable[Plan]) -> list[Plan]:
+    return [replace(step, appearance=replace(step.appearance, heading=heading)) for step in steps]
 
 
 def _main_steps(plan: Plan) -> dict[str, Plan]:
@@ -264,6 +265,9 @@ class Action(Struct, Generic[P], frozen=True):
     `run` does what the plan's selected steps name, and nothing else. Both do I/O, and either may raise a Problem. Front
     ends call `engine.steps.carry_out`, which plans again first.
     """
+
+    # Its run looks again by itself and keeps to the plan, so the plan need not be made again first.
+    checks_itself: ClassVar[bool] = False
 
     @property
     def label(self) -> Message:

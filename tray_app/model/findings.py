@@ -143,7 +143,7 @@ class Finding(Struct, frozen=True):
     note: Message | None = None  # what to say under the label, where the text would repeat it
     more: tuple[AnyAction, ...] = ()  # other actions that deal with it
     excerpt: str = ""  # the faulty line or the error output, with secrets masked; only the tray shows it
-    is_saved_locally: bool = False  # The work is on its save branch, and only the push is missing.
+    is_saved_locally: bool = False  # The work is in a save, and only the push is missing.
 
     @property
     def id(self) -> str:

@@ -54,7 +54,7 @@ class SaveChoices(Struct, frozen=True):
     """Which steps of a save are selected at first. The paths are as the user typed them."""
 
     pushes: bool | None = None  # None repeats the last choice for each repository, as the tray does.
-    needs_remote: bool = True  # Otherwise a repository without a remote is simply not pushed.
+    allows_programs: bool = False  # Git may run programs of the repository that are new or have changed.
     with_doubt: bool = False
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

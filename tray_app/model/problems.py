@@ -17,6 +17,10 @@ class Unreadable(Problem):
     """A source could not be read. It is reported as not checked, never as fine."""
 
 
+class TimedOut(Unreadable):
+    """A program did not finish in time."""
+
+
 class Refused(Problem):
     """An action was not carried out."""
 

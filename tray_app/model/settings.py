@@ -1,8 +1,8 @@
 """What the user can set. docs/files.md says what each key means."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 
 class Settings(Struct, frozen=True):
@@ -15,9 +15,11 @@ class Settings(Struct, frozen=True):
     record_work: bool = True
     guard_desktop_quit: bool = True
     guard_archive: bool = False
+    keep_saves_days: Annotated[int, Meta(ge=1)] = 30
     rehearse_automatically: bool = False
     offer_rehearsals: bool = True
     rehearsal_patches: tuple[str, ...] = ()
     meant_to_stay: tuple[str, ...] = ()
+    unsaved_folders: tuple[str, ...] = ()
     gate_folders: tuple[str, ...] = ()
     plugin_allowlist: tuple[str, ...] = ()

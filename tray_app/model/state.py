@@ -37,7 +37,6 @@ class State(Struct, frozen=True, dict=True):
     hosts: tuple[int, ...] = ()
     has_crashed: bool = False  # The last DSH did not end by a quit.
     has_read_unsaved: bool = False
-    has_older_sessions: bool = False  # Their unsaved work is only read on the Sessions page.
     left_off: LeftOff = LeftOff()  # It is empty while DSH runs.
     workspaces: tuple[WorkspaceEntry, ...] = ()  # the most recent few
 
@@ -88,7 +87,7 @@ class State(Struct, frozen=True, dict=True):
         if self.has("no-home"):
             return msg("DSH was not found")
         if self.is_off and self.left_off.quit_at and self._is_all_saved:
-            return msg("Your recent work is saved") if self.has_older_sessions else msg("Everything is saved")
+            return msg("Everything is saved")
         is_all_clear = self._is_all_saved and not (report.activity or report.faults)
         return msg("All clear") if is_all_clear else msg("Nothing needs you")
 
@@ -99,7 +98,7 @@ class State(Struct, frozen=True, dict=True):
         parts = list(report.activity)
         unsaved = sum(thing.findings[0].group is Group.GLANCE for thing in self._unsaved)
         if unsaved:
-            parts.append(plural("{n} session has unsaved work", "{n} sessions have unsaved work", unsaved))
+            parts.append(plural("{n} workspace has unsaved work", "{n} workspaces have unsaved work", unsaved))
         if self.left_off.quit_at:
             parts.append(msg("DSH was quit {when}", when=Ago(self.left_off.quit_at)))
         elif self.is_off:

@@ -88,8 +88,9 @@ def verbatim(value: object) -> Message:
     return Message("{value}", (("value", value),))
 
 
-def first_few(lines: Sequence[Message], count: int) -> tuple[Message, ...]:
-    more = [msg("… and {count} more", count=len(lines) - count)] if len(lines) > count else []
+def first_few(lines: Sequence[Message], count: int, total: int = 0) -> tuple[Message, ...]:
+    """`total` tells how many lines there are, if `lines` has only the first of them."""
+    more = [msg("… and {count} more", count=(total or len(lines)) - count)] if len(lines) > count else []
     return (*lines[:count], *more)
 
 
@@ -113,10 +114,36 @@ class Ago(Struct, frozen=True):
         return tr("{count} min ago", count=minutes) if minutes < 60 else tr("{count} h ago", count=minutes // 60)
 
 
+class Day(Struct, frozen=True):
+    """A moment, shown with the name of its day while that is in the last week."""
+
+    ms: float
+
+    def __str__(self) -> str:
+        import datetime
+
+        date = clock(self.ms, "%Y-%m-%d")
+        weekdays = (
+            tr("Monday"),
+            tr("Tuesday"),
+            tr("Wednesday"),
+            tr("Thursday"),
+            tr("Friday"),
+            tr("Saturday"),
+            tr("Sunday"),
+        )
+        days = (datetime.date.today() - datetime.timedelta(days=ago) for ago in range(7))
+        names = {day.isoformat(): weekdays[day.weekday()] for day in days}
+        names |= zip(names, (tr("Today"), tr("Yesterday")), strict=False)
+        return tr("{day}, {time}", day=names.get(date, date), time=clock(self.ms, "%H:%M"))
+
+
 class Size(Struct, frozen=True):
     bytes: int
 
     def __str__(self) -> str:
+        if self.bytes >= 1 << 30:
+            return f"{self.bytes / (1 << 30):.1f} GB"
         return f"{self.bytes / (1 << 20):.1f} MB" if self.bytes >= 1 << 20 else f"{max(1, self.bytes >> 10)} KB"
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from tray_app.model.actions import Tone
 from tray_app.model.findings import Finding, Group, NextStep, Topic, Weight
 from tray_app.model.left_off import LeftOff, LeftSession
-from tray_app.model.pages import SavedPage, SessionPage
+from tray_app.model.pages import SessionPage
 from tray_app.model.reports import UNSAVED_HEADING, Report
 from tray_app.model.text import Message, msg, verbatim
 
@@ -151,16 +151,13 @@ def _row(findings: list[Finding], is_counted: bool, report: Report) -> TrayRow:
 
 
 def _left_off_row(session: LeftSession, report: Report) -> TrayRow:
-    unpushed = (finding for finding in report.unsaved if _is_told_by(session, finding, report))
-    page = SessionPage(session=session.id)
-    saves = SavedPage(save=session.branch.partition("/")[2]) if session.branch else page
     return TrayRow(
         key=f"left off:{session.id}",
         section=Section.LEFT_OFF,
         title=verbatim(session.title or session.id),
         notes=(verbatim(" · ".join([Path(session.cwd).name, *map(str, session.outcome)])),),
-        findings=tuple(unpushed),
-        step=NextStep((), page if session.is_interrupted or session.unsaved_files else saves),
+        findings=(),
+        step=NextStep((), SessionPage(session=session.id)),
         icon="session" if session.is_interrupted else "branch",
         tone=Tone.ACTIVE if session.is_interrupted else Tone.GOOD,
         has_name=True,
@@ -171,8 +168,6 @@ def _is_told_by(session: LeftSession, finding: Finding, report: Report) -> bool:
     """Whether the row for where the user left off in this session already says what the finding says."""
     if finding.owner != session.id:
         return False
-    if finding.kind.topic is Topic.UNSAVED:  # Work that is saved but not pushed is still reported as unsaved.
-        return finding.is_saved_locally and not session.unsaved_files
     return session.is_interrupted and finding.signature in report.seen
 
 

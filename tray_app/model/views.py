@@ -1,5 +1,6 @@
 """What the service hands to a page or a listing, beside reports."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Generic, Literal, TypeVar
@@ -11,7 +12,7 @@ from tray_app.model.details import Details, TrialDetails
 from tray_app.model.findings import Finding
 from tray_app.model.reports import ProfileReport, SessionReport, Standing, Verdict
 from tray_app.model.settings import Settings
-from tray_app.model.text import Message, msg
+from tray_app.model.text import BRIEF, Message, first_few, msg, plural, shortened, verbatim
 
 T = TypeVar("T")
 
@@ -245,16 +246,31 @@ class BinListing(Details, frozen=True):
     skipped: list[Message]  # what is damaged or not recognised
 
 
-class SavedRow(Details, frozen=True):
+def session_titles(titles: Sequence[str]) -> Message | None:
+    """Names a few sessions in one short line."""
+    named = tuple(shortened(title, BRIEF) for title in titles if title)
+    if len(named) > 2:
+        return msg("{names} and {count} more", names=named[:2], count=len(named) - 2)
+    return verbatim(named) if named else None
+
+
+class SavedRow(Details, frozen=True, kw_only=True):
+    """A local save, a pushed branch, or a save together with its push."""
+
     id: str
     title: str
     repo: Path
-    branch: str
+    branch: str | None
     commit: str
     at: int
     files: list[str]
     pushed: bool
     merged: bool
+    local: bool  # Closeout's own store has it.
+    sessions: list[str]
+    computer: str | None = None  # the other computer that pushed it
+    left_out: int = 0  # how many files its push did not send
+    left_out_files: tuple[str, ...] = ()
 
     @property
     def state_text(self) -> Message:
@@ -262,10 +278,33 @@ class SavedRow(Details, frozen=True):
             return msg("merged")
         return msg("pushed") if self.pushed else msg("only on this computer")
 
+    @property
+    def summary(self) -> str:
+        origin = msg("from the computer “{name}”", name=self.computer) if self.computer else verbatim(self.title)
+        return " · ".join(filter(None, map(str, (plural("{n} file", "{n} files", len(self.files)), origin))))
+
+    @property
+    def left_out_text(self) -> Message | None:
+        if not self.left_out:
+            return None
+        text = plural("{n} file was left out of the push", "{n} files were left out of the push", self.left_out)
+        names = first_few(list(map(verbatim, self.left_out_files)), 5)
+        return msg("{what}: {cause}", what=text, cause=names) if names else text
+
 
 class SavedListing(Details, frozen=True):
     saved: list[SavedRow]
     skipped: list[Message]  # what could not be read
+    size: int = 0  # the bytes that the local saves use
+
+
+class FileState(StrEnum):
+    """How a saved file compares with the folder as it is now."""
+
+    GONE = "gone"
+    CHANGED = "changed"
+    BACK = "back"  # The save has it as deleted.
+    SAME = "same"
 
 
 class Judgement(Struct, frozen=True):

@@ -5,6 +5,7 @@ from tray_app.engine.steps import Batch
 from tray_app.features import quit, sessions, work
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Kind
+from tray_app.model.options import SaveChoices
 from tray_app.model.problems import Refused
 from tray_app.model.reports import AppReport, Report
 from tray_app.model.text import msg
@@ -28,8 +29,8 @@ class QuitRequests(Requests):
             return report, quit.QuitWhenIdle(request, self._dsh)
         return report, quit.QuitDsh(request)
 
-    def end_day(self, pushes: bool, when_idle: bool, may_kill: bool = False) -> AnyAction:
-        return quit.EndDay(self._dsh, pushes, when_idle, may_kill)
+    def end_day(self, choices: SaveChoices, when_idle: bool, may_kill: bool = False) -> AnyAction:
+        return quit.EndDay(self._dsh, choices, when_idle, may_kill)
 
     def fix_findings(self, kind_id: str) -> AnyAction:
         """Returns one action that runs the actions of all findings of this kind in the app report."""

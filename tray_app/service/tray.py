@@ -12,6 +12,7 @@ from tray_app.engine.steps import Batch
 from tray_app.features import quit, relay
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.findings import Finding
+from tray_app.model.options import SaveChoices
 from tray_app.model.reports import Report
 from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message
@@ -143,7 +144,7 @@ class TrayService(Service):
 
     def end_day_in_tray(self) -> AnyAction:
         confirmed = self.watch.confirmed_quit_pids
-        return quit.EndDay(self._dsh, pushes=None, waits=True, may_kill=False, confirmed_quit_pids=confirmed)
+        return quit.EndDay(self._dsh, SaveChoices(), waits=True, may_kill=False, confirmed_quit_pids=confirmed)
 
     def allow_held_quit(self, hold: Hold) -> None:
         """Lets a held quit go ahead, because the user has agreed to it."""

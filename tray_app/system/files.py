@@ -7,9 +7,9 @@ import re
 import stat
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 
@@ -21,6 +21,7 @@ from tray_app.system import folders
 T = TypeVar("T")
 MAX_FILE = 32 << 20
 _JUNCTION_TAG = 0xA0000003
+_COARSEST_CLOCK_NS = 2e9  # that of FAT
 _DRAFT = re.compile(r"\.closeout-(?:(\d{1,9})-)?[0-9a-f]{12}\.tmp")
 
 
@@ -96,7 +97,11 @@ def _is_abandoned(draft: os.DirEntry[str], writer_pid: str | None) -> bool:
 
     if not writer_pid or not psutil.pid_exists(int(writer_pid)):
         return True
-    return time.time() - draft.stat().st_mtime > 3600
+    return time.time() - draft.stat(follow_symlinks=False).st_mtime > 3600
+
+
+def is_draft(name: str) -> bool:
+    return bool(_DRAFT.fullmatch(name))
 
 
 def sweep_drafts(folder: Path) -> None:
@@ -105,7 +110,8 @@ def sweep_drafts(folder: Path) -> None:
         for entry in entries(folder):
             match = _DRAFT.fullmatch(entry.name)
             if match and _is_abandoned(entry, writer_pid=match[1]):
-                os.unlink(entry.path)
+                remove = remove_tree if entry.is_dir(follow_symlinks=False) else Path.unlink
+                remove(Path(entry.path))
 
 
 def _write_via_draft(folder: Path, path: Path, content: bytes, private: bool) -> None:
@@ -118,7 +124,7 @@ def _write_via_draft(folder: Path, path: Path, content: bytes, private: bool) ->
             os.fsync(file.fileno())
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
-        _rename_with_retries(os.replace, draft, path)
+        rename_with_retries(os.replace, draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -149,7 +155,7 @@ def write_atomically(path: Path, content: bytes, *, private: bool = True) -> Non
         raise
 
 
-def _rename_with_retries(rename: Callable[[Path, Path], None], source: Path, destination: Path) -> None:
+def rename_with_retries(rename: Callable[[Path, Path], None], source: Path, destination: Path) -> None:
     """Renames, with retries on Windows. There it fails briefly while a reader or a virus scanner has the file open."""
     retries = 20 if sys.platform == "win32" else 0
     for _ in range(retries):
@@ -173,6 +179,13 @@ def within(path: str, folder: str) -> bool:
     path = without_long_prefix(path)
     folder = without_long_prefix(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_within_any(path: str, folders: Container[str]) -> bool:
+    """Like `within`, for any number of folders."""
+    while path not in folders and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path in folders
 
 
 def is_junction(status: os.stat_result) -> bool:
@@ -209,6 +222,49 @@ def modified_at(path: Path) -> float:
         return path.stat().st_mtime * 1000
     except OSError:
         return 0
+
+
+class FileTimes(NamedTuple):
+    """Both are in milliseconds since the epoch."""
+
+    modified_at: float
+    changed_at: float  # This also moves when the file is renamed, or is copied with its old date.
+
+
+class Stamp(NamedTuple):
+    """What tells, without reading a file, that it has not changed."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+def _changed_ns(path: str, status: os.stat_result) -> int:
+    if sys.platform == "win32":  # There, st_ctime is when the file was created, and a rename keeps it.
+        from tray_app.system import windows
+
+        return max(status.st_ctime_ns, windows.change_time(for_system_call(path)))
+    return status.st_ctime_ns
+
+
+def stamp_of(path: str, status: os.stat_result) -> Stamp:
+    return Stamp(status.st_size, status.st_mtime_ns, _changed_ns(path, status))
+
+
+def times_of(path: str, status: os.stat_result) -> FileTimes:
+    return FileTimes(status.st_mtime * 1000, _changed_ns(path, status) / 1e6)
+
+
+def is_racy(stamp: Stamp, read_at_ns: int) -> bool:
+    """Whether the file was so new when it was read that it could change again and keep its stamp."""
+    return read_at_ns - stamp.changed_ns < _COARSEST_CLOCK_NS
+
+
+def file_times(path: Path) -> FileTimes:
+    """Returns the times of a file. If it is gone, those of the nearest folder above it stand in."""
+    while not os.path.lexists(for_system_call(path)) and path != path.parent:
+        path = path.parent
+    return times_of(str(path), os.lstat(for_system_call(path)))
 
 
 def remove_tree(folder: Path) -> None:
@@ -264,7 +320,7 @@ def move(source: Path, destination: Path) -> None:
     if os.path.lexists(destination):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(destination))
     destination.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    _rename_with_retries(os.rename, source, destination)
+    rename_with_retries(os.rename, source, destination)
 
 
 def draft_in(folder: Path) -> Path:

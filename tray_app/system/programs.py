@@ -15,7 +15,7 @@ import psutil
 from msgspec import Struct
 
 from tray_app.model.assets import RESOURCES
-from tray_app.model.problems import Cancelled, Unreadable, cause_of
+from tray_app.model.problems import Cancelled, TimedOut, Unreadable, cause_of
 from tray_app.model.text import msg
 
 # Where installers put git, Node and dsh. A login item's PATH often has none of them.
@@ -227,7 +227,7 @@ def finish(
                 )
     finally:
         end(child)
-    raise Unreadable(msg("{name} did not finish within {seconds} s", name=name, seconds=round(timeout)))
+    raise TimedOut(msg("{name} did not finish within {seconds} s", name=name, seconds=round(timeout)))
 
 
 def run(

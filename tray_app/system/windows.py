@@ -17,6 +17,8 @@ from typing import BinaryIO
 
 _SHARE_ALL = 7  # read, write and delete
 _BACKUP_SEMANTICS = 0x02000000  # lets a folder be opened, so that it can be told from a denial
+_NO_FOLLOW = 0x00200000
+_TICKS_BEFORE_1970 = 116_444_736_000_000_000
 _QUERY_LIMITED_INFORMATION = 0x1000
 _TOKEN_QUERY = 8
 _FILE_NOT_FOUND = 2
@@ -41,6 +43,19 @@ def open_shared(path: Path) -> BinaryIO:
         os.close(descriptor)
         error.filename = str(path)
         raise
+
+
+def change_time(path: str) -> int:
+    """Returns when a file's content or name last changed, in nanoseconds since 1970, or 0 if that is not known."""
+    try:
+        handle = _winapi.CreateFile(path, 0, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, _BACKUP_SEMANTICS | _NO_FOLLOW, 0)
+    except OSError:
+        return 0
+    basic_info = (ctypes.c_int64 * 5)()  # four times, of which this is the last, and the attributes
+    read = ctypes.windll.kernel32.GetFileInformationByHandleEx
+    is_read = read(wintypes.HANDLE(handle), 0, basic_info, ctypes.sizeof(basic_info))
+    _winapi.CloseHandle(handle)
+    return max(0, (int(basic_info[3]) - _TICKS_BEFORE_1970) * 100) if is_read else 0
 
 
 class Pipe:

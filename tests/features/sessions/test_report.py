@@ -12,7 +12,7 @@ from tests.support.logs import Log, frame
 from tests.support.repos import git
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.attribution import facts as work_facts
-from tray_app.features.attribution import scratch, unpushed_work
+from tray_app.features.attribution import scratch
 from tray_app.service import Service
 
 
@@ -63,19 +63,12 @@ def test_a_change_is_the_sessions_only_if_its_command_ran_there_at_the_time(repo
     assert "uncommitted-others" not in check(log, "--hours", 1).ids()
 
 
-def test_a_background_job_counts_until_it_settles(repo, log, check):
+def test_what_changed_while_only_a_job_ran_is_in_doubt(repo, log, check):
     log.call("bash", command="npm run watch", description="Watch", run_in_background=True)
     log.add("job/registered", jobId="j", toolCall={"callId": log.last_call}).result()
     pause()
     (repo / "built.js").write_text("1")
-    assert "no recorded end" in check(log).one("uncommitted")["details"][1]
-    log.add("job/settled", jobId="j")
-    pause()
-    (repo / "later.js").write_text("1")
-    assert check(log).one("uncommitted")["details"] == [
-        "built.js",
-        "Why it is this session's: changed while a background job of this session ran there",
-    ]
+    assert check(log).one("work-in-doubt")["details"] == ["built.js"]
 
 
 def test_a_command_above_a_folder_counts_unless_another_session_provably_wrote_the_file(workspace, home, log, check):
@@ -108,7 +101,7 @@ def test_a_failed_write_wrote_nothing(repo, log, check):
 @pytest.mark.parametrize(
     ("commands", "kind", "said"),
     [
-        (["mv main.py renamed.py"], "uncommitted", "1 staged"),
+        (["mv main.py renamed.py"], "uncommitted", "2 staged"),
         (["rm -q main.py"], "uncommitted", "1 staged"),
         (["commit --allow-empty -m x"], "unpushed", "on main"),
         (["switch -c side", "commit --allow-empty -m x", "switch main"], "unpushed", "on side"),
@@ -144,16 +137,6 @@ def test_the_sessions_file_counts_when_the_user_committed_it(repo, log, check):
     log.write(repo / "new.py")
     repos.commit(repo, "new.py", "x")
     assert check(log).ids("must") == ["unpushed"]
-
-
-def test_unpushed_commits_from_before_the_session_are_not_opened(repo, log, check, monkeypatch):
-    repos.commit(repo, "old.py", hours_ago=1)
-    log.shell("python make.py", lambda: repos.commit(repo, "new.py"))
-    opened = []
-    times = unpushed_work.file_times
-    monkeypatch.setattr(unpushed_work, "file_times", lambda path: opened.append(os.path.basename(path)) or times(path))
-    assert check(log).ids("must") == ["unpushed"]
-    assert opened == ["new.py"]
 
 
 def test_a_large_scratch_folder_does_not_hide_the_other_files_outside_git(workspace, log, check, monkeypatch):

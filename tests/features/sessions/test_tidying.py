@@ -35,6 +35,7 @@ def test_only_a_safe_session_is_deleted_unless_forced(home, workspace, outcomes)
     repos.make(workspace)
     doubted = Log(home, workspace).shell("make").end()
     time.sleep(0.15)
+    (workspace / "whose.txt").write_text("x")
     writer = Log(home, workspace).write(workspace / "new.txt").end()
     assert outcomes("delete", doubted.id, writer.id) == ["refused"] * 2
     assert outcomes("delete", writer.id, "--force") == ["done"]

@@ -1,4 +1,3 @@
-import contextlib
 import json
 import os
 import random
@@ -15,7 +14,6 @@ from tests.support.recording import Recorded
 from tests.support.repos import git
 from tray_app.dsh.process_table import ProcessTable
 from tray_app.features.recording import Recorder, affected_repositories, record_files
-from tray_app.git.content import DiffLevel, Version
 
 
 @pytest.fixture
@@ -31,63 +29,6 @@ def check(closeout, workspace):
     return lambda who: closeout("--session", who.log.id, "--cwd", workspace)
 
 
-def lines_in(folder, *revisions):
-    found = git(folder, "grep", "-h", "by-", *revisions, check=False) if revisions else b""
-    return set(found.decode().split())
-
-
-def at_risk(folder):
-    """The model: every line is unique and names its author, so git's own grep tells where it is."""
-    rows = git(folder, "stash", "list", "--format=%H %P").decode().splitlines()
-    stashes = [commit for row in rows for n, commit in enumerate(row.split()) if n != 1]
-    local = git(folder, "rev-list", "--branches", "HEAD", "--not", "--remotes").decode().split()
-    held = lines_in(folder, "--untracked") | lines_in(folder, "--cached") | lines_in(folder, *local)
-    held |= lines_in(folder, *stashes)
-    return held - lines_in(folder, *git(folder, "rev-list", "--remotes").decode().split())
-
-
-GIT_STEPS = (
-    "add -A",
-    "add -A; commit -m more",
-    "commit -am more",
-    "commit -a --amend -m amended",
-    "stash -u",
-    "stash pop",
-    "push -f origin HEAD",
-    "switch -C side",
-    "switch main",
-    "rebase --autostash main",
-    "reset --soft origin/main; commit -m squashed",
-    "checkout -- .",
-)
-
-
-@pytest.mark.parametrize("seed", [n if n < 2 else pytest.param(n, marks=pytest.mark.thorough) for n in range(10)])
-def test_no_sequence_of_edits_and_git_commands_gives_a_false_safe(seed, session, workspace, check):
-    chance = random.Random(seed)
-    authors = {"a": session(), "b": session(), "user": None}
-    for step in range(24):
-        name, author = chance.choice(list(authors.items()))
-        is_edit = chance.random() < 0.5
-        with (
-            author.call(command="./tool" if is_edit else "git x", description="")
-            if author
-            else contextlib.nullcontext()
-        ):
-            if is_edit:
-                file = workspace / chance.choice(["main.py", "two.txt", "三.txt"])
-                lines = file.read_text().splitlines() if file.exists() else []
-                lines.insert(chance.randint(0, len(lines)), f"by-{name}-{step}")
-                file.write_text("".join(f"{line}\n" for line in lines), newline=chance.choice(["\n", "\n", "\r\n"]))
-            else:
-                for command in chance.choice(GIT_STEPS).split("; "):
-                    git(workspace, *command.split(), check=False)
-                git(workspace, "rebase", "--abort", check=False)
-        if step % 4 == 3:
-            for owner in {line.split("-")[1] for line in at_risk(workspace)} - {"user"}:
-                assert check(authors[owner])["verdict"] == "no-delete", (step, owner)
-
-
 def test_what_git_only_moves_is_not_the_sessions(session, workspace, check):
     git(workspace, "switch", "-c", "side")
     repos.commit(workspace, "side.txt", hours_ago=1)
@@ -101,16 +42,7 @@ def test_what_git_only_moves_is_not_the_sessions(session, workspace, check):
     assert (answer["standing"], "work-recorded" in answer.ids()) == ("can-go", True)
 
 
-def test_its_own_undoing_leaves_the_same_line_to_the_user(session, workspace, check):
-    agent = session()
-    for text in ("old\nnew\n", "old\n"):
-        with agent.call():
-            (workspace / "main.py").write_text(text)
-    (workspace / "main.py").write_text("old\nnew\n")
-    assert check(agent)["standing"] == "can-go"
-
-
-def test_of_overlapping_calls_a_file_tool_is_certain_and_two_commands_leave_a_doubt(session, workspace, check):
+def test_of_overlapping_calls_a_file_tool_keeps_its_file_and_two_commands_share_theirs(session, workspace, check):
     long = session()
     short = session()
     writer = session()
@@ -119,8 +51,7 @@ def test_of_overlapping_calls_a_file_tool_is_certain_and_two_commands_leave_a_do
             (workspace / "written.txt").write_text("x")
         with short.call():
             (workspace / "either.txt").write_text("x")
-    assert check(long).one("work-in-doubt")["details"] == ["either.txt"]
-    assert check(long)["verdict"] == "no-delete"
+    assert check(long)["repos"][0]["sessionFiles"] == ["either.txt"]
     assert [check(it)["repos"][0]["sessionFiles"] for it in (short, writer)] == [["either.txt"], ["written.txt"]]
 
 
@@ -137,7 +68,7 @@ def test_an_mcp_tool_is_recorded_and_nothing_is_written_into_the_repository(sess
 def test_a_slow_repository_is_not_waited_for_again(workspace, monkeypatch):
     tries = []
     monkeypatch.setattr(affected_repositories, "PATIENCE", 0.05)
-    monkeypatch.setattr(affected_repositories, "RepositorySnapshot", lambda *_: tries.append(threading.Event().wait(1)))
+    monkeypatch.setattr(affected_repositories, "Snapshot", lambda *_: tries.append(threading.Event().wait(1)))
     places_in_reach = affected_repositories.AffectedRepositories()
     assert [places_in_reach.snapshots({workspace: ()}, time.monotonic() + wait) for wait in (0.1, 30)] == [{}, {}]
     assert until(lambda: tries) == [False]
@@ -180,7 +111,7 @@ def test_the_app_report_lists_unsaved_work_apart_from_its_verdict(session, works
     [entry] = answer["unsaved"]
     assert (entry["session"], entry["files"], len(entry["commits"])) == (agent.log.id, ["open.txt"], 1)
     assert answer["verdict"] == "safe-exit"
-    assert "1 file, 1 commit" in closeout.text("app").out
+    assert "2 files are not saved" in closeout.text("app").out
 
 
 def test_the_tray_reads_unsaved_work_only_while_it_is_on_screen(session, workspace, watch):
@@ -232,11 +163,45 @@ def test_every_file_of_a_renamed_folder_is_found(session, workspace, check):
     assert "300 untracked" in check(who).one("uncommitted")["text"]
 
 
-def test_one_line_of_a_long_edit_is_still_its_work(session, workspace, check):
-    lines = [f"line {number}\n" for number in range(6000)]
+@pytest.mark.parametrize("recording", ["on", "off", "late"])
+def test_a_file_that_the_user_renames_and_edits_is_not_lost(recording, session, workspace, check):
+    who = session()
+    with who.call("write", recording, file_path="draft.md"):
+        (workspace / "draft.md").write_text("by the agent")
+    (workspace / "draft.md").rename(workspace / "final.md").write_text("by the agent, corrected")
+    answer = check(who)
+    assert (answer["verdict"], "uncommitted-others" in answer.ids()) == ("no-delete", False)
+
+
+@pytest.mark.parametrize("recording", ["on", "off"])
+def test_a_file_that_another_session_created_later_is_no_doubt(recording, session, home, workspace, check):
+    who = session()
+    with who.call("bash", recording, command="make"):
+        pass
+    time.sleep(0.15)
+    Log(home, workspace).write(workspace / "theirs.txt")
+    assert check(who)["verdict"] == "safe"
+
+
+def test_work_that_was_squash_merged_is_settled(session, workspace, check):
     who = session()
     with who.call():
-        (workspace / "main.py").write_text("".join(["old\n", *lines]))
-    last_in_any_sample = max(lines, key=lambda line: max(Version("100644", line.encode()).hashes(DiffLevel.WORDS)))
-    (workspace / "main.py").write_text(f"old\n{last_in_any_sample}")
+        git(workspace, "switch", "-c", "topic")
+        repos.commit(workspace, "a.txt", "one")
+        repos.commit(workspace, "a.txt", "two")
+    for command in ("switch main", "merge --squash topic", "commit -m squashed"):
+        git(workspace, *command.split())
     assert check(who)["verdict"] == "no-delete"
+    git(workspace, "push")
+    assert check(who)["verdict"] == "safe"
+
+
+def test_a_stash_that_the_session_dropped_is_named_while_git_has_it(session, workspace, check):
+    (workspace / "main.py").write_text("the user's")
+    git(workspace, "stash")
+    who = session()
+    with who.call(command="git stash drop", description=""):
+        git(workspace, "stash", "drop")
+    assert check(who).one("stash-dropped")["details"] == ["main.py"]
+    git(workspace, "gc", "--prune=now")
+    assert "stash-dropped" not in check(who).ids()

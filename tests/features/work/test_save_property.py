@@ -1,131 +1,188 @@
-"""Two sessions and a user work in one repository with two remotes. What reaches a remote is what a plan selected."""
+"""Two sessions and a user work in one repository. The four statements of docs/saving.md hold after every move."""
 
 import contextlib
+import os
 import random
 import re
 
 import pytest
 
-from tests.support import repos
-from tests.support.repos import everything_in, git, remote_of
+from tests.support import places, repos
+from tests.support.repos import git, remote_of, working_files
+from tray_app.features.saving import PushPlan
 from tray_app.model.actions import Progress
 from tray_app.model.options import SaveChoices, SessionOptions
 from tray_app.service import Service
 
-FILES = ("a.txt", "b.txt", "c.txt")
-GAP = 4  # unchanged lines between two edits, so that each is a hunk of its own
-SLOTS = 30
-MARK = re.compile(rb"mark-\d+-end")
+FILES = ("a.txt", "b.txt", "三.txt")
+GIT_MOVES = (
+    "add -A",
+    "add -A; commit -m more",
+    "commit -am more",
+    "stash -u",
+    "stash pop",
+    "switch -C side",
+    "switch main",
+    "push origin HEAD",
+    "add -A; commit -m more; switch main; merge --squash side; commit -m squashed; push origin main",
+    "reset --soft origin/main; commit -m squashed",
+    "checkout -- .",
+)
+
+
+def lines_in(folder, *where):
+    return set(git(folder, "grep", "-h", "by-", *where, check=False).decode().splitlines()) if where else set()
 
 
 class Play:
-    """Each edit adds one line with a mark of its own, by which it can be followed into any commit."""
+    """Each edit makes a line that no other edit makes, so git's own grep tells where it has gone."""
 
-    def __init__(self, seed, workspace, private, agents):
+    def __init__(self, seed, recording, workspace, agents, closeout):
         self.random = random.Random(seed)
-        self.workspace = workspace
-        self.remotes = {"origin": remote_of(workspace), "private": private}
+        self.recording = recording
+        self.trees = [workspace]
+        self.remote = remote_of(workspace)
         self.agents = agents
-        self.free_slots = self.random.sample(range(SLOTS), SLOTS)
-        self.edits = {}  # for each mark, who wrote it and where
-        self.secrets = set()
+        self.closeout = closeout
+        self.authors = {}  # by line
+        self.story = []
 
-    def as_anyone(self):
+    @contextlib.contextmanager
+    def as_anyone(self, what, tree, file=None):
         who = self.random.choice([*self.agents, None])
-        return who, who.call(command="git x", description="") if who else contextlib.nullcontext()
+        recording = self.random.choice(["on", "off", "late"]) if self.recording == "mixed" else self.recording
+        uses_file_tool = file and self.random.random() < 0.5
+        self.story.append((who and self.agents.index(who), recording, tree.name, what, bool(uses_file_tool)))
+        if who is None:
+            yield None
+        elif uses_file_tool:
+            with who.call("write", recording, file_path=str(file)):
+                yield who
+        else:
+            with who.call("bash", recording, command="git x" if file is None else "./tool", workdir=str(tree)):
+                yield who
 
-    def marks_on(self, remote):
-        return set(MARK.findall(everything_in(self.remotes[remote])[1]))
+    def some_file(self, tree):
+        return self.random.choice([*sorted(tree.glob("*.txt")), tree / f"new-{len(self.story)}.txt"])
 
-    def edit(self, is_secret=False):
-        slot = self.free_slots.pop()
-        mark = b"mark-%d-end" % slot
-        line = b"token = 'q7Zr%dLk9Xw4Tb8' # %s\n" % (slot, mark) if is_secret else mark + b"\n"
-        who, call = self.as_anyone()
-        name = self.random.choice([*FILES, f"new-{slot}.txt"])
-        file = self.workspace / name
-        anchor = b"line %d\n" % (slot * GAP)
-        with call:
-            file.write_bytes(file.read_bytes().replace(anchor, anchor + line) if name in FILES else line)
-        self.edits[mark] = (who, name)
-        if is_secret:
-            self.secrets.add(mark)
+    def edit(self):
+        tree = self.random.choice(self.trees)
+        file = self.some_file(tree)
+        lines = file.read_text().splitlines() if file.exists() else []
+        marked = [line for line in lines if "by-" in line]
+        line = f" {self.random.choice(marked)}" if marked and self.random.random() < 0.4 else f"by-{len(self.story)}."
+        if line in self.authors:
+            return
+        with self.as_anyone(f"{line!r} in {file.name}", tree, file) as who:
+            if line.startswith(" "):
+                lines[lines.index(line[1:])] = line
+            else:
+                lines.insert(self.random.randint(0, len(lines)), line)
+            file.write_text("".join(f"{line}\n" for line in lines), newline="\n")
+        self.authors[line] = who
 
-    def secret(self):
-        self.edit(is_secret=True)
+    def rename(self):
+        tree = self.random.choice(self.trees)
+        file = self.some_file(tree)
+        if file.exists():
+            with self.as_anyone(f"rename {file.name}", tree):
+                file.rename(tree / f"renamed-{len(self.story)}.txt")
 
-    def commit(self):
-        git(self.workspace, "add", "-A")
-        git(self.workspace, "commit", "--allow-empty", "-m", "By the user")
+    def use_git(self):
+        tree = self.random.choice(self.trees)
+        commands = self.random.choice(GIT_MOVES)
+        with self.as_anyone(commands, tree):
+            for command in commands.split("; "):
+                git(tree, *command.split(), check=False)
+            if git(tree, "ls-files", "--unmerged"):
+                git(tree, "add", "-A")
 
-    def agent_commits(self):
-        self.commit()
-        slot = self.free_slots.pop()
-        who = self.random.choice(self.agents)
-        with who.call():
-            repos.commit(self.workspace, f"new-{slot}.txt", f"mark-{slot}-end\n")
-        self.edits[b"mark-%d-end" % slot] = (who, f"new-{slot}.txt")
-
-    def push_privately(self):
-        git(self.workspace, "push", "private", "main")
+    def add_worktree(self):
+        if len(self.trees) == 1:
+            with self.as_anyone("worktree add", self.trees[0]):
+                git(self.trees[0], "worktree", "add", "-b", "apart", self.trees[0].with_name("apart"))
+            self.trees.append(self.trees[0].with_name("apart"))
 
     def save(self):
+        """Statements 1 and 4."""
+        tree = self.random.choice(self.trees)
+        self.story.append(("save", tree.name))
+        before = [places.tree(folder) for folder in self.trees]
+        armed = tree.with_name("armed")
+        armed.touch()
+        answer = self.closeout("save", "--session", self.agents[0].log.id, "--repo", tree, "--yes")
+        assert (answer.code, armed.read_text()) == (0, "")
+        armed.unlink()
+        assert [places.tree(folder) for folder in self.trees] == before
+        if not answer["saved"]:
+            assert git(tree, "status", "--porcelain") == b""
+            return
+        copy = tree.with_name(f"copy-{len(self.story)}")
+        assert self.closeout("saved", "bring-back", answer["saved"][0]["id"], "--to", copy, "--yes").code == 0
+        assert working_files(copy) == working_files(tree), self.story
+        git(tree, "worktree", "remove", "--force", copy, check=False)
+
+    def push(self):
+        """Statement 3."""
         who = self.random.choice(self.agents)
-        pushes = self.random.random() < 0.7
-        remote = self.random.choice(["origin", "origin", "private"])
-        git(self.workspace, "config", "remote.pushDefault", remote)
-        before = {name: self.marks_on(name) for name in self.remotes}
-        at_risk = {mark for mark, (author, _) in self.edits.items() if author is who} - set().union(*before.values())
-        action = Service().save_work(SessionOptions(self.workspace, who.log.id), SaveChoices(pushes))
-        plan = action.plan()
-        with_secret = {self.edits[mark][1] for mark in at_risk & self.secrets}
-        assert not with_secret & self.selected_files(plan)
-        # Some files are left out by hand, and a secret is sometimes chosen for a save that is not pushed.
-        plan = plan.with_selection(
-            lambda step: (
-                self.random.random() < 0.8 and (step.selected or not pushes)
-                if step.id.startswith("file ")
-                else step.selected
-            )
+        choices = SaveChoices(pushes=True, with_doubt=self.random.random() < 0.5, allows_programs=True)
+        action = Service().save_work(SessionOptions(self.trees[0], who.log.id), choices)
+        plan = action.plan().with_selection(
+            lambda step: step.selected and not (step.id.startswith("file ") and self.random.random() < 0.2)
         )
+        pushes = [step for step in plan.selected_steps if isinstance(step, PushPlan)]
+        ticked = {(offer.delta.path, offer.delta.new.id or "0" * 40) for push in pushes for offer in push.ticked}
+        self.story.append(("push", self.agents.index(who), sorted(ticked)))
+        before = git(self.remote, "rev-parse", "--all").decode().split()
         result = Service().run(action, plan, Progress())
         assert result.outcome.succeeded, [str(part.text) for part in result.parts]
+        sent = git(self.remote, "log", "--all", "--raw", "-z", "--no-abbrev", "--no-renames", "-c", "--not", *before)
+        assert {(path, blob) for blob, path in re.findall(r"(\w{40}) [A-Z]+\0([^\0]+)", sent.decode())} <= ticked
 
-        selected = self.selected_files(plan) if pushes else set()
-        planned = {mark for mark, (author, name) in self.edits.items() if author is who and name in selected}
-        for name in self.remotes:
-            assert self.marks_on(name) == before[name] | (planned if name == remote else set())
-        if planned:
-            self.check_a_fresh_clone(who, remote, planned)
+    def at_risk(self):
+        """Returns the sessions that have a line in a working tree, an index, a stash or a branch, and on no remote."""
+        main = self.trees[0]
+        rows = git(main, "stash", "list", "--format=%H %P").decode().splitlines()
+        stashes = [commit for row in rows for n, commit in enumerate(row.split()) if n != 1]
+        held = lines_in(main, *stashes, *git(main, "rev-parse", "--branches").decode().split())
+        working = set().union(*(lines_in(tree, "--untracked") for tree in self.trees))
+        held = held.union(working, *(lines_in(tree, "--cached") for tree in self.trees))
+        pushed = lines_in(self.remote, *git(self.remote, "rev-list", "--all").decode().split())
+        lost = {line.strip() for line in held} - {line.strip() for line in pushed}
+        return {self.authors[line] for line in (working - pushed) | lost} - {None}
 
-    @staticmethod
-    def selected_files(plan):
-        return {step.id.removeprefix("file ") for step in plan.walk() if step.id.startswith("file ")}
-
-    def check_a_fresh_clone(self, who, remote, planned):
-        clone = self.workspace.with_name(f"clone-{self.random.random()}")
-        git(self.workspace, "clone", self.remotes[remote], clone)
-        action = Service().bring_back(clone, f"closeout/{who.log.id[8:16]}")
-        result = Service().run(action, action.plan(), Progress())
-        assert result.outcome.succeeded, str(result.text)
-        for name in {self.edits[mark][1] for mark in planned}:
-            there = (clone / name).read_bytes()
-            assert {mark for mark in planned if self.edits[mark][1] == name} <= set(MARK.findall(there))
-            here = (self.workspace / name).read_bytes().splitlines()
-            assert there.splitlines() == [line for line in here if not MARK.search(line) or line in there.splitlines()]
+    def check_verdicts(self):
+        """Statement 2."""
+        for who in self.at_risk():
+            verdict = self.closeout("--session", who.log.id, "--cwd-from-session")["verdict"]
+            assert verdict == "no-delete", "\n".join(map(str, [self.agents.index(who), *self.story]))
 
 
+def name_programs(workspace):
+    """Names a program wherever git would run one. It leaves a trace only while the file `armed` exists."""
+    armed = workspace.with_name("armed").as_posix()
+    trap = workspace / ".git" / "hooks" / "post-index-change"
+    trap.write_text(f'#!/bin/sh\nif [ -f "{armed}" ]; then echo "$0" >> "{armed}"; fi\n', newline="\n")
+    trap.chmod(0o755)
+    git(workspace, "config", "filter.trap.clean", f"'{trap.as_posix()}'; cat")
+    (workspace / ".git" / "info" / "attributes").write_text("*.txt filter=trap")
+
+
+SEEDS = int(os.environ.get("CLOSEOUT_SEEDS", "15"))
+
+
+@pytest.mark.parametrize("recording", ["on", "off", "late", "mixed"])
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=pytest.mark.thorough if n < 1 else pytest.mark.slow) for n in range(40)]
+    "seed", [pytest.param(n, marks=pytest.mark.thorough if n < 1 else pytest.mark.slow) for n in range(SEEDS)]
 )
-def test_what_reaches_a_remote_is_what_the_plan_selected_and_comes_back(seed, new_agent, workspace, tmp_path):
+def test_what_always_holds(seed, recording, new_agent, workspace, closeout):
     repos.make(workspace)
     for name in FILES:
-        repos.commit(workspace, name, "".join(f"line {n}\n" for n in range(SLOTS * GAP)), hours_ago=2)
+        repos.commit(workspace, name, f"{name}\n", hours_ago=2)
     git(workspace, "push")
-    git(tmp_path, "clone", "--bare", remote_of(workspace), "private.git")
-    git(workspace, "remote", "add", "-f", "private", tmp_path / "private.git")
-    play = Play(seed, workspace, tmp_path / "private.git", [new_agent(), new_agent()])
-    moves = [play.edit, play.secret, play.commit, play.agent_commits, play.push_privately, play.save]
-    for move in [*play.random.choices(moves, [8, 2, 1, 2, 1, 4], k=18), play.save, play.save]:
+    name_programs(workspace)
+    play = Play(f"{seed} {recording}", recording, workspace, [new_agent(), new_agent()], closeout)
+    moves = [play.edit, play.rename, play.use_git, play.add_worktree, play.save, play.push]
+    for move in [*play.random.choices(moves, [10, 2, 7, 1, 1, 2], k=18), play.save, play.push]:
         move()
+        play.check_verdicts()

@@ -1,159 +1,258 @@
-import contextlib
-import http.server
+"""A save is a complete copy of a workspace's unsaved files, whoever changed them and whatever state git is in."""
+
 import os
-import re
+import shutil
+import stat
 import subprocess
-import threading
-import time
 
 import pytest
 
-from tests.support import places, profile_states, repos
+from tests.support import namespace, places, profile_states, repos
 from tests.support.logs import Log
-from tests.support.repos import git
+from tests.support.repos import git, working_files
+from tray_app.features.saving import contents
+from tray_app.features.store import Store, files
 from tray_app.model.actions import Progress
-from tray_app.model.options import SaveChoices, SessionOptions
+from tray_app.model.options import DocumentOptions, SaveChoices, SessionOptions
 from tray_app.service import Service
 
 pytestmark = pytest.mark.thorough
 
 
-def checkout(folder):
-    return {
-        name: body for name, body in places.tree(folder).items() if not re.match(r"\.git[/\\](obj|refs|logs)", name)
-    }
+def in_newest_save(folder):
+    store = Store.of(folder)
+    return set(store.files(store.newest()))
 
 
-def on_remote(folder):
-    return set(git(folder, "log", "--remotes", "--name-only", "--format=", "-z").decode().strip("\0").split("\0"))
+@pytest.fixture
+def plain(home, workspace, closeout):
+    """Saves a folder that is no repository."""
+    log = Log(home, workspace).write(workspace / "报告.md", "draft").end()
+    return lambda *words: closeout("save", "--session", log.id, "--yes", *words)
 
 
 @places.posix_only
-def test_only_the_sessions_work_is_pushed_and_the_checkout_stays_as_it_is(agent, workspace, save, verdict):
+def test_it_holds_every_file_that_no_remote_has_and_changes_nothing(agent, workspace, tmp_path, save, closeout):
     repos.commit(workspace, "users-commit.txt", hours_ago=1)
-    names = ["--force", ":(glob)*", "a b;$(x)\n中.txt"]
+    (workspace / ".git" / "info" / "exclude").write_text(".env\n*.o")
+    names = ["--force", ":(glob)*", "a b;$(x)\n中.txt", os.fsdecode(b"\xff.txt")]
     with agent.call():
-        repos.commit(workspace, "committed.txt")
         (workspace / "main.py").unlink()
-        for name in (*names, "x.local"):
-            (workspace / name).write_text(name)
-    (workspace / ".git" / "info" / "exclude").write_text("*.local")
+        (workspace / "link").symlink_to("--force")
+        for name in (*names, "built.o"):
+            (workspace / name).write_bytes(b"one\r\ntwo\n")
+        (workspace / "--force").chmod(0o755)
+    agent.log.write(workspace / ".env", "KEY=1")
     (workspace / "users.txt").write_text("mine")
-    git(workspace, "add", "users.txt")
-    before = checkout(workspace)
-    [first] = save()["saved"]
-    assert (first["branch"], first["pushed"], verdict()) == (f"closeout/{agent.log.id[8:16]}", False, "no-delete")
-    assert save("--push")["saved"] == [first | {"pushed": True}]
-    assert verdict() == "safe"
-    assert on_remote(workspace) == {"main.py", "committed.txt", *names}
-    assert checkout(workspace) == before
-    with agent.call():
-        (workspace / "--force").write_text("again")
-    assert git(workspace, "rev-parse", save("--push")["saved"][0]["commit"] + "~").decode().strip() == first["commit"]
-    assert verdict() == "safe"
+    before = places.tree(workspace)
+    [saved] = save()["saved"]
+    assert (saved["branch"], saved["pushed"], places.tree(workspace)) == (None, False, before)
+    assert in_newest_save(workspace) == {"users-commit.txt", "users.txt", ".env", "link", *names}
+    assert stat.S_IMODE(Store.of(workspace).path.parent.stat().st_mode) == 0o700
+
+    expected = working_files(workspace)
+    del expected["built.o"]
+    shutil.rmtree(workspace)
+    assert closeout("saved", "bring-back", saved["id"], "--yes").code == 0
+    assert working_files(workspace) == expected
 
 
-@pytest.mark.parametrize(
-    "then",
-    [
-        "stash -u",
-        "add -A; commit -m x",
-        "switch -c side; add -A; commit -m x; switch main",
-        "add -A; restore -W -s HEAD .",
-    ],
-)
-@pytest.mark.parametrize("by", ["user", "agent"])
-def test_work_is_saved_wherever_it_has_gone(then, by, agent, workspace, save, verdict):
-    if by == "user":
-        repos.commit(workspace, "main.py", "old\nunpushed line\n", hours_ago=1)
-    with agent.call():
-        (workspace / "main.py").write_text("new\n")
-    with agent.call(command="git x", description="") if by == "agent" else contextlib.nullcontext():
-        for command in then.split("; "):
-            git(workspace, *command.split())
-    assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
+def test_git_alone_can_get_the_files_out(plain, workspace):
+    commit = plain()["saved"][0]["commit"]
+    git(Store.of(workspace).path, "fsck", "--strict")
+    assert git(Store.of(workspace).path, "show", f"{commit}:报告.md") == b"draft"
 
 
-def test_files_in_doubt_are_only_saved_when_asked_for(agent, workspace, save):
-    agent.log.shell("make")
-    time.sleep(0.15)
-    (workspace / "whose.txt").write_text("x")
-    assert (save()["saved"], save("--with-doubt")["saved"][0]["files"]) == ([], ["whose.txt"])
+def test_an_unchanged_workspace_makes_no_new_save(plain, workspace):
+    first = plain()["saved"]
+    assert plain()["saved"] == first
+    (workspace / "报告.md").write_text("Draft")
+    assert plain()["saved"] != first
+    assert len(list(Store.of(workspace).saves())) == 2
 
 
-def test_a_file_that_changed_after_the_plan_stops_the_save(agent, workspace):
-    with agent.call():
-        (workspace / "new.txt").write_text("1\n")
-    action = Service().save_work(SessionOptions(workspace, agent.log.id), SaveChoices())
+def test_an_edit_that_keeps_the_size_and_the_time_is_saved(plain, workspace):
+    file = workspace / "报告.md"
+    os.utime(file, (1, 1))
+    plain()
+    file.write_text("Draft")
+    os.utime(file, (1, 1))
+    assert git(Store.of(workspace).path, "show", f"{plain()['saved'][0]['commit']}:报告.md") == b"Draft"
+
+
+@pytest.mark.parametrize("state", ["no remote", "no commit", "half a merge", "no identity", "damaged", "no git"])
+def test_it_works_whatever_state_git_is_in(state, agent, workspace, tmp_path, save, monkeypatch):
+    agent.log.write(workspace / "new.txt")
+    if state in ("no remote", "no commit"):
+        git(workspace, "remote", "remove", "origin")
+    if state == "no commit":
+        git(workspace, "update-ref", "-d", "HEAD")
+    if state == "half a merge":
+        (workspace / ".git" / "MERGE_HEAD").write_bytes(git(workspace, "rev-parse", "HEAD"))
+    if state == "no identity":
+        (tmp_path / "user" / ".gitconfig").unlink()
+    if state == "damaged":
+        (workspace / ".git" / "index").write_text("damaged")
+    if state == "no git":
+        monkeypatch.setenv("PATH", "")
+    assert save().code == 0
+    assert in_newest_save(workspace) == {"new.txt"} | (
+        set() if state in ("half a merge", "no identity") else {"main.py"}
+    )
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_generated_folders_are_left_out_and_named(in_git, plain, workspace):
+    if in_git:
+        repos.make(workspace)
+    for name in ("env/pyvenv.cfg", "env/lib/a.py", "web/node_modules/a/index.js", "cache/CACHEDIR.TAG"):
+        profile_states.write(workspace / name, "generated")
+    assert "Generated folders are left out: cache, env, web/node_modules" in "".join(plain("--dry-run")["plan"])
+    plain()
+    assert in_newest_save(workspace) == {"报告.md"}
+
+
+@pytest.mark.parametrize("place", ["home", "past the limit"])
+def test_in_some_folders_only_the_sessions_files_are_saved(place, home, workspace, tmp_path, closeout, monkeypatch):
+    folder = (tmp_path / "user").resolve() if place == "home" else workspace
+    monkeypatch.setattr(contents, "MAX_FILES", 1000 if place == "home" else 2)
+    for name in "abc":
+        (folder / name).write_text("the user's")
+    log = Log(home, folder).write(folder / "notes.md").end()
+    assert "Only the files that sessions changed" in "".join(closeout("save", "--session", log.id, "--dry-run")["plan"])
+    closeout("save", "--session", log.id, "--yes")
+    assert in_newest_save(folder) == {"notes.md"}
+
+
+@pytest.mark.parametrize("trouble", ["too large", pytest.param("unreadable", marks=places.posix_only)])
+def test_a_file_that_cannot_be_saved_is_named_and_the_others_are_saved(
+    trouble, plain, workspace, closeout, monkeypatch
+):
+    (workspace / "film.mov").write_bytes(bytes(100))
+    if trouble == "too large":
+        monkeypatch.setattr(contents, "MAX_FILE_SIZE", 99)
+        answer = plain()
+    else:
+        (workspace / "film.mov").chmod(0)
+        answer = closeout.without_privileges("save", "--cwd", workspace, "--yes")
+    assert (answer.code, "film.mov" in str(answer["results"])) == (1, True)
+    assert in_newest_save(workspace) == {"报告.md"}
+
+
+def test_a_large_file_comes_back(plain, workspace, closeout):
+    content = os.urandom(files.LARGE + 1)
+    (workspace / "large.bin").write_bytes(content)
+    [saved] = plain()["saved"]
+    (workspace / "large.bin").unlink()
+    assert closeout("saved", "bring-back", saved["id"], "--yes").code == 0
+    assert (workspace / "large.bin").read_bytes() == content
+
+
+def test_it_takes_what_is_there_when_it_runs(agent, workspace):
+    agent.log.write(workspace / "new.txt", "1")
+    action = Service().save_work(SessionOptions(workspace, agent.log.id), SaveChoices(pushes=False))
     plan = action.plan()
-    (workspace / "new.txt").write_text("1\n2\n")
-    assert [part.outcome for part in action.run(plan, Progress()).parts] == ["refused"]
-    assert git(workspace, "branch", "--list", "closeout/*") == b""
+    (workspace / "later.txt").write_text("2")
+    assert Service().run(action, plan, Progress()).outcome.succeeded
+    assert in_newest_save(workspace) == {"new.txt", "later.txt"}
 
 
+def test_each_place_where_the_session_has_worked_is_saved(agent, workspace, tmp_path, save):
+    other = repos.make(tmp_path.resolve() / "other")
+    agent.log.write(other / "b.txt").write(workspace / "a.txt")
+    assert save("--repo", "mistyped").code == 1
+    assert [row["files"] for row in save("--repo", other)["saved"]] == [["b.txt"]]
+    assert sorted(row["files"] for row in save()["saved"]) == [["a.txt"], ["b.txt"]]
+
+
+def test_without_a_remote_a_save_makes_the_session_safe(agent, workspace, save, verdict):
+    git(workspace, "remote", "remove", "origin")
+    for text in ("one", "two"):
+        with agent.call():
+            (workspace / "a.txt").write_text(text)
+        assert (verdict(), save().code, verdict()) == ("no-delete", 0, "safe")
+
+
+def test_the_window_tells_work_that_lacks_only_a_push_from_unsaved_work(agent, workspace, save, verdict):
+    def tag():
+        view = Service().check_session(SessionOptions(workspace, agent.log.id), DocumentOptions())
+        return str(view.report.tag.text)
+
+    with agent.call():
+        (workspace / "main.py").write_text("two")
+    assert tag() == "Unsaved work"
+    save()
+    assert (tag(), verdict()) == ("Saved, not pushed", "no-delete")
+    with agent.call():
+        (workspace / "more.py").write_text("three")
+    assert tag() == "Unsaved work"
+
+
+KILLED = """
+import os, sys
+from tray_app.cli.main import main
+count = int(sys.argv.pop(1))
+def kill(event, arguments):
+    global count
+    is_writing = event in ("os.rename", "os.mkdir", "os.remove") or event == "open" and arguments[2] & 3
+    if is_writing and any(part in str(arguments[0]) for part in ("saves", "/ws/")):
+        count -= 1
+        if count < 0:
+            os.kill(os.getpid(), 9)
+sys.addaudithook(kill)
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def killed_at_each_write(*words):
+    """Runs a command again and again, each time with one more write before it is killed, until it gets through."""
+    for count in range(200):
+        command = [places.CLOSEOUT[0], "-c", KILLED, str(count), *words, "--yes"]
+        code = subprocess.run(command, capture_output=True, timeout=100).returncode
+        if code == 0:
+            assert count > 3
+            return
+        assert code == -9
+        yield
+    pytest.fail("it never got through")
+
+
+@pytest.mark.slow
 @places.posix_only
-@pytest.mark.parametrize(
-    ("trouble", "said"),
-    [
-        ("printf '#!/bin/sh\\nexit 1' > ../.ws.git/hooks/update; chmod +x ../.ws.git/hooks/update", "hook declined"),
-        ("git config --global --unset user.email; git config user.useConfigOnly true", "identity unknown"),
-        ("git remote remove origin", "it has no remote"),
-        ("git rev-parse HEAD > .git/MERGE_HEAD", "in the middle of a merge"),
-    ],
-)
-def test_a_save_that_fails_gives_the_reason_and_leaves_the_checkout(trouble, said, agent, workspace, save, verdict):
-    with agent.call():
-        (workspace / "new.txt").write_text("x")
-    subprocess.run(trouble, shell=True, cwd=workspace, check=True)
-    before = checkout(workspace)
-    answer = save("--push")
-    assert answer.code == 1
-    assert said in answer["results"][0]["text"]
-    assert checkout(workspace) == before
-    assert verdict() == "no-delete"
+def test_a_kill_at_any_write_loses_nothing(plain, workspace, tmp_path, closeout):
+    [first] = plain()["saved"]
+    (workspace / "报告.md").write_text("second draft")
+    (workspace / "large.bin").write_bytes(bytes(files.LARGE + 1))
+    second = working_files(workspace)
+    for _ in killed_at_each_write("save", "--cwd", str(workspace)):
+        assert working_files(workspace) == second
+        assert closeout("saved")["saved"][-1]["id"] == first["id"]
+    git(Store.of(workspace).path, "fsck", "--strict")
+
+    newest = closeout("saved")["saved"][0]["id"]
+    (workspace / "报告.md").write_text("third draft")
+    (workspace / "large.bin").write_text("by hand")
+    third = working_files(workspace)
+    for _ in killed_at_each_write("saved", "bring-back", newest, ".", "--cwd", str(workspace)):
+        assert all(working_files(workspace)[name] in (second[name], third[name]) for name in second)
+    assert working_files(workspace) == second
+    assert closeout("saved", "undo", newest).code == 0
+    assert working_files(workspace) == third
 
 
-def test_a_push_that_would_ask_for_a_password_fails(agent, workspace, save, stack):
-    class Locked(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(401)
-            self.send_header("WWW-Authenticate", "Basic")
-            self.end_headers()
-
-    server = stack.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Locked))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    stack.callback(server.shutdown)
-    git(workspace, "remote", "set-url", "origin", f"http://127.0.0.1:{server.server_port}/a.git")
-    git(workspace, "config", "http.proxy", "")
-    with agent.call():
-        (workspace / "new.txt").write_text("x")
-    assert "terminal prompts disabled" in save("--push")["results"][0]["text"]
-
-
-@places.posix_only
-@pytest.mark.parametrize(
-    "step", ["read-tree", "update-index", "commit-tree", "update-ref refs/heads", "push", "update-ref refs/remotes"]
-)
-def test_a_save_that_is_killed_is_finished_by_the_next(step, agent, workspace, tmp_path, save, verdict):
-    with agent.call():
-        (workspace / "new.txt").write_text("x")
-    script = f'#!/bin/sh\ncase "$*" in *" {step}"*) kill -9 $PPID; exit 1;; esac\nexec {places.program("git")} "$@"'
-    killer = tmp_path / "bin" / "git"
-    profile_states.write(killer, script)
-    killer.chmod(0o755)
-    before = checkout(workspace)
-    path = {"PATH": f"{killer.parent}:{os.environ['PATH']}", "TMPDIR": str(tmp_path)}
-    command = [*places.CLOSEOUT, "save", "--session", agent.log.id, "--push", "--yes"]
-    assert subprocess.run(command, env=os.environ | path, timeout=100).returncode == -9
-    assert (save("--push").code, verdict(), checkout(workspace)) == (0, "safe", before)
-
-
-def test_a_remote_that_changes_while_the_question_waits_is_asked_about_again(home, workspace, tmp_path, closeout):
-    def change_the_remote():
-        git(workspace, "remote", "set-url", "origin", tmp_path / "other.git")
-
-    git(repos.make(workspace), "init", "--bare", tmp_path / "other.git")
-    Log(home, workspace).write(workspace / "a.txt").end()
-    printed = closeout.text("save", "--push", typing=[change_the_remote, "y", "n"])
-    assert "other.git" in printed.out.partition("The plan has changed")[2]
-    assert git(workspace, "ls-remote", "origin") == b""
+@pytest.mark.own_namespace
+@places.linux_only
+@pytest.mark.parametrize("size", [100_000, files.LARGE + 1])
+def test_a_full_disk_is_no_success_and_spares_the_earlier_saves(size, plain, workspace, closeout, stack):
+    saves = Store.of(workspace).path.parent
+    saves.parent.mkdir(parents=True, exist_ok=True)
+    stack.enter_context(namespace.small_disk(saves))
+    [first] = plain()["saved"]
+    (workspace / "data.bin").write_bytes(bytes(size))
+    filler = namespace.fill(saves)
+    answer = plain()
+    assert (answer.code, "No space left" in str(answer["results"])) == (1, True)
+    assert [row["id"] for row in closeout("saved")["saved"]] == [first["id"]]
+    filler.unlink()
+    assert plain().code == 0
+    assert in_newest_save(workspace) == {"报告.md", "data.bin"}

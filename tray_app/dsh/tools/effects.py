@@ -19,7 +19,12 @@ class Effects(Struct, gc=False):
     detaches: bool = False  # it leaves something running
     kills: bool = False
     uses_git: bool = False  # it runs git in a way that can bring content back from a commit or a stash
+    drops_stash: bool = False
     final_directory: str = ""
+
+    @property
+    def writes_one_file(self) -> bool:
+        return len(self.written) == 1
 
     @property
     def can_write(self) -> bool:

@@ -170,6 +170,7 @@ class Shell:
                 self.effects.commits.append(without_secret(self.directory))
             elif not only_reads or any(map(_WRITING_OPTION.fullmatch, arguments)):
                 self.effects.uses_git = True
+                self.effects.drops_stash |= arguments[:2] == ["stash", "drop"]
                 self.may_write_anything(arguments)
 
 

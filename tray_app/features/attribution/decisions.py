@@ -33,11 +33,6 @@ class Decisions(stored.Versioned, frozen=True):
         return self.disowned.get(place, -math.inf)
 
 
-def place_in_save(place: str, commit_id: str) -> str:
-    """Returns the name under which a saved copy is kept. Its time cannot tell, since a save follows the decision."""
-    return f"{place} in {commit_id}"
-
-
 def decisions_file(facts: SessionFacts) -> Path:
     return recording.decisions_path(facts.home, facts.session.log.id)
 

@@ -1,6 +1,5 @@
 """A session's activity, and the repositories and folders to compare it with."""
 
-import math
 import os
 import threading
 from collections.abc import Callable
@@ -13,23 +12,21 @@ from msgspec import Struct
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
-from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import recording
 from tray_app.features.attribution import scratch
 from tray_app.features.attribution.other_sessions import Families, OtherSessions
-from tray_app.features.attribution.ownership import Actor, FolderView, Ownership, TimeWindow, hours_window
-from tray_app.features.attribution.unpushed_work import UnpushedWork
+from tray_app.features.attribution.ownership import Actor, Ownership, TimeWindow, hours_window
+from tray_app.features.attribution.repository_index import RepositoryIndex
 from tray_app.features.recording import WorkRecord
 from tray_app.git.discovery import FoundRepositories, discover, repository_around
-from tray_app.git.folders import common_folder, common_git_folder, worktrees_of
-from tray_app.git.repository import read_repository
+from tray_app.git.folders import common_folder, worktrees_of
+from tray_app.git.unpushed import Unpushed
 from tray_app.model.options import typed_path
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
-from tray_app.system.files import canonical
 
 DISK_LIMIT = 120
 T = TypeVar("T")
@@ -37,7 +34,7 @@ T = TypeVar("T")
 
 class _Scan(Struct, frozen=True):
     since: float
-    job: Job[scratch.Scratch]
+    job: Job[scratch.Scan]
 
 
 class DiskCache:
@@ -57,8 +54,16 @@ class DiskCache:
                 self._jobs[name, key] = Job(name, read, DISK_LIMIT)
             return self._jobs[name, key]
 
-    def unpushed_work(self, folder: Path) -> Job[UnpushedWork]:
-        return self._once("repository", canonical(folder), lambda: UnpushedWork(read_repository(folder)))
+    def repository(self, folder: Path) -> Job[RepositoryIndex]:
+        """Reads the repository that has this working tree."""
+        place = self._once("git-folder", folder, lambda: common_folder(folder))
+        key = attempt(place.result, folder) if place.wait(1) else folder
+        return self._once("repository", key, lambda: RepositoryIndex(Unpushed(folder), self._all_records))
+
+    def _all_records(self) -> list[WorkRecord]:
+        return self._once(
+            "records", None, lambda: [_load(path, self._dsh) for path in recording.all_records()]
+        ).result()
 
     def discovered(self, folder: Path) -> FoundRepositories:
         return self._once("discover", folder, lambda: discover(folder)).result()
@@ -71,7 +76,7 @@ class DiskCache:
 
     def scan(
         self, folder: Path, since: float, is_scratch: bool = True, without: frozenset[str] = frozenset()
-    ) -> scratch.Scratch:
+    ) -> scratch.Scan:
         """Scans a folder, or reuses an earlier scan. The result may include files older than `since`."""
         key = (folder, is_scratch, without)
         with self._lock:
@@ -97,11 +102,11 @@ class Family(Struct):
     problems: list[Message] = []
 
 
-def _record_of(facts: SessionFacts, log: LogFile) -> WorkRecord:
-    """Loads the session's record. If it cannot be read, an empty one is returned, so its calls are inferred."""
+def _load(path: Path, dsh: DshFacts) -> WorkRecord:
+    """Loads a record. If it cannot be read, an empty one is returned, so its calls are inferred."""
     try:
-        record = WorkRecord.load(recording.record_path(facts.home, log.id))
-        return record.relocated(facts.dsh.moved.new_place) if facts.dsh.moved.moves else record
+        record = WorkRecord.load(path)
+        return record.relocated(dsh.moved.new_place) if dsh.moved.moves else record
     except (Unreadable, OSError):
         return WorkRecord()
 
@@ -118,7 +123,8 @@ def family(facts: SessionFacts) -> Family:
         if isinstance(activity, Unreadable):
             members.problems.append(activity.cause)
         else:
-            members.actors.append(Actor(activity, is_subagent=log is not logs[0], record=_record_of(facts, log)))
+            record = _load(recording.record_path(facts.home, log.id), facts.dsh)
+            members.actors.append(Actor(activity, is_subagent=log is not logs[0], record=record))
     return members
 
 
@@ -161,24 +167,15 @@ def own_repositories(facts: SessionFacts) -> FoundRepositories:
     return FoundRepositories(outer, inner)
 
 
-def _has_unrecorded_writes(ownership: Ownership, folder: Path) -> bool:
-    has_other_worktrees = (common_git_folder(folder) / "worktrees").is_dir()
-    return has_other_worktrees and FolderView(ownership, folder, unrecorded=True).first_write < math.inf
-
-
 @fact()
 def other_repositories(facts: SessionFacts) -> list[Path]:
-    """Returns the repositories that the session wrote into or ran a command in.
-
-    The other worktrees of those repositories are included where its work can have moved there.
-    """
+    """Returns the repositories that the session worked in, also through a worktree that is gone."""
     if facts.options.hours:
         ownership = attempt(lambda: Ownership(family(facts).actors), Ownership())
     else:
         ownership = ownership_of(facts)
     folders = [Path(os.path.realpath(folder)) for folder in sorted(ownership.repositories())]
     git_folders = {common for actor in ownership.actors for common in actor.record.work}
-    git_folders |= {common_folder(folder) for folder in folders if _has_unrecorded_writes(ownership, folder)}
     return folders + [worktree for common in sorted(git_folders) for worktree in worktrees_of(Path(common))]
 
 

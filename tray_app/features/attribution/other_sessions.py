@@ -4,11 +4,12 @@ Logs are read from the newest back, and only as far as a question needs. Session
 was read.
 """
 
+import math
 import os
 import threading
 from collections.abc import Iterator, Set
 
-from tray_app.dsh.activity import Activity, Marks
+from tray_app.dsh.activity import Activity, Marks, Trace
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.events import Header
 from tray_app.dsh.facts import DshFacts
@@ -16,8 +17,10 @@ from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import same_tree
 from tray_app.features.attribution.spans import Spans
 from tray_app.model.problems import Unreadable
+from tray_app.system.files import fold_case
 
 _LOG_LAG_MS = 2000
+_MarksByPlace = dict[str, list[tuple[str, Marks]]]  # each with the id of its session
 
 
 class _NewestFirst:
@@ -70,46 +73,49 @@ class OtherSessions(_NewestFirst):
         super().__init__(dsh)
         self._cwd = cwd
         self._activities = activities
-        self._files: dict[str, dict[str, list[tuple[str, Marks]]]] = {}
+        self._written: _MarksByPlace = {}
+        self._created: _MarksByPlace = {}
         self._runs: list[Marks] = []
         self._spans: Spans | None = None
+        self._read_since = math.inf
 
-    def _is_in_workspace(self, header: Header | None) -> bool:
-        return bool(header and header.cwd and same_tree(header.cwd, self._cwd))
-
-    def _add(self, log: LogFile, activity: Activity) -> None:
-        trace = activity.foreground
-        for folder, names in (*trace.written.items(), *trace.targets.items()):
-            writers = self._files.setdefault(self._dsh.readers.resolve(folder), {})
-            for name, marks in names.items():
-                writers.setdefault(name, []).append((log.id, marks))
+    def _add(self, log: LogFile, trace: Trace) -> None:
+        for files, index in (
+            (trace.written, self._written),
+            (trace.targets, self._written),
+            (trace.created, self._created),
+        ):
+            for folder, names in files.items():
+                for name, marks in names.items():
+                    place = os.path.join(self._dsh.readers.resolve(folder), fold_case(name))
+                    index.setdefault(place, []).append((log.id, marks))
         self._runs += trace.runs.values()
         self._spans = None
 
     def _read_back_to(self, time: float) -> None:
+        if time >= self._read_since:
+            return
         with self.lock:
-            logs = [log for log, header in self.back_to(time) if self._is_in_workspace(header)]
-            if not logs:
-                return
+            logs = [log for log, header in self.back_to(time) if header and same_tree(header.cwd or "", self._cwd)]
             for log, activity in zip(logs, self._activities.read(logs), strict=True):
                 if not isinstance(activity, Unreadable):
-                    self._add(log, activity)
-
-    def wrote_in(self, folder: str, since: float) -> bool:
-        """Whether any session wrote a file in `folder` by name. Logs are read back to `since` at least."""
-        self._read_back_to(since)
-        return folder in self._files
+                    self._add(log, activity.foreground)
+            self._read_since = min(time, self._read_since)
 
     def wrote(self, path: str, time: float, except_ids: Set[str]) -> bool:
         """Whether a session other than those in `except_ids` was writing that file by name at that time."""
         self._read_back_to(time)
-        folder, name = os.path.split(path)
-        writers = self._files.get(folder, {}).get(name, ())
-        return Spans(marks for session_id, marks in writers if session_id not in except_ids).contains(time)
+        writers = self._written.get(fold_case(path))
+        return bool(writers and Spans(marks for writer, marks in writers if writer not in except_ids).contains(time))
 
-    def ran(self, start: float, end: float) -> bool:
-        """Whether a command of any session ran in the foreground during that period."""
-        self._read_back_to(start)
-        if not self._spans:
-            self._spans = Spans(self._runs)
-        return self._spans.overlaps(start, end)
+    def created(self, place: str, since: float, except_ids: Set[str]) -> Spans | None:
+        """Returns when the file tool of such a session made that file anew. Logs are read back to `since`."""
+        self._read_back_to(since)
+        creators = self._created.get(place)
+        return Spans(marks for creator, marks in creators if creator not in except_ids) if creators else None
+
+    def ran(self, time: float) -> bool:
+        """Whether a command of any session ran in the foreground at that time."""
+        self._read_back_to(time)
+        self._spans = self._spans or Spans(self._runs)
+        return self._spans.contains(time)

@@ -12,7 +12,6 @@ from tray_app.dsh.last_runs import last_runs
 from tray_app.dsh.sessions import Session
 from tray_app.engine import stored
 from tray_app.engine.facts import Files, fact
-from tray_app.features import saving
 from tray_app.model.findings import Finding, Topic
 from tray_app.model.left_off import LeftOff, LeftSession
 from tray_app.system import folders
@@ -81,28 +80,3 @@ def note_quit(interrupted: list[Session], dsh: DshFacts) -> None:
     for session in interrupted:
         sessions[session.id] = replace(_left_session(session, recorded), is_interrupted=True, at=now)
     save(LeftOff(now, tuple(sessions.values())))
-
-
-def _with_saves(left: LeftSession, results: "list[saving.SaveResult]") -> LeftSession:
-    saves = [result.details for result in results if isinstance(result.details, saving.Saved)]
-    return replace(
-        left,
-        branch=saves[0].branch if saves else None,
-        is_pushed=all(save.pushed for save in saves),
-        kept_files=tuple(str(path) for result in results for path in result.kept) or left.kept_files,
-        unsaved_files=tuple(str(path) for result in results for path in result.left_out),
-    )
-
-
-def note_saves(results: "list[saving.SaveResult]", outside_git: dict[str, tuple[str, ...]], dsh: DshFacts) -> None:
-    """Records what was saved and left out. `outside_git` has the files that no save can hold, by session."""
-    recorded = left_off(dsh)
-    sessions = {session.id: session for session in recorded.sessions}
-    for session in dsh.sessions.sessions:
-        left = _left_session(session, recorded)
-        own_results = [result for result in results if result.session == session.id]
-        if own_results:
-            left = _with_saves(left, own_results)
-        kept = dict.fromkeys([*left.kept_files, *outside_git.get(session.id, ())])
-        sessions[session.id] = replace(left, kept_files=tuple(kept))
-    save(replace(recorded, sessions=tuple(session for session in sessions.values() if session.outcome)))

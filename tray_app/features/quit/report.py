@@ -1,23 +1,22 @@
 """Runs the checks that come before quitting DSH, and builds their report."""
 
-import os
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.engine.checks import run_all
+from tray_app.engine.checks import guarded, run_all
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import agent_windows, gates, hosts, leftovers, recording, sessions, setup, startup, trials, work
 from tray_app.features.quit import processes
 from tray_app.features.quit.left_off import left_off, planned_interruptions
 from tray_app.features.quit.seen import Seen
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
-from tray_app.model.findings import Group
+from tray_app.model.findings import Finding, Group
 from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import AppReport
 from tray_app.model.text import Message, msg
-from tray_app.model.views import Listed
 
 CHECKS = (
     setup.CHECK,
@@ -49,30 +48,21 @@ def about(dsh: DshFacts, home: Path) -> Message:
     return msg("{dsh} · {profiles}", dsh=" ".join(["DSH", *sorted(versions)]), profiles=profiles)
 
 
-def _exists(workspace: str, dsh: DshFacts) -> bool:
-    return os.path.isdir(dsh.moved.new_place(workspace))
+def _unsaved_by_session(dsh: DshFacts) -> list[UnsavedDetails]:
+    worked = (session for session in dsh.sessions.sessions if session.summary.calls and session.header.cwd)
+    return work.unsaved_by_session([session for session in worked if not session.header.is_child], dsh)
 
 
-def unsaved_work(dsh: DshFacts, cache: "work.UnsavedCache | None" = None) -> Listed[UnsavedDetails]:
-    """Lists the unsaved work of the sessions that the report covers."""
-    worked = []
-    for session in dsh.sessions.sessions:
-        if session.summary.calls and session.header.cwd and not session.header.is_child:
-            worked.append(session)
-    folders = {session.header.cwd or "" for session in worked}
-    jobs = {folder: Job("workspace", partial(_exists, folder, dsh), limit=2) for folder in folders}
-    # A folder that does not answer in time is assumed to exist.
-    existing = {folder for folder, job in jobs.items() if attempt(job.result, True)}
-    if not existing:
-        return Listed((), [])
-    present = [session for session in worked if session.header.cwd in existing]
-    summaries = cache.summaries(present, dsh) if cache else work.summarise_all(present, dsh)
-    return work.unsaved_work(present, summaries, dsh)
+def _unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:
+    logs = [session.log for session in dsh.sessions.sessions if session.summary.calls]
+    if logs:
+        yield from work.unsaved_findings(logs, dsh)
 
 
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
-    unsaved = attempt(lambda: unsaved_work(dsh), Listed((), []))
+    by_session = Job("unsaved", partial(_unsaved_by_session, dsh))
+    unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, _unsaved_findings(dsh)))
     attempt(lambda: recording.forget_deleted_records(dsh), None)
     details = AppDetails(
         cwd=dsh.options.cwd or attempt(Path.cwd, Path()),
@@ -84,8 +74,8 @@ def check_app(dsh: DshFacts) -> AppReport:
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),
         leftovers=leftovers.details(dsh),
-        unsaved=unsaved.items,
-        unsaved_unchecked=[finding.text for finding in unsaved.findings if finding.group is Group.SKIPPED],
+        unsaved=attempt(by_session.result, []),
+        unsaved_unchecked=[finding.text for finding in unsaved if finding.group is Group.SKIPPED],
     )
     return AppReport(
         findings=findings,
@@ -93,6 +83,6 @@ def check_app(dsh: DshFacts) -> AppReport:
         about=about(dsh, dsh.home),
         explanation=tuple(check.explanation(dsh) for check in CHECKS if dsh.options.explain),
         details=details,
-        unsaved=unsaved.findings,
+        unsaved=unsaved,
         seen=Seen().dismissed | planned_interruptions(findings, attempt(lambda: left_off(dsh), LeftOff())),
     )

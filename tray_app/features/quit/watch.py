@@ -3,6 +3,7 @@
 import functools
 import threading
 import time
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,16 +12,18 @@ from tray_app.dsh.crashes import last_host_crashed
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import main_home
 from tray_app.dsh.hosts import Host
+from tray_app.engine.checks import guarded
 from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.monitor import Look, Monitor
-from tray_app.features import recording, sessions, startup, work
+from tray_app.features import recording, saving, sessions, startup, work
 from tray_app.features.hosts import OUTDATED
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.left_off import left_off, planned_interruptions
 from tray_app.features.quit.notices import Notices, archive_notice
-from tray_app.features.quit.report import CHECKS, about, unsaved_work
+from tray_app.features.quit.report import CHECKS, about
 from tray_app.features.quit.seen import Seen
+from tray_app.model.findings import Finding
 from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
@@ -49,7 +52,6 @@ class Watch:
         self._menu: Job[None] | None = None
         self._is_unsaved_stale = False
         self._unsaved: Job[None] | None = None
-        self._unsaved_cache: work.UnsavedCache | None = None
         self._session_ids: set[str] | None = None
 
     @functools.cached_property
@@ -139,22 +141,26 @@ class Watch:
         if not self.wants_unsaved:
             if self._unsaved and self._unsaved.is_done:
                 self._unsaved = None
-                self._unsaved_cache = None
         elif self._unsaved is None or (
             self._unsaved.is_done and (self._is_unsaved_stale or self._unsaved.age > UNSAVED_AGE)
         ):
             self._is_unsaved_stale = False
             self._unsaved = Job("unsaved", self._read_unsaved)
 
-    def _read_unsaved(self) -> None:
+    def _unsaved_findings(self) -> tuple[Finding, ...]:
+        def findings() -> Iterator[Finding]:
+            yield from work.unsaved_findings(saving.recent_logs(dsh), dsh)
+
         dsh = self.dsh.fresh()
-        self._unsaved_cache = self._unsaved_cache or work.UnsavedCache()
-        findings = unsaved_work(dsh, self._unsaved_cache).findings
-        has_older = len(dsh.listing.logs) > len(dsh.sessions.sessions)
-        dsh.release()
+        try:
+            return tuple(guarded(work.UNSAVED_UNCHECKED, findings()))
+        finally:
+            dsh.release()
+
+    def _read_unsaved(self) -> None:
+        findings = self._unsaved_findings()
         with self._publishing:
-            report = replace(self._state.report, unsaved=findings)
-            self._publish(report=report, has_read_unsaved=True, has_older_sessions=has_older)
+            self._publish(report=replace(self._state.report, unsaved=findings), has_read_unsaved=True)
 
     def _read_menu(self) -> None:
         """Publishes the recent workspaces, and forgets the records of sessions that have been deleted."""
@@ -168,12 +174,12 @@ class Watch:
 
     def _notify_with_unsaved_work(self, notice: Notice) -> None:
         """Adds the unsaved work to a notice about a quit. A click on the notice opens the popup, which lists it."""
-        reading = Job("unsaved", lambda: unsaved_work(self.dsh.fresh(), work.UnsavedCache()).items, _UNSAVED_LIMIT)
-        count = len(attempt(reading.result, []))
+        reading = Job("unsaved", self._unsaved_findings, _UNSAVED_LIMIT)
+        count = sum(finding.kind is work.UNSAVED for finding in attempt(reading.result, ()))
         if count:
             text = plural(
-                "{n} session has unsaved work. Click to save it.",
-                "{n} sessions have unsaved work. Click to save it.",
+                "{n} workspace has unsaved work. Click to save it.",
+                "{n} workspaces have unsaved work. Click to save it.",
                 count,
             )
             notice = replace(notice, lines=(*notice.lines, text))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tray_app.dsh.tools.effects import Effects, expanded
 from tray_app.engine.jobs import Job
-from tray_app.features.recording.snapshots import RepositorySnapshot
+from tray_app.features.recording.snapshots import MAX_FILES, Snapshot
+from tray_app.git.blobs import KnownIds
 from tray_app.git.discovery import FoundRepositories, discover, is_repository, repository_around
 from tray_app.system.files import canonical
 
@@ -24,12 +25,8 @@ class AffectedRepositories:
     def __init__(self) -> None:
         self._searches: dict[str, Job[FoundRepositories]] = {}
         self._discovered: dict[str, FoundRepositories] = {}
-        self._slow: dict[Path, Job[RepositorySnapshot]] = {}  # each with its last try
-        self._latest: dict[Path, RepositorySnapshot] = {}
-
-    def forget_files(self) -> None:
-        """Drops the latest snapshots, to free the file contents that they hold in memory."""
-        self._latest = {}
+        self._slow: dict[Path, Job[Snapshot]] = {}  # each with its last try
+        self._known_ids: dict[Path, KnownIds] = {}
 
     def _repositories_near(self, cwd: str) -> list[Path]:
         """Returns the repositories around and below `cwd`. Only the first search is waited for, and only briefly."""
@@ -60,16 +57,16 @@ class AffectedRepositories:
         distinct = {canonical(folder): folder for folder in folders if folder}
         return list(distinct.values())[:_MAX_REPOSITORIES]
 
-    def _take(self, folder: Path, only: Sequence[str]) -> RepositorySnapshot:
+    def _take(self, folder: Path, only: Sequence[str]) -> Snapshot:
         began = time.monotonic()
-        snapshot = RepositorySnapshot(folder, only, self._latest.get(folder))
-        if not only:
-            self._latest[folder] = snapshot
-            if time.monotonic() - began < PATIENCE / 2:
-                self._slow.pop(folder, None)
+        if len(self._known_ids.get(folder, ())) > 2 * MAX_FILES:
+            del self._known_ids[folder]
+        snapshot = Snapshot(folder, only, self._known_ids.setdefault(folder, {}))
+        if not only and time.monotonic() - began < PATIENCE / 2:
+            self._slow.pop(folder, None)
         return snapshot
 
-    def snapshots(self, wanted: Mapping[Path, Sequence[str]], deadline: float) -> dict[Path, RepositorySnapshot]:
+    def snapshots(self, wanted: Mapping[Path, Sequence[str]], deadline: float) -> dict[Path, Snapshot]:
         """Returns the snapshots that could be taken before the deadline.
 
         `wanted` maps each repository to the files to look at, where no files means all. A repository that was too slow
@@ -80,7 +77,7 @@ class AffectedRepositories:
                 self._slow[folder] = Job("snapshot", partial(self._take, folder, ()))
         quick = (folder for folder in wanted if folder not in self._slow)
         jobs = {folder: Job("snapshot", partial(self._take, folder, wanted[folder])) for folder in quick}
-        taken: dict[Path, RepositorySnapshot] = {}
+        taken: dict[Path, Snapshot] = {}
         for folder, job in jobs.items():
             if job.wait(deadline - time.monotonic()):
                 if not job.error:

@@ -3,19 +3,21 @@
 import contextlib
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.system import folders
 from tray_app.system.files import canonical, entries
 
+_NAME_LENGTH = 24
 _GRACE = 5  # seconds: a new session's log appears a little after its first call
 
 
 def _hashed_name(text: str) -> str:
     import hashlib
 
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:24]
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:_NAME_LENGTH]
 
 
 def records_folder(home: Path) -> Path:
@@ -29,6 +31,16 @@ def record_path(home: Path, session_id: str) -> Path:
 def decisions_path(home: Path, session_id: str) -> Path:
     """Returns where the user's decisions about the session's work are stored."""
     return record_path(home, session_id).with_suffix(".decisions.json")
+
+
+def brought_back_path() -> Path:
+    """Returns where the record of bring-backs is stored, which belong to no session."""
+    return folders.data() / "brought-back.json"
+
+
+def all_records() -> Iterator[Path]:
+    yield from (folders.data() / "work").glob(f"*/{'?' * _NAME_LENGTH}.json")
+    yield brought_back_path()
 
 
 def forget_deleted_records(dsh: DshFacts) -> None:

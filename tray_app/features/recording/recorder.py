@@ -7,32 +7,31 @@ import importlib
 import os
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import psutil
 from msgspec import Struct
-from msgspec.structs import replace
 
+from tray_app.dsh.activity import LONG_COMMAND_MS
 from tray_app.dsh.process_table import Origin, ProcessTable
 from tray_app.dsh.tools import calls
 from tray_app.dsh.tools.effects import Effects
 from tray_app.engine.jobs import Job
 from tray_app.features.recording import record_files
 from tray_app.features.recording.affected_repositories import PATIENCE, AffectedRepositories
-from tray_app.features.recording.records import Edit, RepositoryWork, WorkRecord
-from tray_app.features.recording.snapshots import RepositorySnapshot, compare
+from tray_app.features.recording.records import Author, Edit, WorkRecord
+from tray_app.features.recording.snapshots import Snapshot, compare
 from tray_app.features.recording.started_processes import started_since
 from tray_app.git.folders import common_folder
-from tray_app.system.files import canonical
+from tray_app.system.files import canonical, within
 from tray_app.system.processes import is_alive
 
 _POLL = 0.25  # seconds between looks at what a call left running
-_LATE = 0.5  # seconds past its deadline, after which a snapshot no longer shows what a call did
-_IDLE = 60  # seconds without a call, after which the files held in memory are dropped
+_LATE = 0.15  # seconds past its deadline, after which DSH has gone on and a snapshot may show anything
 
 
 class ToolStart(Struct, rename="camel"):
@@ -46,14 +45,6 @@ class ToolStart(Struct, rename="camel"):
     arguments: dict[str, Any]
 
 
-class _ConcurrentEdit(Struct, frozen=True):
-    """An edit that was recorded for another session while a call was running."""
-
-    folder: Path
-    edit: Edit
-    is_certain: bool  # A file tool made it, so it surely belongs to that other session.
-
-
 class _Call(Struct, eq=False):
     """A tool call that is being recorded."""
 
@@ -61,45 +52,27 @@ class _Call(Struct, eq=False):
     home: Path
     effects: Effects
     pids: set[int]  # the processes that existed before the call; empty for a file tool
-    snapshots: dict[Path, RepositorySnapshot] = {}
+    snapshots: dict[Path, Snapshot] = {}
     only: dict[Path, list[str]] = {}  # the files to compare in each repository; empty means all
     is_job: bool = False  # The call has returned, and what it started is still running.
-    concurrent_edits: list[_ConcurrentEdit] = []
+    others_edits: list[Edit] = []  # what the file tools of other sessions wrote meanwhile
 
-    def complete_snapshots(self, snapshots: dict[Path, RepositorySnapshot]) -> dict[Path, RepositorySnapshot]:
-        """Returns those of this call's snapshots that show a whole repository."""
-        return {folder: snapshot for folder, snapshot in snapshots.items() if not self.only[folder]}
+    @property
+    def record_path(self) -> Path:
+        return record_files.record_path(self.home, self.start.session)
+
+    def author_of(self, before: Snapshot, after: Snapshot, path: str) -> Author:
+        if self.is_job:
+            return Author.DOUBT
+        if self.effects.written or after.taken_at - before.taken_at < LONG_COMMAND_MS:
+            return Author.AGENT
+        file = canonical(after.status.dir / path)
+        is_named = any(within(file, canonical(target)) for target in self.effects.targets)
+        return Author.AGENT if is_named else Author.LONG_COMMAND
 
 
-def _path_in_repository(path: str, folder: Path) -> str:
-    return os.path.relpath(os.path.realpath(path), folder).replace(os.sep, "/")
-
-
-def _edits_of_call(call: _Call, folder: Path, edits: list[Edit]) -> Iterator[Edit]:
-    """Yields the part of `edits` that belongs to this call rather than to another session.
-
-    A file tool gets only the edits of its own file. If two calls saw the same change, the shorter call gets it for
-    certain. The longer call gets it as doubtful, unless it is a job or the shorter call was a file tool.
-    """
-    if call.effects.written:
-        named = {canonical(path) for path in call.effects.written}
-        edits = [edit for edit in edits if canonical(folder / edit.path) in named]
-    concurrent_by_file = defaultdict(list)
-    for concurrent in call.concurrent_edits:
-        if concurrent.folder == folder and not call.effects.written:
-            concurrent_by_file[concurrent.edit.file].append(concurrent)
-    for edit in edits:
-        possible_lines = certain_lines = edit.line_hashes
-        for concurrent in concurrent_by_file[edit.file]:
-            their_lines = concurrent.edit.line_hashes
-            certain_lines -= their_lines
-            if concurrent.is_certain or call.is_job:
-                possible_lines -= their_lines
-        if certain_lines:
-            yield edit.with_line_hashes(certain_lines)
-        doubtful_lines = possible_lines - certain_lines
-        if doubtful_lines:
-            yield replace(edit, is_doubtful=True).with_line_hashes(doubtful_lines)
+def _paths_in(folder: Path, files: list[str]) -> list[str]:
+    return [os.path.relpath(os.path.realpath(file), folder).replace(os.sep, "/") for file in files]
 
 
 class Recorder:
@@ -110,9 +83,7 @@ class Recorder:
         self._table = table
         self._affected = AffectedRepositories()
         self._calls: dict[str, _Call] = {}
-        self._lock = threading.RLock()
-        self._used_at = 0.0
-        self._idle_job: Job[None] | None = None
+        self._lock = threading.Lock()
 
     def begin(self, event: dict[str, Any], home: Path, deadline: float) -> bool:
         """Takes the snapshots from before a call. Returns whether `end` should be called for it."""
@@ -120,21 +91,14 @@ class Recorder:
         effects = calls.effects_of_call(start.tool, start.arguments, start.cwd)
         if not (effects.can_write or effects.detaches):
             return False
-        pids = set() if effects.written else set(psutil.pids())
-        call = _Call(start=start, home=home, effects=effects, pids=pids)
-        earlier = self._load_record(call).worktrees if effects.places else ()
+        call = _Call(start, home, effects, pids=set() if effects.written else set(psutil.pids()))
+        earlier = WorkRecord.load(call.record_path).worktrees if effects.places else ()
         folders = self._affected.repositories(effects, start.cwd, earlier)
-        followed = {folder for job in self._other_jobs(call) for folder in job.snapshots}
-        for folder in folders:
-            if folder in followed:  # The job needs a snapshot of the whole repository.
-                call.only[folder] = []
-            else:
-                call.only[folder] = [_path_in_repository(path, folder) for path in effects.written]
+        call.only = {folder: _paths_in(folder, effects.written) for folder in folders}
         call.snapshots = self._affected.snapshots(call.only, deadline)
+        if time.monotonic() > deadline + _LATE:
+            return False
         self._calls[start.key] = call
-        for job in self._other_jobs(call):  # What has changed up to now is the job's work, and not this call's.
-            self._record_changes(job, call.complete_snapshots(call.snapshots))
-        self._free_memory_when_idle()
         return True
 
     def drop(self, key: str) -> None:
@@ -151,26 +115,19 @@ class Recorder:
             return
         try:
             after = self._affected.snapshots({folder: call.only[folder] for folder in call.snapshots}, deadline)
-            if time.monotonic() > deadline + _LATE:  # DSH has gone on, so these may show anyone's later changes.
+            if time.monotonic() > deadline + _LATE:
                 return
             if call.pids:
                 self._report_suspects(call)
-            call.snapshots = {folder: call.snapshots[folder] for folder in after}
-            self._exclude_from_jobs(call, after)
-            recording = Job("record", lambda: self._record_changes(call, after, covers=True))
+            recording = Job("record", lambda: self._record(call, after))
             recording.wait(deadline - time.monotonic())
             release()
             recording.result()
-            if call.snapshots and calls.outlives_result(call.start.tool, call.start.arguments, call.effects):
+            call.snapshots = after
+            if after and calls.outlives_result(call.start.tool, call.start.arguments, call.effects):
                 self._follow(call)
         finally:
             self.drop(key)
-
-    def _exclude_from_jobs(self, call: _Call, after: dict[Path, RepositorySnapshot]) -> None:
-        """Moves the snapshots of running jobs forward, so that this call's changes do not count as theirs."""
-        complete = call.complete_snapshots(after)
-        for job in self._other_jobs(call):
-            job.snapshots |= {folder: snapshot for folder, snapshot in complete.items() if folder in job.snapshots}
 
     def _report_suspects(self, call: _Call) -> None:
         """Tells the process table about unmarked daemons that this call has probably started."""
@@ -180,7 +137,7 @@ class Recorder:
             self._table.assign_origin({process.pid for process in guessed}, origin)
 
     def _follow(self, call: _Call) -> None:
-        """Waits until all the processes that the call started have ended, and then records what they changed.
+        """Waits until all the processes that the call started have ended, and then records what changed meanwhile.
 
         A command sent to a terminal is not followed, since it cannot be told apart from the terminal.
         """
@@ -189,65 +146,36 @@ class Recorder:
         call.is_job = True
         time.sleep(_POLL)  # DSH may answer before the job's process exists.
         started = started_since(call.pids, call.start.session, call.start.cwd)
-        running = started.marked + started.guessed
-        last_seen_at = time.time()
-        while True:
-            running = [process for process in running if is_alive(process)]
-            if not running:
-                break
-            last_seen_at = time.time()
+        while any(map(is_alive, started.marked + started.guessed)):
             time.sleep(_POLL)
-        after = self._affected.snapshots(dict.fromkeys(call.snapshots, ()), time.monotonic() + PATIENCE)
-        if time.time() - last_seen_at < _POLL + PATIENCE + _LATE:  # Otherwise the tray was suspended meanwhile.
-            self._record_changes(call, after, covers=True)
+        self._record(call, self._affected.snapshots(dict.fromkeys(call.snapshots, ()), time.monotonic() + PATIENCE))
 
-    def _other_jobs(self, call: _Call) -> list[_Call]:
-        return [other for other in list(self._calls.values()) if other.is_job and other is not call]
-
-    def _load_record(self, call: _Call) -> WorkRecord:
-        return WorkRecord.load(record_files.record_path(call.home, call.start.session))
-
-    def _record_changes(self, call: _Call, after: dict[Path, RepositorySnapshot], covers: bool = False) -> None:
-        """Adds what changed since the call's snapshots to the record. With `covers`, the call is marked as recorded."""
+    def _record(self, call: _Call, after: dict[Path, Snapshot]) -> None:
+        """Adds what changed since the call's snapshots to the record, and marks the call as recorded there."""
         with self._lock:
-            record = self._load_record(call)
-            compared = [folder for folder in after if folder in call.snapshots]
-            if record.is_full or not compared:
+            record = WorkRecord.load(call.record_path)
+            if record.is_full or not after:
+                after.clear()  # A job whose start was not recorded must not count as recorded either.
                 return
-            needs_saving = covers
-            for folder in compared:
-                changes = compare(call.snapshots[folder], after[folder], call.effects.uses_git)
-                call.snapshots[folder] = after[folder]
-                edits = list(_edits_of_call(call, folder, changes.edits))
-                if edits or changes.undone or changes.commits:
-                    work = record.work.setdefault(common_folder(folder), RepositoryWork())
-                    work.add(edits, changes.undone)
-                    work.commits += changes.commits
-                    needs_saving = True
-                self._tell_other_sessions(call, folder, edits)
-            if covers:
-                record.cover(sorted(map(canonical, compared)), calls.call_number(call.start.call_id), call.is_job)
-            if record.is_full:
-                call.snapshots = {}  # This difference is lost, so the call must never count as recorded.
-            elif needs_saving:
-                record.save(record_files.record_path(call.home, call.start.session))
+            for folder, snapshot in after.items():
+                before = call.snapshots[folder]
+                work = compare(before, snapshot, call.effects.uses_git, partial(call.author_of, before, snapshot))
+                others = {(edit.worktree, edit.file, edit.after) for edit in call.others_edits}
+                work.edits = [edit for edit in work.edits if (edit.worktree, edit.file, edit.after) not in others]
+                record.add(common_folder(folder), work)
+                if call.effects.written:
+                    self._tell_other_sessions(call, work.edits, before)
+            record.cover(sorted(map(canonical, after)), calls.call_number(call.start.call_id), call.is_job)
+            record.save(call.record_path)
 
-    def _tell_other_sessions(self, call: _Call, folder: Path, edits: list[Edit]) -> None:
-        """Passes the edits to the running calls of other sessions, whose snapshots will show them too."""
-        is_certain = bool(call.effects.written)
+    def _tell_other_sessions(self, call: _Call, edits: list[Edit], before: Snapshot) -> None:
+        """The running calls of other sessions will see these edits too, and have no part in a file that they left."""
         for other in list(self._calls.values()):
-            if other.start.session != call.start.session:
-                other.concurrent_edits += [_ConcurrentEdit(folder, edit, is_certain) for edit in edits]
-
-    def _free_memory_when_idle(self) -> None:
-        def wait_and_free() -> None:
-            while True:
-                seconds_left = self._used_at + _IDLE - time.monotonic()
-                if seconds_left <= 0:
-                    break
-                time.sleep(seconds_left)
-            self._affected.forget_files()
-
-        self._used_at = time.monotonic()
-        if self._idle_job is None or self._idle_job.is_done:
-            self._idle_job = Job("recorder-idle", wait_and_free)
+            theirs = other.snapshots.get(before.status.dir)
+            if theirs and other.start.session != call.start.session:
+                other.others_edits += [
+                    edit
+                    for edit in edits
+                    if before.blobs.get(edit.path) == theirs.blobs.get(edit.path)
+                    or any(earlier.after in edit.before for earlier in other.others_edits)
+                ]

@@ -1,54 +1,47 @@
-"""The stored record of a session's work. It holds hashes and paths, and never the contents of files."""
+"""The stored record of a session's work. It holds paths and content ids, and never the contents of files."""
 
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Sequence
+from enum import IntEnum
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.engine import stored
-from tray_app.git.content import DiffLevel, LineHashes
+from tray_app.git.blobs import Blob
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 
-MAX_SIZE = 2 << 20  # bytes of hashes and paths, past which calls are no longer recorded
-_EDIT_OVERHEAD = 60  # bytes that are counted for the other fields of an edit
+MAX_EDITS = 20_000  # past which calls are no longer recorded
 
 
-def packed(numbers: Iterable[int]) -> bytes:
-    numbers = list(numbers)
-    return struct.pack(f"<{len(numbers)}i", *numbers)
+class Author(IntEnum):
+    """How sure it is that the agent made a change."""
+
+    AGENT = 0
+    LONG_COMMAND = 1  # The command did not name the file, and the user may have been typing meanwhile.
+    DOUBT = 2  # Only a background job ran.
 
 
-def unpacked(data: bytes) -> tuple[int, ...]:
-    return struct.unpack_from(f"<{len(data) // 4}i", data)
-
-
-class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
-    """The lines that calls added to one file or removed from it, as hashes."""
+class Edit(Struct, frozen=True, array_like=True):
+    """What one call did to one file. A record from before version 3 has only the file and the author."""
 
     file: bytes  # its path in the repository, which need not be valid Unicode
-    base: str | None  # HEAD at the time
-    tips: int  # a hash of all branches and stashes at the time
-    level: DiffLevel
-    is_doubtful: bool  # Another session's call ran meanwhile, and saw the same change.
-    hashes: bytes
-    is_carried: bool = False  # The lines were there before. The call only committed them, or moved their file.
+    author: Author
+    worktree: str = ""
+    began_at: int = 0
+    ended_at: int = 0
+    before: tuple[Blob, ...] = ()  # the contents that the new one may have grown from
+    after: Blob | None = None
 
     @property
     def path(self) -> str:
         return self.file.decode(errors="surrogateescape")
-
-    @property
-    def line_hashes(self) -> LineHashes:
-        return frozenset(unpacked(self.hashes))
-
-    def with_line_hashes(self, line_hashes: Set[int]) -> "Edit":
-        return replace(self, hashes=packed(sorted(line_hashes, key=abs)))
 
 
 class RepositoryWork(Struct):
@@ -56,54 +49,56 @@ class RepositoryWork(Struct):
 
     edits: list[Edit] = []
     commits: list[str] = []  # the stashes that the session made, and its commits that change no file
-
-    def add(self, new: Iterable[Edit], undone: Iterable[Edit]) -> None:
-        """Removes the undone lines from the stored edits, and merges the new edits into them."""
-
-        def key(edit: Edit) -> tuple[object, ...]:
-            return msgspec.structs.astuple(replace(edit, hashes=b""))
-
-        edits = {key(edit): edit for edit in self.edits}
-        for edit in undone:
-            earlier = edits.get(key(edit))
-            if earlier:
-                edits[key(edit)] = earlier.with_line_hashes(earlier.line_hashes - edit.line_hashes)
-        for edit in new:
-            earlier = edits.get(key(edit))
-            edits[key(edit)] = edit.with_line_hashes(edit.line_hashes | earlier.line_hashes) if earlier else edit
-        self.edits = [edit for edit in edits.values() if edit.hashes]
+    dropped_stashes: list[str] = []
 
 
 class Coverage(Struct):
-    """The numbers of the calls before and after which these worktrees were compared."""
+    """The numbers of the calls before and after which these worktrees were compared, as packed integers."""
 
     worktrees: list[str]
     calls: bytes = b""  # the calls that were recorded up to their result
     jobs: bytes = b""  # the calls that were recorded until all their processes had ended
 
 
-def _checksum(work: dict[str, RepositoryWork], coverage: list[Coverage]) -> int:
+def _checksum(work: object, coverage: list[Coverage]) -> int:
     return zlib.crc32(msgspec.msgpack.encode((work, coverage)))
 
 
-def _with_checksum(content: stored.Content) -> stored.Content:
-    """Migrates a record from version 1, which had no checksum.
+class _LineEdit(Struct, array_like=True, omit_defaults=True):
+    """An edit up to version 2, which held hashes of lines."""
 
-    That version kept only a sample of a long edit. If the record has such an edit, its calls are marked as not
-    recorded, so that they are inferred as well.
-    """
-    sample_size = 5000
-    work = msgspec.convert(content.get("work"), dict[str, RepositoryWork])
+    file: bytes
+    base: str | None
+    tips: int
+    level: int
+    is_doubtful: bool
+    hashes: bytes
+    is_carried: bool = False
+
+
+class _LineWork(Struct):
+    edits: list[_LineEdit] = []
+    commits: list[str] = []
+
+
+def _without_lines(content: stored.Content) -> stored.Content:
+    """Migrates a record from version 2. A damaged one stays damaged. Version 1 had no checksum."""
+    old_work = msgspec.convert(content.get("work"), dict[str, _LineWork])
     coverage = msgspec.convert(content.get("coverage"), list[Coverage])
-    edits = (edit for repository_work in work.values() for edit in repository_work.edits)
-    if any(len(edit.line_hashes) >= sample_size for edit in edits):
-        coverage = [Coverage(part.worktrees) for part in coverage]
-    return {"checksum": _checksum(work, coverage), **content, "coverage": msgspec.to_builtins(coverage)}
+    work = {}
+    for common, old in old_work.items():
+        edits = (Edit(edit.file, Author.DOUBT if edit.is_doubtful else Author.AGENT) for edit in old.edits)
+        work[common] = RepositoryWork(list(dict.fromkeys(edits)), old.commits)
+    is_sound = content.get("version") == 1 or content.get("checksum") == _checksum(old_work, coverage)
+    checksum = _checksum(work, coverage) if is_sound else None
+    migrated: dict[str, Any] = msgspec.json.decode(msgspec.json.encode({"work": work, "checksum": checksum}))
+    return content | migrated
 
 
 class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
-    migrations = (_with_checksum,)
-    version: int = 2
+    migrations = (dict, _without_lines)
+
+    version: int = 3
     work: dict[str, RepositoryWork] = {}  # by git folder
     coverage: list[Coverage] = []
     checksum: int | None = None
@@ -126,20 +121,27 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
 
     def relocated(self, new_place: Callable[[str], str]) -> "WorkRecord":
         """Returns the record with the paths that its repositories have now."""
-        work = {new_place(common): repository_work for common, repository_work in self.work.items()}
+        work = {}
+        for common, old in self.work.items():
+            edits = [replace(edit, worktree=edit.worktree and new_place(edit.worktree)) for edit in old.edits]
+            work[new_place(common)] = replace(old, edits=edits)
         coverage = [replace(part, worktrees=list(map(new_place, part.worktrees))) for part in self.coverage]
         return replace(self, work=work, coverage=coverage)
 
     @property
     def is_full(self) -> bool:
-        size = sum(len(part.calls) for part in self.coverage)
-        for work in self.work.values():
-            size += sum(len(edit.hashes) + len(edit.file) + _EDIT_OVERHEAD for edit in work.edits)
-        return size > MAX_SIZE
+        return sum(len(work.edits) for work in self.work.values()) > MAX_EDITS
 
     @property
     def worktrees(self) -> set[str]:
         return {worktree for part in self.coverage for worktree in part.worktrees}
+
+    def add(self, common: str, new: RepositoryWork) -> None:
+        if new != RepositoryWork():
+            work = self.work.setdefault(common, RepositoryWork())
+            work.edits += new.edits
+            work.commits += new.commits
+            work.dropped_stashes += new.dropped_stashes
 
     def cover(self, worktrees: list[str], number: int, as_job: bool) -> None:
         """Marks the call with this number as recorded in these worktrees."""
@@ -148,9 +150,9 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
             part = Coverage(worktrees)
             self.coverage.append(part)
         if as_job:
-            part.jobs += packed([number])
+            part.jobs += struct.pack("<i", number)
         else:
-            part.calls += packed([number])
+            part.calls += struct.pack("<i", number)
 
     def covered(self, worktree: str | None, logged: Sequence[int], as_job: bool) -> set[int]:
         """Returns the numbers of the calls that were recorded in `worktree`, or anywhere if that is None.
@@ -158,9 +160,6 @@ class WorkRecord(stored.Versioned, frozen=True, kw_only=True):
         Some models reuse call ids, so a number counts only if it was recorded as often as it was logged.
         """
         parts = [part for part in self.coverage if worktree is None or worktree in part.worktrees]
-        packed_numbers = b"".join(part.jobs if as_job else part.calls for part in parts)
-        recorded = Counter(unpacked(packed_numbers))
-        if not recorded:
-            return set()
-        missed = Counter(logged) - recorded
-        return recorded.keys() - missed.keys()
+        packed = b"".join(part.jobs if as_job else part.calls for part in parts)
+        recorded = Counter(struct.unpack_from(f"<{len(packed) // 4}i", packed))
+        return recorded.keys() - (Counter(logged) - recorded).keys() if recorded else set()

@@ -1,8 +1,8 @@
 """Lets the tray run a `closeout` command on behalf of one that is inside DSH's sandbox.
 
-Only commands that read, or that leave a request for the user, are relayed. The tray listens on the loopback interface,
-since that is what the sandboxes of all three systems leave open. Each side proves that it can read the user's own
-files, by sending a token that is stored there.
+Only commands that read, save on this computer, or leave a request for the user are relayed. The tray listens on the
+loopback interface, since that is what the sandboxes of all three systems leave open. Each side proves that it can read
+the user's own files, by sending a token that is stored there.
 """
 
 import contextlib
@@ -63,6 +63,8 @@ def is_allowed(words: Sequence[str]) -> bool:
     match _split_flags(words)[0]:
         case ["plugin", "try", spec]:
             return not spec.startswith("-")
+        case ["save", *options]:
+            return set(options) <= {"--yes", "-y", "--dry-run"}
         case command:
             return all(map(str.isalpha, command)) and bool(_READING.fullmatch(" ".join(command)))
 

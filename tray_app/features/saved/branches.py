@@ -1,147 +1,95 @@
-"""Reads the save branches of one repository: what each holds, and whether that has been merged."""
+"""Reads the `closeout/*` branches of one repository: what each holds, and whether that has been merged."""
 
-import itertools
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
 
-from tray_app.git.history import History, by_path
+from tray_app.git.blobs import Delta
+from tray_app.git.commits import Commit, commits, ordinary_branches
+from tray_app.git.pushed import Pushed
 from tray_app.git.reader import GitReader
-from tray_app.git.repository import Commit, Delta, commits
-from tray_app.git.saves import BRANCH_PREFIX, REF_FORMAT, SAVE_REFS, SaveMessage, SaveRef, read_messages, save_refs
-from tray_app.model.problems import Refused
-from tray_app.model.text import msg
-
-_OTHER_PUSHED_BRANCHES = (f"--exclude=*/{BRANCH_PREFIX}*", "--remotes")
-_SEARCHED = 1000  # Work that only an older pushed commit holds is not known to be merged.
+from tray_app.git.saves import BRANCH_PREFIX, SaveMessage, SaveRef, save_refs
 
 
 class SaveBranch(Struct, frozen=True):
-    folder: Path
+    """The tip of a branch, or one of its earlier commits that holds the files of a stash or of another branch."""
+
     name: str
-    refs: tuple[SaveRef, ...]  # the local branch and its copies on remotes
-    tip: SaveRef  # the newest of those
+    refs: list[SaveRef]
+    commit: Commit
     message: SaveMessage
-    deltas: tuple[Delta, ...]  # what the saved work does to each file
-    is_merged: bool  # Another pushed branch has all of the work.
+    deltas: list[Delta]  # what the saved work does to each file
+    history: list[Commit]  # every commit that only the branch has
+    is_tip: bool
 
     @property
     def id(self) -> str:
-        return self.name.removeprefix(BRANCH_PREFIX)
+        short_name = self.name.removeprefix(BRANCH_PREFIX)
+        return short_name if self.is_tip else f"{short_name}@{self.commit.id[:7]}"
 
     @property
     def is_pushed(self) -> bool:
-        return any(ref.remote and ref.commit == self.tip.commit for ref in self.refs)
+        return any(ref.remote and (ref.commit == self.commit.id or not self.is_tip) for ref in self.refs)
 
 
-class SavesReader:
+class Branches:
+    """However many branches there are, git is asked only a few times."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._git = GitReader(folder)
-        self._history = History(self._git, folder)
+        self.git = GitReader(folder)
+        self._refs: dict[str, list[SaveRef]] = {}
+        for ref in save_refs(self.git):
+            self._refs.setdefault(ref.branch, []).append(ref)
+        self._tips = {ref.commit for refs in self._refs.values() for ref in refs}
+        self._own = self._read("--not", *ordinary_branches(self.git), tips=self._tips)
+
+    def _read(self, *selection: str, tips: set[str]) -> dict[str, Commit]:
+        return {commit.id: commit for commit in commits(self.git, *selection, tips=tips, limit=-1)} if tips else {}
 
     @cached_property
-    def refs_by_branch(self) -> dict[str, list[SaveRef]]:
-        listed = self._git.output("for_each_ref", *SAVE_REFS, format=REF_FORMAT)
-        grouped: dict[str, list[SaveRef]] = {}
-        for ref in save_refs(filter(None, listed.split("\n"))):
-            grouped.setdefault(ref.branch, []).append(ref)
-        return grouped
+    def _against_first_parents(self) -> dict[str, Commit]:
+        merges = {commit.id for commit in self._own.values() if len(commit.parents) > 1}
+        return self._own | self._read("--no-walk", "--first-parent", "-m", tips=merges | self._tips - self._own.keys())
 
-    def _saves_from(self, tip: str) -> list[Commit]:
-        """Returns the unbroken row of save commits that ends at `tip`, newest first."""
-        limit = 16
-        while True:
-            listed = commits(self._git, "--first-parent", tip, limit=limit)
-            saves = list(itertools.takewhile(lambda commit: commit.is_a_save, listed))
-            if len(saves) < limit:
-                return saves
-            limit *= 16
+    @cached_property
+    def pushed(self) -> Pushed:
+        return Pushed(self.git, min((commit.made_at for commit in self._own.values()), default=0))
 
-    def _unmerged(self, tip: str) -> list[Commit]:
-        return commits(self._git, "--first-parent", tip, "--not", *_OTHER_PUSHED_BRANCHES)
+    def _history(self, refs: list[SaveRef]) -> list[Commit]:
+        """Returns the branch's own commits. The first is the tip that is furthest ahead."""
+        found = dict.fromkeys(ref.commit for ref in refs)
+        queue = list(found)
+        for commit_id in queue:
+            parents = self._own[commit_id].parents if commit_id in self._own else []
+            queue += [parent for parent in parents if parent not in found]
+            found |= dict.fromkeys(parents)
+        own = [self._own[commit_id] for commit_id in found if commit_id in self._own]
+        behind = {parent for commit in own for parent in commit.parents}
+        return sorted(own, key=lambda commit: (commit.id in behind, -commit.made_at))
 
-    def _base_of_version_1(self, start: str | None) -> str | None:
-        """Finds the base of a save that does not name one. Such a save stands on the session's own commits."""
-        own_commits = self._unmerged(start) if start and self._git.has_remotes else []
-        return own_commits[-1].parents[0] if own_commits and own_commits[-1].parents else start
-
-    def _deltas(self, tip: str) -> list[Delta]:
-        """Compares each saved file with the commit that the file's newest save was based on."""
-        saves = self._saves_from(tip)
-        if not saves:
-            return self._history.between(self._base_of_version_1(tip), tip)
-        messages = read_messages(self._git, (commit.id for commit in saves))
+    def _deltas(self, commit: Commit | None) -> list[Delta]:
+        """A push states all of its files. An older save, or someone's own commit, adds to the commit before it."""
         deltas: dict[str, Delta] = {}
-        for base, group in itertools.groupby(saves, key=lambda commit: messages[commit.id].base):
-            same_base = list(group)
-            oldest = same_base[-1]
-            start = oldest.first_parent
-            if base is None:
-                base = start = self._base_of_version_1(start)
-            paths = {delta.path for delta in self._history.between(start, same_base[0].id)}
-            for delta in self._history.between(base, tip):
-                if delta.path in paths:
-                    deltas.setdefault(delta.path, delta)
-            if start == base:  # Any save below this one was merged before.
-                break
-        return sorted(deltas.values())
+        while commit:
+            commit = self._against_first_parents[commit.id]
+            for delta in commit.deltas:
+                deltas[delta.path] = deltas.get(delta.path, delta)._replace(old=delta.old)
+            parent = self._own.get(commit.parents[0]) if commit.parents else None
+            is_whole = SaveMessage.parse(commit.message).computer and not (parent and parent.is_a_save)
+            commit = None if is_whole else parent
+        return sorted(delta for delta in deltas.values() if delta.old != delta.new)
 
-    def _other_versions(self, tip: str) -> list[Delta]:
-        """Returns the versions that only the branch's earlier commits hold, such as those from a stash."""
-        saves = self._saves_from(tip)
-        messages = read_messages(self._git, (commit.id for commit in saves))
-        deltas = []
-        for commit in saves:
-            if messages[commit.id].has_other_versions:
-                changed = self._history.between(commit.first_parent, commit.id)
-                paths = {delta.path for delta in changed}
-                since_base = self._history.between(messages[commit.id].base, commit.id)
-                deltas += [delta for delta in since_base if delta.path in paths]
-        return deltas
+    def __iter__(self) -> Iterator[SaveBranch]:
+        for name, refs in self._refs.items():
+            history = self._history(refs)
+            tip = history[0] if history else self._against_first_parents[refs[0].commit]
+            for commit in (tip, *history[1:]):
+                message = SaveMessage.parse(commit.message)
+                if commit is tip or message.source:
+                    yield SaveBranch(name, refs, commit, message, self._deltas(commit), history, commit is tip)
 
-    def _is_merged(self, tip: str, deltas: list[Delta]) -> bool:
-        """Whether another pushed branch has the save's commit, or has made all of the same changes."""
-        if not self._unmerged(tip):
-            return True
-        deltas = [*deltas, *self._other_versions(tip)]
-        later = commits(self._git, *_OTHER_PUSHED_BRANCHES, f"^{tip}", limit=_SEARCHED)
-        pushed = by_path(self._history.pushed_deltas(later))
-        if not all(delta.path in pushed for delta in deltas):
-            return False
-        self._history.load([*deltas, *(other for delta in deltas for _, other in pushed[delta.path])])
-        for delta in deltas:
-            level = self._history.first_level_that_shows(delta)
-            pushed_lines = self._history.line_hashes((other for _, other in pushed[delta.path]), level)
-            if not self._history.line_hashes([delta], level) <= pushed_lines:
-                return False
-        return True
-
-    def _newest(self, refs: list[SaveRef]) -> SaveRef:
-        """Returns the ref that is furthest ahead. Their times cannot tell, since git knows only whole seconds."""
-        if len({ref.commit for ref in refs}) == 1:
-            return refs[0]
-        [newest] = commits(self._git, "--date-order", lines=[ref.commit for ref in refs], limit=1)
-        return next(ref for ref in refs if ref.commit == newest.id)
-
-    def read(self, name: str) -> SaveBranch:
-        refs = self.refs_by_branch[name]
-        tip = self._newest(refs)
-        deltas = {commit_id: self._deltas(commit_id) for commit_id in {ref.commit for ref in refs}}
-        return SaveBranch(
-            folder=self._folder,
-            name=name,
-            refs=tuple(refs),
-            tip=tip,
-            message=read_messages(self._git, [tip.commit])[tip.commit],
-            deltas=tuple(deltas[tip.commit]),
-            is_merged=all(itertools.starmap(self._is_merged, deltas.items())),
-        )
-
-
-def read_branch(folder: Path, name: str) -> SaveBranch:
-    reader = SavesReader(folder)
-    if name not in reader.refs_by_branch:
-        raise Refused(msg("{dir} has no branch {name}", dir=folder, name=name))
-    return reader.read(name)
+    def is_merged(self, branch: SaveBranch) -> bool:
+        """Whether an ordinary branch has each of its files, just as they are."""
+        return not branch.history or all(self.pushed.is_merged(delta.path, delta.new) for delta in branch.deltas)

@@ -1,36 +1,40 @@
-"""Brings saved work back into a working tree, or into a new worktree. It never resets or cleans."""
+"""Brings saved files back into a folder. It writes all of them or none, and saves what they replace first."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from tray_app.features.saved import undoing, working_files
-from tray_app.features.saved.branches import SaveBranch, read_branch
-from tray_app.features.saved.merging import Merge, Merger
-from tray_app.features.saved.plans import LISTED, BranchPlan
-from tray_app.features.saved.undoing import Replacement, UndoBringBack
-from tray_app.features.saved.working_files import FileState, place_in, state_of
-from tray_app.git import programs_run
+from tray_app.features import recording
+from tray_app.features.saved.listing import SavedWork
+from tray_app.features.saved.saved_files import SavedFiles
+from tray_app.features.saved.undoing import UndoBringBack, replace_with_undo
+from tray_app.features.saved.working_files import draft_folder
+from tray_app.features.store import Store, blob_of
+from tray_app.git.commits import deltas_between
 from tray_app.git.folders import common_git_folder
-from tray_app.git.reader import GitReader
-from tray_app.git.repository import SUBMODULE, Delta
+from tray_app.git.programs_run import filters_of, program_lines, programs_for
 from tray_app.git.writer import GitWriter
-from tray_app.model.actions import Action, Outcome, Progress, Result, Touches, done
-from tray_app.model.problems import Refused
+from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Touches, done
+from tray_app.model.problems import Problem, Refused
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
-from tray_app.system import sandbox
+from tray_app.model.views import FileState
+from tray_app.system import programs
+from tray_app.system.files import entries, is_draft, remove_tree
+
+_LISTED = 200
 
 
-def _is_submodule(delta: Delta) -> bool:
-    return SUBMODULE in (delta.olds[0].mode, delta.new.mode)
+class BringBackPlan(Plan, frozen=True, kw_only=True):
+    paths: frozenset[str]  # the files that it may write
+    worktree_at: str | None = None  # the commit that a new worktree starts from
+    clones: bool = False
 
 
-def _filters(branch: SaveBranch, git: GitReader) -> tuple[str, ...]:
-    return tuple(sorted(set(programs_run.filters(git, (delta.path for delta in branch.deltas)).values())))
-
-
-class BringBack(Action[BranchPlan], frozen=True):
-    folder: Path
-    branch: str
+class BringBack(Action[BringBackPlan], frozen=True):
+    work: SavedWork
+    named: tuple[str, ...] = ()  # These files, or those in these folders, are replaced. Without any, all are merged.
+    to: Path | None = None
 
     @property
     def label(self) -> Message:
@@ -38,106 +42,118 @@ class BringBack(Action[BranchPlan], frozen=True):
 
     @property
     def key(self) -> str:
-        return f"saved {self.folder}"
-
-    def plan(self) -> BranchPlan:
-        branch = read_branch(self.folder, self.branch)
-        git = GitReader(self.folder)
-        files = [delta.path for delta in branch.deltas if not _is_submodule(delta)]
-        hooks = programs_run.hooks(git, ["post-index-change"])
-        filters = _filters(branch, git)
-        common = common_git_folder(self.folder)
-        own_places = (undoing.undo_folder(self.folder, self.branch).parent, common / "objects", common / "lfs")
-        return BranchPlan(
-            title=msg("Bring the work of {branch} back into {dir}", branch=self.branch, dir=self.folder),
-            lines=(
-                msg("The saved changes will be merged into these files, without a commit:"),
-                *first_few([verbatim(path) for path in files], LISTED),
-                *programs_run.program_lines(hooks, filters),
-            ),
-            touches=Touches(paths=(*(self.folder / path for path in files), *own_places), programs=(*hooks, *filters)),
-            verb=msg("&Bring back"),
-            can_be_undone=not (hooks or filters),  # The user must see which programs would run.
-            branch=branch,
-        )
-
-    def _conflict(self, branch: SaveBranch, paths: list[str]) -> Result:
-        files = tuple(first_few([verbatim(path) for path in paths], 12))
-        text = msg(
-            "Nothing was changed, because these files have other changes in the same places: {files}", files=files
-        )
-        beside = self.folder.with_name(f"{self.folder.name}-{branch.id}")
-        offer = OpenInWorktree(self.folder, self.branch, beside, reason=text)
-        hint = msg("`closeout saved bring-back {id} --to DIR` opens the work in a new worktree.", id=branch.id)
-        return Result(Outcome.REFUSED, text, lines=(hint,), follow_up=offer)
-
-    def _apply(self, merge: Merge, merged_folder: Path, before: dict[str, FileState | None]) -> None:
-        after = {path: state_of(place_in(merged_folder, path)) for path in merge.written}
-        paths = [*merge.deleted, *merge.written]  # Deletions come first, since another file may take the name.
-        replacements = [Replacement(os.fsencode(path), before[path], after.get(path)) for path in paths]
-        undoing.remember(self.folder, self.branch, replacements)
-        for path in paths:
-            if state_of(place_in(self.folder, path)) != before[path]:
-                raise Refused(msg("{path} has just been changed; try again", path=self.folder / path))
-        for path in paths:
-            state = after.get(path)
-            if state is None:
-                place_in(self.folder, path).unlink()
-            else:
-                content = working_files.content_of(place_in(merged_folder, path))
-                working_files.put(place_in(self.folder, path), state, content)
-
-    def run(self, plan: BranchPlan, progress: Progress) -> Result:
-        deltas = [delta for delta in plan.branch.deltas if not _is_submodule(delta)]
-        before = {delta.path: state_of(place_in(self.folder, delta.path)) for delta in deltas}
-        notes = [
-            msg("The submodule {path} was at {commit}. It was not changed.", path=delta.path, commit=delta.new.id[:12])
-            for delta in plan.branch.deltas
-            if delta.new.mode == SUBMODULE
-        ]
-        with sandbox.temporary_folder("save") as place:
-            merger = Merger(self.folder, place, deltas, progress.cancel)
-            merge = merger.run()
-            if merge.conflicts:
-                return self._conflict(plan.branch, merge.conflicts)
-            count = len(merge.written) + len(merge.deleted)
-            if not count:
-                return done(msg("The working tree already has this work."), notes)
-            self._apply(merge, merger.result_folder, before)
-        text = plural("{n} file was brought back.", "{n} files were brought back.", count)
-        return Result(Outcome.DONE, text, lines=tuple(notes), undo=UndoBringBack(self.folder, self.branch))
-
-
-class OpenInWorktree(Action[BranchPlan], frozen=True):
-    """Checks the saved work out in a new worktree, on a detached HEAD."""
-
-    folder: Path
-    branch: str
-    destination: Path
-    reason: Message | None = None  # why this is offered
+        return f"saved {self.work.folder}"
 
     @property
-    def label(self) -> Message:
-        return msg("Open in a new worktree…")
+    def _folder(self) -> Path:
+        return self.to or self.work.folder
 
-    def plan(self) -> BranchPlan:
-        if os.path.lexists(self.destination) and (not self.destination.is_dir() or any(self.destination.iterdir())):
-            raise Refused(msg("{path} already exists", path=self.destination))
-        branch = read_branch(self.folder, self.branch)
-        git = GitReader(self.folder)
-        hooks = programs_run.hooks(git, ["post-checkout", *programs_run.SAVE_HOOKS])
-        filters = _filters(branch, git)
-        common = common_git_folder(self.folder)
-        return BranchPlan(
-            title=msg("Open {branch} in a new worktree at {path}", branch=self.branch, path=self.destination),
-            lines=(*filter(None, [self.reason]), *programs_run.program_lines(hooks, filters)),
-            touches=Touches(
-                paths=(self.destination, common / "worktrees", common / "lfs"), programs=(*hooks, *filters)
-            ),
-            branch=branch,
+    def _chosen(self, files: SavedFiles) -> set[str]:
+        chosen = set(self.named) & files.blobs.keys() if self.named else set(files.blobs)
+        for folder in set(self.named) - chosen:
+            inside = {path for path in files.blobs if folder == "." or path.startswith(f"{folder}/")}
+            if not inside:
+                raise Refused(msg("this save does not have {path}", path=folder))
+            chosen |= inside
+        return chosen
+
+    def _start(self, files: SavedFiles) -> tuple[str | None, bool]:
+        """Returns how a new folder gets the files that were not saved: a worktree at a commit, or a clone."""
+        if self.named or any(not is_draft(entry.name) for entry in entries(self._folder)):
+            return None, False
+        note = self.work.local.note if self.work.local else None
+        if note is None:
+            return self.work.branch.commit.id if self.work.branch else None, False
+        start = next(filter(files.has_commit, (note.head, note.base) if note.base else ()), None)
+        return start, bool(note.url and not start and programs.find("git"))
+
+    def plan(self) -> BringBackPlan:
+        if self._folder.exists() and not self._folder.is_dir():
+            raise Refused(msg("{path} already exists", path=self._folder))
+        files = SavedFiles(self.work, self._folder)
+        worktree_at, clones = self._start(files)
+        states = files.states()
+        is_new = bool(worktree_at or clones)
+        paths = sorted(path for path in self._chosen(files) if is_new or states[path] is not FileState.SAME)
+        uses_git = worktree_at or not self.work.local or not self.named
+        git = files.git if uses_git else None
+        checked_out = [delta.path for delta in deltas_between(git, None, worktree_at)] if git else []
+        runs = programs_for(git, filters_of(git, [*paths, *checked_out]).values()) if git else []
+        lines = [
+            msg("These files are replaced:") if self.named else msg("The saved changes are merged into these files:")
+        ]
+        if worktree_at:
+            lines.insert(0, msg("It becomes a new worktree of {dir}.", dir=self.work.folder))
+        elif clones and self.work.local:
+            lines.insert(0, msg("The other files are cloned from {url}.", url=self.work.local.note.url))
+        places = [self._folder] if is_new or not self._folder.exists() else [self._folder / path for path in paths]
+        places += [Store.of(self._folder).path, *([common_git_folder(git.folder)] if git else [])]
+        return BringBackPlan(
+            title=msg("Bring the save {id} back into {dir}", id=self.work.id, dir=self._folder),
+            lines=(*lines, *first_few(list(map(verbatim, paths)), _LISTED), *program_lines(runs)),
+            touches=Touches(paths=tuple(places), programs=tuple(program.name for program in runs)),
+            verb=msg("&Bring back"),
+            can_be_undone=not (runs or is_new or self.to),  # The user must see what else would happen.
+            paths=frozenset(paths),
+            worktree_at=worktree_at,
+            clones=clones,
         )
 
-    def run(self, plan: BranchPlan, progress: Progress) -> Result:
-        git = GitWriter(self.folder, progress.cancel)
-        git.run("worktree", "add", "--detach", str(self.destination), plan.branch.tip.commit)
-        return done(msg("The work is in {path}.", path=self.destination))
+    def _clone(self, progress: Progress) -> Iterator[Message]:
+        """The saved files come back even if this fails, and the reason is then yielded."""
+        assert self.work.local
+        note = self.work.local.note
+        progress.say(msg("Cloning {url}…", url=note.url))
+        git = GitWriter(self._folder, progress.cancel)
+        try:
+            git.connect(note.url, "HEAD")
+            git.run("clone", "--", note.url, ".", no_checkout=True)
+            git.run("checkout", "-B", note.branch or "restored", note.base or "", "--")
+        except Problem as error:
+            remove_tree(self._folder / ".git")
+            yield msg("The other files could not be cloned: {cause}", cause=error.cause)
+
+    def _conflict(self, paths: list[str]) -> Result:
+        text = msg("Nothing was changed, because these files have other changes that cannot be merged: {files}")
+        hint = msg("Name a file to replace it, or bring the save back into another folder.")
+        return Result(Outcome.REFUSED, text.filled(files=first_few(list(map(verbatim, paths)), 12)), lines=(hint,))
+
+    def run(self, plan: BringBackPlan, progress: Progress) -> Result:
+        folder = self._folder
+        folder.mkdir(parents=True, exist_ok=True)
+        if plan.worktree_at:
+            GitWriter(self.work.folder, progress.cancel).run(
+                "worktree", "add", "--detach", str(folder), plan.worktree_at
+            )
+        problems = tuple(self._clone(progress)) if plan.clones else ()
+        files = SavedFiles(self.work, folder)
+        states = {
+            path: state for path, state in files.states().items() if path in plan.paths and state is not FileState.SAME
+        }
+        is_new = bool(plan.worktree_at or plan.clones)
+        changed = (
+            [] if self.named or is_new else [path for path, state in states.items() if state is not FileState.GONE]
+        )
+        before = {path: blob_of(os.path.join(folder, path)) for path in states}
+        is_pushed = self.work.local is None
+        with (
+            recording.recording_bring_back(folder) if is_pushed else contextlib.nullcontext(),
+            draft_folder(folder) as place,
+        ):
+            drafts = files.drafts(states, place, progress.cancel)
+            to_merge = sorted(set(changed) - files.are_older(changed)) if changed else []
+            conflicts = list(files.merge(drafts, to_merge, place, progress.cancel))
+            if conflicts:
+                return self._conflict(conflicts)
+            progress.stop_if_cancelled()
+            count = replace_with_undo(folder, drafts, before, self.work.id, place, progress)
+        text = plural("{n} file was brought back.", "{n} files were brought back.", count)
+        if problems:
+            return Result(Outcome.FAILED, text, lines=problems)
+        left_out = None if self.work.local else self.work.row().left_out_text
+        if is_new or not count:
+            text = msg("The work is in {path}.", path=folder) if is_new else msg("The folder already has this work.")
+            return done(text, filter(None, [left_out]))
+        return Result(
+            Outcome.DONE, text, lines=tuple(filter(None, [left_out])), undo=UndoBringBack(folder, self.work.id)
+        )

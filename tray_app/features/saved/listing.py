@@ -1,33 +1,95 @@
-"""Finds the saved work in the current repository and in every workspace that is known."""
+"""Finds all saved work: the saves in Closeout's store, and the branches in every repository that is known."""
 
 import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from msgspec import Struct
+
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.session_facts import named_log
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import saving
-from tray_app.features.saved.branches import SaveBranch, SavesReader
+from tray_app.features.saved.branches import Branches, SaveBranch
+from tray_app.features.saved.known_folders import known_folders
+from tray_app.features.store import Save, all_stores, space_in_use
 from tray_app.git.discovery import repository_around
 from tray_app.git.folders import common_folder
-from tray_app.git.saves import BRANCH_PREFIX
+from tray_app.git.saves import BRANCH_PREFIX, SaveMessage
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Refused
 from tray_app.model.secrets import mask_prose
-from tray_app.model.text import Message, msg
-from tray_app.model.views import SavedListing, SavedRow
-from tray_app.system import error_log
+from tray_app.model.text import Message, msg, tr
+from tray_app.model.views import SavedListing, SavedRow, session_titles
+from tray_app.system import error_log, programs
+from tray_app.system.files import canonical, within
 
 _FOLDER_LIMIT = 5  # seconds; a workspace may be on a mount that hangs
 _REPOSITORY_LIMIT = 120
-_LONGEST_ID = 20  # A longer name is a session's id.
+
+
+class SavedWork(Struct):
+    """A local save, a branch, or a save together with the branch that it was pushed to."""
+
+    folder: Path
+    local: Save | None = None
+    branch: SaveBranch | None = None
+    is_merged: bool = False
+    earlier_push: str | None = None  # The save was pushed to this branch, which has gone on since.
+
+    @property
+    def ids(self) -> list[str]:
+        return [part.id for part in (self.local, self.branch) if part]
+
+    @property
+    def id(self) -> str:
+        return self.ids[0]
+
+    def path_of(self, typed: str, cwd: Path) -> str:
+        """Returns a path that the user typed as the save has it."""
+        folder = canonical(self.folder)
+        file = typed_path(typed, Path(os.path.realpath(cwd)) if within(canonical(cwd), folder) else self.folder)
+        return os.path.relpath(file, self.folder).replace(os.sep, "/")
+
+    def row(self) -> SavedRow:
+        branch = self.branch
+        message = branch.message if branch else SaveMessage()
+        if self.local:
+            note = self.local.note
+            titles = session_titles([session.title for session in note.sessions])
+            title = tr("Before a bring-back") if note.undoes else str(titles or "")
+            own = (self.local.commit, note.at, note.listed, [session.id for session in note.sessions])
+        else:
+            assert branch
+            title = mask_prose(message.title) or " · ".join(filter(None, [branch.name, message.source]))
+            own = (branch.commit.id, branch.commit.made_at, [it.path for it in branch.deltas], list(message.sessions))
+        commit, at, files, sessions = own
+        return SavedRow(
+            id=self.id,
+            title=title,
+            repo=self.folder,
+            branch=branch.name if branch else self.earlier_push,
+            commit=commit,
+            at=int(at),
+            files=files,
+            pushed=branch.is_pushed if branch else bool(self.earlier_push),
+            merged=self.is_merged,
+            local=self.local is not None,
+            sessions=sessions,
+            computer=message.computer if message.computer not in ("", saving.computer_name()) else None,
+            left_out=message.left_out,
+            left_out_files=message.left_out_files,
+        )
 
 
 def _workspaces(dsh: DshFacts) -> Iterator[str]:
-    yield from saving.repositories_saved_in()
+    yield from known_folders()
     for store in attempt(lambda: dsh.workspace_stores, []):
         yield from (entry.path for entry in store.tables.workspaces.values())
-    for log in attempt(lambda: dsh.listing.logs, []):
+    for log in {
+        os.path.dirname(os.path.dirname(log.path)): log for log in attempt(lambda: dsh.listing.logs, [])
+    }.values():
         header = dsh.readers.store.header(log)
         if header and header.cwd:
             yield header.cwd
@@ -40,9 +102,14 @@ def _repository_at(workspace: str, dsh: DshFacts) -> tuple[str, Path] | None:
     return (common_folder(folder), folder) if folder else None
 
 
-def _repositories(dsh: DshFacts, cwd: Path | None, skipped: list[Message]) -> list[Path]:
+def _problem(what: Path, error: Exception) -> Message:
+    return msg("{what}: {cause}", what=what, cause=error_log.explain(error, "saved"))
+
+
+def repositories(dsh: DshFacts, cwd: Path | None, skipped: list[Message]) -> list[Path]:
     """Lists each repository once, with the one around `cwd` first. What cannot be read is added to `skipped`."""
-    workspaces = [str(cwd), *_workspaces(dsh)] if cwd else _workspaces(dsh)
+    saved_folders = (save.note.folder for save in (store.newest() for store in all_stores()) if save)
+    workspaces = [*([str(cwd)] if cwd else []), *_workspaces(dsh), *saved_folders] if programs.find("git") else []
     by_git_folder: dict[str, Path] = {}
     for workspace in dict.fromkeys(workspaces):
         try:
@@ -55,71 +122,80 @@ def _repositories(dsh: DshFacts, cwd: Path | None, skipped: list[Message]) -> li
     return list(by_git_folder.values())
 
 
-def _problem(what: Path | str, error: Exception) -> Message:
-    return msg("{what}: {cause}", what=what, cause=error_log.explain(error, "saved"))
+def _on_branches(folder: Path) -> list[SavedWork]:
+    branches = Branches(folder)
+    return [SavedWork(folder, None, branch, branches.is_merged(branch)) for branch in branches]
 
 
-def _row(branch: SaveBranch) -> SavedRow:
-    return SavedRow(
-        id=branch.id,
-        title=mask_prose(branch.message.title),
-        repo=branch.folder,
-        branch=branch.name,
-        commit=branch.tip.commit,
-        at=int(branch.tip.made_at),
-        files=[delta.path for delta in branch.deltas],
-        pushed=branch.is_pushed,
-        merged=branch.is_merged,
-    )
-
-
-def _list_repository(folder: Path) -> SavedListing:
-    listing = SavedListing([], [])
-    reader = SavesReader(folder)
-    for name in reader.refs_by_branch:
+def all_saved(dsh: DshFacts, cwd: Path | None, skipped: list[Message]) -> list[SavedWork]:
+    """It does not fetch."""
+    jobs = {it: Job("saved", partial(_on_branches, it), _REPOSITORY_LIMIT) for it in repositories(dsh, cwd, skipped)}
+    local = {
+        save.id: SavedWork(Path(save.note.folder), save) for store in all_stores() for save in store.saves(skipped)
+    }
+    others = []
+    for folder, job in jobs.items():
         try:
-            listing.saved.append(_row(reader.read(name)))
-        except Exception as error:
-            listing.skipped.append(_problem(f"{folder} ({name})", error))
-    return listing
-
-
-def list_saved(dsh: DshFacts, cwd: Path | None) -> SavedListing:
-    """Lists the saves, newest first. It does not fetch."""
-    rows: list[SavedRow] = []
-    skipped: list[Message] = []
-    for folder in _repositories(dsh, cwd, skipped):
-        try:
-            listing = Job("saved", partial(_list_repository, folder), _REPOSITORY_LIMIT).result()
+            on_branches = job.result()
         except Exception as error:
             skipped.append(_problem(folder, error))
             continue
-        rows += listing.saved
-        skipped += listing.skipped
-    return SavedListing(sorted(rows, key=lambda row: -row.at), skipped)
+        for work in on_branches:
+            assert work.branch
+            own = local.get(work.branch.message.save)
+            if own and own.branch is None and work.branch.is_tip and not work.branch.message.source:
+                own.branch = work.branch
+                own.is_merged = work.is_merged
+            else:
+                others.append(work)
+            for commit in work.branch.history[1:] if work.branch.is_tip else ():
+                earlier = local.get(SaveMessage.parse(commit.message).save)
+                if earlier:
+                    earlier.earlier_push = work.branch.name
+    return [*local.values(), *others]
 
 
-def _matching_branches(folder: Path, name: str) -> list[str]:
-    """Returns the branch with this id, or else those whose id begins so. A session's full id names its branch too."""
-    branches = list(SavesReader(folder).refs_by_branch)
-    save_id = name.removeprefix(BRANCH_PREFIX).removeprefix("session-")
-    for exact in (save_id, save_id[:8] if len(save_id) > _LONGEST_ID else save_id):
-        if BRANCH_PREFIX + exact in branches:
-            return [BRANCH_PREFIX + exact]
-    return [branch for branch in branches if branch.startswith(BRANCH_PREFIX + save_id)]
+def list_saved(dsh: DshFacts, cwd: Path | None) -> SavedListing:
+    """Lists the saves by workspace, each with its newest first."""
+    skipped: list[Message] = []
+    rows = sorted((work.row() for work in all_saved(dsh, cwd, skipped)), key=lambda row: -row.at)
+    order = {folder: position for position, folder in enumerate(dict.fromkeys(row.repo for row in rows))}
+    return SavedListing(sorted(rows, key=lambda row: order[row.repo]), skipped, space_in_use())
 
 
-def find_save(dsh: DshFacts, cwd: Path, name: str) -> tuple[Path, str]:
-    """Returns the repository and the branch of the one save with that id. A save around `cwd` is preferred."""
-    here = _repository_at(str(cwd), dsh)
-    matches = [(here[1], branch) for branch in _matching_branches(here[1], name)] if here else []
-    if not matches:
-        for folder in _repositories(dsh, None, []):
-            matches += [(folder, branch) for branch in attempt(partial(_matching_branches, folder, name), [])]
+def _of_session(everything: list[SavedWork], name: str, dsh: DshFacts) -> list[SavedWork]:
+    """Returns the session's newest save in each workspace. An unchanged workspace made no save that names it."""
+    part = name.removeprefix("session-")
+    found = [
+        work
+        for work in everything
+        if any(session.removeprefix("session-").startswith(part) for session in work.row().sessions)
+        or (work.branch and work.branch.id == part[:8])
+    ]
+    header = None if found else attempt(lambda: dsh.readers.store.header(named_log(dsh, name)), None)
+    if header and header.cwd:
+        cwd = canonical(dsh.moved.new_place(header.cwd))
+        found = [work for work in everything if work.local and within(cwd, canonical(work.folder))]
+    found = [work for work in found if not (work.local and work.local.note.undoes)]
+    return list({work.folder: work for work in sorted(found, key=lambda work: work.row().at)}.values())
+
+
+def find_save(dsh: DshFacts, cwd: Path, name: str, prefers_branch: bool = False) -> SavedWork:
+    """Returns the one save with that id, that branch or that session. A save around `cwd` is preferred."""
+    everything = all_saved(dsh, cwd, [])
+    short = name.removeprefix(BRANCH_PREFIX)
+    exact = [work for work in everything if short in work.ids]
+    is_meant = short != name or "@" in name or prefers_branch or any(work.local and work.id == name for work in exact)
+    matches = (exact if is_meant else []) or _of_session(everything, name, dsh) or exact
+    matches = matches or [work for work in everything if any(it.startswith(short) for it in work.ids)]
+    here = [work for work in matches if within(canonical(cwd), canonical(work.folder))]
+    if here:
+        deepest = max(len(work.folder.parts) for work in here)
+        matches = [work for work in here if len(work.folder.parts) == deepest]
     if not matches:
         raise Refused(msg("No saved work has the id {id}. `closeout saved` lists all saved work.", id=name))
     if len(matches) > 1:
-        places = tuple(f"{branch} ({folder})" for folder, branch in matches)
+        places = tuple(f"{work.id} ({work.folder})" for work in matches[:6])
         raise Refused(
             msg("{id} matches several saves: {places}. Give the whole id, and --cwd.", id=name, places=places)
         )

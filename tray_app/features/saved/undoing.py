@@ -1,114 +1,132 @@
-"""Keeps what a bring-back replaces, in the repository's git folder, so that it can be put back."""
+"""A bring-back saves the files that it replaces. Its undo brings that save back."""
 
+import os
 from pathlib import Path
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from tray_app.engine import stored
-from tray_app.features.saved import working_files
-from tray_app.features.saved.plans import LISTED
-from tray_app.features.saved.working_files import FileState, place_in, state_of
-from tray_app.git.folders import git_folder
-from tray_app.git.saves import BRANCH_PREFIX
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
-from tray_app.model.problems import Refused
+from tray_app.dsh.facts import DshFacts
+from tray_app.features.saved.listing import find_save
+from tray_app.features.saved.old_undo import OldUndo
+from tray_app.features.saved.working_files import Drafts, draft_folder, drafts_from_store, obstacle_to, replace_files
+from tray_app.features.store import Note, Save, Store, blob_of
+from tray_app.git.blobs import ABSENT, Blob
+from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.problems import Problem, Refused, cause_of
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
-from tray_app.system.files import remove_tree, write_atomically
+
+_LISTED = 200
 
 
-class Replacement(Struct, frozen=True):
-    """What happens to one file. None stands for no file."""
-
-    file: bytes  # its path in the repository, which need not be valid Unicode
-    before: FileState | None
-    after: FileState | None
-
-    @property
-    def path(self) -> str:
-        return self.file.decode(errors="surrogateescape")
+def _require_no_obstacle(folder: Path, drafts: Drafts) -> None:
+    deleted = {path for path, draft in drafts.items() if draft is None}
+    obstacles = list(dict.fromkeys(filter(None, (obstacle_to(folder, path, deleted) for path in drafts))))
+    if obstacles:
+        raise Refused(msg("Nothing was changed: {causes}", causes=first_few(obstacles, 6)))
 
 
-class _UndoRecord(stored.Versioned, frozen=True):
-    replacements: tuple[Replacement, ...] = ()
+def replace_with_undo(
+    folder: Path, drafts: Drafts, before: dict[str, Blob], save_id: str, place: Path, progress: Progress
+) -> int:
+    """Replaces the files, which must still be as in `before`, and returns how many. A failure changes them back."""
+    after = {path: blob_of(draft) if draft else ABSENT for path, draft in drafts.items()}
+    drafts = {path: draft for path, draft in drafts.items() if after[path] != before[path]}
+    if not drafts:
+        return 0
+    _require_no_obstacle(folder, drafts)
+    store = Store.of(folder)
+    note = Note(
+        folder=str(folder),
+        listed=sorted(drafts),
+        deleted=sorted(path for path in drafts if not before[path].exists),
+        undoes=save_id,
+        written={path: after[path].id for path in drafts},
+    )
+    problems: list[Message] = []
+    undo = store.add(note, [path for path in drafts if before[path].exists], problems, progress)
+    saved = store.files(undo)
+    changed = [
+        msg("{path} has just been changed; try again", path=it) for it in drafts if saved.get(it, ABSENT) != before[it]
+    ]
+    if problems or changed:
+        store.remove([undo])
+        raise Refused(msg("Nothing was changed: {causes}", causes=first_few(problems or changed, 6)))
+    replaced: list[str] = []
+    try:
+        replace_files(folder, drafts, replaced)
+    except (OSError, Problem) as error:
+        try:
+            replace_files(folder, drafts_from_store(store, {path: before[path] for path in replaced}, place), [])
+        except OSError:
+            text = msg("{cause}. Some files were replaced. `closeout saved undo {id}` changes them back.")
+            raise Problem(text.filled(cause=cause_of(error), id=save_id)) from None
+        raise Refused(msg("Nothing was changed: {causes}", causes=cause_of(error))) from None
+    return len(drafts)
 
 
-def undo_folder(folder: Path, branch: str) -> Path:
-    return git_folder(folder) / "closeout-undo" / branch.removeprefix(BRANCH_PREFIX)
-
-
-def _recorded(folder: Path, branch: str) -> tuple[Replacement, ...]:
-    record = stored.load(undo_folder(folder, branch) / "record.json", _UndoRecord)
-    return record.replacements if record else ()
-
-
-def _has_content(state: FileState | None, expected: FileState | None) -> bool:
-    """Compares two states without their modes, since a kill may come between writing a file and setting its mode."""
-    return (state and state.sha256) == (expected and expected.sha256)
-
-
-def remember(folder: Path, branch: str, replacements: list[Replacement]) -> None:
-    """Copies the files that are about to be replaced. What an interrupted bring-back has replaced stays recorded."""
-    place = undo_folder(folder, branch)
-    recorded = {replacement.file: replacement for replacement in replacements}
-    for earlier in _recorded(folder, branch):
-        if _has_content(state_of(place_in(folder, earlier.path)), earlier.after):
-            recorded[earlier.file] = replace(recorded.get(earlier.file, earlier), before=earlier.before)
-    for replacement in replacements:
-        if replacement.before:
-            content = working_files.content_of(place_in(folder, replacement.path))
-            write_atomically(place / replacement.before.sha256, content)
-    stored.save(place / "record.json", _UndoRecord(tuple(recorded.values())))
+def undo_for(dsh: DshFacts, cwd: Path, name: str) -> AnyAction:
+    """Returns the undo of the last bring-back of that save, in the folder around `cwd` or else in its own."""
+    work = find_save(dsh, cwd, name)
+    for folder in (cwd, *cwd.parents, work.folder):
+        if any(save.note.undoes == work.id for save in Store.of(folder).saves([])):
+            return UndoBringBack(folder, work.id)
+    old = OldUndo(work.folder, work.branch.id if work.branch else name)
+    return old if old.place.is_dir() else UndoBringBack(work.folder, work.id)
 
 
 class UndoPlan(Plan, frozen=True, kw_only=True):
-    replacements: tuple[Replacement, ...]
+    files: dict[str, tuple[Blob, Blob]]  # by path, its content now and before the bring-back
+    saves: list[Save]
 
 
 class UndoBringBack(Action[UndoPlan], frozen=True):
     folder: Path
-    branch: str
+    save_id: str
 
     @property
     def label(self) -> Message:
         return msg("&Undo")
 
-    def plan(self) -> UndoPlan:
-        recorded = _recorded(self.folder, self.branch)
-        if not recorded:
-            raise Refused(msg("{branch} has not been brought back here", branch=self.branch))
-        states = {replacement: state_of(place_in(self.folder, replacement.path)) for replacement in recorded}
-        pending = tuple(replacement for replacement in recorded if states[replacement] != replacement.before)
-        edited = [
-            verbatim(replacement.path)
-            for replacement in pending
-            if not any(_has_content(states[replacement], state) for state in (replacement.after, replacement.before))
-        ]
-        added = {place_in(self.folder, replacement.path) for replacement in pending}
-        for replacement in pending:
-            file = place_in(self.folder, replacement.path)
-            if replacement.before and file.is_dir():  # The bring-back put a folder in the file's place.
-                edited += [verbatim(path) for path in file.rglob("*") if not path.is_dir() and path not in added]
+    @property
+    def key(self) -> str:
+        return f"saved {self.folder}"
+
+    def _earlier(self, saves: list[Save]) -> dict[str, tuple[Blob, Blob]]:
+        """A bring-back that was cut off and run again has made several saves. They are undone together."""
+        store = Store.of(self.folder)
+        files: dict[str, tuple[Blob, Blob]] = {}
+        edited = []
+        for save in saves:
+            held = store.files(save)
+            for path, written in save.note.written.items():
+                now, earliest = files.get(path) or (blob_of(os.path.join(self.folder, path)),) * 2
+                if earliest.id == written:
+                    files[path] = (now, held.get(path, ABSENT))
+                elif save is saves[0] and now != held.get(path, ABSENT):
+                    edited.append(verbatim(path))
         if edited:
             text = msg("Nothing was undone, because these files have changed since: {files}")
-            raise Refused(text.filled(files=tuple(first_few(edited, LISTED))))
-        paths = [self.folder / replacement.path for replacement in pending]
+            raise Refused(text.filled(files=first_few(edited, _LISTED)))
+        return {path: (now, earlier) for path, (now, earlier) in files.items() if now != earlier}
+
+    def plan(self) -> UndoPlan:
+        store = Store.of(self.folder)
+        saves = [save for save in store.saves([]) if save.note.undoes == self.save_id]
+        if not saves:
+            raise Refused(msg("{id} has not been brought back here", id=self.save_id))
+        files = self._earlier(saves)
         return UndoPlan(
-            title=msg("Undo the bring-back of {branch}", branch=self.branch),
-            lines=tuple(first_few([verbatim(replacement.path) for replacement in pending], LISTED)),
-            touches=Touches(paths=(*paths, undo_folder(self.folder, self.branch).parent)),
+            title=msg("Undo the bring-back of {id}", id=self.save_id),
+            lines=first_few(list(map(verbatim, files)), _LISTED),
+            touches=Touches(paths=(*(self.folder / path for path in files), store.path)),
             consent=Consent.NONE,
-            replacements=pending,
+            files=files,
+            saves=saves,
         )
 
     def run(self, plan: UndoPlan, progress: Progress) -> Result:
-        place = undo_folder(self.folder, self.branch)
-        # Deletions come first, since another file or a folder may take the name.
-        for replacement in sorted(plan.replacements, key=lambda replacement: replacement.before is not None):
-            file = place_in(self.folder, replacement.path)
-            if replacement.before is None:
-                file.unlink(missing_ok=True)
-            else:
-                working_files.put(file, replacement.before, (place / replacement.before.sha256).read_bytes())
-        remove_tree(place)
-        return done(plural("{n} file was changed back.", "{n} files were changed back.", len(plan.replacements)))
+        store = Store.of(self.folder)
+        with draft_folder(self.folder) as place:
+            drafts = drafts_from_store(store, {path: earlier for path, (_, earlier) in plan.files.items()}, place)
+            _require_no_obstacle(self.folder, drafts)
+            replace_files(self.folder, drafts, [])
+        store.remove(plan.saves)
+        return done(plural("{n} file was changed back.", "{n} files were changed back.", len(drafts)))

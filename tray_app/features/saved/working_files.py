@@ -1,27 +1,23 @@
-"""Reads and replaces single files of a working tree, byte for byte."""
+"""Replaces files of a folder, each in one step. Their new contents wait in a draft folder there until all are ready."""
 
-import hashlib
+import contextlib
 import os
 import stat
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Annotated
 
-from msgspec import Meta, Struct
-
+from tray_app.features.store import Store
+from tray_app.git.blobs import EXECUTABLE, SYMLINK, Blob
 from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Refused
-from tray_app.model.text import msg
-from tray_app.system.files import canonical, draft_in, fold_case, write_atomically
+from tray_app.model.text import Message, msg
+from tray_app.system.files import canonical, draft_in, fold_case, remove_tree, rename_with_retries, sweep_drafts
 
-
-class FileState(Struct, frozen=True):
-    sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
-    is_link: bool = False
-    is_executable: bool = False
+Drafts = dict[str, Path | None]  # by path, the file that takes its place; None deletes it
 
 
 def place_in(folder: Path, path: str) -> Path:
-    """Returns where a file of the working tree is. Raises Refused if that is outside it, or in its git folder."""
+    """Returns where a file of the folder is. Raises Refused if that is outside it, or in its git folder."""
     parts = PurePosixPath(path).parts
     file = folder.joinpath(*parts)
     is_plain_name = bool(parts) and not any(part.lower() in ("..", "/", ".git") for part in parts)
@@ -31,36 +27,76 @@ def place_in(folder: Path, path: str) -> Path:
     return Path(for_system_call(file))
 
 
-def content_of(file: Path) -> bytes:
-    return os.fsencode(os.readlink(file)) if file.is_symlink() else file.read_bytes()
+@contextlib.contextmanager
+def draft_folder(folder: Path) -> Iterator[Path]:
+    sweep_drafts(folder)
+    drafts = draft_in(folder)
+    drafts.mkdir()
+    try:
+        yield drafts
+    finally:
+        remove_tree(drafts)
 
 
-def state_of(file: Path) -> FileState | None:
-    """Returns None if there is neither a file nor a link."""
-    if not (file.is_symlink() or file.is_file()):
-        return None
-    is_executable = not file.is_symlink() and bool(file.stat().st_mode & stat.S_IXUSR)
-    return FileState(hashlib.sha256(content_of(file)).hexdigest(), file.is_symlink(), is_executable)
+def drafts_from_store(store: Store, blobs: Mapping[str, Blob], place: Path) -> Drafts:
+    drafts: Drafts = dict.fromkeys(blobs)
+    present = {path: blob for path, blob in blobs.items() if blob.exists}
+    for (path, blob), pieces in zip(present.items(), store.contents(present.values()), strict=True):
+        draft = drafts[path] = draft_in(place)
+        if blob.mode == SYMLINK:
+            draft.symlink_to(os.fsdecode(b"".join(pieces)))
+            continue
+        draft.touch(0o777 if blob.mode == EXECUTABLE else 0o666)
+        with draft.open("wb") as file:
+            file.writelines(pieces)
+    return drafts
 
 
-def _set_executable(file: Path, is_executable: bool) -> None:
-    mode = stat.S_IMODE(file.stat().st_mode)
-    for_all_readers = (mode & 0o444) >> 2
-    file.chmod(mode | for_all_readers if is_executable else mode & ~0o111)
+def _is_writable(file: Path) -> bool:
+    """Windows refuses to replace a file that is read-only, or that a program such as Word has open."""
+    try:
+        os.close(os.open(file, os.O_WRONLY))
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return True
 
 
-def put(file: Path, state: FileState, content: bytes) -> None:
-    """Replaces the file in one step, so that a kill leaves either the old content or the new."""
+def obstacle_to(folder: Path, path: str, deleted: Collection[str]) -> Message | None:
+    """Returns why a file cannot be replaced, if that can be told beforehand."""
+    for parent in reversed(PurePosixPath(path).parents[:-1]):
+        if parent.as_posix() in deleted:
+            return None
+        if (folder / parent).is_symlink() or (folder / parent).is_file():
+            return msg("{path} is in the way", path=parent.as_posix())
+    file = place_in(folder, path)
     if file.is_dir() and not file.is_symlink():
-        for folder, _, _ in os.walk(file, topdown=False):
-            os.rmdir(folder)  # This fails unless it is empty.
-    if state.is_link:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft = draft_in(file.parent)
-        draft.symlink_to(os.fsdecode(content))
-        draft.replace(file)
-        return
-    if file.is_symlink():  # A write would go to the link's target.
-        file.unlink()
-    write_atomically(file, content, private=False)
-    _set_executable(file, state.is_executable)
+        inside = (inner for inner in file.rglob("*") if inner.is_symlink() or not inner.is_dir())
+        is_emptied = all(f"{path}/{inner.relative_to(file).as_posix()}" in deleted for inner in inside)
+        return None if is_emptied else msg("{path} is in the way", path=path)
+    nearest_folder = next(parent for parent in file.parents if parent.is_dir())
+    if not os.access(nearest_folder, os.W_OK) or (file.is_file() and not file.is_symlink() and not _is_writable(file)):
+        return msg("{path} is read-only, or is open in another program", path=path)
+    return None
+
+
+def _keep_permissions(file: Path, draft: Path) -> None:
+    if file.is_file() and not (file.is_symlink() or draft.is_symlink()):
+        mode = stat.S_IMODE(file.stat().st_mode)
+        is_executable = draft.stat().st_mode & stat.S_IXUSR
+        draft.chmod(mode | (mode & 0o444) >> 2 if is_executable else mode & ~0o111)
+
+
+def replace_files(folder: Path, drafts: Drafts, replaced: list[str]) -> None:
+    """Adds each path to `replaced` once it is done. Deletions come first, since another file may take the name."""
+    for path, draft in sorted(drafts.items(), key=lambda item: item[1] is not None):
+        file = place_in(folder, path)
+        if draft is None:
+            file.unlink(missing_ok=True)
+        else:
+            if file.is_dir() and not file.is_symlink():
+                for inner, _, _ in os.walk(file, topdown=False):
+                    os.rmdir(inner)  # This fails unless it is empty.
+            file.parent.mkdir(parents=True, exist_ok=True)
+            _keep_permissions(file, draft)
+            rename_with_retries(os.replace, draft, file)
+        replaced.append(path)

@@ -1,4 +1,4 @@
-"""Saves a session's work on a branch of its own, and can push that branch."""
+"""Saves workspaces on this computer, and pushes the files that the user has seen listed."""
 
 import lazy_loader
 

@@ -1,21 +1,35 @@
-from .actions import CHECKOUT_STAYS, SaveWork
+from .actions import SaveWork
+from .contents import Contents, read_contents
 from .deciding import dismiss_lost_command, keep_places
-from .files import oldest_first
-from .repository_save import Saved, SaveResult
-from .save_later import SaveWhenDone
-from .saved_in import repositories_saved_in
+from .push import Push, PushPlan, computer_name, remember_ticks
+from .push_choices import choices_for
+from .pushes import day_pushes
+from .save_folder import Saved, SaveDetails, SaveFolder, SavePlan, save_steps
 from .secret_detector import adds_secret, has_secret_name
+from .workspaces import Workspace, Workspaces, find_workspaces, is_gone, recent_logs
 
 __all__ = [
-    "CHECKOUT_STAYS",
-    "SaveResult",
-    "SaveWhenDone",
+    "Contents",
+    "Push",
+    "PushPlan",
+    "SaveDetails",
+    "SaveFolder",
+    "SavePlan",
     "SaveWork",
     "Saved",
+    "Workspace",
+    "Workspaces",
     "adds_secret",
+    "choices_for",
+    "computer_name",
+    "day_pushes",
     "dismiss_lost_command",
+    "find_workspaces",
     "has_secret_name",
+    "is_gone",
     "keep_places",
-    "oldest_first",
-    "repositories_saved_in",
+    "read_contents",
+    "recent_logs",
+    "remember_ticks",
+    "save_steps",
 ]

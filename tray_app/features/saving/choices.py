@@ -3,7 +3,6 @@
 import os
 from pathlib import Path
 
-from tray_app.dsh.session_facts import SessionFacts
 from tray_app.model.options import SaveChoices, typed_path
 from tray_app.system.files import canonical, fold_case, within
 
@@ -22,6 +21,10 @@ class NamedPaths:
     def covers(self, place: str) -> bool:
         return any(within(place, named) for named in self._typed)
 
+    def covers_from(self, place: str, folder: str) -> bool:
+        """Like `covers`, but a path above that folder does not count."""
+        return any(within(place, named) and within(named, folder) for named in self._typed)
+
     def names_exactly(self, place: str) -> bool:
         return place in self._typed
 
@@ -35,15 +38,11 @@ class NamedPaths:
 
 
 class Choices:
-    """Relative paths start in the current folder if that is in the workspace, and otherwise in the workspace."""
+    """What the command's options say, with relative paths starting at `base`."""
 
-    def __init__(self, choices: SaveChoices, facts: SessionFacts) -> None:
-        has_paths = choices.include or choices.exclude or choices.keep_local or choices.not_mine
-        base = facts.cwd
-        if has_paths and within(canonical(Path.cwd()), canonical(facts.root)):
-            base = Path.cwd()
+    def __init__(self, choices: SaveChoices, base: Path) -> None:
         self.pushes = choices.pushes
-        self.needs_remote = choices.needs_remote
+        self.allows_programs = choices.allows_programs
         self.with_doubt = choices.with_doubt
         self.include = NamedPaths(choices.include, base)
         self.exclude = NamedPaths(choices.exclude, base)

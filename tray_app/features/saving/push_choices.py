@@ -1,32 +1,57 @@
-"""Remembers for each repository whether the user last chose to push a save from the tray."""
+"""Remembers for each repository what the user has chosen about pushing, and which branches this computer pushed."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct
+
 from tray_app.engine import stored
+from tray_app.git.folders import common_folder
 from tray_app.system import folders
+from tray_app.system.lock import locked
 
 
-class _Choices(stored.Versioned, frozen=True):
-    pushed_to: dict[str, list[str]] = {}  # by repository, the addresses that the user agreed to push to
+class PushedBranch(Struct):
+    worktree: str
+    commits: list[str] = []
+
+
+class PushChoices(Struct):
+    addresses: list[str] = []  # where the user agreed to push to. A choice does not carry over to another address.
+    includes_own_edits: bool = False
+    ticks: dict[str, bool] = {}  # the files that the user has ticked or unticked, until they are merged
+    programs: list[str] = []  # the fingerprints of those that the user has allowed
+    branches: dict[str, PushedBranch] = {}
+
+
+class _Stored(stored.Versioned, frozen=True):
+    # A push of version 1 sent only a session's own lines, so the user is asked again.
+    migrations = (lambda _: {},)
+
+    version: int = 2
+    repositories: dict[str, PushChoices] = {}  # by git folder
 
 
 def _file() -> Path:
     return folders.data() / "pushes.json"
 
 
-def _load() -> _Choices:
-    return stored.load_or_none(_file(), _Choices) or _Choices()
+def _load() -> _Stored:
+    return stored.load_or_none(_file(), _Stored) or _Stored()
 
 
-def was_pushed(repository: Path, addresses: list[str]) -> bool:
-    """A choice does not carry over to a remote whose address has changed since."""
-    return _load().pushed_to.get(str(repository)) == addresses
+def choices_for(folder: Path) -> PushChoices:
+    return _load().repositories.get(common_folder(folder), PushChoices())
 
 
-def remember(repository: Path, addresses: list[str], is_pushed: bool) -> None:
-    choices = {other: known for other, known in _load().pushed_to.items() if other != str(repository)}
-    if is_pushed:
-        choices[str(repository)] = addresses
-    with contextlib.suppress(OSError):
-        stored.save(_file(), _Choices(choices))
+def branches_pushed() -> Iterator[tuple[str, PushedBranch]]:
+    return (item for choices in _load().repositories.values() for item in choices.branches.items())
+
+
+@contextlib.contextmanager
+def changing_choices(folder: Path) -> Iterator[PushChoices]:
+    with locked(folders.data() / "locks" / "pushes", patience=5):
+        content = _load()
+        yield content.repositories.setdefault(common_folder(folder), PushChoices())
+        stored.save(_file(), content)

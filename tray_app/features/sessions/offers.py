@@ -1,7 +1,6 @@
 """Lists the actions that are offered for one session."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,16 +10,16 @@ from msgspec.structs import replace
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
-from tray_app.features import attribution, handoffs, hosts, saved, saving, work
+from tray_app.features import attribution, handoffs, hosts, saved, saving, store, work
 from tray_app.features.attribution import SessionWork
 from tray_app.features.sessions.archiving import ArchiveSession
 from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.features.sessions.reopening_rules import WILL_NOT_REOPEN
 from tray_app.features.sessions.repair import RepairSession
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
-from tray_app.git.content import count_changed_lines
-from tray_app.git.repository import Change
-from tray_app.model.actions import AnyAction
+from tray_app.git.blobs import read_blobs
+from tray_app.git.unpushed import Version
+from tray_app.model.actions import AnyAction, LineCounts
 from tray_app.model.findings import Finding, Topic
 from tray_app.model.reports import SessionReport
 from tray_app.model.text import Message, msg, verbatim
@@ -29,45 +28,41 @@ from tray_app.model.views import AtRisk, SessionOffers, SessionView
 _LISTED = 500
 _WITH_DIFF = 50  # files
 _DIFF_LINES = 2000
+_MAX_TEXT = 1 << 20
 
 
-def _state_of(change: Change | None, path: Path) -> Message:
-    if change is None:
+def _state_of(version: Version) -> Message:
+    if version.commit:
         return msg("committed, not pushed")
-    if not os.path.lexists(path):
+    if not version.blob.exists:
         return msg("deleted")
-    return msg("new") if change.untracked else msg("modified")
+    return msg("modified") if version.old.exists else msg("new")
 
 
-def _with_diff(item: AtRisk, session_work: SessionWork, path: str) -> AtRisk:
+def _with_diff(item: AtRisk, session_work: SessionWork, version: Version) -> AtRisk:
     """Adds the difference between the file's last pushed version and its newest one."""
-    unpushed_work = session_work.unpushed_work
-    history = unpushed_work.history
-    entries = saving.oldest_first(unpushed_work.everything.by_path[path])
-    delta = entries[-1][1]._replace(olds=entries[0][1].olds[:1])
-    history.load([delta])
-    old, new = (history.version(path, blob).text for blob in (delta.olds[0], delta.new))
-    diff = saved.as_text(itertools.islice(saved.file_diff(delta, history), 2, _DIFF_LINES))
-    return replace(item, line_counts=count_changed_lines(old, new), diff=diff)
+    old = session_work.index.unpushed.versions[version.path][-1].old
+    texts = {"": b"", **read_blobs(session_work.status.git, (old, version.blob), _MAX_TEXT)}
+    is_in_git = version.commit or version.is_only_staged
+    new = (
+        texts.get(version.blob.id) if is_in_git else store.read_text(session_work.status.dir / version.path, _MAX_TEXT)
+    )
+    lines = saved.file_diff(version.path, texts.get(old.id), new).split("\n")
+    counts = LineCounts(*(sum(line.startswith(sign) for line in lines) for sign in "+-"))
+    return replace(item, line_counts=counts, diff="\n".join(lines[:_DIFF_LINES]))
 
 
 def _at_risk(facts: SessionFacts) -> Iterator[AtRisk]:
-    """Yields the files of the session's uncommitted changes and unpushed commits, and its scratch files."""
+    """Yields the newest version of each of the session's files that is at risk, and its scratch files."""
     count = 0
     for session_work in attribution.attribute_work(facts).session_works:
-        unpushed_work = session_work.unpushed_work
-        changes: dict[str, Change | None] = {}
-        for commit in session_work.commits:
-            changes |= dict.fromkeys(unpushed_work.paths_of(commit))
-        changes |= {change.path: change for change in session_work.changes}
-        for name, change in changes.items():
-            path = unpushed_work.repository.dir / name
-            where = msg(
-                "{workspace} · {note}", workspace=unpushed_work.repository.dir.name, note=_state_of(change, path)
-            )
-            item = AtRisk(name=verbatim(name), where=where, path=path)
+        folder = session_work.status.dir
+        oldest_first = sorted(session_work.claimed, key=lambda version: (version.commit is None, version.changed_at))
+        for name, version in sorted({version.path: version for version in oldest_first if version.path}.items()):
+            where = msg("{workspace} · {note}", workspace=folder.name, note=_state_of(version))
+            item = AtRisk(name=verbatim(name), where=where, path=folder / name)
             count += 1
-            yield attempt(partial(_with_diff, item, session_work, name), item) if count <= _WITH_DIFF else item
+            yield attempt(partial(_with_diff, item, session_work, version), item) if count <= _WITH_DIFF else item
     for scratch in work.scratch_findings(facts).items:
         for file in scratch.files:
             path = Path(file.path)

@@ -31,8 +31,11 @@ def records() -> Layout:
         *((home, rf"{_HEX}{{24}}(\.decisions)?\.json") for home in data.glob(f"work/{_HEX * 24}")),
         (data / "work", _ONLY_DRAFTS),
         (data / "trials", rf"(trial|request)-{_HEX}{{8}}\.json"),
-        (data / "locks", rf"{_HEX}{{8}}|start|decisions|saved-in"),
-        (data, r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in|starts|disabled|pushes|left-off)\.json"),
+        (data / "locks", rf"{_HEX}{{8}}|start|decisions|saved-in|pushes"),
+        (
+            data,
+            r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in|starts|disabled|pushes|left-off|brought-back)\.json",
+        ),
         (data, r"(tray|settings|trials|resume)\.lock|tray\.sock"),
         (folders.config(), r"settings(\.unreadable-\d+)?\.json"),
     ]

@@ -9,11 +9,12 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.launches import SAFE_PREFIX
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import Composite, plan_of, step
+from tray_app.features import store
 from tray_app.features.setup import autostart, companion_files, homes_used, own_files, skill
 from tray_app.features.setup.parts import touched_by
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.problems import Refused
-from tray_app.model.text import Message, msg
+from tray_app.model.text import Message, Size, msg, verbatim
 from tray_app.model.views import Part
 from tray_app.system import instance, private_folders
 from tray_app.system.files import remove_matching, remove_tree, subfolders
@@ -92,6 +93,28 @@ class RemoveOwnFiles(Action[Plan], frozen=True):
         return done(msg("removed"))
 
 
+class RemoveSaves(Action[Plan], frozen=True):
+    """The saves may be the only copy of some work, so they are named, and a yes is needed."""
+
+    @property
+    def target(self) -> Target:
+        return Target("saves", msg("Your saved work"))
+
+    def plan(self) -> Plan:
+        newest = (save for save in (it.newest() for it in store.all_stores()) if save)
+        return Plan(
+            title=msg("Delete your saved work permanently ({size})", size=Size(store.space_in_use())),
+            lines=tuple(verbatim(Path(save.note.folder)) for save in newest),
+            touches=Touches(paths=(store.stores_folder(),)),
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        for saves in store.all_stores():
+            remove_tree(saves.path)
+        remove_matching(store.stores_folder(), r".*-[0-9a-f]{12}\.lock")
+        return done(msg("removed"))
+
+
 def _unused_safe_copies(home: Path, dsh: DshFacts) -> list[Path]:
     """Returns the copies of profiles that safe mode has left in a home, without those on which DSH runs."""
     copies = [folder for folder in subfolders(home / "profiles") if folder.name.startswith(SAFE_PREFIX)]
@@ -138,5 +161,6 @@ class Uninstall(Composite[Plan], frozen=True):
         else:
             # Without its record, a trial's profile would be stranded. So the records stay if that step fails.
             records = step(RemoveOwnFiles(msg("Closeout's settings, snapshots, records and log"), own_files.records))
-            steps += [step(self.discard_trials, is_required=True), caches, records]
+            steps += [step(self.discard_trials, is_required=True), caches]
+            steps += [step(RemoveSaves()), records] if store.all_stores() else [records]
         return plan_of(steps, msg("Uninstall Closeout, and keep the handoffs and the bin"))

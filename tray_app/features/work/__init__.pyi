@@ -1,8 +1,7 @@
 from .outside_rules import OUTSIDE_GIT_CHECK
 from .repository_rules import REPOSITORIES_CHECK, repository_findings
 from .scratch_rules import SCRATCH_CHECK, scratch_findings
-from .unsaved import UNSAVED, UNSAVED_UNCHECKED, options_for, summarise_all, unsaved_work
-from .unsaved_cache import UnsavedCache
+from .unsaved import UNSAVED, UNSAVED_UNCHECKED, options_for, unsaved_by_session, unsaved_findings
 
 __all__ = [
     "OUTSIDE_GIT_CHECK",
@@ -10,10 +9,9 @@ __all__ = [
     "SCRATCH_CHECK",
     "UNSAVED",
     "UNSAVED_UNCHECKED",
-    "UnsavedCache",
     "options_for",
     "repository_findings",
     "scratch_findings",
-    "summarise_all",
-    "unsaved_work",
+    "unsaved_by_session",
+    "unsaved_findings",
 ]

@@ -1,21 +1,14 @@
 """Reports what one repository has that no remote does, and whose it is."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
-from tray_app.dsh.session_facts import SessionFacts
-from tray_app.features.attribution import (
-    ChangeOrCommit,
-    FolderView,
-    SessionWork,
-    decisions_of,
-    ownership_of,
-    tally,
-)
+from tray_app.features.attribution import FolderView, SessionWork
 from tray_app.features.work.saved_rules import KEPT
 from tray_app.features.work.wording import LISTED, because, git_step
-from tray_app.git.repository import Change, Commit, Repository
-from tray_app.git.saves import BRANCH_PREFIX
+from tray_app.git.commits import Commit
+from tray_app.git.status import Change, Status
+from tray_app.git.unpushed import Version
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 
@@ -64,7 +57,13 @@ IN_DOUBT = Kind(
 NO_UPSTREAM = Kind("no-upstream", Group.SKIPPED, msg("Closeout cannot tell whether {dir} is pushed: {why}"))
 
 
-def _count_texts(counted: Counter[str]) -> tuple[Message, ...]:
+def tally(changes: Iterable[Change]) -> Counter[str]:
+    """Counts the staged, modified and untracked files. One file can count as both staged and modified."""
+    return Counter(kind for change in changes for kind in ("staged", "modified", "untracked") if getattr(change, kind))
+
+
+def _count_texts(status: Status, paths: Iterable[str]) -> tuple[Message, ...]:
+    counted = tally(status.changes[path] for path in paths)
     texts = {
         "staged": msg("{count} staged"),
         "modified": msg("{count} modified"),
@@ -73,133 +72,112 @@ def _count_texts(counted: Counter[str]) -> tuple[Message, ...]:
     return tuple(text.filled(count=counted[kind]) for kind, text in texts.items() if counted[kind])
 
 
-def uncommitted_findings(session_work: SessionWork) -> Iterator[Finding]:
-    repository = session_work.unpushed_work.repository
-    folder = repository.dir
-    changes = session_work.changes
-    if changes:
-        paths = first_few([verbatim(change.path) for change in changes], LISTED)
-        reasons = because(session_work.claimed[change] for change in changes)
-        step = git_step(repository, "status")
+def uncommitted_findings(work: SessionWork) -> Iterator[Finding]:
+    status = work.status
+    folder = status.dir
+    files = work.files
+    if files:
+        reasons = because(reason for version, reason in work.claimed.items() if version.commit is None)
+        details = (*first_few(list(map(verbatim, files[: LISTED + 1])), LISTED, len(files)), *reasons)
         yield UNCOMMITTED.found(
-            folder, step, details=(*paths, *reasons), dir=folder, counts=_count_texts(tally(changes))
+            folder, git_step(status, "status"), details=details, dir=folder, counts=_count_texts(status, files)
         )
-    set_apart = [item for item in (*session_work.doubted, *session_work.kept) if isinstance(item, Change)]
-    others = session_work.unpushed_work.tally - tally([*changes, *session_work.handoffs, *set_apart])
+    others = status.changes.keys() - work.left.keys() - work.handoffs - {it.path for it in (*work.doubted, *work.kept)}
     if others:
-        yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_count_texts(others))
-    if session_work.handoffs:
-        yield UNCOMMITTED_HANDOFFS.found(folder, n=len(session_work.handoffs), dir=folder)
-    if not repository.changes:
+        yield UNCOMMITTED_OTHERS.found(folder, dir=folder, counts=_count_texts(status, others))
+    if work.handoffs:
+        yield UNCOMMITTED_HANDOFFS.found(folder, n=len(work.handoffs), dir=folder)
+    if not status.changes:
         yield CLEAN.found(folder, dir=folder)
 
 
-def _commits_set_apart(session_work: SessionWork) -> list[Commit]:
-    """Returns the commits that are in doubt or kept local. They have findings of their own."""
-    return [item for item in (*session_work.doubted, *session_work.kept) if isinstance(item, Commit)]
-
-
-def _ref_name(ref: str, repository: Repository) -> Message:
-    if ref == "HEAD":
+def _ref_name(commit: Commit, status: Status) -> Message:
+    if commit.ref.startswith("refs/tags/"):
+        return msg("the tag {name}", name=commit.ref.removeprefix("refs/tags/"))
+    if commit.ref == status.head:
         return msg("a detached HEAD")
-    if ref.startswith("refs/tags/"):
-        return msg("the tag {name}", name=ref.removeprefix("refs/tags/"))
-    if any(commit.id == ref for commit in repository.unpushed):
-        return msg("no branch (its id is {id})", id=ref[:8])
-    return verbatim(ref)
+    return msg("no branch (its id is {id})", id=commit.ref[:8]) if commit.ref == commit.id else verbatim(commit.ref)
 
 
-def _step_for_unpushed(repository: Repository, ref: str) -> NextStep:
-    """Suggests a push if `ref` is the current branch and is ahead, and otherwise a list of its unpushed commits."""
-    if ref == repository.branch and repository.ahead:
-        return git_step(repository, "push")
-    newest = next(commit for commit in repository.unpushed if commit.ref == ref)
-    return git_step(repository, "log", "--oneline", newest.id, "--not", "--remotes")
+def _step_for_unpushed(status: Status, newest: Commit) -> NextStep:
+    """Suggests a push if the commit is on the current branch and that is ahead, and otherwise a list."""
+    if newest.ref == status.branch and status.ahead:
+        return git_step(status, "push")
+    return git_step(status, "log", "--oneline", newest.id, "--not", "--remotes")
 
 
-def unpushed_findings(session_work: SessionWork) -> Iterator[Finding]:
-    repository = session_work.unpushed_work.repository
-    folder = repository.dir
-    reasons_by_ref = defaultdict(list)
-    for commit in session_work.commits:
-        reasons_by_ref[commit.ref].append(session_work.claimed[commit])
-    set_apart_by_ref = Counter(commit.ref for commit in _commits_set_apart(session_work))
-    for ref, count in session_work.unpushed_work.commits_by_ref.items():
-        subject = f"{folder}:{ref}"
-        ref_name = _ref_name(ref, repository)
-        reasons = reasons_by_ref[ref]
+def commit_findings(work: SessionWork) -> Iterator[Finding]:
+    """Reports the unpushed commits and the stashes. One with a file of the session is never someone else's."""
+    status = work.status
+    folder = status.dir
+    own = work.commits
+    set_apart = {version.commit for version in (*work.doubted, *work.kept)}
+    by_ref: dict[str, list[Commit]] = {}
+    for commit in work.tree.by_commit:
+        by_ref.setdefault("" if commit.is_stash else commit.ref, []).append(commit)
+    for ref, commits in by_ref.items():
+        reasons = [own[commit] for commit in commits if commit in own]
+        rest = (commit for commit in commits if not (commit in own or commit in set_apart or commit.is_a_save))
+        others = sum(not any(delta.path in work.left for delta in commit.deltas) for commit in rest)
+        values = {"dir": folder, "ref": _ref_name(commits[0], status)}
+        step = _step_for_unpushed(status, commits[0]) if ref else git_step(status, "stash", "list")
+        subject = f"{folder}:{ref}" if ref else folder
         if reasons:
-            step = _step_for_unpushed(repository, ref)
-            yield UNPUSHED.found(subject, step, n=len(reasons), details=because(reasons), dir=folder, ref=ref_name)
-        others = count - len(reasons) - set_apart_by_ref[ref]
-        if others and repository.git.has_remotes and not ref.startswith(BRANCH_PREFIX):
-            yield UNPUSHED_OTHERS.found(subject, n=others, dir=folder, ref=ref_name)
+            kind = UNPUSHED if ref else STASHED
+            yield kind.found(subject, step, n=len(reasons), details=because(reasons), text=kind.text.filled(**values))
+        if others:
+            kind = UNPUSHED_OTHERS if ref else STASHED_OTHERS
+            yield kind.found(subject, n=others, text=kind.text.filled(**values))
 
 
-def stash_findings(session_work: SessionWork) -> Iterator[Finding]:
-    repository = session_work.unpushed_work.repository
-    folder = repository.dir
-    reasons = [session_work.claimed[commit] for commit in session_work.commits if commit.is_stash]
-    if reasons:
-        step = git_step(repository, "stash", "list")
-        yield STASHED.found(folder, step, n=len(reasons), details=because(reasons), dir=folder)
-    set_apart = sum(commit.is_stash for commit in _commits_set_apart(session_work))
-    others = len(repository.stashes) - len(reasons) - set_apart
-    if others:
-        yield STASHED_OTHERS.found(folder, n=others, dir=folder)
+def doubt_findings(work: SessionWork) -> Iterator[Finding]:
+    def line(version: Version) -> Message:
+        if version.commit is None:
+            return verbatim(version.path)
+        where = version.commit.ref if version.commit.is_stash else version.commit.id[:8]
+        return msg("{files} (in {where})", files=version.path, where=where)
+
+    if work.doubted:
+        doubted = sorted(
+            work.doubted, key=lambda version: (version.commit is not None, version.changed_at, version.path)
+        )
+        details = first_few(list(dict.fromkeys(map(line, doubted[: LISTED + 1]))), LISTED, len(doubted))
+        yield IN_DOUBT.found(work.status.dir, git_step(work.status, "status"), details=details, dir=work.status.dir)
 
 
-def doubt_findings(session_work: SessionWork) -> Iterator[Finding]:
-    def line(item: ChangeOrCommit) -> Message:
-        if isinstance(item, Change):
-            return verbatim(item.path)
-        where = item.ref if item.is_stash else item.id[:8]
-        return msg("{files} (in {where})", files=tuple(session_work.unpushed_work.paths_of(item)[:LISTED]), where=where)
-
-    doubted = session_work.doubted
-    if doubted:
-        details = [line(item) for item in doubted[:LISTED]]
-        if len(doubted) > LISTED:
-            details.append(msg("… and {count} more", count=len(doubted) - LISTED))
-        repository = session_work.unpushed_work.repository
-        yield IN_DOUBT.found(repository.dir, git_step(repository, "status"), details=details, dir=repository.dir)
-
-
-def half_done_findings(session_work: SessionWork, facts: SessionFacts) -> Iterator[Finding]:
+def half_done_findings(work: SessionWork) -> Iterator[Finding]:
     """Reports a merge, a rebase or a similar operation that was begun and not finished."""
-    repository = session_work.unpushed_work.repository
-    if repository.unfinished_operation:
-        operation, started_at = repository.unfinished_operation
-        folder = repository.dir
-        if decisions_of(facts).kept_until(session_work.unpushed_work.whole_place) >= started_at:
-            text = msg("{dir} is kept on this computer only, in the middle of a {operation}")
-            yield KEPT.found(
-                f"{folder}:{operation}", git_step(repository, "status"), text=text, dir=folder, operation=operation
-            )
-            return
-        reason = FolderView(ownership_of(facts), folder).reason_for_event(started_at)
-        if not reason and session_work.changes:
-            reason = msg("this session has changes in it")
-        if reason:
-            step = git_step(repository, "status")
-            yield HALF_DONE.found(folder, step, details=because([reason]), dir=folder, operation=operation)
-        else:
-            yield HALF_DONE_OTHERS.found(folder, dir=folder, operation=operation)
+    unfinished = work.status.unfinished_operation
+    if unfinished is None:
+        return
+    operation, started_at = unfinished
+    folder = work.status.dir
+    step = git_step(work.status, "status")
+    reason = FolderView(work.ownership, folder).reason_for_event(started_at)
+    if not reason and work.files:
+        reason = msg("this session has changes in it")
+    if work.decisions.kept_until(work.place("")) >= started_at:
+        text = msg("{dir} is kept on this computer only, in the middle of a {operation}")
+        yield KEPT.found(f"{folder}:{operation}", step, text=text, dir=folder, operation=operation)
+    elif reason:
+        yield HALF_DONE.found(folder, step, details=because([reason]), dir=folder, operation=operation)
+    else:
+        yield HALF_DONE_OTHERS.found(folder, dir=folder, operation=operation)
 
 
-def _why_no_upstream(repository: Repository) -> Message:
-    if repository.head is None:
+def _why_no_upstream(status: Status) -> Message:
+    if status.head is None:
         return msg("it has no commits yet")
-    if repository.branch is None:
+    if status.branch is None:
         return msg("its HEAD is detached")
-    if repository.upstream:
-        return msg("its upstream {name} is gone", name=repository.upstream)
+    if status.upstream:
+        return msg("its upstream {name} is gone", name=status.upstream)
     return msg("it has no upstream")
 
 
-def upstream_findings(repository: Repository) -> Iterator[Finding]:
-    folder = repository.dir
-    if repository.behind:
-        yield BEHIND.found(folder, git_step(repository, "pull", "--rebase"), n=repository.behind, dir=folder)
-    elif repository.ahead is None:
-        yield NO_UPSTREAM.found(folder, dir=folder, why=_why_no_upstream(repository))
+def upstream_findings(status: Status) -> Iterator[Finding]:
+    folder = status.dir
+    if status.behind:
+        yield BEHIND.found(folder, git_step(status, "pull", "--rebase"), n=status.behind, dir=folder)
+    elif status.ahead is None:
+        yield NO_UPSTREAM.found(folder, dir=folder, why=_why_no_upstream(status))

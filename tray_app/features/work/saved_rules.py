@@ -1,77 +1,76 @@
-"""Reports the work that has been settled: saved on a branch, or kept on this computer only."""
+"""Reports the work that has been settled: pushed, saved, kept on this computer only, or dropped by the session."""
 
 from collections.abc import Iterator
 
 from tray_app.dsh.session_facts import SessionFacts
-from tray_app.features.attribution import (
-    SessionWork,
-    is_branch_of,
-    save_branch,
-)
+from tray_app.features.attribution import SessionWork, is_branch_of, save_branch
 from tray_app.features.work.wording import LISTED, git_step
-from tray_app.git.repository import Repository
-from tray_app.git.saves import BRANCH_PREFIX, SaveRef
+from tray_app.git.blobs import blob_sizes
+from tray_app.git.commits import read_stashes
+from tray_app.git.saves import BRANCH_PREFIX
 from tray_app.model.findings import Finding, Group, Kind, NextStep
 from tray_app.model.pages import SavedPage
-from tray_app.model.text import Ago, first_few, msg, plural, verbatim
+from tray_app.model.text import first_few, msg, plural, verbatim
 
 KEPT = Kind(
     "kept-local",
     Group.GLANCE,
     plural("{dir}: {n} file is kept on this computer only", "{dir}: {n} files are kept on this computer only"),
 )
-SAVED = Kind("work-saved", Group.FINE, msg("{dir}: its work was saved on {branch} {when}, and pushed to {remote}"))
+SAVED = Kind(
+    "work-saved", Group.FINE, plural("{dir}: {n} of its files is pushed", "{dir}: {n} of its files are pushed")
+)
 SAVED_OTHERS = Kind(
     "saved-others",
     Group.FINE,
-    plural(
-        "{dir} has {n} branch of saved work from other sessions",
-        "{dir} has {n} branches of saved work from other sessions",
-    ),
+    plural("{dir} has {n} other branch of saved work", "{dir} has {n} other branches of saved work"),
 )
+DROPPED = Kind("stash-dropped", Group.GLANCE, msg("{dir}: it dropped a stash, which git can still give back"))
 
 
-def kept_findings(session_work: SessionWork) -> Iterator[Finding]:
-    if session_work.kept:
-        repository = session_work.unpushed_work.repository
-        paths = sorted({path for paths in session_work.kept.values() for path in paths})
-        details = first_few([verbatim(path) for path in paths], LISTED)
-        step = git_step(repository, "status")
-        yield KEPT.found(repository.dir, step, n=len(paths), details=details, dir=repository.dir)
-
-
-def saved_findings(repository: Repository, facts: SessionFacts) -> Iterator[Finding]:
-    """Says where and when the session's work was saved, and whether other sessions have saved work here."""
-    session = facts.readable_session
-    folder = repository.dir
-    others = set()
-    newest: dict[str, SaveRef] = {}
-    for ref in sorted(repository.saves, key=lambda ref: (ref.made_at, ref.remote is not None)):
-        if session and is_branch_of(ref.branch, save_branch(session)):
-            newest[ref.branch] = ref
-        else:
-            others.add(ref.branch)
-    for branch, ref in newest.items():
-        save_id = branch.removeprefix(BRANCH_PREFIX)
-        step = NextStep(("closeout", "saved", "show", save_id, "--cwd", str(folder)), SavedPage(save=save_id))
-        text = None if ref.remote else msg("{dir}: its work was saved on {branch} {when}, on this computer only")
-        when = Ago(ref.made_at)
-        yield SAVED.found(
-            f"{folder}:{branch}", step, text=text, dir=folder, branch=branch, when=when, remote=ref.remote
+def kept_findings(work: SessionWork) -> Iterator[Finding]:
+    paths = sorted({version.path for version in work.kept})
+    if paths:
+        details = first_few([verbatim(path) for path in paths if path], LISTED)
+        yield KEPT.found(
+            work.status.dir, git_step(work.status, "status"), n=len(paths), details=details, dir=work.status.dir
         )
-    if others:
+
+
+def saved_findings(work: SessionWork, facts: SessionFacts) -> Iterator[Finding]:
+    session = facts.readable_session
+    folder = work.status.dir
+    branches = {ref.branch for ref in work.index.unpushed.saves}
+    own = {branch for branch in branches if session and is_branch_of(branch, save_branch(session))}
+    settled = (
+        work.left.keys() - {version.path for version in (*work.claimed, *work.doubted, *work.kept)} - work.handoffs
+    )
+    if settled:
+        text = plural("{dir}: {n} of its files is saved", "{dir}: {n} of its files are saved")
+        save_id = min(own).removeprefix(BRANCH_PREFIX) if own else None
+        step = NextStep(("closeout", "saved", "--cwd", str(folder)), SavedPage(save=save_id))
+        yield SAVED.found(folder, step, n=len(settled), text=None if work.status.git.has_remotes else text, dir=folder)
+    if branches - own:
         step = NextStep(("closeout", "saved", "--cwd", str(folder)), SavedPage())
-        yield SAVED_OTHERS.found(folder, step, n=len(others), dir=folder)
+        yield SAVED_OTHERS.found(folder, step, n=len(branches - own), dir=folder)
 
 
-def is_saved_locally(work: SessionWork) -> bool:
-    """Whether a save has each of the files, and none has changed since. A commit's time is rounded down to a second."""
-    unpushed_work = work.unpushed_work
-    saves = [commit for commit in work.commits if commit.is_a_save]
-    saved_paths = {path for commit in saves for path in unpushed_work.paths_of(commit)}
-    saved_at = max((commit.made_at for commit in saves), default=0) + 1000
-    if any(commit.made_at > saved_at for commit in work.commits):
-        return False
-    if any(max(unpushed_work.times(change.path)) > saved_at for change in work.changes):
-        return False
-    return all(saved_paths.issuperset(unpushed_work.paths_of(item)) for item in work.claimed)
+def dropped_stash_findings(work: SessionWork) -> Iterator[Finding]:
+    """A stash that was popped is not named, since its files are back or have been edited since."""
+    unpushed = work.index.unpushed
+    ids = set[str]()
+    for actor in work.ownership.actors:
+        recorded = actor.record.work.get(unpushed.common)
+        ids.update(actor.activity.dropped_stashes, recorded.dropped_stashes if recorded else ())
+    ids -= {stash.id for stash in unpushed.stashes}
+    present = blob_sizes(unpushed.git, ids) if ids else {}
+    for stash in read_stashes(unpushed.git, "--no-walk", *present) if present else ():
+        pushed = unpushed.pushed(stash.made_at)
+        lost = [
+            verbatim(path)
+            for path, _, blob in stash.deltas
+            if not pushed.has(path, blob) and all(version.blob != blob for version in unpushed.versions.get(path, ()))
+        ]
+        if lost:
+            step = git_step(work.status, "stash", "apply", stash.id)
+            yield DROPPED.found(stash.id, step, details=first_few(lost, LISTED), dir=work.status.dir)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
@@ -21,6 +22,7 @@ from tray_app.features.work.wording import LISTED, because
 from tray_app.model.details import ScratchDetails, ScratchFile
 from tray_app.model.findings import Finding, Group, Kind, NextStep, unchecked
 from tray_app.model.pages import OpenPath
+from tray_app.model.paths import for_system_call
 from tray_app.model.shell import show_file
 from tray_app.model.text import Message, msg, plural, verbatim
 from tray_app.model.views import Listed
@@ -52,9 +54,10 @@ def _check_folder(facts: SessionFacts, folder: Path, real: Path, judged: list[Sc
     """Yields the findings for one scratch folder, whose real path is `real`, and adds its details to `judged`."""
     work = find_scratch_work(facts, real)
     listed = []
-    for (mtime, _, size, name), parent in work.newest:
-        path = os.path.join(folder, os.path.relpath(os.path.join(parent, name), real))
-        listed.append(ScratchFile(path=path, mtime=mtime * 1000, size=size))
+    for path, times in work.newest.items():
+        size = attempt(partial(os.path.getsize, for_system_call(path)), 0)
+        shown = os.path.join(folder, os.path.relpath(path, real))
+        listed.append(ScratchFile(path=shown, mtime=times.modified_at, size=size))
     judged.append(ScratchDetails(dir=folder, files=listed, total=work.total, other_total=work.others))
     if work.total:
         details = [_line(file.path, folder) for file in listed]

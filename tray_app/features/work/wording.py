@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from tray_app.git.repository import Repository
+from tray_app.git.status import Status
 from tray_app.model.findings import NextStep
 from tray_app.model.pages import OpenPath
 from tray_app.model.text import Message, msg
@@ -11,8 +11,8 @@ from tray_app.model.text import Message, msg
 LISTED = 12
 
 
-def git_step(repository: Repository, *arguments: str) -> NextStep:
-    return NextStep(("git", "-C", str(repository.dir), *arguments), OpenPath(repository.dir))
+def git_step(status: Status, *arguments: str) -> NextStep:
+    return NextStep(("git", "-C", str(status.dir), *arguments), OpenPath(status.dir))
 
 
 def because(reasons: Iterable[Message]) -> tuple[Message, ...]:

@@ -110,6 +110,17 @@ class MenuButton(Button):
         super().__init__(text, lambda: show_menu(self, self.mapToGlobal(self.rect().bottomLeft()), entries()), look)
 
 
+def draw_tick_box(painter: QPainter, face: QRect, is_ticked: bool) -> None:
+    if not is_ticked:
+        theme.draw_box(painter, face, theme.surface(), theme.ink(Tone.NEUTRAL), radius=4)
+        return
+    theme.draw_box(painter, face, theme.fill(Tone.ACTIVE), radius=4)
+    corners = ((0.27, 0.53), (0.44, 0.69), (0.74, 0.34))
+    points = [QPointF(face.x() + x * face.width(), face.y() + y * face.height()) for x, y in corners]
+    painter.setPen(QPen(theme.on_fill(Tone.ACTIVE), 1.8, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
+    painter.drawPolyline(points)
+
+
 class TickBox(QCheckBox):
     """A tick box without a text. Qt's own text cannot wrap, and reads an ampersand as a shortcut key."""
 
@@ -122,21 +133,11 @@ class TickBox(QCheckBox):
     def hitButton(self, position: QPoint) -> bool:
         return self.rect().contains(position)
 
-    def _draw_tick(self, painter: QPainter, face: QRect) -> None:
-        corners = ((0.27, 0.53), (0.44, 0.69), (0.74, 0.34))
-        points = [QPointF(face.x() + x * face.width(), face.y() + y * face.height()) for x, y in corners]
-        painter.setPen(QPen(theme.on_fill(Tone.ACTIVE), 1.8, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
-        painter.drawPolyline(points)
-
     def paintEvent(self, event: QPaintEvent) -> None:
         face = self.rect().adjusted(_RING, _RING, -_RING, -_RING)
         with QPainter(self) as painter:
             painter.setOpacity(1 if self.isEnabled() else 0.45)
-            if self.isChecked():
-                theme.draw_box(painter, face, theme.fill(Tone.ACTIVE), radius=4)
-                self._draw_tick(painter, face)
-            else:
-                theme.draw_box(painter, face, theme.surface(), theme.ink(Tone.NEUTRAL), radius=4)
+            draw_tick_box(painter, face, self.isChecked())
             if _has_keyboard_focus(self):
                 theme.draw_focus(painter, self.rect())
 

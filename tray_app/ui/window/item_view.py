@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QStyle, QStyledItemDelegate, QStyleOptionV
 
 from tray_app.model.actions import Tag, Tone
 from tray_app.ui.kit import icons, theme
-from tray_app.ui.kit.buttons import Choice, show_menu
+from tray_app.ui.kit.buttons import Choice, draw_tick_box, show_menu
 from tray_app.ui.kit.cards import draw_pill, pill_size
 
 Index = QModelIndex | QPersistentModelIndex
@@ -22,6 +22,7 @@ class Item(Struct, frozen=True):
     tag: Tag | None = None
     icon: str = ""
     is_heading: bool = False
+    is_ticked: bool | None = None  # None where it has no tick box
 
 
 def _draw_text(painter: QPainter, rect: QRect, text: str, font: QFont, colour: QColor) -> None:
@@ -53,6 +54,11 @@ class _Delegate(QStyledItemDelegate):
         painter.save()
         self._draw_background(painter, option, option.rect.adjusted(0, 1, 0, -1))
         area = option.rect.adjusted(_PADDING, 0, -_PADDING, 0)
+        if item.is_ticked is not None:
+            draw_tick_box(
+                painter, QRect(area.left(), area.center().y() - unit // 2, unit + 1, unit + 1), item.is_ticked
+            )
+            area.setLeft(area.left() + unit + 10)
         if item.icon:
             size = unit + 3
             # Where there is no room for a title or a pill, the icon takes the pill's colour.

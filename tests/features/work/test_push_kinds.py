@@ -1,4 +1,4 @@
-"""A pushed save makes the session safe in every kind of repository, and wherever git has left the work."""
+"""A push makes the session safe in every kind of repository, and wherever git has left the work."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 from tests.support import places, profile_states, repos
 from tests.support.repos import everything_in, git, remote_of
-from tray_app.git import content
+from tray_app.git import blobs
 from tray_app.git.writer import without_prompts
 
 pytestmark = [pytest.mark.slow, places.posix_only]
@@ -53,19 +53,19 @@ def sh(folder, script):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_pushed_save_makes_the_session_safe(kind, agent, workspace, save, verdict, monkeypatch):
+def test_a_push_makes_the_session_safe(kind, agent, workspace, save, verdict, monkeypatch):
     if kind.startswith("lfs"):
         places.need(shutil.which("git-lfs"), "git-lfs")
-    monkeypatch.setattr(content, "_MAX_HASHED", 2 << 20)
+    monkeypatch.setattr(blobs, "MAX_HASHED", 2 << 20)
     before, by_session = KINDS[kind]
     sh(workspace, before)
     with agent.call():
         sh(workspace, by_session)
     assert verdict() == "no-delete"
-    answer = save("--push")
+    answer = save("--push", "--allow-programs")
     assert answer.code == 0, answer["results"]
     assert verdict() == "safe"
-    tree = git(workspace, "ls-tree", answer["saved"][0]["commit"]).decode()
+    tree = git(workspace, "ls-tree", f"origin/closeout/{agent.log.id[8:16]}").decode()
     if kind == "no filemode":
         assert tree.count("100755") == 2
     if kind == "a renamed case":
@@ -79,7 +79,7 @@ def test_a_filtered_file_that_changes_after_its_save_is_at_risk_again(agent, wor
     for text in ("one", "two"):
         with agent.call():
             (workspace / "a.txt").write_text(text)
-        assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
+        assert (verdict(), save("--push", "--allow-programs").code, verdict()) == ("no-delete", 0, "safe")
 
 
 @pytest.mark.parametrize("kind", ["sha256", "blob:none", "tree:0"])
@@ -120,14 +120,6 @@ def test_a_branch_whose_remote_copy_was_deleted_is_at_risk(agent, workspace, sav
     assert (verdict(), save("--push").code, verdict()) == ("no-delete", 0, "safe")
 
 
-def test_the_users_work_in_a_stash_of_the_session_is_at_risk_and_not_selected(agent, workspace, save, verdict):
-    (workspace / "notes.txt").write_text("the user's")
-    with agent.call(command="git stash -u", description="Run"):
-        git(workspace, "stash", "-u")
-    assert (verdict(), save("--push")["saved"]) == ("no-delete", [])
-    assert (save("--push", "--include", "notes.txt").code, verdict()) == (0, "safe")
-
-
 def test_a_workspace_that_was_moved_can_be_pointed_at_its_new_place(agent, workspace, closeout, save, report):
     with agent.call():
         (workspace / "a.txt").write_text("a")
@@ -148,13 +140,13 @@ def test_a_folder_that_an_unrecorded_command_moved_in_is_at_least_in_doubt(agent
     assert report().one("work-in-doubt")["details"] == ["moved/deep/a.txt"]
 
 
-def test_a_save_is_signed_where_commits_are(agent, workspace, tmp_path, save):
+def test_a_push_is_signed_where_commits_are(agent, workspace, tmp_path, save):
     places.need(shutil.which("ssh-keygen"), "ssh-keygen")
     sh(workspace, f"ssh-keygen -qt ed25519 -N '' -f {tmp_path}/key; git config user.signingKey {tmp_path}/key")
     sh(workspace, "git config gpg.format ssh; git config commit.gpgSign true")
     with agent.call():
         (workspace / "a.txt").write_text("a")
-    assert b"BEGIN SSH SIGNATURE" in git(workspace, "cat-file", "commit", save()["saved"][0]["commit"])
+    assert b"BEGIN SSH SIGNATURE" in git(workspace, "cat-file", "commit", save("--push")["saved"][0]["commit"])
 
 
 def test_ssh_is_told_never_to_ask(agent, workspace, tmp_path, save):
@@ -165,7 +157,7 @@ def test_ssh_is_told_never_to_ask(agent, workspace, tmp_path, save):
     git(workspace, "remote", "set-url", "origin", "git@example.invalid:a.git")
     with agent.call():
         (workspace / "a.txt").write_text("a")
-    assert save("--push").code == 1
+    assert save("--push", "--allow-programs").code == 1
     assert "-i key -o BatchMode=yes" in (tmp_path / "arguments").read_text()
     assert without_prompts(r'"C:\Program Files\PuTTY\PLINK.EXE"').endswith(" -batch")
     assert without_prompts("my-wrapper") == "my-wrapper"

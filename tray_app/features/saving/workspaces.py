@@ -1,0 +1,178 @@
+"""Finds the folders in which sessions have worked. Each is saved as a whole, whoever changed its files."""
+
+import os
+import tempfile
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import Struct
+
+from tray_app.dsh.activity import Activity
+from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.logs import LogFile
+from tray_app.engine.jobs import Job, attempt
+from tray_app.features import attribution
+from tray_app.features.attribution import Actor, Ownership
+from tray_app.features.store import Store
+from tray_app.git.discovery import repository_around
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import Message, msg
+from tray_app.system import error_log, folders, programs
+from tray_app.system.files import canonical, is_within_any, within
+
+_RECENT_DAYS = 30
+_FOLDER_LIMIT = 5  # seconds; a workspace may be on a mount that hangs
+_NO_HEADER = msg("it has no valid header")
+_BATCH = 50  # logs whose activity is in memory at once
+
+
+class Workspace(Struct):
+    folder: Path  # a working tree, or a plain folder
+    logs: dict[str, LogFile] = {}  # by the id of the top-level session, the newest log that has worked here
+    named: set[str] = set()  # the files here that calls wrote by name
+    written: set[str] = set()  # those among them that file tools wrote
+    inner: set[Path] = set()  # the repositories inside it, which are workspaces of their own
+    is_partial: bool = False  # Only the sessions' own files are saved here.
+
+
+class Workspaces(Struct):
+    found: dict[str, Workspace] = {}  # by canonical path
+    gone: dict[Path, str] = {}  # the folders that are no longer there, each with a session that worked in it
+    problems: list[Message] = []
+
+    def at(self, folder: Path) -> Workspace:
+        workspace = self.found.setdefault(canonical(folder), Workspace(folder))
+        workspace.is_partial = within(canonical(Path.home()), canonical(folder))
+        return workspace
+
+
+class _Reach(Struct, frozen=True):
+    """Where one log says that its session wrote."""
+
+    repositories: set[str]
+    named: set[str]
+    written: set[str]
+
+
+_reaches: dict[str, tuple[object, _Reach | None]] = {}  # by log, since the tray asks again and again
+
+
+def _reach_of(activity: Activity | Unreadable, dsh: DshFacts) -> _Reach | None:
+    """Returns None for a session that has only read. One whose log cannot be read may have written."""
+    if isinstance(activity, Unreadable):
+        return _Reach(set(), set(), set())
+    ownership = Ownership([Actor(activity)], moved=dsh.moved)
+    if not (ownership.has_written or activity.numbers):
+        return None
+    return _Reach(ownership.repositories(), set(ownership.spelled.values()), ownership.written_by_file_tools)
+
+
+def _read_reaches(logs: Sequence[LogFile], dsh: DshFacts) -> None:
+    activities = attribution.disk(dsh).activities
+    states = {log.path: (log.size, log.written_at, dsh.moved) for log in logs}
+    stale = [log for log in logs if log.path not in _reaches or _reaches[log.path][0] != states[log.path]]
+    for start in range(0, len(stale), _BATCH):
+        batch = stale[start : start + _BATCH]
+        for log, activity in zip(batch, activities.read(batch), strict=True):
+            _reaches[log.path] = (states[log.path], _reach_of(activity, dsh))
+        activities.release()
+
+
+def _root_of(cwd: str, dsh: DshFacts) -> Path | None:
+    """Returns the working tree around a session's folder, or else that folder. Returns None if it is gone."""
+    folder = Path(os.path.realpath(dsh.moved.new_place(cwd)))
+    return (repository_around(folder) or folder) if folder.is_dir() else None
+
+
+def is_gone(folder: Path) -> Message:
+    return msg("{path} is gone. If you moved it, run `closeout sessions moved`", path=folder)
+
+
+def recent_logs(dsh: DshFacts) -> list[LogFile]:
+    """Returns the logs of the last 30 days, and older ones that were written after their workspace's last save."""
+    saved_at: dict[str, float] = {}
+
+    def is_newer_than_its_save(log: LogFile) -> bool:
+        header = dsh.readers.store.header(log)
+        cwd = header.cwd if header else None
+        if cwd and cwd not in saved_at:
+            root = attempt(Job("workspace", partial(_root_of, cwd, dsh), _FOLDER_LIMIT).result, None)
+            newest = Store.of(root).newest() if root else None
+            saved_at[cwd] = newest.note.at if newest else time.time() * 1000
+        return bool(cwd and log.written_at > saved_at[cwd])
+
+    since = (time.time() - _RECENT_DAYS * 86_400) * 1000
+    return [log for log in dsh.listing.logs if log.written_at >= since or is_newer_than_its_save(log)]
+
+
+class _Finder:
+    def __init__(self, dsh: DshFacts) -> None:
+        self._dsh = dsh
+        self.workspaces = Workspaces(problems=list(dsh.listing.problems))
+        self._around: dict[str, list[Workspace]] = {}
+        self._never = {*map(canonical, dsh.homes), canonical(folders.data())}
+
+    def _in_and_around(self, cwd: str) -> list[Workspace]:
+        """Returns the workspace around a session's folder, followed by the repositories below that folder."""
+        root = Job("workspace", partial(_root_of, cwd, self._dsh), _FOLDER_LIMIT).result()
+        if root is None:
+            return []
+        main = self.workspaces.at(root)
+        if not main.is_partial and programs.find("git"):
+            found = attribution.disk(self._dsh).discovered(Path(os.path.realpath(self._dsh.moved.new_place(cwd))))
+            self.workspaces.problems += found.problems
+            main.inner |= {*found.outer, *found.inner} - {root}
+        return [main, *map(self.workspaces.at, sorted(main.inner))]
+
+    def _place_for(self, file: str, near: list[Workspace]) -> Workspace | None:
+        """Returns the workspace that saves a file. One in no workspace goes with the home folder, or its own folder."""
+        place = canonical(os.path.dirname(file))
+        holders = [workspace for workspace in near if within(place, canonical(workspace.folder))]
+        if holders:
+            return max(holders, key=lambda workspace: len(workspace.folder.parts))
+        if is_within_any(place, self._never) or not os.path.isfile(file):
+            return None
+        if within(place, canonical(Path.home())):
+            return self.workspaces.at(Path.home().resolve())
+        if within(place, canonical(tempfile.gettempdir())):
+            return None
+        return self.workspaces.found.setdefault(place, Workspace(Path(file).parent, is_partial=True))
+
+    def add(self, log: LogFile, cwd: str, session: str, reach: _Reach) -> None:
+        if cwd not in self._around:
+            self._around[cwd] = []  # A folder that fails is named once.
+            self._around[cwd] = self._in_and_around(cwd)
+            if not self._around[cwd]:
+                self.workspaces.gone[Path(cwd)] = session
+        others = (Path(os.path.realpath(folder)) for folder in sorted(reach.repositories) if os.path.isdir(folder))
+        near = [*self._around[cwd], *map(self.workspaces.at, others)]
+        by_folder: dict[str, Workspace | None] = {}
+        for file in reach.named:
+            folder = os.path.dirname(file)
+            workspace = by_folder[folder] = by_folder.get(folder) or self._place_for(file, near)
+            if workspace:
+                workspace.named.add(file)
+                workspace.written.update({file} & reach.written)
+        for workspace in filter(None, (*near, *by_folder.values())):
+            workspace.logs.setdefault(session, log)
+
+
+def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: bool = False) -> Workspaces:
+    """Returns where these sessions have worked. The logs must be sorted with the newest first."""
+    _read_reaches(logs, dsh)
+    finder = _Finder(dsh)
+    for log in logs:
+        header = dsh.readers.store.header(log)
+        reach = _reaches[log.path][1] or (_Reach(set(), set(), set()) if even_if_unwritten else None)
+        if header is None:
+            finder.workspaces.problems.append(msg("{path}: {reason}", path=Path(log.path), reason=_NO_HEADER))
+        elif reach and header.cwd:
+            session = header.parent_session if header.is_child else None
+            try:
+                finder.add(log, header.cwd, session or log.id, reach)
+            except (Unreadable, OSError) as error:
+                cause = error_log.explain(error, "workspace")
+                finder.workspaces.problems.append(msg("{what}: {cause}", what=Path(header.cwd), cause=cause))
+    return finder.workspaces

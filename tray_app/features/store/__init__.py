@@ -1,0 +1,5 @@
+"""Keeps the saves of each workspace in Closeout's own data folder."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,108 @@
+"""Reads working files byte for byte, and moves large ones in and out of a store without holding them in memory.
+
+dulwich keeps a whole object in memory, so a large file is streamed as one of git's loose objects.
+"""
+
+import hashlib
+import os
+import stat
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tray_app.git.blobs import ABSENT, SYMLINK, Blob, id_of, mode_of
+from tray_app.model.paths import for_system_call
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg
+from tray_app.system.files import Stamp, draft_in, open_shared, rename_with_retries, stamp_of
+
+MAX_FILE_SIZE = 1 << 30
+LARGE = 8 << 20
+_CHUNK = 1 << 20
+
+
+class Found(NamedTuple):
+    mode: str
+    stamp: Stamp
+
+
+def stamp_at(file: str) -> Found | None:
+    """Finds a file or a link. Anything else counts as no file."""
+    try:
+        status = os.lstat(for_system_call(file))
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+    return Found(mode_of(status), stamp_of(file, status)) if is_file else None
+
+
+def read_small(file: str, mode: str) -> bytes:
+    if mode == SYMLINK:
+        return os.fsencode(os.readlink(for_system_call(file)))
+    with open_shared(Path(file)) as opened:
+        return opened.read()
+
+
+def read_text(file: Path, limit: int = MAX_FILE_SIZE) -> bytes | None:
+    """Returns what a file or a link holds, which is nothing if it is not there, or None if it is larger."""
+    found = stamp_at(str(file))
+    if found is None:
+        return b""
+    return read_small(str(file), found.mode) if found.stamp.size <= limit else None
+
+
+def _hash_in_pieces(file: str, take: Callable[[bytes], object]) -> str:
+    """Passes on the file as a git object, and returns its id. What is appended meanwhile is left for the next save."""
+    with open_shared(Path(file)) as opened:
+        remaining = os.fstat(opened.fileno()).st_size
+        piece = b"blob %d\0" % remaining
+        digest = hashlib.sha1()
+        while piece:
+            digest.update(piece)
+            take(piece)
+            piece = opened.read(min(_CHUNK, remaining))
+            remaining -= len(piece)
+    if remaining:
+        raise Unreadable(msg("{path} has just been changed; try again", path=Path(file)))
+    return digest.hexdigest()
+
+
+def blob_of(file: Path | str) -> Blob:
+    """Returns the file's content as it is, without git's conversions."""
+    found = stamp_at(str(file))
+    if found is None:
+        return ABSENT
+    mode, _ = found
+    return Blob(mode, id_of(read_small(str(file), mode)) if mode == SYMLINK else _hash_in_pieces(str(file), len))
+
+
+def loose_path(objects: Path, blob_id: str) -> Path:
+    return objects / blob_id[:2] / blob_id[2:]
+
+
+def write_loose(file: str, objects: Path) -> str:
+    draft = draft_in(objects)
+    compressor = zlib.compressobj(1)
+    try:
+        with draft.open("xb") as output:
+            blob_id = _hash_in_pieces(file, lambda piece: output.write(compressor.compress(piece)))
+            output.write(compressor.flush())
+            output.flush()
+            os.fsync(output.fileno())
+        loose_path(objects, blob_id).parent.mkdir(exist_ok=True)
+        rename_with_retries(os.replace, draft, loose_path(objects, blob_id))
+    finally:
+        draft.unlink(missing_ok=True)
+    return blob_id
+
+
+def read_loose(path: Path) -> Iterator[bytes]:
+    decompressor = zlib.decompressobj()
+    has_header = True
+    with path.open("rb") as opened:
+        while compressed := decompressor.unconsumed_tail or opened.read(_CHUNK):
+            piece = decompressor.decompress(compressed, _CHUNK)
+            yield piece.partition(b"\0")[2] if has_header else piece
+            has_header = False
+    yield decompressor.flush()
