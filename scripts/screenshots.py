@@ -50,10 +50,9 @@ def write_work(home, api, shop):
     for folder in (api, shop):
         repos.git(folder, "config", "user.name", "Example")
         repos.git(folder, "config", "user.email", "example@example.invalid")
-    payments = Log(home, shop, "Add payments", minutes_ago=3)
+    payments = Log(home, shop, "Add payments")
     for name, content in (("src/pay.py", "def pay(): ...\n" * 80), ("README.md", "Pay.\n" * 12), (".env", "KEY=1\n")):
-        payments.write(shop / name)
-        (shop / name).write_text(content)
+        payments.write(shop / name, content)
     payments.end()
     (shop / "notes.md").write_text("By hand.\n")
     Log(home, home.parent / "thesis", "Rewrite chapter one", minutes_ago=90).write(home.parent / "thesis/one.md").end()

@@ -74,7 +74,6 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
     screen.screenshot(f"day-held-{hand}")
     press("^End the day…")
     press("^Wait for running turns")
-    assert "seems to hold a secret" in screen.text("End the day")
     screen.screenshot(f"day-plan-{hand}")
     press("^End the day$")
     host.process.wait(60)

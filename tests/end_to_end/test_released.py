@@ -25,7 +25,8 @@ from tray_app.engine import settings
 from tray_app.service import Service
 
 FIRST_RELEASE = "0046959"
-LAST_RELEASE = "adbc790"
+SECOND_RELEASE = "adbc790"
+LAST_RELEASE = "1a0ee21"
 
 pytestmark = places.linux_only
 
@@ -131,9 +132,8 @@ settings.change(language="zh", meant_to_stay=["ws:3000"], hold_ctrl_c=False)
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.journey
-def test_the_last_releases_bin_records_and_settings_open_whole(home, workspace, tmp_path, closeout, monkeypatch):
-    old = installed(LAST_RELEASE, tmp_path)
+def test_the_second_releases_bin_records_and_settings_open_whole(home, workspace, tmp_path, closeout, monkeypatch):
+    old = installed(SECOND_RELEASE, tmp_path)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(old.site), str(tmp_path / "released")])}
     record = [sys.executable, "-c", RECORD_A_CALL, home, repos.make(workspace)]
     recorded = subprocess.run(record, env=environment, check=True, capture_output=True, text=True).stdout.strip()
@@ -157,8 +157,8 @@ def test_the_last_releases_bin_records_and_settings_open_whole(home, workspace, 
     assert (stored.settings.language, stored.settings.meant_to_stay, stored.ignored) == ("zh", ("ws:3000",), [])
 
 
-def test_the_last_releases_save_and_companion_still_work(home, workspace, tmp_path, closeout, web):
-    old = installed(LAST_RELEASE, tmp_path)
+def test_the_second_releases_save_and_companion_still_work(home, workspace, tmp_path, closeout, web):
+    old = installed(SECOND_RELEASE, tmp_path)
     repos.git(repos.make(workspace), "config", "user.name", "Test")
     repos.git(workspace, "config", "user.email", "test@example.invalid")
     log = Log(home, workspace).write(workspace / "new.txt").end()
@@ -172,6 +172,42 @@ def test_the_last_releases_save_and_companion_still_work(home, workspace, tmp_pa
     web()
     assert {"host-memory", "companion-outdated"} <= set(closeout("app").ids())
     assert closeout("companion", "install")["current"]
+
+
+@pytest.mark.journey
+def test_the_last_releases_records_decisions_branches_and_undo_open_whole(home, workspace, tmp_path, closeout):
+    old = installed(LAST_RELEASE, tmp_path)
+    repos.git(repos.make(workspace), "config", "user.name", "Test")
+    repos.git(workspace, "config", "user.email", "test@example.invalid")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(old.site), str(tmp_path / "released")])}
+    record = [sys.executable, "-c", RECORD_A_CALL.replace("features.work", "features.recording"), home, workspace]
+    recorded = subprocess.run(record, env=environment, check=True, capture_output=True, text=True).stdout.strip()
+    kept, pushed, local = (Log(home, workspace).write(workspace / f"{name}.txt", name).end().id for name in "abc")
+    for words in (["--session", kept, "--keep-local", "a.txt", "--exclude", "a.txt"], ["--session", pushed, "--push"]):
+        assert old("save", "--cwd", workspace, "--yes", *words).returncode == 0
+    assert old("save", "--session", local, "--cwd", workspace, "--yes").returncode == 0
+    (workspace / "c.txt").unlink()
+    assert old("saved", "bring-back", local, "--yes").returncode == 0
+    remembered = {"version": 1, "repositories": {str(workspace): [str(repos.remote_of(workspace))]}}
+    write(tmp_path / "closeout" / "data" / "pushes.json", json.dumps(remembered))
+
+    def check(session):
+        return closeout("--session", session, "--cwd", workspace)
+
+    assert (check(recorded)["repos"][0]["sessionFiles"], "work-recorded" in check(recorded).ids()) == (
+        ["new.txt"],
+        True,
+    )
+    assert [check(session)["verdict"] for session in (kept, pushed, local)] == ["safe", "safe", "no-delete"]
+    assert sorted((row["files"], row["pushed"]) for row in closeout("saved")["saved"]) == [
+        (["b.txt"], True),
+        (["c.txt"], False),
+    ]
+    assert not any(step.id.startswith("push") for step in Service().end_day_in_tray().plan().selected_steps)
+    assert (closeout("saved", "undo", local).code, (workspace / "c.txt").exists()) == (0, False)
+    assert check(local)["verdict"] == "no-delete"
+    assert closeout("saved", "bring-back", local, "--yes").code == 0
+    assert (workspace / "c.txt").read_text() == "c"
 
 
 def refusal_of(name, flag):

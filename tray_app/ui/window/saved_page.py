@@ -85,7 +85,8 @@ class SavedView(PageView):
         for folder, saves in itertools.groupby(listing.saved, lambda saved: saved.repo):
             self.rows += [folder, *saves]
         for position, saved in enumerate(self.rows):
-            item = QStandardItem(self._describe(self._model.createIndex(position, 0)).title)
+            about = "" if isinstance(saved, Path) else f", {saved.summary}"
+            item = QStandardItem(self._describe(self._model.createIndex(position, 0)).title + about)
             item.setEnabled(isinstance(saved, SavedRow))
             self._model.appendRow(item)
         self.list.setCurrentIndex(self._model.index(self._position_to_select(), 0))
