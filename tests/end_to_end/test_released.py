@@ -22,6 +22,7 @@ from tray_app import __version__
 from tray_app.cli.arguments import BadArguments, Parser
 from tray_app.cli.main import subcommands
 from tray_app.engine import settings
+from tray_app.model.options import SaveChoices
 from tray_app.service import Service
 
 FIRST_RELEASE = "0046959"
@@ -203,7 +204,7 @@ def test_the_last_releases_records_decisions_branches_and_undo_open_whole(home, 
         (["b.txt"], True),
         (["c.txt"], False),
     ]
-    assert not any(step.id.startswith("push") for step in Service().end_day_in_tray().plan().selected_steps)
+    assert not any(step.id.startswith("push") for step in Service().end_day(SaveChoices(), False).plan().selected_steps)
     assert (closeout("saved", "undo", local).code, (workspace / "c.txt").exists()) == (0, False)
     assert check(local)["verdict"] == "no-delete"
     assert closeout("saved", "bring-back", local, "--yes").code == 0

@@ -19,6 +19,7 @@ UNWATCHED = {
     "script_edits_then_user_saves": "doubt",
     "subagent_runs_a_script_then_user_saves": "doubt",
     "its_job_edits_and_ends_then_the_user_saves": "doubt",
+    "pushed_then_user_edits_the_file": "doubt",
     "user_pushes_it_and_goes_on": "doubt",
     "user_pushes_their_own_change_under_it": "doubt",
     "user_stashes_it": "doubt",
@@ -28,6 +29,7 @@ UNWATCHED = {
     "user_carries_it_to_another_worktree": "doubt",
     "script_rewrites_users_change_byte_for_byte": "false alarm",
 }
+WATCHED = {"its_job_edits_and_ends_then_the_user_saves": "doubt"}  # The user may have been typing while the job ran.
 
 
 @pytest.fixture
@@ -72,7 +74,8 @@ def test_a_scene_gets_its_verdict(name, is_watched, release, scene, start, close
     time.sleep(0.5)  # DSH writes its log up to 200 ms late
     for session, expected in truth.items():
         answer = closeout("--session", f"session-{session}", "--cwd", scene.work)
-        outcome = "right" if is_watched else UNWATCHED.get(name) or UNWATCHED.get((name, session), "right")
+        exceptions = WATCHED if is_watched else UNWATCHED
+        outcome = exceptions.get(name) or exceptions.get((name, session), "right")
         assert judge(expected, answer) == outcome, answer["findings"]
 
 

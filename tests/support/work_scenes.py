@@ -288,7 +288,7 @@ def repository_without_a_remote(s: Scene) -> Truth:
     s.repo()
     s.user("git remote remove origin")
     s.agent("a", bash("sh fix.sh && git commit -qam fix"))
-    return {"a": AT_RISK}
+    return {"a": SAFE}
 
 
 @scene

@@ -158,7 +158,8 @@ def all_saved(dsh: DshFacts, cwd: Path | None, skipped: list[Message]) -> list[S
 def list_saved(dsh: DshFacts, cwd: Path | None) -> SavedListing:
     """Lists the saves by workspace, each with its newest first."""
     skipped: list[Message] = []
-    rows = sorted((work.row() for work in all_saved(dsh, cwd, skipped)), key=lambda row: -row.at)
+    works = (work for work in all_saved(dsh, cwd, skipped) if not (work.local and work.local.note.replaced_nothing))
+    rows = sorted((work.row() for work in works), key=lambda row: -row.at)
     order = {folder: position for position, folder in enumerate(dict.fromkeys(row.repo for row in rows))}
     return SavedListing(sorted(rows, key=lambda row: order[row.repo]), skipped, space_in_use())
 

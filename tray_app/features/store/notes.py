@@ -33,6 +33,11 @@ class Note(Struct, frozen=True, kw_only=True):
     undoes: str = ""  # the id of the save that is brought back
     written: dict[str, str] = {}  # the id that each file gets from it, which is empty for a deletion
 
+    @property
+    def replaced_nothing(self) -> bool:
+        """Whether this is the undo of a bring-back that only added files."""
+        return bool(self.undoes) and self.deleted == self.listed
+
     def as_message(self) -> bytes:
         return f"Closeout save\n\n{json.dumps(msgspec.to_builtins(self))}\n".encode()
 

@@ -35,6 +35,7 @@ from tray_app.system.files import Stamp, canonical, is_racy, remove_tree, subfol
 from tray_app.system.lock import locked
 
 _PACK_SIZE = 16 << 20  # bytes of small files that are gathered in memory
+_FEW = 100  # objects; a pack for so few would only make every later read slower
 _BRANCHES = b"refs/heads/"
 _Stamps = dict[bytes, tuple[Stamp, Blob]]  # by path, the files that need not be read again
 
@@ -67,7 +68,7 @@ class Store:
         return cls(stores_folder() / f"{name}-{hashlib.sha256(os.fsencode(place)).hexdigest()[:12]}.git")
 
     def _objects(self) -> contextlib.closing[DiskObjectStore]:
-        return contextlib.closing(DiskObjectStore(self._objects_folder))
+        return contextlib.closing(DiskObjectStore(self._objects_folder, fsync_object_files=True))
 
     def _read(self, objects: DiskObjectStore, object_id: bytes) -> ShaFile:
         try:
@@ -146,15 +147,19 @@ class Store:
                 Repo.init_bare(draft, mkdir=True, object_format="sha1").close()
                 draft.rename(self.path)
             sweep_drafts(self._objects_folder)
-            for unfinished in self._objects_folder.glob("pack/*.lock"):
+            for unfinished in self._objects_folder.glob("*/*.lock"):
                 unfinished.unlink()
             with self._objects() as objects:
                 yield objects
 
-    def _write_pack(self, objects: Collection[ShaFile]) -> None:
-        if objects:
+    def _write(self, new: Collection[ShaFile]) -> None:
+        if len(new) > _FEW:
             name = self._objects_folder / "pack" / f"pack-{os.urandom(20).hex()}"
-            write_pack(str(name), list(objects), SHA1, deltify=False, compression_level=1)
+            write_pack(str(name), list(new), SHA1, deltify=False, compression_level=1)
+            return
+        with self._objects() as objects:
+            for item in new:
+                objects.add_object(item)
 
     def _add_files(
         self, folder: Path, paths: Iterable[str], problems: list[Message], progress: Progress
@@ -164,7 +169,7 @@ class Store:
         batch: dict[bytes, ShaFile] = {}
         batch_size = 0
         with self._objects() as objects:
-            stored = set(objects)
+            stored = {object_id for pack in objects.packs for object_id in pack}
         for path in paths:
             progress.stop_if_cancelled()
             file = os.path.join(folder, path)
@@ -181,7 +186,7 @@ class Store:
             except (OSError, Unreadable) as error:
                 problems.append(cause_of(error))
                 continue
-            if _id(blob_id) not in stored:
+            if _id(blob_id) not in stored and not loose_path(self._objects_folder, blob_id).exists():
                 if small is None:
                     blob_id = write_loose(file, self._objects_folder)
                 else:
@@ -190,16 +195,16 @@ class Store:
                 stored.add(_id(blob_id))
             added[os.fsencode(path)] = (stamp, Blob(mode, blob_id))
             if batch_size > _PACK_SIZE:
-                self._write_pack(batch.values())
+                self._write(batch.values())
                 batch = {}
                 batch_size = 0
-        self._write_pack(batch.values())
+        self._write(batch.values())
         return added
 
     def add(self, note: Note, paths: Collection[str], problems: list[Message], progress: Progress) -> Save:
         """Saves these files of the note's folder. If the newest save has just the same, it is returned instead."""
         folder = Path(note.folder)
-        with self._writing():
+        with self._writing() as objects:
             newest = self.newest()
             read_at = time.time_ns()
             files = self.unchanged(folder, paths, self.files(newest))
@@ -223,7 +228,7 @@ class Store:
             commit.author_time = commit.commit_time = int(note.at / 1000)
             commit.author_timezone = commit.commit_timezone = 0
             commit.message = note.as_message()
-            self._write_pack([commit, *(trees[tree_id] for tree_id in trees)])
+            self._write([commit, *(trees[tree_id] for tree_id in trees if tree_id not in objects)])
             name = f"{clock(note.at, '%Y-%m-%d-%H%M')}-{number}"
             DiskRefsContainer(self.path)[Ref(_BRANCHES + name.encode())] = commit.id
             return Save(name, commit.id.decode(), commit.tree.decode(), note)
@@ -242,7 +247,7 @@ class Store:
             ]
             for pack in objects.packs:
                 if not used.issuperset(pack):
-                    self._write_pack([pack[object_id] for object_id in used.intersection(pack)])
+                    self._write([pack[object_id] for object_id in used.intersection(pack)])
                     unused += [Path(pack.data.path).with_suffix(".idx"), Path(pack.data.path)]
             objects.close()  # Windows cannot delete an open file.
             for file in unused:

@@ -64,9 +64,8 @@ class SavedView(PageView):
     def refresh(self) -> None:
         self.read(self.context.service.list_saved, self._display_listing)
 
-    def _position_to_select(self) -> int:
+    def _position_to_select(self, shown: SavedRow | None) -> int:
         """If the selected save has gone, none is selected, so that a click cannot hit the one that took its place."""
-        shown = self.detail.saved
         for position, saved in enumerate(self.rows):
             if isinstance(saved, Path):
                 continue
@@ -80,6 +79,7 @@ class SavedView(PageView):
     def _display_listing(self, listing: SavedListing) -> None:
         self.list.when_empty = tr("No saved work was found.")
         self._space.show_text(tr("{size} in use", size=Size(listing.size)) if listing.size else "")
+        shown = self.detail.saved
         self._model.clear()
         self.rows = []
         for folder, saves in itertools.groupby(listing.saved, lambda saved: saved.repo):
@@ -89,7 +89,7 @@ class SavedView(PageView):
             item = QStandardItem(self._describe(self._model.createIndex(position, 0)).title + about)
             item.setEnabled(isinstance(saved, SavedRow))
             self._model.appendRow(item)
-        self.list.setCurrentIndex(self._model.index(self._position_to_select(), 0))
+        self.list.setCurrentIndex(self._model.index(self._position_to_select(shown), 0))
         self._wanted_id = None
         self._show_selected()
         for problem in listing.skipped:
