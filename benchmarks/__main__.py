@@ -1,4 +1,4 @@
-"""python -m benchmarks [index] [session] [work] [saving] [store] [profile] [tray] [window] [quit] [OPTIONS]"""
+"""python -m benchmarks [index] [session] [work] [saving] [store] [day] [profile] [tray] [window] [quit] [OPTIONS]"""
 
 import argparse
 import compileall
@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks import big_store
 from tests.support import places
 
-PARTS = ("index", "session", "work", "saving", "store", "profile", "tray", "window", "quit")
+PARTS = ("index", "session", "work", "saving", "store", "day", "profile", "tray", "window", "quit")
 
 parser = argparse.ArgumentParser(usage=__doc__)
 parser.add_argument("parts", nargs="*", default=PARTS)

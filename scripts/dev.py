@@ -1,6 +1,7 @@
 """Sets up a checkout and runs it. Needs only Python 3.11 or later.
 
 python scripts/dev.py tray           run the tray
+python scripts/dev.py demo           run it on a throw-away home, where real DSH has played a day
 python scripts/dev.py test [ARGS]    run the tests; ARGS go to pytest
 python scripts/dev.py test --quick   those that need no DSH or desktop
 python scripts/dev.py slow [ARGS]    run the other end-to-end tests, and those that build packages
@@ -32,7 +33,14 @@ TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst 
     libglib2.0-bin bubblewrap git-lfs openssh-client tmux chromium"""
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 DSH_FROM_NPM = "0.1.0-rc.8"
-NODE_TOOLS = ("pnpm@10.17.0", "verdaccio@6.1.6", "typescript@5.9.3", "@types/node@22", "@biomejs/biome@2.2.4")
+NODE_TOOLS = (
+    "pnpm@10.17.0",
+    "pm2@6.0.8",
+    "verdaccio@6.1.6",
+    "typescript@5.9.3",
+    "@types/node@22",
+    "@biomejs/biome@2.2.4",
+)
 
 
 def run(*command: object) -> None:
@@ -163,6 +171,10 @@ def main(task: str = "", *arguments: str) -> None:
     if task == "tray":
         project()
         run(PYTHON, "-m", "tray_app.ui", *arguments)
+    elif task == "demo":
+        project("dev")
+        pip_install(TOOLS / f"dsh-{DSH_RELEASES[0]}", "dsh", f"deepseek-harness-sdk=={DSH_RELEASES[0]}")
+        run(PYTHON, "-m", "scripts.demo")
     elif task == "test" and "--quick" in arguments:
         project("dev")
         if not shutil.which("node"):
@@ -173,7 +185,7 @@ def main(task: str = "", *arguments: str) -> None:
         test_tools()
         if task == "slow":
             project("build")
-            debian_packages("binutils xfce4-session sway grim wtype")
+            debian_packages("binutils xfce4-session sway grim wtype podman crun busybox-static")
             dsh_from_npm()
         selection = ("-m", "slow" if task == "slow" else "not slow")
         run(PYTHON, "-m", "pytest", "-n", "auto", "--dist", "loadgroup", "--durations=10", *selection, *arguments)

@@ -14,7 +14,7 @@ import { join } from 'node:path'
 export const name = 'closeout-companion'
 
 const PROTOCOL = 1
-const REVISION = 2
+const REVISION = 3
 const HOLD_MS = 60_000 // the longest that a quit waits for the user
 const SILENCE_MS = 3000 // the longest that it waits for a sign of life from the tray
 const ARCHIVE_MS = 5000
@@ -22,6 +22,7 @@ const DESKTOP_MS = 1500 // the desktop app itself waits 2 s for its answer
 const LINK_MS = 120_000
 const ECHO_MS = 100 // npm relays a Ctrl+C that the terminal has already delivered
 const MAX_LINE = 65_536
+const PAUSE_MS = 15_000 // the longest wait for running tools, and then the longest that new ones are held
 const CRASHES_KEPT = 10
 const QUIT_CODES = [0, 129, 130, 143]
 const RECORD_MS = 950 // the longest that a tool waits for the tray, before it runs and again after
@@ -81,7 +82,15 @@ function watchMemory(ctx) {
   }
   ctx.on('tools/execute', describe, { global: true })
 
+  /** @type {unknown[]} An external subagent has no log of its own in which its end could be seen. */
+  let endedSubagents = []
+  const noteEnd = (/** @type {any} */ run) => {
+    endedSubagents = [...endedSubagents.slice(-500), run?.id]
+  }
+  ctx.on('subagent/end', noteEnd, { global: true })
+
   const sections = {
+    endedSubagents: () => endedSubagents.filter(id => typeof id === 'string'),
     sessions: () =>
       agents().map(({ id, status, inbox }) => ({ id, status, queued: inbox.nextTurn.length + inbox.nextStep.length })),
     jobs() {
@@ -373,6 +382,35 @@ function recording(ctx, notify, wanted) {
   }
 }
 
+/**
+ * Lets a quit fall between two tool calls. The pause ends by itself, in case no quit follows.
+ * @param {Context} ctx
+ */
+function pausing(ctx) {
+  let running = 0
+  let pausedUntil = 0
+  const moment = () => new Promise(resolve => setTimeout(resolve, 50))
+
+  const around = async (/** @type {any} */ exec, /** @type {() => unknown} */ next) => {
+    if (ONLY_READS.test(exec?.name)) return next()
+    while (performance.now() < pausedUntil && !exec?.signal?.aborted) await moment()
+    running += 1
+    try {
+      return await next()
+    } finally {
+      running -= 1
+    }
+  }
+  ctx.on('tools/execute', around, { global: true })
+
+  return async () => {
+    const deadline = performance.now() + PAUSE_MS
+    pausedUntil = deadline + PAUSE_MS
+    while (running > 0 && performance.now() < deadline) await moment()
+    pausedUntil = performance.now() + PAUSE_MS
+  }
+}
+
 /** Before 0.1.5, sessions are reached through the page's own calls. @param {any} api */
 function earlyController(api) {
   const caller = (/** @type {string} */ method) => async (/** @type {object} */ payload) => {
@@ -516,6 +554,7 @@ function start(ctx, config) {
     ...commands(ctx, memory.stopJob),
     status: memory.status,
     archive: archives.archive,
+    pause: pausing(ctx),
     guard({ guards }, socket) {
       clients.set(socket, [...guards])
       record.hear(null)
@@ -585,7 +624,7 @@ function start(ctx, config) {
   const base = tmpdir().length < 70 ? tmpdir() : '/tmp'
   const folder = process.platform === 'win32' ? null : mkdtempSync(join(base, 'closeout-'))
   const address = folder ? join(folder, 'host.sock') : `\\\\.\\pipe\\closeout-${randomUUID()}`
-  const content = { protocol: PROTOCOL, pid: process.pid, address, token, startedAt, hashesProof: true }
+  const content = { protocol: PROTOCOL, pid: process.pid, address, token, startedAt }
   writeFileSync(`${card}.tmp`, JSON.stringify(content), { mode: 0o600 })
   const server = createServer(serve).unref()
   server.on('error', () => {}).listen(address)

@@ -67,7 +67,7 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
     until(lambda: screen.screen["badge"] == ["number", 2] and "turn-running" in screen.screen["findings"])
 
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == POPUP)
+    until(lambda: "Quit DSH? " in screen.text() and screen.screen["active"] == POPUP)
     assert "2 things need you" in screen.text()
     until(lambda: "2 things need you" in host.output)
     until(lambda: screen.find("^Save: api"))
@@ -89,7 +89,7 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
     screen.tray.wait(10)
     screen.start_tray(**host.model_environment)
     screen.run(sys.executable, "-m", "tray_app.ui")
-    until(lambda: "interrupted; will continue" in screen.text())
+    until(lambda: "You: Migrate the database" in screen.text())
     screen.screenshot(f"day-morning-{hand}")
     model.queue(running, Reply("Continued."))
     press("^Start DSH and continue")

@@ -56,7 +56,7 @@ def busy(desktop, web, home):
 def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspace):
     screen, host = busy(any_release)
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and "job: A long job" in screen.text())
+    until(lambda: "Quit DSH? " in screen.text() and "job: A long job" in screen.text())
     screen.screenshot("held")
     time.sleep(4)  # longer than DSH waits for a tray that is silent
     assert host.output.count("Closeout is holding this quit") == 1
@@ -104,7 +104,7 @@ def test_dsh_still_quits_and_starts_whatever_happens_to_the_tray(mishap, release
         shutil.rmtree(tmp_path / "closeout")
     host.ctrl_c()
     if mishap not in ("stopped", "deleted"):
-        until(lambda: "DSH is waiting to quit" in screen.text())
+        until(lambda: "Quit DSH? " in screen.text())
         time.sleep(0.2)
         {"st": lambda: screen.tray.send_signal(signal.SIGSTOP), "ki": screen.tray.kill, "se": host.ctrl_c}[mishap[:2]]()
     assert host.process.wait(20) == 130
@@ -115,7 +115,7 @@ def test_dsh_still_quits_and_starts_whatever_happens_to_the_tray(mishap, release
 def test_an_unanswered_hold_times_out(busy):
     screen, host = busy(rows=[{"id": "closeout-companion", "config": {"holdMs": 1500}}])
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text())
+    until(lambda: "Quit DSH? " in screen.text())
     assert host.process.wait(15) == 130
     until(lambda: not screen.text())
 
@@ -356,8 +356,8 @@ def test_on_wayland_a_held_quit_comes_to_the_front_and_as_a_notification(desktop
     until(lambda: screen.find("^row: A long job") and screen.screen["active"] == "Closeout – Running")
     screen.screenshot("wayland-window")
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == "DSH status")
-    until(lambda: any(told.startswith("DSH is waiting to quit\nNothing needs you") for told in screen.notifications()))
+    until(lambda: "Quit DSH? " in screen.text() and screen.screen["active"] == "DSH status")
+    until(lambda: any(told.startswith("DSH is waiting to quit\nDSH is working") for told in screen.notifications()))
     screen.screenshot("wayland-held")
     screen.run("wtype", "-s", 300, "-k", "Escape")
     until(lambda: "this Ctrl+C was cancelled" in host.output)

@@ -119,7 +119,7 @@ def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the
     until(lambda: "session-will-not-reopen" in screen.screen["findings"])
     assert "has it loaded" in closeout("sessions", "repair", session, "--yes")["results"][0]["text"]
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and "will not reopen after the quit" in screen.text())
+    until(lambda: "Quit DSH? " in screen.text() and "will not reopen after the quit" in screen.text())
     screen.click("^Quit DSH")
     host.process.wait(20)
     assert closeout("sessions", "repair", session, "--yes").code == 0

@@ -231,13 +231,14 @@ def test_a_restart_brings_back_a_dsh_whose_folder_is_gone(with_companion, dsh, w
 
 
 def test_a_turn_that_begins_during_the_rehearsal_is_not_cut_off_unasked(dsh, closeout, monkeypatch):
-    def rehearse_while_a_turn_begins(target, progress):
-        require_startable(target, progress)
+    def rehearse_while_a_turn_begins(*arguments):
+        result = rehearse(*arguments)
         busy(host)
+        return result
 
     host = dsh()
-    require_startable = startup.require_startable
-    monkeypatch.setattr(startup, "require_startable", rehearse_while_a_turn_begins)
+    rehearse = startup.RequireStartable.run
+    monkeypatch.setattr(startup.RequireStartable, "run", rehearse_while_a_turn_begins)
     printed = closeout.text("restart", "--yes")
     assert printed.code == 1
     assert "will be interrupted" in printed.out.partition("The plan has changed")[2]

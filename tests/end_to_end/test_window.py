@@ -71,7 +71,7 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
     until(lambda: "turn-running" in screen.screen["findings"])
 
     host.ctrl_c()
-    until(lambda: "DSH is waiting to quit" in screen.text() and screen.screen["active"] == POPUP)
+    until(lambda: "Quit DSH? " in screen.text() and screen.screen["active"] == POPUP)
     user.press("^Save: ws")
     until(lambda: "1 file saved" in screen.text() and "as long as you need" in screen.text())
     screen.rest_pointer()

@@ -28,9 +28,12 @@ from tray_app.dsh.launches import SAFE_PREFIX
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.steps import AskAgain
 from tray_app.features.hosts.cut_commands import WaitForCommand
+from tray_app.features.leftovers import StopManaged
 from tray_app.features.leftovers.finder import running_leftovers
+from tray_app.features.leftovers.managed import Managed
 from tray_app.features.saved.old_undo import OldUndo
 from tray_app.features.sessions.deleting import DeleteSessions
+from tray_app.features.sessions.marking import MarkForDeletion
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
 from tray_app.features.setup import companion_files
 from tray_app.features.startup import snapshots
@@ -201,7 +204,17 @@ def delete(world):
 @scene("OnceDshHasQuit")
 def delete_once_dsh_has_quit(world):
     name = world.session().id
-    return OnceDshHasQuit(DshFacts(), name, DeleteSessions(DshFacts(), (name,), may_be_loaded=True))
+    return OnceDshHasQuit(DshFacts(), name, DeleteSessions(DshFacts(), (name,)))
+
+
+@scene("MarkForDeletion")
+def mark_for_deletion(world):
+    return MarkForDeletion(DshFacts(), world.session().id)
+
+
+@scene("StopManaged")
+def stop_what_a_manager_no_longer_runs(world):
+    return StopManaged(DshFacts(), Managed("docker", "0123", "db", 0, ("docker", "stop", "0123")))
 
 
 @scene("AskAgain")
@@ -548,7 +561,8 @@ def test_an_action_does_only_what_its_selected_steps_name(name, is_selected, req
 
     plan = plan if is_selected else plan.with_selection(lambda step: False)
     result = world.service.run(action, plan, Progress())
-    assert result.outcome.succeeded, [str(part.text) for part in result.parts or [result]]
+    parts = result.parts if result.rows is not None else [result]  # End the day also fails for what was not selected.
+    assert all(part.outcome.succeeded for part in parts), [str(part.text) for part in result.parts or [result]]
 
     touches = [step.touches for step in plan.walk()]
     files_now = world.files()

@@ -1,11 +1,13 @@
 """Where the tests find real programs and recorded logs, and how they wait."""
 
+import contextlib
 import importlib
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -112,3 +114,10 @@ def stand_in_for(release, folder):
     program.parent.mkdir(parents=True)
     program.touch()
     return program
+
+
+@contextlib.contextmanager
+def short_folder():
+    """For a program that keeps a socket in it, whose path may not exceed about 100 bytes."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        yield Path(folder)

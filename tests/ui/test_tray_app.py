@@ -15,7 +15,6 @@ from tests.support.logs import Log
 from tray_app.engine import settings
 from tray_app.features import sessions
 from tray_app.features.quit import left_off
-from tray_app.model.left_off import LeftOff
 from tray_app.model.pages import RunningPage, SettingsPage
 from tray_app.model.state import Badge
 from tray_app.system import folders
@@ -267,7 +266,7 @@ def test_the_oldest_of_many_sessions_is_read_too(tray, home, workspace):
     Log(home, workspace, minutes_ago=200).write(workspace / "a.txt").end()
     for _ in range(30):
         Log(home, minutes_ago=100).end()
-    left_off.save(LeftOff(quit_at=time.time() * 1000))
+    left_off.save(left_off.LeftOff(quit_at=time.time() * 1000))
     tray.show_popup()
     tray.wait(lambda: tray.popup.header.title.text() == "1 workspace has unsaved work")
 
@@ -300,9 +299,9 @@ def test_the_popup_grows_with_its_rows_and_its_outcome(tray, home):
 def test_opening_something_stops_the_clock_of_a_held_quit_and_closing_it_returns_to_the_question(tray):
     hold = Mock(pid=1, deadline=time.monotonic() + 60, is_over=False, is_attended=False)
     tray.quit_flow.ask_about(hold)
-    assert "It quits in" in tray.popup.banner.text.text()
+    assert "It quits in" in tray.popup.header.about.text()
     window = tray.open(RunningPage())
-    tray.wait(lambda: "as long as you need" in tray.popup.banner.text.text())
+    tray.wait(lambda: "as long as you need" in tray.popup.header.about.text())
     window.close()
     assert tray.popup.isVisible()
     assert not hold.answer.called

@@ -146,7 +146,7 @@ def _follow_up_parts(service: Service, result: Result, answers: Answers) -> Resu
         if final is not part and not answers.json:
             _print_part(final)
         parts.append(final)
-    if parts and all(part.outcome.succeeded for part in parts):
+    if parts and result.rows is None and all(part.outcome.succeeded for part in parts):
         return replace(result, outcome=Outcome.DONE, detail=msg("Done."), parts=tuple(parts))
     return replace(result, parts=tuple(parts))
 
@@ -186,7 +186,10 @@ def perform(service: Service, action: AnyAction, answers: Answers, plan: Plan | 
         result = service.run(action, plan, progress, is_fresh=is_fresh)
     if progress.cancel.is_set():
         return result
+    had_failures = not all(part.outcome.succeeded for part in result.parts)
     result = _follow_up_parts(service, result, answers)
+    if result.retry and had_failures and all(part.outcome.succeeded for part in result.parts):
+        return perform(service, result.retry, answers)  # What was in the way has gone.
     return _follow_up(service, result, answers)
 
 
@@ -222,7 +225,12 @@ def perform_each(service: Service, action: AnyAction, answers: Answers) -> int:
         parts = result.parts
         if not parts and (result.target or result.lines or not result.outcome.succeeded):
             parts = (result,)
-        output.document({"results": results_json(parts), **(plain(result.details) or {})})
+        summary = {} if result.rows is None else {"headline": result.detail, "rows": results_json(result.rows)}
+        output.document({"results": results_json(parts), **summary, **(plain(result.details) or {})})
+    elif result.rows is not None:
+        output.say("\n".join(map(str, [result.detail, *result.lines])))
+        for row in result.rows:
+            _print_part(row)
     elif not result.parts:
         output.say("\n  ".join(map(str, [result.text, *result.lines])))
     if result.to_paste and not answers.json:

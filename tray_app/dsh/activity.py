@@ -178,10 +178,20 @@ class Activity(Digest):
         job = msgspec.json.decode(event.data, type=_Job)
         self._end_job(job.job_id, job.finished_at or event.time)
 
+    def _subagent(self, event: Event) -> None:
+        """An external subagent counts as a job that may write anywhere in the session's folder."""
+        child = log.external_subagent(event)
+        if child and self.header:
+            effects = Effects(places=[self.directory or self.header.cwd or ""])
+            self.open[child] = OpenCall(effects, calls.call_number(child), event.time, in_background=True)
+            self.jobs[child] = child
+
     def _job_notice(self, event: Event) -> None:
-        """Before format 4, the only sign that a job ended is the notice that its agent gets."""
+        """The only sign of a subagent's end is the notice that its agent gets. Before format 4, so it is for a job."""
         if not self.jobs:
             return
+        for child in log.settled_subagents(event):
+            self._end_job(child, event.time)
         data = bytes(event.data)
         if b'"plugin":"tool-jobs"' in data:
             for job_id in _JOB_FINISHED.findall(data):
@@ -215,6 +225,7 @@ class Activity(Digest):
         **dict.fromkeys(("approval/asked", "approval/decided"), _approval),
         "job/registered": _job_registered,
         "job/settled": _job_settled,
+        "subagent/catalog": _subagent,
         "agent/inbox/spliced": _job_notice,
         **dict.fromkeys(("working-directory/change", "workspace-root/change"), _directory_changed),
         "session/end-seed": _end_of_seed,

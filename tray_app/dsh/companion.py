@@ -19,7 +19,7 @@ from tray_app.system.channel import Absent, Channel
 from tray_app.system.files import read_bytes, read_json
 
 PROTOCOL = 1
-REVISION = 2  # It grows when the companion learns something new. A host keeps the one that it started with.
+REVISION = 3  # It grows when the companion learns something new. A host keeps the one that it started with.
 ROW_ID = "closeout-companion"  # its row in the home's patch
 TIMEOUT = 2.0
 COMMAND_TIMEOUT = 60.0
@@ -50,6 +50,7 @@ class HostMemory(Struct, frozen=True, rename="camel"):
     waiting: list[HostItem] | None = None
     terminal_pids: list[int | None] | None = None
     schedules: list[HostItem] | None = None
+    ended_subagents: list[str] | None = None
     revision: int = 1
 
 
@@ -60,7 +61,6 @@ class Endpoint(Struct, frozen=True, rename="camel"):
     address: str
     token: str
     started_at: float = 0
-    hashes_proof: bool = False  # An outdated companion does not hash it, and asks a guard for no proof.
 
     def connect(self) -> Channel:
         return Channel(self.address, TIMEOUT)
@@ -120,7 +120,7 @@ class CompanionUnavailable(Refused):
 
 
 @contextlib.contextmanager
-def proof_for(endpoint: Endpoint, home: Path) -> Iterator[str]:
+def proof_for(home: Path) -> Iterator[str]:
     """Yields the secret that the companion requires before it changes anything in a host.
 
     The proof is a file that a sandboxed agent could not have made, named after the secret's hash. The companion removes
@@ -129,8 +129,7 @@ def proof_for(endpoint: Endpoint, home: Path) -> Iterator[str]:
     import hashlib
 
     secret = os.urandom(16).hex()
-    name = hashlib.sha256(secret.encode()).hexdigest() if endpoint.hashes_proof else secret
-    file = endpoints_folder(home) / f"proof-{name}"
+    file = endpoints_folder(home) / f"proof-{hashlib.sha256(secret.encode()).hexdigest()}"
     file.touch()
     try:
         yield secret
@@ -144,7 +143,7 @@ def command(host: Host, op: str, **fields: object) -> Any:
         endpoint = endpoint_of(host)
         if endpoint is None:
             raise Absent
-        with endpoint.connect() as channel, proof_for(endpoint, host.home) as proof:
+        with endpoint.connect() as channel, proof_for(host.home) as proof:
             channel.send(endpoint.request(op, proof=proof, **fields))
             answer = channel.receive(COMMAND_TIMEOUT)
     except Absent:

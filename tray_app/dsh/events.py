@@ -110,6 +110,18 @@ def decode_result(event: Event) -> ToolResult:
     )
 
 
+def external_subagent(event: Event) -> str | None:
+    """Returns the id of a subagent such as Codex or Claude Code. It works in the session's folder, and has no log."""
+    data = msgspec.json.decode(event.data)
+    return str(dig(data, "childId")) if dig(data, "mode") == "external" else None
+
+
+def settled_subagents(event: Event) -> list[str]:
+    """Returns the subagents whose end is announced by this change to a session's inbox."""
+    sources = (dig(message, "source") for message in dig(msgspec.json.decode(event.data), "inserted") or ())
+    return [str(dig(source, "senderSessionId")) for source in sources if dig(source, "kind") == "subagent-settled"]
+
+
 _decode_events = msgspec.json.Decoder(Event).decode_lines
 _TYPE = operator.attrgetter("type")
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)

@@ -241,3 +241,13 @@ class DshFacts(Facts):
             return False
         are_hosts_unknown = attempt(lambda: self.hosts, None) is None
         return are_hosts_unknown or self.host_that_holds(session.log, session.summary.last_turn_at) is not None
+
+    def runs_external_subagent(self, session: Session) -> bool:
+        """Whether a subagent such as Codex still works for the session. It ends with the host that started it."""
+        started = session.summary.external_subagents
+        host = self.host_that_holds(session.log) if started else None
+        if host is None:
+            return False
+        memory = attempt(lambda: self.host_memory, {}).get(host.pid)
+        ended = (memory.ended_subagents if isinstance(memory, HostMemory) else None) or ()
+        return any(began > host.started_at and child not in ended for child, began in started.items())

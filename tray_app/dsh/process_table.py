@@ -23,7 +23,7 @@ from tray_app.system.processes import group_exists, is_alive, is_gone, is_orphan
 T = TypeVar("T")
 
 # The environment holds API keys: these names are all that is kept of it.
-_MARKERS = ("DSH_HOME", "DSH_SESSION_ID", "DSH_SHELL", "DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE")
+_MARKERS = ("DSH_HOME", "DSH_SESSION_ID", "DSH_SHELL", "DSH_SUBPROCESS_RUNNER", "DSH_PTC_RUNTIME_NODE", "PM2_HOME")
 REHEARSAL_MARKER = "CLOSEOUT_REHEARSAL"
 _INSTALLS = {"add", "install", "i", "remove", "rm", "uninstall", "update", "up"}
 _FULL_SCAN = 1800  # seconds between looks at every process, in case a pid was reused between two scans

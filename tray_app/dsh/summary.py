@@ -30,9 +30,13 @@ _SEQ = re.compile(rb'{"type":"[^"]*","seq":(\d+)').match
 _IS_CALL = re.compile(b'{"type":"tool/call"').match
 _IS_REPLY = re.compile(b'{"type":"assistant/message"').match
 _IS_CALL_OR_REPLY = re.compile(b'{"type":"(?:tool/call|assistant/message)"').match
-_NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed", b"tmux ")
+_MANAGER_NAMES = (b"tmux ", b"docker", b"podman", b"systemd-run")
+_NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"session/end-seed", *_MANAGER_NAMES)
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
-_OPENS_A_TMUX_PANE = re.compile(r"\btmux\s[^\n;|&]*\b(new|neww|split|splitw|respawn)\b")
+_STARTS_IN_A_MANAGER = re.compile(
+    r"\b(?:(tmux)\s[^\n;|&]*\b(?:new|neww|split|splitw|respawn)\b"
+    r"|(docker|podman)(?:-compose|\.exe)?\s[^\n;|&]*\b(?:run|start|up)\b|(systemd-run)\s)"
+)
 _STARTED = re.compile(r"started browser session ([a-z]{4})\b")
 _ERROR_CODE = re.compile(r"[A-Z][A-Z_\d]{1,40}")  # An error's message may quote the conversation, but its code cannot.
 _INTERRUPTED = ("ABORTED", "TOOL_TIMEOUT", log.OUTCOME_UNKNOWN)
@@ -45,6 +49,15 @@ class BrowserStart(Struct):
     answered: bool = False
     ended_at: float | None = None
     window_id: str | None = None
+
+
+class ManagerCall(Struct):
+    """A command that has another program start something, which then has neither DSH's marks nor DSH as a parent."""
+
+    manager: str
+    began: float
+    ended: float | None = None
+    runs_on: bool = False
 
 
 class _Usage(Struct, rename="camel", gc=False):
@@ -129,8 +142,9 @@ class Summary(Digest):
     queued: dict[str, int] = {}
     browser_starts: dict[str, BrowserStart] = {}
     starts_in_flight: int = 0
-    tmux_calls: list[tuple[float, float]] = []  # when each call ran that opened a pane
-    tmux_calls_in_flight: dict[str, float] = {}
+    manager_calls: dict[str, ManagerCall] = {}
+    manager_calls_in_flight: dict[str, list[str]] = {}  # by the id of a call, its keys among those
+    external_subagents: dict[str, float] = {}  # those that have not ended, each with when it began
     event_types: set[str] = set()  # all but the bulk, for knowing which plugins wrote here
     soundness: Soundness = field(default_factory=Soundness)
     relations: Relations = field(default_factory=Relations)
@@ -142,7 +156,7 @@ class Summary(Digest):
 
     @property
     def _awaits_a_result(self) -> bool:
-        return bool(self.open_questions or self.starts_in_flight or self.tmux_calls_in_flight)
+        return bool(self.open_questions or self.starts_in_flight or self.manager_calls_in_flight)
 
     def observe(self, lines: memoryview) -> None:
         text = bytes(lines)
@@ -206,7 +220,7 @@ class Summary(Digest):
         code = log.dig(reason.error, "code") if reason else None
         self.last_error = code if isinstance(code, str) and _ERROR_CODE.fullmatch(code) else None
         self.open_questions.clear()
-        self.tmux_calls_in_flight.clear()
+        self.manager_calls_in_flight.clear()
 
     def _count_replies(self, replies: list[_Reply]) -> None:
         self.replies += len(replies)
@@ -232,16 +246,19 @@ class Summary(Digest):
                 self.browser_starts[f"{call.id}@{earlier.called_at}"] = earlier
             self.browser_starts[call.id] = BrowserStart(event.time)
             self.starts_in_flight += 1
-        elif _opens_a_tmux_pane(call):
-            self.tmux_calls_in_flight[call.id] = event.time
+        for manager in _managers_used_by(call):
+            key = f"{manager} {event.seq}"
+            self.manager_calls[key] = ManagerCall(manager, event.time)
+            self.manager_calls_in_flight.setdefault(call.id, []).append(key)
 
     def _result(self, event: Event) -> None:
         if not self._awaits_a_result:
             return  # Results are the bulk of a log, and most need not be decoded.
         result = log.decode_result(event)
         self.open_questions.discard(result.call_id)
-        if result.call_id in self.tmux_calls_in_flight:
-            self.tmux_calls.append((self.tmux_calls_in_flight.pop(result.call_id), event.time))
+        for key in self.manager_calls_in_flight.pop(result.call_id, ()):
+            self.manager_calls[key].ended = event.time
+            self.manager_calls[key].runs_on = "background job" in result.text
         start = self.browser_starts.get(result.call_id)
         if start is None or start.answered:
             return
@@ -274,6 +291,13 @@ class Summary(Digest):
         splice = _decode(event.data)
         length = self.queued.get(splice.target, 0)
         self.queued[splice.target] = max(0, length - splice.removed_count) + len(splice.inserted)
+        for child in log.settled_subagents(event) if self.external_subagents else ():
+            self.external_subagents.pop(child, None)
+
+    def _subagent(self, event: Event) -> None:
+        child = log.external_subagent(event)
+        if child:
+            self.external_subagents[child] = event.time
 
     def _schedule(self, event: Event) -> None:
         change = _decode(event.data)
@@ -307,6 +331,7 @@ class Summary(Digest):
         "approval/decided": _approval_decided,
         "agent/inbox/spliced": _inbox,
         "schedule/change": _schedule,
+        "subagent/catalog": _subagent,
         "agent-preset/selected": _preset_selected,
         "plugin:worktree/created": _worktree_created,
         "session/end-seed": _end_of_seed,
@@ -319,10 +344,10 @@ def _starts_a_browser(call: log.Call) -> bool:
     return call.name == "browser_session_start" or call.parsed_arguments().get("action") == "start"
 
 
-def _opens_a_tmux_pane(call: log.Call) -> bool:
-    if b"tmux " not in bytes(call.arguments):  # This saves parsing the arguments of nearly every call.
-        return False
-    return bool(_OPENS_A_TMUX_PANE.search(str(call.parsed_arguments().get("command"))))
+def _managers_used_by(call: log.Call) -> set[str]:
+    if not any(name in bytes(call.arguments) for name in _MANAGER_NAMES):  # This saves parsing nearly every call.
+        return set()
+    return set(map("".join, _STARTS_IN_A_MANAGER.findall(str(call.parsed_arguments().get("command")))))
 
 
 def _was_interrupted(result: log.ToolResult) -> bool:

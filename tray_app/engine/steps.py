@@ -36,18 +36,12 @@ def _result_of(action: AnyAction, work: Callable[[], Result]) -> Result:
 
 
 def _run_if_unchanged(action: AnyAction, agreed: P, progress: Progress, run: Callable[[P, Progress], Result]) -> Result:
-    """Plans again, and runs if the agreed plan still covers the new one or the new one needs no consent."""
+    """Plans again, and runs the new plan if the agreed one covers it, or if it needs no consent."""
     current = action.plan()
-    if agreed.covers(current):
-        return run(agreed, progress)
+    is_covered = agreed.covers(current)
     current = current.with_selection_of(agreed)
-    if current.needed_consent is Consent.NONE:
+    if is_covered or current.needed_consent is Consent.NONE:
         return run(current, progress)
-    return changed(action, agreed)
-
-
-def changed(action: AnyAction, agreed: Plan) -> Result:
-    """Returns the refusal for a plan that has changed, with an offer to ask again."""
     return Result(Outcome.REFUSED, msg("not done, because the plan has changed"), follow_up=AskAgain(action, agreed))
 
 
@@ -189,7 +183,7 @@ def _run_step(step_plan: Plan, progress: Progress) -> Result:
 
 def _run_main_steps(plan: Plan, progress: Progress) -> Result:
     steps = [step_plan for step_plan in plan.selected_steps if step_plan.action and not step_plan.is_preparation]
-    results = _run_side_by_side(steps, progress) if plan.in_parallel else _run_in_order(steps, progress)
+    results = _run_side_by_side(steps, progress) if plan.in_parallel else run_in_order(steps, progress)
     flattened: list[Result] = []
     for result in results:
         flattened += result.parts or [result]
@@ -206,13 +200,11 @@ def _report(result: Result, progress: Progress) -> None:
         progress.tell(result)
 
 
-def _run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
+def run_in_order(steps: Sequence[Plan], progress: Progress) -> list[Result]:
     results: list[Result] = []
     is_blocked = False
     for step_plan in steps:
-        parts = (part for result in results for part in result.parts or [result])
-        has_failure = not all(part.outcome.succeeded or part.was_foreseen for part in parts)
-        if is_blocked or (step_plan.needs_all_earlier and has_failure):
+        if is_blocked:
             cause = Cancelled().cause if progress.cancel.is_set() else msg("not done, because an earlier step failed")
             result = Result(Outcome.REFUSED, cause, step_plan.action.target if step_plan.action else None)
         else:

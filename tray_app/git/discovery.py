@@ -12,8 +12,9 @@ from tray_app.system.files import entries, is_link
 
 MAX_FOLDERS = 100_000
 _PACKAGES = frozenset(("node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".cache"))
-_GENERATED = ("node_modules", "__pycache__")
-_GENERATED_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta/history")
+_GENERATED = ("node_modules", "__pycache__", "site-packages")
+_GENERATED_MARKS = ("CACHEDIR.TAG", "conda-meta/history")
+_IN_A_VENV = {"pyvenv.cfg", ".gitignore", ".lock", "bin", "scripts", "include", "lib", "lib64", "share", "etc", "man"}
 
 
 class FoundRepositories(Struct, frozen=True):
@@ -24,7 +25,10 @@ class FoundRepositories(Struct, frozen=True):
 
 def is_generated(folder: Path) -> bool:
     """Whether a tool has made this folder and can make it again."""
-    return folder.name in _GENERATED or any(os.path.isfile(folder / name) for name in _GENERATED_MARKS)
+    if folder.name in _GENERATED or any(os.path.isfile(folder / name) for name in _GENERATED_MARKS):
+        return True
+    # After `python -m venv .`, the folder has the user's files too.
+    return os.path.isfile(folder / "pyvenv.cfg") and all(entry.name.lower() in _IN_A_VENV for entry in entries(folder))
 
 
 class GeneratedFolders:

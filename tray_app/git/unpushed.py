@@ -110,5 +110,5 @@ class Unpushed:
     @cached_property
     def base_ids(self) -> set[str]:
         """The ids of all such contents, on any branch."""
-        versions = [version for versions in self.versions.values() for version in versions]
-        return {old.id for old in {version.old for version in versions} - {version.blob for version in versions}}
+        by_path = ({it.old for it in versions} - {it.blob for it in versions} for versions in self.versions.values())
+        return {base.id for bases in by_path for base in bases}

@@ -90,7 +90,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     selected: bool = True
     is_required: bool = False  # it cannot be deselected, and if it fails the later steps do not run
     is_preparation: bool = False  # it runs before the others, and the plan is checked again after it
-    needs_all_earlier: bool = False  # It only runs if every earlier step has succeeded.
     is_note: bool = False  # it changes nothing, and only says why a target is left alone
 
     @property
@@ -217,7 +216,9 @@ class Result(Struct, frozen=True):
     target: Target | None = None
     lines: tuple[Message, ...] = ()  # what else the user should know
     parts: tuple["Result", ...] = ()  # the results of its steps; each was reported as it arrived
+    rows: tuple["Result", ...] | None = None  # a short form of the parts, which were then not reported
     follow_up: "AnyAction | None" = None  # offered next
+    retry: "AnyAction | None" = None
     details: Struct | None = None  # further JSON keys
     undo: "AnyAction | None" = None
     to_paste: str = ""
@@ -238,6 +239,7 @@ class Progress(Struct, frozen=True):
     """How a running action and whoever started it reach each other. It may be called on any thread."""
 
     say: Callable[[Message], object] = lambda _: None  # reports what the action is doing
+    advance: Callable[[int, int], object] = lambda *_: None  # reports which step begins, and of how many
     tell: Callable[[Result], object] = lambda _: None  # reports the result of one step
     alert: Callable[[Message], object] = lambda _: None  # reports something that needs the user
     set_waiting: Callable[[bool], object] = lambda _: None  # reports that a wait of unknown length begins or ends

@@ -52,6 +52,7 @@ class Topic(Enum):
     STARTUP = auto()
     ARCHIVING = auto()
     SETUP = auto()
+    LEFT_OFF = auto()
 
 
 class NextStep(Struct, frozen=True):

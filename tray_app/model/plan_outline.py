@@ -40,10 +40,11 @@ def _rows(plan: Plan, depth: int, said: tuple[Message, ...] = ()) -> Iterator[Ou
 
 def as_lines(plan: Plan) -> list[str]:
     lines = []
+    will_run = {id(step) for step in plan.walk()}
     for row in outline(plan):
         box = ""
         if row.step is not None:
-            box = "[x] " if row.step.selected else "[ ] "
+            box = "[x] " if id(row.step) in will_run else "[ ] "
         lines.append(f"{'    ' * row.depth}{box}{row.text}")
     return lines
 

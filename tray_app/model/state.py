@@ -8,11 +8,10 @@ from msgspec import Struct
 
 from tray_app.model.actions import AnyAction, Tone
 from tray_app.model.findings import Group, Topic, Weight
-from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
 from tray_app.model.text import Ago, Message, msg, plural
-from tray_app.model.things import Section, TrayRow, before_quit
+from tray_app.model.things import TrayRow, before_quit
 from tray_app.model.views import WorkspaceEntry
 
 # The keys of the actions during which the popup offers no other way to start or quit DSH.
@@ -37,12 +36,12 @@ class State(Struct, frozen=True, dict=True):
     hosts: tuple[int, ...] = ()
     has_crashed: bool = False  # The last DSH did not end by a quit.
     has_read_unsaved: bool = False
-    left_off: LeftOff = LeftOff()  # It is empty while DSH runs.
+    ended_day_at: float | None = None  # unless DSH has been started since
     workspaces: tuple[WorkspaceEntry, ...] = ()  # the most recent few
 
     @cached_property
     def things(self) -> list[TrayRow]:
-        return before_quit(self.report, self.left_off)
+        return before_quit(self.report)
 
     def has(self, finding_id: str) -> bool:
         return any(finding.id == finding_id for finding in self.report.findings)
@@ -59,17 +58,18 @@ class State(Struct, frozen=True, dict=True):
     @property
     def to_continue(self) -> tuple[str, ...]:
         """The interrupted sessions that the popup offers to continue, apart from those that the user ignores."""
-        planned = [session.id for session in self.left_off.sessions if session.is_interrupted]
+        planned = [finding.owner for finding in self.report.findings if finding.id == "left-off-interrupted"]
         unplanned = [finding.owner for finding in self.report.needing_attention() if finding.kind.topic is Topic.CUT]
         return tuple(dict.fromkeys(filter(None, [*planned, *unplanned])))
 
     @property
-    def _unsaved(self) -> list[TrayRow]:
-        return [thing for thing in self.things if thing.section is Section.UNSAVED]
+    def _unsaved_text(self) -> Message:
+        count = sum(finding.group is Group.GLANCE for finding in self.report.unsaved)
+        return plural("{n} workspace has unsaved work", "{n} workspaces have unsaved work", count)
 
     @property
-    def _is_all_saved(self) -> bool:
-        return self.has_read_unsaved and not self._unsaved
+    def _is_unread(self) -> bool:
+        return bool(self.report.unseen_faults()) or any(it.group is Group.SKIPPED for it in self.report.unsaved)
 
     @property
     def headline(self) -> Message:
@@ -82,25 +82,35 @@ class State(Struct, frozen=True, dict=True):
             return plural("DSH has crashed. {n} thing needs you", "DSH has crashed. {n} things need you", report.count)
         if report.count:
             return plural("{n} thing needs you", "{n} things need you", report.count)
-        if report.unseen_faults():
+        if self._is_unread:
             return msg("Not everything could be checked")
         if self.has("no-home"):
             return msg("DSH was not found")
-        if self.is_off and self.left_off.quit_at and self._is_all_saved:
-            return msg("Everything is saved")
-        is_all_clear = self._is_all_saved and not (report.activity or report.faults)
-        return msg("All clear") if is_all_clear else msg("Nothing needs you")
+        if report.activity:
+            return msg("DSH is working")
+        if report.unsaved:
+            return self._unsaved_text
+        if not self.has_read_unsaved:
+            return msg("DSH is not running") if self.is_off else msg("DSH is running")
+        if self._has_ignored_items:
+            return msg("Nothing needs you")
+        return msg("Everything is saved") if self.ended_day_at else msg("All clear")
+
+    @property
+    def _has_ignored_items(self) -> bool:
+        return any(it.weight is not Weight.QUIET and it.kind.topic is not Topic.CUT for it in self.report.findings)
 
     @property
     def summary(self) -> tuple[Message, ...]:
         """The short facts that stand beside the headline."""
         report = self.report
         parts = list(report.activity)
-        unsaved = sum(thing.findings[0].group is Group.GLANCE for thing in self._unsaved)
-        if unsaved:
-            parts.append(plural("{n} workspace has unsaved work", "{n} workspaces have unsaved work", unsaved))
-        if self.left_off.quit_at:
-            parts.append(msg("DSH was quit {when}", when=Ago(self.left_off.quit_at)))
+        if self._unsaved_text.count and self._unsaved_text != self.headline:
+            parts.append(self._unsaved_text)
+        if not self.has_read_unsaved:
+            parts.append(msg("Looking for unsaved work…"))
+        elif self.ended_day_at:
+            parts.append(msg("You ended the day {when}", when=Ago(self.ended_day_at)))
         elif self.is_off:
             parts.append(report.about)
         elif self.has("safe-mode"):
@@ -113,13 +123,12 @@ class State(Struct, frozen=True, dict=True):
     def tone(self) -> Tone:
         if self.report.group(Group.MUST):
             return Tone.DANGER
-        if self.report.count or self.report.unseen_faults():
+        if self.report.count or self._is_unread:
             return Tone.WARNING
-        if self.report.faults or self.has("no-home"):
-            return Tone.NEUTRAL
         if self.report.activity:
             return Tone.ACTIVE
-        return Tone.NEUTRAL if self._unsaved else Tone.GOOD
+        is_clear = self.has_read_unsaved and not (self.report.unsaved or self._has_ignored_items or self.has("no-home"))
+        return Tone.GOOD if is_clear else Tone.NEUTRAL
 
     @property
     def holds_a_logout(self) -> bool:
@@ -144,6 +153,7 @@ class Notice(Struct, frozen=True):
     lines: tuple[Message, ...]
     session: str | None = None  # a click opens this session instead of the popup
     is_about_quit: bool = False
+    is_about_start: bool = False  # It is not shown if Closeout itself is starting DSH.
 
 
 class Hold(Protocol):

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
-from pathlib import Path
 
 from msgspec import Struct
 
 from tray_app.model.actions import Tone
 from tray_app.model.findings import Finding, Group, NextStep, Topic, Weight
-from tray_app.model.left_off import LeftOff, LeftSession
-from tray_app.model.pages import SessionPage
 from tray_app.model.reports import UNSAVED_HEADING, Report
-from tray_app.model.text import Message, msg, verbatim
+from tray_app.model.text import Message, msg
 
 
 class Section(Enum):
@@ -75,6 +72,8 @@ _ICONS = {
 
 
 def _icon(finding: Finding) -> str:
+    if finding.kind.topic is Topic.LEFT_OFF:
+        return "session"
     if finding.group is Group.FINE:
         return "check"
     if finding.kind.topic in _ICONS:
@@ -89,7 +88,7 @@ def _tone(finding: Finding, is_counted: bool) -> Tone:
         return Tone.DANGER
     if is_counted or finding.weight is Weight.FAULT:
         return Tone.WARNING
-    if finding.weight is Weight.WORK:
+    if finding.weight is Weight.WORK or finding.kind.topic is Topic.LEFT_OFF:
         return Tone.ACTIVE
     return Tone.GOOD if finding.group is Group.FINE else Tone.NEUTRAL
 
@@ -98,6 +97,8 @@ def _section(finding: Finding, is_counted: bool) -> Section:
     topic = finding.kind.topic
     if topic is Topic.UNSAVED:
         return Section.UNSAVED
+    if topic is Topic.LEFT_OFF:
+        return Section.LEFT_OFF
     if topic is Topic.SETUP and finding.next:
         return Section.SETUP
     if finding.weight is Weight.FAULT:
@@ -150,41 +151,24 @@ def _row(findings: list[Finding], is_counted: bool, report: Report) -> TrayRow:
     )
 
 
-def _left_off_row(session: LeftSession, report: Report) -> TrayRow:
-    return TrayRow(
-        key=f"left off:{session.id}",
-        section=Section.LEFT_OFF,
-        title=verbatim(session.title or session.id),
-        notes=(verbatim(" · ".join([Path(session.cwd).name, *map(str, session.outcome)])),),
-        findings=(),
-        step=NextStep((), SessionPage(session=session.id)),
-        icon="session" if session.is_interrupted else "branch",
-        tone=Tone.ACTIVE if session.is_interrupted else Tone.GOOD,
-        has_name=True,
-    )
-
-
-def _is_told_by(session: LeftSession, finding: Finding, report: Report) -> bool:
-    """Whether the row for where the user left off in this session already says what the finding says."""
-    if finding.owner != session.id:
-        return False
-    return session.is_interrupted and finding.signature in report.seen
-
-
-def _findings_to_show(report: Report, left_off: LeftOff) -> Iterator[Finding]:
+def _findings_to_show(report: Report) -> Iterator[Finding]:
+    """A session is listed once. Where the user left off already says that its turn was interrupted."""
+    left_off = {finding.owner for finding in report.topic(Topic.LEFT_OFF)}
     for finding in (*report.findings, *report.unsaved):
-        if not any(_is_told_by(session, finding, report) for session in left_off.sessions):
+        is_repeated = finding.kind.topic is Topic.RECENT or (
+            finding.kind.topic is Topic.CUT and finding.signature in report.seen
+        )
+        if not (is_repeated and finding.owner in left_off):
             yield finding
 
 
-def before_quit(report: Report, left_off: LeftOff) -> list[TrayRow]:
+def before_quit(report: Report) -> list[TrayRow]:
     """Groups the report's findings into rows, in the order in which they are shown."""
     grouped: dict[str, list[Finding]] = {}
-    for finding in _findings_to_show(report, left_off):
+    for finding in _findings_to_show(report):
         grouped.setdefault(finding.thing, []).append(finding)
     counted = {finding.thing for finding in report.needing_attention()}
     rows = [_row(findings, thing in counted, report) for thing, findings in grouped.items()]
-    rows += (_left_off_row(session, report) for session in left_off.sessions)
     return sorted(rows, key=lambda row: row.section.value)
 
 

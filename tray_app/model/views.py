@@ -59,6 +59,13 @@ class AtRisk(Struct, frozen=True):
     diff: str = ""
 
 
+class LastWords(Struct, frozen=True):
+    """The start of a session's last request and of the answer to it, with secrets masked."""
+
+    request: str = ""
+    answer: str = ""
+
+
 class SessionOffers(Struct, frozen=True):
     """The actions that can be offered for one session."""
 
@@ -72,6 +79,8 @@ class SessionOffers(Struct, frozen=True):
     delete_anyway: AnyAction | None  # where its check stands in the way, as when its workspace is gone
     at_risk: list[AtRisk] = []
     handoff_file: Path | None = None
+    last_words: LastWords = LastWords()
+    is_loaded: bool = False
 
 
 class SessionView(Struct, frozen=True):
@@ -276,6 +285,8 @@ class SavedRow(Details, frozen=True, kw_only=True):
     def state_text(self) -> Message:
         if self.merged:
             return msg("merged")
+        if self.pushed and self.local and self.left_out:
+            return msg("partly pushed")
         return msg("pushed") if self.pushed else msg("only on this computer")
 
     @property

@@ -2,7 +2,7 @@
 
 from tray_app.dsh.hosts import Host
 from tray_app.engine.steps import Batch
-from tray_app.features import quit, sessions, work
+from tray_app.features import hosts, quit, sessions, work
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Kind
 from tray_app.model.options import SaveChoices
@@ -32,6 +32,9 @@ class QuitRequests(Requests):
     def end_day(self, choices: SaveChoices, when_idle: bool, may_kill: bool = False) -> AnyAction:
         return quit.EndDay(self._dsh, choices, when_idle, may_kill)
 
+    def wait_until_idle(self) -> AnyAction:
+        return hosts.WaitUntilIdle(self._dsh)
+
     def fix_findings(self, kind_id: str) -> AnyAction:
         """Returns one action that runs the actions of all findings of this kind in the app report."""
         if not any(kind.id == kind_id for kind in self.kinds()):
@@ -48,5 +51,12 @@ class QuitRequests(Requests):
 
         app_kinds = [kind for check in quit.CHECKS for kind in check.kinds]
         session_kinds = [kind for check in sessions.CHECKS for kind in check.kinds]
-        kinds = [*app_kinds, REFRESH_UNCHECKED, work.UNSAVED, work.UNSAVED_UNCHECKED, *session_kinds]
+        kinds = [
+            *app_kinds,
+            REFRESH_UNCHECKED,
+            work.UNSAVED,
+            work.UNSAVED_UNCHECKED,
+            work.WORKSPACE_GONE,
+            *session_kinds,
+        ]
         return list({kind.id: kind for kind in kinds}.values())

@@ -4,19 +4,22 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from tray_app import __version__
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.hosts import Host
+from tray_app.dsh.last_words import last_words
+from tray_app.dsh.session_facts import named_log
 from tray_app.engine import runner, settings, stored
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.steps import Batch
-from tray_app.features import quit, relay
+from tray_app.features import quit, relay, setup
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.findings import Finding
 from tray_app.model.options import SaveChoices
 from tray_app.model.reports import Report
 from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message
-from tray_app.model.views import Layout, RunningView
+from tray_app.model.views import LastWords, Layout, RunningView
 from tray_app.service.requests import Service
 from tray_app.system import folders, inhibitors, programs
 from tray_app.system.error_log import explain
@@ -55,6 +58,8 @@ class TrayService(Service):
             self.layout = saved.layout if saved else Layout()
             attempt(settings.save_if_migrated, None)
             programs.widen_path()
+            if self.watch.seen.is_first_time(f"update to {__version__}"):
+                setup.update_installed(self._dsh.home)
             self.refresh()
             Job("relay", lambda: relay.serve(self._dsh))
             if welcome and self.watch.seen.is_first_time("welcome"):
@@ -70,6 +75,10 @@ class TrayService(Service):
     def running(self, state: State) -> RunningView:
         """Returns the content of the Running page. It reads from the disk, so do not call it on the UI thread."""
         return quit.view_running(self._dsh, state)
+
+    def last_words(self, session: str) -> LastWords:
+        """Reads a log, so do not call it on the UI thread."""
+        return last_words(named_log(self._dsh, session))
 
     def open_as_text(self, path: Path) -> None:
         Job("open", lambda: programs.open_as_text(path))

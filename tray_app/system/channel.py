@@ -49,21 +49,33 @@ class Channel:
         self._buffer = b""
 
     def send(self, message: object) -> None:
-        self._stream.sendall(msgspec.json.encode(message) + b"\n")
+        self.send_bytes(msgspec.json.encode(message) + b"\n")
+
+    def send_bytes(self, data: bytes) -> None:
+        self._stream.sendall(data)
+
+    def _read_more(self) -> None:
+        if len(self._buffer) > MAX_LINE:
+            raise OSError("the answer is too long")
+        piece = self._stream.recv(1 << 16)
+        if not piece:
+            raise ConnectionError("the connection was closed")
+        self._buffer += piece
+
+    def receive_bytes(self, count: int) -> bytes:
+        while len(self._buffer) < count:
+            self._read_more()
+        data, self._buffer = self._buffer[:count], self._buffer[count:]
+        return data
 
     def receive(self, timeout: float | None) -> dict[str, Any]:
         deadline = None if timeout is None else time.monotonic() + timeout
         while b"\n" not in self._buffer:
-            if len(self._buffer) > MAX_LINE:
-                raise OSError("the answer is too long")
             if deadline and time.monotonic() > deadline:
                 raise TimeoutError
             time_left = None if deadline is None else max(0.001, deadline - time.monotonic())
             self._stream.settimeout(time_left)
-            piece = self._stream.recv(1 << 16)
-            if not piece:
-                raise ConnectionError("the connection was closed")
-            self._buffer += piece
+            self._read_more()
         line, self._buffer = self._buffer.split(b"\n", 1)
         try:
             return msgspec.json.decode(line, type=dict[str, Any])

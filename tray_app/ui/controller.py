@@ -11,7 +11,7 @@ from tray_app.model.actions import Action, AnyAction
 from tray_app.model.findings import NextStep
 from tray_app.model.pages import OpenPath, Page, SessionPage
 from tray_app.model.shell import command_line
-from tray_app.model.state import Hold, Notice, State
+from tray_app.model.state import START_KEY, Hold, Notice, State
 from tray_app.model.text import tr
 from tray_app.service import TrayService
 from tray_app.ui import language
@@ -78,7 +78,7 @@ class Controller(QObject):
     def _welcome(self) -> None:
         from tray_app.ui.welcome import Welcome
 
-        self.welcome = Welcome(self)
+        self.welcome = self.welcome or Welcome(self)
         present(self.welcome)
 
     def _make_popup(self) -> Popup:
@@ -176,9 +176,16 @@ class Controller(QObject):
 
         QTimer.singleShot(40, self, report)
 
+    def _is_newcomer(self, state: State) -> bool:
+        """Without DSH there is nothing to show. But without a tray, the popup has the only menu."""
+        return state.has("no-home") and not state.report.count and self.tray.is_available
+
     def show_popup(self) -> None:
         """Opens the popup at once with the last report, then asks for a fresh one."""
-        self._open_popup()
+        if self.state and self._is_newcomer(self.state):
+            self._welcome()
+        else:
+            self._open_popup()
         QTimer.singleShot(50, self.service.refresh)
 
     def _popup_closed(self) -> None:
@@ -198,7 +205,8 @@ class Controller(QObject):
             self._open_popup()
 
     def _show_notice(self, notice: Notice) -> None:
-        if self.state and self.state.settings.notifications:
+        is_own_start = notice.is_about_start and START_KEY in self.performer.under_way
+        if self.state and self.state.settings.notifications and not is_own_start:
             clicked = partial(self.open, SessionPage(session=notice.session)) if notice.session else None
             self.tray.notify(str(notice.title), list(map(str, notice.lines)), clicked)
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from tray_app.model.actions import Action, AnyAction, Tone
+from tray_app.model.actions import Action, AnyAction, Tag, Tone
 from tray_app.model.findings import Finding, NextStep, bulk_actions
 from tray_app.model.findings import Group as FindingGroup
 from tray_app.model.pages import HandoffForm, OpenPath, SessionPage
@@ -15,9 +15,11 @@ from tray_app.ui.kit.buttons import Choice
 from tray_app.ui.kit.row_list import Group
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.text import without_mnemonic
+from tray_app.ui.last_words import LastWordsCache, as_lines
 
 Follow = Callable[[NextStep], object]
 _MAX_MENU_STEPS = 12
+_WORDS_SHOWN = 36  # characters
 
 
 def action_choice(action: AnyAction, perform: Callable[[AnyAction], object], text: str = "") -> Choice:
@@ -43,8 +45,6 @@ def _set_dismissed(thing: TrayRow, context: WindowContext) -> None:
 
 
 def _menu(thing: TrayRow, context: WindowContext, follow: Follow) -> Iterator[Choice]:
-    if not thing.findings:
-        return
     first = thing.findings[0]
     for finding in thing.findings[:_MAX_MENU_STEPS]:
         if finding.next and finding.next != thing.step:
@@ -61,12 +61,14 @@ def _menu(thing: TrayRow, context: WindowContext, follow: Follow) -> Iterator[Ch
         yield step_choice(NextStep(first.next.command), follow)
 
 
-def _line(thing: TrayRow, context: WindowContext, follow: Follow) -> Line:
+def _line(thing: TrayRow, context: WindowContext, follow: Follow, words: LastWordsCache | None) -> Line:
     notes = [str(note) for note in thing.notes]
     if thing.is_seen:
         notes.append(tr("Ignored until it changes"))
     can_be_ignored = thing.is_seen is not None and thing.tone is not Tone.ACTIVE
-    is_unpushed = thing.section is Section.LEFT_OFF and bool(thing.findings)
+    first = thing.findings[0]
+    if thing.section is Section.LEFT_OFF and words and first.owner:
+        notes = as_lines(words.get(first.owner), _WORDS_SHOWN) or notes
     return Line(
         key=thing.key,
         title=str(thing.title),
@@ -76,7 +78,8 @@ def _line(thing: TrayRow, context: WindowContext, follow: Follow) -> Line:
         has_name=thing.has_name,
         button=step_choice(thing.step, follow) if thing.step else None,
         menu=tuple(_menu(thing, context, follow)),
-        has_menu_button=can_be_ignored or is_unpushed,
+        tags=(Tag(msg("interrupted")),) if first.id == "left-off-interrupted" else (),
+        has_menu_button=can_be_ignored or bool(first.more),
     )
 
 
@@ -99,7 +102,11 @@ def _passed_heading(things: list[TrayRow]) -> str:
 
 
 def finding_groups(
-    things: Sequence[TrayRow], context: WindowContext, follow: Follow, dsh_runs: bool = True
+    things: Sequence[TrayRow],
+    context: WindowContext,
+    follow: Follow,
+    dsh_runs: bool = True,
+    words: LastWordsCache | None = None,
 ) -> Iterator[Group]:
     in_order = sorted(things, key=lambda thing: thing.section.value)
     for section, in_section in itertools.groupby(in_order, lambda thing: thing.section):
@@ -108,7 +115,7 @@ def finding_groups(
         yield Group(
             key=section.name,
             heading=_passed_heading(members) if is_passed else str(section.heading(dsh_runs)),
-            lines=[_line(thing, context, follow) for thing in members],
+            lines=[_line(thing, context, follow, words) for thing in members],
             link=_stop_all(members, follow) if section is Section.LEFT else None,
             is_folded=is_passed,
         )

@@ -34,6 +34,7 @@ class OutcomeBar(Tinted):
         self.running: dict[str, Progress] = {}
         self._notices: list[_Notice] = []
         self._step = ""
+        self._is_muted = False
         self._undo: AnyAction | None = None
         self.text = Label()
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -47,6 +48,16 @@ class OutcomeBar(Tinted):
     @property
     def lines(self) -> list[str]:
         return [notice.text for notice in self._notices]
+
+    @property
+    def has_failure(self) -> bool:
+        return any(notice.tone is Tone.DANGER for notice in self._notices)
+
+    def set_muted(self, is_muted: bool) -> None:
+        """Hides the bar while its window shows the progress in another way."""
+        if is_muted != self._is_muted:
+            self._is_muted = is_muted
+            self._draw()
 
     def _choice(self) -> Choice | None:
         if self.running:
@@ -66,7 +77,7 @@ class OutcomeBar(Tinted):
         self.text.setToolTip(as_tooltip("\n".join(self.lines)) if len(gravest_first) > _MAX_LINES else "")
         self.button.offer(self._choice())
         self._close.setVisible(not self.running)
-        self.setVisible(bool(lines))
+        self.setVisible(bool(lines) and not self._is_muted)
         self.resized.emit()
 
     def clear(self) -> None:

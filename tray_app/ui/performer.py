@@ -1,7 +1,7 @@
 """The one way in which the tray carries out an action: plan, confirm, run, and show the result."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
@@ -22,6 +22,14 @@ _SUCCESS_KEPT_MS = 5000
 _MAX_SUCCESSES = 3  # that are listed one by one
 
 
+class Stage(NamedTuple):
+    """The step that an action with numbered steps is at."""
+
+    number: int
+    total: int
+    text: str = ""
+
+
 class Performer(QObject):
     """Carries out actions for all windows, and keeps the same action from running twice at once."""
 
@@ -37,6 +45,7 @@ class Performer(QObject):
         # The keys of the actions between their click and their result, except while the user is being asked.
         self.under_way: set[str] = set()
         self.waiting: dict[str, Progress] = {}  # those among them that wait for DSH to become idle
+        self.stages: dict[str, Stage] = {}
         self.results: dict[str, Result] = {}  # the last result of each action, for its row
 
     def new_bar(self) -> OutcomeBar:
@@ -126,7 +135,8 @@ class _Attempt:
         self._then = then
         self._heading = ""
         self._progress = Progress(
-            say=lambda step: on_ui_thread(lambda: bar.say(f"{self._heading}{step}"), bar),
+            say=lambda step: on_ui_thread(lambda: self._say(step), bar),
+            advance=lambda number, total: on_ui_thread(lambda: self._show_stage(Stage(number, total))),
             tell=lambda part: on_ui_thread(lambda: self._show_part(part), bar),
             alert=lambda text: on_ui_thread(lambda: performer.notify([str(text)])),
             set_waiting=lambda waits: on_ui_thread(lambda: performer.set_waiting(action.key, self._progress, waits)),
@@ -150,6 +160,17 @@ class _Attempt:
         self._agreed()
         self._performer.service.begin(self._action, plan, self._progress, finished, is_fresh=is_fresh)
 
+    def _say(self, step: Message) -> None:
+        stage = self._performer.stages.get(self._action.key)
+        if stage:
+            self._show_stage(stage._replace(text=str(step)))
+        else:
+            self._bar.say(f"{self._heading}{step}")
+
+    def _show_stage(self, stage: Stage) -> None:
+        self._performer.stages[self._action.key] = stage
+        self._performer.changed.emit()
+
     def _show_part(self, part: Result) -> None:
         is_cancelled = self._progress.cancel.is_set() and part.outcome is Outcome.REFUSED
         if not is_cancelled:
@@ -163,6 +184,7 @@ class _Attempt:
 
     def _mark_idle(self, undo: AnyAction | None = None) -> None:
         self._performer.under_way = self._performer.under_way - {self._action.key}
+        self._performer.stages.pop(self._action.key, None)
         self._bar.end(self._action.key, undo)
         self._performer.changed.emit()
 
@@ -192,11 +214,14 @@ class _Attempt:
             self.run(agreed_plan, is_fresh=False)
 
     def _on_result(self, result: Result) -> None:
-        if not result.parts:  # Parts have already been shown, one by one.
+        if result.rows is not None:  # The popup shows these.
+            if not self._bar.window().isVisible():
+                self._performer.notify([str(row.text) for row in (result, *result.rows)])
+        elif not result.parts:  # Parts have already been shown, one by one.
             self._performer.outcomes.add(result, self._bar)
         elif self._progress.cancel.is_set() and not result.outcome.succeeded:
             self._performer.outcomes.add(done(msg("Cancelled. The remaining steps did not run.")), self._bar)
-        if len(result.parts) > _MAX_SUCCESSES and result.outcome.succeeded:  # The rows tell the rest.
+        if result.rows is None and len(result.parts) > _MAX_SUCCESSES and result.outcome.succeeded:
             self._bar.drop_plain_successes()
             self._bar.tell(tr("All {count} steps are done.", count=len(result.parts)))
         if result.to_paste:
@@ -206,7 +231,8 @@ class _Attempt:
         if not undo and len(result.parts) == 1:
             undo = result.parts[0].undo
         if not undo:  # After an undo, the row's button must work again at once.
-            self._performer.keep_result(self._action.key, result.parts[0] if len(result.parts) == 1 else result)
+            has_one_part = len(result.parts) == 1 and result.rows is None
+            self._performer.keep_result(self._action.key, result.parts[0] if has_one_part else result)
         self._mark_idle(undo)
         if not self._performer.under_way:
             self._performer.outcomes.all_done()

@@ -16,7 +16,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMenu, QPushButton, QSizePolicy
 
 from tray_app.model import rendering
-from tray_app.model.actions import Action, AnyAction, Tone
+from tray_app.model.actions import Action, AnyAction, Result, Tone
 from tray_app.model.findings import NextStep
 from tray_app.model.pages import StartupPage
 from tray_app.model.state import END_DAY_KEY, START_KEY, State
@@ -24,13 +24,15 @@ from tray_app.model.text import tr
 from tray_app.model.things import Section
 from tray_app.ui.cause_card import CauseCard, start_blockers
 from tray_app.ui.context import WindowContext
+from tray_app.ui.day_view import StageBar, result_groups, stage_text
 from tray_app.ui.finding_rows import finding_groups, step_choice
 from tray_app.ui.kit import theme
 from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton, show_menu
-from tray_app.ui.kit.cards import Banner, StatusHeader
+from tray_app.ui.kit.cards import StatusHeader
 from tray_app.ui.kit.row_list import RowList
 from tray_app.ui.kit.text import note_label
 from tray_app.ui.kit.windows import MARGIN, Window, column, present, row
+from tray_app.ui.last_words import LastWordsCache
 
 _GAP = 8  # between the popup and the edge of the screen
 
@@ -52,7 +54,9 @@ class Popup(Window):
         self.header.display(Tone.NEUTRAL, tr("Checking…"))
         self._close = Button("×", self.close, Look.LINK)
         self._close.setAccessibleName(tr("Close"))
-        self.banner = Banner()
+        self._question = ("", "")  # its title and text, while a quit waits
+        self._stage = StageBar()
+        self._last_words = LastWordsCache(context.service, self._redisplay)
         self.cause = CauseCard(max_details=2)
         self.findings = RowList(context.performer, self.cause)
         # `_fit` sets the list's height.
@@ -76,11 +80,12 @@ class Popup(Window):
         # The scroll range changes when the outcome bar appears, for example.
         self.findings.verticalScrollBar().rangeChanged.connect(lambda: self._fitting.start(0))
         self.bar.resized.connect(lambda: self._fitting.start(0))
+        self.bar.resized.connect(self._show_header)
         context.performer.changed.connect(self._redisplay)
 
     def _lay_out(self) -> None:
         self.column.addLayout(row(self.header, column(self._close, None), stretch=self.header))
-        for widget in (self.banner, self.findings, self._no_tray, self.bar):
+        for widget in (self._stage, self.findings, self._no_tray, self.bar):
             self.column.addWidget(widget, stretch=int(widget is self.findings))
         quit_buttons = row(self.quit, self.ways, spacing=0)
         self.column.addLayout(
@@ -92,11 +97,12 @@ class Popup(Window):
 
     def ask(self, title: str, text: str = "", can_answer: bool = True) -> None:
         """Says that a quit is waiting. An empty title ends that."""
-        self.banner.display(Tone.WARNING, title, text)
         was_asked = self._is_asked
+        self._question = (title, text)
         self._is_asked = bool(title) and can_answer
         if was_asked != self._is_asked:
             self._redisplay()
+        self._show_header()
 
     def _follow(self, step: NextStep) -> None:
         self._context.follow(step, self.bar)
@@ -105,15 +111,68 @@ class Popup(Window):
         if self.state and self.isVisible():
             self.display(self.state)
 
+    @property
+    def _day_result(self) -> Result | None:
+        result = self._context.performer.results.get(END_DAY_KEY)
+        return result if result and result.rows is not None and not self._is_asked else None
+
+    def _heading(self, state: State) -> tuple[Tone, object, object]:
+        performer = self._context.performer
+        summary = " · ".join(map(str, state.summary))
+        result = self._day_result
+        if self._question[0]:
+            return (Tone.DANGER if state.tone is Tone.DANGER else Tone.WARNING, *self._question)
+        if END_DAY_KEY in performer.stages:
+            return Tone.ACTIVE, tr("Ending the day"), stage_text(performer.stages[END_DAY_KEY])
+        if result:
+            tone = Tone.GOOD if result.outcome.succeeded else Tone.WARNING
+            return tone, result.detail, " ".join(map(str, result.lines))
+        if performer.waiting:
+            return Tone.ACTIVE, tr("Waiting for DSH"), summary
+        if self.bar.has_failure and state.tone is not Tone.DANGER:
+            return Tone.WARNING, tr("A step has failed"), summary
+        return state.tone, state.headline, summary
+
+    def _show_header(self) -> None:
+        if self.state:
+            self.header.display(*self._heading(self.state))
+
     def display(self, state: State) -> None:
         self.state = state
-        dsh_runs = bool(state.hosts) or self._is_asked
-        self.header.display(state.tone, state.headline, " · ".join(map(str, state.summary)))
+        stage = self._context.performer.stages.get(END_DAY_KEY)
+        result = self._day_result
+        self._stage.display(stage)
+        self.bar.set_muted(stage is not None)
+        self._show_header()
         self._show_cause(state)
         has_cause = not self.cause.isHidden()
-        things = [thing for thing in state.things if not (has_cause and thing.key == "startup")]
-        self.findings.display(list(finding_groups(things, self._context, self._follow, not state.is_off)))
-        self._show_buttons(state, dsh_runs, has_cause)
+        if stage or result:
+            self.findings.display(result_groups(result) if result else [])
+        else:
+            things = [thing for thing in state.things if not (has_cause and thing.key == "startup")]
+            groups = finding_groups(things, self._context, self._follow, not state.is_off, self._last_words)
+            self.findings.display(list(groups))
+        self._show_buttons(state, bool(state.hosts) or self._is_asked, has_cause)
+        if stage:
+            self.not_now.offer(Choice(tr("Cancel"), self.bar.cancel_all))
+        elif result and result.retry:
+            self._offer_after_failure(result.retry)
+
+    def _offer_after_failure(self, retry: AnyAction) -> None:
+        self.not_now.offer(Choice(tr("&Details"), self._leave_result))
+        self.end_day.offer(Choice(tr("&Try again…"), partial(self.request_chosen.emit, lambda: retry)))
+        self.start.offer(None)
+        self.ways.hide()
+        if not self.quit.isHidden():
+            self.quit.offer(Choice(tr("&Quit DSH anyway"), self._quit_anyway))
+
+    def _leave_result(self) -> None:
+        self._context.performer.forget_results()
+        self._redisplay()
+
+    def _quit_anyway(self) -> None:
+        self._leave_result()
+        self.quit_chosen.emit()
 
     def _requester(self, make: Callable[[], AnyAction]) -> Callable[[], None]:
         return partial(self._context.performer.request, make, self.bar)
@@ -131,6 +190,8 @@ class Popup(Window):
 
     def _start_choice(self, state: State) -> Choice:
         text = tr("&Start DSH and continue") if state.to_continue else tr("&Start DSH")
+        if state.hosts:
+            text = tr("&Continue all")
         return Choice(text, self._requester(partial(self._context.service.start_and_resume, state.to_continue)))
 
     def _show_buttons(self, state: State, dsh_runs: bool, has_cause: bool) -> None:
@@ -138,7 +199,8 @@ class Popup(Window):
         is_free = not performer.waiting and not performer.under_way & {START_KEY, END_DAY_KEY}
         can_quit = self._is_asked or (dsh_runs and is_free)
         has_loose_ends = any(thing.section in (Section.LEFT, Section.UNSAVED) for thing in state.things)
-        can_start = state.can_start and is_free and not dsh_runs
+        can_continue = bool(state.hosts and state.to_continue) and not self._is_asked
+        can_start = is_free and (can_continue or (state.can_start and not dsh_runs))
         end_day = Choice(tr("&End the day…"), partial(self.request_chosen.emit, self._context.service.end_day_in_tray))
         self.not_now.offer(Choice(tr("&Not now"), self.not_now_chosen.emit) if self._is_asked else None)
         self.quit.offer(Choice(tr("&Quit DSH"), self.quit_chosen.emit) if can_quit else None)
@@ -226,7 +288,8 @@ class Popup(Window):
     @property
     def is_only_a_glance(self) -> bool:
         """Whether it may close by itself when the user turns to another program."""
-        is_in_use = not (self.banner.isHidden() and self.bar.isHidden()) or self._context.performer.dialogs
+        has_news = self._question[0] or self._day_result or self.bar.running or not self.bar.isHidden()
+        is_in_use = has_news or self._context.performer.dialogs
         return not (self._has_frame or is_in_use)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -236,5 +299,6 @@ class Popup(Window):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.bar.clear()
+        self._last_words.clear()
         self.dismissed.emit()
         super().closeEvent(event)

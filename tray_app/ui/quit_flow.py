@@ -102,9 +102,9 @@ class QuitFlow(QObject):
             self._end_holding()
             self._popup().close()
             return
-        self._popup().ask(*self._banner_texts())
+        self._popup().ask(*self._question())
 
-    def _banner_texts(self) -> tuple[str, str]:
+    def _question(self) -> tuple[str, str]:
         deadline = min(hold.deadline for hold in self._holds)
         seconds = max(0, math.ceil(deadline - time.monotonic()))
         if any(isinstance(hold, _Logout) for hold in self._holds):
@@ -113,7 +113,9 @@ class QuitFlow(QObject):
         text = tr("It quits in {seconds} s, unless you choose Not now or start a step here.", seconds=seconds)
         if all(hold.is_attended for hold in self._holds):
             text = tr("The countdown has stopped. Take as long as you need.")
-        return tr("DSH is waiting to quit."), text
+        state = self._popup().state
+        reason = state.report.activity[0] if state and state.report.activity and not state.report.count else None
+        return tr("Quit DSH? {reason}", reason=reason or (state.headline if state else "")), text
 
     def _end_holding(self) -> list[Hold]:
         """Stops the countdown, and returns the holds that still need an answer."""

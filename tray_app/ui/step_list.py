@@ -8,14 +8,15 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from tray_app.model.actions import Plan, Touches
-from tray_app.model.text import Message, tr, verbatim
+from tray_app.model.text import Message, shortened, tr, verbatim
 from tray_app.ui.kit.buttons import Button, Look, TickBox
 from tray_app.ui.kit.cards import Card, marks
 from tray_app.ui.kit.rows import TickRow
-from tray_app.ui.kit.text import heading_label, note_label, without_quotes
-from tray_app.ui.kit.windows import column
+from tray_app.ui.kit.text import Label, heading_label, note_label, without_quotes
+from tray_app.ui.kit.windows import column, row
 
 _INDENT = 28
+_IN_SIGHT = 3  # steps under one heading
 _PAGE = 30  # rows that are made at once, so that the window does not stall
 
 
@@ -46,7 +47,30 @@ class StepList(QWidget):
             card = Card()
             layout.addWidget(card)
             layout.addSpacing(5)
-            self._add_steps(list(steps), card.rows, depth=0)
+            members = list(steps)
+            if heading and len(members) > _IN_SIGHT:
+                self._add_summary(members, card.rows)
+            else:
+                self._add_steps(members, card.rows, depth=0)
+
+    def _add_summary(self, steps: Sequence[Plan], layout: QVBoxLayout) -> None:
+        """One row stands for many steps until it is opened, so that the plan fits on the screen."""
+
+        def show_all() -> None:
+            summary.hide()
+            self._add_steps(steps, layout, depth=0)
+            self.grown.emit()
+
+        names = tuple(shortened(step.appearance.title or step.title, 40) for step in steps[:2])
+        title = Label(tr("{names} and {count} more", names=names, count=len(steps) - len(names)))
+        note = tr("{count} of {total} are ticked", count=sum(step.selected for step in steps), total=len(steps))
+        opener = Button("›", show_all, Look.LINK)
+        opener.setAccessibleName(tr("Show or hide the details of {name}", name=steps[0].appearance.heading))
+        texts = column(title, note_label(note), spacing=0)
+        summary = QWidget()
+        summary.setLayout(row(texts, opener, stretch=texts))
+        summary.setContentsMargins(12, 8, 12, 8)
+        layout.addWidget(summary)
 
     def _row(self, step: Plan, inner: Plan | None, opener: Button) -> QWidget:
         look = step.appearance

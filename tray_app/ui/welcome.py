@@ -6,13 +6,14 @@ from msgspec.structs import replace
 from PySide6.QtCore import Qt, QTimer
 
 from tray_app.model.actions import Tag, Tone
+from tray_app.model.pages import NAMED
 from tray_app.model.text import msg, tr
 from tray_app.model.views import Part, Setup
 from tray_app.ui.context import WindowContext
 from tray_app.ui.kit.buttons import Button, Choice, Look
 from tray_app.ui.kit.cards import Card, StatusHeader
 from tray_app.ui.kit.rows import Line, Row
-from tray_app.ui.kit.text import Label, note_label
+from tray_app.ui.kit.text import Label
 from tray_app.ui.kit.windows import Window, row
 from tray_app.ui.threads import in_background
 
@@ -51,8 +52,8 @@ class Welcome(Window):
         for widget in (self.header, Label(about), card, self.bar):
             self.column.addWidget(widget)
         self.column.addStretch()
-        hint = note_label(tr("You can change both in Settings."))
-        self.column.addLayout(row(hint, self.done, stretch=hint))
+        settings = Button(tr("&Settings"), partial(context.open, NAMED["settings"]), Look.LINK)
+        self.column.addLayout(row(settings, None, self.done))
         self.bar.finished.connect(self.refresh)
         self.bar.resized.connect(lambda: QTimer.singleShot(0, self, self._fit))
         self.refresh()

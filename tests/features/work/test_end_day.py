@@ -1,15 +1,14 @@
 """What the popup may claim after End the day, and what its saves and pushes may do."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import places, repos
 from tests.support.logs import Log
 from tests.support.repos import everything_in, git, remote_of
 from tray_app.dsh.facts import DshFacts
-from tray_app.features.quit.left_off import left_off
 from tray_app.features.quit.report import check_app
 from tray_app.features.saving import PushPlan, computer_name, contents
 from tray_app.features.store import Store
@@ -21,9 +20,7 @@ from tray_app.system import folders
 
 
 def headline():
-    dsh = DshFacts()
-    ended = replace(left_off(dsh), quit_at=time.time() * 1000)
-    return str(State(check_app(dsh), has_read_unsaved=True, left_off=ended).headline)
+    return str(State(check_app(DshFacts()), has_read_unsaved=True, ended_day_at=1).headline)
 
 
 def in_newest_save(folder):
@@ -147,7 +144,7 @@ def test_a_turn_that_begins_during_the_saves_is_not_interrupted(written, home, h
     time.sleep(1.1)  # A host's start is only known to the second.
     service = Service()
     action = service.end_day(SaveChoices(pushes=False), when_idle=False)
-    result = service.run(action, action.plan(), Progress(tell=lambda _: Log(home).calls(1)))
+    result = service.run(action, action.plan(), Progress(advance=lambda *_: Log(home).calls(1)))
     assert "has begun a new turn" in str(result.parts[-1].text)
     assert running.poll() is None
 
@@ -160,3 +157,17 @@ def test_what_is_written_after_the_plan_is_saved_and_not_pushed(written, home, w
     assert Service().run(action, plan, Progress()).outcome.succeeded
     assert (in_newest_save(workspace), in_newest_save(other)) == ({"new.txt", "later.txt"}, {"b.txt"})
     assert everything_in(remote_of(workspace))[0] == {"main.py", "new.txt"}
+
+
+def test_a_branch_is_kept_if_its_other_copy_expires_in_the_same_run(written, workspace, closeout, monkeypatch):
+    written.write(workspace / "draft.txt", "only copy")
+    closeout("end-day", "--push", "--yes")
+    (workspace / "draft.txt").unlink()
+    closeout("end-day", "--push", "--yes")
+    repos.commit(workspace, "new.txt", "x")
+    git(workspace, "push")
+    later = time.time() + 31 * 86_400
+    monkeypatch.setattr("tray_app.features.saved.clean_up.time", SimpleNamespace(time=lambda: later))
+    closeout("end-day", "--push", "--yes")
+    assert b"only copy" not in everything_in(Store.of(workspace).path)[1]
+    assert git(remote_of(workspace), "branch", "--list", "closeout/*") != b""

@@ -201,3 +201,46 @@ def test_its_own_work_stays_ticked_when_a_later_call_commits_or_renames_it(comma
         for words in command.split("; "):
             git(workspace, *words.split())
     assert (save("--push").code, verdict()) == (0, "safe")
+
+
+def test_a_file_that_the_session_only_unignored_is_not_ticked(agent, workspace, push):
+    repos.commit(workspace, ".gitignore", "diary.txt")
+    git(workspace, "push")
+    (workspace / "diary.txt").write_text("private")
+    time.sleep(0.1)
+    with agent.call():
+        (workspace / ".gitignore").write_text("dist")
+    assert push() == [".gitignore"]
+
+
+def test_its_own_file_that_was_ignored_at_first_is_still_its_own(agent, workspace, push, verdict):
+    repos.commit(workspace, ".gitignore", "core.py")
+    git(workspace, "push")
+    for name in ("core.py", ".gitignore"):
+        with agent.call("write", file_path=name):
+            (workspace / name).write_text("dist")
+    assert (verdict(), push(), verdict()) == ("no-delete", [".gitignore", "core.py"], "safe")
+
+
+@pytest.mark.parametrize("flag", ["--keep-local", "--exclude"])
+def test_a_file_that_was_left_out_stays_out_of_every_later_push(flag, agent, new_agent, workspace, push, closeout):
+    for who, words in ((agent, ["--include"]), (agent, [flag]), (new_agent(), [])):
+        with who.call():
+            (workspace / "a.txt").write_text(f"version {words}")
+        if words:
+            push(*words, "a.txt")
+    closeout("end-day", "--push", "--with-doubt", "--yes")
+    assert everything_in(remote_of(workspace))[1].count(b"version [") == 1
+
+
+def test_a_renamed_file_that_the_remote_has_is_ticked(agent, workspace, push):
+    with agent.call(command="git mv main.py app.py", description=""):
+        git(workspace, "mv", "main.py", "app.py")
+    assert push() == ["app.py", "main.py"]
+
+
+def test_a_virtual_environment_in_a_source_folder_does_not_hide_the_source(agent, workspace, push):
+    with agent.call():
+        for name in ("api/new.py", "api/lib/python3/site-packages/a.py", "api/pyvenv.cfg"):
+            profile_states.write(workspace / name, name)
+    assert push() == ["api/new.py", "api/pyvenv.cfg"]

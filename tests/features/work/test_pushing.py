@@ -286,3 +286,15 @@ def test_only_a_repository_that_is_named_is_pushed(agent, workspace, tmp_path, s
     agent.log.write(other / "b.txt").write(workspace / "a.txt")
     assert [row["files"] for row in save("--push", "--repo", other)["saved"]] == [["b.txt"]]
     assert everything_in(remote_of(workspace))[0] == {"main.py"}
+
+
+@pytest.mark.parametrize("by", ["hand", "agent"])
+def test_an_edit_after_the_plan_is_only_sent_if_an_agent_made_it(by, agent, workspace):
+    with agent.call():
+        (workspace / "a.txt").write_text("planned")
+    action = Service().save_work(SessionOptions(workspace, agent.log.id), SaveChoices(pushes=True))
+    plan = action.plan()
+    with agent.call() if by == "agent" else contextlib.nullcontext():
+        (workspace / "a.txt").write_text("later")
+    action.run(plan, Progress())
+    assert (b"later" in everything_in(remote_of(workspace))[1]) == (by == "agent")

@@ -231,3 +231,59 @@ def test_a_damaged_save_is_named_and_the_others_are_listed(agent, workspace, sav
     (Store.of(workspace).path / "refs" / "heads" / "2020-1").write_text("0" * 40)
     answer = closeout("saved")
     assert ([row["id"] for row in answer["saved"]], "is damaged" in str(answer["skipped"])) == ([saved["id"]], True)
+
+
+def test_an_undo_keeps_what_an_earlier_bring_back_replaced(agent, workspace, save, closeout):
+    agent.log.write(workspace / "a.txt", "saved").write(workspace / "b.txt", "saved")
+    [saved] = save()["saved"]
+    for name in ("a.txt", "b.txt"):
+        (workspace / name).write_text(f"only copy of {name}")
+        closeout("saved", "bring-back", saved["id"], name, "--yes")
+    for name in ("b.txt", "a.txt"):
+        assert closeout("saved", "undo", saved["id"]).code == 0
+        assert (workspace / name).read_text() == f"only copy of {name}"
+
+
+def test_a_committed_change_that_was_checked_out_away_comes_back(agent, workspace, save, closeout):
+    with agent.call():
+        repos.commit(workspace, "main.py", "new")
+    [saved] = save()["saved"]
+    git(workspace, "checkout", "origin/main", "--", "main.py")
+    closeout("saved", "bring-back", saved["id"], "--yes")
+    assert (workspace / "main.py").read_text() == "new"
+
+
+@places.posix_only
+def test_a_private_file_comes_back_private(agent, workspace, save, closeout):
+    agent.log.write(workspace / ".env", "KEY=1")
+    (workspace / ".env").chmod(0o600)
+    [saved] = save()["saved"]
+    (workspace / ".env").unlink()
+    closeout("saved", "bring-back", saved["id"], "--yes")
+    assert (workspace / ".env").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("damaged", ["file", "tree"])
+def test_damage_to_the_store_is_never_passed_on(damaged, agent, workspace, save, closeout):
+    agent.log.write(workspace / "a.txt", os.urandom(5000).hex())
+    [saved] = save()["saved"]
+    store = Store.of(workspace)
+    object_id = store.files(store.newest())["a.txt"].id if damaged == "file" else store.newest().tree
+    loose = store.path / "objects" / object_id[:2] / object_id[2:]
+    loose.chmod(0o644)
+    loose.write_bytes(loose.read_bytes()[:30])
+    (workspace / "a.txt").unlink()
+    answer = closeout("saved", "bring-back", saved["id"], "--yes")
+    assert ("is damaged" in answer["results"][0]["text"], (workspace / "a.txt").exists()) == (True, False)
+    agent.log.write(workspace / "b.txt")
+    assert (save().code, closeout("saved", "drop", saved["id"], "--yes", "--force").code) == (0, 0)
+
+
+def test_a_save_is_not_called_merged_while_it_has_files_that_were_never_pushed(agent, workspace, save, closeout):
+    agent.log.write(workspace / "a.txt")
+    (workspace / "notes.txt").write_text("the user's")
+    save("--push")
+    repos.commit(workspace, "a.txt", "x")
+    git(workspace, "push")
+    [row] = closeout("saved")["saved"]
+    assert (row["merged"], row["leftOutFiles"]) == (False, ["notes.txt"])

@@ -236,7 +236,8 @@ def test_a_kill_at_any_write_loses_nothing(plain, workspace, tmp_path, closeout)
     for _ in killed_at_each_write("saved", "bring-back", newest, ".", "--cwd", str(workspace)):
         assert all(working_files(workspace)[name] in (second[name], third[name]) for name in second)
     assert working_files(workspace) == second
-    assert closeout("saved", "undo", newest).code == 0
+    while closeout("saved", "undo", newest).code == 0:  # Each run that replaced a file has an undo of its own.
+        pass
     assert working_files(workspace) == third
 
 

@@ -41,12 +41,16 @@ class Attribution(Struct):
             yield msg("{what}: {cause}", what=folder, cause=cause)
 
 
+def _made_at(version: Version) -> float:
+    return version.commit.made_at if version.commit else version.changed_at
+
+
 def _is_kept(version: Version, work: SessionWork, decisions: Decisions) -> bool:
     places = (work.place(version.path), work.place(""))
     commit = version.commit
     if commit and any(f"{place} in {commit.id}" in decisions.kept for place in places):
         return True  # That is how earlier releases kept the copy in a save branch.
-    return decisions.kept_until(*places) >= (commit.made_at if commit else version.changed_at)
+    return decisions.kept_until(*places) >= _made_at(version)
 
 
 def _set_apart(work: SessionWork, ledger: str | None, decisions: Decisions) -> None:
@@ -55,9 +59,7 @@ def _set_apart(work: SessionWork, ledger: str | None, decisions: Decisions) -> N
         place = work.place(version.path)
         if version.commit is None and os.path.dirname(place) == ledger and place.lower().endswith(".md"):
             work.handoffs.add(version.path)
-        elif version in work.doubted and decisions.disowned_until(place) >= version.changed_at - 1000 * bool(
-            version.commit
-        ):
+        elif version in work.doubted and decisions.disowned_until(place) >= _made_at(version):
             pass
         elif decisions.kept and _is_kept(version, work, decisions):
             work.kept.add(version)

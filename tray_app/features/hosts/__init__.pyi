@@ -1,8 +1,8 @@
 from .ending import QuitHost
-from .idle import WaitUntilIdle, sessions_with_long_commands
+from .idle import WaitUntilIdle
 from .jobs import job_details, stop_jobs
 from .launching import port_of
-from .memory_rules import MEMORY_CHECK, OUTDATED
+from .memory_rules import MEMORY_CHECK
 from .opening import OpenDsh
 from .pending_restart import PENDING_RESTART_CHECK, pending_restart_marker
 from .restarting import Restart
@@ -11,7 +11,6 @@ from .starting import StartDsh, StartInSafeMode
 
 __all__ = [
     "MEMORY_CHECK",
-    "OUTDATED",
     "PENDING_RESTART_CHECK",
     "OpenDsh",
     "QuitHost",
@@ -24,6 +23,5 @@ __all__ = [
     "job_details",
     "pending_restart_marker",
     "port_of",
-    "sessions_with_long_commands",
     "stop_jobs",
 ]

@@ -7,7 +7,6 @@ from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.sessions import Session
-from tray_app.engine.jobs import attempt
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, done
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
@@ -36,14 +35,9 @@ def _read_activity(dsh: DshFacts) -> _Activity:
             needs_logs = True
     if needs_logs:
         _add_activity_from_logs(activity, dsh)
+    activity.busy |= {session.id for session in dsh.sessions.sessions if dsh.runs_external_subagent(session)}
     activity.busy |= activity.asking
     return activity
-
-
-def sessions_with_long_commands(dsh: DshFacts) -> set[str | None]:
-    """The sessions that will go on working once a command has finished, which DSH made a job because it ran long."""
-    memories = [memory for memory in attempt(lambda: dsh.host_memory, {}).values() if isinstance(memory, HostMemory)]
-    return {job.session for memory in memories for job in memory.jobs or () if job.is_long_command}
 
 
 def _runs_a_long_command(session: Session, dsh: DshFacts) -> bool:

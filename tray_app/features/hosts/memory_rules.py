@@ -172,8 +172,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         else:
             yield from _check_host(dsh, host, memory)
             if not _has_current_companion(dsh).get(host.home, True):
-                note = msg("Update it and restart DSH. Until then, a quit of the desktop app is not caught.")
-                yield OUTDATED.found(host.pid, _install_companion(host), details=[note] if host.window else [])
+                yield OUTDATED.found(host.pid, _install_companion(host))
             elif memory.revision < companion.REVISION:
                 yield OUTDATED.found(host.pid, text=msg("The updated companion takes over when DSH is next started"))
 

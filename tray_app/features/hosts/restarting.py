@@ -18,28 +18,10 @@ from tray_app.features.hosts.launching import port_of
 from tray_app.features.hosts.relaunch import Relaunch, next_start
 from tray_app.features.hosts.resuming import ResumeInterruptedTurns, interrupted_sessions
 from tray_app.features.hosts.starting import StartDsh
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.actions import Plan
 from tray_app.model.problems import Refused
 from tray_app.model.state import START_KEY
 from tray_app.model.text import Message, msg
-
-
-class RequireStartable(Action[Plan], frozen=True):
-    """Rehearses a start, and fails if DSH would not come up."""
-
-    start: faults.StartTarget
-
-    def plan(self) -> Plan:
-        return Plan(
-            title=msg("Run a test start"),
-            lines=(msg("This runs your plugins. If the test start fails, DSH is not restarted."),),
-            touches=Touches(programs=(self.start.dsh[-1],)),
-            consent=Consent.NONE,
-        )
-
-    def run(self, plan: Plan, progress: Progress) -> Result:
-        startup.require_startable(self.start, progress)
-        return done(msg("The test start passed."))
 
 
 def _running_turns(dsh: DshFacts, host: Host) -> list[Session]:
@@ -83,7 +65,7 @@ class Restart(Composite[Plan], frozen=True):
         if self.when_idle:
             yield preparation(WaitUntilIdle(self.dsh))
         if not self.force:
-            yield preparation(RequireStartable(start))
+            yield preparation(startup.RequireStartable(start))
             if self.when_idle:
                 yield preparation(WaitUntilIdle(self.dsh, is_second_wait=True))
 
@@ -117,7 +99,7 @@ class Restart(Composite[Plan], frozen=True):
 
     def _plan_for_app_without_host(self, dsh: DshFacts) -> Plan:
         [target] = startup.targets(dsh.fresh(launches.DESKTOP_PROFILE))
-        steps = [] if self.force else [preparation(RequireStartable(target))]
+        steps = [] if self.force else [preparation(startup.RequireStartable(target))]
         steps.append(step(StartDsh(self.dsh, launches.DESKTOP_PROFILE), is_required=True))
         if self.resumes:
             steps.append(step(ResumeInterruptedTurns(self.dsh, tuple(interrupted_sessions(dsh)))))

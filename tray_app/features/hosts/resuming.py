@@ -29,10 +29,12 @@ _LOGGED_WITHIN = 15.0  # seconds for the new turn to appear in the log
 
 
 def interrupted_sessions(dsh: DshFacts) -> list[Session]:
+    """Returns those of the last 30 days, however many sessions there are."""
     archived = attempt(lambda: dsh.archived, set())
+    since = (time.time() - 30 * 86_400) * 1000
     return [
         session
-        for session in dsh.sessions.sessions
+        for session in dsh.readers.store.read([log for log in dsh.listing.logs if log.written_at >= since]).sessions
         if not session.header.is_child and session.id not in archived and dsh.is_interrupted(session)
     ]
 
@@ -45,6 +47,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
     """Asks one session to continue its interrupted turn. It starts DSH first, if that is needed."""
 
     follows_a_start: bool = False  # An earlier step of the same plan starts DSH.
+    stopped_ports: tuple[int, ...] = ()  # With these, the agent is asked to start its servers again.
 
     @property
     def label(self) -> Message:
@@ -57,7 +60,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
     def _require_interrupted(self) -> tuple[Session, DshFacts]:
         """Reads the session afresh, and refuses unless it is a main session with an interrupted turn."""
         session, dsh = self._read()
-        if session.header.is_child or not dsh.is_interrupted(session):
+        if session.header.is_child or not (dsh.is_interrupted(session) or self.stopped_ports):
             raise Refused(msg("it has no interrupted turn"))
         return session, dsh
 
@@ -73,14 +76,29 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
                 needs_app = command != next_command(dsh)  # The DSH that ran last is too old for this session.
                 starting = StartDsh(self.dsh, DESKTOP_PROFILE if needs_app else "")
                 steps.append(step(starting, starting.plan(), is_required=True))
+        about_servers = msg("The agent is asked to start its server on port {ports} again.", ports=self.stopped_ports)
         return ContinuePlan(
             title=msg("Continue {session}", session=session.name),
-            lines=(msg("This uses one model turn."),),
+            lines=(*([about_servers] if self.stopped_ports else ()), msg("This uses one model turn.")),
             touches=Touches(resources=(self.key,)),
             verb=msg("&Continue"),
             steps=tuple(steps),
             commands=commands,
         )
+
+    def _prompt(self, plan: ContinuePlan, is_interrupted: bool) -> str:
+        sentences = []
+        if is_interrupted:
+            text = tr(
+                "DSH ended in the middle of your last turn. Check what had taken effect, then continue with the task."
+            )
+            sentences += [text, cut_commands.note_for_agent(plan.commands)]
+        if self.stopped_ports:
+            ports = self.stopped_ports
+            sentences.append(
+                tr("Your server on port {ports} was stopped when the day ended. Start it again.", ports=ports)
+            )
+        return " ".join(filter(None, sentences))
 
     def run(self, plan: ContinuePlan, progress: Progress) -> Result:
         session, dsh = self._require_interrupted()
@@ -94,11 +112,7 @@ class ResumeSession(SessionAction[ContinuePlan], frozen=True):
                 raise Problem(result.detail)
         with locked(folders.data() / "resume.lock", patience=_LOGGED_WITHIN):
             session, dsh = self._require_interrupted()
-            text = tr(
-                "DSH ended in the middle of your last turn. Check what had taken effect, then continue with the task."
-            )
-            note = cut_commands.note_for_agent(plan.commands)
-            companion.prompt(dsh.hosts_for(session.log), f"{text} {note}".strip(), session.id)
+            companion.prompt(dsh.hosts_for(session.log), self._prompt(plan, dsh.is_interrupted(session)), session.id)
             deadline = time.monotonic() + _LOGGED_WITHIN
             while self._read()[0].summary.turns == session.summary.turns:
                 if time.monotonic() > deadline:
@@ -126,10 +140,7 @@ class ResumeInterruptedTurns(Action[ResumePlan], frozen=True):
         )
 
     def run(self, plan: ResumePlan, progress: Progress) -> Result:
-        dsh = self.dsh.fresh()
-        interrupted = [
-            session for session in dsh.sessions.sessions if session.id in plan.sessions and dsh.is_interrupted(session)
-        ]
+        interrupted = [session for session in interrupted_sessions(self.dsh.fresh()) if session.id in plan.sessions]
         batch = Batch(tuple(ResumeSession(self.dsh, session.id) for session in interrupted))
         # The restart's plan did not offer to wait for a command or to stop it. The agent is still told of it.
         prompts_only = batch.plan().with_selection(lambda item: isinstance(item.action, ResumeSession))

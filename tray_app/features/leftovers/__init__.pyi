@@ -1,5 +1,18 @@
-from .finder import Leftover, running_leftovers
+from .finder import Leftover, all_leftovers, running_leftovers
+from .managers import MANAGED, MANAGERS_CHECK, StopManaged
 from .rules import CHECK, details
 from .stop import StopLeftover, mark_meant_to_stay, stop_leftovers
 
-__all__ = ["CHECK", "Leftover", "StopLeftover", "details", "mark_meant_to_stay", "running_leftovers", "stop_leftovers"]
+__all__ = [
+    "CHECK",
+    "MANAGED",
+    "MANAGERS_CHECK",
+    "Leftover",
+    "StopLeftover",
+    "StopManaged",
+    "all_leftovers",
+    "details",
+    "mark_meant_to_stay",
+    "running_leftovers",
+    "stop_leftovers",
+]

@@ -1,9 +1,11 @@
 """Processes that DSH started and that outlive it, known by its markers or by remembered ancestry."""
 
 import contextlib
+import math
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 
 import psutil
@@ -17,12 +19,12 @@ from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.facts import LIVE, fact
 from tray_app.engine.jobs import attempt
 from tray_app.features import agent_windows
-from tray_app.features.leftovers import tmux_panes
+from tray_app.features.leftovers import pm2, tmux_panes
 from tray_app.model.secrets import mask_prose
 from tray_app.model.text import Message, msg, plural, shortened
 from tray_app.system import desktop_programs
 from tray_app.system.files import canonical, fold_case
-from tray_app.system.processes import listening_ports
+from tray_app.system.processes import is_alive, listening_ports
 
 # A process with one of these names may be the user's own. A name alone never makes a process a leftover.
 _EDITORS_AND_BROWSERS = re.compile(
@@ -32,6 +34,7 @@ _EDITORS_AND_BROWSERS = re.compile(
 )
 # A multiplexer's server holds all of the user's terminals, so it is never stopped. What runs in a terminal can be.
 _MULTIPLEXERS = re.compile(r"(tmux|screen|zellij)(\W.*)?", re.IGNORECASE)
+_SHORT_COMMAND_MS = 5000
 
 
 class Leftover(Struct, frozen=True):
@@ -61,7 +64,7 @@ class Leftover(Struct, frozen=True):
         if not self.ports:
             return self.label
         text = plural("{name} · port {ports}", "{name} · ports {ports}", len(self.ports))
-        return text.filled(name=shortened(self.command or self.name, 42), ports=self.ports)
+        return text.filled(name=shortened(self.command or self.name, 28), ports=self.ports)
 
     @property
     def label(self) -> Message:
@@ -111,8 +114,8 @@ def _candidates(
 ) -> dict[int, ProcessInfo]:
     """Returns the processes that may be leftovers, by PID.
 
-    Hosts, Closeout and BrowserSkill's daemon never are, and neither is what launched them. What runs under Closeout or
-    the daemon is left out too, as is what a host will end itself.
+    Hosts, Closeout and the `spared` daemons never are, and neither is what launched them. What runs under Closeout or
+    a daemon is left out too, as is what a host will end itself.
     """
     exempt: set[int] = set()
     tools: set[int] = set()
@@ -130,7 +133,7 @@ def _candidates(
             continue
         if not wanted(origin) or _ends_with_its_host(record, records):
             continue
-        if not any(ancestor.pid in tools for ancestor in ancestors(record, records)):
+        if is_alive(record.process) and not any(ancestor.pid in tools for ancestor in ancestors(record, records)):
             candidates[record.pid] = record
     return candidates
 
@@ -226,8 +229,8 @@ def records(dsh: DshFacts) -> dict[int, ProcessInfo]:
 
 
 @fact(max_age=LIVE)
-def running_leftovers(dsh: DshFacts) -> list[Leftover]:
-    """The leftovers of the chosen DSH home, or of every home if none is chosen."""
+def all_leftovers(dsh: DshFacts) -> list[Leftover]:
+    """The leftovers of the chosen DSH home, or of every home if none is chosen, however young."""
     chosen = chosen_home(dsh.settings)
 
     def wanted(origin: Origin) -> bool:
@@ -238,5 +241,12 @@ def running_leftovers(dsh: DshFacts) -> list[Leftover]:
         return any(log.id == origin.session for log in dsh.listing.logs)
 
     daemon = attempt(lambda: agent_windows.running_daemon(dsh), None)
-    spared = {daemon.pid} if daemon else set()
+    spared = pm2.daemons(dsh) | ({daemon.pid} if daemon else set())
     return [_with_place(leftover, dsh) for leftover in find_leftovers(records(dsh), wanted, spared)]
+
+
+@fact(max_age=LIVE)
+def running_leftovers(dsh: DshFacts) -> list[Leftover]:
+    """A running DSH has short commands of its own, such as git. They belong to no session, and are soon gone."""
+    settled = time.time() * 1000 - _SHORT_COMMAND_MS if dsh.hosts else math.inf
+    return [leftover for leftover in all_leftovers(dsh) if leftover.session or leftover.started_at < settled]

@@ -9,6 +9,7 @@ from tray_app.engine import settings
 from tray_app.engine.killing import KillProcesses
 from tray_app.engine.steps import Batch, NoOp
 from tray_app.features.leftovers.finder import Leftover, records, running_leftovers
+from tray_app.features.leftovers.managers import StopManaged, running_managed
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case
@@ -104,9 +105,10 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batc
 
     running = running_leftovers(dsh)
     bulk = (StopLeftover(dsh, leftover, is_chosen=False) for leftover in running if everything and leftover.is_certain)
+    managed = (StopManaged(dsh, it) for it in (running_managed(dsh) if everything else ()) if not it.doubt)
     kill = msg("A process that has not ended after {seconds} s is only killed if you confirm again, or with --force.")
     lines = (kill.filled(seconds=round(PATIENCE)),) if CAN_ASK_TO_END else ()
-    return Batch((*map(named, pids), *bulk), in_parallel=True, lines=lines)
+    return Batch((*map(named, pids), *bulk, *managed), in_parallel=True, lines=lines)
 
 
 class MarkMeantToStay(Action[Plan], frozen=True):

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.process_table import Origin
-from tray_app.dsh.sessions import Session
 from tray_app.engine.jobs import attempt
+from tray_app.features.leftovers.managed import launches
 
 _SLACK_MS = 1000  # Start times are derived from the boot time, which is only known to the second.
 
@@ -21,14 +21,6 @@ _SLACK_MS = 1000  # Start times are derived from the boot time, which is only kn
 class _Pane(Struct, frozen=True):
     opened_at: float
     pids: set[int]  # all that runs in it
-
-
-class _TmuxCall(Struct, frozen=True):
-    """The period in which a session ran a tmux command that opens a pane."""
-
-    session: Session
-    began: float
-    ended: float
 
 
 def _panes() -> Iterator[_Pane]:
@@ -46,18 +38,13 @@ def guessed_origins(dsh: DshFacts) -> dict[int, Origin]:
 
     A pane counts as a session's if it was opened while that session ran a tmux command that opens one.
     """
-    booted_at = psutil.boot_time() * 1000
-    calls = []
-    for session in attempt(lambda: dsh.sessions.sessions, ()):
-        for began, ended in session.summary.tmux_calls:
-            if ended > booted_at:
-                calls.append(_TmuxCall(session, began - _SLACK_MS, ended + _SLACK_MS))
+    calls = attempt(lambda: launches(dsh, "tmux"), [])
     if not calls:
         return {}
     origins: dict[int, Origin] = {}
     for pane in _panes():
         for call in calls:
-            if call.began <= pane.opened_at <= call.ended:
+            if call.began - _SLACK_MS <= pane.opened_at <= call.ended + _SLACK_MS:
                 home = Path(call.session.log.path).parents[3]
                 origins |= dict.fromkeys(pane.pids, Origin(str(home), call.session.id, is_guess=True))
     return origins

@@ -1,48 +1,69 @@
 """The steps of End the day that deal with work: saving it, pushing it, and removing what is no longer needed."""
 
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt, in_parallel
 from tray_app.engine.steps import step
-from tray_app.features import attribution, saved, saving
+from tray_app.features import attribution, saved, saving, work
+from tray_app.features.quit import left_off
 from tray_app.git.discovery import is_repository
 from tray_app.git.writer import SilentRemotes
 from tray_app.model.actions import Plan
-from tray_app.model.options import SaveChoices
+from tray_app.model.findings import Finding
+from tray_app.model.options import SaveChoices, typed_path
 from tray_app.system import programs
+from tray_app.system.files import canonical, is_within_any
 
 
-def save_steps(workspaces: saving.Workspaces, dsh: DshFacts) -> list[Plan]:
-    """Returns a step for each workspace that has something new, and for each that could not be read."""
-    return [save for save in saving.save_steps(workspaces, dsh) if not isinstance(save, saving.SavePlan) or save.is_new]
-
-
-def _landed_step(
-    workspace: saving.Workspace, pushes: list[Plan], choices: SaveChoices, silent: SilentRemotes, dsh: DshFacts
-) -> Plan | None:
-    unpushed = attribution.disk(dsh).repository(workspace.folder).result().unpushed
-    if not unpushed.saves:
-        return None
-    in_use = frozenset(push.branch for push in pushes if isinstance(push, saving.PushPlan) and push.ticked)
-    action = saved.DeleteLandedBranches(workspace.folder, unpushed, silent, in_use)
-    plan = action.plan()
-    is_pushed = bool(saving.choices_for(workspace.folder).addresses) if choices.pushes is None else choices.pushes
-    return (
-        step(action, plan, selected=plan.selected and (is_pushed or not plan.touches.remotes))
-        if plan.branches
-        else None
+def workspaces(dsh: DshFacts) -> saving.Workspaces:
+    """Returns where sessions have worked lately, without the folders that the user never saves or knows to be gone."""
+    found = saving.find_workspaces(saving.recent_logs(dsh), dsh)
+    never_saved = {canonical(typed_path(folder)) for folder in dsh.settings.unsaved_folders if folder.strip()}
+    known_gone = left_off.recorded(dsh).gone_folders
+    return replace(
+        found,
+        found={place: it for place, it in found.found.items() if not is_within_any(place, never_saved)},
+        gone={folder: session for folder, session in found.gone.items() if str(folder) not in known_gone},
     )
+
+
+def unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:
+    yield from work.unsaved_findings(workspaces(dsh), dsh)
+
+
+def save_steps(workspaces: saving.Workspaces, dsh: DshFacts, run_at_once: bool = False) -> list[Plan]:
+    """Returns a step for each workspace that has something new, and for each that could not be read."""
+    saves = saving.save_steps(workspaces, dsh, run_at_once)
+    return [save for save in saves if not isinstance(save, saving.SavePlan) or save.is_new]
+
+
+def _landed_step(action: saved.DeleteLandedBranches, choices: SaveChoices) -> Plan | None:
+    plan = action.plan()
+    is_pushed = bool(saving.choices_for(action.folder).addresses) if choices.pushes is None else choices.pushes
+    is_selected = plan.selected and (is_pushed or not plan.touches.remotes)
+    return step(action, plan, selected=is_selected) if plan.branches else None
 
 
 def push_steps(workspaces: saving.Workspaces, choices: SaveChoices, dsh: DshFacts) -> tuple[list[Plan], list[Plan]]:
     """Returns the pushes, and the steps that remove old saves and the branches whose work has landed."""
+
+    def landed_in(folder: Path) -> Plan | None:
+        unpushed = attribution.disk(dsh).repository(folder).result().unpushed
+        action = saved.DeleteLandedBranches(folder, unpushed, silent, in_use, old.saves)
+        return _landed_step(action, choices) if unpushed.saves else None
+
     has_git = programs.find("git") is not None or choices.pushes
     trees = [it for it in workspaces.found.values() if has_git and not it.is_partial and is_repository(it.folder)]
     silent = SilentRemotes()
     pushes = list(saving.day_pushes(trees, dsh, choices, silent))
-    jobs = in_parallel("landed", [partial(_landed_step, tree, pushes, choices, silent, dsh) for tree in trees])
-    clean_ups = {plan.id: plan for plan in (attempt(job.result, None) for job in jobs) if plan}
+    in_use = frozenset(push.branch for push in pushes if isinstance(push, saving.PushPlan) and push.ticked)
     removal = saved.RemoveOldSaves(dsh.settings.keep_saves_days)
     old = removal.plan()
+    jobs = in_parallel("landed", [partial(landed_in, tree.folder) for tree in trees])
+    clean_ups = {plan.id: plan for plan in (attempt(job.result, None) for job in jobs) if plan}
     return pushes, [*([step(removal, old)] if old.saves else []), *clean_ups.values()]

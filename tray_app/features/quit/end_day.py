@@ -1,19 +1,22 @@
-"""Ends the day with one plan: wait, ask for handoffs, save, stop what would keep running, and quit."""
+"""Ends the day in phases: wait, look again, act, and look once more after DSH has gone."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import run_all
-from tray_app.engine.steps import NOTHING_TO_DO, Composite, step
-from tray_app.features import handoffs, hosts, saving, sessions, work
-from tray_app.features.quit import day_work
+from tray_app.engine.jobs import Job, attempt
+from tray_app.engine.steps import NOTHING_TO_DO, run_in_order, step
+from tray_app.features import handoffs, hosts, leftovers, saving, sessions, startup, work
+from tray_app.features.quit import day_work, last_look, left_off
+from tray_app.features.quit.day_result import sum_up
 from tray_app.features.quit.quit_for_the_day import QuitForTheDay
 from tray_app.features.quit.report import CHECKS
 from tray_app.features.quit.seen import Seen
-from tray_app.model.actions import Consent, Plan, Progress, Result, done, under
+from tray_app.model.actions import Action, Consent, Plan, Progress, Result, under
 from tray_app.model.findings import Finding, Group, Topic, Weight, bulk_actions
 from tray_app.model.options import DocumentOptions, SaveChoices
 from tray_app.model.state import END_DAY_KEY
@@ -22,14 +25,46 @@ from tray_app.model.text import Message, msg
 _FIRST = msg("First")
 _SAVE = msg("Save on this computer")
 _THEN = msg("Then")
+_FEW = 3  # steps on the last card; the dialog folds a card with more, and the quit must stay in sight
 
 
-class EndDay(Composite[Plan], frozen=True):
+class _Phases:
+    """Runs the steps, counts them for the user, and keeps their results."""
+
+    def __init__(self, progress: Progress, total: int) -> None:
+        self._progress = progress
+        self._total = total
+        self.ran: list[tuple[Plan, Result]] = []
+
+    @property
+    def have_succeeded(self) -> bool:
+        return all(result.outcome.succeeded or result.was_foreseen for _, result in self.ran)
+
+    def run(self, steps: Sequence[Plan]) -> None:
+        quiet = replace(self._progress, tell=lambda _: None)  # The result comes at the end, by workspace.
+        for item in steps:
+            self._progress.advance(min(len(self.ran) + 1, self._total), self._total)
+            self._progress.say(item.appearance.title or item.title)
+            self.ran += [(item, result) for result in run_in_order([item], quiet) if result != NOTHING_TO_DO]
+
+
+def _stopped_ports(ran: Sequence[tuple[Plan, Result]]) -> dict[str | None, tuple[int, ...]]:
+    ports: dict[str | None, tuple[int, ...]] = {}
+    for item, result in ran:
+        action = item.action
+        if isinstance(action, leftovers.StopLeftover | leftovers.StopManaged) and result.outcome.succeeded:
+            stopped = action.leftover if isinstance(action, leftovers.StopLeftover) else action.managed
+            ports[stopped.session] = ports.get(stopped.session, ()) + stopped.ports
+    return ports
+
+
+class EndDay(Action[Plan], frozen=True):
     dsh: DshFacts
     choices: SaveChoices
     waits: bool
     may_kill: bool  # It may stop processes that cannot be asked to end, as on Windows.
     confirmed_quit_pids: set[int] = set()
+    earlier: Plan | None = None  # A second try repeats the ticks of this plan.
     checks_itself = True
 
     @property
@@ -41,7 +76,7 @@ class EndDay(Composite[Plan], frozen=True):
         return END_DAY_KEY
 
     def _handoff_steps(self, dsh: DshFacts) -> Iterator[Plan]:
-        for session in dsh.sessions.sessions:
+        for session in dsh.sessions.sessions if dsh.hosts else ():
             facts = SessionFacts(work.options_for(session, dsh), dsh)
             if dsh.hosts_for(session.log) and any(finding.group is Group.MUST for finding in handoffs.CHECK.run(facts)):
                 by_agent = sessions.view_session(facts, DocumentOptions()).by_agent
@@ -58,61 +93,87 @@ class EndDay(Composite[Plan], frozen=True):
                 is_allowed = stop.consent < Consent.OVERRIDE or self.may_kill
                 yield replace(stop, selected=is_allowed and finding.signature not in ignored)
 
-    def _quit_step(self, findings: tuple[Finding, ...]) -> Plan:
+    def _last_steps(self, findings: tuple[Finding, ...], dsh: DshFacts) -> Iterator[Plan]:
         blockers = tuple(finding for finding in findings if finding.group is Group.MUST)
         turns = tuple(finding for finding in findings if finding.kind.topic is Topic.TURNS)
-        quitting = QuitForTheDay(self.dsh, blockers, turns, self.confirmed_quit_pids, self.waits)
-        return replace(step(quitting, selected=not blockers), needs_all_earlier=True)
+        for target in () if blockers else attempt(lambda: startup.untested_starts(dsh), []):
+            yield step(startup.RequireStartable(target))
+        if dsh.hosts:
+            quitting = QuitForTheDay(self.dsh, blockers, turns, self.confirmed_quit_pids, self.waits)
+            yield step(quitting, selected=not blockers)
 
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
-        findings = run_all(CHECKS, dsh)
-        is_busy = any(finding.weight is Weight.WORK for finding in findings)
-        waits = [step(hosts.WaitUntilIdle(self.dsh), selected=self.waits)] if is_busy else []
-        workspaces = saving.find_workspaces(saving.recent_logs(dsh), dsh)
+        checking = Job("check", lambda: run_all(CHECKS, dsh))
+        workspaces = day_work.workspaces(dsh)
         saves = day_work.save_steps(workspaces, dsh)
         pushes, clean_ups = day_work.push_steps(workspaces, self.choices, dsh)
-        quits = [self._quit_step(findings)] if dsh.hosts else []
+        findings = checking.result()
+        is_busy = any(finding.weight is Weight.WORK for finding in findings)
+        waits = [step(hosts.WaitUntilIdle(self.dsh), selected=self.waits)] if is_busy else []
+        stops = list(self._stop_steps(findings))
+        last_steps = list(self._last_steps(findings, dsh))
+        are_few = len(clean_ups) + len(stops) + len(last_steps) <= _FEW
         steps = [
             *under(_FIRST, [*waits, *self._handoff_steps(dsh)]),
             *under(_SAVE, saves),
             *under(msg("Push"), pushes),
-            *under(_THEN, [*clean_ups, *self._stop_steps(findings), *quits]),
+            *under(_THEN if are_few else msg("Clean up"), [*clean_ups, *stops]),
+            *under(_THEN, last_steps),
         ]
         lines = [msg("Only the ticked steps run. Your folders do not change.") if steps else NOTHING_TO_DO.detail]
         lines += [
             msg("Not checked: {cause}", cause=finding.text) for finding in findings if finding.weight is Weight.FAULT
         ]
-        return Plan(
+        plan = Plan(
             title=msg("End the day"),
             lines=tuple(lines),
             consent=Consent.ASK if steps else Consent.NONE,
             verb=msg("&End the day"),
             steps=tuple(steps),
         )
+        return plan.with_selection_of(self.earlier) if self.earlier else plan
+
+    def _save(self, plan: Plan, phases: _Phases) -> None:
+        """The saves take what is there now, also in a workspace that was not new when the plan was made."""
+        dsh = self.dsh.fresh()
+        skipped = {item.id for item in plan.steps if not item.selected}
+        skipped |= {item.id for item, result in phases.ran if not result.outcome.succeeded}
+        saves = day_work.save_steps(day_work.workspaces(dsh), dsh, run_at_once=True)
+        phases.run([save for save in saves if save.id not in skipped])
+
+    def _quit(self, quitting: Plan, plan: Plan, phases: _Phases, progress: Progress) -> None:
+        assert isinstance(quitting.action, QuitForTheDay)
+        # The quit follows what the user chose for the first wait.
+        waits = next((item.selected for item in plan.steps if isinstance(item.action, hosts.WaitUntilIdle)), self.waits)
+        action = replace(quitting.action, waits=waits, stopped_ports=_stopped_ports(phases.ran))
+        phases.run([replace(quitting, action=action)])
+        if phases.have_succeeded:
+            phases.run(last_look.helper_stops(self.dsh, progress))
+            self._save(plan, phases)
+
+    def _note_the_end(self, phases: _Phases, remaining: list[Finding]) -> None:
+        dsh = self.dsh.fresh()
+        record = left_off.recorded(dsh)
+        if not (dsh.hosts or any(isinstance(item.action, QuitForTheDay) for item, _ in phases.ran)):
+            today = left_off.of_today(dsh, _stopped_ports(phases.ran))
+            record = replace(record, quit_at=time.time() * 1000, sessions=today)
+        gone = [finding.subject for finding in remaining if finding.kind is work.WORKSPACE_GONE]
+        left_off.save(replace(record, gone_folders=(*record.gone_folders, *gone)[-100:]))
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        waits = next((item.selected for item in plan.steps if isinstance(item.action, hosts.WaitUntilIdle)), self.waits)
         saving.remember_ticks(plan)
-        first = super().run(
-            replace(plan, steps=tuple(it for it in plan.steps if it.appearance.heading == _FIRST)), progress
-        )
-        if not first.outcome.succeeded:
-            return first
-        # The saves take what is there now, also in a workspace that was not new when the plan was made.
+        steps = plan.selected_steps
+        quitting = next((item for item in steps if isinstance(item.action, QuitForTheDay)), None)
+        phases = _Phases(progress, len(steps))
+        phases.run([item for item in steps if item.appearance.heading == _FIRST])
+        progress.stop_if_cancelled()
+        self._save(plan, phases)
+        phases.run([it for it in steps if it.appearance.heading not in (_FIRST, _SAVE) and it is not quitting])
+        if quitting and phases.have_succeeded:
+            self._quit(quitting, plan, phases, progress)
         dsh = self.dsh.fresh()
-        unticked = {item.id for item in plan.steps if not item.selected}
-        saves = day_work.save_steps(saving.find_workspaces(saving.recent_logs(dsh), dsh), dsh)
-        steps = [save for save in saves if save.id not in unticked]
-        for item in plan.steps:
-            if isinstance(item.action, QuitForTheDay):  # The quit follows what the user chose for the first wait.
-                item = replace(item, action=replace(item.action, waits=waits))
-            if item.appearance.heading not in (_FIRST, _SAVE):
-                steps.append(item)
-        result = super().run(replace(plan, steps=tuple(steps)), progress)
-        result = replace(result, parts=(*first.parts, *result.parts), details=saving.SaveDetails.of(result.parts))
-        if any(isinstance(item.action, QuitForTheDay) and not item.selected for item in plan.steps):
-            reminder = done(msg("DSH is still running."), [msg("The step that quits it was not selected.")])
-            progress.tell(reminder)
-            return replace(result, parts=(*result.parts, reminder))
-        return result
+        remaining = last_look.remaining(dsh)
+        attempt(lambda: self._note_the_end(phases, remaining), None)
+        result = sum_up(phases.ran, remaining, dsh_runs=bool(attempt(lambda: dsh.hosts, [])))
+        return result if result.outcome.succeeded else replace(result, retry=replace(self, earlier=plan))

@@ -1,6 +1,5 @@
 """A standing connection to one host's companion, which lets a quit or an archive wait for the tray."""
 
-import contextlib
 import queue
 import time
 from collections.abc import Callable
@@ -63,8 +62,7 @@ class Guard:
         endpoint = endpoint_of(host)
         if endpoint is None:
             return
-        proving = proof_for(endpoint, host.home) if endpoint.hashes_proof else contextlib.nullcontext("")
-        with endpoint.connect() as channel, proving as proof:  # Hanging up lets a held quit go on.
+        with endpoint.connect() as channel, proof_for(host.home) as proof:  # Hanging up lets a held quit go on.
             sending = Job("guard", lambda: self._send_all(endpoint, channel, proof))
             try:
                 while True:

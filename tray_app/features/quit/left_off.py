@@ -1,20 +1,45 @@
-"""Stores where the user left off, so that the popup can show it the next morning, also after a reboot."""
+"""Where the user left off: the sessions of the last working day, each until it goes on. It outlasts a reboot."""
 
 import contextlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.facts import INDEXING_LIMIT, DshFacts
 from tray_app.dsh.last_runs import last_runs
+from tray_app.dsh.session_facts import logs_by_id
 from tray_app.dsh.sessions import Session
 from tray_app.engine import stored
+from tray_app.engine.checks import Check
 from tray_app.engine.facts import Files, fact
-from tray_app.model.findings import Finding, Topic
-from tray_app.model.left_off import LeftOff, LeftSession
+from tray_app.engine.jobs import attempt
+from tray_app.features import hosts
+from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, check_step, unchecked
+from tray_app.model.text import msg, verbatim
 from tray_app.system import folders
+
+_WORKING_DAY_MS = 16 * 3_600_000
+_MAX_FINISHED = 12  # Every interrupted session is listed, and this many others.
+
+LEFT_OFF = Kind("left-off", Group.FINE, msg("You left off in {session}"), topic=Topic.LEFT_OFF)
+INTERRUPTED = Kind(
+    "left-off-interrupted", Group.FINE, msg("You left off in {session}, during a turn"), topic=Topic.LEFT_OFF
+)
+
+
+class LeftSession(Struct, frozen=True):
+    id: str
+    at: float
+    is_interrupted: bool = False
+    stopped_ports: tuple[int, ...] = ()  # those of its servers that End the day stopped
+
+
+class LeftOff(Struct, frozen=True):
+    quit_at: float | None = None
+    sessions: tuple[LeftSession, ...] = ()
+    gone_folders: tuple[str, ...] = ()  # End the day has named these, and does not name them again.
 
 
 class _Stored(stored.Versioned, frozen=True):
@@ -31,52 +56,75 @@ def save(left_off: LeftOff) -> None:
 
 
 @fact(files=lambda _: [Files(_file().parent, (_file().name,))])
-def _recorded(_: DshFacts) -> LeftOff:
+def recorded(_: DshFacts) -> LeftOff:
     return (stored.load_or_none(_file(), _Stored) or _Stored()).left_off
 
 
 @fact()
-def left_off(dsh: DshFacts) -> LeftOff:
-    """What was recorded, without what has been overtaken: a later start of DSH, or a later turn of a session."""
-    recorded = _recorded(dsh)
-    if recorded == LeftOff():
-        return recorded
-    last_start = max((run.started_at for run in last_runs(dsh)), default=0)
-    turn_times = {session.id: session.summary.last_turn_at or 0 for session in dsh.sessions.sessions}
-    unfinished = {
-        session.id for session in dsh.sessions.sessions if dsh.is_running(session) or dsh.is_interrupted(session)
-    }
-
-    def still_holds(session: LeftSession) -> bool:
-        is_recent = session.is_interrupted or session.at > last_start
-        return is_recent and session.id in turn_times and turn_times[session.id] <= session.at
-
-    quit_at = recorded.quit_at if recorded.quit_at and recorded.quit_at > last_start else None
-    sessions = (
-        replace(session, is_interrupted=session.is_interrupted and session.id in unfinished)
-        for session in recorded.sessions
-    )
-    return LeftOff(quit_at, tuple(session for session in sessions if session.outcome and still_holds(session)))
+def ended_day_at(dsh: DshFacts) -> float | None:
+    """When the user last ended the day, unless DSH has been started since."""
+    quit_at = recorded(dsh).quit_at
+    return quit_at if quit_at and quit_at > max((run.started_at for run in last_runs(dsh)), default=0) else None
 
 
-def planned_interruptions(findings: Iterable[Finding], ended_day: LeftOff) -> frozenset[str]:
-    """Returns the signatures of the turns that the user interrupted by ending the day. Those do not need the user."""
-    sessions = {session.id for session in ended_day.sessions if session.is_interrupted}
-    return frozenset(
-        finding.signature for finding in findings if finding.kind.topic is Topic.CUT and finding.owner in sessions
-    )
+@fact(INDEXING_LIMIT)
+def _waiting(dsh: DshFacts) -> list[tuple[LeftSession, Session]]:
+    by_id = {left.id: left for left in recorded(dsh).sessions if left.id in logs_by_id(dsh)}
+    sessions = dsh.readers.store.read([logs_by_id(dsh)[session_id] for session_id in by_id]).sessions
+    archived = attempt(lambda: dsh.archived, set())
+    pairs = ((by_id[session.log.id], session) for session in sessions if session.id not in archived)
+    return [(left, session) for left, session in pairs if (session.summary.last_turn_at or 0) <= left.at]
 
 
-def _left_session(session: Session, recorded: LeftOff) -> LeftSession:
-    """Returns what is recorded of this session, or else a new record."""
-    known = next((left for left in recorded.sessions if left.id == session.id), None)
-    return known or LeftSession(session.id, session.summary.title, session.header.cwd or "", time.time() * 1000)
-
-
-def note_quit(interrupted: list[Session], dsh: DshFacts) -> None:
+def of_today(dsh: DshFacts, stopped_ports: Mapping[str | None, tuple[int, ...]]) -> tuple[LeftSession, ...]:
+    """Returns the sessions of the day that ends now. Without a new turn, the day before still counts."""
+    before = recorded(dsh)
+    logs = dsh.listing.logs
+    today = [log for log in logs if log.written_at >= logs[0].written_at - _WORKING_DAY_MS]
+    sessions = [
+        session
+        for session in dsh.readers.store.read(today).sessions
+        if not session.header.is_child and (session.summary.last_turn_at or 0) > (before.quit_at or 0)
+    ]
     now = time.time() * 1000
-    recorded = left_off(dsh)
-    sessions = {session.id: session for session in recorded.sessions}
-    for session in interrupted:
-        sessions[session.id] = replace(_left_session(session, recorded), is_interrupted=True, at=now)
-    save(LeftOff(now, tuple(sessions.values())))
+    left = [LeftSession(it.log.id, now, it.summary.turn_open, stopped_ports.get(it.id, ())) for it in sessions]
+    still_waiting = [earlier for earlier, _ in _waiting(dsh) if earlier.is_interrupted or not sessions]
+    listed = (it for rank, it in enumerate(left) if rank < _MAX_FINISHED or it.is_interrupted or it.stopped_ports)
+    return (*listed, *still_waiting)
+
+
+def _finding(left: LeftSession, session: Session, dsh: DshFacts) -> Finding:
+    resume = hosts.ResumeSession(dsh, session.id, stopped_ports=left.stopped_ports)
+    is_running = bool(attempt(lambda: dsh.hosts_for(session.log), []))
+    opening = hosts.OpenDsh(dsh, session=session.id)
+    step = NextStep(("closeout", "open", "--session", session.id), opening) if is_running else check_step(session.id)
+    kind = INTERRUPTED if left.is_interrupted and dsh.is_interrupted(session) else LEFT_OFF
+    more = [resume] if kind is INTERRUPTED or left.stopped_ports else []
+    if kind is INTERRUPTED and is_running:
+        step = NextStep(("closeout", "resume", session.id), resume)
+        more = []
+    return kind.found(
+        session.id,
+        step,
+        owner=session.id,
+        label=verbatim(session.summary.title or session.log.short_id),
+        note=verbatim(Path(session.header.cwd or "?").name),
+        more=[*more, *([opening] if is_running and step.remedy is resume else [])],
+        session=session.name,
+    )
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    ended_day_at(dsh)  # The tray shows it beside the findings.
+    if recorded(dsh).sessions:
+        yield from (_finding(left, session, dsh) for left, session in _waiting(dsh))
+
+
+CHECK = Check(unchecked("left-off", msg("Where you left off")), _rule)
+
+
+def planned_interruptions(findings: Iterable[Finding]) -> frozenset[str]:
+    """Returns the signatures of the turns that the user interrupted by ending the day. Those do not need the user."""
+    findings = list(findings)
+    planned = {finding.owner for finding in findings if finding.kind is INTERRUPTED}
+    return frozenset(it.signature for it in findings if it.kind.topic is Topic.CUT and it.owner in planned)

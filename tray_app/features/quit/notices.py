@@ -15,7 +15,7 @@ from tray_app.model.findings import Finding, Group, Topic, Weight
 from tray_app.model.options import SessionOptions
 from tray_app.model.reports import Report
 from tray_app.model.state import Notice, State
-from tray_app.model.text import Message, first_few, msg
+from tray_app.model.text import Message, first_few, msg, plural
 
 _LINES = 4
 _WAS_UP = 20  # seconds; a DSH that ends sooner than this failed to start
@@ -49,7 +49,7 @@ class Notices:
         self._archived: set[str] | None = None
 
     def due(self, state: State) -> Iterator[Notice]:
-        """Yields at most one notice: about a host that has ended, or else about new findings."""
+        """Yields at most one notice: about a host that has ended or appeared, or else about new findings."""
         hosts = self._dsh.peek(DshFacts.hosts)
         if hosts is None:
             return
@@ -60,8 +60,11 @@ class Notices:
         notice = self._after_quit(gone, state) if gone else None
         if notice:
             yield notice
-        if notice is None or not notice.lines:
-            news = [finding.text for finding in needing_attention if self._is_news(finding)]
+        if running and not self._hosts and state.to_continue:
+            title = plural("{n} session was interrupted", "{n} sessions were interrupted", len(state.to_continue))
+            yield Notice(title, (msg("Click to continue."),), is_about_start=True)
+        elif notice is None or not notice.lines:
+            news = [finding.text for finding in needing_attention if self._is_news(finding, bool(running))]
             if news:
                 yield Notice(state.headline, first_few(news, _LINES))
         signatures = [finding.signature for finding in needing_attention]
@@ -71,10 +74,11 @@ class Notices:
         self._confirmed_quit_pids.difference_update(gone)
         self._remember_work(report, running)
 
-    def _is_news(self, finding: Finding) -> bool:
+    def _is_news(self, finding: Finding, dsh_runs: bool) -> bool:
         """Returns whether to announce a finding. A turn that the user has just cut off themselves is not news."""
         is_own_doing = finding.kind.topic is Topic.CUT and finding.owner in self._turns
-        return finding.signature not in self._seen.announced and not is_own_doing
+        may_be_in_use = dsh_runs and finding.kind.topic is Topic.LEFTOVERS
+        return finding.signature not in self._seen.announced and not (is_own_doing or may_be_in_use)
 
     def _remember_work(self, report: Report, running: dict[int, float]) -> None:
         """Notes what each host is doing, so that a notice can say what was lost when the host ends."""

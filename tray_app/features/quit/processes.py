@@ -9,7 +9,6 @@ from tray_app.dsh.process_table import ProcessInfo, memory_kb
 from tray_app.engine.checks import Check
 from tray_app.engine.jobs import attempt
 from tray_app.features import hosts
-from tray_app.features.quit.left_off import left_off
 from tray_app.model.details import ProcessDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Weight, unchecked
 from tray_app.model.text import Message, msg, plural
@@ -58,8 +57,8 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             yield APP_CRASHED.found(window.pid, restart, state=window.started_at)
         elif window.host_pid is None:
             yield APP_STARTING.found(window.pid)
-    # The tray shows these two beside the findings. Reading them here keeps them as fresh as the findings are.
-    attempt(lambda: (left_off(dsh), last_host_crashed(dsh)), None)
+    # The tray shows this beside the findings. Reading it here keeps it as fresh as the findings are.
+    attempt(lambda: last_host_crashed(dsh), None)
     checked_pids = {host.pid for host in dsh.hosts}
     for host in dsh.all_hosts:
         if host.pid not in checked_pids:

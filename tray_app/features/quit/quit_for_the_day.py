@@ -1,7 +1,14 @@
 """The last step of End the day."""
 
+import time
+from functools import partial
+
+from msgspec.structs import replace
+
+from tray_app.dsh import companion
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.sessions import Session
+from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import step
 from tray_app.features import hosts, startup
 from tray_app.features.quit import left_off
@@ -13,7 +20,8 @@ from tray_app.model.text import msg
 
 
 def _running_turns(dsh: DshFacts) -> list[Session]:
-    return [session for session in dsh.sessions.sessions if not session.header.is_child and dsh.is_running(session)]
+    top_level = (session for session in dsh.sessions.sessions if not session.header.is_child)
+    return [session for session in top_level if dsh.is_running(session) or dsh.runs_external_subagent(session)]
 
 
 class QuitForTheDay(Action[Plan], frozen=True):
@@ -24,6 +32,7 @@ class QuitForTheDay(Action[Plan], frozen=True):
     turns: tuple[Finding, ...]  # the running turns that the plan has named
     confirmed_quit_pids: set[int]
     waits: bool  # for turns that are running when its time comes
+    stopped_ports: dict[str | None, tuple[int, ...]] = {}  # by session
 
     @property
     def target(self) -> Target:
@@ -37,6 +46,7 @@ class QuitForTheDay(Action[Plan], frozen=True):
         loss = msg("If you do not wait, the turn of {session} is interrupted. You can continue it later.")
         lines = [finding.text for finding in self.blockers]
         lines += [loss.filled(session=turn.label) for turn in self.turns]
+        lines.append(msg("What its plugins and MCP servers leave running is stopped too."))
         processes: list[int] = []
         for quitting in steps:
             lines += quitting.lines
@@ -74,9 +84,12 @@ class QuitForTheDay(Action[Plan], frozen=True):
             waiting.run(waiting.plan(), progress)
         dsh = self.dsh.fresh()
         self._require_no_news(plan, dsh)
-        before = left_off.left_off(dsh)
+        for host in dsh.hosts if _running_turns(dsh) else ():
+            attempt(partial(companion.command, host, "pause"), None)  # So no command is cut in half.
+        before = left_off.recorded(dsh)
         # This is noted before the quit, so that the tray never takes the interruptions for an accident.
-        left_off.note_quit(_running_turns(dsh), dsh)
+        today = left_off.of_today(self.dsh.fresh(), self.stopped_ports)
+        left_off.save(replace(before, quit_at=time.time() * 1000, sessions=today))
         result = None
         try:
             result = self._quit_hosts(dsh, progress)

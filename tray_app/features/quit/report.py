@@ -1,7 +1,6 @@
 """Runs the checks that come before quitting DSH, and builds their report."""
 
 import time
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +8,10 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import agent_windows, gates, hosts, leftovers, recording, sessions, setup, startup, trials, work
-from tray_app.features.quit import processes
-from tray_app.features.quit.left_off import left_off, planned_interruptions
+from tray_app.features.quit import day_work, left_off, processes
 from tray_app.features.quit.seen import Seen
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
-from tray_app.model.findings import Finding, Group
-from tray_app.model.left_off import LeftOff
+from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
 from tray_app.model.text import Message, msg
 
@@ -25,12 +22,14 @@ CHECKS = (
     startup.LAST_RESTART_CHECK,
     agent_windows.CHECK,
     leftovers.CHECK,
+    leftovers.MANAGERS_CHECK,
     hosts.MEMORY_CHECK,
     sessions.CHECK,
     sessions.REOPENING_CHECK,
     trials.APP_CHECK,
     hosts.PENDING_RESTART_CHECK,
     gates.APP_CHECK,
+    left_off.CHECK,
 )
 
 
@@ -53,16 +52,10 @@ def _unsaved_by_session(dsh: DshFacts) -> list[UnsavedDetails]:
     return work.unsaved_by_session([session for session in worked if not session.header.is_child], dsh)
 
 
-def _unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:
-    logs = [session.log for session in dsh.sessions.sessions if session.summary.calls]
-    if logs:
-        yield from work.unsaved_findings(logs, dsh)
-
-
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
     by_session = Job("unsaved", partial(_unsaved_by_session, dsh))
-    unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, _unsaved_findings(dsh)))
+    unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, day_work.unsaved_findings(dsh)))
     attempt(lambda: recording.forget_deleted_records(dsh), None)
     details = AppDetails(
         cwd=dsh.options.cwd or attempt(Path.cwd, Path()),
@@ -84,5 +77,5 @@ def check_app(dsh: DshFacts) -> AppReport:
         explanation=tuple(check.explanation(dsh) for check in CHECKS if dsh.options.explain),
         details=details,
         unsaved=unsaved,
-        seen=Seen().dismissed | planned_interruptions(findings, attempt(lambda: left_off(dsh), LeftOff())),
+        seen=Seen().dismissed | left_off.planned_interruptions(findings),
     )

@@ -57,6 +57,8 @@ def _leftover_rows(dsh: DshFacts, report: Report) -> Iterator[RunningRow]:
     for finding in report.topic(Topic.LEFTOVERS):
         leftover = by_pid.get(finding.subject)
         if not leftover:
+            name, note = finding.label or finding.text, finding.note or finding.text
+            yield RunningRow(kind="leftover", key=finding.key, name=name, note=note, stop=finding.action)
             continue
         if leftover.meant_to_stay:
             note = msg("allowed to keep running · {folder} · PID {pid}")

@@ -3,11 +3,9 @@
 import functools
 import threading
 import time
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from tray_app.dsh import companion
 from tray_app.dsh.crashes import last_host_crashed
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.home import main_home
@@ -16,15 +14,13 @@ from tray_app.engine.checks import guarded
 from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.monitor import Look, Monitor
-from tray_app.features import recording, saving, sessions, startup, work
-from tray_app.features.hosts import OUTDATED
+from tray_app.features import recording, sessions, startup, work
+from tray_app.features.quit import day_work, left_off
 from tray_app.features.quit.guards import Guards
-from tray_app.features.quit.left_off import left_off, planned_interruptions
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about
 from tray_app.features.quit.seen import Seen
 from tray_app.model.findings import Finding
-from tray_app.model.left_off import LeftOff
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
 from tray_app.model.state import Listener, Notice, State
@@ -99,12 +95,11 @@ class Watch:
         reading = self.dsh.peek(DshFacts.stored_settings)
         hosts = self.hosts
         settings = reading.settings if reading else Settings()
-        ended_day = self.dsh.peek(left_off) or LeftOff()
         report = Report(
             findings=look.findings,
             checked_at=time.time() * 1000,
             about=about(self.dsh, main_home(settings)),
-            seen=self.seen.dismissed | planned_interruptions(look.findings, ended_day),
+            seen=self.seen.dismissed | left_off.planned_interruptions(look.findings),
         )
         with self._publishing:
             report = replace(report, unsaved=self._state.report.unsaved if self.wants_unsaved else ())
@@ -115,7 +110,7 @@ class Watch:
                 hosts=pids,
                 has_crashed=bool(self.dsh.peek(last_host_crashed)),
                 has_read_unsaved=self._state.has_read_unsaved and self.wants_unsaved,
-                left_off=LeftOff() if hosts else ended_day,
+                ended_day_at=None if hosts else self.dsh.peek(left_off.ended_day_at),
             )
         if look.has_failed:
             return
@@ -148,12 +143,9 @@ class Watch:
             self._unsaved = Job("unsaved", self._read_unsaved)
 
     def _unsaved_findings(self) -> tuple[Finding, ...]:
-        def findings() -> Iterator[Finding]:
-            yield from work.unsaved_findings(saving.recent_logs(dsh), dsh)
-
         dsh = self.dsh.fresh()
         try:
-            return tuple(guarded(work.UNSAVED_UNCHECKED, findings()))
+            return tuple(guarded(work.UNSAVED_UNCHECKED, day_work.unsaved_findings(dsh)))
         finally:
             dsh.release()
 
@@ -163,7 +155,10 @@ class Watch:
             self._publish(report=replace(self._state.report, unsaved=findings), has_read_unsaved=True)
 
     def _read_menu(self) -> None:
-        """Publishes the recent workspaces, and forgets the records of sessions that have been deleted."""
+        """Deletes the marked sessions, forgets the records of deleted ones, and publishes the recent workspaces."""
+        results = tuple(result.text for result in sessions.delete_marked(self.dsh))
+        if results:
+            self._listener.notify(Notice(msg("Sessions that were marked for deletion"), results))
         ids = {log.id for log in self.dsh.listing.logs}
         if self._session_ids is None or self._session_ids - ids:
             recording.forget_deleted_records(self.dsh)
@@ -198,10 +193,6 @@ class Watch:
                 if notice:
                     self._listener.notify(notice)
 
-        for finding in state.report.findings:
-            update = finding.action if finding.kind is OUTDATED else None
-            if update and self.seen.is_first_time(f"companion {companion.REVISION}"):
-                self._listener.suggest(update)
         for notice in self._notices.due(state):
             if notice.is_about_quit:
                 Job("after-quit", functools.partial(self._notify_with_unsaved_work, notice))

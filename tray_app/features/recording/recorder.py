@@ -163,6 +163,8 @@ class Recorder:
                 others = {(edit.worktree, edit.file, edit.after) for edit in call.others_edits}
                 work.edits = [edit for edit in work.edits if (edit.worktree, edit.file, edit.after) not in others]
                 record.add(common_folder(folder), work)
+                if call.effects.written and not work.edits:
+                    return  # Git does not show the file, now or under that name. So the log must speak for this call.
                 if call.effects.written:
                     self._tell_other_sessions(call, work.edits, before)
             record.cover(sorted(map(canonical, after)), calls.call_number(call.start.call_id), call.is_job)

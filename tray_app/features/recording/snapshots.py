@@ -15,9 +15,10 @@ from tray_app.git.loose_commits import loose_tips
 from tray_app.git.status import read_status
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
-from tray_app.system.files import canonical
+from tray_app.system.files import canonical, file_times
 
 MAX_FILES = 5000  # uncommitted files in one snapshot
+_CLOCK_SLACK_MS = 50  # File times come from a coarser clock.
 _EARLIER = 200  # unpushed commits in which moved content is recognised
 
 
@@ -66,7 +67,9 @@ class _Comparison:
 
     def _sources(self, delta: Delta, vanished: list[Blob]) -> tuple[Blob, ...]:
         """Returns every content that may have gone into the new one. Any of them may hold the user's own work."""
-        if delta.new.id in self._uncommitted_ids:  # The file was only committed, copied or renamed.
+        written_at = file_times(self._after.status.dir / delta.path).modified_at
+        is_older = delta.new.exists and written_at < self._before.taken_at - _CLOCK_SLACK_MS
+        if is_older or delta.new.id in self._uncommitted_ids:  # It was only committed, copied, moved or unignored.
             return (delta.new,)
         renamed = () if delta.old.exists or delta.path in self._before.blobs else vanished[:20]
         held = self._held.get(delta.path, [])[:20]

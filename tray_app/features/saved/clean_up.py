@@ -88,6 +88,7 @@ class DeleteLandedBranches(Action[LandedPlan], frozen=True):
     unpushed: Unpushed
     silent: SilentRemotes
     in_use: frozenset[str]  # the branches that are about to be pushed to
+    expiring: list[Save]  # the saves that are about to be removed
 
     @property
     def key(self) -> str:
@@ -106,7 +107,7 @@ class DeleteLandedBranches(Action[LandedPlan], frozen=True):
             if branch.is_tip and branch.name not in self.in_use and not is_checked_out(branch, self.folder)
             if _is_only_ours(branch, self.folder) and _has_landed(branch, branches, self.unpushed)
         ]
-        saved_ids = ids_in_local_saves(self.folder) if landed else set()
+        saved_ids = ids_in_local_saves(self.folder, self.expiring) if landed else set()
         landed = [branch for branch in landed if is_kept_elsewhere(branch, branches, saved_ids)]
         programs = programs_to_delete(landed, branches.git) if landed else []
         allowed = {"", *saving.choices_for(self.folder).programs}

@@ -1,11 +1,13 @@
 """Deletes a save, and its branch here and on every remote that is known to have it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from tray_app.engine.jobs import attempt
 from tray_app.features.saved.branches import Branches, SaveBranch
 from tray_app.features.saved.listing import SavedWork
 from tray_app.features.store import Save, Store
+from tray_app.git.blobs import Blob
 from tray_app.git.folders import common_git_folder, git_folder, worktrees
 from tray_app.git.programs_run import Program, program_lines, programs_for
 from tray_app.git.reader import GitReader
@@ -17,15 +19,17 @@ from tray_app.model.text import Message, msg
 from tray_app.system.files import read_bytes
 
 
-def ids_in_local_saves(folder: Path, without: Save | None = None) -> set[str]:
-    stores = map(Store.of, {folder, *worktrees(folder)})
-    return {
-        blob.id
-        for store in stores
-        for save in store.saves([])
-        if save != without
-        for blob in store.files(save).values()
-    }
+def _files_of(store: Store, save: Save | None) -> dict[str, Blob]:
+    return attempt(lambda: store.files(save), {})  # A damaged save keeps nothing.
+
+
+def ids_in_local_saves(folder: Path, without: Collection[Save | None]) -> set[str]:
+    ids = set[str]()
+    for store in map(Store.of, {folder, *worktrees(folder)}):
+        for save in store.saves([]):
+            if save not in without:
+                ids.update(blob.id for blob in _files_of(store, save).values())
+    return ids
 
 
 def is_kept_elsewhere(branch: SaveBranch, branches: Branches, saved_ids: set[str]) -> bool:
@@ -81,13 +85,14 @@ class DropSave(Action[Plan], frozen=True):
         work = self.work
         merged = {delta.path for delta in work.branch.deltas} if work.branch and work.is_merged else set()
         return all(
-            blob.id in saved_ids or path in merged for path, blob in Store.of(work.folder).files(work.local).items()
+            blob.id in saved_ids or path in merged
+            for path, blob in _files_of(Store.of(work.folder), work.local).items()
         )
 
     def plan(self) -> Plan:
         folder = self.work.folder
         branch = self.work.branch
-        saved_ids = ids_in_local_saves(folder, without=self.work.local)
+        saved_ids = ids_in_local_saves(folder, without=[self.work.local])
         is_kept = self._is_local_save_kept(saved_ids)
         lines: list[Message] = []
         touches = Touches(paths=(Store.of(folder).path,))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import named_log
@@ -36,7 +37,6 @@ class SavedWork(Struct):
     local: Save | None = None
     branch: SaveBranch | None = None
     is_merged: bool = False
-    earlier_push: str | None = None  # The save was pushed to this branch, which has gone on since.
 
     @property
     def ids(self) -> list[str]:
@@ -55,6 +55,9 @@ class SavedWork(Struct):
     def row(self) -> SavedRow:
         branch = self.branch
         message = branch.message if branch else SaveMessage()
+        if self.local and branch:
+            left_out = sorted(set(self.local.note.listed) - {delta.path for delta in branch.deltas})
+            message = replace(message, left_out=len(left_out), left_out_files=tuple(left_out))
         if self.local:
             note = self.local.note
             titles = session_titles([session.title for session in note.sessions])
@@ -69,12 +72,12 @@ class SavedWork(Struct):
             id=self.id,
             title=title,
             repo=self.folder,
-            branch=branch.name if branch else self.earlier_push,
+            branch=branch.name if branch else None,
             commit=commit,
             at=int(at),
             files=files,
-            pushed=branch.is_pushed if branch else bool(self.earlier_push),
-            merged=self.is_merged,
+            pushed=bool(branch and branch.is_pushed),
+            merged=self.is_merged and not (self.local and message.left_out),
             local=self.local is not None,
             sessions=sessions,
             computer=message.computer if message.computer not in ("", saving.computer_name()) else None,
@@ -148,10 +151,6 @@ def all_saved(dsh: DshFacts, cwd: Path | None, skipped: list[Message]) -> list[S
                 own.is_merged = work.is_merged
             else:
                 others.append(work)
-            for commit in work.branch.history[1:] if work.branch.is_tip else ():
-                earlier = local.get(SaveMessage.parse(commit.message).save)
-                if earlier:
-                    earlier.earlier_push = work.branch.name
     return [*local.values(), *others]
 
 
@@ -178,6 +177,7 @@ def _of_session(everything: list[SavedWork], name: str, dsh: DshFacts) -> list[S
         cwd = canonical(dsh.moved.new_place(header.cwd))
         found = [work for work in everything if work.local and within(cwd, canonical(work.folder))]
     found = [work for work in found if not (work.local and work.local.note.undoes)]
+    found = [work for work in found if work.local or (work.branch and work.branch.is_tip)]
     return list({work.folder: work for work in sorted(found, key=lambda work: work.row().at)}.values())
 
 

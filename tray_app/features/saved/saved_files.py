@@ -17,7 +17,7 @@ from tray_app.git.reader import GitReader
 from tray_app.git.writer import GitWriter
 from tray_app.model.views import FileState
 from tray_app.system import sandbox
-from tray_app.system.files import draft_in
+from tray_app.system.files import draft_in, fold_case
 
 MAX_TEXT = 1 << 20
 
@@ -69,6 +69,9 @@ class SavedFiles:
             same = set(map(os.fsdecode, Store.of(self.folder).unchanged(self.folder, there, self.blobs)))
         else:
             same = {path for path, blob in self.as_git_has_them(there).items() if self._is_saved(path, blob)}
+        # Where letter case is ignored, deleting a file's old spelling deletes the file.
+        deleted = {fold_case(path) for path in there if not self.blobs[path].exists}
+        same = {path for path in same if fold_case(path) not in deleted}
 
         def state(path: str) -> FileState:
             if path in same or (path not in there and not self.blobs[path].exists):
@@ -89,7 +92,8 @@ class SavedFiles:
         """Returns those of the working files that are as in the base of the save, or as in an earlier save."""
         history = self.work.branch.history if self.work.branch and not self.work.local else []
         earlier = {(delta.path, delta.new.id) for commit in history for delta in commit.deltas}
-        earlier |= {(path, blob.id) for path, blob in self.bases.items()}
+        pushed = self.at_commit(self.work.local.note.base) if self.work.local else {}
+        earlier |= {(path, blob.id) for path, blob in (*self.bases.items(), *pushed.items())}
         older = {path for path, blob in self.as_git_has_them(paths).items() if (path, blob.id) in earlier}
         for save in self._store.saves([]) if self.work.local else ():
             if self.work.local and save.note.at < self.work.local.note.at and len(older) < len(paths):
@@ -109,7 +113,9 @@ class SavedFiles:
 
     def drafts(self, paths: Collection[str], place: Path, cancel: threading.Event) -> Drafts:
         blobs = {path: self.blobs[path] for path in paths}
-        return drafts_from_store(self._store, blobs, place) if self.work.local else self.check_out(blobs, place, cancel)
+        if self.work.local:
+            return drafts_from_store(self._store, blobs, place, self.work.local.note.private)
+        return self.check_out(blobs, place, cancel)
 
     def merge(self, drafts: Drafts, paths: Collection[str], place: Path, cancel: threading.Event) -> Iterator[str]:
         """Merges what has changed in these working files into their drafts. Yields those where that is not possible."""

@@ -12,6 +12,7 @@ from tray_app.git.blobs import ABSENT, Blob
 from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.problems import Problem, Refused, cause_of
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
+from tray_app.system.files import fold_case
 
 _LISTED = 200
 
@@ -28,7 +29,8 @@ def replace_with_undo(
 ) -> int:
     """Replaces the files, which must still be as in `before`, and returns how many. A failure changes them back."""
     after = {path: blob_of(draft) if draft else ABSENT for path, draft in drafts.items()}
-    drafts = {path: draft for path, draft in drafts.items() if after[path] != before[path]}
+    deleted = {fold_case(path) for path, draft in drafts.items() if draft is None and before[path].exists}
+    drafts = {path: it for path, it in drafts.items() if after[path] != before[path] or fold_case(path) in deleted}
     if not drafts:
         return 0
     _require_no_obstacle(folder, drafts)
@@ -54,7 +56,11 @@ def replace_with_undo(
         replace_files(folder, drafts, replaced)
     except (OSError, Problem) as error:
         try:
-            replace_files(folder, drafts_from_store(store, {path: before[path] for path in replaced}, place), [])
+            replace_files(
+                folder,
+                drafts_from_store(store, {path: before[path] for path in replaced}, place, undo.note.private),
+                [],
+            )
         except OSError:
             text = msg("{cause}. Some files were replaced. `closeout saved undo {id}` changes them back.")
             raise Problem(text.filled(cause=cause_of(error), id=save_id)) from None
@@ -73,8 +79,8 @@ def undo_for(dsh: DshFacts, cwd: Path, name: str) -> AnyAction:
 
 
 class UndoPlan(Plan, frozen=True, kw_only=True):
-    files: dict[str, tuple[Blob, Blob]]  # by path, its content now and before the bring-back
-    saves: list[Save]
+    files: dict[str, Blob]  # what each held before the bring-back
+    save: Save
 
 
 class UndoBringBack(Action[UndoPlan], frozen=True):
@@ -89,44 +95,33 @@ class UndoBringBack(Action[UndoPlan], frozen=True):
     def key(self) -> str:
         return f"saved {self.folder}"
 
-    def _earlier(self, saves: list[Save]) -> dict[str, tuple[Blob, Blob]]:
-        """A bring-back that was cut off and run again has made several saves. They are undone together."""
+    def plan(self) -> UndoPlan:
+        """Undoes the last bring-back of that save. An earlier one has an undo of its own."""
         store = Store.of(self.folder)
-        files: dict[str, tuple[Blob, Blob]] = {}
-        edited = []
-        for save in saves:
-            held = store.files(save)
-            for path, written in save.note.written.items():
-                now, earliest = files.get(path) or (blob_of(os.path.join(self.folder, path)),) * 2
-                if earliest.id == written:
-                    files[path] = (now, held.get(path, ABSENT))
-                elif save is saves[0] and now != held.get(path, ABSENT):
-                    edited.append(verbatim(path))
+        save = next((save for save in store.saves([]) if save.note.undoes == self.save_id), None)
+        if save is None:
+            raise Refused(msg("{id} has not been brought back here", id=self.save_id))
+        held = store.files(save)
+        now = {path: blob_of(os.path.join(self.folder, path)) for path in save.note.written}
+        files = {path: held.get(path, ABSENT) for path in now if now[path] != held.get(path, ABSENT)}
+        edited = [verbatim(path) for path in files if now[path].id != save.note.written[path]]
         if edited:
             text = msg("Nothing was undone, because these files have changed since: {files}")
             raise Refused(text.filled(files=first_few(edited, _LISTED)))
-        return {path: (now, earlier) for path, (now, earlier) in files.items() if now != earlier}
-
-    def plan(self) -> UndoPlan:
-        store = Store.of(self.folder)
-        saves = [save for save in store.saves([]) if save.note.undoes == self.save_id]
-        if not saves:
-            raise Refused(msg("{id} has not been brought back here", id=self.save_id))
-        files = self._earlier(saves)
         return UndoPlan(
             title=msg("Undo the bring-back of {id}", id=self.save_id),
             lines=first_few(list(map(verbatim, files)), _LISTED),
             touches=Touches(paths=(*(self.folder / path for path in files), store.path)),
             consent=Consent.NONE,
             files=files,
-            saves=saves,
+            save=save,
         )
 
     def run(self, plan: UndoPlan, progress: Progress) -> Result:
         store = Store.of(self.folder)
         with draft_folder(self.folder) as place:
-            drafts = drafts_from_store(store, {path: earlier for path, (_, earlier) in plan.files.items()}, place)
+            drafts = drafts_from_store(store, plan.files, place, plan.save.note.private)
             _require_no_obstacle(self.folder, drafts)
             replace_files(self.folder, drafts, [])
-        store.remove(plan.saves)
+        store.remove([plan.save])
         return done(plural("{n} file was changed back.", "{n} files were changed back.", len(drafts)))

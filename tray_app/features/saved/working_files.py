@@ -6,10 +6,10 @@ import stat
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from tray_app.features.store import Store
+from tray_app.features.store import Store, blob_of
 from tray_app.git.blobs import EXECUTABLE, SYMLINK, Blob
 from tray_app.model.paths import for_system_call
-from tray_app.model.problems import Refused
+from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, draft_in, fold_case, remove_tree, rename_with_retries, sweep_drafts
 
@@ -38,17 +38,20 @@ def draft_folder(folder: Path) -> Iterator[Path]:
         remove_tree(drafts)
 
 
-def drafts_from_store(store: Store, blobs: Mapping[str, Blob], place: Path) -> Drafts:
+def drafts_from_store(store: Store, blobs: Mapping[str, Blob], place: Path, private: Collection[str]) -> Drafts:
     drafts: Drafts = dict.fromkeys(blobs)
+    private = set(private)
     present = {path: blob for path, blob in blobs.items() if blob.exists}
     for (path, blob), pieces in zip(present.items(), store.contents(present.values()), strict=True):
         draft = drafts[path] = draft_in(place)
         if blob.mode == SYMLINK:
             draft.symlink_to(os.fsdecode(b"".join(pieces)))
             continue
-        draft.touch(0o777 if blob.mode == EXECUTABLE else 0o666)
+        draft.touch((0o777 if blob.mode == EXECUTABLE else 0o666) & (0o700 if path in private else 0o777))
         with draft.open("wb") as file:
             file.writelines(pieces)
+        if blob_of(draft).id != blob.id:
+            raise Unreadable(msg("{path} is damaged", path=store.path / path))
     return drafts
 
 

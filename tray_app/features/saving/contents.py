@@ -37,6 +37,7 @@ class Contents(Struct):
     generated: list[str] = []  # the folders that are left out
     problems: list[Message] = []  # Each names a file that cannot be saved.
     is_partial: bool = False
+    has_stash: bool = False
 
 
 def _relative(path: str, folder: Path) -> str:
@@ -122,35 +123,50 @@ def _inside(files: Iterator[str] | set[str], folder: Path) -> set[str]:
     return {_relative(file, folder) for file in files if within(fold_case(file), fold_case(str(folder)))}
 
 
+def _list_everything(workspace: Workspace, status: Status | None, contents: Contents, dsh: DshFacts) -> None:
+    folder = workspace.folder
+    paths = _from_git(status, contents) if status else set(_walk(workspace, contents, dsh))
+    if len(paths) > MAX_FILES:
+        contents.is_partial = True
+        return
+    unseen = {path.rstrip("/") for path in (*contents.generated, *(status.ignored if status else ()))}
+    written = {*contents.note.beyond_git, *_inside(workspace.written, folder)}
+    beyond_git = {path for path in written if is_within_any(path, unseen)}
+    missing = _measure(paths | beyond_git, folder, contents)
+    deleted = [path for path in missing if status and path in paths and not is_repository(folder / path)]
+    contents.is_partial |= sum(contents.sizes.values()) > MAX_SIZE
+    contents.note = replace(contents.note, deleted=deleted, beyond_git=sorted(beyond_git & contents.sizes.keys()))
+
+
+def _list_sessions_files(workspace: Workspace, status: Status | None, contents: Contents, dsh: DshFacts) -> None:
+    """Lists the files that sessions have changed, and the changes to those that git tracks."""
+    paths = {*contents.note.beyond_git, *_inside(_changed_by_sessions(workspace, dsh), workspace.folder)}
+    tracked = {path for path, change in status.changes.items() if not change.untracked} if status else set()
+    contents.problems = []
+    _measure(paths | tracked, workspace.folder, contents)
+    contents.note = replace(contents.note, deleted=[], beyond_git=sorted(paths & contents.sizes.keys()))
+
+
 def read_contents(workspace: Workspace, dsh: DshFacts) -> Contents:
     """A repository that git cannot read, or that there is no git for, is saved as a plain folder."""
     folder = workspace.folder
     store = Store.of(folder)
-    contents = Contents(Note(folder=str(folder)), store.newest(), is_partial=workspace.is_partial)
+    previous, saved = store.newest_with_files()
+    earlier = previous.note if previous else Note(folder="")
     # A session may be deleted, and the files that only it knew of must still be saved.
-    extra = set(contents.previous.note.beyond_git if contents.previous else ())
-    deleted: list[str] = []
+    contents = Contents(Note(folder=str(folder), beyond_git=earlier.beyond_git), previous)
+    contents.is_partial = workspace.is_partial
+    status = attempt(lambda: read_status(folder), None) if is_repository(folder) and not workspace.is_partial else None
     if not contents.is_partial:
-        status = attempt(lambda: read_status(folder), None) if is_repository(folder) else None
-        paths = _from_git(status, contents) if status else set(_walk(workspace, contents, dsh))
-        unseen = {path.rstrip("/") for path in (*contents.generated, *(status.ignored if status else ()))}
-        extra = {path for path in extra | _inside(workspace.written, folder) if is_within_any(path, unseen)}
-        missing = _measure(paths | extra, folder, contents) if len(paths) <= MAX_FILES else []
-        deleted = [path for path in missing if status and path in paths and not is_repository(folder / path)]
-        contents.is_partial |= len(paths) > MAX_FILES or sum(contents.sizes.values()) > MAX_SIZE
+        _list_everything(workspace, status, contents, dsh)
     if contents.is_partial:
-        extra |= _inside(_changed_by_sessions(workspace, dsh), folder)
-        contents.problems = []
-        deleted = []
-        _measure(extra, folder, contents)
-    saved = store.files(contents.previous)
+        _list_sessions_files(workspace, status, contents, dsh)
+    deleted = contents.note.deleted
     unchanged = set(map(os.fsdecode, store.unchanged(folder, contents.sizes, saved)))
-    deleted_before = set(contents.previous.note.deleted if contents.previous else ())
-    contents.new = sorted((contents.sizes.keys() - unchanged) | (set(deleted) - deleted_before))
-    has_shrunk = len(saved) > len(contents.sizes) or len(deleted_before) > len(deleted)
+    contents.new = sorted((contents.sizes.keys() - unchanged) | (set(deleted) - set(earlier.deleted)))
+    has_shrunk = len(saved) > len(contents.sizes) or len(earlier.deleted) > len(deleted)
     contents.is_new = bool(contents.new or (has_shrunk and (contents.sizes or deleted)))
+    contents.has_stash = bool(status and status.git.has_stash)
     listed = sorted([*contents.sizes, *deleted]) if contents.note.base else contents.new
-    contents.note = replace(
-        contents.note, listed=listed, deleted=deleted, beyond_git=sorted(extra & contents.sizes.keys())
-    )
+    contents.note = replace(contents.note, listed=listed)
     return contents

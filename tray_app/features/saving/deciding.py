@@ -4,6 +4,8 @@ from pathlib import Path
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.features.attribution import UNKNOWN_FOLDER, decide, decisions_file
+from tray_app.features.saving.push_choices import untick
+from tray_app.git.discovery import is_repository
 from tray_app.model.actions import Action, Plan, Progress, Result, Target, done
 from tray_app.model.text import Message, msg, verbatim
 from tray_app.system.files import canonical
@@ -37,6 +39,8 @@ class Decide(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         if self.is_kept:
             decide(self.file, self.seen_at, kept=self.places)
+            if is_repository(self.folder):
+                untick(self.folder, self.places)
             return done(msg("kept on this computer only"))
         decide(self.file, self.seen_at, disowned=self.places)
         return done(msg("marked as not this session's"))

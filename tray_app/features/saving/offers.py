@@ -29,7 +29,6 @@ class Offer(Struct, frozen=True):
     delta: Delta
     place: str
     is_agents: bool
-    is_sessions: bool  # Otherwise even its name may be private.
     risk: Risk | None
 
     @property
@@ -61,6 +60,7 @@ class Offers:
         if len(found) > MAX_FILES:
             raise Refused(msg("more than {count} files are not pushed; push them with git", count=MAX_FILES))
         self.filters = filters_of(status.git, (delta.path for _, delta in found)) if found else {}
+        self.has_guesses = False
         self.files = [self._offer(source, delta) for source, delta in found]
 
     def _is_in_working_tree(self, version: Version, work: SessionWork) -> bool:
@@ -95,11 +95,13 @@ class Offers:
         if recorded is not None or delta.path not in self._own_paths:
             return False
         is_only_renamed = delta.new.exists and delta.new.id in index.unpushed.base_ids
-        return is_only_renamed or (not source.name and any(work.wrote_last(delta.path) for work in self._works))
+        is_a_guess = not source.name and any(work.wrote_last(delta.path) for work in self._works)
+        self.has_guesses |= is_a_guess
+        return is_only_renamed or is_a_guess
 
     def _offer(self, source: Source, delta: Delta) -> Offer:
         place = self._work.place(delta.path)
         risk = risk_of(self._work.status.git, delta, not source.name, self.filters.get(delta.path) == "lfs")
         if risk is None and any(place in work.decisions.kept for work in self._works):
             risk = Risk.KEPT
-        return Offer(source, delta, place, self._is_agents(source, delta), delta.path in self._own_paths, risk)
+        return Offer(source, delta, place, self._is_agents(source, delta), risk)

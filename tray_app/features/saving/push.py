@@ -8,6 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tray_app.dsh.facts import DshFacts
+from tray_app.features import attribution
 from tray_app.features.attribution import SessionWork
 from tray_app.features.saving import push_steps
 from tray_app.features.saving.choices import Choices
@@ -15,8 +17,9 @@ from tray_app.features.saving.offers import Offer, Offers, Source
 from tray_app.features.saving.push_choices import PushedBranch, changing_choices, choices_for
 from tray_app.features.saving.push_commits import Committer
 from tray_app.features.saving.save_folder import Saved
+from tray_app.features.saving.secret_detector import has_secret_name
 from tray_app.features.store import Store
-from tray_app.git.blobs import ABSENT, Delta, working_blobs
+from tray_app.git.blobs import ABSENT, Blob, Delta, working_blobs
 from tray_app.git.programs_run import Program, filters_of, program_lines, programs_for
 from tray_app.git.reader import GitReader, repository_named
 from tray_app.git.saves import SaveMessage
@@ -70,6 +73,7 @@ class Push(Action[PushPlan], frozen=True):
     sessions: tuple[str, ...]
     choices: Choices
     silent: SilentRemotes
+    later: DshFacts  # Nothing is read from these until the push runs.
     takes_all: bool = False  # It also offers the files that no session has changed.
 
     @property
@@ -104,6 +108,8 @@ class Push(Action[PushPlan], frozen=True):
         )
         names = tuple(program.name for program in programs)
         lines = program_lines(programs)
+        if offers.has_guesses:
+            lines.append(msg("Not every tool call was recorded, so a ticked file may also hold your own edits."))
         if git.pushes_elsewhere(self.remote):
             lines.append(msg("This is not where it fetches from. All the history that is missing there is sent too."))
         is_wanted = remembered.addresses == list(addresses) if self.choices.pushes is None else self.choices.pushes
@@ -156,16 +162,18 @@ class Push(Action[PushPlan], frozen=True):
             for offer in plan.offers.files:
                 is_ticked = in_group.get(offer.step_id, offer.step_id in ticked_ids)
                 was_ticked = offer.step_id in in_group or offer.step_id in plan.ticked_at_first
-                if is_ticked != was_ticked or (is_ticked and self.choices.include.covers(offer.place)):
+                named = self.choices.include if is_ticked else self.choices.exclude
+                if is_ticked != was_ticked or named.covers(offer.place):
                     remembered.ticks[offer.key] = is_ticked
 
     def _ticked(self, plan: PushPlan, git: GitReader) -> list[Offer]:
         modes = {path: "" for step_id, paths in plan.generated.items() if plan.is_selected(step_id) for path in paths}
+        modes = {path: mode for path, mode in modes.items() if not has_secret_name(path)}
         generated = working_blobs(git, modes, {}).items()
         source = plan.offers.working_tree
         return [
             *plan.ticked,
-            *(Offer(source, Delta(path, ABSENT, blob), "", False, False, None) for path, blob in generated),
+            *(Offer(source, Delta(path, ABSENT, blob), "", False, None) for path, blob in generated),
         ]
 
     def _require_as_planned(self, plan: PushPlan, git: GitReader, filters: dict[str, str]) -> None:
@@ -204,13 +212,20 @@ class Push(Action[PushPlan], frozen=True):
     def _lines(self, plan: PushPlan, left_out: list[Offer], held_back: list[str]) -> Iterator[Message]:
         if left_out:
             yield msg("Not pushed: {files}", files=_names([offer.delta.path for offer in left_out]))
+        if left_out and self.choices.pushes and not self.takes_all:
+            yield msg("To settle them, add --with-doubt or --include PATH to push them, or --keep-local PATH.")
         if held_back:
             yield msg(
-                "Not pushed, because they now seem to hold a secret or are too large: {files}", files=_names(held_back)
+                "Not pushed, because of what has changed in them since the plan was made: {files}",
+                files=_names(held_back),
             )
         new = sorted(read_status(self.folder, in_full=False).changes.keys() - self.works[0].status.changes.keys())
         if new:
             yield msg("Not pushed, because they have changed since the plan was made: {files}", files=_names(new))
+
+    def _is_agents_now(self, path: str, blob: Blob) -> bool:
+        index = attribution.disk(self.later).repository(self.folder).result()
+        return bool(index.agents_work.is_only_theirs(path, blob))
 
     def run(self, plan: PushPlan, progress: Progress) -> Result:
         reader = GitReader(self.folder)
@@ -221,11 +236,13 @@ class Push(Action[PushPlan], frozen=True):
             return done(msg("nothing was pushed, because no file is ticked"), self._lines(plan, left_out, []))
         progress.say(msg("Pushing {name}…", name=self.folder.name))
         newest = Store.of(self.folder).newest()
-        named = tuple(offer.delta.path for offer in left_out if offer.is_sessions or offer.delta.old.exists)
+        named = tuple(offer.delta.path for offer in left_out if offer.is_agents or offer.delta.old.exists)
         message = SaveMessage("", self.sessions, computer_name(), newest.id if newest else "", "", len(left_out), named)
         with sandbox.temporary_folder("save") as place:
             filters = filters_of(reader, (offer.delta.path for offer in ticked))
-            committer = Committer(reader, GitWriter(self.folder, progress.cancel, place / "index"), filters)
+            committer = Committer(
+                reader, GitWriter(self.folder, progress.cancel, place / "index"), filters, self._is_agents_now
+            )
             try:
                 self._require_as_planned(plan, reader, filters)
                 tip = self._send(ticked, message, committer)

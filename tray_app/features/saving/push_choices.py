@@ -1,7 +1,7 @@
 """Remembers for each repository what the user has chosen about pushing, and which branches this computer pushed."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -55,3 +55,10 @@ def changing_choices(folder: Path) -> Iterator[PushChoices]:
         content = _load()
         yield content.repositories.setdefault(common_folder(folder), PushChoices())
         stored.save(_file(), content)
+
+
+def untick(folder: Path, places: Collection[str]) -> None:
+    """Keeps these files out of later pushes, whichever session asks, and whatever was ticked before."""
+    with changing_choices(folder) as choices:
+        others = {key: tick for key, tick in choices.ticks.items() if key.partition("\n")[0] not in places}
+        choices.ticks = others | dict.fromkeys(places, False)

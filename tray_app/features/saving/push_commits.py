@@ -1,7 +1,7 @@
 """Makes the commits of a push, without touching HEAD, the index, the working tree or any local branch."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,7 +26,8 @@ class Committer(Struct):
     reader: GitReader
     git: GitWriter  # with an index of its own
     filters: Mapping[str, str]
-    held_back: list[str] = []  # the files that have got a secret, or grown too large, since the plan was made
+    is_agents_now: Callable[[str, Blob], bool]
+    held_back: list[str] = []  # the files that have got a secret or an edit by hand since the plan was made
 
     def _staged(self) -> dict[str, Blob]:
         records = (record.partition("\t") for record in self.git.run("ls_files", stage=True, z=True).split("\0")[:-1])
@@ -52,7 +53,9 @@ class Committer(Struct):
             blob = staged.get(path, ABSENT)
             if now == offer.delta.new and blob.mode in (REGULAR, EXECUTABLE):
                 aliases += [(blob.id, other) for other in {now.id, blob_of(folder / path).id} - {blob.id}]
-            if offer.delta.new not in (blob, now) and self._has_new_risk(offer, blob):
+            if offer.delta.new in (blob, now):
+                continue
+            if self._has_new_risk(offer, blob) or (offer.is_agents and not self.is_agents_now(path, now)):
                 self.held_back.append(path)
         self.git.set_blobs({path: present[path].delta.old for path in self.held_back})
         return sorted(aliases)

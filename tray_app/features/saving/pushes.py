@@ -80,7 +80,7 @@ def session_pushes(works: Sequence[SessionWork], facts: SessionFacts, choices: C
         remote = work.status.git.push_remote(work.status.branch)
         if remote:
             branch = _session_branch(work.status.dir, facts)
-            yield from _push_step(Push([work], remote, branch, (facts.session.id,), choices, silent))
+            yield from _push_step(Push([work], remote, branch, (facts.session.id,), choices, silent, facts.dsh.fresh()))
 
 
 def day_pushes(
@@ -109,4 +109,6 @@ def day_pushes(
             continue
         sessions = tuple(session for session, work in works.items() if work.left)
         branch = _day_branch(next(iter(works.values())), taken)
-        yield from _push_step(Push(list(works.values()), remote, branch, sessions, choices, silent, takes_all=True))
+        yield from _push_step(
+            Push(list(works.values()), remote, branch, sessions, choices, silent, dsh.fresh(), takes_all=True)
+        )

@@ -52,6 +52,8 @@ def _notes(contents: Contents) -> Iterator[Message]:
             "home folder, and has at most {count} files and {size}."
         )
         yield text.filled(count=MAX_FILES, size=Size(MAX_SIZE))
+    if contents.has_stash:
+        yield msg("Stashes are not saved. They stay in the repository.")
     if contents.generated:
         yield msg(
             "Generated folders are left out: {names}", names=first_few(list(map(verbatim, contents.generated)), 4)
@@ -72,6 +74,7 @@ class SaveFolder(Action[SavePlan], frozen=True):
 
     dsh: DshFacts
     workspace: Workspace
+    runs_at_once: bool = False  # Nothing comes between its plan and its run.
     checks_itself = True
 
     @property
@@ -118,7 +121,7 @@ class SaveFolder(Action[SavePlan], frozen=True):
 
     def run(self, plan: SavePlan, progress: Progress) -> Result:
         progress.say(msg("Saving {name}…", name=self.target.name))
-        contents = read_contents(self.workspace, self.dsh.fresh())
+        contents = plan.contents if self.runs_at_once else read_contents(self.workspace, self.dsh.fresh())
         problems = list(contents.problems)
         save = contents.previous if contents.sizes or contents.note.deleted else None
         if contents.is_new:
@@ -133,8 +136,9 @@ class SaveFolder(Action[SavePlan], frozen=True):
             )
         if save is None:
             return NOTHING_TO_DO
-        text = plural("{n} file saved", "{n} files saved", len(save.note.listed))
-        return Result(Outcome.DONE, text if contents.is_new else msg("already saved"), details=details)
+        text = plural("{n} file saved", "{n} files saved", len(contents.sizes) + len(save.note.deleted))
+        lines = (msg("Only the files that sessions changed are saved here."),) if contents.is_partial else ()
+        return Result(Outcome.DONE, text if contents.is_new else msg("already saved"), lines=lines, details=details)
 
 
 def not_read(subject: object, cause: Message, is_foreseen: bool = False) -> Plan:
@@ -143,9 +147,9 @@ def not_read(subject: object, cause: Message, is_foreseen: bool = False) -> Plan
     return step(NoOp(f"unchecked {subject}", result, is_foreseen))
 
 
-def save_steps(workspaces: Workspaces, dsh: DshFacts) -> Iterator[Plan]:
+def save_steps(workspaces: Workspaces, dsh: DshFacts, run_at_once: bool = False) -> Iterator[Plan]:
     """Yields a step for each workspace that has files to save, and one for whatever could not be read."""
-    saves = [SaveFolder(dsh, workspace) for workspace in workspaces.found.values()]
+    saves = [SaveFolder(dsh, workspace, run_at_once) for workspace in workspaces.found.values()]
     for save, job in zip(saves, in_parallel("save", (save.plan for save in saves), DISK_LIMIT), strict=True):
         try:
             plan = job.result()

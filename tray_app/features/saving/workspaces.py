@@ -87,7 +87,9 @@ def _root_of(cwd: str, dsh: DshFacts) -> Path | None:
 
 
 def is_gone(folder: Path) -> Message:
-    return msg("{path} is gone. If you moved it, run `closeout sessions moved`", path=folder)
+    return msg(
+        "{path} is gone. Saved work can bring it back. If you moved it, run `closeout sessions moved`", path=folder
+    )
 
 
 def recent_logs(dsh: DshFacts) -> list[LogFile]:

@@ -1,6 +1,7 @@
 from .archiving import ArchiveSession
 from .deleting import DeleteSessions
 from .listing import list_sessions, list_unjudged
+from .marking import delete_marked, marked_sessions
 from .moving import NoteMove
 from .offers import offers_for
 from .reopening_rules import REOPENING_CHECK
@@ -21,9 +22,11 @@ __all__ = [
     "RepairSession",
     "check_session",
     "counts",
+    "delete_marked",
     "judge_in_helper",
     "list_sessions",
     "list_unjudged",
+    "marked_sessions",
     "offers_for",
     "recent_workspaces",
     "view_session",

@@ -101,7 +101,6 @@ class DeleteSessions(Composite[Plan], frozen=True):
     names: tuple[str, ...] = ()
     older_than_days: float | None = None
     force: bool = False
-    may_be_loaded: bool = False  # This is set for a plan that is shown now and runs once DSH has quit.
 
     @property
     def label(self) -> Message:
@@ -141,8 +140,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
             obstacle=_obstacle(report, also_glances=False),
         )
         try:
-            if not self.may_be_loaded:
-                refuse_if_loaded(deleting.family, dsh)
+            refuse_if_loaded(deleting.family, dsh)
         except Refused as error:
             return refused_step(deleting, error.cause)
         obstacle = _obstacle(report, also_glances=self.older_than_days is not None)

@@ -29,7 +29,7 @@ def _rule(facts: SessionFacts) -> Iterator[Finding]:
         yield OTHER_DIRECTORY.found(step=check_step(session.id), recorded=Path(recorded_cwd), cwd=facts.cwd)
     # An agent that checks its own session is always in the middle of a turn.
     if session.id != os.environ.get("DSH_SESSION_ID"):
-        if facts.dsh.is_running(session):
+        if facts.dsh.is_running(session) or facts.dsh.runs_external_subagent(session):
             yield STILL_RUNNING.found(step=NextStep(("closeout", "open"), hosts.OpenDsh(facts.dsh, session=session.id)))
         if not session.header.is_child and facts.dsh.is_interrupted(session):
             yield interrupted_turn(session, facts.dsh)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tray_app.dsh.last_words import last_words
 from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
@@ -14,16 +15,16 @@ from tray_app.features import attribution, handoffs, hosts, saved, saving, store
 from tray_app.features.attribution import SessionWork
 from tray_app.features.sessions.archiving import ArchiveSession
 from tray_app.features.sessions.deleting import DeleteSessions
+from tray_app.features.sessions.marking import MarkForDeletion, marked_sessions
 from tray_app.features.sessions.reopening_rules import WILL_NOT_REOPEN
 from tray_app.features.sessions.repair import RepairSession
-from tray_app.features.sessions.unloaded import OnceDshHasQuit
 from tray_app.git.blobs import read_blobs
 from tray_app.git.unpushed import Version
 from tray_app.model.actions import AnyAction, LineCounts
 from tray_app.model.findings import Finding, Topic
 from tray_app.model.reports import SessionReport
 from tray_app.model.text import Message, msg, verbatim
-from tray_app.model.views import AtRisk, SessionOffers, SessionView
+from tray_app.model.views import AtRisk, LastWords, SessionOffers, SessionView
 
 _LISTED = 500
 _WITH_DIFF = 50  # files
@@ -79,7 +80,7 @@ def _delete(facts: SessionFacts, report: SessionReport, log: LogFile | None) -> 
     if report.obstacles or log is None:
         return None
     if dsh.host_that_holds(log):
-        return OnceDshHasQuit(dsh, log.id, DeleteSessions(dsh, (log.id,), may_be_loaded=True))
+        return MarkForDeletion(dsh, log.id, is_wanted=log.id not in marked_sessions(dsh))
     return DeleteSessions(dsh, (log.id,))
 
 
@@ -112,4 +113,6 @@ def offers_for(facts: SessionFacts, view: SessionView) -> SessionOffers:
         delete_anyway=_forced_delete(facts, report, log),
         at_risk=attempt(lambda: list(itertools.islice(_at_risk(facts), _LISTED)), []),
         handoff_file=attempt(lambda: handoffs.existing_handoff(facts), None),
+        last_words=attempt(lambda: last_words(facts.chosen_log), LastWords()),
+        is_loaded=bool(log and facts.dsh.host_that_holds(log)),
     )

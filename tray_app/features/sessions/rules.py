@@ -20,6 +20,13 @@ from tray_app.model.pages import SessionPage
 from tray_app.model.text import Ago, Message, clock, msg, plural
 
 TURN_RUNNING = Kind("turn-running", Group.GLANCE, msg("{session} is in the middle of a turn"), Weight.WORK, Topic.TURNS)
+SUBAGENT_RUNNING = Kind(
+    "subagent-running",
+    Group.GLANCE,
+    msg("An external subagent of {session} is still working"),
+    Weight.WORK,
+    Topic.TURNS,
+)
 TURN_CUT = Kind("turn-cut", Group.GLANCE, msg("{session}: {how}"), Weight.NEEDS_YOU, Topic.CUT)
 UNFINISHED = Kind(
     "session-unfinished", Group.GLANCE, msg("{session} is unfinished: {how}, after {calls} calls"), Weight.NEEDS_YOU
@@ -160,6 +167,11 @@ def _notable(dsh: DshFacts) -> Iterator[Finding]:
     for session in sessions:
         if dsh.is_running(session):
             yield _running_turn(session, _top_level_session(session, by_id), dsh)
+        elif dsh.runs_external_subagent(session):
+            top_level = _top_level_session(session, by_id)
+            step = NextStep(("closeout", "quit", "--when-idle"), hosts.OpenDsh(dsh, session=top_level.id))
+            note = msg("an external subagent is working")
+            yield _session_finding(SUBAGENT_RUNNING, top_level, note, step, dsh.host_that_holds(session.log))
     for session in _unfinished(dsh):
         if not session.is_too_long:
             yield _unfinished_session(session, dsh)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import named_log
-from tray_app.engine.steps import changed
+from tray_app.engine.steps import carry_out
 from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result
 from tray_app.model.text import Message, msg
 from tray_app.system.processes import is_gone
@@ -47,8 +47,4 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         progress.say(msg("Waiting for DSH to quit…"))
         self._wait_until_unloaded(progress)
-        # DSH may add to the log as it quits, so it is the new plan that runs.
-        current = self.action.plan().with_selection_of(plan)
-        if plan.covers(current) or current.needed_consent is Consent.NONE:
-            return self.action.run(current, progress)
-        return changed(self.action, plan)
+        return carry_out(self.action, plan, progress)

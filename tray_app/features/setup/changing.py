@@ -10,6 +10,10 @@ class ChangeSettings(Action[Plan], frozen=True):
     changes: dict[str, object]
 
     @property
+    def label(self) -> Message:
+        return self.title
+
+    @property
     def key(self) -> str:
         return " ".join(["settings", *self.changes])
 

@@ -1,5 +1,6 @@
 """Installing and removing the companion, the skill and autostart. Nothing is set up without a yes."""
 
+import contextlib
 from pathlib import Path
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from tray_app.dsh.home import home_lock
 from tray_app.features.setup import homes_used
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.problems import Problem
 from tray_app.model.text import Message, msg
 from tray_app.model.views import AutostartStatus, Part, PartStatus
 
@@ -102,3 +104,14 @@ class SetUp(Action[Plan], frozen=True):
                     files.remove(self.home)
         details, _, text = status(self.part, self.home)
         return done(text, details=details)
+
+
+def update_installed(main_home: Path) -> None:
+    """Brings the companion and the skill up to date, wherever the user has installed them."""
+    for home in dict.fromkeys([main_home, *homes_used.recall()]):
+        for part in (Part.COMPANION, Part.SKILL):
+            with contextlib.suppress(OSError, Problem):  # The report then says that it needs an update.
+                details, is_installed, _ = status(part, home)
+                if is_installed and isinstance(details, PartStatus) and not details.current:
+                    setting_up = SetUp(part, home)
+                    setting_up.run(setting_up.plan(), Progress())

@@ -1,12 +1,20 @@
 from .actions import Restore, saved_states, view_startup
 from .background import AutoRehearser, save_started_states
-from .facts import no_profile_message, presets_in, presets_of_other_profiles, profiles, restart_folder, targets
+from .facts import (
+    no_profile_message,
+    presets_in,
+    presets_of_other_profiles,
+    profiles,
+    restart_folder,
+    targets,
+    untested_starts,
+)
 from .history import Failure
 from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .plugins import SwitchPlugins, installed_plugins
 from .profile_fixes import AskAgentToFix
 from .rehearsal import rehearse
-from .rehearsing import Rehearse, explain_failed_start, explain_failure, require_startable
+from .rehearsing import Rehearse, RequireStartable, explain_failed_start, explain_failure
 from .rules import CHECK, STARTS, check_profile, details
 from .safe_mode import prepare_safe_mode, safe_modes
 from .snapshots import save_snapshot
@@ -19,6 +27,7 @@ __all__ = [
     "AutoRehearser",
     "Failure",
     "Rehearse",
+    "RequireStartable",
     "Restore",
     "SwitchPlugins",
     "check_profile",
@@ -33,12 +42,12 @@ __all__ = [
     "presets_of_other_profiles",
     "profiles",
     "rehearse",
-    "require_startable",
     "restart_folder",
     "safe_modes",
     "save_snapshot",
     "save_started_states",
     "saved_states",
     "targets",
+    "untested_starts",
     "view_startup",
 ]

@@ -121,6 +121,12 @@ def outlook(dsh: DshFacts, examination: Examination) -> Outlook:
     return Outlook(examination, rehearsal, starts, has_failed_earlier)
 
 
+def untested_starts(dsh: DshFacts) -> list[StartTarget]:
+    """Returns the profiles that have changed, or whose DSH has, since they were last started or rehearsed."""
+    untested = (it for it in profiles(dsh) if it.target.dsh and not rehearsal_of(dsh, it))
+    return [it.target for it in untested if real_starts.has_changed_since_last_start(it) or outlook(dsh, it).doubt]
+
+
 def presets_in(home: Path, dsh: DshFacts) -> list[Presets]:
     """Returns the presets of each checked profile of this home. A rehearsal knows them better than the files do."""
     found = []

@@ -71,6 +71,12 @@ def _last_attempt_at(target: StartTarget) -> float:
     return modified_at(target.dir / "cordis.yml")
 
 
+def has_changed_since_last_start(examination: Examination) -> bool:
+    target = examination.target
+    changed_at = max(examination.changed_at, *(modified_at(Path(word)) for word in target.dsh[-1:]))
+    return changed_at > _last_attempt_at(target) + _CLOCK_SLACK
+
+
 def _profile_named_in(diagnosis: Path) -> str | None:
     with contextlib.suppress(OSError, Unreadable):
         match = re.search(rb"\bprofile: '([^']+)'", read_bytes(diagnosis) or b"")

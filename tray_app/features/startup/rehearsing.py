@@ -10,7 +10,7 @@ from tray_app.features.setup import ChangeSettings
 from tray_app.features.startup import real_starts
 from tray_app.features.startup.facts import targets, worst_profile
 from tray_app.features.startup.history import Failure, Gap, Rehearsal
-from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
 from tray_app.model.problems import Problem, Refused, cause_of
 from tray_app.model.text import Message, msg
 
@@ -115,12 +115,32 @@ def confirm_fix(plan: Plan, progress: Progress) -> list[Message]:
     return lines
 
 
-def require_startable(target: StartTarget, progress: Progress) -> None:
-    """Rehearses a start, and raises Refused if DSH could not be used afterwards."""
-    rehearsal = _rehearse(target, progress)
-    if rehearsal.outcome >= StartOutcome.NO_TOOLS:
-        cause = explain_failure(rehearsal.failures[0])
-        raise Refused(msg("The test start failed, so DSH was not restarted. {cause}", cause=cause))
+class RequireStartable(Action[Plan], frozen=True):
+    """Rehearses a start, and fails if DSH could not be used afterwards."""
+
+    start: StartTarget
+
+    @property
+    def key(self) -> str:
+        return f"test {self.start.dir}"
+
+    @property
+    def target(self) -> Target:
+        return Target(self.key, msg("The next start"))
+
+    def plan(self) -> Plan:
+        return Plan(
+            title=msg("Test the next start"),
+            lines=(msg("This runs your plugins. If the test fails, DSH is not quit."),),
+            touches=Touches(programs=(self.start.dsh[-1], "browser")),
+            consent=Consent.NONE,
+        )
+
+    def run(self, plan: Plan, progress: Progress) -> Result:
+        rehearsal = _rehearse(self.start, progress)
+        return Result(
+            Outcome.REFUSED if rehearsal.outcome >= StartOutcome.NO_TOOLS else Outcome.DONE, _in_words(rehearsal)
+        )
 
 
 def explain_failed_start(target: StartTarget, progress: Progress) -> Message:

@@ -25,6 +25,7 @@ _CHUNK = 1 << 20
 class Found(NamedTuple):
     mode: str
     stamp: Stamp
+    is_private: bool
 
 
 def stamp_at(file: str) -> Found | None:
@@ -34,7 +35,7 @@ def stamp_at(file: str) -> Found | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
-    return Found(mode_of(status), stamp_of(file, status)) if is_file else None
+    return Found(mode_of(status), stamp_of(file, status), not status.st_mode & 0o044) if is_file else None
 
 
 def read_small(file: str, mode: str) -> bytes:
@@ -73,7 +74,7 @@ def blob_of(file: Path | str) -> Blob:
     found = stamp_at(str(file))
     if found is None:
         return ABSENT
-    mode, _ = found
+    mode = found.mode
     return Blob(mode, id_of(read_small(str(file), mode)) if mode == SYMLINK else _hash_in_pieces(str(file), len))
 
 
@@ -102,7 +103,10 @@ def read_loose(path: Path) -> Iterator[bytes]:
     has_header = True
     with path.open("rb") as opened:
         while compressed := decompressor.unconsumed_tail or opened.read(_CHUNK):
-            piece = decompressor.decompress(compressed, _CHUNK)
+            try:
+                piece = decompressor.decompress(compressed, _CHUNK)
+            except zlib.error:
+                raise Unreadable(msg("{path} is damaged", path=path)) from None
             yield piece.partition(b"\0")[2] if has_header else piece
             has_header = False
     yield decompressor.flush()

@@ -25,6 +25,7 @@ class Note(Struct, frozen=True, kw_only=True):
     listed: list[str] = []  # the files that differ from the remote; without one, those that differ from the last save
     deleted: list[str] = []
     beyond_git: list[str] = []  # the files that it holds although git ignores them
+    private: list[str] = []  # the files that only their owner may read
     branch: str | None = None
     head: str | None = None
     base: str | None = None  # the pushed commit that has all other files

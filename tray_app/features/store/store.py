@@ -103,9 +103,28 @@ class Store:
         if save is None:
             return {}
         with self._objects() as objects:
-            self._read(objects, save.tree.encode())
-            entries = iter_tree_contents(objects, _id(save.tree))
-            return {os.fsdecode(entry.path): Blob(f"{entry.mode:o}", entry.sha.decode()) for entry in entries}
+            try:
+                entries = list(iter_tree_contents(objects, _id(save.tree)))
+            except Exception as error:  # dulwich has an exception for each kind of damage.
+                raise Unreadable(msg("{path} is damaged", path=self.path)) from error
+        return {os.fsdecode(entry.path): Blob(f"{entry.mode:o}", entry.sha.decode()) for entry in entries}
+
+    def newest_with_files(self) -> tuple[Save | None, dict[str, Blob]]:
+        """If the newest save is damaged, there is none to build on."""
+        newest = self.newest()
+        try:
+            return newest, self.files(newest)
+        except Unreadable:
+            return None, {}
+
+    def _has(self, objects: DiskObjectStore, object_id: ObjectID) -> bool:
+        """A damaged object is removed, so that it is written again."""
+        try:
+            self._read(objects, object_id)
+        except Unreadable:
+            loose_path(self._objects_folder, object_id.decode()).unlink(missing_ok=True)
+            return False
+        return True
 
     def contents(self, blobs: Iterable[Blob]) -> Iterator[Iterable[bytes]]:
         """Yields the content of each blob, in pieces."""
@@ -133,9 +152,9 @@ class Store:
 
     def holds(self, folder: Path, paths: Collection[str]) -> set[str]:
         """Returns those of the working files that the newest save has as they are now, or has as deleted."""
-        newest = self.newest()
+        newest, saved = self.newest_with_files()
         deleted = set(paths).intersection(newest.note.deleted) if newest else set()
-        unchanged = map(os.fsdecode, self.unchanged(folder, paths, self.files(newest)))
+        unchanged = map(os.fsdecode, self.unchanged(folder, paths, saved))
         return {*unchanged, *(path for path in deleted if stamp_at(os.path.join(folder, path)) is None)}
 
     @contextlib.contextmanager
@@ -177,7 +196,7 @@ class Store:
                 found = stamp_at(file)
                 if found is None:
                     continue
-                mode, stamp = found
+                mode, stamp, _ = found
                 is_large = stamp.size > LARGE
                 small = None if is_large else git_objects.Blob.from_string(read_small(file, mode))
                 blob_id = small.id.decode() if small else blob_of(file).id
@@ -205,9 +224,9 @@ class Store:
         """Saves these files of the note's folder. If the newest save has just the same, it is returned instead."""
         folder = Path(note.folder)
         with self._writing() as objects:
-            newest = self.newest()
+            newest, saved = self.newest_with_files()
             read_at = time.time_ns()
-            files = self.unchanged(folder, paths, self.files(newest))
+            files = self.unchanged(folder, paths, saved)
             files |= self._add_files(
                 folder, (path for path in paths if os.fsencode(path) not in files), problems, progress
             )
@@ -219,16 +238,18 @@ class Store:
             commit.tree = commit_tree(
                 trees, [(path, _id(blob.id), int(blob.mode, 8)) for path, (_, blob) in files.items()]
             )
-            if newest and (newest.tree, newest.note.deleted, "") == (commit.tree.decode(), note.deleted, note.undoes):
+            is_same = newest and newest.tree == commit.tree.decode() and newest.note.deleted == note.deleted
+            if newest and is_same and not note.undoes:
                 return newest
             # Saves are ordered by this number, so it must grow even if the clock is set back.
-            number = max([read_at // 1000, *(int(save.note.at * 1000) + 1 for save in filter(None, [newest]))])
-            note = replace(note, at=number / 1000)
+            number = max(read_at // 1000, int(newest.note.at * 1000) + 1 if newest else 0)
+            found = {path: stamp_at(os.path.join(folder, path)) for path in map(os.fsdecode, files)}
+            note = replace(note, at=number / 1000, private=[path for path, it in found.items() if it and it.is_private])
             commit.author = commit.committer = b"Closeout <closeout@localhost>"
             commit.author_time = commit.commit_time = int(note.at / 1000)
             commit.author_timezone = commit.commit_timezone = 0
             commit.message = note.as_message()
-            self._write([commit, *(trees[tree_id] for tree_id in trees if tree_id not in objects)])
+            self._write([commit, *(trees[tree_id] for tree_id in trees if not self._has(objects, tree_id))])
             name = f"{clock(note.at, '%Y-%m-%d-%H%M')}-{number}"
             DiskRefsContainer(self.path)[Ref(_BRANCHES + name.encode())] = commit.id
             return Save(name, commit.id.decode(), commit.tree.decode(), note)

@@ -124,7 +124,9 @@ def commit_findings(work: SessionWork) -> Iterator[Finding]:
         subject = f"{folder}:{ref}" if ref else folder
         if reasons:
             kind = UNPUSHED if ref else STASHED
-            yield kind.found(subject, step, n=len(reasons), details=because(reasons), text=kind.text.filled(**values))
+            paths = {version.path for version in work.claimed if version.path and version.commit in commits}
+            details = (*first_few(list(map(verbatim, sorted(paths))), LISTED), *because(reasons))
+            yield kind.found(subject, step, n=len(reasons), details=details, text=kind.text.filled(**values))
         if others:
             kind = UNPUSHED_OTHERS if ref else STASHED_OTHERS
             yield kind.found(subject, n=others, text=kind.text.filled(**values))

@@ -9,11 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.logs import LogFile
 from tray_app.dsh.session_facts import judge_in_bulk
 from tray_app.dsh.sessions import Session
 from tray_app.engine.jobs import in_parallel
-from tray_app.features import saving
+from tray_app.features import saving, setup
 from tray_app.features.attribution import DISK_LIMIT, attribute_work, disk
 from tray_app.model.details import UnsavedDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Unchecked
@@ -30,6 +29,7 @@ UNSAVED = Kind(
     topic=Topic.UNSAVED,
 )
 UNSAVED_UNCHECKED = Unchecked("unsaved-unchecked", Group.SKIPPED, msg("Unsaved work"), topic=Topic.UNSAVED)
+WORKSPACE_GONE = Unchecked("unsaved-workspace-gone", Group.SKIPPED, msg("Unsaved work"), topic=Topic.UNSAVED)
 
 
 def options_for(session: Session, dsh: DshFacts) -> SessionOptions:
@@ -46,24 +46,25 @@ def _findings(workspace: saving.Workspace, dsh: DshFacts) -> list[Finding]:
         sessions = save.sessions(contents)
         count = plural("{n} file", "{n} files", len(contents.new))
         titles = session_titles([session.title for session in sessions])
+        never_saved = (*dsh.settings.unsaved_folders, str(folder))
         unsaved = UNSAVED.found(
             folder,
             NextStep(("closeout", "save", "--session", sessions[0].id, "--repo", str(folder)), save),
             n=len(contents.new),
             label=verbatim(folder.name),
             note=msg("{workspace} · {note}", workspace=count, note=titles) if titles else count,
+            more=[setup.ChangeSettings(msg("Never save this folder"), {"unsaved_folders": never_saved})],
             workspace=folder,
         )
         findings.insert(0, unsaved)
     return findings
 
 
-def unsaved_findings(logs: Sequence[LogFile], dsh: DshFacts) -> Iterator[Finding]:
-    workspaces = saving.find_workspaces(logs, dsh)
+def unsaved_findings(workspaces: saving.Workspaces, dsh: DshFacts) -> Iterator[Finding]:
     yield from UNSAVED_UNCHECKED.each(workspaces.problems)
     for folder, session in workspaces.gone.items():
         step = NextStep(("closeout", "sessions", "moved", session, "DIR"))
-        yield UNSAVED_UNCHECKED.failed(saving.is_gone(folder), folder, step)
+        yield WORKSPACE_GONE.failed(saving.is_gone(folder), folder, step)
     found = list(workspaces.found.values())
     jobs = in_parallel("unsaved", [partial(_findings, workspace, dsh) for workspace in found], DISK_LIMIT)
     for workspace, job in zip(found, jobs, strict=True):

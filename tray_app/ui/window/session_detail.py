@@ -23,6 +23,7 @@ from tray_app.ui.kit.row_list import Group
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.text import NameLabel, note_label
 from tray_app.ui.kit.windows import column, present, row
+from tray_app.ui.last_words import as_lines
 from tray_app.ui.threads import in_background
 from tray_app.ui.window.document_preview import DocumentPreview
 from tray_app.ui.window.page import PageView, page_column
@@ -100,9 +101,13 @@ class SessionDetail(QWidget):
             choice(offers.save, tr("&Save…")),
             choice(offers.repair, tr("&Repair…")),
             choice(offers.resume, tr("&Continue…")),
-            choice(offers.delete, tr("&Delete")) if view.report.standing is Standing.CAN_GO else None,
+            self._delete_choice(offers, tr("&Delete")) if view.report.standing is Standing.CAN_GO else None,
         )
         return next(filter(None, wanted), None)
+
+    def _delete_choice(self, offers: SessionOffers, text: str) -> Choice | None:
+        """A session that DSH has loaded can only be marked, and the button then says so."""
+        return self._page.choice(offers.delete, "" if offers.is_loaded else text)
 
     def _file_line(self, position: int, item: AtRisk) -> Line:
         open_file = (
@@ -124,7 +129,8 @@ class SessionDetail(QWidget):
         self.offers = offers
         report = view.report
         about = [Path(self._session.cwd or "?"), Size(self._session.size)]
-        self._about.show_text(" · ".join(tr("{value}", value=part) for part in about))
+        place = " · ".join(tr("{value}", value=part) for part in about)
+        self._about.show_text("\n".join([place, *as_lines(offers.last_words, 160)]))
         self._open.offer(self._page.choice(offers.open, tr("&Open in DSH")))
         self.banner.display(report.tag.tone, *report.summary, self._next_step(view, offers))
         files = [self._file_line(position, item) for position, item in enumerate(offers.at_risk)]
@@ -173,7 +179,7 @@ class SessionDetail(QWidget):
             yield from filter(None, [choice(switch, text)])
         endings = (
             choice(offers.archive),
-            choice(offers.delete, tr("Delete")),
+            self._delete_choice(offers, tr("Delete")),
             choice(offers.delete_anyway, tr("Delete anyway…")),
         )
         yield from filter(None, endings)

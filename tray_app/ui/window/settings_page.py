@@ -61,6 +61,8 @@ class SettingsView(PageView):
             self.language.addItem(text, code)
         self.home = named(QLineEdit(placeholderText=tr("Found automatically")), tr("DSH's home folder"))
         self.home.setTextMargins(4, 3, 4, 3)
+        self._never_saved = note_label()
+        self._save_again = Button(tr("Save them again"), self._switch_saving_on, Look.LINK)
         self.switches = _switches()
         self.set_ups = _set_ups()
         self.language.activated.connect(self._apply)
@@ -91,6 +93,7 @@ class SettingsView(PageView):
             _section(tr("Inside DSH"), (self.set_ups[Part.COMPANION], *guards, self.set_ups[Part.SKILL]))
         )
         self._scroller.column.addLayout(_section(tr("Test starts"), rehearsals))
+        self._scroller.column.addLayout(row(self._never_saved, self._save_again, stretch=self._never_saved))
         log = Button(tr("Open the error &log"), self._open_log, Look.LINK)
         foot = row(note_label(f"Closeout\u00a0{__version__}"), None, log)
         self.setLayout(page_column(self._scroller, self.bar, foot, stretch=self._scroller))
@@ -114,7 +117,15 @@ class SettingsView(PageView):
             tick_row.setEnabled(name not in _NEED_THE_COMPANION or Part.COMPANION in setup.parts)
         for part, tick_row in self.set_ups.items():
             tick_row.box.setChecked(part in setup.parts)
+        folders = tuple(map(Path, setup.settings.unsaved_folders))
+        self._never_saved.show_text(tr("These folders are never saved: {folders}", folders=folders) if folders else "")
+        self._save_again.setVisible(bool(folders))
         self._scroller.setEnabled(True)
+
+    def _switch_saving_on(self) -> None:
+        if self._shown:
+            wanted = replace(self._shown, settings=replace(self._shown.settings, unsaved_folders=()))
+            self.perform(self.context.service.save_setup(self._shown, wanted))
 
     def _browse(self) -> None:
         start = str(self._shown.home if self._shown else "")

@@ -1,0 +1,26 @@
+"""Asks systemd which of its services an agent has started with `systemd-run`."""
+
+import time
+from collections.abc import Iterator
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.features.leftovers.managed import Managed, claimed, launches
+from tray_app.system import programs
+
+_PROPERTIES = "--property=Id,Transient,SubState,InactiveExitTimestampMonotonic"
+
+
+def running(dsh: DshFacts) -> Iterator[Managed]:
+    """Where there is no systemd to answer, `systemd-run` cannot have started anything either."""
+    calls = launches(dsh, "systemd-run")
+    program = programs.find("systemctl") if calls else None
+    clock_offset = time.time() - time.monotonic()
+    for scope in ("--user", "--system") if program else ():
+        assert program
+        shown = programs.run([program, scope, "show", _PROPERTIES, "*.service"], timeout=5).output
+        for block in shown.split("\n\n"):
+            unit = dict(line.partition("=")[::2] for line in block.splitlines())
+            if unit.get("Transient") == "yes" and unit.get("SubState") == "running":
+                started_at = (clock_offset + int(unit["InactiveExitTimestampMonotonic"]) / 1e6) * 1000
+                stop = ("systemctl", scope, "--no-ask-password", "stop", "--", unit["Id"])
+                yield from filter(None, [claimed(Managed("systemd", unit["Id"], unit["Id"], started_at, stop), calls)])
