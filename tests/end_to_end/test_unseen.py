@@ -19,6 +19,7 @@ from tray_app.features.setup import companion_files
 from tray_app.features.store import Store
 from tray_app.system.processes import is_gone
 
+ACP_IN_THE_WHEEL = "file:///snapshot/node/node_modules/@deepseek-ai/dsh-subagent-acp/lib/index.js"
 # An agent that speaks ACP. It works until the file `go` appears beside its folder.
 EXTERNAL_AGENT = """
 import json, os, sys, time
@@ -43,7 +44,7 @@ def test_an_external_subagent_holds_the_quit_and_is_waited_for(has_companion, we
     provider = {"providerName": "acp", "command": sys.executable, "args": ["-c", EXTERNAL_AGENT]}
     tool = {"provider": "acp", "toolName": "delegate", "maxDepth": "provider-managed"}
     rows = [
-        {"id": "acp", "name": "@deepseek-ai/dsh-subagent-acp", "config": provider},
+        {"id": "external", "name": ACP_IN_THE_WHEEL, "config": provider},
         {"id": "delegate", "name": "@deepseek-ai/dsh-tool-subagent", "config": tool},
     ]
     host = web(rows=[{"insert": rows}])

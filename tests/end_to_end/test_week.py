@@ -77,7 +77,8 @@ def test_a_week(desktop, web, home, workspace, tmp_path, closeout, monkeypatch):
 
     assert len(git(remote, "branch", "--list", "closeout/*").split()) == 1
     answer = closeout("app")
-    assert (answer.ids("must", "glance"), closeout("end-day", "--dry-run")["steps"]) == ([], [])
+    plan = "".join(closeout("end-day", "--dry-run")["plan"])
+    assert (answer.ids("must", "glance"), "[x]" in plan, "feature" in plan) == ([], False, False), plan
     assert [finding["text"] for finding in answer["findings"] if finding["id"] == "left-off"] == [
         "You left off in “Release”"
     ]

@@ -246,7 +246,7 @@ def test_only_what_needs_the_user_is_counted_and_can_be_ignored(tray, home, host
     assert tray.tray.badge == (Badge.NUMBER, 1)
     next(choice for choice in failed.line.menu if choice.text == "Ignore this").act()
     tray.wait(lambda: tray.tray.badge == (Badge.PLAIN, 0))
-    assert tray.popup.header.title.text() == "Nothing needs you"
+    assert tray.popup.header.title.text() == "DSH is working"
 
 
 def test_a_failed_stop_says_so_in_its_row_and_a_success_does_not_stay(tray, bsk, monkeypatch):

@@ -56,6 +56,7 @@ class QuitFlow(QObject):
         self._popup = popup
         self._show_popup = show_popup
         self._holds: list[Hold] = []
+        self._state: State | None = None
         self._is_app_asking = False  # The desktop app is showing its own question about the quit.
         # The heartbeat shows that the UI thread is alive. If it hangs, nobody can answer, so the quit must go on.
         self._heartbeat = QTimer(self, interval=500)
@@ -77,6 +78,7 @@ class QuitFlow(QObject):
         self._show_popup()
 
     def display(self, state: State) -> None:
+        self._state = state
         if self._is_app_asking and not state.hosts:
             self._popup().close()
 
@@ -113,7 +115,7 @@ class QuitFlow(QObject):
         text = tr("It quits in {seconds} s, unless you choose Not now or start a step here.", seconds=seconds)
         if all(hold.is_attended for hold in self._holds):
             text = tr("The countdown has stopped. Take as long as you need.")
-        state = self._popup().state
+        state = self._state
         reason = state.report.activity[0] if state and state.report.activity and not state.report.count else None
         return tr("Quit DSH? {reason}", reason=reason or (state.headline if state else "")), text
 

@@ -134,7 +134,7 @@ def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host,
     first = host()
     spawn(sys.executable, "-c", "import time; time.sleep(60)", env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"})
     watched = watch()
-    until(lambda: watched.notices)
+    watched.finds("leftover")
     time.sleep(0.1)
     second = host()
     until(lambda: watched.service.refresh() or len(watched.state.hosts) == 2)
@@ -145,4 +145,4 @@ def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host,
         until(lambda: len(watched.state.hosts) == left)  # noqa: B023
         watched.service.watch.check_now()
         titles.append([str(notice.title) for notice in watched.notices])
-    assert titles == [["1 thing needs you before you quit"], ["1 thing needs you before you quit", "DSH has quit"]]
+    assert titles == [[], ["DSH has quit"]]

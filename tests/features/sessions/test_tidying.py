@@ -71,7 +71,7 @@ def test_what_happens_after_the_plan_stops_a_delete(meanwhile, home, workspace, 
         else:
             (workspace / "main.py").write_text("new")
     result = Service().run(action, plan, Progress())
-    assert [part.outcome for part in result.parts] == ["refused"]
+    assert [part.outcome for part in result.parts or [result]] == ["refused"]
     assert log.path.exists()
 
 

@@ -163,8 +163,9 @@ def test_a_branch_is_kept_if_its_other_copy_expires_in_the_same_run(written, wor
     written.write(workspace / "draft.txt", "only copy")
     closeout("end-day", "--push", "--yes")
     (workspace / "draft.txt").unlink()
+    written.write(workspace / "new.txt", "y")
     closeout("end-day", "--push", "--yes")
-    repos.commit(workspace, "new.txt", "x")
+    repos.commit(workspace, "new.txt", "y")
     git(workspace, "push")
     later = time.time() + 31 * 86_400
     monkeypatch.setattr("tray_app.features.saved.clean_up.time", SimpleNamespace(time=lambda: later))

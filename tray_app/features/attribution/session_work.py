@@ -101,6 +101,7 @@ class _Judge:
         self._unpushed = index.unpushed
         self._ownership = ownership
         self._branch = branch
+        self._vanished: list[Claim] = []
         self._claims = Claims(index, ownership)
         self.works = {place: SessionWork(index, tree, ownership) for place, tree in index.worktrees.items()}
         starts = [claim.first for claim in self._claims.on_files.values()]
@@ -142,35 +143,45 @@ class _Judge:
             self._is_in_anothers_save(version)
         )
 
-    def _judge_file(self, claim: Claim) -> bool:
-        """Adds the file's versions that are at risk. Returns whether the file may have another name now."""
-        all_versions = self._unpushed.versions.get(claim.path, [])
-        versions = [version for version in all_versions if self._may_hold(claim, version)]
+    def _add_earlier_versions(self, claim: Claim, versions: list[Version]) -> None:
+        """What the session left is pushed. But an earlier version of it may lie in a stash or on another branch."""
+        is_taken_back = claim.left == self._unpushed.base_blob(claim.path, claim.worktree)
+        apart = (it for it in _newest_of_each_holder(versions) if is_taken_back or claim.worktree not in it.worktrees)
+        earlier = [version for version in apart if version.blob in claim.contents or version.changed_at <= claim.last]
+        self._add(earlier, claim.worktree, claim.reason, claim.first)
+
+    def _add_unsettled_versions(self, claim: Claim, versions: list[Version]) -> bool:
+        """Returns whether the file may have another name now."""
         newest = _newest_of_each_holder(versions)
-        left = claim.left
-        work = self.works.get(claim.worktree)
-        is_merged = self._pushed.is_merged(claim.path, left, claim.first) if left else False
-        if work and claim.reason and versions and not is_merged:
-            work.left[claim.path] = left
-        if left and self._is_pushed(claim.path, left, claim.worktree, claim.first):
-            # An earlier version of the session may still lie in a stash or on another branch.
-            is_taken_back = left == self._unpushed.base_blob(claim.path, claim.worktree)
-            apart = [version for version in newest if is_taken_back or claim.worktree not in version.worktrees]
-            earlier = [
-                version for version in apart if version.blob in claim.contents or version.changed_at <= claim.last
-            ]
-            self._add(earlier, claim.worktree, claim.reason, claim.first)
-            return claim.was_missing
-        exact = [version for version in versions if version.blob == left][:1]
+        if newest and all(self._pushed.is_merged(claim.path, version.blob, claim.first) for version in newest):
+            return any(version.blob == ABSENT for version in newest)  # It was worked on further, and then squashed.
+        exact = [version for version in versions if version.blob == claim.left][:1]
         may_be_merged = not exact and self._pushed.has_changed(claim.path, claim.last - 1000)
-        reason = None if may_be_merged and left is None else claim.reason
+        reason = None if may_be_merged and claim.left is None else claim.reason
         self._add([*newest, *exact] if exact else versions, claim.worktree, reason, claim.first)
         if not (versions or may_be_merged):  # It was discarded, or carried to another working tree.
-            later = [version for version in all_versions if version.changed_at >= claim.first]
+            later = (it for it in self._unpushed.versions.get(claim.path, ()) if it.changed_at >= claim.first)
             self._add(filter(self._may_be_by_hand, later), claim.worktree, None, claim.first)
-        is_missing = work is not None and left != ABSENT and not os.path.lexists(work.status.dir / claim.path)
-        is_missing |= left != ABSENT and any(version.blob == ABSENT for version in versions)
-        return claim.was_missing or (is_missing and not exact and (bool(versions) or not may_be_merged))
+        if exact or claim.left == ABSENT or (may_be_merged and not versions):
+            return False
+        work = self.works.get(claim.worktree)
+        is_gone = work is not None and not os.path.lexists(work.status.dir / claim.path)
+        return is_gone or any(version.blob == ABSENT for version in versions)
+
+    def _judge_file(self, claim: Claim) -> None:
+        """Adds the file's versions that are at risk, and notes if it may have been renamed."""
+        versions = [it for it in self._unpushed.versions.get(claim.path, ()) if self._may_hold(claim, it)]
+        left = claim.left
+        is_merged = left is not None and self._pushed.is_merged(claim.path, left, claim.first)
+        if claim.worktree in self.works and claim.reason and versions and not is_merged:
+            self.works[claim.worktree].left[claim.path] = left
+        may_be_renamed = claim.was_missing
+        if left and self._is_pushed(claim.path, left, claim.worktree, claim.first):
+            self._add_earlier_versions(claim, versions)
+        else:
+            may_be_renamed |= self._add_unsettled_versions(claim, versions)
+        if may_be_renamed:
+            self._vanished.append(claim)
 
     def _may_be_by_hand(self, version: Version) -> bool:
         return not self._index.agents_work.is_only_theirs(version.path, version.blob)
@@ -242,7 +253,8 @@ class _Judge:
         return bool(version.commit and version.commit.is_stash and version.blob in working)
 
     def run(self) -> None:
-        vanished = [claim for claim in self._claims.on_files.values() if self._judge_file(claim)]
+        for claim in self._claims.on_files.values():
+            self._judge_file(claim)
         for version, (worktree, reason) in self._claims.on_versions.items():
             if not self._is_applied_stash(version):
                 self._add([version], worktree, reason, self._began_at)
@@ -253,7 +265,7 @@ class _Judge:
             reason = msg("saved on this computer, and not pushed")
             self._add(self._old_saves(self.works[busiest].tree), busiest, reason, -math.inf)
         for place, work in self.works.items():
-            vanished_here = [claim for claim in vanished if claim.worktree == place]
+            vanished_here = [claim for claim in self._vanished if claim.worktree == place]
             if vanished_here:
                 self._judge_renames(work.tree, vanished_here)
             self._doubt_later_changes(work.tree, self._claims.views[place])

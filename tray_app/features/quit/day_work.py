@@ -1,39 +1,17 @@
 """The steps of End the day that deal with work: saving it, pushing it, and removing what is no longer needed."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt, in_parallel
 from tray_app.engine.steps import step
-from tray_app.features import attribution, saved, saving, work
-from tray_app.features.quit import left_off
+from tray_app.features import attribution, saved, saving
 from tray_app.git.discovery import is_repository
 from tray_app.git.writer import SilentRemotes
 from tray_app.model.actions import Plan
-from tray_app.model.findings import Finding
-from tray_app.model.options import SaveChoices, typed_path
+from tray_app.model.options import SaveChoices
 from tray_app.system import programs
-from tray_app.system.files import canonical, is_within_any
-
-
-def workspaces(dsh: DshFacts) -> saving.Workspaces:
-    """Returns where sessions have worked lately, without the folders that the user never saves or knows to be gone."""
-    found = saving.find_workspaces(saving.recent_logs(dsh), dsh)
-    never_saved = {canonical(typed_path(folder)) for folder in dsh.settings.unsaved_folders if folder.strip()}
-    known_gone = left_off.recorded(dsh).gone_folders
-    return replace(
-        found,
-        found={place: it for place, it in found.found.items() if not is_within_any(place, never_saved)},
-        gone={folder: session for folder, session in found.gone.items() if str(folder) not in known_gone},
-    )
-
-
-def unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:
-    yield from work.unsaved_findings(workspaces(dsh), dsh)
 
 
 def save_steps(workspaces: saving.Workspaces, dsh: DshFacts, run_at_once: bool = False) -> list[Plan]:

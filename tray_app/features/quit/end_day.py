@@ -16,6 +16,7 @@ from tray_app.features.quit.day_result import sum_up
 from tray_app.features.quit.quit_for_the_day import QuitForTheDay
 from tray_app.features.quit.report import CHECKS
 from tray_app.features.quit.seen import Seen
+from tray_app.features.quit.unsaved import covered_workspaces
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, under
 from tray_app.model.findings import Finding, Group, Topic, Weight, bulk_actions
 from tray_app.model.options import DocumentOptions, SaveChoices
@@ -105,7 +106,7 @@ class EndDay(Action[Plan], frozen=True):
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
         checking = Job("check", lambda: run_all(CHECKS, dsh))
-        workspaces = day_work.workspaces(dsh)
+        workspaces = covered_workspaces(dsh)
         saves = day_work.save_steps(workspaces, dsh)
         pushes, clean_ups = day_work.push_steps(workspaces, self.choices, dsh)
         findings = checking.result()
@@ -139,7 +140,7 @@ class EndDay(Action[Plan], frozen=True):
         dsh = self.dsh.fresh()
         skipped = {item.id for item in plan.steps if not item.selected}
         skipped |= {item.id for item, result in phases.ran if not result.outcome.succeeded}
-        saves = day_work.save_steps(day_work.workspaces(dsh), dsh, run_at_once=True)
+        saves = day_work.save_steps(covered_workspaces(dsh), dsh, run_at_once=True)
         phases.run([save for save in saves if save.id not in skipped])
 
     def _quit(self, quitting: Plan, plan: Plan, phases: _Phases, progress: Progress) -> None:

@@ -7,8 +7,9 @@ from tray_app.engine.checks import guarded, run_all
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import step
 from tray_app.features import agent_windows, leftovers, startup, work
-from tray_app.features.quit import day_work, processes
+from tray_app.features.quit import processes
 from tray_app.features.quit.seen import Seen
+from tray_app.features.quit.unsaved import unsaved_findings
 from tray_app.model.actions import Consent, Plan, Progress
 from tray_app.model.findings import Finding, Group, Topic
 from tray_app.model.reports import Report
@@ -34,7 +35,7 @@ def remaining(dsh: DshFacts) -> list[Finding]:
     """Returns what is unsaved, still runs, would break the next start or cannot be read, unless the user ignores it."""
     report = Report(findings=run_all(_CHECKS, dsh), checked_at=0, about=msg("DSH"), seen=Seen().dismissed)
     return [
-        *guarded(work.UNSAVED_UNCHECKED, day_work.unsaved_findings(dsh)),
+        *guarded(work.UNSAVED_UNCHECKED, unsaved_findings(dsh)),
         *(it for it in report.needing_attention() if it.group is Group.MUST or it.kind.topic in _LEFT_RUNNING),
         *report.unseen_faults(),
     ]

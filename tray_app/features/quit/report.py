@@ -8,8 +8,9 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
 from tray_app.engine.jobs import Job, attempt
 from tray_app.features import agent_windows, gates, hosts, leftovers, recording, sessions, setup, startup, trials, work
-from tray_app.features.quit import day_work, left_off, processes
+from tray_app.features.quit import left_off, processes
 from tray_app.features.quit.seen import Seen
+from tray_app.features.quit.unsaved import unsaved_findings
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
 from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
@@ -55,7 +56,7 @@ def _unsaved_by_session(dsh: DshFacts) -> list[UnsavedDetails]:
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
     by_session = Job("unsaved", partial(_unsaved_by_session, dsh))
-    unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, day_work.unsaved_findings(dsh)))
+    unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, unsaved_findings(dsh)))
     attempt(lambda: recording.forget_deleted_records(dsh), None)
     details = AppDetails(
         cwd=dsh.options.cwd or attempt(Path.cwd, Path()),

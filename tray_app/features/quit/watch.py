@@ -15,11 +15,12 @@ from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.monitor import Look, Monitor
 from tray_app.features import recording, sessions, startup, work
-from tray_app.features.quit import day_work, left_off
+from tray_app.features.quit import left_off
 from tray_app.features.quit.guards import Guards
 from tray_app.features.quit.notices import Notices, archive_notice
 from tray_app.features.quit.report import CHECKS, about
 from tray_app.features.quit.seen import Seen
+from tray_app.features.quit.unsaved import unsaved_findings
 from tray_app.model.findings import Finding
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings
@@ -145,7 +146,7 @@ class Watch:
     def _unsaved_findings(self) -> tuple[Finding, ...]:
         dsh = self.dsh.fresh()
         try:
-            return tuple(guarded(work.UNSAVED_UNCHECKED, day_work.unsaved_findings(dsh)))
+            return tuple(guarded(work.UNSAVED_UNCHECKED, unsaved_findings(dsh)))
         finally:
             dsh.release()
 

@@ -68,7 +68,10 @@ def _push_step(push: Push) -> Iterator[Plan]:
     except Problem as error:
         yield from [not_pushed(push.folder, error.cause)] if push.choices.pushes else []
         return
-    if plan.offers.files or any(map(plan.is_selected, plan.generated)):
+    pushed = push.works[0].index.unpushed.pushed()
+    is_all_pushed = all(pushed.is_in_a_save(offer.delta.path, offer.delta.new) for offer in plan.offers.files)
+    has_files = not is_all_pushed if push.takes_all else bool(plan.offers.files)
+    if has_files or any(map(plan.is_selected, plan.generated)):
         yield step(push, plan, selected=plan.selected)
         if push.choices.pushes and not plan.selected:
             yield not_pushed(push.folder, msg("it could send more than these files, so you must tick it yourself"))

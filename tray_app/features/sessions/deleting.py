@@ -32,6 +32,14 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
     return findings[0].text if findings else None
 
 
+class DeletePlan(Plan, frozen=True, kw_only=True):
+    family: tuple[LogFile, ...]
+
+    def has_same_effect(self, current: "DeletePlan") -> bool:
+        """A session that was written to meanwhile is no longer the one that the user agreed to delete."""
+        return current.family == self.family and super().has_same_effect(current)
+
+
 class DeleteSession(Action[Plan], frozen=True):
     """Moves one session to the bin. It is a step of `DeleteSessions`, which has already checked the session."""
 
@@ -64,7 +72,8 @@ class DeleteSession(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         destination = self._bin
-        return Plan(
+        return DeletePlan(
+            family=self.family,
             title=msg("Move {name} to the bin", name=self.target.name),
             lines=(self.obstacle,) if self.obstacle else (),
             touches=Touches(paths=(*self._paths(destination.home), destination.folder)),

@@ -10,7 +10,6 @@ from tray_app.dsh.session_facts import logs_by_id, named_log
 from tray_app.engine import stored
 from tray_app.engine.facts import Files, fact
 from tray_app.engine.steps import carry_out
-from tray_app.features.sessions.deleting import DeleteSessions
 from tray_app.model.actions import Consent, Outcome, Plan, Progress, Result, done
 from tray_app.model.text import Message, msg
 from tray_app.system import folders
@@ -78,5 +77,7 @@ def delete_marked(dsh: DshFacts) -> Iterator[Result]:
             text = msg("{session} was not deleted, because it has gone on since", session=dsh.session_name(session))
             yield Result(Outcome.REFUSED, text)
         elif log:
+            from tray_app.features.sessions.deleting import DeleteSessions  # The idle tray does not need it.
+
             deleting = DeleteSessions(dsh, (session,))
             yield from carry_out(deleting, deleting.plan(), Progress(), is_fresh=True).parts

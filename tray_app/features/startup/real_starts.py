@@ -72,9 +72,8 @@ def _last_attempt_at(target: StartTarget) -> float:
 
 
 def has_changed_since_last_start(examination: Examination) -> bool:
-    target = examination.target
-    changed_at = max(examination.changed_at, *(modified_at(Path(word)) for word in target.dsh[-1:]))
-    return changed_at > _last_attempt_at(target) + _CLOCK_SLACK
+    last_start = _last_attempt_at(examination.target)
+    return last_start > 0 and examination.changed_at > last_start + _CLOCK_SLACK
 
 
 def _profile_named_in(diagnosis: Path) -> str | None:

@@ -1,0 +1,28 @@
+"""Which workspaces End the day covers, and what is unsaved in them."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tray_app.dsh.facts import DshFacts
+from tray_app.features import saving, work
+from tray_app.features.quit import left_off
+from tray_app.model.findings import Finding
+from tray_app.model.options import typed_path
+from tray_app.system.files import canonical, is_within_any
+
+
+def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
+    """Returns where sessions have worked lately, without the folders that the user never saves or knows to be gone."""
+    found = saving.find_workspaces(saving.recent_logs(dsh), dsh)
+    never_saved = {canonical(typed_path(folder)) for folder in dsh.settings.unsaved_folders if folder.strip()}
+    known_gone = left_off.recorded(dsh).gone_folders
+    return replace(
+        found,
+        found={place: it for place, it in found.found.items() if not is_within_any(place, never_saved)},
+        gone={folder: session for folder, session in found.gone.items() if str(folder) not in known_gone},
+    )
+
+
+def unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:
+    yield from work.unsaved_findings(covered_workspaces(dsh), dsh)
