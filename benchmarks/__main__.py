@@ -30,7 +30,7 @@ if {"index", "tray"} & set(arguments.parts) and not arguments.store.exists():
 compileall.compile_dir(places.ROOT / "tray_app", quiet=1)  # as an installation has it
 print("| what | measured | target | |\n|---|---|---|---|")
 for part in arguments.parts:
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, contextlib.ExitStack() as stack:
         for name in [name for name in os.environ if name.startswith("DSH_")]:
             del os.environ[name]
         os.environ.update({name: f"{folder}/{name.lower()}" for name in ("DSH_HOME", "BSK_HOME", "CLOSEOUT_HOME")})

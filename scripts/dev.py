@@ -5,6 +5,7 @@ python scripts/dev.py demo           run it on a throw-away home, where real DSH
 python scripts/dev.py test [ARGS]    run the tests; ARGS go to pytest
 python scripts/dev.py test --quick   those that need no DSH or desktop
 python scripts/dev.py slow [ARGS]    run the other end-to-end tests, and those that build packages
+python scripts/dev.py windows [ARGS] run the tests as Windows programs, under Wine
 python scripts/dev.py lint           ruff, mypy for each system, import-linter, and the companion's checks
 python scripts/dev.py bench [ARGS]   run the benchmarks
 python scripts/dev.py build          build this system's installer into dist/
@@ -17,6 +18,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import venv
 from pathlib import Path
 
@@ -31,6 +33,7 @@ QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbc
     fonts-wqy-microhei git"""
 TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin
     libglib2.0-bin bubblewrap git-lfs openssh-client tmux chromium"""
+FOR_WINE = "bubblewrap make binutils gcc-mingw-w64-x86-64-win32 libz-mingw-w64-dev nsis"
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 DSH_FROM_NPM = "0.1.0-rc.8"
 NODE_TOOLS = (
@@ -127,7 +130,7 @@ def test_tools() -> None:
     project("dev")
     debian_packages(TEST_DESKTOP)
     node_tools()
-    for release in DSH_RELEASES:
+    for release in DSH_RELEASES[:1] if os.name == "nt" else DSH_RELEASES:
         pip_install(TOOLS / f"dsh-{release}", "dsh", f"deepseek-harness-sdk=={release}")
     node = newer_node() if sys.platform == "linux" else None
     if node:
@@ -150,6 +153,24 @@ def dsh_from_npm() -> None:
     ]
     pnpm = TOOLS / "node_modules" / "pnpm" / "bin" / "pnpm.cjs"
     once(folder / ".dsh", None, "node", pnpm, "--dir", folder, "add", *layout, f"@deepseek-ai/dsh@{DSH_FROM_NPM}")
+
+
+def windows(*arguments: str) -> None:
+    """Wine's folder is outside the checkout, since its drive Z: is a link to the whole disk."""
+    folder = Path(os.environ.get("CLOSEOUT_WINE") or Path(tempfile.gettempdir(), "closeout-wine"))
+    wine = ("bash", "tests/support/wine.sh", folder)
+    project("dev")
+    debian_packages(f"{TEST_DESKTOP} {FOR_WINE}")
+    folder.mkdir(exist_ok=True)
+    once(folder / ".setup", None, *wine, "setup")
+    once(folder / ".packages", (ROOT / "pyproject.toml").read_bytes(), *wine, "packages")
+    os.environ.setdefault("WINE_TIMEOUT", "3600")
+    # Wine cannot resolve a path of more than 260 characters, so the tests' folder is a short one.
+    options = ("-m", "not slow", "-p", "no:cacheprovider", "--basetemp", r"C:\users\王 小明\t")
+    try:
+        run("bash", "tests/support/desktop.sh", "xembed", *wine, "run", "python", "-m", "pytest", *options, *arguments)
+    finally:
+        run(*wine, "stop")
 
 
 def lint() -> None:
@@ -185,10 +206,12 @@ def main(task: str = "", *arguments: str) -> None:
         test_tools()
         if task == "slow":
             project("build")
-            debian_packages("binutils xfce4-session sway grim wtype podman crun busybox-static")
+            debian_packages("binutils xfce4-session sway grim wtype podman runc busybox-static")
             dsh_from_npm()
         selection = ("-m", "slow" if task == "slow" else "not slow")
         run(PYTHON, "-m", "pytest", "-n", "auto", "--dist", "loadgroup", "--durations=10", *selection, *arguments)
+    elif task == "windows":
+        windows(*arguments)
     elif task == "lint":
         lint()
     elif task == "bench":

@@ -45,6 +45,11 @@ PLUGINS = ("notes", "calendar", "search", "mail", "charts", "tickets", "speech",
 LONG = "把订单服务的数据库迁移到新的集群并补齐所有回归测试和文档"
 
 
+def say(log, request, answer):
+    log.add("user/message", id=request, content=[{"type": "text", "text": request}], source={"kind": "user"})
+    return log.add("assistant/message", message={"id": answer, "content": [{"type": "text", "text": answer}]})
+
+
 def write_work(home, api, shop):
     """Two sessions with unsaved work, one of them with a secret. Returns the first."""
     for folder in (api, shop):
@@ -53,13 +58,13 @@ def write_work(home, api, shop):
     payments = Log(home, shop, "Add payments")
     for name, content in (("src/pay.py", "def pay(): ...\n" * 80), ("README.md", "Pay.\n" * 12), (".env", "KEY=1\n")):
         payments.write(shop / name, content)
-    payments.end()
+    say(payments, "Take payments by card", "Cards work in the test mode.").end()
     (shop / "notes.md").write_text("By hand.\n")
     Log(home, home.parent / "thesis", "Rewrite chapter one", minutes_ago=90).write(home.parent / "thesis/one.md").end()
     tests = Log(home, api, TITLES[2]).write(api / "main.py").write(api / "tests" / "test_auth.py")
     (api / "main.py").write_text("import hmac\n\ndef is_valid(token):\n    return hmac.compare_digest(token, STORED)\n")
     (api / "tests" / "test_auth.py").write_text("def test_token(): ...\n" * 40)
-    return tests.end()
+    return say(tests, "Cover the token refresh too", "All 41 tests pass.").end()
 
 
 def start_host(root, folder, spawn):
@@ -95,12 +100,15 @@ def furnish(root, scene, spawn):
         log.end("error" if number % 7 == 0 else "completed")
     writer = write_work(home, *folders)
     host = start_host(root, folders[0], spawn)
-    Log(home, folders[0], titles[0]).calls(3)
+    say(Log(home, folders[0], titles[0]), "The login fails after a reset", "I found the cause. Next I will").calls(3)
     marks = {"DSH_SESSION_ID": writer.id, "DSH_SHELL": "1"}
     spawn(sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "5173", env=marks, cwd=folders[1])
     bsk = Bsk(root / "bsk", spawn)
     bsk.seed(bsk.journalled("abcd", age_s=240))
     if is_crowded:
+        for number in range(12):
+            folder = repos.make(root / f"service-{number}")
+            Log(home, folder, titles[number], minutes_ago=60).write(folder / "a.py").end()
         Log(home, folders[0], titles[1], minutes_ago=200).calls(60).end("error")
         put_on_trial(home, writer.id, 8)
         crowd(case, folders[1], marks, spawn)

@@ -29,7 +29,7 @@ const RECORD_MS = 950 // the longest that a tool waits for the tray, before it r
 const RECEIPT_MS = 200 // after which a tray that has said nothing counts as hung
 // DSH's own tools that write no file themselves. The calls of a subagent come by singly.
 const ONLY_READS =
-  /^(read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|job_(list|output|kill)|(schedule|team_task)_(create|get|list|update|delete)|cordis_inspect_(list|query|self)|session_(event_)?(read|search|trace)|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource(s|_templates)?|send_message|spawn_teammate|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal))$/
+  /^(read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode|(create|get|update)_goal|job_(list|output|kill)|(schedule|team_task)_(create|get|list|update|delete)|cordis_inspect(_list|_query|_self)?|session_(event_)?(read|search|trace)|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource(s|_templates)?|send_message|spawn_teammate|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal))$/
 const PATCHED_FILE = /^\*\*\* ((Add|Update|Delete) File|Move to):.*/gm
 
 /** @typedef {any} Context DSH's plugin context, which differs between releases. */
@@ -229,6 +229,9 @@ function desktopGuard(notify, wanted) {
   let askedAt = -Infinity
 
   function onQuestion(/** @type {any} */ message) {
+    // An update skips the question. It is never held, but the user should see what is at stake.
+    const isUpdate = message?.type === 'update-tasks' && message.action === 'inspect'
+    if (isUpdate && wanted()) notify({ event: 'desktop-question', id: randomUUID(), at: Date.now() })
     if (message?.type !== 'quit-inspection') return
     askedAt = performance.now()
     if (!wanted()) return
@@ -483,7 +486,7 @@ function commands(ctx, stopJob) {
       if (!controller) return 'unsupported'
       const { signal } = new AbortController()
       const sessionId = session ?? (await controller.create({ cwd }, signal)).sessionId
-      await controller.prompt({ sessionId, requestId: randomUUID(), mode: 'queue', content: [{ type: 'text', text }] }, signal)
+      await controller.prompt({ sessionId, requestId: `closeout-${randomUUID()}`, mode: 'queue', content: [{ type: 'text', text }] }, signal)
     },
     /** After DSH's own teardown, the process becomes a new DSH, and so keeps its terminal. */
     restart({ profile }) {

@@ -19,6 +19,8 @@ TOKEN = "ghp_" + "Zq7" * 12
         ("登录，密码：秘密123，谢谢", "登录，密码：***，谢谢"),
         ("密码是abc12345，请登录", "密码是***，请登录"),
         (f"用{TOKEN[:12]}", "用***"),
+        ("DB_PASS=abc12345xyz", "DB_PASS=***"),
+        ("mysql -u root -pS3cretPw1", "mysql -u root -p***"),
         ("key sk-4f9a1c2e77", "key ***"),
         ("clone https://me:hunter2@example.invalid/a", "clone https://***@example.invalid/a"),
         ("Authorization: Bearer abc.def", "Authorization: ***"),

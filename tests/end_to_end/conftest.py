@@ -1,15 +1,16 @@
 import os
+import sys
 
 import pytest
 
 from tests.support import places
-from tests.support.desktop import Desktop
+from tests.support.desktop import Desktop, WindowsDesktop
 from tests.support.web_host import WebHost
 
 
 @pytest.fixture
 def desktop(tmp_path, stack):
-    return lambda kind="sni": Desktop(kind, tmp_path, stack)
+    return lambda kind="sni": (WindowsDesktop if sys.platform == "win32" else Desktop)(kind, tmp_path, stack)
 
 
 @pytest.fixture

@@ -42,22 +42,25 @@ def start_app(executable, profile, home, workspace, model, stack):
 
 @pytest.fixture
 def opened(tmp_path, monkeypatch):
-    """The file that lists the addresses which Closeout has asked the system to open."""
+    """The file that lists what Closeout has opened: addresses, and the app, whose stand-in then ends at once."""
     record = tmp_path / "opened"
     record.touch()
     profile_states.write(tmp_path / "bin/xdg-open", f'#!/bin/sh\necho "$1" >> {record}\n')
     (tmp_path / "bin/xdg-open").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    note = f"require('fs').appendFileSync({json.dumps(str(record))}, 'the app\\n')"
+    profile_states.write(tmp_path / "launch.cjs", f"if (process.argv.length + process.execArgv.length === 1) {note}")
+    monkeypatch.setenv("NODE_OPTIONS", f"--require={tmp_path / 'launch.cjs'}")
     return record
 
 
 def play_user_and_system(app, opened, start_app):
-    """Quits the app a little later, and starts a new one when its link is opened."""
+    """Quits the app a little later, and starts a new one when Closeout opens it."""
 
     def play():
         time.sleep(2)
         app.quit()
-        until(lambda: "dsh://open" in opened.read_text(), 90)
+        until(lambda: "the app" in opened.read_text(), 90)
         start_app()
 
     thread = threading.Thread(target=play)
@@ -88,6 +91,16 @@ def test_the_app_asks_only_when_something_is_at_stake_and_the_popup_says_why(sta
     screen.screenshot("desktop-app-asks")
     app.quit()
     until(lambda: not screen.text())
+
+
+def test_install_and_restart_opens_the_popup(start_app, profile, desktop):
+    screen = desktop()
+    app = start_app()
+    screen.start_tray()
+    wait_for_guard(screen)
+    profile.patch.write_text("- id: 'open\n")
+    app.inspect_update()
+    until(lambda: "cordis.patch.yml" in screen.text())
 
 
 @pytest.mark.parametrize("mishap", ["none", "stopped", "killed", "switched off"])

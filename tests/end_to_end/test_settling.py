@@ -36,7 +36,7 @@ def dsh(web, home, stack):
 
 
 def busy(host, seconds=100):
-    session = host.turn(Reply("first words", calls=bash(f"touch began; sleep {seconds}; touch ended").calls))
+    session = host.turn(Reply("first words", calls=bash(f"echo 1 > began; sleep {seconds}; echo 1 > ended").calls))
     until((host.cwd / "began").exists)
     time.sleep(0.5)  # DSH writes its log up to 200 ms late
     return session
@@ -167,7 +167,7 @@ def test_a_crash_is_called_one_and_its_finding_starts_dsh_and_carries_on(dsh, wa
     session = busy(host)
     model.queue(session, Reply("Carried on."))
     tray.finds("turn-running")
-    host.process.kill()
+    host.kill()
     assert str(until(lambda: tray.notices)[0].title) == "DSH has crashed"
     answer = closeout("--session", session, "--cwd-from-session")
     assert "when DSH crashed" in answer.one("turn-cut")["text"]

@@ -118,10 +118,10 @@ def test_an_agents_container_is_stopped_and_not_removed(web, tmp_path, closeout,
     def podman(*words):
         return subprocess.run(["podman", *words], capture_output=True, text=True, timeout=60)
 
-    places.need(shutil.which("podman") and shutil.which("busybox"), "podman and a static busybox")
+    places.need(all(map(shutil.which, ("podman", "runc", "busybox"))), "Podman with runc, or a static busybox")
     folder = stack.enter_context(places.short_folder())
     files = {
-        "CONTAINERS_CONF": '[containers]\ndefault_ulimits = []\ncgroups = "disabled"\nnetns = "none"\n[engine]\n'
+        "CONTAINERS_CONF": '[containers]\ndefault_ulimits = []\nnetns = "none"\n[engine]\nruntime = "runc"\n'
         f'cgroup_manager = "cgroupfs"\nevents_logger = "none"\ntmp_dir = "{folder}/tmp"\nlock_type = "file"\n',
         "CONTAINERS_STORAGE_CONF": f'[storage]\ndriver = "vfs"\ngraphroot = "{folder}/s"\nrunroot = "{folder}/r"\n',
     }
@@ -143,10 +143,8 @@ def test_an_agents_container_is_stopped_and_not_removed(web, tmp_path, closeout,
     )
     answer = closeout("end-day", "--when-idle", "--yes")
     assert answer.code == 0, answer
-    assert sorted(podman("ps", "--all", "--format", "{{.Names}} {{.State}}").stdout.split("\n")[:-1]) == [
-        "agents exited",
-        "users running",
-    ]
+    assert podman("ps", "--format", "{{.Names}}").stdout.split() == ["users"]
+    assert sorted(podman("ps", "--all", "--format", "{{.Names}}").stdout.split()) == ["agents", "users"]
 
 
 @places.linux_only
@@ -158,12 +156,17 @@ def test_an_agents_systemd_service_is_stopped_through_systemctl(home, workspace,
         unit = f"Id={name}.service\nTransient=yes\nSubState=running\nInactiveExitTimestampMonotonic={since}\n\n"
         profile_states.write(tmp_path / "units" / f"{name}.service", unit)
 
+    def start_both():
+        time.sleep(0.01)
+        start("agents")
+        start("meanwhile")
+
     systemctl = tmp_path / "bin" / "systemctl"
     profile_states.write(systemctl, f'#!/bin/sh\ncd {tmp_path}/units\ncase $2 in show) cat *;; *) rm "$5";; esac')
     systemctl.chmod(0o755)
     monkeypatch.setenv("PATH", f"{systemctl.parent}{os.pathsep}{os.environ['PATH']}")
     start("users")
     time.sleep(0.1)
-    Log(home, workspace).shell("systemd-run --user ./server", lambda: time.sleep(0.01) or start("agents")).end()
+    Log(home, workspace).shell("systemd-run --user --unit=agents ./server", start_both).end()
     assert closeout("leftovers", "stop", "--all")["results"][0]["outcome"] == "stopped"
-    assert os.listdir(tmp_path / "units") == ["users.service"]
+    assert sorted(os.listdir(tmp_path / "units")) == ["meanwhile.service", "users.service"]

@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+import sys
 import time
 
 import pytest
@@ -22,12 +23,21 @@ def files_in(folder):
     return {name: file for name, file in working_files(folder).items() if not name.endswith(".log")}
 
 
+@pytest.fixture
+def workspace(tmp_path):
+    if sys.platform == "win32":
+        git(tmp_path, "config", "--global", "core.autocrlf", "true")
+    return tmp_path.resolve() / "我的 项目"
+
+
 @pytest.mark.journey
 @pytest.mark.timeout(600)
 def test_a_week(desktop, web, home, workspace, tmp_path, closeout, monkeypatch):
     def end_the_day(*ticks):
         screen.clicks = 0
         screen.click_icon()
+        until(lambda: screen.find("^End the day…"))
+        screen.screenshot(f"week-popup-{day.__name__}")
         screen.click("^End the day…")
         for tick in ticks:
             screen.click(tick)
@@ -72,7 +82,7 @@ def test_a_week(desktop, web, home, workspace, tmp_path, closeout, monkeypatch):
             screen.click("^Try again…")
             screen.click("^End the day$")
         else:
-            end_the_day(*["^ws, to "] * (day is week.monday))
+            end_the_day(*["^我的 项目, to "] * (day is week.monday))
         check_the_evening()
 
     assert len(git(remote, "branch", "--list", "closeout/*").split()) == 1
@@ -89,5 +99,8 @@ def test_a_week(desktop, web, home, workspace, tmp_path, closeout, monkeypatch):
     closeout("saved", "fetch", "--cwd", tmp_path / "laptop")
     [row] = closeout("saved")["saved"]
     assert closeout("saved", "bring-back", row["id"], "--yes").code == 0
-    here, there = files_in(workspace), files_in(tmp_path / "laptop")
+    here, there = (
+        {name: content.splitlines() for name, (content, _) in files_in(folder).items()}  # git may convert line endings
+        for folder in (workspace, tmp_path / "laptop")
+    )
     assert {name for name in here if here[name] != there.get(name)} == {".env", "notes.md", "pluggy/retry.py"}

@@ -1,5 +1,7 @@
 """A throw-away X11 desktop with a real tray, real clicks and real notifications."""
 
+import contextlib
+import ctypes
 import json
 import os
 import re
@@ -12,11 +14,14 @@ import pytest
 
 from tests.support import places
 from tests.support.places import until
+from tray_app.engine import settings
 
 POPUP = "DSH status"
 
 
 class Desktop:
+    _screen = {"badge": None, "findings": [], "windows": []}
+
     def __init__(self, kind, folder, stack):
         if sys.platform != "linux":
             pytest.skip("the test desktop is X11")
@@ -52,14 +57,16 @@ class Desktop:
             seen.parent.mkdir(parents=True, exist_ok=True)
             seen.write_text('{"version": 1, "offered": ["companion", "welcome"]}')
         (self.folder / "screen.json").unlink(missing_ok=True)
+        self._screen = Desktop._screen
         env["TRAY_SCREEN"] = str(self.folder / "screen.json")
         self.tray = self.start(sys.executable, "-m", "tests.support.observed_tray", *arguments, env=env)
         until(lambda: self.screen["badge"])
 
     @property
     def screen(self):
-        path = self.folder / "screen.json"
-        return json.loads(path.read_text()) if path.exists() else {"badge": None, "findings": [], "windows": []}
+        with contextlib.suppress(FileNotFoundError, PermissionError):  # Windows refuses while it is being replaced.
+            self._screen = json.loads((self.folder / "screen.json").read_text())
+        return self._screen
 
     def text(self, title=POPUP):
         return next((window["text"] for window in self.screen["windows"] if title in window["title"]), "")
@@ -116,3 +123,38 @@ class Desktop:
             time.sleep(0.4)
             grab = ("grim",) if "WAYLAND_DISPLAY" in self.env else ("import", "-window", "root")
             self.run(*grab, Path(folder, f"{name}.png"))
+
+
+class WindowsDesktop(Desktop):
+    """The desktop that is there. Windows hides its icons, so a second launch stands in for that click."""
+
+    def __init__(self, _kind, folder, stack):
+        self.folder = folder
+        self.clicks = 0
+        self._stack = stack
+        self.env = dict(os.environ) | {"QT_QPA_PLATFORM": "windows"}
+        settings.change(language="en")  # The system's may be Chinese.
+
+    def click_at(self, x, y, button=1):
+        self.clicks += 1
+        ctypes.windll.user32.SetCursorPos(x, y)
+        for event in {1: (0x2, 0x4), 3: (0x8, 0x10)}[button]:  # down, up
+            time.sleep(0.1)
+            ctypes.windll.user32.mouse_event(event, 0, 0, 0, 0)
+
+    def click_icon(self):
+        self.clicks += 1
+        self.run(sys.executable, "-m", "tray_app.ui")
+
+    def keys(self, *keys):
+        for key in keys:
+            time.sleep(0.3)
+            for flags in (0, 2):  # down, up
+                ctypes.windll.user32.keybd_event({"Escape": 0x1B, "Tab": 0x09, "Return": 0x0D}[key], 0, flags, 0)
+
+    def screenshot(self, name):
+        folder = os.environ.get("CLOSEOUT_SCREENSHOTS")
+        if folder:
+            wish = self.folder / "screen.wish"
+            wish.write_text(str(Path(folder, f"windows-{name}")), "utf-8")
+            until(lambda: not wish.exists())

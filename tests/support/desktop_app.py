@@ -6,7 +6,7 @@ Imitated, from reading the app's source: the executable's name, the Windows layo
 the app's own `dsh` command, the messages `quit-inspection` and `shutdown`, and a shell that outlives a crashed host.
 
 Unlike the real app:
-- The executable is Node, not Electron. There is no window, dialog, renderer process, updater, pnpm or `dsh://` link.
+- The executable is Node, not Electron. There is no window, dialog, renderer process, updater or pnpm.
 - The shell has one argument, `-`, for a script on its input. The real one has none, but on Linux psutil splits a lone
   argument at its spaces and then reports a cut name, so that the shell would not be seen at all.
 - `app.asar` is a folder. The real one is an archive, so Closeout must not count on reading files inside it.
@@ -142,6 +142,10 @@ class App:
             return self._receive(QUIT_QUESTION_SECONDS, **question)
         except TimeoutError:
             return None
+
+    def inspect_update(self) -> None:
+        """Send what the shell sends for Install and Restart."""
+        self._send(type="update-tasks", action="inspect", requestId=0)
 
     def crash_host(self) -> None:
         """Kill the host. The shell stays."""

@@ -1,12 +1,13 @@
 """The real tray, which also writes down what is on its screen so that a test knows where to click."""
 
+import contextlib
 import json
 import os
 import sys
 from pathlib import Path
 
 from PySide6.QtCore import QPoint, QTimer
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QHeaderView, QLabel, QMenu
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QApplication, QHeaderView, QLabel, QMenu, QWidget
 
 from tray_app.ui import main
 from tray_app.ui.controller import Controller
@@ -60,7 +61,16 @@ class Observed(Controller):
         }
         path = Path(os.environ["TRAY_SCREEN"])
         path.with_suffix(".tmp").write_text(json.dumps(screen))
-        path.with_suffix(".tmp").replace(path)
+        with contextlib.suppress(PermissionError):  # On Windows, while the test reads it.
+            path.with_suffix(".tmp").replace(path)
+            self._take_wished_screenshots(path.with_suffix(".wish"))
+
+    def _take_wished_screenshots(self, wish):
+        name = wish.exists() and wish.read_text("utf-8")
+        if name:
+            for number, window in enumerate(filter(QWidget.isVisible, QApplication.topLevelWidgets())):
+                window.grab().save(f"{name}-{number}.png")
+            wish.unlink()
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from pathlib import Path
@@ -40,9 +41,12 @@ def corpus():
 
 
 def dsh(release=NEWEST):
-    if sys.platform == "win32":
-        pytest.skip("the rig that drives DSH needs POSIX")
     program = TOOLS / f"dsh-{release}" / ("node_modules/.bin" if release == FROM_NPM else "bin") / "dsh"
+    if sys.platform == "win32":
+        if release != NEWEST:
+            pytest.skip("only the newest DSH is installed on Windows")
+        places = (TOOLS / f"dsh-{release}" / "Scripts", sysconfig.get_path("scripts"))  # the second under Wine
+        program = Path(shutil.which("dsh", path=os.pathsep.join(map(str, places))) or program)
     need(program.exists(), f"DSH {release} (scripts/dev.py test installs it)")
     return program
 

@@ -1,4 +1,4 @@
-"""A real `dsh web` on a pseudo-terminal, against the scripted model. POSIX only."""
+"""A real `dsh web` against the scripted model: on a pseudo-terminal, or on Windows in a hidden console."""
 
 import contextlib
 import http.cookiejar
@@ -9,6 +9,7 @@ import select
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import urllib.request
 import uuid
@@ -59,7 +60,7 @@ def free_port():
 def end_marked(home):
     """Kills what the agents of this one home left running."""
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(psutil.Error, OSError):
             environment = process.environ()
             if environment.get("DSH_HOME") == str(home) and "DSH_SESSION_ID" in environment:
                 process.kill()
@@ -71,11 +72,7 @@ class WebHost:
     def __init__(
         self, release, home, cwd, model, rows=(), ipc=False, profile="web", port=None, program=None, **variables
     ):
-        program = program or places.dsh(release)  # first, since it skips the test on Windows
-        import fcntl
-        import pty
-        import termios
-
+        program = program or places.dsh(release)
         self.home = home
         self.cwd = cwd
         self.model = model
@@ -84,11 +81,7 @@ class WebHost:
         root = home.parent / "host"
         port = port or free_port()
         self.url = f"http://127.0.0.1:{port}"
-        (root / "bin").mkdir(parents=True, exist_ok=True)
-        for name in PROGRAMS:  # a PATH on which DSH finds no service manager
-            found = shutil.which(name)
-            if found and not (root / "bin" / name).exists():
-                (root / "bin" / name).symlink_to(found)
+        root.mkdir(exist_ok=True)
         rows = [*({"id": row, "disabled": True} for row in ("session-title-llm", "session-log-deepseek")), *rows]
         if release == places.OLDER:
             config = {
@@ -105,26 +98,16 @@ class WebHost:
             "DEEPSEEK_API_KEY": "mock",
             "DSH_PERMISSION_MODE": "danger-full-access",
         }
-        folders = {"PATH": str(root / "bin"), "HOME": str(root), "TMPDIR": str(root), "DSH_HOME": str(home)}
-        environment = folders | self.model_environment | variables
-        self._terminal, their_end = pty.openpty()
-        self.shell, channel = socket.socketpair()
-        self.process = subprocess.Popen(
-            [program, "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)],
-            cwd=cwd,
-            env=environment | ({"NODE_CHANNEL_FD": str(channel.fileno())} if ipc else {}),
-            pass_fds=[channel.fileno()] if ipc else [],
-            stdin=their_end,
-            stdout=their_end,
-            stderr=their_end,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(their_end)
-        channel.close()
-        self.pid = self.process.pid
+        environment = {"HOME": str(root), "DSH_HOME": str(home)} | self.model_environment | variables
+        command = [program, "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)]
         self._closed = threading.Event()
-        threading.Thread(target=self._read, daemon=True).start()
+        self.shell, channel = socket.socketpair()
+        with channel:
+            if sys.platform == "win32":
+                self._start_in_console(command, environment)
+            else:
+                self._start_on_terminal(command, environment, root, channel if ipc else None)
+        self.pid = self.process.pid
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
         try:  # the documented way in: open the URL that DSH prints
@@ -134,6 +117,55 @@ class WebHost:
         except BaseException:
             self.__exit__()
             raise
+
+    def _start_in_console(self, command, environment):
+        def read():
+            with self.process.stdout:
+                for line in self.process.stdout:
+                    self.output += line.decode(errors="replace")
+
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        flags = subprocess.CREATE_NO_WINDOW
+        self.process = subprocess.Popen(
+            command, cwd=self.cwd, env=os.environ | environment, creationflags=flags, **pipes
+        )
+        threading.Thread(target=read, daemon=True).start()
+
+    def _start_on_terminal(self, command, environment, root, channel):
+        import fcntl
+        import pty
+        import termios
+
+        (root / "bin").mkdir(exist_ok=True)
+        for name in PROGRAMS:  # a PATH on which DSH finds no service manager
+            found = shutil.which(name)
+            if found and not (root / "bin" / name).exists():
+                (root / "bin" / name).symlink_to(found)
+        environment = {"PATH": str(root / "bin"), "TMPDIR": str(root)} | environment
+        self._terminal, their_end = pty.openpty()
+        self.process = subprocess.Popen(
+            command,
+            cwd=self.cwd,
+            env=environment | ({"NODE_CHANNEL_FD": str(channel.fileno())} if channel else {}),
+            pass_fds=[channel.fileno()] if channel else [],
+            stdin=their_end,
+            stdout=their_end,
+            stderr=their_end,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(their_end)
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def kill(self):
+        """On Windows, `dsh.exe` is a launcher, and the host is a child of its child."""
+        with contextlib.suppress(psutil.Error):
+            below = psutil.Process(self.pid).children(recursive=True) if sys.platform == "win32" else []
+            for process in below if self.is_running else ():
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
+        self.process.kill()
+        self.process.wait(10)
 
     @property
     def is_running(self):
@@ -181,8 +213,7 @@ class WebHost:
         return self
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait(10)
+        self.kill()
         self.close_terminal()
         self.shell.close()
         end_marked(self.home)

@@ -21,6 +21,8 @@ def make_project(folder):
     git(repos.make(folder), "add", ".")
     git(folder, "commit", "-m", "Import", hours_ago=24)
     git(folder, "push")
+    shutil.rmtree(folder / "pluggy")
+    git(folder, "checkout", ".")  # with the line endings that a clone would have
 
 
 def by_hand(file, text):
@@ -32,14 +34,20 @@ def append(path, text):
     return bash(f"echo '{text}' >> {path}")
 
 
+def serve(port):
+    if sys.platform == "win32":
+        words = f"-m http.server --bind 127.0.0.1 {port}"
+        return bash(f"Start-Process '{sys.executable}' -ArgumentList '{words}' -WindowStyle Hidden")
+    return bash(f"setsid nohup {sys.executable} -m http.server --bind 127.0.0.1 {port} > server.log 2>&1 & sleep 1")
+
+
 def monday(host, port):
     """Two sessions in one file, an edit by hand, a secret, private notes and a dev server."""
     steps = (write("pluggy/retry.py", "def retry( n ): return n\n"), append("pluggy/_hooks.py", "RETRIES = 3"))
     host.turn(*steps, write(".env", "KEY=1\n"), Reply("I added retry()."), prompt="Add a retry helper")
     by_hand(host.cwd / "pluggy" / "retry.py", "# private: ask Li about this\n")
     by_hand(host.cwd / "notes.md", "private: my own notes\n")
-    server = f"setsid nohup {sys.executable} -m http.server --bind 127.0.0.1 {port} > server.log 2>&1 & sleep 1"
-    steps = (append("pluggy/_hooks.py", "TIMEOUT = 5"), write("docs/index.html", "<h1>Docs</h1>\n"), bash(server))
+    steps = (append("pluggy/_hooks.py", "TIMEOUT = 5"), write("docs/index.html", "<h1>Docs</h1>\n"), serve(port))
     host.turn(*steps, Reply(f"The docs are served on port {port}."), prompt="Write the docs and serve them")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -31,7 +32,7 @@ AT_RISK = Expected("no-delete")
 
 
 def bash(command: str, **more: object) -> Reply:
-    return call("bash", command=command, description="Run", **more)
+    return call("pwsh" if sys.platform == "win32" else "bash", command=command, description="Run", **more)
 
 
 def write(path: str, content: str = "by the agent\n") -> Reply:

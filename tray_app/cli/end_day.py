@@ -21,7 +21,7 @@ def add_arguments(parser: Parser, name: str) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
-    action = service.end_day(push_choices(arguments), arguments.when_idle, arguments.force)
+    action = service.end_day(push_choices(arguments), arguments.when_idle)
     answers = prompt.Answers.of(arguments)
     if arguments.when_idle and answers.yes and not answers.dry_run:  # Nobody reads the plan, so it is made afterwards.
         waited = prompt.perform(service, service.wait_until_idle(), answers)

@@ -20,7 +20,7 @@ def add_arguments(parser: Parser, name: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
     answers = prompt.Answers.of(arguments)
-    report, action = service.check_and_quit(arguments.when_idle, arguments.force)
+    report, action = service.check_and_quit(arguments.when_idle)
     if not arguments.json:
         output.lines([*rendering.as_lines(report), ("text", "")])
     elif not arguments.yes:

@@ -9,10 +9,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from tray_app.engine.jobs import Job
+from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system import programs
 
-LINK = "dsh://open"  # It starts the app, or brings its window to the front.
 _NAME = "DeepSeek Harness"
 _ENTRY = "app.asar/dsh/node_modules/@deepseek-ai/dsh-desktop-host/lib/cli.js"
 _USUAL_PLACES = {
@@ -57,6 +58,20 @@ def installed_app() -> DesktopApp | None:
     for place in _USUAL_PLACES.get(sys.platform, ()):
         apps.append(app_with_executable(os.path.expandvars(os.path.expanduser(place))))
     return next(filter(None, apps), None)
+
+
+def open_app(command: Sequence[str]) -> None:
+    """Starts the app that has this `dsh` command, or raises its window. Other apps also claim `dsh://` links."""
+    app = (app_with_launcher(command[0]) if command else None) or installed_app()
+    if app is None:
+        raise Unreadable(msg("the desktop app was not found"))
+    words = ["/usr/bin/open", str(app.executable.parents[2])] if sys.platform == "darwin" else [str(app.executable)]
+    environment = programs.login_environment()
+    environment.pop("ELECTRON_RUN_AS_NODE", None)
+    child = programs.start(
+        words, cwd=Path.home(), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    Job("reap", child.wait)
 
 
 def start_dsh(command: Sequence[str], env: Mapping[str, str], **options: Any) -> "subprocess.Popen[bytes]":

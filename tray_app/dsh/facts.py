@@ -22,7 +22,7 @@ from tray_app.model.problems import Unreadable
 from tray_app.model.settings import Settings
 from tray_app.model.text import Message
 from tray_app.system import sandbox
-from tray_app.system.files import canonical, fold_case, within
+from tray_app.system.files import canonical, fold_case
 
 INDEXING_LIMIT = 600
 # Linux needs a watch for each session, from a budget that DSH draws on too. Its oldest default is 8,192.
@@ -226,7 +226,8 @@ class DshFacts(Facts):
         holder = self.host_that_holds(log)
         if holder:
             return [holder]
-        return [host for host in reversed(self.hosts) if within(canonical(log.path), canonical(host.home))]
+        home = canonical(Path(log.path).parents[3])
+        return [host for host in reversed(self.hosts) if canonical(host.home) == home]
 
     def is_interrupted(self, session: Session) -> bool:
         """Whether a turn was running when its host ended. DSH closes such a turn when it next loads the session."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from tray_app.system import folders
 
 # Raise it whenever a digest gains a field or reads an event differently.
-VERSION = 5
+VERSION = 6
 
 
 def path() -> Path:

@@ -16,6 +16,7 @@ from tray_app.model.views import LastWords
 from tray_app.system.files import open_shared
 
 _MESSAGE = re.compile(rb'^{"type":"(user|assistant)/message".*', re.MULTILINE)
+_BY_THE_USER = re.compile(rb'"source":{"kind":"user"(?!,"rpcId":"closeout-)')  # not a prompt that Closeout has sent
 _LENGTH = 300
 
 
@@ -32,7 +33,7 @@ def last_words(log: LogFile) -> LastWords:
         with open_shared(Path(log.path)) as file:
             for lines in frames.new_lines(file, frames.Cursor(), log.path.endswith(".zstd")):
                 for message in _MESSAGE.finditer(lines):
-                    if message[1] == b"user" and b'"source":{"kind":"user"' in message[0]:
+                    if message[1] == b"user" and _BY_THE_USER.search(message[0]):
                         request, answer = message[0], b""
                     elif message[1] == b"assistant" and b'{"type":"text","text":' in message[0]:
                         answer = message[0]

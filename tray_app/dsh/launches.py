@@ -24,6 +24,7 @@ _DESKTOP_ENTRY = "dsh-desktop-host/lib/index.js"
 _NODE_OPTIONS_WITH_VALUE = ("-r", "--require", "--import", "--loader", "--env-file", "-C", "--conditions")
 _KEPT_OPTIONS = ("--port", "--host", "--trusted-host")
 _SHORT_COMMANDS = ("--version", "-V", "--help", "-h")
+_HEAP_LIMIT = re.compile(r"\d{5,}")  # all that a workflow's worker is given; on Windows its marker cannot be read
 SAFE_PREFIX = "closeout-safe-"  # of the profile on which DSH runs in safe mode
 DESKTOP_PROFILE = "desktop"
 DESKTOP_APPS = ("deepseek harness", "dsh desktop", "dsh tauri")
@@ -86,6 +87,8 @@ def _from_arguments(kind: LaunchKind, command: Sequence[str], arguments: Sequenc
     if not arguments:
         return None
     if arguments[0] in ("plugin", "--") or arguments[0].endswith((".js", ".mjs", ".cjs")):
+        return None
+    if len(arguments) == 1 and _HEAP_LIMIT.fullmatch(arguments[0]):
         return None
     if any(word in _SHORT_COMMANDS or word.startswith("--dump-") for word in arguments):
         return None
@@ -154,6 +157,11 @@ def recognise(argv: Sequence[str], absolute: Callable[[str], str]) -> Launch | N
             runnable = [argv[0], absolute(script)] if name.startswith("node") else []  # Electron would open its window
             return _from_arguments(LaunchKind.APP if position > first else LaunchKind.TERMINAL, runnable, rest)
     return None
+
+
+def is_runner(argv: Sequence[str]) -> bool:
+    """Whether this could be the process through which a host runs a command. Its arguments are `-- COMMAND`."""
+    return bool(argv) and is_runtime(argv[0]) and "--" in argv[1 : _script_position(argv) + 2]
 
 
 def _script_position(argv: Sequence[str]) -> int:

@@ -61,6 +61,7 @@ class ProcessInfo(Struct):
     is_window: bool = False  # It is that app's main process, which shows the window and starts the host.
     is_node_of_app: bool = False  # It is the app's executable in the role of Node, as the host is.
     is_closeout: bool = False
+    is_runner: bool = False
     hidden: bool = False  # could be a host, but its command line cannot be read
     origin: Origin | None = None
     installs_in: str | None = None  # the folder of a pnpm that is changing packages
@@ -137,6 +138,7 @@ def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
     if not argv and sys.platform == "linux" and not record.hidden:
         return record  # It is a kernel thread, a zombie, or a launcher that is just becoming its program.
     record.is_closeout = _is_closeout(argv)
+    record.is_runner = launches.is_runner(argv)
     record.is_app = _is_desktop_app(record.name, app_name) and not record.is_closeout
     if record.is_app or launches.is_runtime(record.name):
         record.official_app = app_with_executable(_unless_refused(process.exe) or "")
@@ -148,7 +150,8 @@ def _inspect(pid: int, app_name: str) -> ProcessInfo | None:
             return None
         record.is_node_of_app = record.official_app is not None and "ELECTRON_RUN_AS_NODE" in environment
         record.is_window &= not record.is_node_of_app
-        record.markers = {name: environment[name] for name in _MARKERS if name in environment}
+        if environment or sys.platform != "darwin":  # macOS hides that of Apple's own programs, with no error.
+            record.markers = {name: environment[name] for name in _MARKERS if name in environment}
     if _is_pnpm_changing_packages(argv):
         record.installs_in = os.path.normpath(_absolute_path(process, "."))
     if not (record.marker("DSH_SUBPROCESS_RUNNER") or record.marker("DSH_PTC_RUNTIME_NODE")):

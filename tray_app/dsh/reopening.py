@@ -16,7 +16,7 @@ _DSHS_EVENTS = re.compile(
     r"|tool|tool-workflow|turn|user|web|working-directory|workspace)/.*|[\w-]+-chunks"
 )
 # DSH documents these for releases after the survey, up to 0.2.3. No reader may pass over them.
-_ADDED_LATER = frozenset({"workspace-root/change", "action-cards/decision"})
+_ADDED_LATER = frozenset({"workspace-root/change", "action-cards/decision", "team/mode"})
 _ONLY_IN_OLD_FORMATS = re.compile(r"assistant/chunk|tool/code-dispatch(-start)?|(steering|compact)/.*|[\w-]+-chunks")
 
 

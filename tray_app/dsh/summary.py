@@ -4,6 +4,7 @@ import io
 import itertools
 import re
 import sys
+import zlib
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -35,8 +36,10 @@ _NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"sess
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
 _STARTS_IN_A_MANAGER = re.compile(
     r"\b(?:(tmux)\s[^\n;|&]*\b(?:new|neww|split|splitw|respawn)\b"
-    r"|(docker|podman)(?:-compose|\.exe)?\s[^\n;|&]*\b(?:run|start|up)\b|(systemd-run)\s)"
+    r"|(docker|podman)(?:-compose|\.exe)?\s(?:(?!exec\s)[^\n;|&])*\b(?:run|start|up)\b|(systemd-run)\s)"
 )
+_WORD = re.compile(r"\w[\w.-]*")
+_LINE_GOES_ON = re.compile(r"[\\`]\r?\n")
 _STARTED = re.compile(r"started browser session ([a-z]{4})\b")
 _ERROR_CODE = re.compile(r"[A-Z][A-Z_\d]{1,40}")  # An error's message may quote the conversation, but its code cannot.
 _INTERRUPTED = ("ABORTED", "TOOL_TIMEOUT", log.OUTCOME_UNKNOWN)
@@ -58,6 +61,18 @@ class ManagerCall(Struct):
     began: float
     ended: float | None = None
     runs_on: bool = False
+    words: set[int] = set()  # short hashes of the words of the command and its output, which are never stored
+
+    def hear(self, text: str) -> None:
+        self.words |= set(map(_short_hash, _WORD.findall(text[:2000] + " " + text[-2000:])))
+
+    def names(self, name: str) -> bool:
+        return _short_hash(name) in self.words
+
+
+def _short_hash(word: str) -> int:
+    """A container's id may be written in full, or cut to 12 characters."""
+    return zlib.crc32((word[:12] if len(word) == 64 else word).encode(errors="replace")) & 0xFFFFF
 
 
 class _Usage(Struct, rename="camel", gc=False):
@@ -249,6 +264,7 @@ class Summary(Digest):
         for manager in _managers_used_by(call):
             key = f"{manager} {event.seq}"
             self.manager_calls[key] = ManagerCall(manager, event.time)
+            self.manager_calls[key].hear(_command_of(call))
             self.manager_calls_in_flight.setdefault(call.id, []).append(key)
 
     def _result(self, event: Event) -> None:
@@ -258,6 +274,7 @@ class Summary(Digest):
         self.open_questions.discard(result.call_id)
         for key in self.manager_calls_in_flight.pop(result.call_id, ()):
             self.manager_calls[key].ended = event.time
+            self.manager_calls[key].hear(result.text)
             self.manager_calls[key].runs_on = "background job" in result.text
         start = self.browser_starts.get(result.call_id)
         if start is None or start.answered:
@@ -344,10 +361,14 @@ def _starts_a_browser(call: log.Call) -> bool:
     return call.name == "browser_session_start" or call.parsed_arguments().get("action") == "start"
 
 
+def _command_of(call: log.Call) -> str:
+    return _LINE_GOES_ON.sub(" ", str(call.parsed_arguments().get("command")))
+
+
 def _managers_used_by(call: log.Call) -> set[str]:
     if not any(name in bytes(call.arguments) for name in _MANAGER_NAMES):  # This saves parsing nearly every call.
         return set()
-    return set(map("".join, _STARTS_IN_A_MANAGER.findall(str(call.parsed_arguments().get("command")))))
+    return set(map("".join, _STARTS_IN_A_MANAGER.findall(_command_of(call))))
 
 
 def _was_interrupted(result: log.ToolResult) -> bool:

@@ -1,12 +1,32 @@
 """Killing processes. It is only ever offered after they were asked to end, or where they cannot be asked."""
 
+import contextlib
+import sys
+from collections.abc import Sequence
+
 import psutil
 
+from tray_app.engine.helper import Helper, HelperFailed
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
-from tray_app.system.processes import GONE, kill, survivors
+from tray_app.system.processes import GONE, is_alive, kill, survivors, terminate
 
 _PATIENCE = 2.0  # seconds for the system to remove a killed process
+
+
+def ask_to_end(processes: Sequence[psutil.Process]) -> bool:
+    """Asks as the user would, so that they can save their data. Returns False if there is no way to ask."""
+    if sys.platform == "win32":
+        from tray_app.system import windows
+
+        pids = {process.pid for process in processes if is_alive(process)}
+        if not pids or windows.close_windows(pids):
+            return True
+        with contextlib.suppress(HelperFailed), Helper() as helper:
+            return helper.call(windows.interrupt, pids)
+        return False
+    terminate(processes)
+    return True
 
 
 class KillProcesses(Action[Plan], frozen=True):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tray_app.model.problems import Unreadable
 from tray_app.model.secrets import mask
 from tray_app.model.text import msg
 from tray_app.system import sandbox
+from tray_app.system.files import modified_at
 from tray_app.system.programs import Finished
 
 TIME_LIMIT = 60
@@ -22,6 +24,7 @@ _ENVIRONMENT = {
 }
 _REMOTE_URL = re.compile(r"remote\.(.+)\.(url|pushurl)")
 _PARTLY_READ = re.compile(r"^(warning: could not open|error:).*|.*Permission denied", re.MULTILINE)
+_last_settings: dict[Path, tuple[object, Settings]] = {}
 
 
 def _refusal(finished: Finished) -> Unreadable:
@@ -67,7 +70,8 @@ def _usual_hooks(folder: Path) -> str:
 class GitReader:
     """Runs git commands that only read. It sees the refs as they were when it was made."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, reuses_settings: bool = False) -> None:
+        """With `reuses_settings`, it may miss a change of the last minute in the user's own settings for git."""
         from tray_app.git.command import GitCommand
 
         self._git = GitCommand(folder, TIME_LIMIT)
@@ -77,7 +81,9 @@ class GitReader:
         if not (git_folder(folder) / "HEAD").is_file():
             raise Unreadable(msg("it is not a git repository"))
         self.folder = folder
-        settings = self._settings = self._read_settings(git_folder(folder))
+        settings = self._settings = (
+            self._recent_settings() if reuses_settings else self._read_settings(git_folder(folder))
+        )
         self._private_dir = PrivateGitDir(folder, settings)
         self.remotes = _remote_urls(settings, for_pushing=True)
         self.fetch_urls = _remote_urls(settings, for_pushing=False)
@@ -112,6 +118,15 @@ class GitReader:
         """Whether a push goes to another repository than the one that is fetched. Git does not know what that has."""
         fetched = set(map(repository_named, self.fetch_urls.get(remote, ())[:1]))
         return not fetched.issuperset(map(repository_named, self.remotes[remote]))
+
+    def _recent_settings(self) -> Settings:
+        """This saves starting a program, which is slow on Windows."""
+        state = (modified_at(common_git_folder(self.folder) / "config"), time.monotonic() // 60)
+        known_state, settings = _last_settings.get(self.folder, (None, []))
+        if known_state != state:
+            settings = self._read_settings(git_folder(self.folder))
+            _last_settings[self.folder] = (state, settings)
+        return settings
 
     def _read_settings(self, git_dir: Path) -> Settings:
         """Lists git's settings. This is the only command that sees the real configuration, and it only prints it."""

@@ -131,9 +131,9 @@ def _add_header(status: Status, header: str) -> None:
 def read_status(folder: Path, only: Sequence[str] = (), in_full: bool = True) -> Status:
     """Reads the branch and the changes, of all paths or of those in `only`.
 
-    Without `in_full` it skips the ignored files, and does not count the commits ahead and behind.
+    Without `in_full` it skips the ignored files and the count of commits ahead and behind, and reuses git's settings.
     """
-    status = Status(folder, GitReader(folder))
+    status = Status(folder, GitReader(folder, reuses_settings=not in_full))
     output = status.git.output(
         "status",
         "--",

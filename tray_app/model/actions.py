@@ -62,6 +62,7 @@ class Appearance(Struct, frozen=True, kw_only=True):
 
     heading: Message | None = None  # Neighbours with the same heading share a card.
     title: Message | None = None  # a shorter title
+    name: Message | None = None  # shorter still, for a row that stands for many steps
     note: Message | None = None
     tags: tuple[Tag, ...] = ()  # They say in short what the step's lines say.
     diff: str = ""

@@ -14,6 +14,8 @@ _NAMED = re.compile(
     rf"|(--(?:{_NAME})\s+)(?:{_QUOTED}|{_BARE})"
     rf"|((?:(?:{_NAME})(?: is)? |(?:{_NAME_ZH}|{_NAME}) ?(?:是|为|改成|改为|设为) ?|(?:{_NAME_ZH}) ?))"
     rf"(?:{_QUOTED}|{_WITH_A_DIGIT})"
+    rf"|(_PASS=)(?:{_QUOTED}|{_BARE})"
+    r"|(\b(?:mysql|mariadb)\w{0,8} [^\n]{0,200}?(?<= )(?-i:-p))\S+"
     r"|(\bBearer +)[\w.~+/=-]{8,}",
     re.IGNORECASE | re.ASCII,
 )

@@ -16,7 +16,7 @@ class QuitRequests(Requests):
     def check_app(self) -> AppReport:
         return self._saving_index(quit.check_app(self._dsh.fresh()))
 
-    def check_and_quit(self, when_idle: bool = False, may_kill: bool = False) -> tuple[AppReport, AnyAction]:
+    def check_and_quit(self, when_idle: bool = False) -> tuple[AppReport, AnyAction]:
         """Runs the check before quit. Returns its report and the action that quits DSH, which has not run yet."""
 
         def check_again() -> tuple[Report, list[Host]]:
@@ -24,13 +24,13 @@ class QuitRequests(Requests):
             return quit.check_app(dsh), dsh.hosts
 
         report = self.check_app()
-        request = quit.QuitRequest(check_again, report, also_stop=True, may_kill=may_kill)
+        request = quit.QuitRequest(check_again, report, also_stop=True)
         if when_idle:
             return report, quit.QuitWhenIdle(request, self._dsh)
         return report, quit.QuitDsh(request)
 
-    def end_day(self, choices: SaveChoices, when_idle: bool, may_kill: bool = False) -> AnyAction:
-        return quit.EndDay(self._dsh, choices, when_idle, may_kill)
+    def end_day(self, choices: SaveChoices, when_idle: bool) -> AnyAction:
+        return quit.EndDay(self._dsh, choices, when_idle)
 
     def wait_until_idle(self) -> AnyAction:
         return hosts.WaitUntilIdle(self._dsh)

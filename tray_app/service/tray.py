@@ -139,7 +139,6 @@ class TrayService(Service):
             check_again,
             shown.report,
             has_agreed=True,
-            may_kill=not at_once,  # The dialog then asks first.
             may_ask=not at_once,
             confirmed_quit_pids=self.watch.confirmed_quit_pids,
         )
@@ -153,7 +152,7 @@ class TrayService(Service):
 
     def end_day_in_tray(self) -> AnyAction:
         confirmed = self.watch.confirmed_quit_pids
-        return quit.EndDay(self._dsh, SaveChoices(), waits=True, may_kill=False, confirmed_quit_pids=confirmed)
+        return quit.EndDay(self._dsh, SaveChoices(), waits=True, confirmed_quit_pids=confirmed)
 
     def allow_held_quit(self, hold: Hold) -> None:
         """Lets a held quit go ahead, because the user has agreed to it."""

@@ -126,7 +126,9 @@ def _write_via_draft(folder: Path, path: Path, content: bytes, private: bool) ->
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
         rename_with_retries(os.replace, draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            draft.chmod(0o600)  # Windows does not delete a read-only file.
+            draft.unlink()
 
 
 def write_atomically(path: Path, content: bytes, *, private: bool = True) -> None:

@@ -12,7 +12,6 @@ import psutil
 from tray_app.model.actions import Outcome, Result
 from tray_app.model.text import msg
 
-CAN_ASK_TO_END = sys.platform != "win32"  # On Windows, psutil's terminate() is a kill.
 GONE = Result(Outcome.GONE, msg("already gone"))
 
 
@@ -59,8 +58,8 @@ def _signal(processes: Sequence[psutil.Process], send: Callable[[psutil.Process]
             send(process)
 
 
-def ask_to_end(processes: Sequence[psutil.Process]) -> None:
-    assert CAN_ASK_TO_END
+def terminate(processes: Sequence[psutil.Process]) -> None:
+    assert sys.platform != "win32"  # There, this is a kill.
     _signal(processes, psutil.Process.terminate)
 
 
@@ -74,6 +73,15 @@ def listening_ports(process: psutil.Process) -> set[int]:
     except (psutil.Error, OSError):
         return set()
     return {socket.laddr.port for socket in sockets if socket.status == psutil.CONN_LISTEN and socket.laddr}
+
+
+def is_in_job(pid: int) -> bool:
+    """Whether the process is in one of Windows' job objects."""
+    if sys.platform == "win32":
+        from tray_app.system import windows
+
+        return windows.is_in_job(pid)
+    return False
 
 
 def is_orphaned(process: psutil.Process) -> bool:

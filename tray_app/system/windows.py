@@ -9,22 +9,30 @@ import contextlib
 import ctypes
 import msvcrt
 import os
+import signal
 import time
+import winreg
 from collections.abc import Iterator
 from ctypes import wintypes
 from pathlib import Path
 from typing import BinaryIO
 
+_DELETE = 0x10000
 _SHARE_ALL = 7  # read, write and delete
 _BACKUP_SEMANTICS = 0x02000000  # lets a folder be opened, so that it can be told from a denial
 _NO_FOLLOW = 0x00200000
 _TICKS_BEFORE_1970 = 116_444_736_000_000_000
+_QUERY_INFORMATION = 0x400
 _QUERY_LIMITED_INFORMATION = 0x1000
 _TOKEN_QUERY = 8
 _FILE_NOT_FOUND = 2
 _PIPE_BUSY = 231
 _BROKEN_PIPE = 109
 _NOT_CONNECTED = 233
+_AFTER_CTRL_C = 8  # seconds
+_WM_CLOSE = 0x10
+_CONSOLE_WINDOWS = ("ConsoleWindowClass", "PseudoConsoleWindow", "ConsoleClass")
+_IGNORE_EVENT = ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.DWORD)(lambda _: True)
 
 
 def open_shared(path: Path) -> BinaryIO:
@@ -43,6 +51,15 @@ def open_shared(path: Path) -> BinaryIO:
         os.close(descriptor)
         error.filename = str(path)
         raise
+
+
+def can_be_deleted(path: str) -> bool:
+    """Most programs that have a file open forbid that, and with it that the file is replaced."""
+    try:
+        _winapi.CloseHandle(_winapi.CreateFile(path, _DELETE, _SHARE_ALL, 0, _winapi.OPEN_EXISTING, 0, 0))
+    except PermissionError:
+        return False
+    return True
 
 
 def change_time(path: str) -> int:
@@ -113,19 +130,83 @@ class Pipe:
             _winapi.CloseHandle(self._handle)
 
 
-def owners_of_visible_windows() -> set[int]:
+def _visible_windows() -> dict[int, int]:
+    """Returns the PID that owns each window."""
     user32 = ctypes.WinDLL("user32")
-    owners = set()
+    owners = {}
 
     def visit(window: int, _: int) -> bool:
         if user32.IsWindowVisible(wintypes.HWND(window)):
             pid = wintypes.DWORD()
             user32.GetWindowThreadProcessId(wintypes.HWND(window), ctypes.byref(pid))
-            owners.add(pid.value)
+            owners[window] = pid.value
         return True
 
     user32.EnumWindows(ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.HWND, wintypes.LPARAM)(visit), 0)
     return owners
+
+
+def owners_of_visible_windows() -> set[int]:
+    return set(_visible_windows().values())
+
+
+def close_windows(pids: set[int]) -> bool:
+    """Does what a click on × does. A console's window is left alone, since other programs may share it."""
+    user32 = ctypes.WinDLL("user32")
+    is_asked = False
+    for window in (wintypes.HWND(window) for window, pid in _visible_windows().items() if pid in pids):
+        class_name = ctypes.create_unicode_buffer(256)
+        user32.GetClassNameW(window, class_name, len(class_name))
+        if not class_name.value.endswith(_CONSOLE_WINDOWS):
+            is_asked |= bool(user32.PostMessageW(window, _WM_CLOSE, 0, 0))
+    return is_asked
+
+
+def _others_in_console() -> set[int]:
+    pids = (wintypes.DWORD * 1024)()
+    count = ctypes.windll.kernel32.GetConsoleProcessList(pids, len(pids))
+    return set(pids[:count]) - {os.getpid()}
+
+
+def _interrupt_console() -> None:
+    """Programs tidy up on Ctrl+C. Those in a process group of their own only hear Ctrl+Break."""
+    ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_C_EVENT, 0)
+    deadline = time.monotonic() + _AFTER_CTRL_C
+    while _others_in_console() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if _others_in_console():
+        ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, 0)
+
+
+def interrupt(pids: set[int]) -> bool:
+    """Interrupts each console that only these processes use. The caller loses its own console."""
+    kernel32 = ctypes.windll.kernel32
+    is_asked = False
+    for pid in pids:
+        kernel32.FreeConsole()
+        if kernel32.AttachConsole(pid) and pid in _others_in_console() and _others_in_console() <= pids:
+            kernel32.SetConsoleCtrlHandler(_IGNORE_EVENT, True)  # Attaching has reset the handlers.
+            _interrupt_console()
+            is_asked = True
+    return is_asked
+
+
+def is_in_job(pid: int) -> bool:
+    try:
+        process = _winapi.OpenProcess(_QUERY_INFORMATION, False, pid)
+    except OSError:
+        return False
+    answer = wintypes.BOOL()
+    ctypes.windll.kernel32.IsProcessInJob(wintypes.HANDLE(process), None, ctypes.byref(answer))
+    _winapi.CloseHandle(process)
+    return bool(answer)
+
+
+def has_policy(key: str, name: str) -> bool:
+    for hive in (winreg.HKEY_LOCAL_MACHINE, winreg.HKEY_CURRENT_USER):
+        with contextlib.suppress(OSError), winreg.OpenKey(hive, rf"Software\Policies\{key}") as policies:
+            return bool(winreg.QueryValueEx(policies, name))
+    return False
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ class StepList(QWidget):
             self._add_steps(steps, layout, depth=0)
             self.grown.emit()
 
-        names = tuple(shortened(step.appearance.title or step.title, 40) for step in steps[:2])
+        names = tuple(shortened(it.appearance.name or it.appearance.title or it.title, 40) for it in steps[:2])
         title = Label(tr("{names} and {count} more", names=names, count=len(steps) - len(names)))
         note = tr("{count} of {total} are ticked", count=sum(step.selected for step in steps), total=len(steps))
         opener = Button("›", show_all, Look.LINK)

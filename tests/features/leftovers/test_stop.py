@@ -26,7 +26,9 @@ def leftover(spawn, home):
             f"import signal, time; {'signal.signal(15, signal.SIG_IGN);' * stubborn} print(flush=True); time.sleep(120)"
         )
         env = {"DSH_SESSION_ID": "session-1", "DSH_SHELL": "1", "DSH_HOME": str(home), **markers}
-        child = spawn(getattr(sys, "_base_executable", sys.executable), "-c", code, env=env, stdout=subprocess.PIPE)
+        python = getattr(sys, "_base_executable", sys.executable)
+        own_console = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+        child = spawn(python, "-c", code, env=env, stdout=subprocess.PIPE, creationflags=own_console)
         child.stdout.readline()
         return child
 
@@ -62,12 +64,22 @@ def test_a_kill_needs_a_second_yes(flags, typing, outcome, closeout, leftover, i
     assert (stubborn.poll() is None) == (outcome == "failed")
 
 
-def test_where_a_process_cannot_be_asked_the_plan_says_so_and_needs_force(closeout, leftover, monkeypatch):
-    monkeypatch.setattr("tray_app.features.leftovers.stop.CAN_ASK_TO_END", False)
+@places.windows_only
+@pytest.mark.parametrize("has_own_console", [True, False])
+def test_ctrl_c_is_only_pressed_in_a_console_that_nobody_else_uses(has_own_console, closeout, spawn, tmp_path):
+    code = "import signal, time; signal.signal(signal.SIGINT, lambda *_: exit(7)); print(flush=True)\n"
+    code += "while True: time.sleep(0.1)"
+    options = {"stdout": subprocess.PIPE, "creationflags": subprocess.CREATE_NO_WINDOW * has_own_console}
+    server = spawn(sys._base_executable, "-c", code, env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"}, **options)
+    server.stdout.readline()
+    [result] = closeout("leftovers", "stop", server.pid)["results"]
+    assert (result["outcome"], server.poll()) == (("stopped", 7) if has_own_console else ("failed", None))
+
+
+def test_a_process_that_cannot_be_asked_is_only_killed_with_force(closeout, leftover, monkeypatch):
+    monkeypatch.setattr("tray_app.features.leftovers.stop.ask_to_end", lambda _: False)
     child = leftover()
-    assert "so it is killed" in closeout.text("leftovers", "stop", "--all", "--dry-run").out
     assert closeout("leftovers", "stop", "--all", "--yes").code == 1
-    assert closeout("quit", "--yes")["results"] == []
     assert child.poll() is None
     assert closeout("leftovers", "stop", "--all", "--force")["results"][0]["outcome"] == "killed"
 

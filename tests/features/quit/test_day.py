@@ -99,6 +99,36 @@ def test_saving_can_be_switched_off_for_a_folder(home, workspace, closeout):
     assert (closeout("end-day", "--yes").code, Store.of(workspace).newest()) == (0, None)
 
 
+def test_a_workspace_below_a_folder_that_is_never_saved_is_saved(home, workspace, closeout):
+    Log(home, workspace).write(workspace / "a.txt").end()
+    settings.change(unsaved_folders=(str(workspace.parent),))
+    assert closeout("end-day", "--yes").code == 0
+    assert is_saved(workspace)
+
+
+def test_a_saved_file_that_a_power_cut_has_emptied_is_saved_again(home, workspace, closeout):
+    Log(home, workspace).write(workspace / "a.txt").end()
+    closeout("end-day", "--yes")
+    blob = id_of((workspace / "a.txt").read_bytes())
+    stored = Store.of(workspace).path / "objects" / blob[:2] / blob[2:]
+    stored.chmod(0o600)
+    stored.write_bytes(b"")
+    assert closeout("end-day", "--yes").code == 0
+    (workspace / "a.txt").unlink()
+    assert closeout("saved", "bring-back", closeout("saved")["saved"][0]["id"], "--yes").code == 0
+    assert id_of((workspace / "a.txt").read_bytes()) == blob
+
+
+@pytest.mark.parametrize(
+    ("command", "starts"),
+    [("docker exec web npm run test", False), ("docker compose -f a.yml \\\n  up -d", True), ("docker run db", True)],
+)
+def test_which_commands_start_a_container(command, starts, home, workspace):
+    Log(home, workspace).shell(command).end()
+    [session] = DshFacts().sessions.sessions
+    assert bool(session.summary.manager_calls) is starts
+
+
 def test_the_morning_lists_each_session_once_until_it_goes_on(home, workspace, closeout):
     def left_off():
         things = State(check_app(DshFacts())).things

@@ -18,7 +18,7 @@ SHELLS = ("bash", "pwsh", "terminal_send")
 ONLY_READS = re.compile(
     r"read|read_image|glob|grep|skill|present|web_(fetch|search)|ask_user_question|todo_write|exit_plan_mode"
     r"|(create|get|update)_goal|job_(list|output|kill)|(schedule|team_task)_(create|get|list|update|delete)|"
-    r"cordis_inspect_(list|query|self)|session_(event_)?(read|search|trace)"
+    r"cordis_inspect(_list|_query|_self)?|session_(event_)?(read|search|trace)"
     r"|(list|interrupt|wait)_agents?|list_subagent_models|(list|read)_mcp_resource(s|_templates)?|"
     r"send_message|spawn_teammate"
     r"|subagent|subagent_fork|ralph|workflow|working_directory|terminal_(list|read|close|signal)"

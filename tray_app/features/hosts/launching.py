@@ -21,7 +21,7 @@ from tray_app.engine.jobs import Job, attempt
 from tray_app.model.actions import Progress
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
-from tray_app.system import folders, programs
+from tray_app.system import folders
 from tray_app.system.files import canonical
 from tray_app.system.lock import locked
 from tray_app.system.processes import listening_ports
@@ -109,7 +109,7 @@ def start_folder(cwd: Path | str | None) -> Path:
     return Path(cwd) if cwd and os.path.isdir(cwd) else Path.home()
 
 
-def launch_app(dsh: DshFacts, home: Path, progress: Progress) -> Host:
+def launch_app(dsh: DshFacts, command: Sequence[str], home: Path, progress: Progress) -> Host:
     """Starts the desktop app, and waits until its host answers."""
 
     def is_expected(host: Host) -> bool:
@@ -120,5 +120,5 @@ def launch_app(dsh: DshFacts, home: Path, progress: Progress) -> Host:
         return not any(has_lost_its_host(window, facts, _APP_PATIENCE) for window in facts.app_windows)
 
     progress.say(msg("Starting the desktop app…"))
-    programs.open_in_browser(desktop_app.LINK)
+    desktop_app.open_app(command)
     return await_host(dsh, is_expected, may_still_come, progress)

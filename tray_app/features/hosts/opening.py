@@ -44,7 +44,7 @@ class OpenDsh(Action[Plan], frozen=True):
             if self.pid not in (None, host.pid):
                 continue
             if host.launch.kind is LaunchKind.DESKTOP:  # Its page only lets the app's own window in.
-                programs.open_in_browser(desktop_app.LINK)
+                desktop_app.open_app(host.launch.command)
                 if log:
                     return done(
                         msg("Opened the desktop app. Choose {session} there.", session=dsh.session_name(log.id))

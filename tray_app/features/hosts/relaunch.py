@@ -154,7 +154,7 @@ class Relaunch(Action[Plan], frozen=True):
             if self.start.dir.name == DESKTOP_PROFILE:
                 quit_crashed_apps(self.dsh, progress)  # Until that has worked, a DSH in safe mode keeps running.
                 self._quit(progress)
-                launch_app(self.dsh, self.host.home, Progress(progress.say))
+                launch_app(self.dsh, self.start.dsh, self.host.home, Progress(progress.say))
                 return done(msg("the desktop app is running again"))
             has_same_patches = len(self.start.patches) == len(self.host.launch.patches)
             if self.start.cwd == self.host.cwd and has_same_patches:

@@ -116,7 +116,7 @@ class StartDsh(Action[StartPlan], frozen=True):
     def _launch(self, run: Run, progress: Progress) -> Host:
         if run.is_desktop_app:
             quit_crashed_apps(self.dsh, progress)
-            return launch_app(self.dsh, Path(run.home), progress)
+            return launch_app(self.dsh, run.command, Path(run.home), progress)
         environment = programs.login_environment() | {"DSH_HOME": run.home}
         host = launch(self.dsh, run.words, progress, cwd=run.cwd, env=environment)
         if "--no-open" in run.flags:  # Without that flag, DSH has opened its page itself.

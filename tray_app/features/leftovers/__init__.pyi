@@ -1,10 +1,11 @@
 from .finder import Leftover, all_leftovers, running_leftovers
 from .managers import MANAGED, MANAGERS_CHECK, StopManaged
-from .rules import CHECK, details
+from .rules import CHECK, ENDS_WITH_DSH, details, ending_with_dsh
 from .stop import StopLeftover, mark_meant_to_stay, stop_leftovers
 
 __all__ = [
     "CHECK",
+    "ENDS_WITH_DSH",
     "MANAGED",
     "MANAGERS_CHECK",
     "Leftover",
@@ -12,6 +13,7 @@ __all__ = [
     "StopManaged",
     "all_leftovers",
     "details",
+    "ending_with_dsh",
     "mark_meant_to_stay",
     "running_leftovers",
     "stop_leftovers",

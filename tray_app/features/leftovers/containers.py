@@ -15,7 +15,9 @@ from tray_app.model.text import msg, shortened
 from tray_app.system import programs
 
 _TIME_LIMIT = 5
-_ENGINE_IS_OFF = re.compile(r"daemon (is not )?running|connection refused|no such file|cannot find the file", re.I)
+_ENGINE_IS_OFF = re.compile(
+    r"daemon (is not )?running|connection refused|\.sock\b.*no such file|pipe.*cannot find the file", re.I
+)
 
 
 def _ask(program: str, *words: str) -> str:
@@ -44,4 +46,4 @@ def running(dsh: DshFacts, manager: str) -> Iterator[Managed]:
             ports=tuple(sorted({int(bound["HostPort"]) for binding in bindings for bound in binding or ()})),
             doubt=msg("It was started with --rm, so it is removed when it stops.") if is_temporary else None,
         )
-        yield from filter(None, [claimed(found, calls)])
+        yield from filter(None, [claimed(found, (found.id, found.name), calls)])

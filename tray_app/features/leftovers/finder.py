@@ -24,7 +24,7 @@ from tray_app.model.secrets import mask_prose
 from tray_app.model.text import Message, msg, plural, shortened
 from tray_app.system import desktop_programs
 from tray_app.system.files import canonical, fold_case
-from tray_app.system.processes import is_alive, listening_ports
+from tray_app.system.processes import is_alive, is_in_job, listening_ports
 
 # A process with one of these names may be the user's own. A name alone never makes a process a leftover.
 _EDITORS_AND_BROWSERS = re.compile(
@@ -53,6 +53,7 @@ class Leftover(Struct, frozen=True):
     cwd: str | None = None
     place: str = ""  # its workspace and port, by which it can be meant to stay
     is_meant_to_stay: bool = False
+    ends_with_dsh: bool = False
 
     @property
     def is_certain(self) -> bool:
@@ -97,6 +98,21 @@ def _ends_with_its_host(record: ProcessInfo, records: dict[int, ProcessInfo]) ->
     return False
 
 
+def _is_in_a_commands_job(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
+    """On Windows, all that a command starts is in a job, which ends with DSH. Its runner lives as long as the job."""
+    if not is_in_job(record.pid):
+        return False
+    runners = (other for other in records.values() if other.is_runner and other.started_at <= record.started_at)
+    return any(parent and parent.launch for parent in (parent_of(runner, records) for runner in runners))
+
+
+def _is_headless(record: ProcessInfo) -> bool:
+    with contextlib.suppress(psutil.Error, OSError):
+        if _EDITORS_AND_BROWSERS.fullmatch(record.name):
+            return any(word.lstrip("-").startswith("headless") for word in record.process.cmdline())
+    return False
+
+
 def _is_users_own(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
     """Returns whether the user may have opened this process themselves, or may be working in it."""
     parent = parent_of(record, records)
@@ -106,6 +122,8 @@ def _is_users_own(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
     origin = record.inheritance()
     if origin and origin.from_users_terminal:
         return True
+    if any(map(_is_headless, (record, *ancestors(record, records)))):
+        return False
     return bool(_EDITORS_AND_BROWSERS.fullmatch(record.name)) or desktop_programs.has_window(record.process)
 
 
@@ -212,7 +230,8 @@ def find_leftovers(
         listeners = [member for member in members if ports[member.pid]]
         main = listeners[0] if listeners and root_pid not in users_own else members[0]
         tree_ports = set[int]().union(*(ports[member.pid] for member in listeners))
-        results.append(_as_leftover(main, members, tree_ports, is_users_own=root_pid in protected))
+        leftover = _as_leftover(main, members, tree_ports, is_users_own=root_pid in protected)
+        results.append(replace(leftover, ends_with_dsh=_is_in_a_commands_job(main, records)))
     return sorted(results, key=lambda leftover: (leftover.started_at, leftover.pid))
 
 

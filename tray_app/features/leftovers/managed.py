@@ -1,5 +1,6 @@
 """What an agent has started through a manager, such as Docker or pm2. Only that manager may stop it."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import psutil
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.sessions import Session
+from tray_app.dsh.summary import ManagerCall
 from tray_app.model.text import Message, msg
 
 _SLACK_MS = 1000
@@ -27,32 +29,33 @@ class Managed(Struct, frozen=True):
 
 
 class Launch(Struct, frozen=True):
-    """The period in which a session ran a command that makes a manager start something."""
+    """A session's command that makes a manager start something."""
 
     session: Session
-    began: float
-    ended: float
-    runs_on: bool  # The command went on in the background, for an unknown time.
+    call: ManagerCall
+
+    def ran_at(self, moment: float) -> bool:
+        call = self.call
+        if call.runs_on or call.ended is None:
+            return call.began <= moment <= call.began + _IN_BACKGROUND_MS
+        return call.began <= moment <= call.ended + _SLACK_MS
 
 
 def launches(dsh: DshFacts, manager: str) -> list[Launch]:
     booted_at = psutil.boot_time() * 1000
     return [
-        Launch(session, call.began, call.ended or call.began, call.runs_on or call.ended is None)
+        Launch(session, call)
         for session in dsh.sessions.sessions
         for call in session.summary.manager_calls.values()
         if call.manager == manager and call.began > booted_at
     ]
 
 
-def claimed(found: Managed, calls: list[Launch]) -> Managed | None:
-    """Gives it the session whose command ran when it started. What was running before is not an agent's."""
-    earlier = [call for call in calls if call.began <= found.started_at]
-    for call in earlier:
-        if found.started_at <= call.ended + _SLACK_MS:
-            return replace(found, session=call.session.id)
-    for call in earlier:
-        if call.runs_on and found.started_at <= call.began + _IN_BACKGROUND_MS:
-            doubt = msg("Only its start time ties it to the session. It may belong to another program.")
-            return replace(found, session=call.session.id, doubt=doubt)
-    return None
+def claimed(found: Managed, names: Collection[str], launches: list[Launch]) -> Managed | None:
+    """Gives it the session whose command ran when it started. That is certain only if the command has named it."""
+    running = [launch for launch in launches if launch.ran_at(found.started_at)]
+    for launch in running:
+        if any(map(launch.call.names, names)):
+            return replace(found, session=launch.session.id)
+    doubt = msg("Only its start time ties it to the session. It may belong to another program.")
+    return replace(found, session=running[0].session.id, doubt=doubt) if running else None

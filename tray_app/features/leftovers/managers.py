@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import psutil
+
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.checks import Check
@@ -16,6 +18,7 @@ from tray_app.system import programs
 from tray_app.system.processes import GONE
 
 _STOP_LIMIT = 120
+_UNCHECKED = unchecked("managers", msg("What runs in Docker, Podman, pm2 and systemd"))
 MANAGED = Kind(
     "leftover-managed", Group.GLANCE, msg("{name} was left running by {session}"), Weight.NEEDS_YOU, Topic.LEFTOVERS
 )
@@ -80,7 +83,10 @@ class StopManaged(Action[Plan], frozen=True):
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    _ = dsh.sessions  # A first read of many logs may take longer than the limit for the managers.
+    unreadable = dsh.sessions.unreadable  # First, since a first read may take longer than the limit for the managers.
+    if unreadable and any(map(programs.find, ("docker", "podman", "systemd-run"))):
+        booted_at = psutil.boot_time() * 1000
+        yield from _UNCHECKED.each(cause for log, cause in unreadable if log.written_at > booted_at)
     for managed in running_managed(dsh):
         stop = StopManaged(dsh, managed)
         session = dsh.session_name(managed.session)
@@ -88,6 +94,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             stop.key,
             NextStep(managed.stop_command, stop),
             label=stop.target.name,
+            state=(managed.name, managed.started_at),  # pm2 gives its ids out again.
             since=managed.started_at,
             owner=managed.session,
             note=msg(
@@ -98,4 +105,4 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         )
 
 
-MANAGERS_CHECK = Check(unchecked("managers", msg("What runs in Docker, Podman, pm2 and systemd")), _rule)
+MANAGERS_CHECK = Check(_UNCHECKED, _rule)

@@ -10,7 +10,7 @@ from tray_app.features.leftovers.finder import Leftover, running_leftovers
 from tray_app.features.leftovers.stop import MarkMeantToStay, StopLeftover
 from tray_app.model.details import LeftoverDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
-from tray_app.model.text import BRIEF, msg, shortened
+from tray_app.model.text import BRIEF, Message, msg, shortened
 
 LEFTOVER = Kind(
     "leftover",
@@ -33,6 +33,9 @@ GUESSED = Kind(
     Topic.LEFTOVERS,
 )
 KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is allowed to keep running · {size} MB"), topic=Topic.LEFTOVERS)
+ENDS_WITH_DSH = Kind(
+    "ends-with-dsh", Group.GLANCE, msg("{process} from {session} ends when DSH quits · {size} MB"), topic=Topic.JOBS
+)
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 
 
@@ -52,7 +55,12 @@ def _describe(leftover: Leftover, dsh: DshFacts) -> Finding:
         note = msg("perhaps from {session} · {folder} · {size} MB")
     if leftover.is_meant_to_stay:
         kind = KEPT
-    stop = StopLeftover(dsh, leftover, is_chosen=not leftover.is_certain)
+    keep = [MarkMeantToStay(leftover, is_wanted=not leftover.is_meant_to_stay)]
+    if leftover.ends_with_dsh:
+        kind = ENDS_WITH_DSH
+        note = msg("ends when DSH quits · from {session} · {folder} · {size} MB")
+        keep = []
+    stop = StopLeftover(dsh, leftover, is_chosen=leftover.ends_with_dsh or not leftover.is_certain)
     session = dsh.session_name(leftover.session) if leftover.session else "DSH"
     size = max(1, leftover.memory_kb >> 10)
     folder = Path(leftover.cwd) if leftover.cwd else "?"
@@ -65,7 +73,7 @@ def _describe(leftover: Leftover, dsh: DshFacts) -> Finding:
         owner=leftover.session,
         note=note.filled(session=shortened(session, BRIEF), folder=folder, size=size),
         details=[msg("In {folder}", folder=folder)],
-        more=[MarkMeantToStay(leftover, is_wanted=not leftover.is_meant_to_stay)],
+        more=keep,
         session=session,
         size=size,
     )
@@ -78,6 +86,12 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
         yield _describe(leftover, dsh)
     if not running:
         yield NO_LEFTOVERS.found()
+
+
+def ending_with_dsh(dsh: DshFacts) -> list[Message]:
+    """Returns a line for the plan of a quit about each process that it would end."""
+    text = msg("{process} ends with DSH. Data that it has not saved is lost.")
+    return [text.filled(process=it.label) for it in attempt(lambda: running_leftovers(dsh), []) if it.ends_with_dsh]
 
 
 CHECK = Check(unchecked("leftovers", msg("Leftover processes")), _rule)

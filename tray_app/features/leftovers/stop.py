@@ -6,14 +6,14 @@ import psutil
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
-from tray_app.engine.killing import KillProcesses
+from tray_app.engine.killing import KillProcesses, ask_to_end
 from tray_app.engine.steps import Batch, NoOp
 from tray_app.features.leftovers.finder import Leftover, records, running_leftovers
 from tray_app.features.leftovers.managers import StopManaged, running_managed
 from tray_app.model.actions import Action, AnyAction, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.text import Message, msg
 from tray_app.system.files import fold_case
-from tray_app.system.processes import CAN_ASK_TO_END, GONE, ask_to_end, is_same_start_time, survivors
+from tray_app.system.processes import GONE, is_same_start_time, survivors
 
 PATIENCE = 10.0  # seconds; a database needs a few to write its data
 
@@ -51,24 +51,13 @@ class StopLeftover(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         doubt = self._doubt()
-        lines = [doubt] if doubt else []
-        consent = Consent.NAMED if doubt else Consent.NONE
-        if not CAN_ASK_TO_END:
-            lines.append(
-                msg("Windows has no way to ask it to end, so it is killed. Data that it has not saved is lost.")
-            )
-            consent = Consent.OVERRIDE
         return Plan(
             title=msg("Stop {name}", name=self.leftover.label),
-            lines=tuple(lines),
+            lines=(doubt,) if doubt else (),
             touches=Touches(processes=self.leftover.members),
-            consent=consent,
+            consent=Consent.NAMED if doubt else Consent.NONE,
             verb=msg("&Stop"),
         )
-
-    def _kill(self, processes: Sequence[psutil.Process]) -> KillProcesses:
-        warning = msg("It was asked to end, and is still running. Data that it has not saved is lost.")
-        return KillProcesses(self.target, tuple(processes), warning)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         dsh = self.dsh.fresh()
@@ -80,16 +69,18 @@ class StopLeftover(Action[Plan], frozen=True):
         if current is None or not (current.is_certain or self.is_chosen):
             return Result(Outcome.REFUSED, msg("not stopped, because it is no longer a leftover or may be yours"))
         processes = [records(dsh)[pid].process for pid in current.members]
-        if not CAN_ASK_TO_END:
-            return self._kill(processes).run(plan, progress)
-        ask_to_end(processes)
+        if not ask_to_end(processes):
+            cause = msg("it has no window or console of its own, so it cannot be asked to end")
+            warning = msg("Data that it has not saved is lost.")
+            return Result(Outcome.FAILED, cause, follow_up=KillProcesses(self.target, tuple(processes), warning))
         still_running = survivors(processes, PATIENCE, progress.cancel)
         if not still_running:
             return Result(Outcome.STOPPED, msg("stopped"))
         if progress.cancel.is_set():
             return Result(Outcome.FAILED, msg("it was asked to end, and has not yet"))
         cause = msg("still running after {seconds} s", seconds=round(PATIENCE))
-        return Result(Outcome.FAILED, cause, follow_up=self._kill(still_running))
+        warning = msg("It was asked to end, and is still running. Data that it has not saved is lost.")
+        return Result(Outcome.FAILED, cause, follow_up=KillProcesses(self.target, tuple(still_running), warning))
 
 
 def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batch:
@@ -107,7 +98,7 @@ def stop_leftovers(dsh: DshFacts, pids: Sequence[int], everything: bool) -> Batc
     bulk = (StopLeftover(dsh, leftover, is_chosen=False) for leftover in running if everything and leftover.is_certain)
     managed = (StopManaged(dsh, it) for it in (running_managed(dsh) if everything else ()) if not it.doubt)
     kill = msg("A process that has not ended after {seconds} s is only killed if you confirm again, or with --force.")
-    lines = (kill.filled(seconds=round(PATIENCE)),) if CAN_ASK_TO_END else ()
+    lines = (kill.filled(seconds=round(PATIENCE)),)
     return Batch((*map(named, pids), *bulk, *managed), in_parallel=True, lines=lines)
 
 
@@ -143,10 +134,15 @@ class MarkMeantToStay(Action[Plan], frozen=True):
 
 
 def mark_meant_to_stay(dsh: DshFacts, pids: Sequence[int], is_wanted: bool) -> Batch:
+    def mark(pid: int) -> AnyAction:
+        if pid not in by_pid:
+            return NoOp.named(pid, Result(Outcome.REFUSED, msg("it is not a leftover of DSH")))
+        if is_wanted and by_pid[pid].ends_with_dsh:
+            cause = msg("it ends with DSH. To keep it running, start it from a terminal of your own")
+            return NoOp.named(pid, Result(Outcome.REFUSED, cause))
+        return MarkMeantToStay(by_pid[pid], is_wanted)
+
     by_pid: dict[int, Leftover] = {}
     for leftover in running_leftovers(dsh):
         by_pid |= dict.fromkeys(leftover.members, leftover)
-    unknown = Result(Outcome.REFUSED, msg("it is not a leftover of DSH"))
-    return Batch(
-        tuple(MarkMeantToStay(by_pid[pid], is_wanted) if pid in by_pid else NoOp.named(pid, unknown) for pid in pids)
-    )
+    return Batch(tuple(map(mark, pids)))

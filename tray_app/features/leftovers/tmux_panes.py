@@ -43,8 +43,9 @@ def guessed_origins(dsh: DshFacts) -> dict[int, Origin]:
         return {}
     origins: dict[int, Origin] = {}
     for pane in _panes():
-        for call in calls:
-            if call.began - _SLACK_MS <= pane.opened_at <= call.ended + _SLACK_MS:
-                home = Path(call.session.log.path).parents[3]
-                origins |= dict.fromkeys(pane.pids, Origin(str(home), call.session.id, is_guess=True))
+        for launch in calls:
+            call = launch.call
+            if call.began - _SLACK_MS <= pane.opened_at <= (call.ended or call.began) + _SLACK_MS:
+                home = Path(launch.session.log.path).parents[3]
+                origins |= dict.fromkeys(pane.pids, Origin(str(home), launch.session.id, is_guess=True))
     return origins

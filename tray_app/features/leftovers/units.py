@@ -23,4 +23,5 @@ def running(dsh: DshFacts) -> Iterator[Managed]:
             if unit.get("Transient") == "yes" and unit.get("SubState") == "running":
                 started_at = (clock_offset + int(unit["InactiveExitTimestampMonotonic"]) / 1e6) * 1000
                 stop = ("systemctl", scope, "--no-ask-password", "stop", "--", unit["Id"])
-                yield from filter(None, [claimed(Managed("systemd", unit["Id"], unit["Id"], started_at, stop), calls)])
+                found = Managed("systemd", unit["Id"], unit["Id"], started_at, stop)
+                yield from filter(None, [claimed(found, (found.id, found.id.removesuffix(".service")), calls)])

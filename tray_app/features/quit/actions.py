@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.steps import Composite, preparation, step
+from tray_app.features import leftovers
 from tray_app.features.hosts import QuitHost, WaitUntilIdle
 from tray_app.model.actions import Consent, Plan, Progress, Result, Target
 from tray_app.model.findings import bulk_actions
@@ -22,7 +23,6 @@ class QuitRequest(Struct, frozen=True):
     shown: Report  # what the user has read
     has_agreed: bool = False  # the user pressed Quit below that report, so only news needs a question
     also_stop: bool = False  # also stop the orphans and leftovers of that report
-    may_kill: bool = False  # kill those among them that cannot be asked to end
     may_ask: bool = True
     confirmed_quit_pids: set[int] = set()  # for these hosts, no notice need say what the quit cut off
 
@@ -57,9 +57,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
     def _stops(self) -> Iterator[Plan]:
         """Yields a step for each orphan and leftover that was shown, selected only if the user asked to stop it."""
         for action in bulk_actions(self.request.shown.findings):
-            stop = step(action)
-            is_allowed = stop.consent < Consent.OVERRIDE or self.request.may_kill
-            yield replace(stop, selected=self.request.also_stop and is_allowed)
+            yield step(action, selected=self.request.also_stop)
 
     def plan(self) -> QuitPlan:
         request = self.request
@@ -67,6 +65,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
         known = {finding.key for finding in request.shown.findings}
         news = [reason for reason in replace(report, seen=frozenset()).reasons_to_ask() if reason.key not in known]
         lines = [reason.text for reason in news]
+        lines += [finding.text for finding in report.findings if finding.kind is leftovers.ENDS_WITH_DSH]
         quits = [step(QuitKnowingly(host, confirmed_quit_pids=request.confirmed_quit_pids)) for host in hosts]
         stops = list(self._stops())
 

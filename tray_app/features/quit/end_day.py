@@ -63,7 +63,6 @@ class EndDay(Action[Plan], frozen=True):
     dsh: DshFacts
     choices: SaveChoices
     waits: bool
-    may_kill: bool  # It may stop processes that cannot be asked to end, as on Windows.
     confirmed_quit_pids: set[int] = set()
     earlier: Plan | None = None  # A second try repeats the ticks of this plan.
     checks_itself = True
@@ -90,9 +89,7 @@ class EndDay(Action[Plan], frozen=True):
         ignored = Seen().dismissed
         for finding in findings:
             for action in bulk_actions([finding]):
-                stop = step(action)
-                is_allowed = stop.consent < Consent.OVERRIDE or self.may_kill
-                yield replace(stop, selected=is_allowed and finding.signature not in ignored)
+                yield step(action, selected=finding.signature not in ignored)
 
     def _last_steps(self, findings: tuple[Finding, ...], dsh: DshFacts) -> Iterator[Plan]:
         blockers = tuple(finding for finding in findings if finding.group is Group.MUST)
@@ -139,7 +136,7 @@ class EndDay(Action[Plan], frozen=True):
         """The saves take what is there now, also in a workspace that was not new when the plan was made."""
         dsh = self.dsh.fresh()
         skipped = {item.id for item in plan.steps if not item.selected}
-        skipped |= {item.id for item, result in phases.ran if not result.outcome.succeeded}
+        skipped |= {item.id for item, result in phases.ran if not (result.outcome.succeeded or result.was_foreseen)}
         saves = day_work.save_steps(covered_workspaces(dsh), dsh, run_at_once=True)
         phases.run([save for save in saves if save.id not in skipped])
 
@@ -150,7 +147,8 @@ class EndDay(Action[Plan], frozen=True):
         action = replace(quitting.action, waits=waits, stopped_ports=_stopped_ports(phases.ran))
         phases.run([replace(quitting, action=action)])
         if phases.have_succeeded:
-            phases.run(last_look.helper_stops(self.dsh, progress))
+            unticked = {item.id for item in plan.steps if not item.selected}
+            phases.run(last_look.late_stops(self.dsh, unticked, progress))
             self._save(plan, phases)
 
     def _note_the_end(self, phases: _Phases, remaining: list[Finding]) -> None:
@@ -177,4 +175,5 @@ class EndDay(Action[Plan], frozen=True):
         remaining = last_look.remaining(dsh)
         attempt(lambda: self._note_the_end(phases, remaining), None)
         result = sum_up(phases.ran, remaining, dsh_runs=bool(attempt(lambda: dsh.hosts, [])))
+        result = replace(result, lines=(*result.lines, *last_look.left_alone(dsh)))
         return result if result.outcome.succeeded else replace(result, retry=replace(self, earlier=plan))

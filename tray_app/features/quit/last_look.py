@@ -1,6 +1,7 @@
 """Looks once more at the end of End the day, when DSH has gone."""
 
 import time
+from collections.abc import Container
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
@@ -10,25 +11,32 @@ from tray_app.features import agent_windows, leftovers, startup, work
 from tray_app.features.quit import processes
 from tray_app.features.quit.seen import Seen
 from tray_app.features.quit.unsaved import unsaved_findings
-from tray_app.model.actions import Consent, Plan, Progress
+from tray_app.model.actions import Plan, Progress
 from tray_app.model.findings import Finding, Group, Topic
 from tray_app.model.reports import Report
-from tray_app.model.text import msg
+from tray_app.model.text import Message, msg
 
 _CHECKS = (processes.CHECK, startup.CHECK, agent_windows.CHECK, leftovers.CHECK, leftovers.MANAGERS_CHECK)
 _LEFT_RUNNING = (Topic.LEFTOVERS, Topic.WINDOWS)
 _TO_WIND_UP = 3.0  # seconds for a helper to notice by itself that DSH has gone
 
 
-def helper_stops(dsh: DshFacts, progress: Progress) -> list[Plan]:
-    """Returns a stop for each helper of a plugin or an MCP server that has outlived DSH."""
+def late_stops(dsh: DshFacts, unticked: Container[str], progress: Progress) -> list[Plan]:
+    """Returns a stop for what has outlived DSH: the helper of a plugin, or the server of a turn that was waited for."""
     deadline = time.monotonic() + _TO_WIND_UP
     while True:
         running = attempt(lambda: leftovers.all_leftovers(dsh.fresh()), [])
-        helpers = [leftover for leftover in running if leftover.is_certain and leftover.session is None]
-        if not helpers or time.monotonic() > deadline or progress.cancel.wait(0.2):
-            stops = (step(leftovers.StopLeftover(dsh, helper, is_chosen=False)) for helper in helpers)
-            return [stop for stop in stops if stop.consent < Consent.OVERRIDE]
+        stops = [step(leftovers.StopLeftover(dsh, it, is_chosen=False)) for it in running if it.is_certain]
+        stops = [stop for stop in stops if stop.id not in unticked]
+        if not stops or time.monotonic() > deadline or progress.cancel.wait(0.2):
+            return stops
+
+
+def left_alone(dsh: DshFacts) -> list[Message]:
+    """Returns a line for each process that still runs because it may be the user's own."""
+    running = attempt(lambda: leftovers.running_leftovers(dsh), [])
+    text = msg("{process} may be yours, and is still running.")
+    return [text.filled(process=it.label) for it in running if it.is_users_own and not it.is_meant_to_stay]
 
 
 def remaining(dsh: DshFacts) -> list[Finding]:

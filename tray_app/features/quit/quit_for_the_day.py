@@ -10,7 +10,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import step
-from tray_app.features import hosts, startup
+from tray_app.features import hosts, leftovers, startup
 from tray_app.features.quit import left_off
 from tray_app.features.quit.actions import QuitKnowingly
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
@@ -46,7 +46,8 @@ class QuitForTheDay(Action[Plan], frozen=True):
         loss = msg("If you do not wait, the turn of {session} is interrupted. You can continue it later.")
         lines = [finding.text for finding in self.blockers]
         lines += [loss.filled(session=turn.label) for turn in self.turns]
-        lines.append(msg("What its plugins and MCP servers leave running is stopped too."))
+        lines += leftovers.ending_with_dsh(self.dsh.fresh())
+        lines.append(msg("What its turns, plugins and MCP servers leave running is stopped too."))
         processes: list[int] = []
         for quitting in steps:
             lines += quitting.lines

@@ -9,7 +9,7 @@ from tray_app.features import saving, work
 from tray_app.features.quit import left_off
 from tray_app.model.findings import Finding
 from tray_app.model.options import typed_path
-from tray_app.system.files import canonical, is_within_any
+from tray_app.system.files import canonical
 
 
 def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
@@ -19,7 +19,7 @@ def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
     known_gone = left_off.recorded(dsh).gone_folders
     return replace(
         found,
-        found={place: it for place, it in found.found.items() if not is_within_any(place, never_saved)},
+        found={place: it for place, it in found.found.items() if place not in never_saved},
         gone={folder: session for folder, session in found.gone.items() if str(folder) not in known_gone},
     )
 

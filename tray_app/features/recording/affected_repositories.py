@@ -14,9 +14,10 @@ from tray_app.git.discovery import FoundRepositories, discover, is_repository, r
 from tray_app.system.files import canonical
 
 PATIENCE = 0.8  # seconds; the companion gives up a little later
+_SLOW = 0.7 * PATIENCE
 _MAX_REPOSITORIES = 16
 _SEARCH_AGAIN = 60  # seconds before a folder is searched for repositories again
-_TRY_AGAIN = 600  # seconds before a slow repository gets another try
+_TRY_AGAIN = 30  # times as long as its last snapshot took, before a slow repository gets another try
 
 
 class AffectedRepositories:
@@ -26,6 +27,7 @@ class AffectedRepositories:
         self._searches: dict[str, Job[FoundRepositories]] = {}
         self._discovered: dict[str, FoundRepositories] = {}
         self._slow: dict[Path, Job[Snapshot]] = {}  # each with its last try
+        self._took: dict[Path, float] = {}
         self._known_ids: dict[Path, KnownIds] = {}
 
     def _repositories_near(self, cwd: str) -> list[Path]:
@@ -61,8 +63,11 @@ class AffectedRepositories:
         began = time.monotonic()
         if len(self._known_ids.get(folder, ())) > 2 * MAX_FILES:
             del self._known_ids[folder]
-        snapshot = Snapshot(folder, only, self._known_ids.setdefault(folder, {}))
-        if not only and time.monotonic() - began < PATIENCE / 2:
+        try:
+            snapshot = Snapshot(folder, only, self._known_ids.setdefault(folder, {}))
+        finally:
+            self._took[folder] = time.monotonic() - began
+        if not only and self._took[folder] < _SLOW:
             self._slow.pop(folder, None)
         return snapshot
 
@@ -73,7 +78,7 @@ class AffectedRepositories:
         once is afterwards only tried in the background, until it is quick again.
         """
         for folder, last_try in list(self._slow.items()):
-            if folder in wanted and last_try.is_done and last_try.age > _TRY_AGAIN:
+            if folder in wanted and last_try.is_done and last_try.age > _TRY_AGAIN * self._took.get(folder, PATIENCE):
                 self._slow[folder] = Job("snapshot", partial(self._take, folder, ()))
         quick = (folder for folder in wanted if folder not in self._slow)
         jobs = {folder: Job("snapshot", partial(self._take, folder, wanted[folder])) for folder in quick}
@@ -82,6 +87,6 @@ class AffectedRepositories:
             if job.wait(deadline - time.monotonic()):
                 if not job.error:
                     taken[folder] = job.result()
-            elif job.age > PATIENCE * 0.7:  # If the job is younger, something else used up the time.
+            elif job.age > _SLOW:  # If the job is younger, something else used up the time.
                 self._slow[folder] = job
         return taken

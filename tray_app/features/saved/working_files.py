@@ -3,6 +3,7 @@
 import contextlib
 import os
 import stat
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
@@ -57,6 +58,11 @@ def drafts_from_store(store: Store, blobs: Mapping[str, Blob], place: Path, priv
 
 def _is_writable(file: Path) -> bool:
     """Windows refuses to replace a file that is read-only, or that a program such as Word has open."""
+    if sys.platform == "win32":
+        from tray_app.system import windows
+
+        if not windows.can_be_deleted(str(file)):
+            return False
     try:
         os.close(os.open(file, os.O_WRONLY))
     except OSError as error:

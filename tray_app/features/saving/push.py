@@ -136,6 +136,7 @@ class Push(Action[PushPlan], frozen=True):
         )
         appearance = Appearance(
             title=msg("{name}, to {address}", name=self.folder.name, address=tuple(map(repository_named, addresses))),
+            name=verbatim(self.folder.name),
             note=note.filled(count=len(plan.ticked), branch=self.branch),
         )
         return replace(plan, appearance=appearance, ticked_at_first=plan.ticked_ids)
@@ -221,7 +222,7 @@ class Push(Action[PushPlan], frozen=True):
             )
         new = sorted(read_status(self.folder, in_full=False).changes.keys() - self.works[0].status.changes.keys())
         if new:
-            yield msg("Not pushed, because they have changed since the plan was made: {files}", files=_names(new))
+            yield msg("Not pushed, because the plan did not list them as they are now: {files}", files=_names(new))
 
     def _is_agents_now(self, path: str, blob: Blob) -> bool:
         index = attribution.disk(self.later).repository(self.folder).result()

@@ -87,6 +87,8 @@ def _root_of(cwd: str, dsh: DshFacts) -> Path | None:
 
 
 def is_gone(folder: Path) -> Message:
+    if Store.of(folder).newest() is None:
+        return msg("{path} is gone, and has no save. If you moved it, run `closeout sessions moved`", path=folder)
     return msg(
         "{path} is gone. Saved work can bring it back. If you moved it, run `closeout sessions moved`", path=folder
     )

@@ -126,6 +126,13 @@ class Store:
             return False
         return True
 
+    def _has_blob(self, objects: DiskObjectStore, blob_id: str) -> bool:
+        """It is not read, which would cost too much. But a power cut leaves an empty file, and that is noticed."""
+        try:
+            return loose_path(self._objects_folder, blob_id).stat().st_size > 0
+        except FileNotFoundError:
+            return objects.contains_packed(_id(blob_id))
+
     def contents(self, blobs: Iterable[Blob]) -> Iterator[Iterable[bytes]]:
         """Yields the content of each blob, in pieces."""
         with self._objects() as objects:
@@ -139,8 +146,12 @@ class Store:
             stamps = msgspec.msgpack.decode((self.path / "stamps").read_bytes(), type=_Stamps)
         except (OSError, msgspec.DecodeError):
             stamps = {}
-        unchanged = {}
-        for path in saved.keys() & paths:
+        unchanged: _Stamps = {}
+        if not saved:
+            return unchanged
+        with self._objects() as objects:
+            present = [path for path in saved.keys() & paths if self._has_blob(objects, saved[path].id)]
+        for path in present:
             file = os.path.join(folder, path)
             with contextlib.suppress(OSError, Unreadable):
                 found = stamp_at(file)
@@ -205,7 +216,11 @@ class Store:
             except (OSError, Unreadable) as error:
                 problems.append(cause_of(error))
                 continue
-            if _id(blob_id) not in stored and not loose_path(self._objects_folder, blob_id).exists():
+            loose = loose_path(self._objects_folder, blob_id)
+            if loose.exists() and not loose.stat().st_size:
+                loose.chmod(0o600)  # Windows does not delete a read-only file.
+                loose.unlink()
+            if _id(blob_id) not in stored and not loose.exists():
                 if small is None:
                     blob_id = write_loose(file, self._objects_folder)
                 else:
