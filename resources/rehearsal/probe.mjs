@@ -5,13 +5,18 @@ import { readFileSync, realpathSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { Server } from 'node:net'
 import { pathToFileURL } from 'node:url'
+import { method, NotTried, playTurn, readBack, reopen } from './turn.mjs'
 
 const LOADING = 1 // the state of a plugin whose apply() has not returned
 const FAILED = 3
+const WITHOUT_LOADER_MS = 5000 // how long plugins get to load, where DSH cannot be asked
 const REPORT_PATH = '/closeout-probe'
 const say = (/** @type {string} */ line) => process.stderr.write(`\ncloseout-probe ${line}\n`)
 const report = (/** @type {string} */ topic, /** @type {unknown} */ value) => say(`report ${JSON.stringify({ [topic]: value })}`)
 const describe = (/** @type {any} */ error) => `${error?.name ?? 'Error'}: ${error?.message ?? error}`.slice(0, 4000)
+
+/** Nothing may escape from the probe: DSH exits on any error that nobody handles. @param {() => unknown} work */
+const quietly = work => Promise.resolve().then(work).catch(() => undefined)
 
 // The running DSH would have given its ports up by the next start, so here any free one stands in for them.
 const held = JSON.parse(process.env.CLOSEOUT_HELD_PORTS ?? '[]')
@@ -46,7 +51,7 @@ function watchFailures(ctx) {
 async function createSession(ctx) {
   const request = { cwd: process.cwd() }
   const controller = ctx.get('sessionController')
-  if (controller) return controller.create(request, new AbortController().signal)
+  if (controller) return (await method(controller, 'create')(request, new AbortController().signal)).sessionId
   const early = ctx.get('apiProxy') // before 0.1.5
   if (!early) throw new Error('the service that creates sessions did not start')
   const { result } = await early.sessions.create({ rpcId: randomUUID(), payload: request })
@@ -80,14 +85,54 @@ function watchPage(ctx) {
   return entry?.openUrl ?? entry?.url ?? ctx.get('connection')?.authenticatedUrl?.(origin) ?? origin
 }
 
+/** Reports one use of DSH, and returns whether it worked. @param {string} name @param {() => unknown} use */
+async function attempt(name, use) {
+  try {
+    await use()
+    report('use', { name, error: '' })
+    return true
+  } catch (error) {
+    if (!(error instanceof NotTried)) report('use', { name, error: describe(error) })
+    return false
+  }
+}
+
+/** @param {any} ctx */
+async function converse(ctx) {
+  let id = ''
+  const create = async () => {
+    id = await createSession(ctx)
+  }
+  if (!(await attempt('session', create))) return
+  if (!(await attempt('turn', () => playTurn(ctx, id)))) return
+  if (!(await attempt('history', () => readBack(ctx, id)))) return
+  const earlier = process.env.CLOSEOUT_SESSION
+  if (earlier) await attempt('earlier', () => reopen(ctx, earlier))
+}
+
 /** @param {any} ctx */
 async function tryToWork(ctx) {
   say(`ready ${(await toolsWork(ctx).catch(() => true)) ? 'tools' : 'no-tools'}`)
-  if (!ctx.get('webServer')) return
-  const login = await Promise.resolve().then(() => watchPage(ctx)).catch(() => '')
-  report('login', login)
-  await reportPresets(ctx).catch(() => {})
-  report('session', await createSession(ctx).then(() => '', describe))
+  if (!process.env.CLOSEOUT_HAS_PAGE) return
+  report('login', (await quietly(() => watchPage(ctx))) ?? '')
+  await quietly(() => reportPresets(ctx))
+  await converse(ctx)
+  report('done', true)
+}
+
+/** @param {any} ctx */
+function loaded(ctx) {
+  try {
+    return ctx.get('loader').await()
+  } catch {
+    return new Promise(resolve => setTimeout(resolve, WITHOUT_LOADER_MS))
+  }
+}
+
+/** @param {any} ctx */
+function sayWhatIsLoading(ctx) {
+  const loading = [...ctx.get('loader').entries()].filter(entry => entry.fiber?.state === LOADING)
+  say(`loading ${loading.map(entry => entry.options.id).join(' ')}`)
 }
 
 /** @param {any} ctx */
@@ -101,13 +146,8 @@ export function apply(ctx) {
       process.once('exit', () => rmSync(new URL('./home', import.meta.url), { recursive: true, force: true }))
       process.exit(1)
     }
-    const loading = [...(ctx.root.get('loader')?.entries() ?? [])].filter(entry => entry.fiber?.state === LOADING)
-    say(`loading ${loading.map(entry => entry.options.id).join(' ')}`)
+    quietly(() => sayWhatIsLoading(ctx))
   }, 1000).unref()
   watchFailures(ctx)
-  ctx
-    .get('loader')
-    .await()
-    .then(() => tryToWork(ctx))
-    .catch(() => {})
+  quietly(() => loaded(ctx).then(() => tryToWork(ctx)))
 }

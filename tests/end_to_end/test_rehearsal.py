@@ -129,11 +129,12 @@ def test_a_result_holds_for_its_exact_state_and_the_culprit_can_be_switched_off(
 
 
 @pytest.mark.journey
-def test_the_copy_has_no_keys_or_conversations_and_snapshots_are_private(home, profile, tmp_path, monkeypatch):
+def test_the_copy_has_no_keys_and_one_conversation_and_snapshots_are_private(home, profile, tmp_path, monkeypatch):
     body = f"execSync('env > {tmp_path}/env; cp -r $DSH_HOME {tmp_path}/copy; setsid sleep 60 >/dev/null 2>&1 &')"
     case = profile_states.build("stock", home)
     case.install(head="import { execSync } from 'node:child_process'", body=body)
-    Log(home, title="SECRET")
+    Log(home, title="SECRET", minutes_ago=10).end()
+    Log(home, title="newest", isSeeded=False, delegationDepth=0).end()
     write(home / ".env", "DEEPSEEK_API_KEY=SECRET\nDATABASE=SECRET\n")
     write(home / ".credentials.yaml", "version: 1\nrefs:\n  A_KEY: SECRET\n")
     (home / ".credentials.yaml").chmod(0o600)
@@ -143,21 +144,21 @@ def test_the_copy_has_no_keys_or_conversations_and_snapshots_are_private(home, p
     assert "SECRET" not in (tmp_path / "env").read_text() + repr(places.tree(tmp_path / "copy")) + repr(
         places.tree(folders.data())
     )
-    [log] = (tmp_path / "copy").rglob("*.zstd")
-    assert json.loads(zstandard.decompress(log.read_bytes()))["type"] == "session"
+    logs = [zstandard.open(log).read() for log in (tmp_path / "copy").rglob("*.zstd")]
+    assert (len(logs), any(b"SECRET" in log for log in logs)) == (2, False)
     [snapshot] = folders.data().glob("snapshots/*/*.json")
     assert snapshot.stat().st_mode & 0o077 == 0
     assert not [name for name in json.loads(snapshot.read_text())["files"] if "env" in name or "cred" in name]
 
 
-def test_a_restore_says_what_changed_and_what_it_cannot_bring_back(home, profile):
+def test_a_restore_says_what_changed_and_what_it_will_install(home, profile):
     case = profile_states.build("one_plugin", home)
     profile("rehearse", case)
     case.create()
     (case.modules / "dsh-demo").rename(home / "gone")
-    changes = "\n".join(profile("restore", case, "--yes")["changes"])
+    changes = "\n".join(profile("restore", case, "--dry-run")["plan"])
     assert "dsh-demo was removed" in changes
-    assert "cannot restore dsh-demo. Afterwards, run: dsh plugin --profile web install" in changes
+    assert "dsh-demo will be installed" in changes
 
 
 def test_a_hang_is_a_failure_with_its_culprit(home, profile, monkeypatch, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -19,6 +20,7 @@ from tests.support.terminal import at_terminal
 from tests.support.web_host import free_port
 from tray_app.engine import settings
 
+BREAKS_TURNS = "ctx.on('llm/stream', async (options, next) => next())"
 BIN = places.NODE_TOOLS
 GREETER = """
   ctx.tools.register(defineTool({
@@ -69,6 +71,8 @@ def registry(tmp_path_factory):
             maker.bundle(root / "throws", "dsh-throws", body="throw new Error('no')"),
             maker.bundle(root / "shadow", "dsh-shadow", dependencies={TOOLS: "*"}),
             maker.bundle(root / "script", "dsh-script", scripts={"preinstall": script, "postinstall": script}),
+            maker.bundle(root / "maps-1", "dsh-maps", version="1.2.0"),
+            maker.bundle(root / "maps-2", "dsh-maps", body=BREAKS_TURNS, version="2.0.0"),
             package(root / "tools", TOOLS, SECOND_COPY % TOOLS),
             package(root / "plain", "greets-nobody", "", description="Greets, but is no plugin"),
         ]
@@ -245,3 +249,37 @@ def test_the_tray_starts_dsh_on_a_trial_and_says_so_when_that_fails(case, closeo
     screen.tray.kill()
     socket.create_connection(("127.0.0.1", port), timeout=5).close()
     assert "leave it first" in closeout("plugin", "discard", "dsh-greeter")["error"]
+
+
+def install_maps(version):
+    subprocess.run([places.dsh(), "plugin", "--profile", "web", "add", f"dsh-maps@{version}"], check=True, timeout=99)
+
+
+@pytest.mark.journey
+def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, desktop, closeout, model):
+    install_maps("1.2.0")
+    host = web()
+    screen = desktop()
+    screen.start_tray(HOME=os.environ["HOME"], XDG_DATA_HOME="", PATH=os.environ["PATH"])  # for the same pnpm store
+    until(lambda: closeout("profile", "restore", "--list")["snapshots"])
+    install_maps("2.0.0")
+    screen.click_icon()
+    screen.click("^End the day…")
+    screen.click("^End the day$")
+    until(lambda: screen.find("^Go back to 1.2.0"), 90)
+    screen.screenshot("go-back")
+    assert host.is_running
+    assert "dsh-maps makes every turn fail. It was updated from 1.2.0 to 2.0.0" in screen.text()
+    screen.click("^Go back to 1.2.0")
+    assert "test start passed" in until(lambda: re.search("is installed.*|pnpm failed", screen.text()), 60)[0]
+    host.kill()
+    session = web().turn(Reply("It works."))
+    until(lambda: any(row["id"] == "session-finished" and session in str(row) for row in closeout("app")["findings"]))
+
+
+def test_a_restore_installs_the_packages_of_its_state(case, closeout):
+    install_maps("1.2.0")
+    closeout("profile", "rehearse")
+    install_maps("2.0.0")
+    assert closeout("profile", "restore", "--yes").code == 0
+    assert json.loads((case.modules / "dsh-maps" / "package.json").read_text())["version"] == "1.2.0"

@@ -147,7 +147,7 @@ def test_the_tarball_does_the_same_for_one_user(linux_packages, tmp_path, worksp
 
 
 def windows_installer(source, wine_folder):
-    freeze = "python", "-m", "installer", "freeze"
+    freeze = "run", "python", "-m", "installer", "freeze"
     run("bash", ROOT / "tests/support/wine.sh", wine_folder, *freeze, cwd=source, env=OUTSIDE | {"WINE_TIMEOUT": "900"})
     run(sys.executable, "-m", "installer", "windows", cwd=source)
     return next((source / "dist").glob("*-setup.exe"))
@@ -159,7 +159,7 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
         pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
     released = tmp_path / "released"
     run("git", "clone", ROOT, released)
-    run("git", "checkout", "adbc790", cwd=released)
+    run("git", "checkout", "1a0ee21", cwd=released)
     run(
         sys.executable,
         "-m",
@@ -176,22 +176,19 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
 
     screen = Desktop("xembed", tmp_path, stack)
     shutil.copytree(places.corpus() / places.NEWEST / "error", home := tmp_path / "dsh")
-    screen.env |= {
-        "WINEPREFIX": f"{folder}/prefix",
-        "WINEDEBUG": "-all",
-        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=d",
-    }
+    screen.env["BARE"] = "1"  # no git or Python
+    script = ("bash", ROOT / "tests/support/wine.sh", folder)
     screen.env |= {
         name: f"Z:{tmp_path / place}"
         for name, place in (("DSH_HOME", "dsh"), ("BSK_HOME", "bsk"), ("CLOSEOUT_HOME", "closeout"))
     }
-    stack.callback(subprocess.run, ["wineserver", "--kill"], env=screen.env, timeout=30)  # of this prefix alone
+    stack.callback(subprocess.run, [*script, "stop"], env=screen.env, timeout=30)
 
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
     def wine(*command):
         """Python under Wine needs pipes, and Wine's services keep them open after the program has ended."""
-        child = screen.start("/usr/lib/wine/wine64", *command, **pipes)
+        child = screen.start(*script, "start", *command, **pipes)
         child.wait(200)
         os.set_blocking(child.stdout.fileno(), False)
         return (child.stdout.read() or b"").decode(errors="replace")
@@ -210,7 +207,7 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
     assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
     write(tmp_path / "closeout" / "config" / "settings.json", '{"version": 1, "notifications": false}')
 
-    tray = screen.start("/usr/lib/wine/wine64", installed / "closeout-tray.exe", "--login", **pipes)
+    tray = screen.start(*script, "start", installed / "closeout-tray.exe", "--login", **pipes)
     until(lambda: "#F5A623" in screen.icon_colours(), 60)
     wine(setup, "/S")  # an upgrade over the running copy
     assert tray.wait(30) == 0
@@ -218,12 +215,20 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
     assert 'closeout-tray.exe" --login' in registry(run_key)
     assert list(installed.rglob("Closeout-LICENSE.txt"))
     companion = json.loads(wine(installed / "closeout.exe", "companion", "status", "--json"))
-    assert (companion["installed"], companion["current"]) == (True, False)
+    assert (companion["installed"], companion["current"]) == (True, True)
     assert "notifications: False" in wine(installed / "closeout.exe", "diagnose")
     answer = json.loads(wine(installed / "closeout.exe", "app", "--json", "--zh"))
     assert answer["sessions"]["open"] == 1
     assert "未完成" in answer["glance"][0]["text"]
     assert answer["complete"]
+    documents = tmp_path / "我的 文档"
+    write(documents / "报告.md", "A day's work\n")
+    Log(home, f"Z:{documents}".replace("/", "\\")).shell("Set-Content 报告.md").end()
+    wine(installed / "closeout.exe", "end-day", "--yes")
+    shutil.rmtree(documents)
+    [save] = json.loads(wine(installed / "closeout.exe", "saved", "--json"))["saved"]
+    wine(installed / "closeout.exe", "saved", "bring-back", save["id"], "--yes")
+    assert (documents / "报告.md").read_text() == "A day's work\n"
     assert len(str(Log(home, "C:\\" + "项目" * 20, "很长的路径").end().path)) >= 300
     assert "很长的路径" in wine(installed / "closeout.exe", "sessions", "--zh")
     wine(installed / "closeout-tray.exe", "--open", "sessions")

@@ -44,7 +44,7 @@ def _presets(root):
         (root / "presets.mjs").write_text(COPY_PRESETS)
         (root / "presets.yml").write_text(json.dumps([{"insert": [{"id": "presets", "name": "./presets.mjs"}]}]))
         draft = presets.with_name(f"presets-{os.getpid()}")
-        environment = {"HOME": str(root), "DSH_HOME": str(root / "presets-home"), "PRESETS": str(draft)}
+        environment = {"DSH_HOME": str(root / "presets-home"), "PRESETS": str(draft)}
         command = [places.dsh(places.OLDER), "--profile", "sdk", "--patch", root / "presets.yml"]
         subprocess.run(command, env=environment | {"DSH_TELEMETRY_DISABLED": "1"}, timeout=60, check=True, input=b"")
         with contextlib.suppress(OSError):  # another worker was faster
@@ -141,7 +141,7 @@ class WebHost:
             found = shutil.which(name)
             if found and not (root / "bin" / name).exists():
                 (root / "bin" / name).symlink_to(found)
-        environment = {"PATH": str(root / "bin"), "TMPDIR": str(root)} | environment
+        environment = {"PATH": str(root / "bin"), "HOME": str(root), "TMPDIR": str(root)} | environment
         self._terminal, their_end = pty.openpty()
         self.process = subprocess.Popen(
             command,

@@ -44,7 +44,8 @@ def _list(service: Service, as_json: bool) -> int:
 def _rehearse(service: Service, arguments: argparse.Namespace) -> int:
     result = prompt.perform(service, service.rehearse(), prompt.Answers.of(arguments))
     if result.outcome.succeeded:
-        return show(arguments, service.check_profile(), {"rehearsed": True})
+        report = service.check_profile_and_sessions() if arguments.dsh else service.check_profile()
+        return show(arguments, report, {"rehearsed": True})
     output.say(result.text, arguments.json)
     show(arguments, service.check_profile(), {"rehearsed": False, "notRehearsed": result.text})
     return 1

@@ -1,5 +1,7 @@
-"""Reads a session's last request and the answer to it. Only the tray's windows show these, and nothing stores them."""
+"""Reads a session's last request, answer and error from its log. Nothing stores them."""
 
+import contextlib
+import functools
 import re
 from pathlib import Path
 
@@ -17,6 +19,8 @@ from tray_app.system.files import open_shared
 
 _MESSAGE = re.compile(rb'^{"type":"(user|assistant)/message".*', re.MULTILINE)
 _BY_THE_USER = re.compile(rb'"source":{"kind":"user"(?!,"rpcId":"closeout-)')  # not a prompt that Closeout has sent
+_TURN_END = re.compile(rb'^{"type":"turn/end".*', re.MULTILINE)
+_QUOTATION = re.compile(r""""[^"]{30,}"?|'[^']{30,}'|[{].*""")
 _LENGTH = 300
 
 
@@ -27,7 +31,21 @@ def _text_of(line: bytes) -> str:
     return printable(shortened(mask_prose(" ".join(words[:_LENGTH])), _LENGTH))
 
 
+@functools.lru_cache(maxsize=200)
+def last_error_message(log: LogFile) -> str:
+    """Returns DSH's message about the last turn, masked. Long quotations are left out, as they may be conversation."""
+    line = b"{}"
+    with contextlib.suppress(OSError, frames.Damaged, msgspec.DecodeError), open_shared(Path(log.path)) as file:
+        for lines in frames.new_lines(file, frames.Cursor(), log.path.endswith(".zstd")):
+            line = [line, *_TURN_END.findall(lines)][-1]
+        message = dig(msgspec.json.decode(without_lone_surrogates(line)), "data", "reason", "error", "message")
+        first_line = str(message or "").partition("\n")[0][:2000]
+        return printable(shortened(mask_prose(_QUOTATION.sub("…", first_line)), 160))
+    return ""
+
+
 def last_words(log: LogFile) -> LastWords:
+    """Only the tray's windows may show these."""
     request = answer = b""
     try:
         with open_shared(Path(log.path)) as file:

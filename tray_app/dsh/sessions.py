@@ -9,6 +9,7 @@ from msgspec import Struct
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.events import NEWEST_FORMAT, Digest, Header
 from tray_app.dsh.frames import Damaged, first_frame
+from tray_app.dsh.last_words import last_error_message
 from tray_app.dsh.logs import Listing, LogFile, LogFolder
 from tray_app.dsh.summary import Summary
 from tray_app.model.problems import Unreadable
@@ -48,6 +49,11 @@ class Session(Struct, frozen=True):
         return not self.summary.turn_open and self.summary.last_turn_end == "error"
 
     @property
+    def has_failed_inside_dsh(self) -> bool:
+        """An error of the model's provider has a code. One of DSH or of a plugin has none."""
+        return self.has_failed and self.summary.last_error in (None, "UNKNOWN")
+
+    @property
     def is_too_long(self) -> bool:
         """Whether its last turn failed because the conversation no longer fits the model."""
         return self.has_failed and self.summary.last_error == "CONTEXT_WINDOW_EXCEEDED"
@@ -58,6 +64,9 @@ class Session(Struct, frozen=True):
             return msg("its last turn was interrupted")
         if self.is_too_long:
             return msg("its conversation is too long for its model")
+        message = last_error_message(self.log) if self.has_failed_inside_dsh else ""
+        if message:
+            return msg("its last turn failed: {message}", message=message)
         if self.has_failed and self.summary.last_error:
             return msg("its last turn ended with the error {code}", code=self.summary.last_error)
         return {

@@ -30,11 +30,14 @@ def _command() -> list[str]:
 class Helper:
     """A helper process, for use in a `with` block. It runs at a low priority, and ends with the block."""
 
+    def __init__(self, **start_options: int) -> None:
+        self._start_options = start_options
+
     def __enter__(self) -> Self:
         from tray_app.system import programs
 
         try:
-            self._child = programs.start_helper(_command())
+            self._child = programs.start_helper(_command(), **self._start_options)
         except Unreadable as error:
             raise HelperFailed from error
         return self

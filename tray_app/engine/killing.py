@@ -1,6 +1,7 @@
 """Killing processes. It is only ever offered after they were asked to end, or where they cannot be asked."""
 
 import contextlib
+import subprocess
 import sys
 from collections.abc import Sequence
 
@@ -22,7 +23,7 @@ def ask_to_end(processes: Sequence[psutil.Process]) -> bool:
         pids = {process.pid for process in processes if is_alive(process)}
         if not pids or windows.close_windows(pids):
             return True
-        with contextlib.suppress(HelperFailed), Helper() as helper:
+        with contextlib.suppress(HelperFailed), Helper(creationflags=subprocess.DETACHED_PROCESS) as helper:
             return helper.call(windows.interrupt, pids)
         return False
     terminate(processes)

@@ -48,6 +48,7 @@ class Topic(Enum):
     CUT = auto()
     TURNS = auto()
     JOBS = auto()
+    ENDING = auto()  # a process that is no job, and still ends with DSH
     RECENT = auto()
     STARTUP = auto()
     ARCHIVING = auto()
@@ -65,6 +66,9 @@ class NextStep(Struct, frozen=True):
 def check_step(session_id: str) -> NextStep:
     """Returns the next step that checks one session."""
     return NextStep(("closeout", "--session", session_id, "--cwd-from-session"), SessionPage(session=session_id))
+
+
+_WITH_OWN_ROWS = (Topic.LEFTOVERS, Topic.ENDING, Topic.WINDOWS, Topic.UNSAVED)
 
 
 class Kind(Struct, frozen=True):
@@ -172,7 +176,7 @@ class Finding(Struct, frozen=True):
         is_open = self.group in (Group.MUST, Group.GLANCE)
         if is_open and self.kind.topic is Topic.STARTUP:
             return "startup"
-        is_about_session = self.owner and self.kind.topic not in (Topic.LEFTOVERS, Topic.WINDOWS, Topic.UNSAVED)
+        is_about_session = self.owner and self.kind.topic not in _WITH_OWN_ROWS
         return f"session:{self.owner}" if is_open and is_about_session else self.key
 
     @property

@@ -63,6 +63,7 @@ _ICONS = {
     Topic.JOBS: "job",
     Topic.WINDOWS: "window",
     Topic.LEFTOVERS: "server",
+    Topic.ENDING: "server",
     Topic.UNSAVED: "file",
     Topic.TRIALS: "plugin",
     Topic.SETUP: "plugin",
@@ -109,6 +110,8 @@ def _section(finding: Finding, is_counted: bool) -> Section:
         return Section.BREAKS
     if topic in (Topic.WINDOWS, Topic.LEFTOVERS):
         return Section.LEFT
+    if topic is Topic.ENDING:
+        return Section.INTERRUPTED
     if is_counted:
         return Section.NEEDS_YOU
     return Section.INTERRUPTED if finding.weight is Weight.WORK else Section.GLANCE

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import attempt
-from tray_app.features import startup
+from tray_app.features import sessions, startup
 from tray_app.model.actions import AnyAction
 from tray_app.model.reports import ProfileReport
 from tray_app.model.views import SavedStates, StartupView
@@ -16,6 +19,14 @@ class ProfileRequests(Requests):
         if save_if_started:
             attempt(lambda: startup.save_started_states(dsh), None)
         return startup.check_profile(dsh)
+
+    def check_profile_and_sessions(self) -> ProfileReport:
+        dsh = self._dsh.fresh()
+        report = startup.check_profile(dsh)
+        return replace(report, findings=(*report.findings, *run_all([sessions.REOPENING_CHECK], dsh)))
+
+    def try_release(self, program: Path, profile: Path | None) -> AnyAction:
+        return sessions.TryRelease(self._dsh, program, profile)
 
     def startup(self, profile: Path | None) -> StartupView:
         return startup.view_startup(self._dsh.fresh(profile))

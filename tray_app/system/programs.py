@@ -166,11 +166,11 @@ def start(command: Sequence[str], **options: Any) -> "subprocess.Popen[bytes]":
         raise Unreadable(msg("{name} could not be started: {cause}", name=command[0], cause=cause_of(error))) from None
 
 
-def start_helper(command: Sequence[str]) -> "subprocess.Popen[bytes]":
+def start_helper(command: Sequence[str], **options: int) -> "subprocess.Popen[bytes]":
     """Starts a helper process of Closeout, connected by pipes. It has a low priority, to give way to the UI and DSH."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     # It gets no session of its own, since Linux gives each session a full share of the processor at any priority.
-    child = start(command, cwd=RESOURCES, start_new_session=False, process_group=0, **pipes)
+    child = start(command, cwd=RESOURCES, start_new_session=False, process_group=0, **pipes, **options)
     with contextlib.suppress(psutil.Error):
         psutil.Process(child.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     return child

@@ -105,6 +105,8 @@ class Popup(Window):
         self._show_header()
 
     def _follow(self, step: NextStep) -> None:
+        if self._day_result:
+            self._leave_result()  # It would no longer be true after this step.
         self._context.follow(step, self.bar)
 
     def _redisplay(self) -> None:

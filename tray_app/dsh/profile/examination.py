@@ -50,6 +50,9 @@ class Examination(Struct, frozen=True):
     surroundings: Surroundings
     releases_differ: bool = False  # the release is unknown, and this is the worse of the possible answers
 
+    def version_of(self, name: str) -> str:
+        return next((plugin.version for plugin in self.plugins if plugin.name == name), "")
+
     @property
     def enabled_plugins(self) -> list[str]:
         return [plugin.name for plugin in self.plugins if plugin.is_enabled]

@@ -1,5 +1,6 @@
 """Runs `dsh plugin`, which changes a profile's packages through pnpm."""
 
+import os
 import re
 import threading
 
@@ -7,6 +8,7 @@ from tray_app.dsh.desktop_app import run_dsh
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
+from tray_app.system import programs
 
 TIME_LIMIT = 600
 _ERROR_CODE = re.compile(r"\bERR_PNPM_\w+|\bE[A-Z]{5,}\b")
@@ -19,7 +21,9 @@ def run_plugin_command(target: StartTarget, cancel: threading.Event, *arguments:
     pnpm's output may hold a registry's token, so only its error code is passed on.
     """
     command = [*target.dsh, "plugin", "--profile", target.dir.name, *arguments]
-    environment = {"DSH_HOME": str(target.home)} | (_FOR_A_TRIAL if is_trial else {})
+    # pnpm needs the same store and registry as in the user's terminal. PATH has the terminal's folders already.
+    environment = programs.login_environment() | {"PATH": os.environ.get("PATH", os.defpath)}
+    environment |= {"DSH_HOME": str(target.home)} | (_FOR_A_TRIAL if is_trial else {})
     finished = run_dsh(command, TIME_LIMIT, environment, cwd=target.dir, cancel=cancel)
     if not finished.code:
         return

@@ -86,11 +86,17 @@ class FailedPart(Struct, frozen=True):
     error: str
 
 
+class _Use(Struct, frozen=True):
+    name: str
+    error: str
+
+
 class _Report(Struct):
     """One line of the probe. Each has one of these fields."""
 
     login: str | None = None
-    session: str | None = None
+    use: _Use | None = None
+    done: bool = False
     page: str | None = None
     presets: dict[str, str] | None = None
     failed: FailedPart | None = None
@@ -100,7 +106,8 @@ class ProbeReports(Struct):
     """What the probe has reported so far. An error is empty if all went well, and None if nothing is known yet."""
 
     login: str | None = None
-    session_error: str | None = None
+    use_errors: dict[str, str] = {}  # in order: session, turn, history, earlier. One that was not tried is missing.
+    is_done: bool = False
     page_error: str | None = None
     preset_errors: dict[str, str] | None = None
     failed_parts: list[FailedPart] = []
@@ -108,8 +115,9 @@ class ProbeReports(Struct):
     def add(self, report: _Report) -> None:
         if report.login is not None:
             self.login = report.login
-        if report.session is not None:
-            self.session_error = report.session
+        if report.use:
+            self.use_errors[report.use.name] = _comparable(report.use.error)
+        self.is_done |= report.done
         if report.page is not None:
             self.page_error = report.page
         if report.presets is not None:
@@ -126,10 +134,10 @@ def probe_reports(output: str) -> ProbeReports:
     return reports
 
 
-def session_failure(error: str | None) -> str:
-    """Returns why no session was created, without the ids and folders that differ in each attempt."""
-    cause = re.sub(r'^(RemoteError: )?(failed to create session "[^"]*": )?', "", error or "")
-    return masked(re.sub(r"\S*rehearsal-\w{8}", "…", cause))
+def _comparable(error: str) -> str:
+    """Returns an error without the ids and folders that differ in each attempt."""
+    cause = re.sub(r'^(RemoteError: |Error: )?(failed to create session "[^"]*": )?', "", error)
+    return masked(re.sub(r"\S*rehearsal-\w{8}|session-[\da-f-]{36}", "…", cause))
 
 
 def masked(error: str) -> str:

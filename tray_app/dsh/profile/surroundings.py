@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from tray_app.dsh.profile.holders import HeldByHosts
 from tray_app.model.problems import Unreadable
-from tray_app.system.files import entries, is_link, read_bytes
+from tray_app.system.files import canonical, entries, is_link, read_bytes, within
 
 MAX_FILES = 20_000
 MAX_BYTES = 256 << 20
@@ -29,12 +29,23 @@ class Surroundings(Struct, frozen=True):
     paths: tuple[str, ...] = ()  # relative to the home; files, links, and folders before their content
     state: str = ""
     is_whole: bool = True
+    links: frozenset[str] = frozenset()  # the paths that stay links in a copy
+
+
+def _stays_a_link(entry: os.DirEntry[str], name: str, home: Path) -> bool:
+    """A folder outside the home is copied, or a test start would write into it. A package's code is not."""
+    if not is_link(entry):
+        return False
+    target = canonical(entry.path)
+    is_in_the_copy = any(within(target, canonical(home / parent)) for parent in Path(name).parents)
+    return not entry.is_dir() or is_in_the_copy or "node_modules" in name
 
 
 def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
     """Lists and hashes the home's other files. It goes level by level from the top, until it reaches a limit."""
     paths = list[str]()
     digest = hashlib.sha256()
+    links = set()
     size = 0
     waiting = [""]
     is_whole = True
@@ -49,7 +60,9 @@ def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
                     is_whole = False
                     continue
                 paths.append(name)
-                if entry.is_dir() and not is_link(entry):
+                if _stays_a_link(entry, name, home):
+                    links.add(name)
+                if entry.is_dir() and name not in links:
                     waiting.append(f"{name}/")
                     if name.endswith("lock"):
                         digest.update(os.fsencode(name))
@@ -57,7 +70,7 @@ def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
                     size += status.st_size
                     fingerprint = _fingerprint(entry, status.st_size, status.st_mtime_ns)
                     digest.update(ascii((name, fingerprint)).encode())
-    return Surroundings(tuple(paths), digest.hexdigest(), is_whole)
+    return Surroundings(tuple(paths), digest.hexdigest(), is_whole, frozenset(links))
 
 
 def _fingerprint(entry: os.DirEntry[str], size: int, mtime_ns: int) -> object:

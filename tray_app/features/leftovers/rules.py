@@ -34,7 +34,7 @@ GUESSED = Kind(
 )
 KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is allowed to keep running · {size} MB"), topic=Topic.LEFTOVERS)
 ENDS_WITH_DSH = Kind(
-    "ends-with-dsh", Group.GLANCE, msg("{process} from {session} ends when DSH quits · {size} MB"), topic=Topic.JOBS
+    "ends-with-dsh", Group.GLANCE, msg("{process} from {session} ends when DSH quits · {size} MB"), topic=Topic.ENDING
 )
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 

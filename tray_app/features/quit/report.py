@@ -20,6 +20,7 @@ CHECKS = (
     setup.CHECK,
     processes.CHECK,
     startup.CHECK,
+    startup.TURNS_CHECK,
     startup.LAST_RESTART_CHECK,
     agent_windows.CHECK,
     leftovers.CHECK,

@@ -8,6 +8,7 @@ from .reopening_rules import REOPENING_CHECK
 from .repair import RepairSession
 from .report import CHECKS, check_session, view_session
 from .rules import CHECK, TURN_RUNNING, counts
+from .trying_release import TryRelease
 from .verdict_helper import judge_in_helper
 from .workspaces import recent_workspaces
 
@@ -20,6 +21,7 @@ __all__ = [
     "DeleteSessions",
     "NoteMove",
     "RepairSession",
+    "TryRelease",
     "check_session",
     "counts",
     "delete_marked",

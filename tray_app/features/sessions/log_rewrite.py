@@ -72,7 +72,8 @@ def _empty_turns(numbers: range) -> Iterator[dict[str, Any]]:
 class LogRewrite:
     """Repairs a log in memory. `changes` describes what was changed, and `content()` returns the repaired log."""
 
-    def __init__(self, original: bytes, is_compressed: bool, release: Release) -> None:
+    def __init__(self, original: bytes, is_compressed: bool, release: Release, keeps_lesser: bool = False) -> None:
+        """Of a log with two writers it keeps the version with more messages, or with `keeps_lesser` the other."""
         text = b"".join(map(bytes, frames.new_lines(io.BytesIO(original), frames.Cursor(), is_compressed)))
         all_lines = [line for line in text.split(b"\n") if line]
         self.header = all_lines[0] if all_lines else b""
@@ -88,7 +89,8 @@ class LogRewrite:
             plural("{n} line that is not an event is left out.", "{n} lines that are not events are left out."),
             len(lines) - len(self.rows),
         )
-        self._resolve_fork()
+        self.is_forked = False
+        self._resolve_fork(keeps_lesser)
         self._drop_half_turn()
         self._fill_gaps()
         self._neutralise_plugin_events()
@@ -109,11 +111,13 @@ class LogRewrite:
         self._report_change(text.filled(messages=lost_messages), len(self.rows) - len(kept))
         self.rows = kept
 
-    def _resolve_fork(self) -> None:
-        """Where two hosts wrote to the log at once, keeps the events of the one that has more messages."""
+    def _resolve_fork(self, keeps_lesser: bool) -> None:
+        """Where two hosts wrote to the log at once, keeps the events of one."""
         later = _without_overlaps(self.rows, keeps_later=True)
         earlier = _without_overlaps(self.rows, keeps_later=False)
-        kept = max(later, earlier, key=_completeness)
+        self.is_forked = later != earlier
+        fuller, lesser = sorted((later, earlier), key=_completeness, reverse=True)
+        kept = lesser if keeps_lesser else fuller
         text = plural(
             "{n} event of the other DSH is left out (messages among them: {messages}).",
             "{n} events of the other DSH are left out (messages among them: {messages}).",

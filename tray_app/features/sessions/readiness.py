@@ -105,8 +105,10 @@ def reopens(session: Session, dsh: DshFacts) -> bool | None:
     """Whether a turn can run in this session, or None if Closeout cannot tell."""
     found = attempt(lambda: readiness(session, dsh), None)
     folder_exists = has_folder(session, dsh)
-    if folder_exists is False or (found and found.causes):
+    turns_work = attempt(lambda: startup.turns_work_in(session.home, dsh), None)
+    if folder_exists is False or turns_work is False or (found and found.causes):
         return False
-    # A conversation that is too long for its model may still fit another one.
-    is_certain = found and not found.is_in_doubt and folder_exists and not session.is_too_long
+    # If its model is too small, or its provider is gone, it may still go on with another model.
+    needs_other_model = session.is_too_long or (session.has_failed and session.summary.last_error == "NO_ADAPTER")
+    is_certain = found and not found.is_in_doubt and folder_exists and turns_work and not needs_other_model
     return True if is_certain else None

@@ -1,8 +1,11 @@
 """The action that repairs a log that DSH refuses to open."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
+
+from msgspec import Struct
 
 from tray_app.dsh import throw_away
 from tray_app.dsh.desktop_app import start_dsh
@@ -29,13 +32,17 @@ _MAX_SIZE = 256 << 20
 _LIMIT = 120  # seconds for DSH to try the repaired copy
 
 
+class _Version(Struct, frozen=True):
+    content: bytes
+    changes: tuple[Message, ...]
+
+
 class RepairPlan(Plan, frozen=True, kw_only=True):
     log: LogFile
     session: str
     name: str | None
     original: bytes
-    repaired: bytes
-    changes: tuple[Message, ...]
+    versions: tuple[_Version, ...]  # The one that loses least comes first.
     command: tuple[str, ...]  # the DSH that tries the repaired copy
     lacks_something: bool  # Its preset or a picture is gone, so it needs the repair even if DSH can read the log.
 
@@ -108,20 +115,28 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         if release is None:
             raise Refused(msg("there is no dsh here to try the repair with; --dsh names one"))
         original = read_bytes(Path(log.path), _MAX_SIZE) or b""
+        is_compressed = log.path.endswith(".zstd")
         try:
-            rewrite = LogRewrite(original, log.path.endswith(".zstd"), release)
+            rewrites = [LogRewrite(original, is_compressed, release)]
         except Damaged as error:
             raise Refused(msg("it cannot be repaired: {cause}", cause=describe_damage(error.kind))) from None
-        if session and found and found.missing_preset:
-            rewrite.select_preset(_replacement_preset(session, dsh))
-        if found:
-            rewrite.leave_out_pictures(found.lost_pictures)
+        if rewrites[0].is_forked:
+            with contextlib.suppress(Refused):
+                rewrites.append(LogRewrite(original, is_compressed, release, keeps_lesser=True))
+        for rewrite in rewrites:
+            if session and found and found.missing_preset:
+                rewrite.select_preset(_replacement_preset(session, dsh))
+            if found:
+                rewrite.leave_out_pictures(found.lost_pictures)
+        lines = rewrites[0].changes or [msg("The log is written again with the same events, and then tried in DSH.")]
+        for other in rewrites[1:]:
+            lines = [*lines, msg("If DSH refuses that, the other writer's version is tried:"), *other.changes]
         name = session.name if session else verbatim(log.short_id)
         return RepairPlan(
             title=msg("Repair {session}", session=name),
             lines=(
                 msg("DSH refuses {session}: {causes}.", session=name, causes=causes),
-                *(rewrite.changes or [msg("The log is written again with the same events, and then tried in DSH.")]),
+                *lines,
                 msg("The original goes to the bin. Restoring it from there undoes the repair."),
             ),
             touches=Touches(
@@ -129,13 +144,12 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
             ),
             command=command,
             lacks_something=bool(found and (found.missing_preset or found.lost_pictures)),
-            changes=tuple(rewrite.changes),
             verb=msg("&Repair"),
             log=log,
             session=log.id,
             name=session.summary.title if session else None,
             original=original,
-            repaired=rewrite.content(),
+            versions=tuple(_Version(rewrite.content(), tuple(rewrite.changes)) for rewrite in rewrites),
         )
 
     def run(self, plan: RepairPlan, progress: Progress) -> Result:
@@ -143,13 +157,14 @@ class RepairSession(SessionAction[RepairPlan], frozen=True):
         if not plan.lacks_something and _dsh_reopens(plan.original, plan, progress):
             raise Refused(msg("DSH opens it as it is, so it was not changed"))
         progress.say(msg("Trying the repaired copy in DSH…"))
-        if not _dsh_reopens(plan.repaired, plan, progress):
+        repaired = next((it for it in plan.versions if _dsh_reopens(it.content, plan, progress)), None)
+        if repaired is None:
             raise Refused(msg("it cannot be repaired: {cause}", cause=msg("DSH refused the repaired copy too")))
         path = Path(plan.log.path)
         destination = Bin.for_log(plan.log, self.dsh.fresh())
         entry = BinEntry(id=plan.session, reason="repaired", items=(destination.item_for(path),), title=plan.name)
         with destination.locked(), unloaded([plan.log], self.dsh.fresh()):
             slot = destination.keep_copy(entry, plan.original)
-            write_atomically(path, plan.repaired)
+            write_atomically(path, repaired.content)
         text = msg("It is repaired. The original is {path}", path=slot.kept(0))
-        return Result(Outcome.DONE, text, lines=plan.changes, undo=RestoreFromBin(self.dsh, (slot.folder.name,)))
+        return Result(Outcome.DONE, text, lines=repaired.changes, undo=RestoreFromBin(self.dsh, (slot.folder.name,)))

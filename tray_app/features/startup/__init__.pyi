@@ -9,12 +9,13 @@ from .facts import (
     targets,
     untested_starts,
 )
+from .failing_turns import TURNS_CHECK, turns_work_in
 from .history import Failure
 from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .plugins import SwitchPlugins, installed_plugins
 from .profile_fixes import AskAgentToFix
 from .rehearsal import rehearse
-from .rehearsing import Rehearse, RequireStartable, explain_failed_start, explain_failure
+from .rehearsing import Rehearse, RequireStartable, explain_failed_start, explain_failure, what_would_break
 from .rules import CHECK, STARTS, check_profile, details
 from .safe_mode import prepare_safe_mode, safe_modes
 from .snapshots import save_snapshot
@@ -23,6 +24,7 @@ __all__ = [
     "CHECK",
     "LAST_RESTART_CHECK",
     "STARTS",
+    "TURNS_CHECK",
     "AskAgentToFix",
     "AutoRehearser",
     "Failure",
@@ -48,6 +50,8 @@ __all__ = [
     "save_started_states",
     "saved_states",
     "targets",
+    "turns_work_in",
     "untested_starts",
     "view_startup",
+    "what_would_break",
 ]

@@ -6,21 +6,38 @@ from collections.abc import Iterator
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartTarget
+from tray_app.dsh.profile.plugin_command import run_plugin_command
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup import history, snapshots
 from tray_app.features.startup.excerpts import restore_diff
 from tray_app.features.startup.facts import outlook, profiles, worst_profile
+from tray_app.features.startup.going_back import way_back
 from tray_app.features.startup.history import ProfileSnapshot
 from tray_app.features.startup.plugins import SwitchPlugins
 from tray_app.features.startup.rehearsing import Rehearse, confirm_fix, confirming_steps
 from tray_app.features.startup.rules import check_profile
 from tray_app.features.startup.switching import Files
-from tray_app.model.actions import Action, AnyAction, Appearance, Consent, Plan, Progress, Result, Touches, done
+from tray_app.model.actions import (
+    Action,
+    AnyAction,
+    Appearance,
+    Consent,
+    Outcome,
+    Plan,
+    Progress,
+    Result,
+    Touches,
+    done,
+)
 from tray_app.model.details import RestoreDetails
-from tray_app.model.problems import Refused
+from tray_app.model.problems import Problem, Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import Message, clock, msg
 from tray_app.model.views import SavedState, SavedStates, StartupView, StateRow
+
+
+def _install_by_hand(target: StartTarget) -> Message:
+    return msg("To install its packages, run: {command}", command=command_line(target.plugin_command("install")))
 
 
 class RestorePlan(Plan, frozen=True, kw_only=True):
@@ -28,9 +45,10 @@ class RestorePlan(Plan, frozen=True, kw_only=True):
     seen: Files = {}  # the profile's files at the time when the plan was made
     wanted: Files | None = None  # With None, an interrupted restore is finished or undone instead.
     changes: tuple[Message, ...] = ()
+    installs: bool = False
 
     def has_same_effect(self, current: "RestorePlan") -> bool:
-        return (self.seen, self.wanted) == (current.seen, current.wanted)
+        return (self.seen, self.wanted, self.installs) == (current.seen, current.wanted, current.installs)
 
 
 class Restore(Action[RestorePlan], frozen=True):
@@ -79,6 +97,12 @@ class Restore(Action[RestorePlan], frozen=True):
         snapshot = self._snapshot(dsh, examination)
         wanted = snapshots.wanted_state(examination, snapshot)
         lines = snapshots.preview(target, snapshot, wanted)
+        missing = snapshots.packages_out_of_step(target, wanted)
+        if missing and target.dsh:
+            lines.append(msg("{names} will be installed as in that state.", names=missing))
+            touches = Touches(paths=(*touches.paths, target.dir), programs=(target.dsh[-1], "pnpm"))
+        elif missing:
+            lines.append(_install_by_hand(target))
         needs_rehearsal = outlook(dsh, examination).is_beyond_files and not self.undo
         notes = [msg("The current state is saved first, so you can undo this.")]
         if history.journal_of(target).exists():
@@ -96,6 +120,7 @@ class Restore(Action[RestorePlan], frozen=True):
             seen=seen,
             wanted=wanted,
             changes=tuple(lines),
+            installs=bool(missing and target.dsh),
         )
 
     def run(self, plan: RestorePlan, progress: Progress) -> Result:
@@ -107,6 +132,14 @@ class Restore(Action[RestorePlan], frozen=True):
                 text = msg("The interrupted restore was finished.")
             return done(text, details=RestoreDetails(restored=True, changes=(text,)))
         snapshots.restore_files(plan.target, plan.wanted, plan.seen, self.undo)
+        if plan.installs:
+            progress.say(msg("Installing the packages…"))
+            try:
+                run_plugin_command(plan.target, progress.cancel, "install")
+            except Problem as error:
+                text = msg("The files were restored, but not the packages: {cause}", cause=error.cause)
+                details = RestoreDetails(restored=True, changes=plan.changes)
+                return Result(Outcome.FAILED, text, lines=(_install_by_hand(plan.target),), details=details)
         return done(
             msg("The profile was restored. Its previous state is saved too."),
             lines=confirm_fix(plan, progress),
@@ -121,6 +154,7 @@ def _ways_back(dsh: DshFacts, examination: Examination) -> Iterator[AnyAction]:
         yield Restore(dsh, undo=True, name=msg("Undo the interrupted restore"))
         return
     culprits = tuple(outlook(dsh, examination).culprits)
+    yield from filter(None, (way_back(examination, plugin) for plugin in culprits))
     if culprits:
         yield SwitchPlugins(dsh, culprits, False, examination.target.dir)
 

@@ -130,7 +130,7 @@ class AutoRehearser:
 
         try:
             if not progress.cancel.wait(SETTLE):
-                rehearse(examination.target, progress)
+                rehearse(examination.target, progress, reopens=True)
         finally:
             if not progress.cancel.is_set():
                 self._tried[examination.fingerprint] = _Attempt(examination.surroundings.state, time.monotonic())

@@ -22,8 +22,10 @@ UP_FOR = 10.0  # seconds after which a host counts as having started
 _REHEARSALS_KEPT = 30
 
 
-Stage = Literal["start", "hang", "page", "session", "tools", "plugin", "preset"]
-Gap = Literal["no-browser", "no-answer", "no-session", "stock-page", "stock-session"]
+Stage = Literal["start", "hang", "page", "session", "turn", "history", "earlier", "tools", "plugin", "preset"]
+Gap = Literal[
+    "no-browser", "no-answer", "no-session", "no-turn", "no-history", "no-earlier", "stock-page", "stock-session"
+]
 
 
 class Failure(Struct, frozen=True):
@@ -41,7 +43,7 @@ class Rehearsal(Struct, frozen=True):
 
     at: float
     failures: tuple[Failure, ...] = ()  # the worst first
-    gaps: tuple[Gap, ...] = ()  # why the page or a new session was not checked
+    gaps: tuple[Gap, ...] = ()  # what was not checked, and why
     presets: tuple[str, ...] | None = None  # those that DSH had, and that work
     surroundings: str = ""  # the state of the home's other files; empty if an earlier Closeout stored this
 
@@ -85,11 +87,23 @@ def _list_failures(content: stored.Content) -> stored.Content:
     return migrated
 
 
+def _note_missing_turns(content: stored.Content) -> stored.Content:
+    """Migrates the file from version 3, whose rehearsals played no turn."""
+    migrated = dict(content)
+    for table in ("by_state", "by_checksum"):
+        earlier = msgspec.convert(content.get(table, {}), dict[str, stored.Content])
+        migrated[table] = {
+            state: rehearsal | {"gaps": [*msgspec.convert(rehearsal.get("gaps", ()), list[str]), "no-turn"]}
+            for state, rehearsal in earlier.items()
+        }
+    return migrated
+
+
 class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
     """The latest rehearsals, by the state of the profile that each one started."""
 
-    migrations = (_set_checksums_apart, _list_failures)
-    version: int = 3
+    migrations = (_set_checksums_apart, _list_failures, _note_missing_turns)
+    version: int = 4
     by_state: dict[str, Rehearsal] = {}
     by_checksum: dict[str, Rehearsal] = {}
     # When a rehearsal last failed for a cause that the files did not show, by profile. One that passes removes it.

@@ -8,10 +8,11 @@ from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.dsh.profile.packages import OWN_SCOPE
 from tray_app.dsh.profile.start_output import masked, owner_of
-from tray_app.features.startup.history import Failure, Gap
+from tray_app.features.startup.history import Failure, Gap, Stage
 from tray_app.features.startup.observing import Observation
 from tray_app.features.startup.stock import StockFaults
 
+_CONVERSATION: tuple[tuple[Stage, Gap], ...] = (("turn", "no-turn"), ("history", "no-history"))
 _NAME = re.compile(r"[@\w][\w./-]*\w")
 _ENTRY_ON_CARD = re.compile(r"^(\S+): .*", re.MULTILINE)
 
@@ -37,9 +38,12 @@ class Judge:
 
     def _once_up(self) -> Iterator[Failure]:
         yield from self._page()
+        has_no_tools = not start_output.tools_work(self._seen.output) and not self._stock().tools_fail
         yield from self._session()
-        if not start_output.tools_work(self._seen.output):
+        if has_no_tools:
             yield Failure(StartOutcome.NO_TOOLS, "tools")
+        else:
+            yield from self._conversation()
         yield from self._rows()
         yield from self._presets()
 
@@ -59,16 +63,35 @@ class Judge:
 
     def _session(self) -> Iterator[Failure]:
         reports = self._seen.reports
-        if reports.login is None or reports.session_error == "":
+        error = reports.use_errors.get("session", "")
+        if reports.login is not None and reports.is_done and not reports.use_errors:
+            self.gaps.append("stock-session")
             return
-        error = start_output.session_failure(reports.session_error)
+        if reports.login is None or reports.use_errors.get("session") == "":
+            return
         is_explained = any(fault.kind == "default-preset" for fault in self._examination.faults)
-        if error and not is_explained and error == self._stock().session_error:
+        if error and not is_explained and error == self._stock().use_errors.get("session"):
             self.gaps.append("stock-session")
             return
         preset = re.search(r"""[Uu]nknown agent preset:? ["']?([\w.-]+)|preset ["']([\w.-]+)""", error)
         name = (preset[1] or preset[2]) if preset else None
         yield Failure(StartOutcome.UNUSABLE, "session", self._plugin_named_in(error), error, name)
+
+    def _conversation(self) -> Iterator[Failure]:
+        """What also fails on a fresh profile is a fault of DSH or of the probe, and counts as not tried."""
+        errors = self._seen.reports.use_errors
+        if errors.get("session") != "":
+            return
+        for stage, gap in _CONVERSATION:
+            error = errors.get(stage)
+            if error is None or (error and self._stock().use_errors.get(stage) != ""):
+                self.gaps.append(gap)
+                return
+            if error:
+                yield Failure(StartOutcome.UNUSABLE, stage, self._plugin_named_in(error), error)
+                return
+        if errors.get("earlier"):
+            yield Failure(StartOutcome.UNUSABLE, "earlier")
 
     def _is_dshs_own_fault(self, row: str) -> bool:
         release = self._examination.release

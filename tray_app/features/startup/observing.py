@@ -39,6 +39,7 @@ class Start(Struct, frozen=True, kw_only=True):
     has_page: bool = True
     browser: str | None = None  # Without one, the page is not loaded.
     held_ports: frozenset[int] = frozenset()
+    earlier_session: str = ""  # the id of a real session that was copied
 
 
 class Observation(Struct, frozen=True):
@@ -98,14 +99,18 @@ def _start_with_probe(start: Start, environment: dict[str, str]) -> subprocess.P
         command += ["--patch", str(patch)]
     if start.has_page:
         command += ["--no-open", "--port", str(throw_away.free_port())]
-    environment = environment | {"CLOSEOUT_HELD_PORTS": json.dumps(sorted(start.held_ports))}
+    environment = environment | {
+        "CLOSEOUT_HELD_PORTS": json.dumps(sorted(start.held_ports)),
+        "CLOSEOUT_HAS_PAGE": "1" if start.has_page else "",
+        "CLOSEOUT_SESSION": start.earlier_session,
+    }
     return start_dsh(
         command, environment, cwd=start.cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
 
 
 def _wait_for_session_and_page(start: Start, environment: dict[str, str], output: _Output, progress: Progress) -> None:
-    progress.say(msg("DSH is up. Creating a session and loading the page…"))
+    progress.say(msg("DSH is up. Playing a turn and loading the page…"))
     deadline = time.monotonic() + _USE_LIMIT
     output.wait(_USE_LIMIT, progress, until=lambda text: probe_reports(text).login is not None)
     login = probe_reports(output.text).login
@@ -120,7 +125,7 @@ def _wait_for_session_and_page(start: Start, environment: dict[str, str], output
             output.wait(deadline - time.monotonic(), progress, until=has_page_result)
         finally:
             programs.end(browser)
-    output.wait(deadline - time.monotonic(), progress, until=lambda text: probe_reports(text).session_error is not None)
+    output.wait(deadline - time.monotonic(), progress, until=lambda text: probe_reports(text).is_done)
 
 
 def _comes_up(

@@ -28,6 +28,9 @@ from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system import headless
 
+# If no plugin is to blame, that session is damaged, and the profile is not.
+_OWN_FAULT_OF_SESSION = Failure(StartOutcome.UNUSABLE, "earlier")
+
 
 def serves_a_page(examination: Examination) -> bool:
     """Whether the profile serves a web page, rather than the SDK.
@@ -45,7 +48,9 @@ def serves_a_page(examination: Examination) -> bool:
 class _Rehearser:
     """Starts DSH on copies of one profile, as often as it takes to find every plugin that stops it."""
 
-    def __init__(self, examination: Examination, held: HeldByHosts, progress: Progress) -> None:
+    def __init__(self, examination: Examination, held: HeldByHosts, progress: Progress, reopens: bool) -> None:
+        """With `reopens`, each copy has one real session, which DSH must be able to load."""
+        self._reopens = reopens
         self._examination = examination
         self._held = held
         self._progress = progress
@@ -70,6 +75,7 @@ class _Rehearser:
             self._progress.say(msg("Copying the profile…"))
             copy = RehearsalHome(examination, root, self._held, self._progress.stop_if_cancelled)
             copy.build(without)
+            earlier_session = copy.add_recent_session() if self._reopens else ""
             text = (
                 msg("Starting DSH without {names}…", names=tuple(without[:3]))
                 if without
@@ -85,6 +91,7 @@ class _Rehearser:
                 has_page=self._has_page,
                 browser=self._browser if loads_page else None,
                 held_ports=frozenset(self._held.ports()),
+                earlier_session=earlier_session,
             )
             seen = observe(start, self._progress)
         judge = Judge(seen, examination, self._stock)
@@ -145,14 +152,19 @@ class _Rehearser:
                 self._progress.stop_if_cancelled()
                 return replace(first, failures=tuple(failures))
         failures += [failure for failure in latest.failures if failure.plugin not in found]
+        if _OWN_FAULT_OF_SESSION in failures:
+            failures.remove(_OWN_FAULT_OF_SESSION)
+            first = replace(first, gaps=(*first.gaps, "no-earlier"))
         return replace(first, failures=tuple(sorted(failures, key=lambda failure: -failure.outcome)))
 
 
-def rehearse(target: StartTarget, progress: Progress, remember: bool = True, finds_culprits: bool = True) -> Rehearsal:
+def rehearse(
+    target: StartTarget, progress: Progress, remember: bool = True, finds_culprits: bool = True, reopens: bool = False
+) -> Rehearsal:
     """Starts DSH on a copy of the profile, and returns how that went.
 
     With `remember`, the result is stored, and a state that works is saved. If no rehearsal is possible, it raises a
-    Problem that says why.
+    Problem that says why. `reopens` shows the plugins a real conversation, so it is not for a trial.
     """
     held = HeldByHosts.by(find_hosts(ProcessTable().scan(), target.home), target.home)
     files = target.read_state()
@@ -161,7 +173,7 @@ def rehearse(target: StartTarget, progress: Progress, remember: bool = True, fin
         raise Refused(msg("there is no dsh to run here; name one with --dsh or in the settings"))
     if examination.release.version is None:
         raise Refused(msg("{path} does not answer --version as DSH does", path=Path(target.dsh[-1])))
-    rehearser = _Rehearser(examination, held, progress)
+    rehearser = _Rehearser(examination, held, progress, reopens)
     rehearsal = rehearser.find_all_failures() if finds_culprits else rehearser.try_without(())
     if remember and examine(target, held).fingerprint == examination.fingerprint:
         history.remember_rehearsal(examination, rehearsal)

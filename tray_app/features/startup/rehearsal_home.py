@@ -1,4 +1,4 @@
-"""Builds a temporary home for a rehearsal. It has all that a start would see, except conversations and keys."""
+"""Builds a temporary home for a rehearsal. It has no keys, and at most one conversation."""
 
 import contextlib
 import json
@@ -18,10 +18,12 @@ from tray_app.dsh.throw_away import free_port
 from tray_app.features.startup import redacted_copies
 from tray_app.features.startup.switching import Files, with_plugins_disabled
 from tray_app.model.paths import for_system_call
+from tray_app.model.problems import Unreadable
 from tray_app.system.files import copy_tree, entries, link_folder, read_bytes
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 _PINNED_PORT = re.compile(rb"""(\bport["']?\s*:\s*["']?)(\d{1,5})\b""")
+_MAX_COPIED_LOG = 1 << 20
 _NEVER_COPIED = (".env", KEY_STORE, ".git")
 
 
@@ -49,6 +51,7 @@ class RehearsalHome:
         self._real_profile = examination.target.dir.resolve()
         self._profile = self.home / "profiles" / name_for_copy(examination.target)
         self._copied = [self._real_profile]
+        self._logs: list[os.DirEntry[str]] = []
 
     def _mirror(self, real: Path) -> Path:
         """Returns where a link to `real` should point in the copy.
@@ -107,6 +110,15 @@ class RehearsalHome:
             if patch is not None:
                 self._write(folder / "cordis.patch.yml", self._with_free_ports(self._with_new_paths(patch)))
 
+    def _target_in_copy(self, link: str) -> Path:
+        """A link may lie in a folder that is itself a link, and point into that folder."""
+        target = Path(os.path.realpath(self._real_home / link))
+        for parent in Path(link).parents[:-1]:
+            real_parent = (self._real_home / parent).resolve()
+            if target.is_relative_to(real_parent):
+                return self.home / parent / target.relative_to(real_parent)
+        return self._mirror(target)
+
     def _copy_surroundings(self) -> None:
         """Copies the home's other files, folders and links, which a plugin may read as it starts."""
         for name in self.examination.surroundings.paths:
@@ -117,9 +129,8 @@ class RehearsalHome:
                 if real.is_file():
                     shutil.copy2(real, copy)
                     continue
-                resolved = Path(os.path.realpath(real))
-                if resolved != self._real_home / name:  # It is a link.
-                    link_folder(copy, self._mirror(resolved))
+                if name in self.examination.surroundings.links:
+                    link_folder(copy, self._target_in_copy(name))
                 elif real.is_dir():
                     copy.mkdir(exist_ok=True)
 
@@ -141,6 +152,17 @@ class RehearsalHome:
                     self._copy_log_headers(Path(entry.path), copy / entry.name, depth + 1)
                 elif depth and entry.name.endswith((".jsonl", ".jsonl.zstd")) and entry.is_file():
                     Path(for_system_call(copy / entry.name)).write_bytes(redacted_copies.log(Path(entry.path)))
+                    self._logs.append(entry)
+
+    def add_recent_session(self) -> str:
+        """Copies the whole log of the newest session that is not a large one. Returns its id, or nothing."""
+        with contextlib.suppress(OSError, Unreadable, ValueError):
+            small = (entry for entry in self._logs if entry.stat().st_size <= _MAX_COPIED_LOG)
+            log = Path(max(small, key=lambda entry: entry.stat().st_mtime).path)
+            copy = Path(for_system_call(self.home.joinpath("sessions", *log.parts[-3:])))
+            copy.write_bytes(read_bytes(log) or b"")
+            return log.parent.name
+        return ""
 
     def _copy_key_store(self) -> None:
         real = self.examination.target.home / KEY_STORE

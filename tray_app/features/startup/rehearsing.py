@@ -22,6 +22,9 @@ def describe_failure(failure: Failure) -> Message:
             "hang": msg("The plugin {plugin} never finishes loading."),
             "page": msg("The plugin {plugin} keeps DSH's page from loading."),
             "session": msg("The plugin {plugin} keeps DSH from creating a session."),
+            "turn": msg("The plugin {plugin} makes every turn fail."),
+            "history": msg("The plugin {plugin} keeps DSH from reopening sessions."),
+            "earlier": msg("The plugin {plugin} keeps DSH from reopening sessions."),
             "tools": msg("The plugin {plugin} breaks DSH's tools."),
         }
         return with_plugin.get(failure.stage, msg("The plugin {plugin} fails to load.")).filled(plugin=failure.plugin)
@@ -32,6 +35,8 @@ def describe_failure(failure: Failure) -> Message:
         "hang": msg("The start never finishes."),
         "page": msg("DSH's page does not load."),
         "session": msg("No session can be created."),
+        "turn": msg("Every turn fails."),
+        "history": msg("No session can be reopened."),
         "tools": msg("DSH's tools do not work."),
     }.get(failure.stage, msg("A part of DSH fails to load."))
 
@@ -48,17 +53,20 @@ def describe_gap(gap: Gap) -> Message:
         "no-browser": msg("the page, because neither Edge nor Chrome was found"),
         "no-answer": msg("the page, because no browser reported on it"),
         "no-session": msg("a new session, because DSH never reported that it had finished loading"),
+        "no-turn": msg("a turn, because it could not be played with Closeout's own model"),
+        "no-history": msg("whether sessions reopen, because this DSH could not be asked"),
+        "no-earlier": msg("whether an earlier session reopens, because the newest is refused without any plugin too"),
         "stock-page": msg("the page, because it does not load on a fresh profile of this DSH either"),
         "stock-session": msg("a new session, because a fresh profile of this DSH cannot create one either"),
     }[gap]
 
 
-def _rehearse(target: StartTarget, progress: Progress) -> Rehearsal:
+def _rehearse(target: StartTarget, progress: Progress, remember: bool = True) -> Rehearsal:
     """Rehearses a start. Raises Refused if that is not possible."""
     from tray_app.features.startup.rehearsal import rehearse  # Only a rehearsal needs these modules.
 
     try:
-        return rehearse(target, progress)
+        return rehearse(target, progress, remember, reopens=True)
     except (Problem, OSError) as error:
         raise Refused(msg("No test start was possible: {cause}", cause=cause_of(error))) from None
 
@@ -81,8 +89,8 @@ class Rehearse(Action[Plan], frozen=True):
 
     def plan(self) -> Plan:
         what = msg(
-            "A test start runs your DSH on a temporary copy of the profile, without your conversations and "
-            "keys. It runs your plugins and MCP servers, which can reach the network."
+            "A test start runs your DSH on a temporary copy of the profile, with one recent session and without your "
+            "keys. It asks no real model. It runs your plugins and MCP servers, which can reach the network."
         )
         return Plan(
             title=msg("Run a test start"),
@@ -96,6 +104,16 @@ class Rehearse(Action[Plan], frozen=True):
         dsh = self.dsh.fresh(self.profile)
         results = [_rehearse(target, progress) for target in targets(dsh) or [worst_profile(dsh).target]]
         return done(_in_words(max(results, key=lambda rehearsal: rehearsal.outcome)))
+
+
+def what_would_break(dsh: DshFacts, progress: Progress) -> list[Message]:
+    """Rehearses each profile without storing the result."""
+    lines: list[Message] = []
+    for target in targets(dsh) or [worst_profile(dsh).target]:
+        rehearsal = _rehearse(target, progress, remember=False)
+        lines += map(explain_failure, rehearsal.failures)
+        lines += (msg("The test start did not check {what}", what=describe_gap(gap)) for gap in rehearsal.gaps)
+    return lines
 
 
 def confirming_steps(dsh: DshFacts, target: StartTarget) -> tuple[Plan, ...]:

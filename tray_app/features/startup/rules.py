@@ -23,12 +23,14 @@ from tray_app.features.startup.facts import (
     targets,
     worst_profile,
 )
+from tray_app.features.startup.going_back import way_back
 from tray_app.features.startup.history import Failure, Rehearsal
 from tray_app.features.startup.outlook import Outlook
 from tray_app.features.startup.plugins import SwitchPlugins, disabled_on_purpose
 from tray_app.features.startup.profile_fixes import AskAgentToFix, RunPluginCommand
 from tray_app.features.startup.rehearsing import Rehearse, describe_failure, describe_gap
 from tray_app.features.startup.strays import MoveStray
+from tray_app.model.actions import AnyAction
 from tray_app.model.details import ProfileDetails, StartDetails
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
 from tray_app.model.pages import SessionPage, StartupPage
@@ -140,6 +142,11 @@ def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehear
     kind = _BY_OUTCOME[outcome]
     place = msg("{file}, line {line}", file=fault.file, line=fault.line) if fault.line else fault.file
     details = [fault.fix]
+    step = _step_for(dsh, kind, fault, target)
+    going_back = way_back(examination, fault.plugin) if fault.plugin and not (fault.command or fault.stray) else None
+    if going_back:
+        step = NextStep(target.plugin_command(*going_back.arguments), going_back)
+        details.insert(0, going_back.update)
     if rehearsal and fault is examination.faults[0]:
         details += _rehearsal_details(examination, rehearsal.failures[0])
     if fault.command:
@@ -157,7 +164,7 @@ def _fault_finding(dsh: DshFacts, fault: Fault, examination: Examination, rehear
         details.append(msg("This was read from the files. No test start was run."))
     return kind.found(
         f"{fault.file}:{fault.kind}:{fault.line}:{fault.plugin}",
-        _step_for(dsh, kind, fault, target),
+        step,
         more=[AskAgentToFix(dsh, CHECK.run, target.dir)],
         label=kind.text,
         note=msg("{what}: {cause}", what=place, cause=fault.cause),
@@ -187,10 +194,16 @@ def _failure_finding(dsh: DshFacts, examination: Examination, failure: Failure, 
         disable = SwitchPlugins(dsh, (failure.plugin,), False, target.dir)
         step = NextStep(target.restore_command("--switch-off", failure.plugin), disable)
     cause = describe_failure(failure)
+    more: list[AnyAction] = [AskAgentToFix(dsh, CHECK.run, target.dir)]
+    going_back = way_back(examination, failure.plugin) if failure.plugin and not lock else None
+    if going_back:
+        step = NextStep(target.plugin_command(*going_back.arguments), going_back)
+        cause = msg("{cause} {update}", cause=cause, update=going_back.update)
+        more.append(disable)
     return kind.found(
         f"{target.dir}:{failure.stage}:{failure.plugin}:{failure.preset}",
         step,
-        more=[AskAgentToFix(dsh, CHECK.run, target.dir)],
+        more=more,
         label=kind.text,
         note=cause,
         excerpt=failure.said,
@@ -199,7 +212,7 @@ def _failure_finding(dsh: DshFacts, examination: Examination, failure: Failure, 
     )
 
 
-def _rehearse_step(dsh: DshFacts, target: StartTarget) -> NextStep:
+def rehearse_step(dsh: DshFacts, target: StartTarget) -> NextStep:
     return NextStep(("closeout", "profile", "rehearse", "--profile", str(target.dir)), Rehearse(dsh, target.dir))
 
 
@@ -207,7 +220,7 @@ def _failed_start_finding(dsh: DshFacts, known: Outlook, failed_at: float) -> Fi
     target = known.examination.target
     cause = msg("It exited during startup {when}, and nothing has changed since.", when=Ago(failed_at))
     details = attempt(lambda: _since_last_start(known.examination), [])
-    step = _rehearse_step(dsh, target)
+    step = rehearse_step(dsh, target)
     if known.rehearsal:
         details.append(msg("A test start did not show the cause. Start DSH in a terminal to see its error output."))
         step = NextStep(("closeout", "start", "--safe"), StartupPage(target.dir))
@@ -247,7 +260,7 @@ def _start_findings(dsh: DshFacts, known: Outlook) -> Iterator[Finding]:
     if rehearsal:
         yield from _rehearsal_findings(dsh, examination, rehearsal)
     elif known.doubt:
-        yield MAY_FAIL.found(target.dir, _rehearse_step(dsh, target), state=examination.fingerprint, cause=known.doubt)
+        yield MAY_FAIL.found(target.dir, rehearse_step(dsh, target), state=examination.fingerprint, cause=known.doubt)
     elif examination.unverified:
         yield UNVERIFIED.found(target.dir, names=examination.unverified)
     elif not examination.faults:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import time
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -21,7 +22,6 @@ from tray_app.features.startup import history
 from tray_app.features.startup.history import ProfileSnapshot, RestoreJournal
 from tray_app.features.startup.switching import HOME_PATCH, Files
 from tray_app.model.problems import Refused
-from tray_app.model.shell import command_line
 from tray_app.model.text import Message, clock, msg
 from tray_app.system.files import (
     canonical,
@@ -30,6 +30,7 @@ from tray_app.system.files import (
 )
 
 KEPT = 5  # This many states that started are kept, and as many states to undo to.
+_VERSION = re.compile(r"\d+\.\d+\.\d+[\w.+-]*")
 _SETTINGS = "home/settings.yaml"
 
 
@@ -178,19 +179,41 @@ def changes(target: StartTarget, then: Files, now: Files | None = None) -> Itera
             yield msg("{file} was changed, from line {line} on", file=path, line=_first_changed_line(old, new))
 
 
-def packages_out_of_step(target: StartTarget, then: Files) -> list[str]:
+def _locked_versions(files: Files) -> dict[str, str]:
+    """Returns the versions that pnpm had installed from a registry."""
+    import yaml
+
+    try:
+        locked = dig(yaml.safe_load(files.get("pnpm-lock.yaml") or b""), "importers", ".", "dependencies")
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    matches = {name: _VERSION.match(str(dig(locked, name, "version"))) for name in names_in(locked)}
+    return {name: match[0] for name, match in matches.items() if match}
+
+
+def earlier_version(examination: Examination, plugin: str) -> str | None:
+    """Returns the version of a plugin with which DSH last worked, if that is not the installed one."""
+    good = last_good(examination)
+    version = _locked_versions(good.files).get(plugin) if good else None
+    return version if version != examination.version_of(plugin) else None
+
+
+def packages_out_of_step(target: StartTarget, then: Files) -> tuple[str, ...]:
     """Returns the packages of that state that are now missing or have another version.
 
     A snapshot holds no packages, so these have to be installed again.
     """
     wanted = dig(_manifest(then), "dependencies")
     now = dig(_manifest(target.read_state()), "dependencies")
-    return [
-        name
-        for name in names_in(wanted)
-        if not (target.dir / "node_modules" / name / "package.json").is_file()
-        or dig(now, name) not in (None, wanted[name])
-    ]
+    locked = _locked_versions(then)
+
+    def is_in_step(name: str) -> bool:
+        installed = _manifest({"package.json": read_bytes(target.dir / "node_modules" / name / "package.json")})
+        if name in locked:
+            return bool(dig(installed, "version") == locked[name])
+        return installed is not None and dig(now, name) in (None, wanted[name])
+
+    return tuple(name for name in names_in(wanted) if not is_in_step(name))
 
 
 def describe(snapshot: ProfileSnapshot) -> Message:
@@ -209,10 +232,6 @@ def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> lis
         lines += change_lines
     else:
         lines.append(msg("Nothing has changed."))
-    missing = tuple(packages_out_of_step(target, files))
-    if missing:
-        command = command_line(target.plugin_command("install"))
-        lines.append(msg("Closeout cannot restore {names}. Afterwards, run: {command}", names=missing, command=command))
     return lines
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tray_app import __version__
 from tray_app.dsh import throw_away
 from tray_app.dsh.profile import start_output
 from tray_app.dsh.profile.examination import Examination
@@ -21,7 +22,8 @@ _PAGE_TIMED_OUT = "The page never finished loading."  # as page.mjs reports it
 class StockFaults(Struct, frozen=True):
     rows: frozenset[str] = frozenset()
     presets: frozenset[str] = frozenset()
-    session_error: str = ""
+    use_errors: dict[str, str] = {}
+    tools_fail: bool = False
     page_fails: bool = False
     has_timed_out: bool = False  # The computer may only have been busy, so this result is not kept.
 
@@ -55,7 +57,8 @@ def measure_stock_faults(dsh: tuple[str, ...], patches: tuple[Path, ...], progre
     return StockFaults(
         rows=frozenset([*start_output.rows_in_trouble(seen.output), *(part.row for part in reports.failed_parts)]),
         presets=frozenset(preset for preset, error in (reports.preset_errors or {}).items() if error),
-        session_error=start_output.session_failure(reports.session_error),
+        use_errors=reports.use_errors,
+        tools_fail=not start_output.tools_work(seen.output),
         page_fails=bool(reports.page_error),
         has_timed_out=reports.page_error == _PAGE_TIMED_OUT,
     )
@@ -65,7 +68,7 @@ def stock_faults(examination: Examination, progress: Progress) -> StockFaults:
     """Returns the stock faults of this profile's DSH. They are measured once for each installation."""
     target = examination.target
     changed_at = [modified_at(file) for file in (Path(target.dsh[-1]), *target.patches)]
-    installation = ascii((target.dsh, examination.release.version, changed_at, headless.find_browser()))
+    installation = ascii((__version__, target.dsh, examination.release.version, changed_at, headless.find_browser()))
     cached = stored.load_or_none(_cache_file(), _Cache)
     if cached and cached.installation == installation:
         return cached.faults

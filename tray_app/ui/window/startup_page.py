@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
+from PySide6.QtWidgets import QFileDialog
 
 from tray_app.model.actions import Tag, Tone
 from tray_app.model.findings import Finding, Group
@@ -96,7 +97,13 @@ class StartupPageView(PageView):
         if self._view is None:
             return []
         fixes = list(filter(None, self._fixes(self._view)))
-        return fixes if self.cause.isHidden() else fixes[1:]
+        other_release = [Choice(tr("Test another release of DSH…"), self._try_release)] if self._view.rehearse else []
+        return [*(fixes if self.cause.isHidden() else fixes[1:]), *other_release]
+
+    def _try_release(self) -> None:
+        name = QFileDialog.getOpenFileName(self, tr("Choose the dsh of that release"))[0]
+        if name:
+            self.perform(self.context.service.try_release(Path(name), self._profile))
 
     def _state_line(self, state: StateRow) -> Line:
         tags = []

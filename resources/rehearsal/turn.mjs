@@ -1,0 +1,103 @@
+// Plays one turn in a rehearsal, against a model that exists only here.
+
+import { randomUUID } from 'node:crypto'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+
+const TURN_MS = 20_000
+const FILE = 'closeout-test-start.txt'
+
+/** This DSH lacks something that the probe needs. That says nothing about the profile. */
+export class NotTried extends Error {}
+
+/** @param {any} service @param {string} name */
+export function method(service, name) {
+  if (typeof service?.[name] !== 'function') throw new NotTried(name)
+  return service[name].bind(service)
+}
+
+/** @param {Record<string, any>} block */
+async function* streamOf(block) {
+  const isCall = block.type === 'tool-call'
+  yield { type: 'block-start', index: 0, blockType: block.type }
+  if (isCall) yield { type: 'tool-call-delta', index: 0, id: block.id, name: block.name, argumentsDelta: block.arguments }
+  else yield { type: 'text-delta', index: 0, text: block.text }
+  yield { type: 'block-end', index: 0, block }
+  yield { type: 'usage', usage: { inputTokens: 10, outputTokens: 10 } }
+  yield { type: 'finish', reason: { kind: isCall ? 'tool-calls' : 'stop' } }
+}
+
+/**
+ * Answers every request to a model, whatever its provider. As the last hook it comes after those of all plugins, and
+ * it never passes a request on. A plugin that asks a provider by itself finds the network closed.
+ * @param {any} ctx
+ */
+function standIn(ctx) {
+  const state = { hasCalled: false, wantedNetwork: false }
+  const answer = (/** @type {any} */ request) => {
+    if (state.hasCalled || !request?.tools?.some((/** @type {any} */ tool) => tool.name === 'read')) {
+      return streamOf({ type: 'text', text: 'Done.' })
+    }
+    state.hasCalled = true
+    const file = JSON.stringify({ file_path: FILE })
+    return streamOf({ type: 'tool-call', id: `call_${randomUUID().slice(0, 8)}`, name: 'read', arguments: file })
+  }
+  method(ctx, 'on')('llm/stream', answer, { global: true })
+  globalThis.fetch = async () => {
+    state.wantedNetwork = true
+    throw new TypeError('fetch failed')
+  }
+  return state
+}
+
+/** Resolves with the reason for which the session's next turn ends. @param {any} ctx @param {string} id */
+function turnEnd(ctx, id) {
+  const on = method(ctx, 'on')
+  return new Promise(resolve => {
+    const hear = (/** @type {any} */ session, /** @type {any} */ event) => {
+      if (session?.id === id && event?.type === 'turn/end') resolve(event.data?.reason)
+    }
+    // A log that refuses the turn's events also refuses its end.
+    const hearError = (/** @type {any} */ failure) => {
+      if (failure?.agent?.id === id) setTimeout(resolve, 500, { kind: 'error', error: failure.error })
+    }
+    on('session/event', hear, { global: true })
+    on('agent/error', hearError, { global: true })
+    setTimeout(resolve, TURN_MS, { kind: 'never' }).unref()
+  })
+}
+
+/** Throws DSH's own message if the turn does not complete. @param {any} ctx @param {string} sessionId */
+export async function playTurn(ctx, sessionId) {
+  const prompt = method(ctx.get('sessionController'), 'prompt')
+  const model = standIn(ctx)
+  writeFileSync(join(process.cwd(), FILE), 'A test start reads this.\n')
+  const ended = turnEnd(ctx, sessionId)
+  const content = [{ type: 'text', text: `Read ${FILE}.` }]
+  await prompt({ sessionId, requestId: randomUUID(), mode: 'queue', content }, new AbortController().signal)
+  const reason = await ended
+  if (reason?.kind === 'completed') return
+  const lacksKey = /CREDENTIAL|AUTH/.test(reason?.error?.code ?? '') // The copy has none of the user's keys.
+  if (model.wantedNetwork || lacksKey) throw new NotTried('provider')
+  throw new Error(reason?.error?.message ?? `the turn did not complete (${reason?.kind})`)
+}
+
+/** Loads a session's history as the page does when it opens one. @param {any} ctx @param {string} sessionId */
+export async function readBack(ctx, sessionId) {
+  const follow = method(ctx.get('sessionController'), 'follow')
+  const reading = new AbortController()
+  const frames = follow({ address: { kind: 'session', sessionId } }, reading.signal)
+  await frames[Symbol.asyncIterator]().next().finally(() => reading.abort())
+}
+
+/**
+ * Loads the copy of a real session, with all that plugins derive from it. It gets no agent, which could go on working in
+ * the real workspace.
+ * @param {any} ctx @param {string} sessionId
+ */
+export async function reopen(ctx, sessionId) {
+  const observe = method(ctx.get('sessionQuery'), 'observeSession')
+  await observe(sessionId, { projectionMode: 'all' }).catch(() => {
+    throw new Error('refused') // DSH's reason may quote the conversation.
+  })
+}
