@@ -18,6 +18,7 @@ from tests.support.places import until
 from tests.support.profile_states import SECOND_COPY, TOOLS, package
 from tests.support.terminal import at_terminal
 from tests.support.web_host import free_port
+from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 
 BREAKS_TURNS = "ctx.on('llm/stream', async (options, next) => next())"
@@ -273,8 +274,8 @@ def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, de
     screen.click("^Go back to 1.2.0")
     assert "test start passed" in until(lambda: re.search("is installed.*|pnpm failed", screen.text()), 60)[0]
     host.kill()
-    session = web().turn(Reply("It works."))
-    until(lambda: any(row["id"] == "session-finished" and session in str(row) for row in closeout("app")["findings"]))
+    web().turn(Reply("It works."))
+    until(lambda: [it.summary.last_turn_end for it in DshFacts().sessions.sessions] == ["completed"])
 
 
 def test_a_restore_installs_the_packages_of_its_state(case, closeout):
