@@ -5,7 +5,7 @@ import { readFileSync, realpathSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { Server } from 'node:net'
 import { pathToFileURL } from 'node:url'
-import { method, NotTried, playTurn, readBack, reopen } from './turn.mjs'
+import { method, NotTried, playTurn, readBack, reopen, standIn } from './turn.mjs'
 
 const LOADING = 1 // the state of a plugin whose apply() has not returned
 const FAILED = 3
@@ -13,7 +13,8 @@ const WITHOUT_LOADER_MS = 5000 // how long plugins get to load, where DSH cannot
 const REPORT_PATH = '/closeout-probe'
 const say = (/** @type {string} */ line) => process.stderr.write(`\ncloseout-probe ${line}\n`)
 const report = (/** @type {string} */ topic, /** @type {unknown} */ value) => say(`report ${JSON.stringify({ [topic]: value })}`)
-const describe = (/** @type {any} */ error) => `${error?.name ?? 'Error'}: ${error?.message ?? error}`.slice(0, 4000)
+let hasConversation = false // Once a real one is loaded, an error may quote it.
+const describe = (/** @type {any} */ error) => hasConversation ? 'Error' : `${error?.name ?? 'Error'}: ${error?.message ?? error}`.slice(0, 4000)
 
 /** Nothing may escape from the probe: DSH exits on any error that nobody handles. @param {() => unknown} work */
 const quietly = work => Promise.resolve().then(work).catch(() => undefined)
@@ -107,7 +108,10 @@ async function converse(ctx) {
   if (!(await attempt('turn', () => playTurn(ctx, id)))) return
   if (!(await attempt('history', () => readBack(ctx, id)))) return
   const earlier = process.env.CLOSEOUT_SESSION
-  if (earlier) await attempt('earlier', () => reopen(ctx, earlier))
+  if (!earlier) return
+  say('reopening')
+  hasConversation = true
+  await attempt('earlier', () => reopen(ctx, earlier))
 }
 
 /** @param {any} ctx */
@@ -148,6 +152,7 @@ export function apply(ctx) {
     }
     quietly(() => sayWhatIsLoading(ctx))
   }, 1000).unref()
+  quietly(() => standIn(ctx))
   watchFailures(ctx)
   quietly(() => loaded(ctx).then(() => tryToWork(ctx)))
 }

@@ -27,14 +27,18 @@ async function* streamOf(block) {
   yield { type: 'finish', reason: { kind: isCall ? 'tool-calls' : 'stop' } }
 }
 
+/** @type {(() => void) | undefined} */
+let stopAnswering
+
 /**
- * Answers every request to a model, whatever its provider. As the last hook it comes after those of all plugins, and
- * it never passes a request on. A plugin that asks a provider by itself finds the network closed.
+ * Answers every request to a model, whatever its provider, and never passes one on. Each call moves the hook behind
+ * those that plugins have added meanwhile.
  * @param {any} ctx
  */
-function standIn(ctx) {
-  const state = { hasCalled: false, wantedNetwork: false }
+export function standIn(ctx) {
+  const state = { wasAsked: false, hasCalled: false }
   const answer = (/** @type {any} */ request) => {
+    state.wasAsked = true
     if (state.hasCalled || !request?.tools?.some((/** @type {any} */ tool) => tool.name === 'read')) {
       return streamOf({ type: 'text', text: 'Done.' })
     }
@@ -42,9 +46,16 @@ function standIn(ctx) {
     const file = JSON.stringify({ file_path: FILE })
     return streamOf({ type: 'tool-call', id: `call_${randomUUID().slice(0, 8)}`, name: 'read', arguments: file })
   }
-  method(ctx, 'on')('llm/stream', answer, { global: true })
+  stopAnswering?.()
+  stopAnswering = method(ctx, 'on')('llm/stream', answer, { global: true })
+  return state
+}
+
+/** For a plugin that asks a provider by itself. */
+function closeNetwork() {
+  const state = { wasWanted: false }
   globalThis.fetch = async () => {
-    state.wantedNetwork = true
+    state.wasWanted = true
     throw new TypeError('fetch failed')
   }
   return state
@@ -63,6 +74,11 @@ function turnEnd(ctx, id) {
     }
     on('session/event', hear, { global: true })
     on('agent/error', hearError, { global: true })
+    const hearQuestion = (/** @type {unknown} */ _, /** @type {() => unknown} */ next) => {
+      resolve({ kind: 'asks' }) // Nobody is there to answer.
+      return next()
+    }
+    on('approval/request', hearQuestion, { global: true, prepend: true })
     setTimeout(resolve, TURN_MS, { kind: 'never' }).unref()
   })
 }
@@ -71,6 +87,7 @@ function turnEnd(ctx, id) {
 export async function playTurn(ctx, sessionId) {
   const prompt = method(ctx.get('sessionController'), 'prompt')
   const model = standIn(ctx)
+  const network = closeNetwork()
   writeFileSync(join(process.cwd(), FILE), 'A test start reads this.\n')
   const ended = turnEnd(ctx, sessionId)
   const content = [{ type: 'text', text: `Read ${FILE}.` }]
@@ -78,8 +95,9 @@ export async function playTurn(ctx, sessionId) {
   const reason = await ended
   if (reason?.kind === 'completed') return
   const lacksKey = /CREDENTIAL|AUTH/.test(reason?.error?.code ?? '') // The copy has none of the user's keys.
-  if (model.wantedNetwork || lacksKey) throw new NotTried('provider')
-  throw new Error(reason?.error?.message ?? `the turn did not complete (${reason?.kind})`)
+  const lacksNetwork = network.wasWanted && (!model.wasAsked || /fetch|connect/i.test(reason?.error?.message ?? ''))
+  if (lacksKey || lacksNetwork || reason?.kind === 'asks') throw new NotTried('turn')
+  throw new Error(reason?.error?.message ?? 'the turn did not complete')
 }
 
 /** Loads a session's history as the page does when it opens one. @param {any} ctx @param {string} sessionId */

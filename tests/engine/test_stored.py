@@ -3,11 +3,9 @@
 import json
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import profile_states
-from tray_app.dsh.profile.examine import examine
-from tray_app.dsh.profile.faults import StartOutcome, StartTarget
+from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.engine import stored
 from tray_app.features.startup import history
 from tray_app.features.startup.history import Failure, ProfileSnapshot, Rehearsal, RestoreJournal
@@ -35,22 +33,23 @@ def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
         stored.load(path, shape)
 
 
-def test_rehearsals_of_version_1_are_migrated_and_still_found(home, closeout):
-    found = examine(StartTarget(home, profile_states.build("stock", home).dir))
-    earlier = {f"{found.checksum}0badcafe": {"outcome": 3, "at": 1.5, "culprit": "dsh-a", "hung": True}}
-    profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": earlier})
-    assert history.rehearsals().of(found).failures == (Failure(StartOutcome.FAILS, "hang", "dsh-a"),)
-    history.remember_rehearsal(replace(found, fingerprint="another state"), Rehearsal(2))
-    assert json.loads(history.rehearsals_file().read_bytes())["version"] == 3
-    assert history.rehearsals().of(found).culprits == ["dsh-a"]
-    history.remember_rehearsal(found, Rehearsal(3))
-    assert history.rehearsals().of(found).outcome is StartOutcome.BOOTS
+def test_rehearsals_of_version_1_open_and_vouch_for_nothing():
+    profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": {"a": {"outcome": 0, "at": 1}}})
+    assert stored.load(history.rehearsals_file(), history.Rehearsals).by_state == {}
+
+
+def test_rehearsals_of_version_3_are_migrated_and_do_not_vouch_for_a_turn():
+    content = {"version": 3, "by_state": {"a": {"at": 1}}, "by_checksum": {}, "failed_at": {"web": 2}}
+    profile_states.write_json(history.rehearsals_file(), content)
+    assert history.rehearsals() == history.Rehearsals(
+        by_state={"a": Rehearsal(1, gaps=("no-turn",))}, failed_at={"web": 2}
+    )
 
 
 def test_rehearsals_of_version_2_are_migrated_and_do_not_vouch_for_the_page():
     earlier = {"a": {"outcome": 0, "at": 1}, "b": {"outcome": 1, "at": 2, "culprit": "dsh-a", "said": "No"}}
     profile_states.write_json(history.rehearsals_file(), {"version": 2, "by_state": earlier})
     assert history.rehearsals().by_state == {
-        "a": Rehearsal(1, gaps=("no-answer",)),
-        "b": Rehearsal(2, (Failure(StartOutcome.DEGRADED, "plugin", "dsh-a", "No"),), ("no-answer",)),
+        "a": Rehearsal(1, gaps=("no-answer", "no-turn")),
+        "b": Rehearsal(2, (Failure(StartOutcome.DEGRADED, "plugin", "dsh-a", "No"),), ("no-answer", "no-turn")),
     }

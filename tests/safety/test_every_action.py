@@ -37,6 +37,7 @@ from tray_app.features.sessions.marking import MarkForDeletion
 from tray_app.features.sessions.unloaded import OnceDshHasQuit
 from tray_app.features.setup import companion_files
 from tray_app.features.startup import snapshots
+from tray_app.features.startup.going_back import GoBack
 from tray_app.features.startup.profile_fixes import RunPluginCommand
 from tray_app.features.startup.rehearsing import OfferRehearsal
 from tray_app.features.startup.strays import MoveStray
@@ -429,6 +430,18 @@ def plugin_command(world):
     return RunPluginCommand(
         StartTarget(world.home, world.profile.dir, dsh=(str(places.dsh()),)), ("add", f"file:{plugin}")
     )
+
+
+@scene("GoBack", is_slow=True)
+def go_back(world):
+    plugin = world.local_plugin()
+    name = json.loads((plugin / "package.json").read_text())["name"]
+    return GoBack(StartTarget(world.home, world.profile.dir, dsh=(str(places.dsh()),)), name, "", f"file:{plugin}")
+
+
+@scene("TryRelease", is_slow=True)
+def try_release(world):
+    return world.service.try_release(places.dsh(), None)
 
 
 @scene("RequestTrial")

@@ -21,6 +21,7 @@ def make_project(folder):
     git(repos.make(folder), "add", ".")
     git(folder, "commit", "-m", "Import", hours_ago=24)
     git(folder, "push")
+    git(folder, "config", "core.autocrlf", sys.platform == "win32")
     shutil.rmtree(folder / "pluggy")
     git(folder, "checkout", ".")  # with the line endings that a clone would have
 

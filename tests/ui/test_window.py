@@ -146,7 +146,7 @@ def test_many_sessions_get_the_same_verdicts_from_the_helper_or_without_it(tray,
         patch.setattr("tray_app.features.sessions.verdict_helper.judge_each", Mock(side_effect=AssertionError))
         assert verdicts(tray.service) == expected
         assert len({it[1] for it in expected}) == 2
-    monkeypatch.setattr("tray_app.system.programs.own_program", lambda _: [sys.executable, "-c", "pass"])
+    monkeypatch.setattr("tray_app.engine.helper._command", lambda: [sys.executable, "-c", "pass"])
     assert verdicts(tray.service) == expected
 
 

@@ -48,10 +48,20 @@ class Digests(Generic[D]):
         self._lock = threading.Lock()
         self._known: dict[str, tuple[IndexEntry, D]] = {}
         self._unsaved: set[str] = set()
+        self._readers = 0
         self._saved_at = -float("inf")
 
     def read(self, logs: Sequence[LogFile]) -> list[D | Unreadable]:
         """Returns the current digest of each log, or the reason why it could not be read."""
+        with self._lock:
+            self._readers += 1
+        try:
+            return self._read(logs)
+        finally:
+            with self._lock:
+                self._readers -= 1
+
+    def _read(self, logs: Sequence[LogFile]) -> list[D | Unreadable]:
         self._load([log.path for log in logs if log.path not in self._known])
         stale = [log for log in logs if self._is_stale(log)]
         failures = self._update(sorted(stale, key=lambda log: -log.size))
@@ -88,8 +98,13 @@ class Digests(Generic[D]):
     def release(self) -> None:
         """Saves the digests and frees them one by one. Freeing all at once would block every other thread."""
         self.save()
-        for path in list(self._known):
-            del self._known[path]
+        with self._lock:
+            if self._readers:  # Another thread still needs them.
+                return
+            released, self._known = self._known, {}
+            self._unsaved = set()
+        while released:
+            released.popitem()
 
     def _known_entry(self, log: LogFile) -> IndexEntry | None:
         return self._known[log.path][0] if log.path in self._known else None

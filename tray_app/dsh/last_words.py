@@ -20,7 +20,7 @@ from tray_app.system.files import open_shared
 _MESSAGE = re.compile(rb'^{"type":"(user|assistant)/message".*', re.MULTILINE)
 _BY_THE_USER = re.compile(rb'"source":{"kind":"user"(?!,"rpcId":"closeout-)')  # not a prompt that Closeout has sent
 _TURN_END = re.compile(rb'^{"type":"turn/end".*', re.MULTILINE)
-_QUOTATION = re.compile(r""""[^"]{30,}"?|'[^']{30,}'|[{].*""")
+_QUOTATION = re.compile(r""""[^"]*\s[^"]*"?|'[^']*\s[^']*'|`[^`]*\s[^`]*`|[{“「].*""")
 _LENGTH = 300
 
 
@@ -33,7 +33,7 @@ def _text_of(line: bytes) -> str:
 
 @functools.lru_cache(maxsize=200)
 def last_error_message(log: LogFile) -> str:
-    """Returns DSH's message about the last turn, masked. Long quotations are left out, as they may be conversation."""
+    """Returns DSH's message about the last turn, masked. Quotations are left out, as they may be conversation."""
     line = b"{}"
     with contextlib.suppress(OSError, frames.Damaged, msgspec.DecodeError), open_shared(Path(log.path)) as file:
         for lines in frames.new_lines(file, frames.Cursor(), log.path.endswith(".zstd")):

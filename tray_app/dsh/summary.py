@@ -36,8 +36,9 @@ _NEEDS_ORDER = (b"ask_user_question", b"browser_session", b"bsk_session", b"sess
 _BROWSER_TOOLS = ("browser_session_start", "browser_session", "bsk_session")
 _STARTS_IN_A_MANAGER = re.compile(
     r"\b(?:(tmux)\s[^\n;|&]*\b(?:new|neww|split|splitw|respawn)\b"
-    r"|(docker|podman)(?:-compose|\.exe)?\s(?:(?!exec\s)[^\n;|&])*\b(?:run|start|up)\b|(systemd-run)\s)"
+    r"|(docker|podman)(?:-compose|\.exe)?\s(?:(?!exec\s|desktop\s|machine\s)[^\n;|&])*\b(?:run|start|up)\b|(systemd-run)\s)"
 )
+_NAMES_WHAT_STARTED = re.compile(r"(?:^(?=\S+\s*$)|\bContainer |Running as unit: )([\w.-]+)", re.MULTILINE)
 _WORD = re.compile(r"\w[\w.-]*")
 _LINE_GOES_ON = re.compile(r"[\\`]\r?\n")
 _STARTED = re.compile(r"started browser session ([a-z]{4})\b")
@@ -64,7 +65,7 @@ class ManagerCall(Struct):
     words: set[int] = set()  # short hashes of the words of the command and its output, which are never stored
 
     def hear(self, text: str) -> None:
-        self.words |= set(map(_short_hash, _WORD.findall(text[:2000] + " " + text[-2000:])))
+        self.words |= set(map(_short_hash, _WORD.findall(text[:4000])))
 
     def names(self, name: str) -> bool:
         return _short_hash(name) in self.words
@@ -274,7 +275,7 @@ class Summary(Digest):
         self.open_questions.discard(result.call_id)
         for key in self.manager_calls_in_flight.pop(result.call_id, ()):
             self.manager_calls[key].ended = event.time
-            self.manager_calls[key].hear(result.text)
+            self.manager_calls[key].hear(" ".join(_NAMES_WHAT_STARTED.findall(result.text[-4000:])))
             self.manager_calls[key].runs_on = "background job" in result.text
         start = self.browser_starts.get(result.call_id)
         if start is None or start.answered:

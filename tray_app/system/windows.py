@@ -168,27 +168,31 @@ def _others_in_console() -> set[int]:
     return set(pids[:count]) - {os.getpid()}
 
 
-def _interrupt_console() -> None:
+def _interrupt_console(members: set[int]) -> None:
     """Programs tidy up on Ctrl+C. Those in a process group of their own only hear Ctrl+Break."""
-    ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_C_EVENT, 0)
+    kernel32 = ctypes.windll.kernel32
+    kernel32.SetConsoleCtrlHandler(_IGNORE_EVENT, True)  # Attaching has reset the handlers.
+    kernel32.GenerateConsoleCtrlEvent(signal.CTRL_C_EVENT, 0)
     deadline = time.monotonic() + _AFTER_CTRL_C
     while _others_in_console() and time.monotonic() < deadline:
         time.sleep(0.05)
-    if _others_in_console():
-        ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, 0)
+    if set() < _others_in_console() <= members:
+        kernel32.GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, 0)
 
 
 def interrupt(pids: set[int]) -> bool:
     """Interrupts each console that only these processes use. The caller loses its own console."""
     kernel32 = ctypes.windll.kernel32
-    is_asked = False
+    for pid in pids:  # While a handle is open, Windows gives the PID to no other process.
+        kernel32.OpenProcess(_QUERY_LIMITED_INFORMATION, False, pid)
+    asked: set[int] = set()
     for pid in pids:
         kernel32.FreeConsole()
-        if kernel32.AttachConsole(pid) and pid in _others_in_console() and _others_in_console() <= pids:
-            kernel32.SetConsoleCtrlHandler(_IGNORE_EVENT, True)  # Attaching has reset the handlers.
-            _interrupt_console()
-            is_asked = True
-    return is_asked
+        members = _others_in_console() if pid not in asked and kernel32.AttachConsole(pid) else set()
+        if pid in members and members <= pids:
+            _interrupt_console(members)
+            asked |= members
+    return bool(asked)
 
 
 def is_in_job(pid: int) -> bool:

@@ -106,6 +106,19 @@ def test_a_workspace_below_a_folder_that_is_never_saved_is_saved(home, workspace
     assert is_saved(workspace)
 
 
+def test_the_files_of_a_pack_that_a_power_cut_has_emptied_are_saved_again(home, workspace, closeout):
+    Log(home, workspace).write(workspace / "a.txt").end()
+    for number in range(150):
+        (workspace / f"{number}.txt").write_text(str(number))
+    closeout("end-day", "--yes")
+    store = Store.of(workspace)
+    [pack] = store.path.glob("objects/pack/*.pack")
+    pack.chmod(0o600)
+    pack.write_bytes(b"")
+    assert closeout("end-day", "--yes").code == 0
+    assert list(map(b"".join, store.contents([store.files(store.newest())["7.txt"]]))) == [b"7"]
+
+
 def test_a_saved_file_that_a_power_cut_has_emptied_is_saved_again(home, workspace, closeout):
     Log(home, workspace).write(workspace / "a.txt").end()
     closeout("end-day", "--yes")
@@ -121,7 +134,12 @@ def test_a_saved_file_that_a_power_cut_has_emptied_is_saved_again(home, workspac
 
 @pytest.mark.parametrize(
     ("command", "starts"),
-    [("docker exec web npm run test", False), ("docker compose -f a.yml \\\n  up -d", True), ("docker run db", True)],
+    [
+        ("docker exec web npm run test", False),
+        ("docker compose -f a.yml \\\n  up -d", True),
+        ("docker run db", True),
+        ("docker desktop start && docker ps", False),
+    ],
 )
 def test_which_commands_start_a_container(command, starts, home, workspace):
     Log(home, workspace).shell(command).end()

@@ -67,7 +67,7 @@ def test_an_mcp_tool_is_recorded_and_nothing_is_written_into_the_repository(sess
 
 def test_a_slow_repository_is_not_waited_for_again(workspace, monkeypatch):
     tries = []
-    monkeypatch.setattr(affected_repositories, "PATIENCE", 0.05)
+    monkeypatch.setattr(affected_repositories, "_SLOW", 0.035)
     monkeypatch.setattr(affected_repositories, "Snapshot", lambda *_: tries.append(threading.Event().wait(1)))
     places_in_reach = affected_repositories.AffectedRepositories()
     assert [places_in_reach.snapshots({workspace: ()}, time.monotonic() + wait) for wait in (0.1, 30)] == [{}, {}]

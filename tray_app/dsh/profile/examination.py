@@ -42,7 +42,6 @@ class Examination(Struct, frozen=True):
     not_loaded: tuple[str, ...]
     unverified: tuple[str, ...]
     fingerprint: str  # differs whenever the profile does, or a fault comes or goes
-    checksum: str  # by which version 1 of the stored rehearsals knows the same state
     owners: dict[str, str]  # the ids and package names of the user's rows, each with the plugin that it belongs to
     code: frozenset[Path]
     plugin_files: frozenset[object]  # each with its size and time

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -169,7 +168,6 @@ def _examine(target: StartTarget, release: Release, held: HeldByHosts) -> Examin
         not_loaded=not_loaded,
         unverified=tuple(bundles.unverified),
         fingerprint=hashlib.sha256(state).hexdigest(),
-        checksum=f"{zlib.crc32(state):08x}",
         owners=_owners(bundles, tree),
         code=frozenset(packages.code),
         plugin_files=frozenset(_stamp(file) for file in packages.files_read),

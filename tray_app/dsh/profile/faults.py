@@ -59,6 +59,7 @@ class StartTarget(Struct, frozen=True):
     cwd: Path | None = None
     patches: tuple[Path, ...] = ()
     dsh: tuple[str, ...] = ()
+    is_other_release: bool = False  # than the one in use, so its result says nothing about the saved states
 
     @property
     def manifest(self) -> Path:

@@ -32,6 +32,12 @@ _ERROR = re.compile(r"\b\w*(Error|Exception)\b.*:|\): ")
 _WRAPPING = re.compile(r".*failed to (apply|import) loader entry \S+ \(.*?\): |^\S+ \(.*?\): ")
 
 
+def without_conversation(output: str) -> str:
+    """Once the probe has loaded a real session, DSH's output may quote it. Then only the probe's reports count."""
+    before, _, after = output.partition("\ncloseout-probe reopening\n")
+    return "\n".join([before, *(report[0] for report in _REPORT.finditer(after))])
+
+
 def address(output: str) -> tuple[str, int] | None:
     """Returns the scheme and the port that DSH said it serves on."""
     match = _ADDRESS.search(output)

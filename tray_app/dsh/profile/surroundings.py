@@ -32,6 +32,12 @@ class Surroundings(Struct, frozen=True):
     links: frozenset[str] = frozenset()  # the paths that stay links in a copy
 
 
+def _leads_up(link: os.DirEntry[str], home: Path) -> bool:
+    """Such a link would bring all conversations into the copy, or all of the user's files."""
+    target = canonical(link.path)
+    return target != canonical(home) and any(within(canonical(folder), target) for folder in (home, Path.home()))
+
+
 def _stays_a_link(entry: os.DirEntry[str], name: str, home: Path) -> bool:
     """A folder outside the home is copied, or a test start would write into it. A package's code is not."""
     if not is_link(entry):
@@ -57,6 +63,9 @@ def surroundings(home: Path, held: HeldByHosts) -> Surroundings:
             with contextlib.suppress(FileNotFoundError):
                 status = entry.stat(follow_symlinks=False)
                 if len(paths) >= MAX_FILES or size + status.st_size > MAX_BYTES:
+                    is_whole = False
+                    continue
+                if is_link(entry) and _leads_up(entry, home):
                     is_whole = False
                     continue
                 paths.append(name)

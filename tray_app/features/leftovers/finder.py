@@ -27,11 +27,12 @@ from tray_app.system.files import canonical, fold_case
 from tray_app.system.processes import is_alive, is_in_job, listening_ports
 
 # A process with one of these names may be the user's own. A name alone never makes a process a leftover.
-_EDITORS_AND_BROWSERS = re.compile(
+_EDITORS = re.compile(
     r"(code|codium|cursor|zed|sublime_text|idea|pycharm|webstorm|notepad(\+\+)?|[gn]?vim?|emacs|nano"
-    r"|(google[- ])?chrome|chromium|msedge|firefox|safari|brave|opera|explorer)(\W.*|64)?",
+    r"|explorer)(\W.*|64)?",
     re.IGNORECASE,
 )
+_BROWSERS = re.compile(r"((google[- ])?chrome|chromium|msedge|firefox|safari|brave|opera)(\W.*|64)?", re.IGNORECASE)
 # A multiplexer's server holds all of the user's terminals, so it is never stopped. What runs in a terminal can be.
 _MULTIPLEXERS = re.compile(r"(tmux|screen|zellij)(\W.*)?", re.IGNORECASE)
 _SHORT_COMMAND_MS = 5000
@@ -108,8 +109,8 @@ def _is_in_a_commands_job(record: ProcessInfo, records: dict[int, ProcessInfo]) 
 
 def _is_headless(record: ProcessInfo) -> bool:
     with contextlib.suppress(psutil.Error, OSError):
-        if _EDITORS_AND_BROWSERS.fullmatch(record.name):
-            return any(word.lstrip("-").startswith("headless") for word in record.process.cmdline())
+        if _BROWSERS.fullmatch(record.name):
+            return any(re.fullmatch(r"--?headless(=.*)?", word) for word in record.process.cmdline())
     return False
 
 
@@ -124,7 +125,8 @@ def _is_users_own(record: ProcessInfo, records: dict[int, ProcessInfo]) -> bool:
         return True
     if any(map(_is_headless, (record, *ancestors(record, records)))):
         return False
-    return bool(_EDITORS_AND_BROWSERS.fullmatch(record.name)) or desktop_programs.has_window(record.process)
+    is_known = _EDITORS.fullmatch(record.name) or _BROWSERS.fullmatch(record.name)
+    return bool(is_known) or desktop_programs.has_window(record.process)
 
 
 def _candidates(

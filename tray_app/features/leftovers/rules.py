@@ -34,7 +34,11 @@ GUESSED = Kind(
 )
 KEPT = Kind("leftover-kept", Group.FINE, msg("{process} is allowed to keep running · {size} MB"), topic=Topic.LEFTOVERS)
 ENDS_WITH_DSH = Kind(
-    "ends-with-dsh", Group.GLANCE, msg("{process} from {session} ends when DSH quits · {size} MB"), topic=Topic.ENDING
+    "ends-with-dsh",
+    Group.GLANCE,
+    msg("{process} from {session} ends when DSH quits · {size} MB"),
+    Weight.NEEDS_YOU,
+    Topic.ENDING,
 )
 NO_LEFTOVERS = Kind("no-leftovers", Group.FINE, msg("DSH left no process behind"))
 

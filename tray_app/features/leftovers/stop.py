@@ -72,7 +72,8 @@ class StopLeftover(Action[Plan], frozen=True):
         if not ask_to_end(processes):
             cause = msg("it has no window or console of its own, so it cannot be asked to end")
             warning = msg("Data that it has not saved is lost.")
-            return Result(Outcome.FAILED, cause, follow_up=KillProcesses(self.target, tuple(processes), warning))
+            kill = KillProcesses(self.target, tuple(processes), warning)
+            return Result(Outcome.FAILED, cause, follow_up=kill, was_foreseen=True)  # It does not keep DSH running.
         still_running = survivors(processes, PATIENCE, progress.cancel)
         if not still_running:
             return Result(Outcome.STOPPED, msg("stopped"))

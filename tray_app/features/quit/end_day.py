@@ -147,7 +147,7 @@ class EndDay(Action[Plan], frozen=True):
         action = replace(quitting.action, waits=waits, stopped_ports=_stopped_ports(phases.ran))
         phases.run([replace(quitting, action=action)])
         if phases.have_succeeded:
-            unticked = {item.id for item in plan.steps if not item.selected}
+            unticked = {pid for item in plan.steps if not item.selected for pid in item.touches.processes}
             phases.run(last_look.late_stops(self.dsh, unticked, progress))
             self._save(plan, phases)
 

@@ -1,7 +1,6 @@
 """Looks once more at the end of End the day, when DSH has gone."""
 
 import time
-from collections.abc import Container
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
@@ -21,15 +20,14 @@ _LEFT_RUNNING = (Topic.LEFTOVERS, Topic.WINDOWS)
 _TO_WIND_UP = 3.0  # seconds for a helper to notice by itself that DSH has gone
 
 
-def late_stops(dsh: DshFacts, unticked: Container[str], progress: Progress) -> list[Plan]:
+def late_stops(dsh: DshFacts, unticked_pids: set[int], progress: Progress) -> list[Plan]:
     """Returns a stop for what has outlived DSH: the helper of a plugin, or the server of a turn that was waited for."""
     deadline = time.monotonic() + _TO_WIND_UP
     while True:
         running = attempt(lambda: leftovers.all_leftovers(dsh.fresh()), [])
-        stops = [step(leftovers.StopLeftover(dsh, it, is_chosen=False)) for it in running if it.is_certain]
-        stops = [stop for stop in stops if stop.id not in unticked]
-        if not stops or time.monotonic() > deadline or progress.cancel.wait(0.2):
-            return stops
+        late = [it for it in running if it.is_certain and unticked_pids.isdisjoint(it.members)]
+        if not late or time.monotonic() > deadline or progress.cancel.wait(0.2):
+            return [step(leftovers.StopLeftover(dsh, leftover, is_chosen=False)) for leftover in late]
 
 
 def left_alone(dsh: DshFacts) -> list[Message]:

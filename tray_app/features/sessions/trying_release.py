@@ -29,12 +29,11 @@ class TryRelease(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         options = self.dsh.fresh(self.profile).options
         dsh = DshFacts(replace(options, profile=replace(options.profile, dsh=self.program)), self.dsh.readers)
-        lines = startup.what_would_break(dsh, progress)
-        lines += first_few([finding.text for finding in run_all([REOPENING_CHECK], dsh)], _LISTED)
-        if lines:
-            return Result(
-                Outcome.FAILED,
-                msg("With this DSH, some things would break or could not be checked."),
-                lines=tuple(lines),
-            )
-        return Result(Outcome.DONE, msg("With this DSH, the test start passed, and no session would be refused."))
+        rehearsals = startup.rehearse_without_storing(dsh, progress)
+        plugins = [startup.explain_failure(failure) for it in rehearsals for failure in it.failures]
+        sessions = first_few([finding.text for finding in run_all([REOPENING_CHECK], dsh)], _LISTED)
+        gaps = [startup.describe_gap(gap) for it in rehearsals for gap in it.gaps]
+        lines = (*plugins, *sessions, *(msg("The test start did not check {what}", what=gap) for gap in gaps))
+        if plugins or sessions:
+            return Result(Outcome.FAILED, msg("With this DSH, some things would break."), lines=lines)
+        return Result(Outcome.DONE, msg("Nothing was found that this DSH would break."), lines=lines)

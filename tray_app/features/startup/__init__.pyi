@@ -15,7 +15,14 @@ from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .plugins import SwitchPlugins, installed_plugins
 from .profile_fixes import AskAgentToFix
 from .rehearsal import rehearse
-from .rehearsing import Rehearse, RequireStartable, explain_failed_start, explain_failure, what_would_break
+from .rehearsing import (
+    Rehearse,
+    RequireStartable,
+    describe_gap,
+    explain_failed_start,
+    explain_failure,
+    rehearse_without_storing,
+)
 from .rules import CHECK, STARTS, check_profile, details
 from .safe_mode import prepare_safe_mode, safe_modes
 from .snapshots import save_snapshot
@@ -33,6 +40,7 @@ __all__ = [
     "Restore",
     "SwitchPlugins",
     "check_profile",
+    "describe_gap",
     "details",
     "explain_failed_start",
     "explain_failure",
@@ -44,6 +52,7 @@ __all__ = [
     "presets_of_other_profiles",
     "profiles",
     "rehearse",
+    "rehearse_without_storing",
     "restart_folder",
     "safe_modes",
     "save_snapshot",
@@ -53,5 +62,4 @@ __all__ = [
     "turns_work_in",
     "untested_starts",
     "view_startup",
-    "what_would_break",
 ]

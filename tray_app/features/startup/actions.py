@@ -100,6 +100,9 @@ class Restore(Action[RestorePlan], frozen=True):
         missing = snapshots.packages_out_of_step(target, wanted)
         if missing and target.dsh:
             lines.append(msg("{names} will be installed as in that state.", names=missing))
+            added = snapshots.packages_added_since(target, wanted)
+            if added:
+                lines.append(msg("The files of {names} are removed. An undo installs them again.", names=added))
             touches = Touches(paths=(*touches.paths, target.dir), programs=(target.dsh[-1], "pnpm"))
         elif missing:
             lines.append(_install_by_hand(target))

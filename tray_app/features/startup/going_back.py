@@ -6,6 +6,7 @@ from tray_app.dsh.profile.plugin_command import run_plugin_command
 from tray_app.engine.jobs import attempt
 from tray_app.features.startup.rehearsing import RequireStartable
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Touches
+from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 
 
@@ -28,9 +29,16 @@ class GoBack(Action[Plan], frozen=True):
         return ("add", "--save-exact", f"{self.plugin}@{self.earlier}")
 
     def plan(self) -> Plan:
+        from tray_app.dsh.profile.examine import examine
+
+        if examine(self.profile).version_of(self.plugin) != self.installed:
+            raise Refused(msg("{path} has just been changed; try again", path=self.profile.dir))
         return Plan(
             title=msg("Install {name} {version}, and test the start", name=self.plugin, version=self.earlier),
-            lines=(msg("The current state is saved first, so you can undo this."),),
+            lines=(
+                msg("It stays at this version until you update it."),
+                msg("The current state is saved first, so you can undo this."),
+            ),
             touches=Touches(paths=(self.profile.dir,), programs=(self.profile.dsh[-1], "pnpm", "browser")),
             consent=Consent.ASK,
             can_be_undone=True,

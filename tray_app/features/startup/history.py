@@ -56,13 +56,9 @@ class Rehearsal(Struct, frozen=True):
         return list(dict.fromkeys(failure.plugin for failure in self.failures if failure.plugin))
 
 
-def _set_checksums_apart(content: stored.Content) -> stored.Content:
-    """Migrates the file from version 1, which identified a state by two checksums.
-
-    The state's hash cannot be computed from them, but the first checksum is still enough to find its rehearsal.
-    """
-    earlier = msgspec.convert(content.get("by_state", {}), stored.Content)
-    return {"by_checksum": {state[:8]: rehearsal for state, rehearsal in earlier.items()}}
+def _start_anew(_: stored.Content) -> stored.Content:
+    """Migrates the file from version 1, whose names for a state cannot be converted. Each state is tested again."""
+    return {}
 
 
 def _with_failure_list(earlier: stored.Content) -> stored.Content:
@@ -80,38 +76,30 @@ def _with_failure_list(earlier: stored.Content) -> stored.Content:
 
 def _list_failures(content: stored.Content) -> stored.Content:
     """Migrates the file from version 2, which had at most one failure for each rehearsal, and checked no page."""
-    migrated = {}
-    for table in ("by_state", "by_checksum"):
-        earlier = msgspec.convert(content.get(table, {}), dict[str, stored.Content])
-        migrated[table] = {state: _with_failure_list(rehearsal) for state, rehearsal in earlier.items()}
-    return migrated
+    earlier = msgspec.convert(content.get("by_state", {}), dict[str, stored.Content])
+    return {"by_state": {state: _with_failure_list(rehearsal) for state, rehearsal in earlier.items()}}
 
 
 def _note_missing_turns(content: stored.Content) -> stored.Content:
     """Migrates the file from version 3, whose rehearsals played no turn."""
-    migrated = dict(content)
-    for table in ("by_state", "by_checksum"):
-        earlier = msgspec.convert(content.get(table, {}), dict[str, stored.Content])
-        migrated[table] = {
-            state: rehearsal | {"gaps": [*msgspec.convert(rehearsal.get("gaps", ()), list[str]), "no-turn"]}
-            for state, rehearsal in earlier.items()
-        }
-    return migrated
+    by_state = msgspec.convert(content.get("by_state", {}), dict[str, stored.Content])
+    for rehearsal in by_state.values():
+        rehearsal["gaps"] = [*msgspec.convert(rehearsal.get("gaps", ()), list[str]), "no-turn"]
+    return {"by_state": by_state, "failed_at": content.get("failed_at", {})}
 
 
 class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
     """The latest rehearsals, by the state of the profile that each one started."""
 
-    migrations = (_set_checksums_apart, _list_failures, _note_missing_turns)
+    migrations = (_start_anew, _list_failures, _note_missing_turns)
     version: int = 4
     by_state: dict[str, Rehearsal] = {}
-    by_checksum: dict[str, Rehearsal] = {}
     # When a rehearsal last failed for a cause that the files did not show, by profile. One that passes removes it.
     failed_at: dict[str, float] = {}
 
     def of(self, examination: Examination) -> Rehearsal | None:
         """Returns the rehearsal of exactly this state, unless the home's other files have changed since."""
-        rehearsal = self.by_state.get(examination.fingerprint) or self.by_checksum.get(examination.checksum)
+        rehearsal = self.by_state.get(examination.fingerprint)
         return rehearsal if rehearsal and rehearsal.surroundings in ("", examination.surroundings.state) else None
 
 
@@ -131,6 +119,8 @@ def remember_rehearsal(examination: Examination, rehearsal: Rehearsal) -> None:
     failed_at = {other: at for other, at in known.failed_at.items() if other != profile}
     if rehearsal.outcome >= StartOutcome.NO_TOOLS > examination.outcome:
         failed_at[profile] = rehearsal.at
+    if examination.target.is_other_release:
+        failed_at = known.failed_at
     with contextlib.suppress(OSError):
         stored.save(rehearsals_file(), replace(known, by_state=by_state, failed_at=failed_at))
 

@@ -160,4 +160,4 @@ def observe(start: Start, progress: Progress) -> Observation:
         raise Refused(msg("DSH printed more than the limit of {size} MB as it started", size=_MAX_OUTPUT >> 20))
     if start_output.port_was_taken(output.text):
         raise Refused(msg("the profile sets a fixed port, and that port is in use"))
-    return Observation(output.text, is_up, hung, probe_reports(output.text))
+    return Observation(start_output.without_conversation(output.text), is_up, hung, probe_reports(output.text))

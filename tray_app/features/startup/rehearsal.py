@@ -28,8 +28,11 @@ from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.system import headless
 
-# If no plugin is to blame, that session is damaged, and the profile is not.
-_OWN_FAULT_OF_SESSION = Failure(StartOutcome.UNUSABLE, "earlier")
+# If no plugin is to blame for one of these, the session is damaged or the computer is busy.
+_NEED_A_CULPRIT: dict[Failure, Gap] = {
+    Failure(StartOutcome.UNUSABLE, "earlier"): "no-earlier",
+    Failure(StartOutcome.UNUSABLE, "turn", said="the turn did not complete"): "no-turn",
+}
 
 
 def serves_a_page(examination: Examination) -> bool:
@@ -99,6 +102,9 @@ class _Rehearser:
         gaps = [*judge.gaps, *self._page_gaps(seen.reports.page_error)]
         if self._has_page and seen.reports.login is None:
             gaps.append("no-session")
+        uses = seen.reports.use_errors
+        if earlier_session and uses.get("history") == "" and "earlier" not in uses:
+            gaps.append("no-history")
         return Rehearsal(
             at=time.time() * 1000,
             failures=tuple(
@@ -152,10 +158,9 @@ class _Rehearser:
                 self._progress.stop_if_cancelled()
                 return replace(first, failures=tuple(failures))
         failures += [failure for failure in latest.failures if failure.plugin not in found]
-        if _OWN_FAULT_OF_SESSION in failures:
-            failures.remove(_OWN_FAULT_OF_SESSION)
-            first = replace(first, gaps=(*first.gaps, "no-earlier"))
-        return replace(first, failures=tuple(sorted(failures, key=lambda failure: -failure.outcome)))
+        gaps = [_NEED_A_CULPRIT[failure] for failure in failures if failure in _NEED_A_CULPRIT]
+        failures = [failure for failure in failures if failure not in _NEED_A_CULPRIT]
+        return replace(first, failures=tuple(sorted(failures, key=lambda it: -it.outcome)), gaps=(*first.gaps, *gaps))
 
 
 def rehearse(
@@ -177,6 +182,8 @@ def rehearse(
     rehearsal = rehearser.find_all_failures() if finds_culprits else rehearser.try_without(())
     if remember and examine(target, held).fingerprint == examination.fingerprint:
         history.remember_rehearsal(examination, rehearsal)
+        if target.is_other_release:
+            return rehearsal
         if rehearsal.outcome is StartOutcome.UNUSABLE:
             snapshots.mark_as_broken(target, files)
         elif (

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
+from tray_app.dsh.profile.release import identify
 from tray_app.engine import settings
 from tray_app.engine.steps import Composite, step
 from tray_app.features.setup import ChangeSettings
@@ -76,7 +79,16 @@ def _in_words(rehearsal: Rehearsal) -> Message:
         return msg("The test start failed. {cause}", cause=explain_failure(rehearsal.failures[0]))
     if rehearsal.failures:
         return msg("DSH started, with something missing. {cause}", cause=explain_failure(rehearsal.failures[0]))
+    if "no-turn" in rehearsal.gaps or "no-session" in rehearsal.gaps:
+        return msg("DSH started, but no turn could be tried.")
     return msg("The test start passed.")
+
+
+def _is_other_release(target: StartTarget, dsh: DshFacts) -> bool:
+    usual = DshFacts(replace(dsh.options, profile=replace(dsh.options.profile, dsh=None)), dsh.readers)
+    versions = {release.version for release in (identify(it.dsh) for it in targets(usual)) if release}
+    tried = identify(target.dsh)
+    return bool(versions and tried and tried.version not in versions)
 
 
 class Rehearse(Action[Plan], frozen=True):
@@ -102,18 +114,13 @@ class Rehearse(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         dsh = self.dsh.fresh(self.profile)
-        results = [_rehearse(target, progress) for target in targets(dsh) or [worst_profile(dsh).target]]
+        starts = targets(dsh) or [worst_profile(dsh).target]
+        results = [_rehearse(replace(it, is_other_release=_is_other_release(it, dsh)), progress) for it in starts]
         return done(_in_words(max(results, key=lambda rehearsal: rehearsal.outcome)))
 
 
-def what_would_break(dsh: DshFacts, progress: Progress) -> list[Message]:
-    """Rehearses each profile without storing the result."""
-    lines: list[Message] = []
-    for target in targets(dsh) or [worst_profile(dsh).target]:
-        rehearsal = _rehearse(target, progress, remember=False)
-        lines += map(explain_failure, rehearsal.failures)
-        lines += (msg("The test start did not check {what}", what=describe_gap(gap)) for gap in rehearsal.gaps)
-    return lines
+def rehearse_without_storing(dsh: DshFacts, progress: Progress) -> list[Rehearsal]:
+    return [_rehearse(target, progress, remember=False) for target in targets(dsh) or [worst_profile(dsh).target]]
 
 
 def confirming_steps(dsh: DshFacts, target: StartTarget) -> tuple[Plan, ...]:

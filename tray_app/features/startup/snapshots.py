@@ -195,7 +195,13 @@ def earlier_version(examination: Examination, plugin: str) -> str | None:
     """Returns the version of a plugin with which DSH last worked, if that is not the installed one."""
     good = last_good(examination)
     version = _locked_versions(good.files).get(plugin) if good else None
-    return version if version != examination.version_of(plugin) else None
+    is_from_registry = plugin in _locked_versions(examination.target.read_state())
+    return version if is_from_registry and version != examination.version_of(plugin) else None
+
+
+def packages_added_since(target: StartTarget, then: Files) -> tuple[str, ...]:
+    earlier = names_in(dig(_manifest(then), "dependencies"))
+    return tuple(name for name in names_in(dig(_manifest(target.read_state()), "dependencies")) if name not in earlier)
 
 
 def packages_out_of_step(target: StartTarget, then: Files) -> tuple[str, ...]:

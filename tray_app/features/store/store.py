@@ -56,6 +56,12 @@ def _id(text: str) -> ObjectID:
     return ObjectID(text.encode())
 
 
+def _delete(file: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        file.chmod(0o600)  # Windows does not delete a read-only file.
+        file.unlink()
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -122,16 +128,19 @@ class Store:
         try:
             self._read(objects, object_id)
         except Unreadable:
-            loose_path(self._objects_folder, object_id.decode()).unlink(missing_ok=True)
+            _delete(loose_path(self._objects_folder, object_id.decode()))
             return False
         return True
 
-    def _has_blob(self, objects: DiskObjectStore, blob_id: str) -> bool:
+    def _empty_packs(self) -> list[Path]:
+        return [pack for pack in self._objects_folder.glob("pack/*.pack") if not pack.stat().st_size]
+
+    def _has_blob(self, objects: DiskObjectStore, blob_id: str, trusts_packs: bool) -> bool:
         """It is not read, which would cost too much. But a power cut leaves an empty file, and that is noticed."""
         try:
             return loose_path(self._objects_folder, blob_id).stat().st_size > 0
         except FileNotFoundError:
-            return objects.contains_packed(_id(blob_id))
+            return trusts_packs and objects.contains_packed(_id(blob_id))
 
     def contents(self, blobs: Iterable[Blob]) -> Iterator[Iterable[bytes]]:
         """Yields the content of each blob, in pieces."""
@@ -149,8 +158,9 @@ class Store:
         unchanged: _Stamps = {}
         if not saved:
             return unchanged
+        trusts_packs = not self._empty_packs()
         with self._objects() as objects:
-            present = [path for path in saved.keys() & paths if self._has_blob(objects, saved[path].id)]
+            present = [path for path in saved.keys() & paths if self._has_blob(objects, saved[path].id, trusts_packs)]
         for path in present:
             file = os.path.join(folder, path)
             with contextlib.suppress(OSError, Unreadable):
@@ -179,6 +189,9 @@ class Store:
             sweep_drafts(self._objects_folder)
             for unfinished in self._objects_folder.glob("*/*.lock"):
                 unfinished.unlink()
+            for pack in self._empty_packs():
+                _delete(pack.with_suffix(".idx"))
+                _delete(pack)
             with self._objects() as objects:
                 yield objects
 
@@ -218,8 +231,7 @@ class Store:
                 continue
             loose = loose_path(self._objects_folder, blob_id)
             if loose.exists() and not loose.stat().st_size:
-                loose.chmod(0o600)  # Windows does not delete a read-only file.
-                loose.unlink()
+                _delete(loose)
             if _id(blob_id) not in stored and not loose.exists():
                 if small is None:
                     blob_id = write_loose(file, self._objects_folder)
