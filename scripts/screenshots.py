@@ -118,6 +118,7 @@ def furnish(root, scene, spawn):
         if scene == "broken":
             (folders[0] / "main.py").write_text("import hmac\n")
             shutil.rmtree(folders[1] / "src")
+            (root / "thesis" / "one.md").write_text("A new first chapter.\n")
     else:  # Nothing is pushed in these scenes, and the address is only shown.
         for folder in folders:
             repos.git(folder, "remote", "set-url", "origin", f"https://example.com/team/{folder.name}.git")
@@ -219,7 +220,7 @@ def draw(folder, name, session, scene):
             window.view.words.setText("notes")
             window.view.search.click()
         window.resize(WINDOW)
-        save(window, what, 1800 if what == "sessions" else 600)
+        save(window, what, 1800 if what in ("sessions", "saved") else 600)
         window.resize(SMALL_WINDOW)
         save(window, f"{what}-small", 100)
     welcome = Welcome(tray)

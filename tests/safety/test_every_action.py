@@ -435,8 +435,7 @@ def plugin_command(world):
 @scene("GoBack", is_slow=True)
 def go_back(world):
     plugin = world.local_plugin()
-    name = json.loads((plugin / "package.json").read_text())["name"]
-    return GoBack(StartTarget(world.home, world.profile.dir, dsh=(str(places.dsh()),)), name, "", f"file:{plugin}")
+    return GoBack(StartTarget(world.home, world.profile.dir, dsh=(str(places.dsh()),)), "dsh-new", "", f"file:{plugin}")
 
 
 @scene("TryRelease", is_slow=True)

@@ -31,6 +31,8 @@ def make(folder, remote=True):
     """With a day-old commit, pushed to a remote."""
     folder.mkdir(parents=True, exist_ok=True)
     git(folder, "init")
+    for name in ("hooks", "info"):  # A git without templates makes neither.
+        (folder / ".git" / name).mkdir(exist_ok=True)
     commit(folder, "main.py", "old\n", hours_ago=24)
     if remote:
         bare = folder.parent / f".{folder.name}.git"

@@ -162,7 +162,7 @@ def name_programs(workspace):
     """Names a program wherever git would run one. It leaves a trace only while the file `armed` exists."""
     armed = workspace.with_name("armed").as_posix()
     trap = workspace / ".git" / "hooks" / "post-index-change"
-    trap.write_text(f'#!/bin/sh\nif [ -f "{armed}" ]; then echo "$0" >> "{armed}"; fi\n', newline="\n")
+    trap.write_text(f'#!/bin/sh\nif [ -f "{armed}" ]; then echo "$0" >> "{armed}"; fi\n', "utf-8", newline="\n")
     trap.chmod(0o755)
     git(workspace, "config", "filter.trap.clean", f"'{trap.as_posix()}'; cat")
     (workspace / ".git" / "info" / "attributes").write_text("*.txt filter=trap")
