@@ -36,19 +36,17 @@ let stopAnswering
  * @param {any} ctx
  */
 export function standIn(ctx) {
-  const state = { wasAsked: false, hasCalled: false }
+  let hasCalled = false
   const answer = (/** @type {any} */ request) => {
-    state.wasAsked = true
-    if (state.hasCalled || !request?.tools?.some((/** @type {any} */ tool) => tool.name === 'read')) {
+    if (hasCalled || !request?.tools?.some((/** @type {any} */ tool) => tool.name === 'read')) {
       return streamOf({ type: 'text', text: 'Done.' })
     }
-    state.hasCalled = true
+    hasCalled = true
     const file = JSON.stringify({ file_path: FILE })
     return streamOf({ type: 'tool-call', id: `call_${randomUUID().slice(0, 8)}`, name: 'read', arguments: file })
   }
   stopAnswering?.()
   stopAnswering = method(ctx, 'on')('llm/stream', answer, { global: true })
-  return state
 }
 
 /** For a plugin that asks a provider by itself. */
@@ -86,7 +84,7 @@ function turnEnd(ctx, id) {
 /** Throws DSH's own message if the turn does not complete. @param {any} ctx @param {string} sessionId */
 export async function playTurn(ctx, sessionId) {
   const prompt = method(ctx.get('sessionController'), 'prompt')
-  const model = standIn(ctx)
+  standIn(ctx)
   const network = closeNetwork()
   writeFileSync(join(process.cwd(), FILE), 'A test start reads this.\n')
   const ended = turnEnd(ctx, sessionId)
@@ -95,8 +93,7 @@ export async function playTurn(ctx, sessionId) {
   const reason = await ended
   if (reason?.kind === 'completed') return
   const lacksKey = /CREDENTIAL|AUTH/.test(reason?.error?.code ?? '') // The copy has none of the user's keys.
-  const lacksNetwork = network.wasWanted && (!model.wasAsked || /fetch|connect/i.test(reason?.error?.message ?? ''))
-  if (lacksKey || lacksNetwork || reason?.kind === 'asks') throw new NotTried('turn')
+  if (lacksKey || network.wasWanted || reason?.kind === 'asks') throw new NotTried('turn')
   throw new Error(reason?.error?.message ?? 'the turn did not complete')
 }
 

@@ -86,9 +86,10 @@ def test_real_turns_that_fail_show_why_and_lead_to_a_test_start(home, web, close
     assert "UNKNOWN" not in str(answer["findings"])
     assert "its last turn failed: " in str(answer["findings"])
     assert [row["reopens"] for row in closeout("sessions")["sessions"]] == [None, None]
+    assert "Test the next start" in "".join(closeout("end-day", "--dry-run")["plan"])
     assert closeout("profile", "rehearse")["profile"]["culprits"] == ["dsh-demo"]
     assert "profile-turns-fail" not in closeout("app").ids()
-    assert [row["reopens"] for row in closeout("sessions")["sessions"]] == [False, False]
+    assert [row["reopens"] for row in closeout("sessions")["sessions"]] == [None, None]
 
 
 def test_another_release_is_tried_in_one_answer(home, web, closeout):

@@ -74,7 +74,7 @@ def program(name):
     return shutil.which(name)
 
 
-def until(probe, timeout=30):
+def until(probe, timeout=90 if sys.platform == "win32" else 30):
     deadline = time.monotonic() + timeout
     while not (value := probe()):
         assert time.monotonic() < deadline, f"still waiting after {timeout} s"

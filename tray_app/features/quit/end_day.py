@@ -94,7 +94,7 @@ class EndDay(Action[Plan], frozen=True):
     def _last_steps(self, findings: tuple[Finding, ...], dsh: DshFacts) -> Iterator[Plan]:
         blockers = tuple(finding for finding in findings if finding.group is Group.MUST)
         turns = tuple(finding for finding in findings if finding.kind.topic is Topic.TURNS)
-        for target in () if blockers else attempt(lambda: startup.untested_starts(dsh), []):
+        for target in () if blockers else attempt(lambda: startup.starts_to_test(dsh), []):
             yield step(startup.RequireStartable(target))
         if dsh.hosts:
             quitting = QuitForTheDay(self.dsh, blockers, turns, self.confirmed_quit_pids, self.waits)

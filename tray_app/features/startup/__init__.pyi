@@ -7,9 +7,8 @@ from .facts import (
     profiles,
     restart_folder,
     targets,
-    untested_starts,
 )
-from .failing_turns import TURNS_CHECK, turns_work_in
+from .failing_turns import TURNS_CHECK, starts_to_test, turns_work_in
 from .history import Failure
 from .last_restart import LAST_RESTART_CHECK, last_restart_details
 from .plugins import SwitchPlugins, installed_plugins
@@ -58,8 +57,8 @@ __all__ = [
     "save_snapshot",
     "save_started_states",
     "saved_states",
+    "starts_to_test",
     "targets",
     "turns_work_in",
-    "untested_starts",
     "view_startup",
 ]

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.profile.examination import Examination
+from tray_app.dsh.profile.faults import StartTarget
 from tray_app.engine.checks import Check
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
-from tray_app.features.startup.facts import profiles, rehearsal_of
+from tray_app.features.startup.facts import profiles, rehearsal_of, untested_starts
 from tray_app.features.startup.rules import rehearse_step
 from tray_app.model.findings import Finding, Group, Kind, Topic, Weight, unchecked
 from tray_app.model.text import msg
 from tray_app.system.files import canonical
 
-_NO_SESSION_GOES_ON = ("turn", "history", "earlier")
+_NO_SESSION_REOPENS = ("history", "earlier")
 TURNS_FAIL = Kind(
     "profile-turns-fail",
     Group.GLANCE,
@@ -44,15 +45,23 @@ def _failing(dsh: DshFacts) -> list[tuple[Examination, int]]:
 
 
 def turns_work_in(home: Path, dsh: DshFacts) -> bool | None:
-    """False if a test start has shown that no session can go on, and None if real turns suggest that."""
+    """False if a test start has shown that no session reopens. None if they may reopen, but turns fail."""
     examined = [it for it in profiles(dsh) if canonical(it.target.home) == canonical(home)]
     rehearsals = [rehearsal_of(dsh, examination) for examination in examined]
     are_broken = [
-        bool(it and any(failure.stage in _NO_SESSION_GOES_ON for failure in it.failures)) for it in rehearsals
+        bool(it and any(failure.stage in _NO_SESSION_REOPENS for failure in it.failures)) for it in rehearsals
     ]
     if any(are_broken):
         return False if all(are_broken) else None
+    if any(failure.stage == "turn" for it in rehearsals if it for failure in it.failures):
+        return None
     return None if any(examination in examined for examination, _ in _failing(dsh)) else True
+
+
+def starts_to_test(dsh: DshFacts) -> list[StartTarget]:
+    """Returns the profiles that are untested since their last change, or in which turns are failing."""
+    failing = [examination.target for examination, _ in attempt(lambda: _failing(dsh), []) if examination.target.dsh]
+    return list(dict.fromkeys([*untested_starts(dsh), *failing]))
 
 
 def _rule(dsh: DshFacts) -> Iterator[Finding]:

@@ -129,6 +129,8 @@ class _Rehearser:
         if not suspects or fails_with(0):
             return None
         first_to_fail = bisect.bisect_left(range(len(suspects)), True, lo=1, key=fails_with)
+        if failure in _NEED_A_CULPRIT and not fails_with(first_to_fail):  # It may have been slow only once.
+            return None
         return suspects[first_to_fail - 1]
 
     def _culprit(self, failure: Failure, found: list[str]) -> str | None:
