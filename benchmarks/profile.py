@@ -45,12 +45,12 @@ def measure(folder, *_):
                 process.kill()
 
     def rehearsal():
-        result = rehearse(target, Progress())
+        result = rehearse(target, Progress(), reopens=True)
         assert (result.failures, result.gaps) == ((), ())
 
     plain, rehearsed = medians(plain_start, rehearsal)
     measured = f"{rehearsed:.2f} s, {rehearsed / plain:.2f}× a start of {plain:.2f} s"
-    show("rehearsal with session and page, 30 plugins", measured, "3×", rehearsed <= 3 * plain)
+    show("rehearsal with its turn and page, 30 plugins", measured, "3×", rehearsed <= 3 * plain)
 
     for _ in range(2000):
         Log(case.home, folder, isSeeded=False, delegationDepth=0).end()

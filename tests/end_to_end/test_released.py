@@ -88,7 +88,7 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
         settings.load_or_defaults().gate_folders,
         settings.read().ignored,
     ) == ("Mine", ("g",), [])
-    assert closeout("profile")["profile"]["source"] == "rehearsed"
+    assert closeout("profile")["profile"]["ok"]
     assert not closeout("--session", log.id, "--cwd-from-session")["handoff"]["exists"]
     [handoff] = (home / "handoffs").rglob("*.md")
     handoff.write_bytes(handoff.read_bytes().replace(b"## ", b"- [ ] Ask about it\n\n## ", 5))
@@ -101,10 +101,11 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     assert "dsh-old" in case.manifest.read_text()
 
     screen = desktop()
-    host = web()
     with open(closeout("autostart")["path"]) as entry:
         command = shlex.split(re.search("^Exec=(.*)", entry.read(), re.MULTILINE)[1])
     tray = screen.start(*command, env={"PYTHONPATH": str(released.site)})
+    until(lambda: (home / "closeout" / "companion.mjs").read_bytes() != old_companion)
+    host = web()
     host.turn(call("bash", command="sleep 100", description="Wait", run_in_background=True), Reply("Started."))
     until(lambda: screen.notifications(), 60)  # about the unfinished session, from the look that sets the guard
     until(lambda: "jobs-running" in closeout("app").ids())
@@ -113,7 +114,6 @@ def test_all_that_it_stored_opens_and_its_autostart_and_companion_still_work(
     assert command[0].startswith(str(released.site))
     assert tray.poll() is None
     assert host.is_running
-    assert (home / "closeout" / "companion.mjs").read_bytes() == old_companion
 
 
 # This runs on the release's own code and test support, so it uses their names.

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import re
+import sys
 
 import pytest
 
@@ -180,7 +181,8 @@ def test_what_always_holds(seed, recording, new_agent, workspace, closeout):
     for name in FILES:
         repos.commit(workspace, name, f"{name}\n", hours_ago=2)
     git(workspace, "push")
-    name_programs(workspace)
+    if sys.platform != "win32":  # Under Wine, git's own sh hangs when it runs such a filter.
+        name_programs(workspace)
     play = Play(f"{seed} {recording}", recording, workspace, [new_agent(), new_agent()], closeout)
     moves = [play.edit, play.rename, play.use_git, play.add_worktree, play.save, play.push]
     for move in [*play.random.choices(moves, [10, 2, 7, 1, 1, 2], k=18), play.save, play.push]:
