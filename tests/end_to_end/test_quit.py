@@ -195,7 +195,7 @@ def test_host_memory_has_counts_and_no_conversation(any_release, web, home, clos
     with pytest.raises(ConnectionError):
         Endpoint(1, endpoint.address, "wrong").ask("status")
     for op in ("quit", "guard", "tool", "keep", "answer", "stop-job", "prompt", "restart", "address"):
-        with endpoint.connect() as channel, proof_for(endpoint, host.home):
+        with endpoint.connect() as channel, proof_for(host.home):
             [file] = (host.home / "closeout" / "hosts").glob("proof-*")  # all that a sandboxed agent can see of it
             channel.send(endpoint.request(op, guards=["SIGINT"], proof=file.name.removeprefix("proof-")))
             assert channel.receive(5) == {"error": "no-proof"}
@@ -304,13 +304,13 @@ def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, h
     port = free_port()
     host.turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
     watched = watch()
-    until(lambda: watched.notices)
+    watched.finds("leftover")
     quiet = {"env": {"DSH_TELEMETRY_DISABLED": "1"}, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     second = spawn(places.dsh(), "web", "--no-open", "--port", host.url.rpartition(":")[2], **quiet)
     until(lambda: len(watched.service.watch.check_now().hosts) == 2)
     second.wait(120)
     until(lambda: len(watched.service.watch.check_now().hosts) == 1)
-    assert [str(notice.title) for notice in watched.notices] == ["1 thing needs you before you quit"]
+    assert watched.notices == []
 
 
 LOGIND = """

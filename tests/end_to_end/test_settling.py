@@ -210,7 +210,8 @@ def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watc
     assert tray.notices == []
     assert tray.state.badge == ("plain", 0)
     (workspace / "go").touch()
-    assert "-m http.server" in str(until(lambda: tray.notices)[0].lines[0])
+    until(lambda: tray.state.badge == ("number", 1))
+    assert tray.notices == []  # While DSH runs, the server may still be in use.
     [found] = closeout("leftovers")["leftovers"]
     assert found["cwd"] == str(workspace)
     assert closeout("leftovers", "keep", found["pid"]).code == 0

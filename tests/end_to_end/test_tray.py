@@ -81,7 +81,8 @@ def test_without_a_tray_or_dsh_a_window_says_so_and_both_may_come_later(desktop,
     until(lambda: screen.screen["icon"] and "has no tray" not in screen.text())
 
 
-def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(desktop):
+def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(desktop, home):
+    Log(home).end()  # Without any DSH, a click opens the welcome.
     screen = desktop("none")
     screen.start_tray("--login")
     time.sleep(1)

@@ -23,6 +23,8 @@ from tray_app.model.problems import Refused
 from tray_app.model.state import START_KEY
 from tray_app.model.text import Message, msg
 
+_NOT_RESTARTED = msg("DSH was not restarted. {cause}")
+
 
 def _running_turns(dsh: DshFacts, host: Host) -> list[Session]:
     running = []
@@ -65,7 +67,7 @@ class Restart(Composite[Plan], frozen=True):
         if self.when_idle:
             yield preparation(WaitUntilIdle(self.dsh))
         if not self.force:
-            yield preparation(startup.RequireStartable(start))
+            yield preparation(startup.RequireStartable(start, _NOT_RESTARTED))
             if self.when_idle:
                 yield preparation(WaitUntilIdle(self.dsh, is_second_wait=True))
 
@@ -99,7 +101,7 @@ class Restart(Composite[Plan], frozen=True):
 
     def _plan_for_app_without_host(self, dsh: DshFacts) -> Plan:
         [target] = startup.targets(dsh.fresh(launches.DESKTOP_PROFILE))
-        steps = [] if self.force else [preparation(startup.RequireStartable(target))]
+        steps = [] if self.force else [preparation(startup.RequireStartable(target, _NOT_RESTARTED))]
         steps.append(step(StartDsh(self.dsh, launches.DESKTOP_PROFILE), is_required=True))
         if self.resumes:
             steps.append(step(ResumeInterruptedTurns(self.dsh, tuple(interrupted_sessions(dsh)))))

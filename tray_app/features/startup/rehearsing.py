@@ -144,6 +144,7 @@ class RequireStartable(Action[Plan], frozen=True):
     """Rehearses a start, and fails if DSH could not be used afterwards."""
 
     start: StartTarget
+    refusal: Message = msg("{cause}")
 
     @property
     def key(self) -> str:
@@ -163,9 +164,9 @@ class RequireStartable(Action[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         rehearsal = _rehearse(self.start, progress)
-        return Result(
-            Outcome.REFUSED if rehearsal.outcome >= StartOutcome.NO_TOOLS else Outcome.DONE, _in_words(rehearsal)
-        )
+        if rehearsal.outcome < StartOutcome.NO_TOOLS:
+            return done(_in_words(rehearsal))
+        return Result(Outcome.REFUSED, self.refusal.filled(cause=_in_words(rehearsal)))
 
 
 def explain_failed_start(target: StartTarget, progress: Progress) -> Message:
