@@ -84,7 +84,7 @@ class Desktop:
         return next((place for label, place in targets if re.search(name, label)), None)
 
     def click(self, name, button=1):
-        until(lambda: self.find(name))
+        until(lambda: self.find(name) and "Looking for unsaved work" not in self.text())  # The popup grows by it.
         time.sleep(0.3)  # until the window manager has placed the window
         self.click_at(*until(lambda: self.find(name)), button)
 

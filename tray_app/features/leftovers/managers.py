@@ -82,11 +82,15 @@ class StopManaged(Action[Plan], frozen=True):
         return Result(Outcome.STOPPED, msg("stopped"))
 
 
-def _rule(dsh: DshFacts) -> Iterator[Finding]:
-    unreadable = dsh.sessions.unreadable  # First, since a first read may take longer than the limit for the managers.
-    if unreadable and any(map(programs.find, ("docker", "podman", "systemd-run"))):
+def _unread_logs(dsh: DshFacts) -> Iterator[Finding]:
+    """A log that cannot be read may hide that its session has started a container."""
+    if dsh.sessions.unreadable and any(map(programs.find, ("docker", "podman", "systemd-run"))):
         booted_at = psutil.boot_time() * 1000
-        yield from _UNCHECKED.each(cause for log, cause in unreadable if log.written_at > booted_at)
+        yield from _UNCHECKED.each(cause for log, cause in dsh.sessions.unreadable if log.written_at > booted_at)
+
+
+def _rule(dsh: DshFacts) -> Iterator[Finding]:
+    _ = dsh.sessions  # A first read of many logs may take longer than the limit for the managers.
     for managed in running_managed(dsh):
         stop = StopManaged(dsh, managed)
         session = dsh.session_name(managed.session)
@@ -106,3 +110,4 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
 
 
 MANAGERS_CHECK = Check(_UNCHECKED, _rule)
+UNREAD_LOGS_CHECK = Check(_UNCHECKED, _unread_logs)  # for a report that does not name these logs anyway

@@ -15,7 +15,14 @@ from tray_app.model.findings import Finding, Group, Topic
 from tray_app.model.reports import Report
 from tray_app.model.text import Message, msg
 
-_CHECKS = (processes.CHECK, startup.CHECK, agent_windows.CHECK, leftovers.CHECK, leftovers.MANAGERS_CHECK)
+_CHECKS = (
+    processes.CHECK,
+    startup.CHECK,
+    agent_windows.CHECK,
+    leftovers.CHECK,
+    leftovers.MANAGERS_CHECK,
+    leftovers.UNREAD_LOGS_CHECK,
+)
 _LEFT_RUNNING = (Topic.LEFTOVERS, Topic.WINDOWS)
 _TO_WIND_UP = 3.0  # seconds for a helper to notice by itself that DSH has gone
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
+from tray_app.engine.jobs import attempt
 from tray_app.features import saving, work
 from tray_app.features.quit import left_off
 from tray_app.model.findings import Finding
@@ -25,4 +26,5 @@ def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
 
 
 def unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:
+    attempt(lambda: dsh.sessions, None)  # Two first reads of a large log at once would need twice the memory.
     yield from work.unsaved_findings(covered_workspaces(dsh), dsh)
