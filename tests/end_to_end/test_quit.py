@@ -199,7 +199,7 @@ def test_host_memory_has_counts_and_no_conversation(any_release, web, home, clos
             [file] = (host.home / "closeout" / "hosts").glob("proof-*")  # all that a sandboxed agent can see of it
             channel.send(endpoint.request(op, guards=["SIGINT"], proof=file.name.removeprefix("proof-")))
             assert channel.receive(5) == {"error": "no-proof"}
-    with endpoint.connect() as channel, proof_for(endpoint, host.home) as proof:
+    with endpoint.connect() as channel, proof_for(host.home) as proof:
         channel.send(endpoint.request("quit", proof=proof))
         assert host.process.wait(15) == 0
 

@@ -157,8 +157,9 @@ class _UntornReader:
             data = self._file.read(min(size, self._check_headers_from - self._cursor.offset))
             self._cursor.offset += len(data)
             return data
+        limit = MAX_FRAME if self._compressed else MAX_LINE
         while not self._ready:
-            more = self._file.read(max(_PIECE, len(self.tail)))
+            more = self._file.read(max(_PIECE, min(len(self.tail), limit - len(self.tail))))
             if not more:
                 break
             data = self.tail + more
@@ -166,7 +167,7 @@ class _UntornReader:
             self._cursor.offset += end
             self._ready = memoryview(data)[:end]
             self.tail = data[end:]
-            if len(self.tail) >= (MAX_FRAME if self._compressed else MAX_LINE):
+            if len(self.tail) >= limit:
                 raise Damaged(Damage.LONG_FRAME if self._compressed else Damage.LONG_LINE)
         piece = self._ready[:size]
         self._ready = self._ready[size:]
