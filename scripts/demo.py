@@ -1,5 +1,6 @@
 """Opens the tray on a throw-away home, where real DSH has played a day with the scripted model. Linux and macOS."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -35,5 +36,8 @@ def main(root: Path) -> None:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="closeout-demo-", ignore_cleanup_errors=True) as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="closeout-demo-", ignore_cleanup_errors=True) as folder,
+        contextlib.suppress(KeyboardInterrupt),
+    ):
         main(Path(folder).resolve())
