@@ -55,7 +55,8 @@ def pytest_pyfunc_call(pyfuncitem):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("DSH_", "XDG_", "GIT_", "npm_config_"))]:
-        monkeypatch.delenv(name)
+        if not name.startswith("GIT_PYTHON_"):  # A job of the last test may just be importing GitPython with these.
+            monkeypatch.delenv(name)
     (tmp_path / "user").mkdir()
     for name, folder in {"HOME": "user", "USERPROFILE": "user", "DSH_HOME": "dsh", "BSK_HOME": "bsk"}.items():
         monkeypatch.setenv(name, str(tmp_path / folder))

@@ -50,7 +50,10 @@ class RunningRequests(Requests):
 
     def leftovers(self) -> Listed[LeftoverDetails]:
         dsh = self._dsh.fresh()
-        return Listed((*leftovers.CHECK.run(dsh), *leftovers.MANAGERS_CHECK.run(dsh)), leftovers.details(dsh))
+        return Listed(
+            (*leftovers.CHECK.run(dsh), *leftovers.MANAGERS_CHECK.run(dsh), *leftovers.UNREAD_LOGS_CHECK.run(dsh)),
+            leftovers.details(dsh),
+        )
 
     def stop_leftovers(self, pids: Sequence[int], everything: bool) -> AnyAction:
         return leftovers.stop_leftovers(self._dsh.fresh(), pids, everything)
