@@ -126,9 +126,13 @@ def _write_via_draft(folder: Path, path: Path, content: bytes, private: bool) ->
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
         rename_with_retries(os.replace, draft, path)
     finally:
-        with contextlib.suppress(FileNotFoundError):
-            draft.chmod(0o600)  # Windows does not delete a read-only file.
-            draft.unlink()
+        remove_file(draft)
+
+
+def remove_file(file: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        file.chmod(0o600)  # Windows does not delete a read-only file.
+        file.unlink()
 
 
 def write_atomically(path: Path, content: bytes, *, private: bool = True) -> None:

@@ -13,6 +13,7 @@ from tray_app.features.attribution.claims import Claim, Claims
 from tray_app.features.attribution.decisions import Decisions
 from tray_app.features.attribution.ownership import FolderView, Ownership
 from tray_app.features.attribution.repository_index import RepositoryIndex, WorktreeIndex, place_in
+from tray_app.features.attribution.spans import SLACK_MS
 from tray_app.git.blobs import ABSENT, Blob, id_of
 from tray_app.git.commits import MAX_COMMITS, Commit
 from tray_app.git.pushed import Pushed
@@ -192,7 +193,7 @@ class _Judge:
         if others is None or version.old.exists:
             return False
         spans = others.created(place_in(worktree, version.path), self._began_at, self._ownership.ids)
-        if not spans or spans.starts[-1] > version.changed_at + 50:
+        if not spans or spans.starts[-1] > version.changed_at + SLACK_MS:
             return False
         return spans.starts[-1] > after or (version.commit is None and spans.contains(version.changed_at))
 

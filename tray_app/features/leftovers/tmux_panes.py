@@ -5,7 +5,6 @@ Such a process has neither DSH's markers nor DSH as a parent.
 
 import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import psutil
 from msgspec import Struct
@@ -46,6 +45,6 @@ def guessed_origins(dsh: DshFacts) -> dict[int, Origin]:
         for launch in calls:
             call = launch.call
             if call.began - _SLACK_MS <= pane.opened_at <= (call.ended or call.began) + _SLACK_MS:
-                home = Path(launch.session.log.path).parents[3]
+                home = launch.session.home
                 origins |= dict.fromkeys(pane.pids, Origin(str(home), launch.session.id, is_guess=True))
     return origins

@@ -31,7 +31,16 @@ from tray_app.model.actions import Progress
 from tray_app.model.problems import Unreadable, cause_of
 from tray_app.model.text import Message, clock, msg
 from tray_app.system import folders
-from tray_app.system.files import Stamp, canonical, is_racy, remove_tree, subfolders, sweep_drafts, write_atomically
+from tray_app.system.files import (
+    Stamp,
+    canonical,
+    is_racy,
+    remove_file,
+    remove_tree,
+    subfolders,
+    sweep_drafts,
+    write_atomically,
+)
 from tray_app.system.lock import locked
 
 _PACK_SIZE = 16 << 20  # bytes of small files that are gathered in memory
@@ -54,12 +63,6 @@ def space_in_use() -> int:
 
 def _id(text: str) -> ObjectID:
     return ObjectID(text.encode())
-
-
-def _delete(file: Path) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        file.chmod(0o600)  # Windows does not delete a read-only file.
-        file.unlink()
 
 
 class Store:
@@ -128,7 +131,7 @@ class Store:
         try:
             self._read(objects, object_id)
         except Unreadable:
-            _delete(loose_path(self._objects_folder, object_id.decode()))
+            remove_file(loose_path(self._objects_folder, object_id.decode()))
             return False
         return True
 
@@ -190,8 +193,8 @@ class Store:
             for unfinished in self._objects_folder.glob("*/*.lock"):
                 unfinished.unlink()
             for pack in self._empty_packs():
-                _delete(pack.with_suffix(".idx"))
-                _delete(pack)
+                remove_file(pack.with_suffix(".idx"))
+                remove_file(pack)
             with self._objects() as objects:
                 yield objects
 
@@ -231,7 +234,7 @@ class Store:
                 continue
             loose = loose_path(self._objects_folder, blob_id)
             if loose.exists() and not loose.stat().st_size:
-                _delete(loose)
+                remove_file(loose)
             if _id(blob_id) not in stored and not loose.exists():
                 if small is None:
                     blob_id = write_loose(file, self._objects_folder)
