@@ -10,7 +10,12 @@ from tests.support.web_host import WebHost
 
 @pytest.fixture
 def desktop(tmp_path, stack):
-    return lambda kind="sni": (WindowsDesktop if sys.platform == "win32" else Desktop)(kind, tmp_path, stack)
+    def start(kind="sni"):
+        screen = (WindowsDesktop if sys.platform == "win32" else Desktop)(kind, tmp_path, stack)
+        stack.callback(lambda: print("Last on the screen:", screen.screen))  # pytest shows it if the test fails.
+        return screen
+
+    return start
 
 
 @pytest.fixture

@@ -262,6 +262,6 @@ def test_a_new_plugin_is_offered_a_rehearsal_until_the_answer_is_never(home, wat
     tray = watch()
     tray.finds("profile")
     case.install()
-    [offer] = until(lambda: tray.suggested)
+    [offer] = until(lambda: [notice.offer for notice in tray.notices if notice.offer])
     offer.run(offer.plan().with_selection(lambda step: "offer_rehearsals" in step.id), Progress())
     assert not settings.load_or_defaults().offer_rehearsals

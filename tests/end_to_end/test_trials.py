@@ -264,6 +264,8 @@ def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, de
     screen.start_tray(HOME=os.environ["HOME"], XDG_DATA_HOME="", PATH=os.environ["PATH"])  # for the same pnpm store
     until(lambda: closeout("profile", "restore", "--list")["snapshots"])
     install_maps("2.0.0")
+    until(lambda: any("A plugin was added or updated" in text for text in screen.notifications()))
+    assert screen.screen["windows"] == []
     screen.click_icon()
     screen.click("^End the day…")
     screen.click("^End the day$")
@@ -271,8 +273,10 @@ def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, de
     screen.screenshot("go-back")
     assert host.is_running
     assert "dsh-maps makes every turn fail. It was updated from 1.2.0 to 2.0.0" in screen.text()
+    assert "dsh-maps was updated from 1.2.0 to 2.0.0" in screen.text()
     screen.click("^Go back to 1.2.0")
     assert "test start passed" in until(lambda: re.search("is installed.*|pnpm failed", screen.text()), 60)[0]
+    assert screen.find("^Undo")
     host.kill()
     web().turn(Reply("It works."))
     until(lambda: [it.summary.last_turn_end for it in DshFacts().sessions.sessions] == ["completed"])

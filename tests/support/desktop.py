@@ -85,8 +85,17 @@ class Desktop:
 
     def click(self, name, button=1):
         until(lambda: self.find(name) and "Looking for unsaved work" not in self.text())  # The popup grows by it.
-        time.sleep(0.3)  # until the window manager has placed the window
-        self.click_at(*until(lambda: self.find(name)), button)
+        self.click_at(*until(lambda: self._point_at(name)), button)
+
+    def _point_at(self, name):
+        """Returns the target's place if it stays there. The popup may resize as the pointer leaves a button."""
+        place = until(lambda: self.find(name))
+        self.move_to(*place)
+        time.sleep(0.3)
+        return place if self.find(name) == place else None
+
+    def move_to(self, x, y):
+        self.run("xdotool", "mousemove", x, y)
 
     def keys(self, *keys):
         self.run("xdotool", "sleep", 0.3, "key", "--delay", 120, *keys)
@@ -109,7 +118,7 @@ class Desktop:
         return set(re.findall(r"#[0-9A-F]{6}", pixels.upper()))
 
     def rest_pointer(self):
-        self.run("xdotool", "mousemove", 1270, 790)
+        self.move_to(1270, 790)
 
     def notifications(self):
         """Each as its title and body."""
@@ -135,9 +144,12 @@ class WindowsDesktop(Desktop):
         self.env = dict(os.environ) | {"QT_QPA_PLATFORM": "windows"}
         settings.change(language="en")  # The system's may be Chinese.
 
+    def move_to(self, x, y):
+        ctypes.windll.user32.SetCursorPos(x, y)
+
     def click_at(self, x, y, button=1):
         self.clicks += 1
-        ctypes.windll.user32.SetCursorPos(x, y)
+        self.move_to(x, y)
         for event in {1: (0x2, 0x4), 3: (0x8, 0x10)}[button]:  # down, up
             time.sleep(0.1)
             ctypes.windll.user32.mouse_event(event, 0, 0, 0, 0)

@@ -10,7 +10,6 @@ class Watched:
         self.state = None
         self.notices = []
         self.holds = []
-        self.suggested = []
         self.service = TrayService(self)
         self.monitor = self.service.watch.monitor
         self.service.start()
@@ -24,9 +23,6 @@ class Watched:
 
     def ask_about_quit(self, hold):
         self.holds.append(hold)
-
-    def suggest(self, action):
-        self.suggested.append(action)
 
     def shows(self, badge, count=0):
         return until(lambda: self.state.badge == (badge, count), 40)

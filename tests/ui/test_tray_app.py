@@ -371,7 +371,7 @@ def test_quit_when_idle_shows_that_it_waits_and_can_be_cancelled(place, tray, ho
 def test_the_dialog_runs_the_ticked_steps_and_asks_again_when_the_plan_has_changed(tray, home, workspace):
     kept, deleted, changed = (Log(home, workspace, title=title).end() for title in ("Kept", "Deleted", "Changed"))
     deleting = tray.service.delete_sessions([kept.id, deleted.id, changed.id])
-    tray.performer.perform(deleting, tray.popup.bar, is_unasked=True)
+    tray.performer.perform(deleting, tray.popup.bar)
     tray.wait(dialogs)
     [first] = dialogs()
     next(box for box in first.steps.boxes.values() if "Kept" in box.accessibleName()).click()

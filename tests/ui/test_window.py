@@ -201,7 +201,7 @@ def test_titles_and_paths_with_html_or_escape_codes_stay_text(tray, home, worksp
     window = tray.open(SessionPage(session=log.id))
     view = window.view
     tray.wait(lambda: view.detail.offers)
-    tray.performer.perform(view.detail.offers.delete, view.bar, is_unasked=True)
+    tray.performer.perform(view.detail.offers.delete, view.bar)
     labels = [it for top in (window, dialog_of(tray)) for it in top.findChildren(QLabel) if "<h1>" in it.text()]
     assert len(labels) >= 2
     assert {label.textFormat() for label in labels} == {Qt.TextFormat.PlainText}

@@ -49,9 +49,8 @@ class Report(Struct, frozen=True, kw_only=True):
         """
         running = {turn.owner for turn in self.topic(Topic.TURNS)}
         needing = self._unseen(Weight.NEEDS_YOU)
-        return [
-            finding for finding in needing if finding.kind.topic is not Topic.LEFTOVERS or finding.owner not in running
-        ]
+        processes = (Topic.LEFTOVERS, Topic.ENDING)
+        return [finding for finding in needing if finding.kind.topic not in processes or finding.owner not in running]
 
     @property
     def count(self) -> int:

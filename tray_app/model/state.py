@@ -152,6 +152,7 @@ class Notice(Struct, frozen=True):
     title: Message
     lines: tuple[Message, ...]
     session: str | None = None  # a click opens this session instead of the popup
+    offer: AnyAction | None = None  # a click shows its plan
     is_about_quit: bool = False
     is_about_start: bool = False  # It is not shown if Closeout itself is starting DSH.
 
@@ -177,6 +178,3 @@ class Listener(Protocol):
     def publish(self, state: State) -> None: ...
     def notify(self, notice: Notice) -> None: ...
     def ask_about_quit(self, hold: Hold | None) -> None: ...
-
-    def suggest(self, action: AnyAction) -> None:
-        """Offers an action to the user, this one time."""

@@ -110,7 +110,7 @@ def sweep_drafts(folder: Path) -> None:
         for entry in entries(folder):
             match = _DRAFT.fullmatch(entry.name)
             if match and _is_abandoned(entry, writer_pid=match[1]):
-                remove = remove_tree if entry.is_dir(follow_symlinks=False) else Path.unlink
+                remove = remove_tree if entry.is_dir(follow_symlinks=False) else remove_file
                 remove(Path(entry.path))
 
 
@@ -130,8 +130,10 @@ def _write_via_draft(folder: Path, path: Path, content: bytes, private: bool) ->
 
 
 def remove_file(file: Path) -> None:
+    """Removes a file if it is there, also a read-only one, which Windows refuses at first."""
     with contextlib.suppress(FileNotFoundError):
-        file.chmod(0o600)  # Windows does not delete a read-only file.
+        if sys.platform == "win32" and not file.is_symlink():
+            file.chmod(0o600)
         file.unlink()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
-from tray_app.system.files import draft_in, entries, is_junction, move, sweep_drafts
+from tray_app.system.files import draft_in, entries, is_junction, move, remove_file, sweep_drafts
 
 
 def is_real_folder(path: Path) -> bool:
@@ -36,7 +36,7 @@ def _copy_whole(source: Path, destination: Path) -> None:
             shutil.copystat(source, draft)
         move(draft, destination)
     finally:
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
 
 
 def _remove_original(source: Path, destination: Path) -> None:
@@ -49,7 +49,7 @@ def _remove_original(source: Path, destination: Path) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
-    source.unlink()
+    remove_file(source)
 
 
 def _transfer_contents(source: Path, destination: Path) -> None:

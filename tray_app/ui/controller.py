@@ -89,7 +89,7 @@ class Controller(QObject):
         popup.dismissed.connect(self._popup_closed)
         return popup
 
-    # The service calls these four on its own threads.
+    # The service calls these three on its own threads.
 
     def publish(self, state: State) -> None:
         on_ui_thread(lambda: self.display(state))
@@ -99,9 +99,6 @@ class Controller(QObject):
 
     def ask_about_quit(self, hold: Hold | None) -> None:
         on_ui_thread(lambda: self._ask_about_quit(hold))
-
-    def suggest(self, action: AnyAction) -> None:
-        on_ui_thread(lambda: self.performer.perform(action, self.popup.bar, is_unasked=True))
 
     def display(self, state: State) -> None:
         previous = self.state
@@ -207,8 +204,15 @@ class Controller(QObject):
     def _show_notice(self, notice: Notice) -> None:
         is_own_start = notice.is_about_start and START_KEY in self.performer.under_way
         if self.state and self.state.settings.notifications and not is_own_start:
-            clicked = partial(self.open, SessionPage(session=notice.session)) if notice.session else None
-            self.tray.notify(str(notice.title), list(map(str, notice.lines)), clicked)
+            self.tray.notify(str(notice.title), list(map(str, notice.lines)), partial(self._follow_notice, notice))
+
+    def _follow_notice(self, notice: Notice) -> None:
+        if notice.session:
+            self.open(SessionPage(session=notice.session))
+            return
+        self.show_popup()
+        if notice.offer:
+            self.performer.perform(notice.offer, self.popup.bar)
 
     def _notify_outcomes(self, lines: list[str]) -> None:
         if self.tray.is_available:

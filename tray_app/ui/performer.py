@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QGuiApplication
 
 from tray_app.model.actions import AnyAction, Outcome, Plan, Progress, Result, done
@@ -90,17 +90,15 @@ class Performer(QObject):
         plan: Plan | None = None,
         agreed: Callable[[], object] = lambda: None,
         then: Callable[[Result], object] = lambda _: None,
-        is_unasked: bool = False,
     ) -> None:
         """Plans the action, asks the user if necessary, runs it, and shows the result in `bar`.
 
         With `has_consent`, or a `plan` that the user has edited, the user has agreed already. `agreed` is called just
-        before the action runs, and `then` with its result. An action that `is_unasked` must not take the focus.
+        before the action runs, and `then` with its result.
         """
-        attempt = _Attempt(self, action, bar, has_consent=has_consent, is_unasked=is_unasked, agreed=agreed, then=then)
+        attempt = _Attempt(self, action, bar, has_consent=has_consent, agreed=agreed, then=then)
 
-        if not is_unasked:
-            self.began.emit()
+        self.began.emit()
         if action.key in self.dialogs:
             present(self.dialogs[action.key])
         elif action.key in self.under_way:
@@ -122,7 +120,6 @@ class _Attempt:
         bar: OutcomeBar,
         *,
         has_consent: bool,
-        is_unasked: bool,
         agreed: Callable[[], object],
         then: Callable[[Result], object],
     ) -> None:
@@ -130,7 +127,6 @@ class _Attempt:
         self._action = action
         self._bar = bar
         self._has_consent = has_consent
-        self._is_unasked = is_unasked
         self._agreed = agreed
         self._then = then
         self._heading = ""
@@ -191,7 +187,7 @@ class _Attempt:
     def _on_plan(self, plan: Plan) -> None:
         if self._progress.cancel.is_set():
             self._mark_idle()
-        elif self._has_consent or not (plan.needs_dialog or plan.is_repeated or self._is_unasked):
+        elif self._has_consent or not (plan.needs_dialog or plan.is_repeated):
             self.run(plan, is_fresh=True)
         else:
             self._mark_idle()
@@ -202,11 +198,7 @@ class _Attempt:
 
         dialog = PlanDialog(plan, self._on_answer, self._bar.window())
         self._performer.dialogs[self._action.key] = dialog
-        dialog.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, self._is_unasked)
-        if self._is_unasked:
-            dialog.show()
-        else:
-            present(dialog)
+        present(dialog)
 
     def _on_answer(self, agreed_plan: Plan | None) -> None:
         del self._performer.dialogs[self._action.key]

@@ -49,6 +49,7 @@ class Popup(Window):
         self._anchor = QRect()
         self._has_frame = True
         self._is_asked = False  # A quit waits for the user's answer.
+        self._fitted_parts: tuple[bool, ...] = ()
         self.state: State | None = None
         self.header = StatusHeader()
         self.header.display(Tone.NEUTRAL, tr("Checking…"))
@@ -242,8 +243,13 @@ class Popup(Window):
             self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)
             self._close.setVisible(not self._has_frame)
 
+    @property
+    def _shown_parts(self) -> tuple[bool, ...]:
+        return self._day_result is not None, not self.cause.isHidden()
+
     def _fit(self) -> None:
         """Resizes the popup to its content, up to the screen's height, and keeps it at the tray icon."""
+        self._fitted_parts = self._shown_parts
         screen = QGuiApplication.screenAt(self._anchor.center()) or QGuiApplication.primaryScreen()
         available = screen.availableGeometry().adjusted(_GAP, 32 if self._has_frame else _GAP, -_GAP, -_GAP)
         self.column.activate()
@@ -264,10 +270,13 @@ class Popup(Window):
             self.setGeometry(x, y, width, height)
 
     def _fit_unless_pointed_at(self) -> None:
-        """Resizes the popup, but waits while the pointer is on a button, so that the button does not move."""
+        """Resizes the popup, but waits while the pointer is on a button, so that the button does not move.
+
+        A result or a cause does not wait. The pointer often rests where it has clicked, and would keep them hidden.
+        """
         if self.isVisible():
             is_pointed_at = isinstance(self.childAt(self.mapFromGlobal(QCursor.pos())), QPushButton)
-            if is_pointed_at:
+            if is_pointed_at and self._shown_parts == self._fitted_parts:
                 self._fitting.start(200)
             else:
                 self._fit()

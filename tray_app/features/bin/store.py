@@ -26,7 +26,16 @@ from tray_app.features.bin.entries import BinEntry, BinItem
 from tray_app.model.paths import for_system_call, without_long_prefix
 from tray_app.model.problems import Problem, Refused, Unreadable, cause_of
 from tray_app.model.text import Message, msg
-from tray_app.system.files import canonical, entries, move, remove_matching, remove_tree, within, write_atomically
+from tray_app.system.files import (
+    canonical,
+    entries,
+    move,
+    remove_file,
+    remove_matching,
+    remove_tree,
+    within,
+    write_atomically,
+)
 from tray_app.system.transfer import is_real_folder, transfer
 
 _ENTRY = "entry.json"
@@ -75,7 +84,7 @@ def _remove(path: Path) -> None:
     if is_real_folder(path):
         remove_tree(path)
     else:
-        path.unlink()
+        remove_file(path)
 
 
 class Bin(Struct, frozen=True):
@@ -239,7 +248,7 @@ class Bin(Struct, frozen=True):
             if not os.path.lexists(kept):
                 continue
             if slot.entry.is_cache(item) and place.exists():
-                kept.unlink()
+                remove_file(kept)
             else:
                 transfer(kept, place)
         self._forget(slot)

@@ -1,11 +1,10 @@
 from .finder import Leftover, all_leftovers, running_leftovers
 from .managers import MANAGERS_CHECK, UNREAD_LOGS_CHECK, StopManaged
-from .rules import CHECK, ENDS_WITH_DSH, details, ending_with_dsh
+from .rules import CHECK, details, ending_with_dsh
 from .stop import StopLeftover, mark_meant_to_stay, stop_leftovers
 
 __all__ = [
     "CHECK",
-    "ENDS_WITH_DSH",
     "MANAGERS_CHECK",
     "UNREAD_LOGS_CHECK",
     "Leftover",

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.steps import Composite, preparation, step
-from tray_app.features import leftovers
 from tray_app.features.hosts import QuitHost, WaitUntilIdle
 from tray_app.model.actions import Consent, Plan, Progress, Result, Target
-from tray_app.model.findings import bulk_actions
+from tray_app.model.findings import Topic, bulk_actions
 from tray_app.model.reports import Report, Verdict
 from tray_app.model.text import Message, msg
 
@@ -64,8 +63,7 @@ class QuitDsh(Composite[QuitPlan], frozen=True):
         report, hosts = request.look()
         known = {finding.key for finding in request.shown.findings}
         news = [reason for reason in replace(report, seen=frozenset()).reasons_to_ask() if reason.key not in known]
-        lines = [reason.text for reason in news]
-        lines += [finding.text for finding in report.findings if finding.kind is leftovers.ENDS_WITH_DSH]
+        lines = [finding.text for finding in report.findings if finding in news or finding.kind.topic is Topic.ENDING]
         quits = [step(QuitKnowingly(host, confirmed_quit_pids=request.confirmed_quit_pids)) for host in hosts]
         stops = list(self._stops())
 

@@ -77,7 +77,7 @@ class Notices:
     def _is_news(self, finding: Finding, dsh_runs: bool) -> bool:
         """Returns whether to announce a finding. A turn that the user has just cut off themselves is not news."""
         is_own_doing = finding.kind.topic is Topic.CUT and finding.owner in self._turns
-        may_be_in_use = dsh_runs and finding.kind.topic is Topic.LEFTOVERS
+        may_be_in_use = dsh_runs and finding.kind.topic in (Topic.LEFTOVERS, Topic.ENDING)
         return finding.signature not in self._seen.announced and not (is_own_doing or may_be_in_use)
 
     def _remember_work(self, report: Report, running: dict[int, float]) -> None:

@@ -44,7 +44,7 @@ class Watch:
         self._state = State(Report(findings=(), checked_at=time.time() * 1000, about=msg("DSH")))
         self._publishing = threading.RLock()
         self._guards = Guards(dsh, listener, self.check_now, self.confirmed_quit_pids)
-        self._rehearser = startup.AutoRehearser(dsh, self.monitor.request, listener.suggest)
+        self._rehearser = startup.AutoRehearser(dsh, self.monitor.request, listener.notify)
         self._awaited: set[tuple[int, float]] = set()
         self._menu: Job[None] | None = None
         self._is_unsaved_stale = False

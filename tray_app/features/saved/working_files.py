@@ -12,7 +12,15 @@ from tray_app.git.blobs import EXECUTABLE, SYMLINK, Blob
 from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Refused, Unreadable
 from tray_app.model.text import Message, msg
-from tray_app.system.files import canonical, draft_in, fold_case, remove_tree, rename_with_retries, sweep_drafts
+from tray_app.system.files import (
+    canonical,
+    draft_in,
+    fold_case,
+    remove_file,
+    remove_tree,
+    rename_with_retries,
+    sweep_drafts,
+)
 
 Drafts = dict[str, Path | None]  # by path, the file that takes its place; None deletes it
 
@@ -100,7 +108,7 @@ def replace_files(folder: Path, drafts: Drafts, replaced: list[str]) -> None:
     for path, draft in sorted(drafts.items(), key=lambda item: item[1] is not None):
         file = place_in(folder, path)
         if draft is None:
-            file.unlink(missing_ok=True)
+            remove_file(file)
         else:
             if file.is_dir() and not file.is_symlink():
                 for inner, _, _ in os.walk(file, topdown=False):

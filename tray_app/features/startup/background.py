@@ -15,8 +15,10 @@ from tray_app.engine.jobs import Job
 from tray_app.features.startup.facts import installs, profiles, rehearsals
 from tray_app.features.startup.history import UP_FOR
 from tray_app.features.startup.real_starts import real_starts
-from tray_app.model.actions import AnyAction, Progress
+from tray_app.model.actions import Progress
 from tray_app.model.settings import Settings
+from tray_app.model.state import Notice
+from tray_app.model.text import msg
 
 _AGAIN_AFTER = 600.0  # seconds before the same profile is rehearsed again
 SETTLE = 3.0  # seconds without a change before a rehearsal
@@ -42,15 +44,15 @@ class _Attempt(Struct, frozen=True):
 
 
 class AutoRehearser:
-    """Rehearses changed profiles in the background, or suggests a rehearsal, as the settings say.
+    """Rehearses changed profiles in the background, or offers a rehearsal, as the settings say.
 
-    It calls `changed` after each rehearsal, and `suggest` with an action to offer to the user.
+    It calls `changed` after each rehearsal, and `notify` with the offer.
     """
 
-    def __init__(self, dsh: DshFacts, changed: Callable[[], None], suggest: Callable[[AnyAction], None]) -> None:
+    def __init__(self, dsh: DshFacts, changed: Callable[[], None], notify: Callable[[Notice], None]) -> None:
         self._dsh = dsh
         self._changed = changed
-        self._suggest = suggest
+        self._notify = notify
         self._plugin_files: dict[Path, frozenset[object]] = {}
         self._hosts: set[tuple[int, float]] = set()
         self._tried: dict[str, _Attempt] = {}  # by the profile's fingerprint
@@ -70,7 +72,9 @@ class AutoRehearser:
         if needs_rehearsal and chosen.offer_rehearsals and not chosen.rehearse_automatically:
             from tray_app.features.startup.rehearsing import OfferRehearsal
 
-            self._suggest(OfferRehearsal(self._dsh))
+            # A dialog would open over whatever the user is about to click.
+            lines = (msg("Click to check that DSH still starts."),)
+            self._notify(Notice(msg("A plugin was added or updated"), lines, offer=OfferRehearsal(self._dsh)))
         self._update_rehearsal(unrehearsed if chosen.rehearse_automatically else {})
 
     def _save_state_of_new_hosts(self, hosts: Sequence[Host]) -> None:

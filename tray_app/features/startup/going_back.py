@@ -2,8 +2,8 @@
 
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartTarget
-from tray_app.dsh.profile.plugin_command import run_plugin_command
 from tray_app.engine.jobs import attempt
+from tray_app.features.startup.profile_fixes import RunPluginCommand
 from tray_app.features.startup.rehearsing import RequireStartable
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Touches
 from tray_app.model.problems import Refused
@@ -45,15 +45,12 @@ class GoBack(Action[Plan], frozen=True):
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        from tray_app.features.startup import snapshots
-
-        snapshots.save_snapshot(self.profile, "undo")
-        progress.say(msg("Installing the packages…"))
-        run_plugin_command(self.profile, progress.cancel, *self.arguments)
+        RunPluginCommand(self.profile, self.arguments).run(plan, progress)
         testing = RequireStartable(self.profile)
         tested = testing.run(testing.plan(), progress)
         text = msg("{name} {version} is installed. {test}", name=self.plugin, version=self.earlier, test=tested.detail)
-        return Result(Outcome.DONE if tested.outcome.succeeded else Outcome.FAILED, text)
+        undo = RunPluginCommand(self.profile, ("add", f"{self.plugin}@{self.installed}"))
+        return Result(Outcome.DONE if tested.outcome.succeeded else Outcome.FAILED, text, undo=undo)
 
 
 def way_back(examination: Examination, plugin: str) -> GoBack | None:

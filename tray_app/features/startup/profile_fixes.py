@@ -118,5 +118,6 @@ class RunPluginCommand(Action[Plan], frozen=True):
         from tray_app.features.startup import snapshots
 
         snapshots.save_snapshot(self.profile, "undo")
+        progress.say(msg("Installing the packages…"))
         run_plugin_command(self.profile, progress.cancel, *self.arguments)
         return done(msg("Done."))

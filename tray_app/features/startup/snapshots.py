@@ -22,6 +22,7 @@ from tray_app.features.startup import history
 from tray_app.features.startup.history import ProfileSnapshot, RestoreJournal
 from tray_app.features.startup.switching import HOME_PATCH, Files
 from tray_app.model.problems import Refused
+from tray_app.model.secrets import mask
 from tray_app.model.text import Message, clock, msg
 from tray_app.system.files import (
     canonical,
@@ -128,27 +129,36 @@ def _manifest(files: Files) -> Any:
     return None
 
 
-def _plugins(files: Files) -> dict[str, object]:
-    """Maps each plugin in the manifest to a value that changes when it is updated or switched on or off."""
+def _plugins(files: Files) -> dict[str, bool]:
+    """Says for each plugin in the manifest whether it is enabled."""
     manifest = _manifest(files)
     listed = dig(manifest, "dsh", "profile", "bundles")
     bundles = [str(name) for name in listed] if isinstance(listed, list) else []
-    names = [*bundles, *names_in(dig(manifest, "dependencies"))]
-    return {name: (name in bundles, dig(manifest, "dependencies", name)) for name in names}
+    return {name: name in bundles for name in (*bundles, *names_in(dig(manifest, "dependencies")))}
+
+
+def _versions(files: Files) -> dict[str, str]:
+    """A package that is not from a registry has no locked version, so what the manifest asks for stands in."""
+    wanted = dig(_manifest(files), "dependencies")
+    return {name: mask(str(wanted[name])) for name in names_in(wanted)} | _locked_versions(files)
 
 
 def _plugin_changes(then: Files, now: Files) -> Iterator[Message]:
     before = _plugins(then)
     after = _plugins(now)
-    for name in after:
+    old_versions = _versions(then)
+    new_versions = _versions(now)
+    for name in after | before:
+        old = old_versions.get(name)
+        new = new_versions.get(name)
         if name not in before:
             yield msg("{name} was added", name=name)
-    for name in before:
-        if name not in after:
+        elif name not in after:
             yield msg("{name} was removed", name=name)
-    for name in after:
-        if name in before and before[name] != after[name]:
-            yield msg("{name} was updated, enabled or disabled", name=name)
+        elif before[name] != after[name]:
+            yield (msg("{name} was enabled") if after[name] else msg("{name} was disabled")).filled(name=name)
+        elif old and new and old != new:
+            yield msg("{name} was updated from {old} to {new}", name=name, old=old, new=new)
 
 
 def _first_changed_line(old: bytes, new: bytes) -> int:

@@ -15,7 +15,7 @@ from tray_app.git.blobs import ABSENT, SYMLINK, Blob, id_of, mode_of
 from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
-from tray_app.system.files import Stamp, draft_in, open_shared, rename_with_retries, stamp_of
+from tray_app.system.files import Stamp, draft_in, open_shared, remove_file, rename_with_retries, stamp_of
 
 MAX_FILE_SIZE = 1 << 30
 LARGE = 8 << 20
@@ -94,7 +94,7 @@ def write_loose(file: str, objects: Path) -> str:
         loose_path(objects, blob_id).parent.mkdir(exist_ok=True)
         rename_with_retries(os.replace, draft, loose_path(objects, blob_id))
     finally:
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
     return blob_id
 
 

@@ -191,7 +191,7 @@ class Store:
                 draft.rename(self.path)
             sweep_drafts(self._objects_folder)
             for unfinished in self._objects_folder.glob("*/*.lock"):
-                unfinished.unlink()
+                remove_file(unfinished)
             for pack in self._empty_packs():
                 remove_file(pack.with_suffix(".idx"))
                 remove_file(pack)
@@ -302,4 +302,4 @@ class Store:
                     unused += [Path(pack.data.path).with_suffix(".idx"), Path(pack.data.path)]
             objects.close()  # Windows cannot delete an open file.
             for file in unused:
-                file.unlink()
+                remove_file(file)
