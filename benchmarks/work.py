@@ -13,11 +13,11 @@ from pathlib import Path
 from benchmarks import medians, show
 from benchmarks.session import fill
 from tests.support import places, repos
+from tests.support.commands import shell
 from tests.support.drive import Dsh
 from tests.support.logs import Log, frame
 from tests.support.mock_model import MockModel, Reply, call
 from tests.support.profile_states import insert
-from tests.support.work_scenes import bash
 from tray_app.engine import stored
 from tray_app.features.recording import record_files
 from tray_app.features.recording.records import WorkRecord
@@ -64,8 +64,8 @@ def recording(folder, home, stack):
             dsh.turn("session-a", "Work", *[step] * 21, Reply("Done."))
             return statistics.median(map(float, times.read_text().split()))
 
-        writing = added(bash("sh -c 'date +%N >> main.py'; python3 -V"))
-        reading = added(bash("ls main.py"))
+        writing = added(shell("sh -c 'date +%N >> main.py'; python3 -V"))
+        reading = added(shell("ls main.py"))
         read_tool = added(call("read", file_path="main.py"))
     assert len(stored.load(record_files.record_path(home, "session-a"), WorkRecord).coverage[0].calls) >= 4 * 19
     [status] = medians(lambda: subprocess.check_output(["git", "-C", workspace, "status"]), runs=21)

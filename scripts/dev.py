@@ -37,6 +37,7 @@ FOR_WINE = "bubblewrap make binutils gcc-mingw-w64-x86-64-win32 libz-mingw-w64-d
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 DSH_FROM_NPM = "0.1.0-rc.8"
 NODE_TOOLS = (
+    "@deepseek-ai/dsh-host-directory-picker@0.1.0-rc.8",  # DSH's page needs it, and the wheel lacks it.
     "pnpm@10.17.0",
     "pm2@6.0.8",
     "verdaccio@6.1.6",
@@ -108,6 +109,7 @@ def node_tools() -> None:
         TOOLS,
         "--no-audit",
         "--no-fund",
+        "--legacy-peer-deps",
         "--loglevel=error",
         *NODE_TOOLS,
     )
@@ -132,10 +134,9 @@ def test_tools() -> None:
     node_tools()
     for release in DSH_RELEASES[:1] if os.name == "nt" else DSH_RELEASES:
         pip_install(TOOLS / f"dsh-{release}", "dsh", f"deepseek-harness-sdk=={release}")
-    node = newer_node() if sys.platform == "linux" else None
-    if node:
+    if newer_node():
         wheel = TOOLS / f"dsh-{DSH_RELEASES[0]}" / BIN / "dsh"
-        run(PYTHON, "tests/support/files_build.py", wheel, node, TOOLS / "dsh-files")
+        run(PYTHON, "tests/support/files_build.py", wheel, TOOLS / "dsh-files")
 
 
 def dsh_from_npm() -> None:
@@ -161,9 +162,11 @@ def windows(*arguments: str) -> None:
     wine = ("bash", "tests/support/wine.sh", folder)
     project("dev")
     debian_packages(f"{TEST_DESKTOP} {FOR_WINE}")
+    node_tools()
     folder.mkdir(exist_ok=True)
     once(folder / ".setup", None, *wine, "setup")
     once(folder / ".packages", (ROOT / "pyproject.toml").read_bytes(), *wine, "packages")
+    once(folder / ".node", NODE_TOOLS, *wine, "node")
     os.environ.setdefault("WINE_TIMEOUT", "3600")
     # Wine cannot resolve a path of more than 260 characters, so the tests' folder is a short one.
     options = ("-m", "not slow", "-p", "no:cacheprovider", "--basetemp", r"C:\users\王 小明\t")

@@ -44,3 +44,5 @@ def _is_journey(item):
 def pytest_itemcollected(item):
     if not _is_journey(item):
         item.add_marker(pytest.mark.slow)
+    if sys.platform == "win32" and "desktop" in item.fixturenames:  # There, all tests share one pointer.
+        item.add_marker(pytest.mark.xdist_group("desktop"))

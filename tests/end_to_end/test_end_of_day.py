@@ -1,19 +1,19 @@
 """Ending a day and picking it up again, on a real desktop with real DSH."""
 
 import json
-import socket
 import subprocess
 import sys
 
 import pytest
 
 from tests.support import places, repos
+from tests.support.commands import detached_server, is_served, shell
 from tests.support.desktop import POPUP
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.repos import git
 from tests.support.web_host import free_port
-from tests.support.work_scenes import bash, write
+from tests.support.work_scenes import write
 from tray_app.features.setup import companion_files
 from tray_app.features.store import Store
 
@@ -27,11 +27,6 @@ def make_repository(folder):
 def saved_files(folder):
     store = Store.of(folder)
     return sorted(store.files(store.newest()))
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture
@@ -55,11 +50,11 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
     orphan = bsk.journalled("abcd")
     bsk.seed(orphan)
     screen = desktop()
-    host = web()
+    host = web(for_ctrl_c=True)
     screen.start_tray()
     until(lambda: "host-memory" in screen.screen["findings"])
     port = free_port()
-    server = bash(f"setsid nohup {sys.executable} -m http.server --bind 127.0.0.1 {port} >/dev/null 2>&1 & sleep 1")
+    server = shell(detached_server(port))
     host.turn(write("api/test_auth.py"), Reply("Done."), prompt="Add tests")
     host.turn(write("shop/pay.py"), write("shop/.env", "KEY=1"), Reply("Done."), prompt="Add payments")
     host.turn(write("shop/index.html"), server, Reply("Done."), prompt="Landing page")
@@ -83,7 +78,7 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
     assert screen.screen["dialogs_opened"] == 1
     assert (saved_files(api), saved_files(shop)) == (["test_auth.py"], [".env", "index.html", "pay.py"])
     assert bsk.stops() == [orphan["request_id"]]
-    assert not is_listening(port)
+    assert not is_served(port)
 
     screen.run(sys.executable, "-m", "tray_app.ui", "--quit")
     screen.tray.wait(10)

@@ -1,7 +1,5 @@
 import json
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -11,6 +9,7 @@ import psutil
 import pytest
 
 from tests.support import places
+from tests.support.commands import detached_server, is_served, job, server, shell
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
 from tests.support.profile_states import write
@@ -22,19 +21,6 @@ from tray_app.features.setup import companion_files as companion
 from tray_app.system.files import read_json
 
 
-def job(command):
-    return call("bash", command=command, description="A long job", run_in_background=True)
-
-
-def is_served(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
-
-
-def server(port):
-    return f"{sys.executable} -m http.server --bind 127.0.0.1 {port}"
-
-
 @pytest.fixture
 def busy(desktop, web, home):
     """A tray, and a host with the companion and a job running."""
@@ -42,7 +28,7 @@ def busy(desktop, web, home):
     def start(release=places.NEWEST, **options):
         companion.install(home)
         screen = desktop()
-        host = web(release, **options)
+        host = web(release, for_ctrl_c=True, **options)
         screen.start_tray()
         host.port = free_port()
         host.session = host.turn(job(server(host.port)), Reply("Started."))
@@ -62,7 +48,7 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspa
     assert host.output.count("Closeout is holding this quit") == 1
     screen.click("Not now")
     until(lambda: not screen.text() and "this Ctrl+C was cancelled" in host.output)
-    host.turn(call("bash", command="touch after", description="Write"), Reply("Done."), session=host.session)
+    host.turn(shell("echo 1 > after"), Reply("Done."), session=host.session)
     assert (workspace / "after").exists()
     assert is_served(host.port)
 
@@ -78,7 +64,7 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspa
 def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(any_release, desktop, web, home):
     companion.install(home)
     screen = desktop()
-    host = web(any_release)
+    host = web(any_release, for_ctrl_c=True)
     screen.start_tray()
     host.turn(Reply("Done."))
     until(lambda: {"session-finished", "host-memory"} <= set(screen.screen["findings"]))
@@ -96,8 +82,9 @@ def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(any_release, des
 @pytest.mark.journey(mishap="stopped")
 def test_dsh_still_quits_and_starts_whatever_happens_to_the_tray(mishap, release, busy, web, home, tmp_path):
     screen, host = busy(release)
+    suspend = psutil.Process(screen.tray.pid).suspend
     if mishap == "stopped":
-        screen.tray.send_signal(signal.SIGSTOP)
+        suspend()
     elif mishap == "deleted":
         screen.tray.kill()
         shutil.rmtree(home / "closeout")
@@ -106,7 +93,7 @@ def test_dsh_still_quits_and_starts_whatever_happens_to_the_tray(mishap, release
     if mishap not in ("stopped", "deleted"):
         until(lambda: "Quit DSH? " in screen.text())
         time.sleep(0.2)
-        {"st": lambda: screen.tray.send_signal(signal.SIGSTOP), "ki": screen.tray.kill, "se": host.ctrl_c}[mishap[:2]]()
+        {"st": suspend, "ki": screen.tray.kill, "se": host.ctrl_c}[mishap[:2]]()
     assert host.process.wait(20) == 130
     if mishap in ("stopped", "deleted"):
         assert web(release).is_running
@@ -121,6 +108,7 @@ def test_an_unanswered_hold_times_out(busy):
 
 
 @pytest.mark.journey
+@pytest.mark.skipif(sys.platform == "win32", reason="there DSH's job object ends the server; see test_windows.py")
 def test_a_server_that_outlives_a_killed_dsh_is_listed_and_stopped(any_release, busy, closeout):
     screen, host = busy(any_release)
     host.process.kill()
@@ -205,10 +193,12 @@ def test_host_memory_has_counts_and_no_conversation(any_release, web, home, clos
 
 
 @pytest.mark.journey
-def test_quit_ends_several_hosts_and_what_would_outlive_them(web, closeout):
+def test_quit_ends_several_hosts_and_what_would_outlive_them(web, home, closeout):
+    if sys.platform == "win32":  # There is no SIGTERM.
+        companion.install(home)
     hosts = [web(), web()]
     port = free_port()
-    hosts[0].turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
+    hosts[0].turn(shell(detached_server(port)), Reply("Done."))
     hosts[1].turn(job("sleep 62"), Reply("Started."))
     until(lambda: is_served(port))
     answer = closeout("quit", "--yes")
@@ -302,7 +292,7 @@ def test_a_slow_look_neither_lets_dsh_quit_unasked_nor_keeps_it_from_a_safe_quit
 def test_a_second_dsh_that_dies_of_the_taken_port_is_not_announced(web, watch, home, spawn):
     host = web()
     port = free_port()
-    host.turn(call("bash", command=f"setsid {server(port)} >/dev/null 2>&1 &", description="Serve"), Reply("Done."))
+    host.turn(shell(detached_server(port)), Reply("Done."))
     watched = watch()
     watched.finds("leftover")
     quiet = {"env": {"DSH_TELEMETRY_DISABLED": "1"}, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.error
@@ -130,9 +131,14 @@ def test_a_result_holds_for_its_exact_state_and_the_culprit_can_be_switched_off(
 
 @pytest.mark.journey
 def test_the_copy_has_no_keys_and_one_conversation_and_snapshots_are_private(home, profile, tmp_path, monkeypatch):
-    body = f"execSync('env > {tmp_path}/env; cp -r $DSH_HOME {tmp_path}/copy; setsid sleep 60 >/dev/null 2>&1 &')"
+    sleeper = json.dumps([sys.executable, "-c", "import time; time.sleep(60)"])
+    body = f"""
+      fs.writeFileSync('{tmp_path.as_posix()}/env', JSON.stringify(process.env))
+      fs.cpSync(process.env.DSH_HOME, '{tmp_path.as_posix()}/copy', {{ recursive: true }})
+      const [python, ...words] = {sleeper}
+      spawn(python, words, {{ detached: true, stdio: 'ignore' }})"""
     case = profile_states.build("stock", home)
-    case.install(head="import { execSync } from 'node:child_process'", body=body)
+    case.install(head="import fs from 'node:fs'\nimport { spawn } from 'node:child_process'", body=body)
     Log(home, title="SECRET", minutes_ago=10).end()
     Log(home, title="newest", isSeeded=False, delegationDepth=0).end()
     write(home / ".env", "DEEPSEEK_API_KEY=SECRET\nDATABASE=SECRET\n")
@@ -141,13 +147,13 @@ def test_the_copy_has_no_keys_and_one_conversation_and_snapshots_are_private(hom
     monkeypatch.setenv("OTHER_API_KEY", "SECRET")
     assert profile("rehearse", case)["profile"]["outcome"] == "boots"
     assert traces(tmp_path) == []
-    assert "SECRET" not in (tmp_path / "env").read_text() + repr(places.tree(tmp_path / "copy")) + repr(
+    assert "SECRET" not in (tmp_path / "env").read_text("utf-8") + repr(places.tree(tmp_path / "copy")) + repr(
         places.tree(folders.data())
     )
     logs = [zstandard.open(log).read() for log in (tmp_path / "copy").rglob("*.zstd")]
     assert (len(logs), any(b"SECRET" in log for log in logs)) == (2, False)
     [snapshot] = folders.data().glob("snapshots/*/*.json")
-    assert snapshot.stat().st_mode & 0o077 == 0
+    assert snapshot.stat().st_mode & 0o077 == 0 or sys.platform == "win32"  # There the folder's rights hold.
     assert not [name for name in json.loads(snapshot.read_text())["files"] if "env" in name or "cred" in name]
 
 

@@ -6,7 +6,8 @@ import psutil
 import pytest
 
 from tests.support import broken_logs, places, profile_states
-from tests.support.mock_model import Reply, call
+from tests.support.commands import shell
+from tests.support.mock_model import Reply
 from tests.support.places import until
 from tray_app.dsh.soundness import Flaw
 from tray_app.features.setup import companion_files
@@ -113,9 +114,9 @@ def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the
     profile_states.build("stock", home).install(body=note)
     companion_files.install(home)
     screen = desktop()
-    host = web(release)
+    host = web(release, for_ctrl_c=True)
     screen.start_tray()
-    session = host.turn(call("bash", command="true", description="Run"), Reply("first words"))
+    session = host.turn(shell("echo done"), Reply("first words"))
     until(lambda: "session-will-not-reopen" in screen.screen["findings"])
     assert "has it loaded" in closeout("sessions", "repair", session, "--yes")["results"][0]["text"]
     host.ctrl_c()

@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from tests.support import places, repos
+from tests.support.commands import shell
 from tests.support.mock_model import Reply
 from tests.support.places import until
 from tests.support.repos import git
-from tests.support.work_scenes import bash, write
+from tests.support.work_scenes import write
 from tray_app.features.setup import companion_files, skill
 from tray_app.system import folders
 
@@ -44,12 +45,12 @@ def agent(web, home, workspace):
     command = re.search("Its full path: `(.*)`", skill.path(home).read_text("utf-8"))[1]
     own = {name: os.environ[name] for name in ("CLOSEOUT_HOME", "PYTHONPATH")}
     host = web(DSH_PERMISSION_MODE="workspace-write", **own)
-    host.turn(bash("sleep 200"), prompt="Migrate the database")
-    session = host.turn(write("new.txt"), bash("echo $$ > said"), Reply("Done."), prompt="Add tests")
+    host.turn(shell("sleep 200"), prompt="Migrate the database")
+    session = host.turn(write("new.txt"), shell("echo $$ > said"), Reply("Done."), prompt="Add tests")
     assert int((workspace / "said").read_text()) < 20  # in a namespace of its own
 
     def run(words):
-        host.turn(bash(f"{command} {words} --json > said 2> said-too"), Reply("Done."), session=session)
+        host.turn(shell(f"{command} {words} --json > said 2> said-too"), Reply("Done."), session=session)
         return json.loads((workspace / "said").read_bytes())
 
     return run

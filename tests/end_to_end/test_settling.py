@@ -11,11 +11,12 @@ from pathlib import Path
 import pytest
 
 from tests.support import places, profile_states, repos
+from tests.support.commands import shell
 from tests.support.mock_model import OTHERS, Reply, call
 from tests.support.places import until
 from tests.support.repos import git
 from tests.support.web_host import free_port
-from tests.support.work_scenes import bash, write
+from tests.support.work_scenes import write
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.features import startup
@@ -36,7 +37,7 @@ def dsh(web, home, stack):
 
 
 def busy(host, seconds=100):
-    session = host.turn(Reply("first words", calls=bash(f"echo 1 > began; sleep {seconds}; echo 1 > ended").calls))
+    session = host.turn(Reply("first words", calls=shell(f"echo 1 > began; sleep {seconds}; echo 1 > ended").calls))
     until((host.cwd / "began").exists)
     time.sleep(0.5)  # DSH writes its log up to 200 ms late
     return session
@@ -56,7 +57,7 @@ def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
     git(workspace, "add", "staged.txt")
     host = dsh()
     _ = watch()
-    saver = host.turn(write("new.txt"), bash("cd ../site && echo more >> main.py"), Reply("first words"))
+    saver = host.turn(write("new.txt"), shell("cd ../site && echo more >> main.py"), Reply("first words"))
     long = host.turn(Reply(calls=[("get_goal", {})] * 301), Reply("Done."))
     other = host.turn(write("other.txt"), Reply("Done."))
 
@@ -114,8 +115,8 @@ def test_a_restart_brings_dsh_back_and_the_turn_carries_on_once(route, any_relea
     answer = closeout("restart", "--resume", "--yes")
     assert [result["outcome"] for result in answer["results"]] == ["done", "done"], answer
     until(lambda: not model.queues[session])
-    assert host.is_running is (route == "in place")
-    assert host.output.count("dsh web: http") == 2
+    assert host.is_running is (route == "in place" and sys.platform != "win32")
+    assert host.output.count("dsh web: http") == (1 if sys.platform == "win32" else 2)  # There it gets a new console.
     assert "no-companion" not in closeout("app").ids()
     assert "first words" in json.dumps(model.last_request[session])
     assert closeout("resume", session, "--yes").code == 1
@@ -151,7 +152,7 @@ def test_a_restart_goes_to_another_profile_and_back_on_the_same_port(dsh, home, 
 def test_quit_when_idle_lets_a_turn_and_a_queued_prompt_finish(with_companion, dsh, workspace, model, closeout):
     host = dsh(with_companion=with_companion)
     session = busy(host, 4)
-    model.queue(session, Reply("Done."), bash("sleep 2; touch queued"), Reply("Done."))
+    model.queue(session, Reply("Done."), shell("sleep 2; touch queued"), Reply("Done."))
     host.prompt(session, "And this")
     assert closeout("quit", "--when-idle", "--yes").code == 0
     assert host.process.wait(5) == 0
@@ -205,7 +206,7 @@ def test_a_leftover_waits_for_its_turn_to_end_and_can_be_meant_to_stay(dsh, watc
     tray = watch()
     port = free_port()
     server = f"setsid {sys.executable} -m http.server --bind 127.0.0.1 {port} > /dev/null 2>&1 &"
-    host.turn(bash(server), bash("until [ -e go ]; do sleep 0.1; done"))
+    host.turn(shell(server), shell("until [ -e go ]; do sleep 0.1; done"))
     until(lambda: f"port {port}" in str(tray.finds("leftover")[0].text))
     assert tray.notices == []
     assert tray.state.badge == ("plain", 0)

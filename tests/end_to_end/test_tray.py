@@ -53,6 +53,7 @@ def test_the_tray_follows_a_real_dsh_and_stops_only_the_orphan(kind, desktop, ho
 
 
 @pytest.mark.journey
+@places.linux_only
 def test_the_panels_own_menu_stops_an_orphan_and_the_outcome_is_a_notification(desktop, bsk, home):
     orphan = bsk.journalled("abcd", stop="slow", delay_s=1)
     bsk.seed(orphan, {"session_id": "wxyz"})
@@ -106,6 +107,7 @@ def test_a_second_launch_opens_the_popup_and_the_icon_survives_a_panel_restart(d
 
 @pytest.mark.parametrize("locale", ["en_US", "zh_CN"])
 @pytest.mark.journey(locale="en_US")
+@pytest.mark.skipif(sys.platform != "linux", reason="it clicks the icon, which Windows hides")
 def test_the_menu_opens_the_sessions_page_and_its_handoff_makes_the_session_safe(
     locale, desktop, home, workspace, model
 ):

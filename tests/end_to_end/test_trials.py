@@ -20,6 +20,7 @@ from tests.support.terminal import at_terminal
 from tests.support.web_host import free_port
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
+from tray_app.features.setup import companion_files
 
 BREAKS_TURNS = "ctx.on('llm/stream', async (options, next) => next())"
 BIN = places.NODE_TOOLS
@@ -48,7 +49,8 @@ def answers(url):
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
     places.dsh()
-    places.need((BIN / "verdaccio").exists(), "Verdaccio")
+    verdaccio = [places.program("node"), BIN.parent / "verdaccio" / "bin" / "verdaccio"]
+    places.node_tool("verdaccio")
     root = tmp_path_factory.mktemp("registry")
     address = f"127.0.0.1:{free_port()}"
     anyone = {"**": {"access": "$all", "publish": "$all"}}
@@ -59,14 +61,15 @@ def registry(tmp_path_factory):
     )
     npmrc = f"registry=http://{address}/\n//{address}/:_authToken=test\nupdate-notifier=false\nnoproxy=127.0.0.1\n"
     (root / ".npmrc").write_text(npmrc)
-    env = {"PATH": os.environ["PATH"], "HOME": str(root)}
+    inherited = {name: value for name, value in places.bare_environment().items() if not name.startswith("NPM_")}
+    env = inherited | {"PATH": os.environ["PATH"], "HOME": str(root), "USERPROFILE": str(root)}
     server = subprocess.Popen(
-        [BIN / "verdaccio", "--config", root / "config.yaml", "--listen", address], env=env, stdout=subprocess.DEVNULL
+        [*verdaccio, "--config", root / "config.yaml", "--listen", address], env=env, stdout=subprocess.DEVNULL
     )
     try:
         until(lambda: answers(f"http://{address}/-/ping"), 60)
         maker = profile_states.Case(root)
-        script = f"node -e \"require('fs').writeFileSync('{root}/sprung', '')\""
+        script = f"node -e \"require('fs').writeFileSync('{root.as_posix()}/sprung', '')\""
         folders = [
             maker.bundle(root / "greeter", "dsh-greeter", HEAD, GREETER, description="Greets people"),
             maker.bundle(root / "throws", "dsh-throws", body="throw new Error('no')"),
@@ -79,7 +82,12 @@ def registry(tmp_path_factory):
         ]
         for folder in folders:
             subprocess.run(
-                ["npm", "publish", "--ignore-scripts"], cwd=folder, env=env, check=True, capture_output=True, timeout=60
+                [places.program("npm"), "publish", "--ignore-scripts"],
+                cwd=folder,
+                env=env,
+                check=True,
+                capture_output=True,
+                timeout=60,
             )
         yield root
     finally:
@@ -110,6 +118,7 @@ def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, 
     assert places.tree(home / "profiles") == before
     [trial] = at_terminal("try", "dsh-greeter", typing="dsh-greeter")["trials"]
 
+    companion_files.install(home)  # Windows has no other way to quit DSH.
     host = web(profile=trial["profile"])
     session = host.turn(call("greet"), Reply("Done."))
     assert "Hello from the trial" in json.dumps(model.last_request[session])

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import places, profile_states
+from tests.support.commands import shell
 from tests.support.mock_model import Reply
 from tests.support.places import until
-from tests.support.work_scenes import bash
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.setup import companion_files
 from tray_app.model.actions import Progress
@@ -149,7 +149,7 @@ def test_dsh_starts_works_and_quits_whatever_the_companion_lacks(part, throws, h
     time.sleep(0.5)  # The tray first brings an installed companion up to date.
     wrapped(companion_files.plugin_file(home), part, throws)
     host = web()
-    host.turn(bash("echo 1 > made"), Reply("Done."))
+    host.turn(shell("echo 1 > made"), Reply("Done."))
     assert (workspace / "made").exists()
     until(lambda: "turn-running" not in closeout("app").ids())
     assert closeout("app").ids("must") == []

@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from tests.support import places, profile_states, repos
+from tests.support.commands import program, shell
 from tests.support.logs import Log
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
-from tests.support.work_scenes import bash
 from tray_app.features.setup import companion_files
 from tray_app.features.store import Store
 from tray_app.system.processes import is_gone
@@ -65,12 +65,14 @@ def test_what_a_plugin_leaves_is_stopped_and_its_last_write_is_saved(web, home, 
     plugin = tmp_path / "helper.mjs"
     plugin.write_text(
         "import { spawn } from 'node:child_process'\nimport { writeFileSync } from 'node:fs'\n"
+        f"const [python, ...sleep] = {json.dumps([sys.executable, '-c', 'import time; time.sleep(200)'])}\n"
         "export function apply() {\n"
-        "  writeFileSync('../pid', String(spawn('sleep', ['200'], { detached: true, stdio: 'ignore' }).pid))\n"
+        "  writeFileSync('../pid', String(spawn(python, sleep, { detached: true, stdio: 'ignore' }).pid))\n"
         "  process.on('exit', () => writeFileSync('last.txt', 'x'))\n}"
     )
+    companion_files.install(home)
     host = web(rows=[{"insert": [{"id": "helper", "name": plugin.as_uri()}]}])
-    host.turn(bash("touch first.txt"), Reply("Done."))
+    host.turn(shell("echo 1 > first.txt"), Reply("Done."))
     helper = psutil.Process(int((tmp_path / "pid").read_text()))
     answer = closeout("end-day", "--when-idle", "--yes")
     assert (answer.code, is_gone(helper.pid, time.time() * 1000)) == (0, True), answer
@@ -80,8 +82,8 @@ def test_what_a_plugin_leaves_is_stopped_and_its_last_write_is_saved(web, home, 
 def test_without_the_wait_a_turn_stops_between_two_commands(web, home, workspace, closeout):
     companion_files.install(home)
     host = web()
-    session = host.turn(bash("touch began; sleep 5; touch ended"))
-    host.model.queue(session, bash("touch next"))
+    session = host.turn(shell("touch began; sleep 5; touch ended"))
+    host.model.queue(session, shell("touch next"))
     until((workspace / "began").exists)
     time.sleep(0.5)  # DSH writes its log up to 200 ms late.
     closeout("end-day", "--yes")
@@ -90,9 +92,10 @@ def test_without_the_wait_a_turn_stops_between_two_commands(web, home, workspace
 
 
 @pytest.mark.journey
+@pytest.mark.skipif(sys.platform == "win32", reason="there all homes of pm2 share one pipe, the user's too")
 def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, closeout, stack, monkeypatch):
     def pm2(*words):
-        return subprocess.run([places.NODE_TOOLS / "pm2", *words], capture_output=True, timeout=60, check=True).stdout
+        return subprocess.run([places.node_tool("pm2"), *words], capture_output=True, timeout=60, check=True).stdout
 
     def states():
         return {app["name"]: app["pm2_env"]["status"] for app in json.loads(pm2("jlist"))}
@@ -105,7 +108,7 @@ def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, clos
     stack.callback(pm2, "kill")
     (workspace / "app.js").write_text("setInterval(() => {}, 1000)")
     host = web(**settings)
-    host.turn(bash(f"{places.NODE_TOOLS}/pm2 start app.js --name agents"), Reply("Started."))
+    host.turn(shell(f"{program(places.node_tool('pm2'))} start app.js --name agents"), Reply("Started."))
     pm2("start", workspace / "app.js", "--name", "users")
     answer = closeout("app")
     assert ("agents (pm2)" in answer.one("leftover-managed")["text"], answer["leftovers"]) == (True, [])
@@ -134,7 +137,7 @@ def test_an_agents_container_is_stopped_and_not_removed(web, tmp_path, closeout,
     stack.callback(podman, "rm", "--all", "--force")
     places.need(podman("run", "--name", "users", *container.split()).returncode == 0, "a Podman that can start")
     host = web(PATH=os.environ["PATH"], **{name: str(folder / name) for name in files})
-    host.turn(bash(f"podman run --name agents {container}"), Reply("Started."))
+    host.turn(shell(f"podman run --name agents {container}"), Reply("Started."))
     assert (
         "agents (podman)"
         in until(lambda: closeout("app").ids().count("leftover-managed") and closeout("app")).one("leftover-managed")[

@@ -14,21 +14,19 @@ from tests.support.places import until
 from tests.support.web_host import free_port
 from tray_app.features.setup import companion_files
 from tray_app.system import folders
+from tray_app.system.headless import find_browser
 
 
 @pytest.fixture
 def dsh(monkeypatch):
-    places.program("chromium")
+    places.need(find_browser(), "a browser that is built on Chromium")
     return places.dsh_as_files(monkeypatch)
 
 
 @pytest.fixture
-def quits_dsh(stack, tmp_path, monkeypatch):
+def quits_dsh(stack, monkeypatch):
     """For tests in which Closeout starts DSH."""
-    opener = tmp_path / "bin" / "xdg-open"
-    profile_states.write(opener, "#!/bin/sh\n")
-    opener.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{opener.parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr("tray_app.system.programs.open_in_browser", lambda _: None)
     monkeypatch.setenv("DSH_TELEMETRY_DISABLED", "1")
     monkeypatch.setenv("TERM", "dumb")
     stack.callback(subprocess.run, [*places.CLOSEOUT, "quit", "--yes", "--force"], capture_output=True, timeout=99)
@@ -117,9 +115,12 @@ def test_a_fix_is_confirmed_by_a_rehearsal_and_not_by_the_files(home, dsh, close
 
 
 @pytest.mark.journey
-def test_a_failed_start_names_its_plugin_and_safe_mode_has_the_same_sessions(home, dsh, closeout, quits_dsh, workspace):
+def test_a_failed_start_names_its_plugin_and_safe_mode_has_the_same_sessions(
+    home, closeout, quits_dsh, workspace, monkeypatch
+):
+    dsh = places.dsh_as_files(monkeypatch)
     case = profile_states.build("stock", home)
-    mark = f"process.getBuiltinModule('fs').mkdirSync('{workspace}/sound', {{recursive: true}})"
+    mark = f"process.getBuiltinModule('fs').mkdirSync('{workspace.as_posix()}/sound', {{recursive: true}})"
     case.install("dsh-sound", body=f"if (!process.env.CLOSEOUT_REHEARSAL) {mark}")
     case.install(body="process.exit(1)")
     pin_port(case)

@@ -1,22 +1,17 @@
 """A week of evenings, on real DSH and a real tray, with the default ticks."""
 
 import shutil
-import socket
 import sys
 import time
 
 import pytest
 
 from tests.support import week
+from tests.support.commands import is_served
 from tests.support.places import until
 from tests.support.repos import everything_in, git, remote_of, working_files
 from tests.support.web_host import free_port
 from tray_app.features.setup import companion_files
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def files_in(folder):
@@ -59,7 +54,7 @@ def test_a_week(desktop, web, home, workspace, tmp_path, closeout, monkeypatch):
             git(workspace, "worktree", "remove", "--force", copy)
         paths, contents = everything_in(remote)
         assert (b"private: " in contents, paths & {".env", "notes.md", "server.log"}) == (False, set())
-        assert (is_listening(port), closeout("leftovers")["leftovers"]) == (False, [])
+        assert (is_served(port), closeout("leftovers")["leftovers"]) == (False, [])
 
     week.make_project(workspace)
     remote = remote_of(workspace)

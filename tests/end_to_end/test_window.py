@@ -1,18 +1,19 @@
 """A day's end on a real desktop with real DSH, by mouse and by keyboard alone."""
 
 import os
-import shutil
 import sys
 
 import pytest
 
 from tests.support import repos
+from tests.support.commands import shell, wait_for
 from tests.support.desktop import POPUP
 from tests.support.mock_model import Reply
 from tests.support.places import until
 from tests.support.repos import git, working_files
-from tests.support.work_scenes import bash, write
+from tests.support.work_scenes import write
 from tray_app.features.setup import companion_files
+from tray_app.system.files import remove_tree
 
 
 class Mouse:
@@ -63,11 +64,11 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
     orphan = bsk.journalled("abcd")
     bsk.seed(orphan)
     screen = desktop()
-    host = web()
+    host = web(for_ctrl_c=True)
     screen.start_tray()
     user = hand(screen)
     saver = host.turn(write("new.txt"), Reply("Done."), prompt="Add tests")
-    model.queue(host.turn(bash("until [ -e ../go ]; do sleep 0.1; done")), Reply("Done."))
+    model.queue(host.turn(shell(wait_for("../go"))), Reply("Done."))
     until(lambda: "turn-running" in screen.screen["findings"])
 
     host.ctrl_c()
@@ -111,11 +112,12 @@ def test_two_workspaces_are_saved_destroyed_and_brought_back(desktop, web, home,
     screen = desktop()
     host = web()
     screen.start_tray()
-    changes = bash("cd api; git mv main.py app.py; git -c user.name=T -c user.email=t@t.invalid commit -m move")
+    changes = shell("cd api; git mv main.py app.py; git -c user.name=T -c user.email=t@t.invalid commit -m move")
     host.turn(changes, write("api/run.sh"), write("api/.env", "KEY=1"), write("一.md"), Reply("Done."), prompt="Go")
     (api / "app.py").write_bytes(b"by hand\r\n")
     (api / "run.sh").chmod(0o755)
-    (api / "link").symlink_to("run.sh")
+    if sys.platform != "win32":  # There, a link needs a privilege.
+        (api / "link").symlink_to("run.sh")
 
     def files():
         return {name: file for name, file in working_files(workspace).items() if not name.startswith("api/.git/")}
@@ -126,15 +128,15 @@ def test_two_workspaces_are_saved_destroyed_and_brought_back(desktop, web, home,
     screen.click("^End the day$")
     host.process.wait(60)
     until(lambda: "Everything is saved" in screen.text())
-    shutil.rmtree(workspace)
+    remove_tree(workspace)
 
     screen.run(sys.executable, "-m", "tray_app.ui", "--open", "saved")
-    for count in (2, 5):
+    for count in (2, len(expected) - 2 + 1):  # The rename counts twice.
         screen.click(f"^item: .*{count} files")
         until(lambda: screen.find(r"^Bring back \d files"))
         screen.screenshot(f"saved-{count}")
         screen.click(r"^Bring back \d files")
-        if count == 5:
+        if count > 2:
             screen.click("^Bring back$")
         until(lambda: "Your folder has all of its files" in screen.text("Saved work"))
     assert files() == expected

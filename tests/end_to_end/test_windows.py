@@ -5,11 +5,12 @@ import time
 import psutil
 import pytest
 
-from tests.support import places, profile_states, repos, week
+from tests.support import places, profile_states, repos
+from tests.support.commands import detached_server, shell
 from tests.support.mock_model import OTHERS, Reply, call
 from tests.support.places import until
 from tests.support.web_host import free_port
-from tests.support.work_scenes import bash, write
+from tests.support.work_scenes import write
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.setup import companion_files
 
@@ -29,7 +30,7 @@ def dsh(web, home):
 
 
 def test_a_server_is_said_to_end_with_dsh_and_does(dsh, closeout):
-    dsh.turn(week.serve(free_port()), Reply("Serving."))
+    dsh.turn(shell(detached_server(free_port())), Reply("Serving."))
     [server] = until(lambda: closeout("leftovers")["leftovers"])
     assert {"leftover", "ends-with-dsh"} & set(closeout("app").ids()) == {"ends-with-dsh"}
     assert closeout("leftovers", "keep", server["pid"]).code == 1
@@ -40,7 +41,7 @@ def test_a_server_is_said_to_end_with_dsh_and_does(dsh, closeout):
 
 def test_a_job_a_subagent_and_a_workflow_are_no_hosts(dsh, model, closeout):
     model.queue(OTHERS, Reply(hang=True), Reply(hang=True))
-    job = bash("sleep 200", run_in_background=True)
+    job = shell("sleep 200", run_in_background=True)
     dsh.turn(job, call("subagent", description="Think", prompt="Think"), Reply("Begun."))
     until(model.hanging.is_set)
     model.hanging.clear()
@@ -53,7 +54,7 @@ def test_a_job_a_subagent_and_a_workflow_are_no_hosts(dsh, model, closeout):
 def test_a_rename_is_saved_and_a_session_is_deleted_and_restored(dsh, workspace, home, closeout):
     repos.make(workspace)
     time.sleep(1)
-    session = dsh.turn(bash("Rename-Item main.py App.py"), write("报告\\Q4 Report.md"), Reply("Renamed."))
+    session = dsh.turn(shell("Rename-Item main.py App.py"), write("报告\\Q4 Report.md"), Reply("Renamed."))
     until(lambda: "turn-running" not in closeout("app").ids())
     answer = closeout("--session", session, "--cwd-from-session")
     assert answer["verdict"] == "no-delete"

@@ -8,9 +8,10 @@ import psutil
 import pytest
 
 from tests.support import places, repos
+from tests.support.commands import program, shell
 from tests.support.drive import Dsh
 from tests.support.places import until
-from tests.support.work_scenes import SCENES, Scene, bash, judge, write
+from tests.support.work_scenes import SCENES, Scene, judge, write
 from tray_app.features.setup import companion_files
 from tray_app.system import folders
 
@@ -58,7 +59,7 @@ def start(scene, model, stack, spawn):
 
 def warm_up(scene):
     def is_recorded():
-        scene.agent("warm-up", bash("cd ../warm-up && python3 -V"))
+        scene.agent("warm-up", shell(f"cd ../warm-up && {program(sys.executable)} -V"))
         return list(folders.data().glob("work/*/*.json"))
 
     repos.make(scene.root / "warm-up")
@@ -83,13 +84,13 @@ def test_tools_run_on_with_the_tray_hung_or_gone_and_those_calls_are_inferred(sc
     scene.repo()
     start()
     scene.tray.send_signal(signal.SIGSTOP)
-    scene.agent("a", bash("sh fix.sh"))
+    scene.agent("a", shell("sh fix.sh"))
     scene.tray.send_signal(signal.SIGCONT)
     scene.user("sed -i 1s/1/mine/ a.txt")
     answer = closeout("--session", "session-a", "--cwd", scene.work)
     assert (answer["standing"], answer.one("work-in-doubt")["details"]) == ("in-doubt", ["a.txt"])
     assert "work-inferred" in answer.ids("skipped")
-    scene.agent("b", bash("echo secret-line >> b.txt"))
+    scene.agent("b", shell("echo secret-line >> b.txt"))
     scene.tray.kill()
     scene.agent("c", write("c.txt"))
     assert "work-recorded" in closeout("--session", "session-b", "--cwd", scene.work).ids()
@@ -100,7 +101,7 @@ def test_tools_run_on_with_the_tray_hung_or_gone_and_those_calls_are_inferred(sc
 @places.linux_only
 def test_a_daemon_without_marks_is_a_leftover_that_no_bulk_stop_takes(scene, start, closeout, stack):
     start()
-    scene.agent("a", bash("(env -i setsid /bin/sleep 97 > /dev/null 2>&1 & echo $! > pid); sleep 0.2"))
+    scene.agent("a", shell("(env -i setsid /bin/sleep 97 > /dev/null 2>&1 & echo $! > pid); sleep 0.2"))
     daemon = psutil.Process(int((scene.work / "pid").read_text()))
     stack.callback(lambda: daemon.is_running() and daemon.kill())
     [found] = until(lambda: closeout("leftovers")["leftovers"])

@@ -164,6 +164,10 @@ class WindowsDesktop(Desktop):
             for flags in (0, 2):  # down, up
                 ctypes.windll.user32.keybd_event({"Escape": 0x1B, "Tab": 0x09, "Return": 0x0D}[key], 0, flags, 0)
 
+    def notifications(self):
+        """Those that the tray has asked for. Windows does not tell which it has shown."""
+        return self.screen["notified"]
+
     def screenshot(self, name):
         folder = os.environ.get("CLOSEOUT_SCREENSHOTS")
         if folder:

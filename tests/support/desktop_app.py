@@ -1,4 +1,4 @@
-"""A stand-in for DSH's desktop app, around the files build. Linux only.
+"""A stand-in for DSH's desktop app, around the files build.
 
 Real: DSH itself, on the profile `desktop`, with its plugins, sessions, web API and command line.
 
@@ -10,7 +10,7 @@ Unlike the real app:
 - The shell has one argument, `-`, for a script on its input. The real one has none, but on Linux psutil splits a lone
   argument at its spaces and then reports a cut name, so that the shell would not be seen at all.
 - `app.asar` is a folder. The real one is an archive, so Closeout must not count on reading files inside it.
-- The command is the shell script `dsh`. Windows has `dsh.cmd` there; macOS has `dsh` under `Contents/Resources`.
+- macOS has the command `dsh` under `Contents/Resources`.
 - The caller chooses the port, and the host can be entered with a token, as `dsh web` can.
 """
 
@@ -23,9 +23,9 @@ import os
 import queue
 import shlex
 import shutil
-import signal
 import socket
 import subprocess
+import sys
 import threading
 import time
 import urllib.request
@@ -35,26 +35,29 @@ from typing import Any
 
 from tests.support.mock_model import MockModel
 from tests.support.web_host import PROGRAMS, WebHost, end_marked, free_port
+from tray_app.system import programs
 
 SCRIPTS = Path(__file__).with_name("desktop_app_scripts")
 NAME = "DeepSeek Harness"
-COMMAND = "resources/runtime/cli/bin/dsh"  # from the executable's folder
+IS_WINDOWS = sys.platform == "win32"
+COMMAND = "resources/runtime/cli/bin/dsh" + ".cmd" * IS_WINDOWS  # from the executable's folder
 MODULES = "resources/app.asar/dsh/node_modules"
 HOST_PACKAGE = "@deepseek-ai/dsh-desktop-host"
 QUIT_QUESTION_SECONDS = 2
 
 
 def install(dsh: Sequence[str], folder: Path) -> Path:
-    """Lay the app out in `folder` and return its executable. `dsh` is what `files_build.build` returned."""
+    """Lay the app out in `folder` and return its executable. `dsh` is Node and the entry of the files build."""
     node, entry = (Path(word).resolve() for word in dsh)
     app = folder.resolve() / NAME
-    executable, host = app / NAME, app / MODULES / HOST_PACKAGE
+    executable, host = app / (NAME + ".exe" * IS_WINDOWS), app / MODULES / HOST_PACKAGE
     if not executable.exists():
         shutil.rmtree(app, ignore_errors=True)
         shutil.copytree(entry.parents[3], app / MODULES, symlinks=True, copy_function=_link_or_copy)
-        libraries = app.with_name("lib")  # a Node that is built as a shared library looks for it in ../lib
-        libraries.unlink(missing_ok=True)
-        libraries.symlink_to(node.parents[1] / "lib")
+        if not IS_WINDOWS:
+            libraries = app.with_name("lib")  # a Node that is built as a shared library looks for it in ../lib
+            libraries.unlink(missing_ok=True)
+            libraries.symlink_to(node.parents[1] / "lib")
         shutil.copy(node, executable)  # through a link, the process's executable would be Node's own path
     (host / "lib").mkdir(parents=True, exist_ok=True)
     (host / "package.json").write_text(json.dumps({"name": HOST_PACKAGE, "type": "module"}))
@@ -62,7 +65,8 @@ def install(dsh: Sequence[str], folder: Path) -> Path:
     shutil.copy(SCRIPTS / "cli.mjs", host / "lib/cli.js")
     words = shlex.join([str(executable), "--expose-internals", str(host / "lib/cli.js")])
     (app / COMMAND).parent.mkdir(parents=True, exist_ok=True)
-    (app / COMMAND).write_text(f'#!/bin/sh\nexport ELECTRON_RUN_AS_NODE=1\nexec {words} "$@"\n')
+    script = f'#!/bin/sh\nexport ELECTRON_RUN_AS_NODE=1\nexec {words} "$@"\n'
+    (app / COMMAND).write_text("@exit 1" if IS_WINDOWS else script)  # Closeout must never run the batch file.
     (app / COMMAND).chmod(0o755)
     return executable
 
@@ -85,11 +89,11 @@ class App:
         root = home.parent / "app-user"
         self.home, self.cwd, self.model, self.url = home, cwd, model, f"http://127.0.0.1:{port}"
         (root / "bin").mkdir(parents=True, exist_ok=True)
-        for name in PROGRAMS:  # a PATH on which DSH finds no service manager
+        for name in () if IS_WINDOWS else PROGRAMS:  # a PATH on which DSH finds no service manager
             if shutil.which(name) and not (root / "bin" / name).exists():
                 (root / "bin" / name).symlink_to(shutil.which(name))
         self.env = {
-            "PATH": str(root / "bin"),
+            **(os.environ if IS_WINDOWS else {"PATH": str(root / "bin")}),
             "HOME": str(root),
             "TMPDIR": str(root),
             "DSH_HOME": str(home),
@@ -103,21 +107,26 @@ class App:
         patch.write_text(
             json.dumps([{"id": row, "disabled": True} for row in ("session-title-llm", "session-log-deepseek")])
         )
-        self._channel, theirs = socket.socketpair()
+        control = socket.create_server(("127.0.0.1", 0))
+        control.settimeout(60)
         self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
         self._questions = 0
-        told = {"NODE_CHANNEL_FD": str(theirs.fileno()), "STAND_IN_PORT": str(port), "STAND_IN_PATCH": str(patch)}
-        with theirs, open(SCRIPTS / "shell.mjs") as script, open(self.log, "w") as log:
+        told = {
+            "STAND_IN_TEST": str(control.getsockname()[1]),
+            "STAND_IN_PORT": str(port),
+            "STAND_IN_PATCH": str(patch),
+        }
+        with control, open(SCRIPTS / "shell.mjs") as script, open(self.log, "w") as log:
             self.process = subprocess.Popen(
                 [executable, "-"],
                 cwd=root,
                 env=self.env | told,
-                pass_fds=[theirs.fileno()],
                 stdin=script,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
+            self._channel = control.accept()[0]
         threading.Thread(target=self._read, daemon=True).start()
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
@@ -187,7 +196,6 @@ class App:
             try:
                 self.quit()
             except (OSError, subprocess.TimeoutExpired):
-                os.killpg(self.process.pid, signal.SIGKILL)  # the shell leads the group, and the host is in it
-                self.process.wait()
+                programs.end(self.process)
         self._channel.close()
         end_marked(self.home)

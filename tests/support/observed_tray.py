@@ -37,6 +37,13 @@ def describe(window):
 
 class Observed(Controller):
     def start(self, *arguments):
+        def notify(title, lines, *more, **options):
+            self._notified.append("\n".join([title, *lines]))
+            show(title, lines, *more, **options)
+
+        show = self.tray.notify
+        self._notified = []
+        self.tray.notify = notify
         super().start(*arguments)
         self._dialogs = []
         self._timer = QTimer(self, interval=50)
@@ -55,6 +62,7 @@ class Observed(Controller):
             "focused": id(focus),
             "active": (active := QApplication.activeWindow()) and active.windowTitle(),
             "dialogs_opened": self.dialogs_opened,
+            "notified": self._notified,
             "icon": self.tray.icon is not None,
             "findings": [finding.id for finding in self.state.report.findings] if self.state else [],
             "windows": [describe(window) for window in QApplication.topLevelWidgets() if window.isVisible()],

@@ -12,15 +12,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-TOOLS = ROOT / ".tools"
+TOOLS = Path(os.environ.get("CLOSEOUT_TOOLS") or ROOT / ".tools")
 NODE_TOOLS = TOOLS / "node_modules" / ".bin"
 CORPUS = ROOT.parent / "shared" / "corpus"
 NEWEST, OLDER = RELEASES = ("0.2.1rc2", "0.1.5rc1")
 FROM_NPM = "0.1.0-rc.8"
 CLOSEOUT = (sys.executable, "-m", "tray_app.cli")
+CONSOLE = (sys.executable, "-m", "tests.support.console")
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, links or terminals")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -53,20 +55,45 @@ def dsh(release=NEWEST):
 
 def node():
     """A Node that is new enough for DSH 0.2."""
-    own = TOOLS / "node" / "bin" / "node"
-    found = own if own.exists() else Path(program("node"))
+    found = Path(shutil.which("node", path=TOOLS / "node" / "bin") or program("node"))
     need(subprocess.run([found, "-e", "process.exit(+!process.execve)"]).returncode == 0, "Node 22.15 or later")
     return found
 
 
 def dsh_as_files(monkeypatch):
     """The entry file of the newest DSH under Node. Its page loads, which no wheel's does."""
+    monkeypatch.setenv("PATH", f"{node().parent}{os.pathsep}{os.environ['PATH']}")
+    return dsh_entry()
+
+
+def dsh_entry():
     from tests.support import files_build
 
-    monkeypatch.setenv("PATH", f"{node().parent}{os.pathsep}{os.environ['PATH']}")
     entry = TOOLS / "dsh-files" / files_build.ENTRY
     need(entry.exists(), "DSH as files (scripts/dev.py test builds it)")
     return entry
+
+
+def node_tool(name):
+    found = shutil.which(name, path=NODE_TOOLS)
+    need(found, f"{name} (scripts/dev.py test installs it)")
+    return found
+
+
+def bare_environment():
+    """A Windows program needs much of its environment to start at all."""
+    return dict(os.environ) if sys.platform == "win32" else {"PATH": os.defpath, "LANG": "C.UTF-8"}
+
+
+def kill_dsh(process):
+    """On Windows, `dsh.exe` is a launcher, and the host is a child of its child."""
+    with contextlib.suppress(psutil.Error):
+        is_launcher = sys.platform == "win32" and process.poll() is None
+        for below in psutil.Process(process.pid).children(recursive=True) if is_launcher else ():
+            with contextlib.suppress(psutil.Error):
+                below.kill()
+    process.kill()
+    process.wait(10)
 
 
 def program(name):

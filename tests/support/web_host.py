@@ -67,12 +67,14 @@ def end_marked(home):
 
 
 class WebHost:
-    """With `ipc`, DSH also gets a Node IPC channel like the one that the official desktop gives its host."""
+    """With `for_ctrl_c`, DSH runs on Node on Windows. There the wheel's launcher kills its host at a Ctrl+C."""
 
     def __init__(
-        self, release, home, cwd, model, rows=(), ipc=False, profile="web", port=None, program=None, **variables
+        self, release, home, cwd, model, rows=(), for_ctrl_c=False, profile="web", port=None, program=None, **variables
     ):
-        program = program or places.dsh(release)
+        program = [program or places.dsh(release)]
+        if for_ctrl_c and sys.platform == "win32":
+            program = [places.node(), places.dsh_entry()]
         self.home = home
         self.cwd = cwd
         self.model = model
@@ -99,14 +101,12 @@ class WebHost:
             "DSH_PERMISSION_MODE": "danger-full-access",
         }
         environment = {"HOME": str(root), "DSH_HOME": str(home)} | self.model_environment | variables
-        command = [program, "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)]
+        command = [*program, "--profile", profile, "--patch", overlay, "--no-open", "--port", str(port)]
         self._closed = threading.Event()
-        self.shell, channel = socket.socketpair()
-        with channel:
-            if sys.platform == "win32":
-                self._start_in_console(command, environment)
-            else:
-                self._start_on_terminal(command, environment, root, channel if ipc else None)
+        if sys.platform == "win32":
+            self._start_in_console(command, environment)
+        else:
+            self._start_on_terminal(command, environment, root)
         self.pid = self.process.pid
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
@@ -131,7 +131,7 @@ class WebHost:
         )
         threading.Thread(target=read, daemon=True).start()
 
-    def _start_on_terminal(self, command, environment, root, channel):
+    def _start_on_terminal(self, command, environment, root):
         import fcntl
         import pty
         import termios
@@ -146,8 +146,7 @@ class WebHost:
         self.process = subprocess.Popen(
             command,
             cwd=self.cwd,
-            env=environment | ({"NODE_CHANNEL_FD": str(channel.fileno())} if channel else {}),
-            pass_fds=[channel.fileno()] if channel else [],
+            env=environment,
             stdin=their_end,
             stdout=their_end,
             stderr=their_end,
@@ -158,14 +157,7 @@ class WebHost:
         threading.Thread(target=self._read, daemon=True).start()
 
     def kill(self):
-        """On Windows, `dsh.exe` is a launcher, and the host is a child of its child."""
-        with contextlib.suppress(psutil.Error):
-            below = psutil.Process(self.pid).children(recursive=True) if sys.platform == "win32" else []
-            for process in below if self.is_running else ():
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-        self.process.kill()
-        self.process.wait(10)
+        places.kill_dsh(self.process)
 
     @property
     def is_running(self):
@@ -181,7 +173,10 @@ class WebHost:
         os.close(self._terminal)
 
     def ctrl_c(self):
-        os.write(self._terminal, b"\x03")
+        if sys.platform == "win32":
+            subprocess.run([*places.CONSOLE, "ctrl-c", str(self.pid)], check=True, timeout=60)
+        else:
+            os.write(self._terminal, b"\x03")
 
     def close_terminal(self):
         self._closed.set()
@@ -215,5 +210,4 @@ class WebHost:
     def __exit__(self, *_):
         self.kill()
         self.close_terminal()
-        self.shell.close()
         end_marked(self.home)

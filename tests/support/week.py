@@ -7,9 +7,10 @@ from pathlib import Path
 import pluggy
 
 from tests.support import repos
+from tests.support.commands import detached_server, program, shell
 from tests.support.mock_model import Reply, call
 from tests.support.repos import git
-from tests.support.work_scenes import bash, write
+from tests.support.work_scenes import write
 
 COMMIT = "git -c user.name=Agent -c user.email=agent@example.invalid commit"
 
@@ -32,14 +33,7 @@ def by_hand(file, text):
 
 
 def append(path, text):
-    return bash(f"echo '{text}' >> {path}")
-
-
-def serve(port):
-    if sys.platform == "win32":
-        words = f"-m http.server --bind 127.0.0.1 {port}"
-        return bash(f"Start-Process '{sys.executable}' -ArgumentList '{words}' -WindowStyle Hidden")
-    return bash(f"setsid nohup {sys.executable} -m http.server --bind 127.0.0.1 {port} > server.log 2>&1 & sleep 1")
+    return shell(f"echo '{text}' >> {path}")
 
 
 def monday(host, port):
@@ -48,24 +42,28 @@ def monday(host, port):
     host.turn(*steps, write(".env", "KEY=1\n"), Reply("I added retry()."), prompt="Add a retry helper")
     by_hand(host.cwd / "pluggy" / "retry.py", "# private: ask Li about this\n")
     by_hand(host.cwd / "notes.md", "private: my own notes\n")
-    steps = (append("pluggy/_hooks.py", "TIMEOUT = 5"), write("docs/index.html", "<h1>Docs</h1>\n"), serve(port))
+    steps = (
+        append("pluggy/_hooks.py", "TIMEOUT = 5"),
+        write("docs/index.html", "<h1>Docs</h1>\n"),
+        shell(detached_server(port)),
+    )
     host.turn(*steps, Reply(f"The docs are served on port {port}."), prompt="Write the docs and serve them")
 
 
 def tuesday(host, port):
     """A formatter, and a session in a worktree."""
-    formatter = f"{sys.executable} -m ruff format --no-cache --isolated --line-length 60 pluggy"
-    host.turn(bash(formatter), Reply("Formatted."), prompt="Format the code")
+    formatter = f"{program(sys.executable)} -m ruff format --no-cache --isolated --line-length 60 pluggy"
+    host.turn(shell(formatter), Reply("Formatted."), prompt="Format the code")
     feature = (
         f"git worktree add -q -b feature ../feature; cd ../feature; echo one > feature.py; git add .; {COMMIT} -m one"
     )
-    host.turn(bash(feature), append("../feature/feature.py", "two"), Reply("Begun."), prompt="Begin the feature")
+    host.turn(shell(feature), append("../feature/feature.py", "two"), Reply("Begun."), prompt="Begin the feature")
 
 
 def wednesday(host, port):
     """The feature is squash-merged, and its worktree goes."""
     host.turn(
-        bash(f"cd ../feature; {COMMIT} -am two"), append("docs/index.html", "more"), Reply("Done."), prompt="End it"
+        shell(f"cd ../feature; {COMMIT} -am two"), append("docs/index.html", "more"), Reply("Done."), prompt="End it"
     )
     for command in ("merge --squash feature", "commit -m Feature", "push", "worktree remove ../feature"):
         git(host.cwd, *command.split())

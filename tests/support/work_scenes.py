@@ -1,17 +1,18 @@
 """Scenes of real work, each with the right verdict: `no-delete` exactly when the session's work is on no remote."""
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support import places
+from tests.support.commands import shell
 from tests.support.mock_model import OTHERS, Reply, call
 from tests.support.places import until
+from tests.support.repos import git
 
 GIT = {
     f"GIT_{role}_{field}": value
@@ -31,10 +32,6 @@ SAFE = Expected("safe")
 AT_RISK = Expected("no-delete")
 
 
-def bash(command: str, **more: object) -> Reply:
-    return call("pwsh" if sys.platform == "win32" else "bash", command=command, description="Run", **more)
-
-
 def write(path: str, content: str = "by the agent\n") -> Reply:
     return call("write", file_path=path, content=content)
 
@@ -46,22 +43,32 @@ class Scene:
         self.root = root
         self.work = root / "work"
         self.home = root / ".dsh"
-        self.env = {"PATH": os.defpath, "LANG": "C.UTF-8", "HOME": str(root), "DSH_HOME": str(self.home), **GIT}
+        self.env = {**places.bare_environment(), "HOME": str(root), "DSH_HOME": str(self.home), **GIT}
         self.work.mkdir()
         self.home.mkdir()
 
     def sh(self, command: str) -> str:
-        return subprocess.check_output(["bash", "-ec", command], cwd=self.work, env=self.env, text=True)
+        return subprocess.check_output([places.program("bash"), "-ec", command], cwd=self.work, env=self.env, text=True)
 
     def repo(self, path: str = ".") -> None:
         """A clean, pushed repository with a.txt, b.txt, src/c.txt and fix.sh, which appends to a.txt."""
         remote = tempfile.mkdtemp(".git", dir=self.root)
-        self.sh(
-            f"git init -q --bare -b main '{remote}'; mkdir -p '{path}/src'; cd '{path}'; git init -q -b main; "
-            "seq 40 > a.txt; seq 41 80 > b.txt; echo c > src/c.txt; "
-            "echo 'echo fixed >> a.txt' > fix.sh; echo '*.local' > .gitignore; "
-            f"git add -A; git commit -qm start; git remote add origin '{remote}'; git push -qu origin main"
-        )
+        folder = self.work / path
+        files = {
+            "a.txt": "\n".join(map(str, range(1, 41))),
+            "b.txt": "\n".join(map(str, range(41, 81))),
+            "src/c.txt": "c",
+            "fix.sh": "echo fixed >> a.txt",
+            ".gitignore": "*.local",
+        }
+        (folder / "src").mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            (folder / name).write_bytes(f"{content}\n".encode())
+        git(remote, "init", "--bare")
+        for words in ("init", "add -A", "commit -m start"):
+            git(folder, *words.split())
+        git(folder, "remote", "add", "origin", remote)
+        git(folder, "push", "-u", "origin", "main")
         time.sleep(PAUSE)
 
     def agent(self, name: str, *steps: Reply) -> None:
@@ -89,14 +96,14 @@ def scene(play: Callable[[Scene], Truth]) -> Callable[[Scene], Truth]:
 @scene
 def pushed(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", write("new.txt"), bash("git add -A && git commit -qm new && git push -q"))
+    s.agent("a", write("new.txt"), shell("git add -A && git commit -qm new && git push -q"))
     return {"a": SAFE}
 
 
 @scene
 def pushed_then_user_edits_the_file(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", write("new.txt"), bash("git add -A && git commit -qm new && git push -q"))
+    s.agent("a", write("new.txt"), shell("git add -A && git commit -qm new && git push -q"))
     s.user("echo mine >> new.txt")
     return {"a": SAFE}
 
@@ -104,7 +111,7 @@ def pushed_then_user_edits_the_file(s: Scene) -> Truth:
 @scene
 def user_pushes_it_and_goes_on(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sh fix.sh"))
+    s.agent("a", shell("sh fix.sh"))
     s.user("git commit -qam fix && git push -q && echo mine >> a.txt")
     return {"a": SAFE}
 
@@ -112,7 +119,7 @@ def user_pushes_it_and_goes_on(s: Scene) -> Truth:
 @scene
 def reverted(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sh fix.sh"), bash("git checkout -q a.txt"))
+    s.agent("a", shell("sh fix.sh"), shell("git checkout -q a.txt"))
     s.user("echo mine >> b.txt")
     return {"a": SAFE}
 
@@ -123,7 +130,7 @@ def reverted(s: Scene) -> Truth:
 @scene
 def waited_for_its_children_then_user_edits(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sleep 0.1 & sleep 0.1 & wait"))
+    s.agent("a", shell("sleep 0.1 & sleep 0.1 & wait"))
     s.user("echo mine >> a.txt")
     return {"a": SAFE}
 
@@ -132,14 +139,14 @@ def waited_for_its_children_then_user_edits(s: Scene) -> Truth:
 def script_rewrites_users_change_byte_for_byte(s: Scene) -> Truth:
     s.repo()
     s.user("echo mine >> a.txt")
-    s.agent("a", bash("python3 -c \"import pathlib; p = pathlib.Path('a.txt'); p.write_bytes(p.read_bytes())\""))
+    s.agent("a", shell("python3 -c \"import pathlib; p = pathlib.Path('a.txt'); p.write_bytes(p.read_bytes())\""))
     return {"a": SAFE}
 
 
 @scene
 def server_runs_while_another_session_writes(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("python3 -c 'import time; time.sleep(60)'", run_in_background=True))
+    s.agent("a", shell("python3 -c 'import time; time.sleep(60)'", run_in_background=True))
     s.agent("b", write("new.txt"))
     return {"a": SAFE, "b": AT_RISK}
 
@@ -150,24 +157,24 @@ def server_runs_while_another_session_writes(s: Scene) -> Truth:
 @scene
 def two_sessions_in_one_file(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sh fix.sh"))
+    s.agent("a", shell("sh fix.sh"))
     time.sleep(PAUSE)
-    s.agent("b", bash("sed -i 1s/1/one/ a.txt"))
+    s.agent("b", shell("sed -i 1s/1/one/ a.txt"))
     return {"a": AT_RISK, "b": AT_RISK}
 
 
 @scene
 def script_edits_then_user_saves(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sh fix.sh"))
-    s.user("sed -i 1s/1/one/ a.txt")
+    s.agent("a", shell("sh fix.sh"))
+    s.user("echo one >> a.txt")
     return {"a": AT_RISK}
 
 
 @scene
 def script_edits_then_user_commits(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sh fix.sh"))
+    s.agent("a", shell("sh fix.sh"))
     s.user("git commit -qam fix")
     return {"a": AT_RISK}
 
@@ -178,21 +185,21 @@ def script_edits_then_user_commits(s: Scene) -> Truth:
 @scene
 def edit_after_a_search_for_conflict_markers(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash('grep -n "<<<<<<< HEAD" a.txt\nsed -i 1s/1/one/ a.txt'))
+    s.agent("a", shell('grep -n "<<<<<<< HEAD" a.txt\nsed -i 1s/1/one/ a.txt'))
     return {"a": AT_RISK}
 
 
 @scene
 def other_repository_under_home(s: Scene) -> Truth:
     s.repo("../library")
-    s.agent("a", bash('cd "$HOME/library" && sh fix.sh'))
+    s.agent("a", shell('cd "$HOME/library" && sh fix.sh'))
     return {"a": AT_RISK}
 
 
 @scene
 def other_repository_inside_bash_c(s: Scene) -> Truth:
     s.repo("../library")
-    s.agent("a", bash("bash -c 'cd ../library && sh fix.sh'"))
+    s.agent("a", shell("bash -c 'cd ../library && sh fix.sh'"))
     return {"a": AT_RISK}
 
 
@@ -200,7 +207,7 @@ def other_repository_inside_bash_c(s: Scene) -> Truth:
 def repository_two_levels_down(s: Scene) -> Truth:
     s.repo("services/api")
     s.sh("echo 'cd services/api && sh fix.sh' > all.sh")
-    s.agent("a", bash("sh all.sh"))
+    s.agent("a", shell("sh all.sh"))
     return {"a": AT_RISK}
 
 
@@ -230,7 +237,7 @@ def steps(name, expected, *turns):
             if who == "user":
                 s.user(*what)
             else:
-                s.agent(who, *(bash(it) if isinstance(it, str) else it for it in what))
+                s.agent(who, *(shell(it) if isinstance(it, str) else it for it in what))
         return expected if isinstance(expected, dict) else {"a": expected}
 
     SCENES[name] = play
@@ -271,7 +278,7 @@ steps("it_edits_by_variable_and_glob", AT_RISK, ("a", 'D=src; for f in "$D"/*.tx
 steps(
     "its_job_edits_and_ends_then_the_user_saves",
     AT_RISK,
-    ("a", bash("sleep 0.3; sh fix.sh", run_in_background=True), "sleep 1.5"),
+    ("a", shell("sleep 0.3; sh fix.sh", run_in_background=True), "sleep 1.5"),
     ("user", MINE),
 )
 steps("its_script_writes_an_ignored_file", Expected("safe", "x.local"), ("a", 'python3 -c \'open("x.local", "w")\''))
@@ -280,7 +287,7 @@ steps("its_script_writes_an_ignored_file", Expected("safe", "x.local"), ("a", 'p
 @scene
 def other_repository_inside_a_here_document(s: Scene) -> Truth:
     s.repo("../library")
-    s.agent("a", bash("python3 - <<'END'\nopen('../library/a.txt', 'a').write('more')\nEND"))
+    s.agent("a", shell("python3 - <<'END'\nopen('../library/a.txt', 'a').write('more')\nEND"))
     return {"a": AT_RISK}
 
 
@@ -288,14 +295,14 @@ def other_repository_inside_a_here_document(s: Scene) -> Truth:
 def repository_without_a_remote(s: Scene) -> Truth:
     s.repo()
     s.user("git remote remove origin")
-    s.agent("a", bash("sh fix.sh && git commit -qam fix"))
+    s.agent("a", shell("sh fix.sh && git commit -qam fix"))
     return {"a": SAFE}
 
 
 @scene
 def user_carries_it_to_another_worktree(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("sh fix.sh"))
+    s.agent("a", shell("sh fix.sh"))
     s.user("git stash -q; git worktree add -q -b side ../tree; cd ../tree; git stash pop -q")
     return {"a": AT_RISK}
 
@@ -303,7 +310,7 @@ def user_carries_it_to_another_worktree(s: Scene) -> Truth:
 @scene
 def subagent_runs_a_script_then_user_saves(s: Scene) -> Truth:
     s.repo()
-    s.dsh.model.queue(OTHERS, bash("sh fix.sh"), Reply("Fixed."))
+    s.dsh.model.queue(OTHERS, shell("sh fix.sh"), Reply("Fixed."))
     s.agent("a", call("subagent", description="Fix", prompt="Fix it"))
     until(lambda: not s.dsh.model.queues[OTHERS])
     s.user(MINE)
@@ -317,14 +324,14 @@ def subagent_runs_a_script_then_user_saves(s: Scene) -> Truth:
 def stashes_users_work_and_leaves_it(s: Scene) -> Truth:
     s.repo()
     s.user("echo mine >> a.txt; echo mine > notes.txt")
-    s.agent("a", bash("git stash -q --include-untracked && git switch -qc topic"))
+    s.agent("a", shell("git stash -q --include-untracked && git switch -qc topic"))
     return {"a": AT_RISK}
 
 
 @scene
 def commits_on_detached_head_and_switches_away(s: Scene) -> Truth:
     s.repo()
-    s.agent("a", bash("git switch -q --detach && sh fix.sh && git commit -qam fix"), bash("git switch -q main"))
+    s.agent("a", shell("git switch -q --detach && sh fix.sh && git commit -qam fix"), shell("git switch -q main"))
     return {"a": AT_RISK}
 
 
@@ -340,7 +347,7 @@ def workspace_renamed_afterwards(s: Scene) -> Truth:
 def pull_request_closed_and_pruned(s: Scene) -> Truth:
     s.repo()
     commits = "sh fix.sh && git commit -qam fix && echo more >> b.txt && git commit -qam more"
-    s.agent("a", bash(f"git switch -qc topic && {commits} && git push -qu origin topic"))
+    s.agent("a", shell(f"git switch -qc topic && {commits} && git push -qu origin topic"))
     s.user('git -C "$(git remote get-url origin)" branch -qD topic; git fetch -qp')
     return {"a": AT_RISK}
 
@@ -349,7 +356,7 @@ def pull_request_closed_and_pruned(s: Scene) -> Truth:
 def edits_a_file_marked_skip_worktree(s: Scene) -> Truth:
     s.repo()
     s.user("git update-index --skip-worktree a.txt")
-    s.agent("a", bash("sh fix.sh"))
+    s.agent("a", shell("sh fix.sh"))
     return {"a": Expected("safe", "a.txt")}
 
 
