@@ -46,6 +46,7 @@ def test_only_the_update_job_touches_the_watches_while_a_folder_comes_and_goes(w
 
     threads = set()
     watcher._watches = Owned(watcher._watches)
+    until(lambda: is_followed("first"))
     for number in range(5):
         shutil.rmtree(home)
         until(lambda: watcher.keep_up() or not home.exists())

@@ -1,5 +1,6 @@
 """The real controller and widgets, off screen."""
 
+from tray_app.model.actions import Plan
 import subprocess
 import sys
 import time
@@ -368,7 +369,8 @@ def test_quit_when_idle_shows_that_it_waits_and_can_be_cancelled(place, tray, ho
     assert running.poll() is None
 
 
-def test_the_dialog_runs_the_ticked_steps_and_asks_again_when_the_plan_has_changed(tray, home, workspace):
+def test_the_dialog_runs_the_ticked_steps_and_asks_again_when_the_plan_has_changed(tray, home, workspace, monkeypatch):
+    monkeypatch.setattr(Plan, "needs_dialog", True)  # A delete can be undone, and so would not ask.
     kept, deleted, changed = (Log(home, workspace, title=title).end() for title in ("Kept", "Deleted", "Changed"))
     deleting = tray.service.delete_sessions([kept.id, deleted.id, changed.id])
     tray.performer.perform(deleting, tray.popup.bar)

@@ -1,5 +1,6 @@
 """The main window, off screen."""
 
+from tray_app.model.actions import Plan
 import json
 import sys
 from pathlib import Path
@@ -196,7 +197,8 @@ def test_the_file_that_would_stop_the_start_can_be_opened(tray, home, opened):
 
 
 @places.posix_only
-def test_titles_and_paths_with_html_or_escape_codes_stay_text(tray, home, workspace):
+def test_titles_and_paths_with_html_or_escape_codes_stay_text(tray, home, workspace, monkeypatch):
+    monkeypatch.setattr(Plan, "needs_dialog", True)
     log = Log(home, repos.make(workspace / "<i>ws"), "<h1>A & B</h1>\x1b[31m\u202e").end()
     window = tray.open(SessionPage(session=log.id))
     view = window.view

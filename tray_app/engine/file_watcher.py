@@ -147,7 +147,8 @@ class FileWatcher(events.FileSystemEventHandler, Generic[K]):
         for place in set(self._watches) - set(places):
             self._drop(place)
         for place in set(places) - set(self._watches):
-            with contextlib.suppress(OSError):  # For example, inotify may have run out of watches.
+            # inotify may have run out of watches. On Windows, watchdog raises Empty for a folder that has just gone.
+            with contextlib.suppress(OSError, queue.Empty):
                 self._observer = self._observer or _start_observer()
                 self._watches[place] = self._observer.schedule(
                     self, place.path, recursive=place.is_recursive, event_filter=_CHANGES

@@ -1,3 +1,4 @@
+from tray_app.features.quit.seen import Seen
 import errno
 import shutil
 import sys
@@ -54,6 +55,7 @@ def test_a_finding_is_announced_once_and_seen_until_it_changes_also_after_a_rest
     until(lambda: first.notices)
     first.dismiss_first()
     first.shows("dimmed")
+    until(lambda: Seen().dismissed)
     first.service.stop()
     second = watch()
     assert (second.state.badge, len(first.notices), second.notices) == (("dimmed", 0), 1, [])

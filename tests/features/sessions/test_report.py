@@ -178,7 +178,10 @@ def test_behind_is_worth_a_look(repo, log, check):
 def test_children_worktrees_submodules_and_other_repositories_are_found(workspace, tmp_path, log, check):
     api = repos.make(workspace / "api")
     outside = repos.make(tmp_path.resolve() / "out side")
-    git(api, "submodule", "add", outside, "lib")
+    git(api, "clone", outside, "lib")  # `git submodule` is a script, which not every git has.
+    git(api, "config", "--file", ".gitmodules", "submodule.lib.path", "lib")
+    git(api, "add", ".")
+    git(api, "submodule--helper", "absorbgitdirs", check=False)
     git(api, "commit", "-m", "Add lib", hours_ago=3)
     git(api, "push")
     git(api, "worktree", "add", "-b", "side", workspace / "tree")

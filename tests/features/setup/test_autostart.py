@@ -94,7 +94,7 @@ def test_a_file_that_closeout_has_open_can_be_renamed_and_written(tmp_path):
 def test_drive_letters_and_letter_case_do_not_tell_places_apart(workspace, home, closeout):
     from tests.support.logs import Log
 
-    Log(home, str(workspace).swapcase()).write(Path(str(workspace).swapcase(), "TMP", "A.txt"))
+    Log(home, str(workspace).swapcase()).write(Path(str(workspace).swapcase(), "TMP", "A.txt")).end()
     assert closeout("--cwd", workspace).ids("must", "glance") == ["scratch"]
 
 

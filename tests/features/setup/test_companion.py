@@ -128,7 +128,7 @@ def deep_aliases():
 def test_a_patch_past_a_limit_is_refused_by_all_that_read_it(patch, cause, home, closeout):
     profile_states.build("stock", home)
     text = patch()
-    (home / "cordis.patch.yml").write_text(text)
+    (home / "cordis.patch.yml").write_bytes(text.encode())
     assert cause in closeout("companion", "install")["error"]
     assert cause in closeout("profile", "check").one("profile-unchecked")["text"]
     assert (home / "cordis.patch.yml").read_text() == text
