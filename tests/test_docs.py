@@ -7,7 +7,8 @@ import types
 from scripts import findings
 from tests.support import places
 from tray_app import features
-from tray_app.features.quit import report
+from tray_app.engine.stored import OwnFile
+from tray_app.features.app_report import report
 from tray_app.model.findings import Kind
 from tray_app.service import Service
 
@@ -16,13 +17,20 @@ def test_the_table_of_findings_is_current():
     assert findings.PAGE.read_text("utf-8") == findings.page(), "run scripts/dev.py findings"
 
 
+def test_each_own_file_is_in_the_manual():
+    page = (places.ROOT / "docs/files.md").read_text("utf-8")
+    assert [
+        file for file in OwnFile if not re.search(rf"^\| {file.path.parent.name} .*`{file.path.name}`", page, re.M)
+    ] == []
+
+
 def test_the_walk_through_adds_a_finding_that_its_action_settles(home, closeout, monkeypatch):
     [code] = re.findall(r"```python\n(.*?)```", (places.ROOT / "docs/development.md").read_text("utf-8"), re.DOTALL)
     module = types.ModuleType("heap_dumps")
     monkeypatch.setitem(sys.modules, "heap_dumps", module)
     exec(code, vars(module))
     checks = (*report.CHECKS, module.CHECK)
-    for owner in ("tray_app.features.quit", "tray_app.features.quit.report"):
+    for owner in ("tray_app.features.app_report", "tray_app.features.app_report.report"):
         monkeypatch.setattr(f"{owner}.CHECKS", checks)
     dump = home / "Heap.1.heapsnapshot"
     dump.write_text("{}")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.logs import Log
-from tray_app.features.quit.guards import reason_for_holding
+from tray_app.features.guards.guards import reason_for_holding
 from tray_app.model import rendering
 from tray_app.model.findings import Group, Weight
 from tray_app.model.reports import Report

@@ -10,7 +10,6 @@ from tray_app.dsh.profile.release import Release
 from tray_app.dsh.sessions import SessionStore
 
 
-@places.posix_only
 @pytest.mark.parametrize("state", places.LOG_STATES)
 def test_reopens_agrees_with_dsh(state, release, home, closeout, tmp_path):
     log = places.log_states().build(state, home, release)
@@ -39,7 +38,6 @@ def test_a_gap_is_a_torn_tail_until_a_turn_ends_after_it(home, workspace, closeo
     assert not closeout("sessions")["sessions"][0]["reopens"]
 
 
-@places.posix_only
 @pytest.mark.parametrize(
     ("state", "on_newest", "on_older"),
     [
@@ -58,7 +56,6 @@ def test_reopens_is_true_only_if_a_turn_can_run(state, on_newest, on_older, rele
     assert row["reopens"] is (on_newest if release == places.NEWEST else on_older)
 
 
-@places.posix_only
 @pytest.mark.parametrize("fault", broken_logs.ALL)
 def test_events_that_do_not_fit_together_are_found(fault, home, closeout, tmp_path):
     places.log_states().build("log_untouched", home, places.NEWEST, broken_logs.ALL[fault])
@@ -68,7 +65,6 @@ def test_events_that_do_not_fit_together_are_found(fault, home, closeout, tmp_pa
     )
 
 
-@places.posix_only
 @pytest.mark.parametrize("change", [{"width": 9}, {"bytes": 1}, {"mediaType": "image/jpeg"}])
 def test_a_picture_must_be_as_its_message_describes_it(change, home, closeout):
     states = places.log_states()
@@ -76,7 +72,6 @@ def test_a_picture_must_be_as_its_message_describes_it(change, home, closeout):
     assert closeout("sessions")["sessions"][0]["reopens"] is False
 
 
-@places.posix_only
 def test_only_the_early_releases_mind_a_repeated_message_id(home, closeout, tmp_path):
     places.log_states().build("log_message_id_twice", home, "0.1.1rc1")
     assert (

@@ -2,17 +2,15 @@ import os
 
 import pytest
 
-from tests.support import places
 from tray_app.dsh.tools.calls import effects_of
-
-pytestmark = places.posix_only
 
 
 def summary(command, is_powershell=False):
-    effects = effects_of(command, "/ws", is_powershell)
+    effects = effects_of(command, os.path.abspath("/ws"), is_powershell)
     words = [*(f"in {place}" for place in dict.fromkeys(effects.places)), *effects.targets]
     words += [f"commit {place}" for place in effects.commits] + ["detaches"] * effects.detaches
-    return ", ".join(words + ["lost"] * effects.is_lost).replace(os.path.expanduser("~"), "~")
+    text = ", ".join(words + ["lost"] * effects.is_lost).replace(os.path.expanduser("~"), "~")
+    return text.replace(os.path.abspath("/"), "/").replace(os.sep, "/")
 
 
 @pytest.mark.parametrize(
@@ -64,4 +62,4 @@ def test_where_a_powershell_command_writes(command, expected):
 
 @pytest.mark.parametrize("command", ["(" * 30_000, "ls;" * 50_000, "$(" * 3000 + ")" * 3000], ids=len)
 def test_a_command_past_the_limits_can_write(command):
-    assert "/ws" in effects_of(command, "/ws").places
+    assert "in /ws" in summary(command)

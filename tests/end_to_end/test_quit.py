@@ -203,9 +203,10 @@ def test_quit_ends_several_hosts_and_what_would_outlive_them(web, home, closeout
     until(lambda: is_served(port))
     answer = closeout("quit", "--yes")
     assert [leftover["ports"] for leftover in answer["leftovers"]] == [[port]]
-    assert (answer.code, [result["outcome"] for result in answer["results"]]) == (0, ["stopped"] * 3)
+    stops = 2 if sys.platform == "win32" else 3  # There the server ends with DSH.
+    assert (answer.code, [result["outcome"] for result in answer["results"]]) == (0, ["stopped"] * stops)
     assert [host.process.wait(5) for host in hosts] == [0, 0]
-    assert not is_served(port)
+    until(lambda: not is_served(port))
 
 
 def test_quit_needs_force_for_a_dsh_that_would_not_start_or_does_not_end(web, home, closeout):

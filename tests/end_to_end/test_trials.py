@@ -21,6 +21,7 @@ from tests.support.web_host import free_port
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.features.setup import companion_files
+from tray_app.features.trials import workbench
 
 BREAKS_TURNS = "ctx.on('llm/stream', async (options, next) => next())"
 BIN = places.NODE_TOOLS
@@ -157,6 +158,21 @@ def test_a_kept_plugin_starts_with_the_real_profile_and_others_share_the_trial(
     assert not (registry / "sprung").exists()
     assert closeout("plugin", "find", "greet")["plugins"][0]["installed"]
     subprocess.run(["dsh", "plugin", "--profile", "web", "remove", "dsh-script"], check=True, timeout=100)
+
+
+def test_a_keep_that_breaks_the_real_profile_is_taken_back(case, closeout, monkeypatch):
+    def add_and_break(plugin, profile, progress):
+        add(plugin, profile, progress)
+        if profile.dir == case.dir:
+            case.patch.write_text("{")
+
+    at_terminal("try", "dsh-greeter", typing="dsh-greeter")
+    before = (case.manifest.read_bytes(), case.patch.read_bytes())
+    add = workbench.add_package
+    monkeypatch.setattr(workbench, "add_package", add_and_break)
+    assert "was refused" in closeout("plugin", "keep", "dsh-greeter")["error"]
+    assert (case.manifest.read_bytes(), case.patch.read_bytes()) == before
+    assert [trial["name"] for trial in closeout("plugin", "list")["trials"]] == ["dsh-greeter"]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,21 @@
 """Files as version 1 wrote them. These samples never change: a later release has to go on reading them."""
 
 import json
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from tests.support import profile_states
+from tray_app.dsh import moved_folders
 from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.engine import stored
+from tray_app.engine.jobs import Job
 from tray_app.features.startup import history
 from tray_app.features.startup.history import Failure, ProfileSnapshot, Rehearsal, RestoreJournal
 from tray_app.features.trials.records import Trial, TrialRequest
 from tray_app.model.problems import Unreadable
+from tray_app.system import folders
 
 SAMPLES = {
     ProfileSnapshot: '{"version": 1, "id": "3", "taken_at": 1.5, "reason": "undo", "files": {"a": "e30=", "b": null}}',
@@ -34,22 +39,38 @@ def test_version_1_opens_whole_and_a_newer_one_is_refused(shape, tmp_path):
 
 
 def test_rehearsals_of_version_1_open_and_vouch_for_nothing():
-    profile_states.write_json(history.rehearsals_file(), {"version": 1, "by_state": {"a": {"outcome": 0, "at": 1}}})
-    assert stored.load(history.rehearsals_file(), history.Rehearsals).by_state == {}
+    profile_states.write_json(history.Rehearsals.file.path, {"version": 1, "by_state": {"a": {"outcome": 0, "at": 1}}})
+    assert stored.load(history.Rehearsals.file.path, history.Rehearsals).by_state == {}
 
 
 def test_rehearsals_of_version_3_are_migrated_and_do_not_vouch_for_a_turn():
     content = {"version": 3, "by_state": {"a": {"at": 1}}, "by_checksum": {}, "failed_at": {"web": 2}}
-    profile_states.write_json(history.rehearsals_file(), content)
-    assert history.rehearsals() == history.Rehearsals(
+    profile_states.write_json(history.Rehearsals.file.path, content)
+    assert history.Rehearsals.read() == history.Rehearsals(
         by_state={"a": Rehearsal(1, gaps=("no-turn",))}, failed_at={"web": 2}
     )
 
 
 def test_rehearsals_of_version_2_are_migrated_and_do_not_vouch_for_the_page():
     earlier = {"a": {"outcome": 0, "at": 1}, "b": {"outcome": 1, "at": 2, "culprit": "dsh-a", "said": "No"}}
-    profile_states.write_json(history.rehearsals_file(), {"version": 2, "by_state": earlier})
-    assert history.rehearsals().by_state == {
+    profile_states.write_json(history.Rehearsals.file.path, {"version": 2, "by_state": earlier})
+    assert history.Rehearsals.read().by_state == {
         "a": Rehearsal(1, gaps=("no-answer", "no-turn")),
         "b": Rehearsal(2, (Failure(StartOutcome.DEGRADED, "plugin", "dsh-a", "No"),), ("no-answer", "no-turn")),
     }
+
+
+def test_a_purge_removes_each_own_file_and_its_lock(closeout):
+    for file in stored.OwnFile:
+        with stored.Document.changing(file.path):
+            pass
+    assert closeout("uninstall", "--purge").code == 0
+    assert not folders.data().exists()
+    assert not folders.cache().exists()
+
+
+def test_changes_at_the_same_time_are_all_kept():
+    jobs = [Job("move", partial(moved_folders.remember, Path(f"old {n}"), Path("new"))) for n in range(8)]
+    for job in jobs:
+        job.result()
+    assert len(moved_folders.MovedFolders.read().moves) == 8

@@ -14,10 +14,8 @@ from tests.support.crash import KILLED, run_and_crash
 from tests.support.logs import Log
 from tray_app.dsh import index
 from tray_app.dsh.profile.documents import read_patch
-from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartTarget
 from tray_app.features.startup import history, snapshots
-from tray_app.features.trials import commit
 from tray_app.system import folders
 from tray_app.system.private_folders import private_folder
 
@@ -115,60 +113,6 @@ def test_the_check_is_right_when_its_index_cannot_be_written(home, closeout, mon
     answer = closeout("app")
     assert answer["sessions"]["open"] == 1
     assert answer["complete"]
-
-
-def files_in(folder):
-    return {name: content for name, content in places.tree(folder).items() if content is not False}
-
-
-def test_a_keep_that_is_refused_puts_the_earlier_packages_back(tmp_path):
-    real, work = (profile_states.build("one_plugin", tmp_path / name) for name in ("real", "work"))
-    real.install("dsh-upgraded", body="// one")
-    work.install("dsh-upgraded", body="// two")
-    before = files_in(real.dir)
-    after = files_in(work.dir)
-    with pytest.raises(LookupError), commit.committed(work.dir, real.dir, "dsh-upgraded"):
-        assert files_in(real.dir) == after
-        raise LookupError
-    assert before != after
-    assert files_in(real.dir) == before
-
-
-@pytest.mark.parametrize("ending", ["killed", "one error"])
-def test_the_real_profile_starts_at_every_step_of_a_keep(ending, tmp_path, monkeypatch):
-    class Crash(BaseException):
-        pass
-
-    def counted(real):
-        def call(*arguments):
-            count = next(steps)
-            if count == step or (count > step and ending == "killed"):
-                raise Crash
-            return real(*arguments)
-
-        return call
-
-    for step in itertools.count(1):
-        real, work = (profile_states.build("one_plugin", tmp_path / f"{name}{step}") for name in ("real", "work"))
-        work.install("@new/dsh-plugin", head="import 'helper'")
-        profile_states.package(work.modules / "helper", "helper", "")
-        before = files_in(real.dir)
-        after = files_in(work.dir)
-        steps = itertools.count(1)
-        with monkeypatch.context() as patch:
-            patch.setattr("os.rename", counted(commit.os.rename))
-            patch.setattr("os.replace", counted(commit.os.replace))
-            try:
-                commit.commit(work.dir, real.dir, "@new/dsh-plugin")
-                break
-            except Crash:
-                pass
-        assert examine(StartTarget(real.home, real.dir)).faults == ()
-        if ending == "one error":
-            assert files_in(real.dir) == before
-        commit.commit(work.dir, real.dir, "@new/dsh-plugin")
-        assert files_in(real.dir) == after
-    assert step > 3
 
 
 def test_drafts_that_a_killed_closeout_left_go_with_the_next_write_there(home, closeout, spawn):

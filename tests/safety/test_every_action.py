@@ -474,7 +474,7 @@ def bin_trial_data(world):
 
 @scene("RecoverTrials")
 def recover_trial(world):
-    trial = world.trial(TrialStep("committing", "dsh-a"))
+    trial = world.trial(TrialStep("committing"))
     profile_states.write(trial.work_dir / "package.json", '{"kept": true}')
     return world.service.fix_findings("trial-interrupted")
 

@@ -112,7 +112,9 @@ def until(probe, timeout=90 if sys.platform == "win32" else 30):
 def tree(folder):
     """Every name and byte below a folder."""
     return {
-        path.relative_to(folder).as_posix(): os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+        path.relative_to(folder).as_posix(): os.readlink(path)
+        if path.is_symlink()
+        else path.is_file() and path.read_bytes()
         for path in folder.rglob("*")
     }
 

@@ -1,6 +1,5 @@
 """The real controller and widgets, off screen."""
 
-from tray_app.model.actions import Plan
 import subprocess
 import sys
 import time
@@ -14,8 +13,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QSystemTray
 from tests.support import places, profile_states
 from tests.support.logs import Log
 from tray_app.engine import settings
-from tray_app.features import sessions
-from tray_app.features.quit import left_off
+from tray_app.features import left_off, sessions
+from tray_app.model.actions import Plan
 from tray_app.model.pages import RunningPage, SettingsPage
 from tray_app.model.state import Badge
 from tray_app.system import folders
@@ -209,7 +208,7 @@ def test_badges_differ_in_shape_and_not_only_in_colour(size, qapp):
 
 
 def test_the_idle_tray_holds_nothing_that_only_its_windows_need():
-    script = "import sys, tray_app.ui.main, tray_app.features.quit.watch; print(*sys.modules)"
+    script = "import sys, tray_app.ui.main, tray_app.features.watch.watch; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=60).split()
     assert "tray_app.engine.monitor" in modules
     assert not {"git", "rich", "ssl", "tray_app.git.reader", "tray_app.ui.window"} & set(modules)

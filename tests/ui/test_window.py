@@ -1,6 +1,5 @@
 """The main window, off screen."""
 
-from tray_app.model.actions import Plan
 import json
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from tests.support import places, profile_states, repos
 from tests.support.logs import Log
 from tray_app.dsh.facts import DshFacts
 from tray_app.model import pages, text
+from tray_app.model.actions import Plan
 from tray_app.model.pages import SessionPage, StartupPage
 from tray_app.model.views import SessionRow
 from tray_app.service import Service

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tray_app.dsh import companion, moved_folders
+from tray_app.dsh import companion
 from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.home import WorkspaceStore, chosen_home, main_home, workspace_store
 from tray_app.dsh.hosts import AppWindow, Host, endpoints_folder, find_app_windows, find_hosts
 from tray_app.dsh.logs import Listing, LogFile
+from tray_app.dsh.moved_folders import MovedFolders
 from tray_app.dsh.process_table import ProcessInfo, ProcessTable
 from tray_app.dsh.sessions import Session, SessionsRead, SessionStore, short_name
 from tray_app.engine import settings as settings_file
@@ -187,9 +188,9 @@ class DshFacts(Facts):
                 return session.name
         return short_name(session_id or "?")
 
-    @fact(files=lambda _: [Files(moved_folders.file().parent, (moved_folders.file().name,))])
-    def moved(self) -> moved_folders.MovedFolders:
-        return moved_folders.load()
+    @fact(files=MovedFolders.watched)
+    def moved(self) -> MovedFolders:
+        return MovedFolders.read()
 
     @fact(files=lambda dsh: [Files(folder.parent / "storages", ("workspace.json",)) for folder in dsh.session_folders])
     def workspace_stores(self) -> list[WorkspaceStore]:

@@ -1,6 +1,5 @@
 """Remembers how DSH last ran on each profile, so that the check of its next start stays the same after it exits."""
 
-import contextlib
 import os
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from tray_app.engine import stored
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
 from tray_app.model.options import typed_path
-from tray_app.system import folders, programs
+from tray_app.system import programs
 from tray_app.system.files import canonical
 
 _KEPT = 20
@@ -76,12 +75,9 @@ class Run(Struct, frozen=True):
         return Path(self.home, "profiles", self.profile)
 
 
-class _Runs(stored.Versioned, frozen=True):
+class _Runs(stored.Document):
+    file = stored.OwnFile.RUNS
     runs: list[Run] = []
-
-
-def _path() -> Path:
-    return folders.data() / "runs.json"
 
 
 def _is_dsh(run: Run) -> bool:
@@ -99,13 +95,12 @@ def _as_of_today(run: Run) -> Run:
 @fact()
 def last_runs(dsh: DshFacts) -> list[Run]:
     """The last run of each profile in the watched homes, oldest first. What was deleted since is left out."""
-    known = (stored.load_or_none(_path(), _Runs) or _Runs()).runs
+    known = _Runs.read().runs
     running = filter(None, map(Run.of, attempt(lambda: dsh.hosts, [])))
     oldest_first = sorted([*known, *running], key=lambda run: run.started_at)
     newest_by_profile = {run.dir: run for run in oldest_first}
     runs = sorted(newest_by_profile.values(), key=lambda run: run.started_at)[-_KEPT:]
     if runs != known:
-        with contextlib.suppress(OSError):
-            stored.save(_path(), _Runs(runs))
+        _Runs(runs).save_if_possible()
     homes = set(map(canonical, dsh.homes))
     return [_as_of_today(run) for run in runs if canonical(run.home) in homes and _is_dsh(run)]

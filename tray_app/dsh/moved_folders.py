@@ -4,15 +4,11 @@ import os
 from pathlib import Path
 
 from tray_app.engine import stored
-from tray_app.system import folders
 from tray_app.system.files import canonical, within
 
 
-def file() -> Path:
-    return folders.data() / "moved.json"
-
-
-class MovedFolders(stored.Versioned, frozen=True):
+class MovedFolders(stored.Document):
+    file = stored.OwnFile.MOVED
     moves: dict[str, str] = {}  # the new path for each old one, both canonical
 
     def new_place(self, path: str) -> str:
@@ -23,10 +19,6 @@ class MovedFolders(stored.Versioned, frozen=True):
         return path
 
 
-def load() -> MovedFolders:
-    return stored.load_or_none(file(), MovedFolders) or MovedFolders()
-
-
 def remember(old: Path, new: Path) -> None:
-    moves = load().moves | {canonical(old): canonical(new)}
-    stored.save(file(), MovedFolders(moves))
+    with MovedFolders.changing() as moved:
+        moved.moves[canonical(old)] = canonical(new)

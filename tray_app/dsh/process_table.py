@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Set
-from pathlib import Path
 from typing import TypeVar
 
 import psutil
@@ -17,7 +16,6 @@ from tray_app.dsh import launches
 from tray_app.dsh.desktop_app import DesktopApp, app_with_executable
 from tray_app.dsh.launches import Launch
 from tray_app.engine import stored
-from tray_app.system import folders
 from tray_app.system.processes import group_exists, is_alive, is_gone, is_orphaned, is_same_start_time
 
 T = TypeVar("T")
@@ -39,15 +37,12 @@ class Origin(Struct, frozen=True):
     is_guess: bool = False  # the only evidence is that it appeared while a call of that session ran
 
 
-class _Ancestry(stored.Versioned, frozen=True):
+class _Ancestry(stored.Document):
     """The stored origins by PID, each with the start time of its process."""
 
-    origins: dict[int, tuple[float, Origin]]
+    file = stored.OwnFile.ANCESTRY
+    origins: dict[int, tuple[float, Origin]] = {}
     hosts: dict[int, tuple[float, Origin]] = {}
-
-
-def _ancestry_file() -> Path:
-    return folders.cache() / "ancestry.json"
 
 
 class ProcessInfo(Struct):
@@ -181,12 +176,11 @@ class ProcessTable:
         ancestry = _Ancestry(origins, self._hosts)
         if self._saved and ancestry != self._saved and (self.shares_ancestry or self._hosts.keys() - self._saved.hosts):
             self._saved = ancestry
-            with contextlib.suppress(OSError):
-                stored.save(_ancestry_file(), ancestry)
+            ancestry.save_if_possible()
 
     def _recall_ancestry(self, fresh: list[ProcessInfo]) -> None:
         """Loads the stored origins of these processes, and the hosts that have exited since the system started."""
-        saved = stored.load_or_none(_ancestry_file(), _Ancestry) or _Ancestry({})
+        saved = _Ancestry.read()
         self._saved = saved
         booted_at = psutil.boot_time() * 1000
         self._hosts = {}

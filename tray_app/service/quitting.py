@@ -2,7 +2,7 @@
 
 from tray_app.dsh.hosts import Host
 from tray_app.engine.steps import Batch
-from tray_app.features import hosts, quit, sessions, work
+from tray_app.features import app_report, end_day, hosts, quit, sessions, work
 from tray_app.model.actions import AnyAction
 from tray_app.model.findings import Kind
 from tray_app.model.options import SaveChoices
@@ -14,14 +14,14 @@ from tray_app.service.base import Requests
 
 class QuitRequests(Requests):
     def check_app(self) -> AppReport:
-        return self._saving_index(quit.check_app(self._dsh.fresh()))
+        return self._saving_index(app_report.check_app(self._dsh.fresh()))
 
     def check_and_quit(self, when_idle: bool = False) -> tuple[AppReport, AnyAction]:
         """Runs the check before quit. Returns its report and the action that quits DSH, which has not run yet."""
 
         def check_again() -> tuple[Report, list[Host]]:
             dsh = self._dsh.fresh()
-            return quit.check_app(dsh), dsh.hosts
+            return app_report.check_app(dsh), dsh.hosts
 
         report = self.check_app()
         request = quit.QuitRequest(check_again, report, also_stop=True)
@@ -30,7 +30,7 @@ class QuitRequests(Requests):
         return report, quit.QuitDsh(request)
 
     def end_day(self, choices: SaveChoices, when_idle: bool) -> AnyAction:
-        return quit.EndDay(self._dsh, choices, when_idle)
+        return end_day.EndDay(self._dsh, choices, when_idle)
 
     def wait_until_idle(self) -> AnyAction:
         return hosts.WaitUntilIdle(self._dsh)
@@ -49,7 +49,7 @@ class QuitRequests(Requests):
         """Returns every kind of finding that the app check or the session check can report."""
         from tray_app.engine.monitor import REFRESH_UNCHECKED  # Otherwise only the tray needs this module.
 
-        app_kinds = [kind for check in quit.CHECKS for kind in check.kinds]
+        app_kinds = [kind for check in app_report.CHECKS for kind in check.kinds]
         session_kinds = [kind for check in sessions.CHECKS for kind in check.kinds]
         kinds = [
             *app_kinds,

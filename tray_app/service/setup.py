@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tray_app.engine import settings
-from tray_app.features import diagnosis, quit, setup, trials
+from tray_app.features import app_report, diagnosis, setup, trials
 from tray_app.model.actions import AnyAction
 from tray_app.model.problems import Refused
 from tray_app.model.settings import Settings
@@ -36,7 +36,7 @@ class SetupRequests(Requests):
         return setup.Uninstall(self._dsh, discard_trials)
 
     def diagnose(self) -> dict[str, object]:
-        return diagnosis.diagnose(self._dsh.fresh(), quit.CHECKS)
+        return diagnosis.diagnose(self._dsh.fresh(), app_report.CHECKS)
 
     def error_log(self) -> Path:
         if not folders.log_file().exists():

@@ -12,7 +12,7 @@ from tray_app.dsh.session_facts import named_log
 from tray_app.engine import runner, settings, stored
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.steps import Batch
-from tray_app.features import quit, relay, setup
+from tray_app.features import app_report, end_day, quit, relay, setup, watch
 from tray_app.model.actions import AnyAction, Plan, Progress, Result
 from tray_app.model.findings import Finding
 from tray_app.model.options import SaveChoices
@@ -21,13 +21,14 @@ from tray_app.model.state import Hold, Listener, State
 from tray_app.model.text import Message
 from tray_app.model.views import LastWords, Layout, RunningView
 from tray_app.service.requests import Service
-from tray_app.system import folders, inhibitors, programs
+from tray_app.system import inhibitors, programs
 from tray_app.system.error_log import explain
 
 T = TypeVar("T")
 
 
-class _StoredLayout(stored.Versioned, frozen=True):
+class _StoredLayout(stored.Document):
+    file = stored.OwnFile.WINDOW
     layout: Layout = Layout()
 
 
@@ -45,7 +46,7 @@ class TrayService(Service):
         self._runner = runner.Runner()
         self.layout = Layout()
         self._inhibitors = inhibitors.Inhibitors()
-        self.watch = quit.Watch(self._dsh, listener)
+        self.watch = watch.Watch(self._dsh, listener)
 
     def start(self) -> None:
         self.watch.monitor.start()
@@ -54,8 +55,7 @@ class TrayService(Service):
         """Does the tray's start-up work in the background. Calls `welcome` if the tray has never run before."""
 
         def work() -> None:
-            saved = stored.load_or_none(folders.data() / "window.json", _StoredLayout)
-            self.layout = saved.layout if saved else Layout()
+            self.layout = _StoredLayout.read().layout
             attempt(settings.save_if_migrated, None)
             programs.widen_path()
             if self.watch.seen.is_first_time(f"update to {__version__}"):
@@ -70,11 +70,11 @@ class TrayService(Service):
     def remember(self, layout: Layout) -> None:
         """Saves the main window's size and page."""
         self.layout = layout
-        Job("layout", lambda: stored.save(folders.data() / "window.json", _StoredLayout(layout)))
+        Job("layout", _StoredLayout(layout).save_if_possible)
 
     def running(self, state: State) -> RunningView:
         """Returns the content of the Running page. It reads from the disk, so do not call it on the UI thread."""
-        return quit.view_running(self._dsh, state)
+        return app_report.view_running(self._dsh, state)
 
     def last_words(self, session: str) -> LastWords:
         """Reads a log, so do not call it on the UI thread."""
@@ -152,7 +152,7 @@ class TrayService(Service):
 
     def end_day_in_tray(self) -> AnyAction:
         confirmed = self.watch.confirmed_quit_pids
-        return quit.EndDay(self._dsh, SaveChoices(), waits=True, confirmed_quit_pids=confirmed)
+        return end_day.EndDay(self._dsh, SaveChoices(), waits=True, confirmed_quit_pids=confirmed)
 
     def allow_held_quit(self, hold: Hold) -> None:
         """Lets a held quit go ahead, because the user has agreed to it."""

@@ -8,25 +8,25 @@ import platformdirs
 _DIRS = platformdirs.PlatformDirs("Closeout", appauthor=False)
 
 
-def _folder(kind: str) -> Path:
+def named(kind: str) -> Path:
     root = os.environ.get("CLOSEOUT_HOME")
     return Path(root, kind).absolute() if root else Path(getattr(_DIRS, f"user_{kind}_dir"))
 
 
 def config() -> Path:
-    return _folder("config")
+    return named("config")
 
 
 def data() -> Path:
-    return _folder("data")
+    return named("data")
 
 
 def cache() -> Path:
-    return _folder("cache")
+    return named("cache")
 
 
 def log() -> Path:
-    return _folder("log")
+    return named("log")
 
 
 def log_file() -> Path:

@@ -1,11 +1,12 @@
 """End the day says no more than is true, and the morning picks the work up."""
 
 import random
+import sys
 import time
 
 import pytest
 
-from tests.support import places, repos
+from tests.support import repos
 from tests.support.logs import Log
 from tests.support.places import until
 from tests.support.repos import git, working_files
@@ -13,7 +14,7 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.last_words import last_words
 from tray_app.engine import settings
 from tray_app.features import setup
-from tray_app.features.quit.report import check_app
+from tray_app.features.app_report.report import check_app
 from tray_app.features.saving import contents
 from tray_app.features.sessions.marking import MarkForDeletion
 from tray_app.features.setup import companion_files, skill
@@ -32,7 +33,6 @@ def is_saved(folder):
     return files.items() <= saved.items()
 
 
-@places.posix_only
 @pytest.mark.parametrize(
     "seed", [pytest.param(n, marks=pytest.mark.thorough if n < 8 else pytest.mark.slow) for n in range(60)]
 )
@@ -43,7 +43,11 @@ def test_green_means_that_everything_is_saved_and_nothing_is_left(seed, home, tm
         if kind == "edit":
             (folder / f"{chance.random()}.txt").write_text("by hand")
         elif kind == "server":
-            servers.append(spawn("sleep", "100", env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"}))
+            servers.append(
+                spawn(
+                    sys.executable, "-c", "import time; time.sleep(100)", env={"DSH_SESSION_ID": "s", "DSH_SHELL": "1"}
+                )
+            )
         elif kind == "too large":
             (folder / "film.mov").write_bytes(bytes(1000))
         elif kind == "damaged log":

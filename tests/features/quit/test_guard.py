@@ -12,8 +12,8 @@ from tests.support import places, profile_states
 from tests.support.places import until
 from tray_app.dsh.hosts import Host
 from tray_app.dsh.launches import Launch, LaunchKind
-from tray_app.features.quit import guard as guard_module
-from tray_app.features.quit.guard import Guard, HeldQuit
+from tray_app.features.guards import guard as guard_module
+from tray_app.features.guards.guard import Guard, HeldQuit
 from tray_app.system.channel import Channel
 
 pytestmark = places.posix_only

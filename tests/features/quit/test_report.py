@@ -13,7 +13,7 @@ from tests.support.logs import Log, archive, now
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine import settings
 from tray_app.features.agent_windows import daemon
-from tray_app.features.quit.report import check_app
+from tray_app.features.app_report.report import check_app
 
 
 def marker(home, name, content):

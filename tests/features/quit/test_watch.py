@@ -1,4 +1,3 @@
-from tray_app.features.quit.seen import Seen
 import errno
 import shutil
 import sys
@@ -14,6 +13,7 @@ from tests.support.places import until
 from tray_app.dsh.sessions import SessionStore
 from tray_app.engine import monitor as monitor_module
 from tray_app.engine import settings
+from tray_app.features.app_report.seen import Seen
 from tray_app.model.findings import Group
 from tray_app.system import error_log, folders, log_file
 

@@ -31,9 +31,7 @@ def test_a_purge_keeps_the_record_of_a_trial_that_dsh_is_running_on(home, host, 
     assert trial.record.exists()
 
 
-@pytest.mark.parametrize(
-    "words", [["profile", "restore", "--yes"], ["settle", "trial-interrupted", "--yes"], ["companion", "install"]]
-)
+@pytest.mark.parametrize("words", [["profile", "restore", "--yes"], ["companion", "install"]])
 def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, closeout, stack, monkeypatch):
     def hold():
         with home_lock(home):
@@ -45,8 +43,6 @@ def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, clo
     over = threading.Event()
     snapshots.save_snapshot(StartTarget(home, case.dir), "started")
     case.patch.write_text("{")
-    killed_keep = make_trial(home, TrialStep("committing", "dsh-a"))
-    profile_states.write(killed_keep.work_dir / "package.json", '{"kept": true}')
     monkeypatch.setattr("tray_app.dsh.home.locked", lambda path, patience: lock.locked(path))
     before = places.tree(home)
     holder = threading.Thread(target=hold)
@@ -59,3 +55,14 @@ def test_whatever_changes_a_homes_files_waits_for_the_same_lock(words, home, clo
     holder.join()
     assert closeout(*words).code == 0
     assert places.tree(home) != before
+
+
+def test_a_keep_that_an_earlier_release_left_unfinished_leaves_the_plugin_on_trial(home, closeout):
+    case = profile_states.build("stock", home)
+    trial = make_trial(home, TrialStep("committing"))
+    profile_states.write(trial.work_dir / "package.json", '{"kept": true}')
+    before = places.tree(case.dir)
+    assert closeout("settle", "trial-interrupted", "--yes").code == 0
+    assert [it["name"] for it in closeout("plugin", "list")["trials"]] == ["dsh-a"]
+    assert places.tree(case.dir) == before
+    assert not trial.work_dir.exists()

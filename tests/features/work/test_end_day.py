@@ -9,7 +9,7 @@ from tests.support import places, repos
 from tests.support.logs import Log
 from tests.support.repos import everything_in, git, remote_of
 from tray_app.dsh.facts import DshFacts
-from tray_app.features.quit.report import check_app
+from tray_app.features.app_report.report import check_app
 from tray_app.features.saving import PushPlan, computer_name, contents
 from tray_app.features.store import Store
 from tray_app.model.actions import Progress

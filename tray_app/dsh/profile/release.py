@@ -16,7 +16,6 @@ from tray_app.dsh.profile.faults import Rejected
 from tray_app.engine import stored
 from tray_app.model.assets import RESOURCES
 from tray_app.model.problems import Problem
-from tray_app.system import folders
 from tray_app.system.files import modified_at
 
 FAMILIES = ("0.1", "0.2")
@@ -132,7 +131,8 @@ def _from_wheel(program: Path) -> str | None:
     return re.sub(r"rc(\d+)", r"-rc.\1", version)
 
 
-class _PrintedVersions(stored.Versioned, frozen=True):
+class _PrintedVersions(stored.Document):
+    file = stored.OwnFile.VERSIONS
     by_program: dict[str, tuple[float, str]] = {}  # each with the time at which its program was last changed
 
 
@@ -155,15 +155,13 @@ def _printed_version(command: tuple[str, ...], changed_at: float) -> str:
 
 def _version_of_app(command: tuple[str, ...], executable: Path) -> str:
     """The app keeps its manifest in an archive, and is slow to ask. So its answer is kept until it is updated."""
-    file = folders.cache() / "versions.json"
-    known = (stored.load_or_none(file, _PrintedVersions) or _PrintedVersions()).by_program
+    known = _PrintedVersions.read().by_program
     changed_at = max(modified_at(executable), modified_at(DesktopApp(executable).resources / "app.asar"))
     known_at, version = known.get(str(executable), (0, ""))
     if known_at != changed_at:
         version = _printed_version(command, changed_at)
         if _SEMVER.fullmatch(version):
-            with contextlib.suppress(OSError):
-                stored.save(file, _PrintedVersions(known | {str(executable): (changed_at, version)}))
+            _PrintedVersions(known | {str(executable): (changed_at, version)}).save_if_possible()
     return version
 
 

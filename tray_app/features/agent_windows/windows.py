@@ -24,7 +24,6 @@ from tray_app.features.agent_windows.daemon import Daemon, Identity, find_daemon
 from tray_app.features.agent_windows.journal import Journals, read_journals
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
-from tray_app.system import folders
 from tray_app.system.channel import Absent
 from tray_app.system.processes import is_gone
 
@@ -130,9 +129,10 @@ def _start_calls(polled: Poll, dsh: DshEvidence) -> Iterator[StartCall]:
             )
 
 
-class _Remembered(stored.Versioned, frozen=True):
-    daemon: Daemon
-    memory: Memory
+class _Remembered(stored.Document):
+    file = stored.OwnFile.AGENT_WINDOWS
+    daemon: Daemon | None = None
+    memory: Memory = field(default_factory=Memory)
 
 
 _memory_lock = threading.Lock()
@@ -144,15 +144,13 @@ def remembering(daemon: Daemon) -> Iterator[Memory]:
 
     The tray and the command share it for as long as this daemon runs.
     """
-    path = folders.cache() / "agent-windows.json"
     with _memory_lock:
-        before = stored.load_or_none(path, _Remembered)
-        memory = before.memory if before and before.daemon == daemon else Memory()
+        before = _Remembered.read()
+        memory = before.memory if before.daemon == daemon else Memory()
         unchanged = copy.deepcopy(memory)
         yield memory
         if memory != unchanged:
-            with contextlib.suppress(OSError):
-                stored.save(path, _Remembered(daemon, memory))
+            _Remembered(daemon, memory).save_if_possible()
 
 
 class Windows(Struct, frozen=True):

@@ -7,20 +7,16 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine import stored
 from tray_app.engine.facts import fact
 from tray_app.features import recording
-from tray_app.system import folders
-from tray_app.system.lock import locked
 
 UNKNOWN_FOLDER = "?"  # stands for the folders in which commands ran, where the log does not tell which those were
 
 
-class Decisions(stored.Versioned, frozen=True):
-    """Both tables map a canonical path to the time of the decision, in milliseconds."""
+class Decisions(stored.Document):
+    """Those of one session. Both tables map a canonical path to the time of the decision, in milliseconds."""
 
     kept: dict[str, float] = {}  # It is meant to stay on this computer only.
     disowned: dict[str, float] = {}  # It was in doubt, and is not this session's work.
@@ -37,19 +33,13 @@ def decisions_file(facts: SessionFacts) -> Path:
     return recording.decisions_path(facts.home, facts.session.log.id)
 
 
-def _load(file: Path) -> Decisions:
-    return stored.load_or_none(file, Decisions) or Decisions()
-
-
 @fact()
 def decisions_of(facts: SessionFacts) -> Decisions:
-    return _load(decisions_file(facts)) if facts.readable_session else Decisions()
+    return Decisions.read(decisions_file(facts)) if facts.readable_session else Decisions()
 
 
 def decide(file: Path, time: float, kept: Iterable[str] = (), disowned: Iterable[str] = ()) -> None:
     """Adds to the stored decisions. `time` is when the user was shown these places."""
-    with locked(folders.data() / "locks" / "decisions", patience=5):
-        earlier = _load(file)
-        all_kept = earlier.kept | dict.fromkeys(kept, time)
-        all_disowned = earlier.disowned | dict.fromkeys(disowned, time)
-        stored.save(file, replace(earlier, kept=all_kept, disowned=all_disowned))
+    with Decisions.changing(file) as decisions:
+        decisions.kept |= dict.fromkeys(kept, time)
+        decisions.disowned |= dict.fromkeys(disowned, time)

@@ -1,4 +1,4 @@
-"""The check before quit, the watch that keeps it current, and the quit itself."""
+"""Quits DSH, now or once it is idle."""
 
 import lazy_loader
 

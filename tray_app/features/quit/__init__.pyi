@@ -1,7 +1,3 @@
-from .actions import QuitDsh, QuitRequest, QuitWhenIdle
-from .end_day import EndDay
-from .report import CHECKS, check_app
-from .running import view_running
-from .watch import Watch
+from .actions import QuitDsh, QuitKnowingly, QuitRequest, QuitWhenIdle
 
-__all__ = ["CHECKS", "EndDay", "QuitDsh", "QuitRequest", "QuitWhenIdle", "Watch", "check_app", "view_running"]
+__all__ = ["QuitDsh", "QuitKnowingly", "QuitRequest", "QuitWhenIdle"]

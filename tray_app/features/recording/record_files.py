@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
+from tray_app.engine.stored import OwnFile
 from tray_app.system import folders
 from tray_app.system.files import canonical, entries
 
@@ -33,14 +34,9 @@ def decisions_path(home: Path, session_id: str) -> Path:
     return record_path(home, session_id).with_suffix(".decisions.json")
 
 
-def brought_back_path() -> Path:
-    """Returns where the record of bring-backs is stored, which belong to no session."""
-    return folders.data() / "brought-back.json"
-
-
 def all_records() -> Iterator[Path]:
     yield from (folders.data() / "work").glob(f"*/{'?' * _NAME_LENGTH}.json")
-    yield brought_back_path()
+    yield OwnFile.BROUGHT_BACK.path
 
 
 def forget_deleted_records(dsh: DshFacts) -> None:

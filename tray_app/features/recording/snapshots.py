@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from tray_app.engine.jobs import attempt
-from tray_app.features.recording.record_files import brought_back_path
+from tray_app.engine.stored import OwnFile
 from tray_app.features.recording.records import Author, Edit, RepositoryWork, WorkRecord
 from tray_app.git.blobs import Blob, Delta, KnownIds
 from tray_app.git.commits import Commit, commits, stashes
@@ -116,10 +116,10 @@ def recording_bring_back(folder: Path) -> Iterator[None]:
 
     def record(before: Snapshot) -> None:
         work = compare(before, Snapshot(folder, (), {}), False, lambda _: Author.AGENT)
-        record = WorkRecord.load(brought_back_path())
+        record = WorkRecord.load(OwnFile.BROUGHT_BACK.path)
         record = WorkRecord() if record.is_full else record
         record.add(common_folder(folder), work)
-        record.save(brought_back_path())
+        record.save(OwnFile.BROUGHT_BACK.path)
 
     before = attempt(lambda: Snapshot(folder, (), {}), None)
     yield

@@ -49,10 +49,6 @@ class _Request(msgspec.Struct, frozen=True):
     session: str
 
 
-def _address_file() -> Path:
-    return folders.data() / "relay.json"
-
-
 def _split_flags(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """Returns the words of the command, and separately its flags."""
     return [word for word in words if word not in _FLAGS], [word for word in words if word in _FLAGS]
@@ -81,7 +77,7 @@ def ask(words: Sequence[str]) -> Finished | None:
     """Asks the tray to run the command. Returns None if it may not be relayed, or if the tray did not answer."""
     if not is_allowed(words):
         return None
-    address = stored.load_or_none(_address_file(), _RelayAddress)
+    address = stored.load_or_none(stored.OwnFile.RELAY.path, _RelayAddress)
     if address is None:
         return None
     request = {
@@ -177,7 +173,7 @@ def serve(dsh: DshFacts) -> None:
     """Publishes the relay's address and answers requests. It never returns."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = _RelayAddress(listener.getsockname()[1], os.urandom(16).hex(), os.urandom(16).hex())
-        stored.save(_address_file(), address)
+        stored.save(stored.OwnFile.RELAY.path, address)
         server = _Server(address, dsh)
         while True:
             server.accept(listener)

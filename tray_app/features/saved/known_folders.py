@@ -3,18 +3,17 @@
 from pathlib import Path
 
 from tray_app.engine import stored
-from tray_app.system import folders
-from tray_app.system.lock import locked
 
 
-class SavedIn(stored.Versioned, frozen=True):
-    repositories: tuple[str, ...] = ()
+class SavedIn(stored.Document):
+    file = stored.OwnFile.SAVED_IN
+    repositories: set[str] = set()
 
 
-def known_folders() -> tuple[str, ...]:
-    return (stored.load_or_none(folders.data() / "saved-in.json", SavedIn) or SavedIn()).repositories
+def known_folders() -> list[str]:
+    return sorted(SavedIn.read().repositories)
 
 
 def remember(repository: Path) -> None:
-    with locked(folders.data() / "locks" / "saved-in", patience=5):
-        stored.save(folders.data() / "saved-in.json", SavedIn(tuple({*known_folders(), str(repository)})))
+    with SavedIn.changing() as known:
+        known.repositories.add(str(repository))

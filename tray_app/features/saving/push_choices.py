@@ -8,8 +8,6 @@ from msgspec import Struct
 
 from tray_app.engine import stored
 from tray_app.git.folders import common_folder
-from tray_app.system import folders
-from tray_app.system.lock import locked
 
 
 class PushedBranch(Struct):
@@ -25,7 +23,8 @@ class PushChoices(Struct):
     branches: dict[str, PushedBranch] = {}
 
 
-class _Stored(stored.Versioned, frozen=True):
+class _Stored(stored.Document):
+    file = stored.OwnFile.PUSHES
     # A push of version 1 sent only a session's own lines, so the user is asked again.
     migrations = (lambda _: {},)
 
@@ -33,28 +32,18 @@ class _Stored(stored.Versioned, frozen=True):
     repositories: dict[str, PushChoices] = {}  # by git folder
 
 
-def _file() -> Path:
-    return folders.data() / "pushes.json"
-
-
-def _load() -> _Stored:
-    return stored.load_or_none(_file(), _Stored) or _Stored()
-
-
 def choices_for(folder: Path) -> PushChoices:
-    return _load().repositories.get(common_folder(folder), PushChoices())
+    return _Stored.read().repositories.get(common_folder(folder), PushChoices())
 
 
 def branches_pushed() -> Iterator[tuple[str, PushedBranch]]:
-    return (item for choices in _load().repositories.values() for item in choices.branches.items())
+    return (item for choices in _Stored.read().repositories.values() for item in choices.branches.items())
 
 
 @contextlib.contextmanager
 def changing_choices(folder: Path) -> Iterator[PushChoices]:
-    with locked(folders.data() / "locks" / "pushes", patience=5):
-        content = _load()
+    with _Stored.changing() as content:
         yield content.repositories.setdefault(common_folder(folder), PushChoices())
-        stored.save(_file(), content)
 
 
 def untick(folder: Path, places: Collection[str]) -> None:

@@ -1,44 +1,25 @@
 """Marks a session that DSH has loaded. The tray moves it to the bin once DSH lets go of it, after a fresh check."""
 
-import contextlib
 from collections.abc import Iterator
-from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_action import SessionAction
 from tray_app.dsh.session_facts import logs_by_id, named_log
 from tray_app.engine import stored
-from tray_app.engine.facts import Files, fact
+from tray_app.engine.facts import fact
 from tray_app.engine.steps import carry_out
 from tray_app.model.actions import Consent, Outcome, Plan, Progress, Result, done
 from tray_app.model.text import Message, msg
-from tray_app.system import folders
-from tray_app.system.lock import locked
 
 
-class _Marks(stored.Versioned, frozen=True):
+class _Marks(stored.Document):
+    file = stored.OwnFile.MARKED
     turns: dict[str, int] = {}  # by session, how many turns it had when it was marked
 
 
-def _file() -> Path:
-    return folders.data() / "marked.json"
-
-
-def _load() -> _Marks:
-    return stored.load_or_none(_file(), _Marks) or _Marks()
-
-
-@contextlib.contextmanager
-def _changing_marks() -> Iterator[dict[str, int]]:
-    with locked(folders.data() / "locks" / "marked", patience=5):
-        marks = _load()
-        yield marks.turns
-        stored.save(_file(), marks)
-
-
-@fact(files=lambda _: [Files(_file().parent, (_file().name,))])
+@fact(files=_Marks.watched)
 def marked_sessions(_: DshFacts) -> dict[str, int]:
-    return _load().turns
+    return _Marks.read().turns
 
 
 def _turns(session: str, dsh: DshFacts) -> int:
@@ -56,10 +37,10 @@ class MarkForDeletion(SessionAction[Plan], frozen=True):
         return Plan(title=self.label, consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
-        with _changing_marks() as marks:
-            marks.pop(self.session, None)
+        with _Marks.changing() as marks:
+            marks.turns.pop(self.session, None)
             if self.is_wanted:
-                marks[self.session] = _turns(self.session, self.dsh.fresh())
+                marks.turns[self.session] = _turns(self.session, self.dsh.fresh())
         if self.is_wanted:
             return done(msg("DSH has it loaded. It goes to the bin when DSH lets go of it, if it is still safe then."))
         return done(msg("it is no longer marked for deletion"))
@@ -71,8 +52,8 @@ def delete_marked(dsh: DshFacts) -> Iterator[Result]:
         log = logs_by_id(dsh).get(session)
         if log and dsh.host_that_holds(log):
             continue
-        with _changing_marks() as marks:
-            marks.pop(session, None)
+        with _Marks.changing() as marks:
+            marks.turns.pop(session, None)
         if log and _turns(session, dsh.fresh()) != turns:
             text = msg("{session} was not deleted, because it has gone on since", session=dsh.session_name(session))
             yield Result(Outcome.REFUSED, text)

@@ -4,24 +4,17 @@ import contextlib
 from pathlib import Path
 
 from tray_app.engine import stored
-from tray_app.system import folders
 
 
-class _Homes(stored.Versioned, frozen=True):
-    homes: tuple[str, ...] = ()
-
-
-def _path() -> Path:
-    return folders.data() / "homes.json"
+class _Homes(stored.Document):
+    file = stored.OwnFile.HOMES
+    homes: set[str] = set()
 
 
 def recall() -> list[Path]:
-    record = stored.load_or_none(_path(), _Homes) or _Homes()
-    return [Path(home) for home in record.homes]
+    return [Path(home) for home in _Homes.read().homes]
 
 
 def remember(home: Path) -> None:
-    known = recall()
-    if home not in known:
-        with contextlib.suppress(OSError):
-            stored.save(_path(), _Homes(tuple(map(str, [*known, home]))))
+    with contextlib.suppress(OSError), _Homes.changing() as known:
+        known.homes.add(str(home))

@@ -1,7 +1,9 @@
 """The files that Closeout writes into its own folders. $CLOSEOUT_HOME may name a folder that holds others too."""
 
+import re
 from pathlib import Path
 
+from tray_app.engine.stored import OwnFile
 from tray_app.system import folders, private_folders
 
 _HEX = "[0-9a-f]"
@@ -11,14 +13,16 @@ _ONLY_DRAFTS = ""
 Layout = list[tuple[Path, str]]
 
 
+def _own_files(folder: str) -> Layout:
+    return [(file.path.parent, re.escape(file.path.name)) for file in OwnFile if file.startswith(folder)]
+
+
 def caches() -> Layout:
     return [
         (private_folders.root(), rf"({'|'.join(private_folders.KINDS)})-{_HEX}{{8}}\.lock"),
         (folders.cache() / "drafts", _ONLY_DRAFTS),
-        (
-            folders.cache(),
-            r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|(ancestry|agent-windows|stock|versions)\.json|writable",
-        ),
+        *_own_files("cache"),
+        (folders.cache(), r"sessions-\d+\.sqlite(-journal|-wal|-shm)?|writable"),
     ]
 
 
@@ -31,11 +35,8 @@ def records() -> Layout:
         *((home, rf"{_HEX}{{24}}(\.decisions)?\.json") for home in data.glob(f"work/{_HEX * 24}")),
         (data / "work", _ONLY_DRAFTS),
         (data / "trials", rf"(trial|request)-{_HEX}{{8}}\.json"),
-        (data / "locks", rf"{_HEX}{{8}}|start|decisions|saved-in|pushes"),
-        (
-            data,
-            r"(rehearsals|seen|homes|runs|window|relay|moved|saved-in|starts|disabled|pushes|left-off|brought-back)\.json",
-        ),
+        (data / "locks", rf"{_HEX}{{8}}|start|documents|decisions|saved-in|pushes"),
+        *_own_files("data"),
         (data, r"(tray|settings|trials|resume)\.lock|tray\.sock"),
         (folders.config(), r"settings(\.unreadable-\d+)?\.json"),
     ]

@@ -87,9 +87,9 @@ def profiles(dsh: DshFacts) -> list[Examination]:
     return [examine(target, HeldByHosts.by(attempt(lambda: dsh.hosts, []), target.home)) for target in targets(dsh)]
 
 
-@fact(files=lambda _: [Files(history.rehearsals_file().parent, (history.rehearsals_file().name,))])
+@fact(files=history.Rehearsals.watched)
 def rehearsals(_: DshFacts) -> history.Rehearsals:
-    return history.rehearsals()
+    return history.Rehearsals.read()
 
 
 def rehearsal_of(dsh: DshFacts, examination: Examination) -> history.Rehearsal | None:
@@ -97,7 +97,7 @@ def rehearsal_of(dsh: DshFacts, examination: Examination) -> history.Rehearsal |
 
 
 def _start_files(dsh: DshFacts) -> Iterator[Files]:
-    yield Files(real_starts.records_file().parent, (real_starts.records_file().name,))
+    yield from real_starts.Records.watched(dsh)
     for home in dsh.homes:
         yield Files(crashes_folder(home))
 

@@ -8,7 +8,6 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
@@ -88,9 +87,10 @@ def _note_missing_turns(content: stored.Content) -> stored.Content:
     return {"by_state": by_state, "failed_at": content.get("failed_at", {})}
 
 
-class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
+class Rehearsals(stored.Document, kw_only=True):
     """The latest rehearsals, by the state of the profile that each one started."""
 
+    file = stored.OwnFile.REHEARSALS
     migrations = (_start_anew, _list_failures, _note_missing_turns)
     version: int = 4
     by_state: dict[str, Rehearsal] = {}
@@ -103,26 +103,17 @@ class Rehearsals(stored.Versioned, frozen=True, kw_only=True):
         return rehearsal if rehearsal and rehearsal.surroundings in ("", examination.surroundings.state) else None
 
 
-def rehearsals_file() -> Path:
-    return folders.data() / "rehearsals.json"
-
-
-def rehearsals() -> Rehearsals:
-    return stored.load_or_none(rehearsals_file(), Rehearsals) or Rehearsals()
-
-
 def remember_rehearsal(examination: Examination, rehearsal: Rehearsal) -> None:
-    known = rehearsals()
-    earlier = [(state, result) for state, result in known.by_state.items() if state != examination.fingerprint]
-    by_state = dict([*earlier[-_REHEARSALS_KEPT:], (examination.fingerprint, rehearsal)])
     profile = canonical(examination.target.dir)
-    failed_at = {other: at for other, at in known.failed_at.items() if other != profile}
-    if rehearsal.outcome >= StartOutcome.NO_TOOLS > examination.outcome:
-        failed_at[profile] = rehearsal.at
-    if examination.target.is_other_release:
-        failed_at = known.failed_at
-    with contextlib.suppress(OSError):
-        stored.save(rehearsals_file(), replace(known, by_state=by_state, failed_at=failed_at))
+    with contextlib.suppress(OSError), Rehearsals.changing() as known:
+        earlier = [(state, result) for state, result in known.by_state.items() if state != examination.fingerprint]
+        known.by_state = dict([*earlier[-_REHEARSALS_KEPT:], (examination.fingerprint, rehearsal)])
+        if examination.target.is_other_release:
+            return
+        if rehearsal.outcome >= StartOutcome.NO_TOOLS > examination.outcome:
+            known.failed_at[profile] = rehearsal.at
+        else:
+            known.failed_at.pop(profile, None)
 
 
 class ProfileSnapshot(stored.Versioned, frozen=True):

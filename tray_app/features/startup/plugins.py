@@ -12,28 +12,18 @@ from tray_app.model.details import RestoreDetails
 from tray_app.model.problems import Refused
 from tray_app.model.text import Message, msg
 from tray_app.model.views import PluginDetails
-from tray_app.system import folders
 from tray_app.system.files import canonical
 
 
-class _Disabled(stored.Versioned, frozen=True):
+class _Disabled(stored.Document):
     """The plugins that the user has disabled, by profile. That nothing loads them is no finding."""
 
+    file = stored.OwnFile.DISABLED
     by_profile: dict[str, frozenset[str]] = {}
 
 
-def _disabled_file() -> Path:
-    return folders.data() / "disabled.json"
-
-
 def disabled_on_purpose(target: StartTarget) -> frozenset[str]:
-    known = stored.load_or_none(_disabled_file(), _Disabled) or _Disabled()
-    return known.by_profile.get(canonical(target.dir), frozenset())
-
-
-def _note_disabled(target: StartTarget, names: frozenset[str]) -> None:
-    known = stored.load_or_none(_disabled_file(), _Disabled) or _Disabled()
-    stored.save(_disabled_file(), _Disabled(known.by_profile | {canonical(target.dir): names}))
+    return _Disabled.read().by_profile.get(canonical(target.dir), frozenset())
 
 
 class SwitchPlan(Plan, frozen=True, kw_only=True):
@@ -88,8 +78,9 @@ class SwitchPlugins(Action[SwitchPlan], frozen=True):
         from tray_app.features.startup import snapshots
 
         snapshots.restore_files(plan.target, plan.wanted, plan.seen, is_undo=False)
-        disabled = disabled_on_purpose(plan.target)
-        _note_disabled(plan.target, disabled.difference(self.names) if self.is_enabled else disabled.union(self.names))
+        with _Disabled.changing() as known:
+            others = disabled_on_purpose(plan.target).difference(self.names)
+            known.by_profile[canonical(plan.target.dir)] = others if self.is_enabled else others.union(self.names)
         text = (msg("Enabled {names}.") if self.is_enabled else msg("Disabled {names}.")).filled(names=self.names)
         return Result(
             Outcome.DONE,

@@ -17,7 +17,6 @@ from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup.history import UP_FOR
 from tray_app.model.problems import Unreadable
-from tray_app.system import folders
 from tray_app.system.files import canonical, entries, modified_at, read_bytes
 
 # These times are in milliseconds.
@@ -34,7 +33,8 @@ class _Record(Struct, frozen=True):
     has_ended_in_app: bool = False  # The desktop app lost its host, and none has stayed up since.
 
 
-class _Records(stored.Versioned, frozen=True):
+class Records(stored.Document):
+    file = stored.OwnFile.STARTS
     by_profile: dict[str, _Record] = {}
 
 
@@ -46,20 +46,14 @@ class RealStarts(Struct, frozen=True):
     has_started: bool = False  # A host has stayed up on the profile as it is now.
 
 
-def records_file() -> Path:
-    return folders.data() / "starts.json"
-
-
 def _load(target: StartTarget) -> _Record:
-    records = stored.load_or_none(records_file(), _Records) or _Records()
-    return records.by_profile.get(canonical(target.dir), _Record())
+    return Records.read().by_profile.get(canonical(target.dir), _Record())
 
 
 def _save(target: StartTarget, record: _Record) -> None:
-    records = stored.load_or_none(records_file(), _Records) or _Records()
-    others = {profile: other for profile, other in records.by_profile.items() if Path(profile).exists()}
-    with contextlib.suppress(OSError):
-        stored.save(records_file(), _Records(others | {canonical(target.dir): record}))
+    with contextlib.suppress(OSError), Records.changing() as records:
+        others = {profile: other for profile, other in records.by_profile.items() if Path(profile).exists()}
+        records.by_profile = others | {canonical(target.dir): record}
 
 
 def note_failed_start(target: StartTarget) -> None:

@@ -37,7 +37,7 @@ _SETTINGS = "home/settings.yaml"
 
 def _is_broken(target: StartTarget) -> bool:
     examination = examine(target)
-    rehearsal = history.rehearsals().of(examination)
+    rehearsal = history.Rehearsals.read().of(examination)
     outcome = rehearsal.outcome if rehearsal else examination.outcome
     return outcome >= StartOutcome.NO_TOOLS
 
@@ -81,7 +81,7 @@ def save_if_started(examination: Examination, hosts: list[Host]) -> bool:
     on_profile = [host for host in hosts if host.runs_on(target.dir)]
     start_times = [host.started_at / 1000 for host in on_profile]
     started_at = max((start for start in start_times if time.time() - start >= history.UP_FOR), default=0)
-    known = history.rehearsals()
+    known = history.Rehearsals.read()
     rehearsal = known.of(examination)
     if not started_at or (rehearsal or examination).outcome >= StartOutcome.NO_TOOLS:
         return False

@@ -1,6 +1,5 @@
 """What goes wrong on a DSH's own stock profile. The user's profile is not blamed for that."""
 
-import contextlib
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +12,7 @@ from tray_app.engine import stored
 from tray_app.features.startup.observing import Observation, Start, observe
 from tray_app.model.actions import Progress
 from tray_app.model.text import msg
-from tray_app.system import folders, headless
+from tray_app.system import headless
 from tray_app.system.files import modified_at
 
 _PAGE_TIMED_OUT = "The page never finished loading."  # as page.mjs reports it
@@ -28,15 +27,12 @@ class StockFaults(Struct, frozen=True):
     has_timed_out: bool = False  # The computer may only have been busy, so this result is not kept.
 
 
-class _Cache(stored.Versioned, frozen=True):
+class _Cache(stored.Document):
     """The stock faults of the DSH that was last asked about."""
 
-    installation: str
-    faults: StockFaults
-
-
-def _cache_file() -> Path:
-    return folders.cache() / "stock.json"
+    file = stored.OwnFile.STOCK
+    installation: str = ""
+    faults: StockFaults = StockFaults()
 
 
 def _observe_stock(dsh: tuple[str, ...], patches: tuple[Path, ...], progress: Progress) -> Observation:
@@ -69,11 +65,10 @@ def stock_faults(examination: Examination, progress: Progress) -> StockFaults:
     target = examination.target
     changed_at = [modified_at(file) for file in (Path(target.dsh[-1]), *target.patches)]
     installation = ascii((__version__, target.dsh, examination.release.version, changed_at, headless.find_browser()))
-    cached = stored.load_or_none(_cache_file(), _Cache)
-    if cached and cached.installation == installation:
+    cached = _Cache.read()
+    if cached.installation == installation:
         return cached.faults
     faults = measure_stock_faults(target.dsh, target.patches, progress)
     if faults and not faults.has_timed_out:
-        with contextlib.suppress(OSError):
-            stored.save(_cache_file(), _Cache(installation, faults))
+        _Cache(installation, faults).save_if_possible()
     return faults or StockFaults()

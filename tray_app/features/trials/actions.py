@@ -14,7 +14,7 @@ from tray_app.engine.steps import Batch, Composite, step
 from tray_app.features import hosts, startup
 from tray_app.features.bin import MoveToBin
 from tray_app.features.trials import catalogue, consent, lifecycle, rules, traces, workbench
-from tray_app.features.trials.records import Plugin, Trial, TrialRequest, TrialStep, on_record, read_trials
+from tray_app.features.trials.records import Plugin, Trial, TrialRequest, on_record, read_trials
 from tray_app.features.trials.recovery import RecoverTrials, interrupted, unused
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.details import Details
@@ -202,10 +202,7 @@ class KeepPlugin(Action[TrialPlan], frozen=True):
     def run(self, plan: TrialPlan, progress: Progress) -> Result:
         assert plan.trial
         _, plugin = lifecycle.locate(self.name, None, [plan.trial])
-        if plan.trial.step == TrialStep("committing", self.name):
-            lifecycle.recover(self.dsh)  # An earlier keep of this plugin was interrupted, and this finishes it.
-        else:
-            lifecycle.keep(plan.trial, self.name, self.dsh, progress, despite_hosts=bool(plan.warnings))
+        lifecycle.keep(plan.trial, self.name, self.dsh, progress, despite_hosts=bool(plan.warnings))
         text = msg(
             "{name} {version} is now in profile {profile}.",
             name=self.name,
@@ -239,8 +236,6 @@ class DiscardAllTrials(Action[Plan], frozen=True):
         paths: list[Path] = []
         for trial in read_trials([]).trials:
             paths += [trial.dir, trial.work_dir]
-            if trial.step and trial.step.kind == "committing":  # A keep that was interrupted is finished first.
-                paths.append(trial.base_dir)
         return Plan(title=msg("Discard every trial"), touches=Touches(paths=tuple(paths)), consent=Consent.NAMED)
 
     def run(self, plan: Plan, progress: Progress) -> Result:

@@ -19,10 +19,10 @@ from tray_app.dsh.profile.faults import StartTarget
 from tray_app.dsh.profile.plugin_command import run_plugin_command
 from tray_app.engine import stored
 from tray_app.features import startup
-from tray_app.features.trials import commit, traces, workbench
+from tray_app.features.trials import traces, workbench
 from tray_app.features.trials.records import Plugin, Trial, TrialStep, lock_file, on_record, read_trials
 from tray_app.model.actions import Progress
-from tray_app.model.problems import Refused
+from tray_app.model.problems import Problem, Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import msg
 from tray_app.system.files import (
@@ -84,15 +84,10 @@ def _recover(trial: Trial, dsh: DshFacts) -> Trial:
 
     A trial that has no plugins left is removed, unless DSH is running on it.
     """
-    kind = trial.step.kind if trial.step else None
-    if kind == "swapping" and trial.work_dir.exists():
+    if trial.step == TrialStep("swapping") and trial.work_dir.exists():
         remove_tree(trial.dir)
         workbench.update_pnpm_paths(trial.work_dir, trial.work_dir, trial.dir)
         os.rename(trial.work_dir, trial.dir)
-    elif trial.step and kind == "committing":
-        with home_lock(Path(trial.home)):
-            commit.commit(trial.work_dir, trial.base_dir, trial.step.plugin)
-        trial = _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, trial.step.plugin))
     remove_tree(trial.work_dir)
     if not trial.plugins and not hosts_on(trial.dir, dsh):
         remove_tree(trial.dir)
@@ -174,24 +169,20 @@ def _current(trial: Trial, name: str, existing: list[Trial]) -> tuple[Trial, Plu
     return locate(name, None, [other for other in existing if other.id == trial.id])
 
 
-def _commit(trial: Trial, name: str, base: StartTarget) -> None:
-    """Moves the work copy into the user's profile.
-
-    It saves the profile's state first, and goes back to that state if the result has worse faults.
-    """
+def _add_to_profile(plugin: Plugin, base: StartTarget, dsh: DshFacts, progress: Progress) -> None:
+    """Saves the profile's state first, and goes back to it if the install fails or makes the profile worse."""
     before = base.read_state()
     outcome_before = examine(base).outcome
     startup.save_snapshot(base, "undo", before)
-    _save_step(trial, TrialStep("committing", name))
     try:
-        with commit.committed(trial.work_dir, base.dir, name):
-            if examine(base).outcome > outcome_before:
-                cause = msg("DSH did not start properly with it")
-                raise Refused(msg("{name} was refused: {cause}", name=name, cause=cause))
-    except BaseException:
-        _save_step(trial, TrialStep("building"))  # It has been undone, so the recovery must not finish it.
+        workbench.add_package(plugin, base, progress)
+        if examine(base).outcome > outcome_before:
+            raise workbench.refusal(plugin, msg("DSH did not start properly with it"))
+    except Problem:
+        if base.read_state() != before:
+            undo = startup.Restore(dsh.fresh(base.dir), undo=True)
+            undo.run(undo.plan(), Progress())  # A cancel must not stop this too.
         raise
-    _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, name))
 
 
 def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hosts: bool) -> None:
@@ -210,9 +201,10 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
             with home_lock(base.home):
                 if base.read_state() != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
                     raise Refused(msg("{path} has just been changed; try again", path=base.dir))
-                _commit(trial, name, base)
+                _add_to_profile(plugin, base, dsh, progress)
+            trial = _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, name))
         finally:
-            _recover(stored.load(trial.record, Trial) or trial, dsh)
+            _recover(trial, dsh)
 
 
 def discard(trial: Trial, name: str, dsh: DshFacts, progress: Progress) -> None:

@@ -27,7 +27,7 @@ class TrialStep(Struct, frozen=True):
     """The step that is in progress. If it is interrupted, the next run finishes or undoes it."""
 
     kind: Literal["building", "swapping", "committing", "discarding"]
-    plugin: str = ""
+    plugin: str = ""  # It is part of version 1, as "committing" is. Neither is written now.
 
 
 class Trial(stored.Versioned, frozen=True):

@@ -38,14 +38,10 @@ class RecoverTrials(Action[Plan], frozen=True):
     def plan(self) -> Plan:
         dsh = self.dsh.fresh()
         paths: list[Path] = []
-        lines = []
         for trial in [*interrupted(dsh), *unused(dsh)]:
             paths += [trial.dir, trial.work_dir]
-            if trial.step and trial.step.kind == "committing":
-                paths.append(trial.base_dir)
-                lines.append(msg("{name} is added to profile {profile}.", name=trial.step.plugin, profile=trial.base))
         title = msg("Finish or undo the last change to a trial, and remove trials that are no longer used")
-        return Plan(title=title, lines=tuple(lines), touches=Touches(paths=tuple(paths)), consent=Consent.NAMED)
+        return Plan(title=title, touches=Touches(paths=tuple(paths)), consent=Consent.NAMED)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         from tray_app.features.trials import lifecycle  # The checks do not need it, and start faster without it.

@@ -20,7 +20,7 @@ from tray_app.model.text import Message, msg
 from tray_app.system import programs
 from tray_app.system.files import copy_tree, read_bytes, remove_tree, write_atomically
 
-PNPM_STATE = (
+_PNPM_STATE = (
     "node_modules/.modules.yaml",
     "node_modules/.pnpm/lock.yaml",
     "node_modules/.pnpm-workspace-state-v1.json",
@@ -37,7 +37,7 @@ def _replace_path(content: bytes, old: str, new: str) -> bytes:
     return re.sub(pattern, lambda _: os.fsencode(new), content)  # With a function, backslashes are not escapes.
 
 
-def with_new_path(content: bytes, old: Path, new: Path) -> bytes:
+def _with_new_path(content: bytes, old: Path, new: Path) -> bytes:
     """Replaces a profile's path in the content of one of pnpm's files.
 
     pnpm notes the profile's path in its state, and refuses to work in any other place.
@@ -48,11 +48,11 @@ def with_new_path(content: bytes, old: Path, new: Path) -> bytes:
 
 def update_pnpm_paths(profile: Path, old: Path, new: Path) -> None:
     """Replaces the path `old` with `new` in the files in which pnpm keeps its state for this profile."""
-    for name in PNPM_STATE:
+    for name in _PNPM_STATE:
         content = read_bytes(profile / name)
         if not content:
             continue
-        updated = with_new_path(content, old, new)
+        updated = _with_new_path(content, old, new)
         if updated != content:
             write_atomically(profile / name, updated)
 
@@ -86,7 +86,7 @@ def require_tools(target: StartTarget) -> None:
         raise Refused(msg("pnpm was not found, and DSH needs it to install plugins: npm install -g pnpm"))
 
 
-def _refusal(plugin: Plugin, cause: Message) -> Refused:
+def refusal(plugin: Plugin, cause: Message) -> Refused:
     return Refused(msg("{name} was refused: {cause}", name=plugin.name, cause=cause))
 
 
@@ -101,28 +101,32 @@ def _new_failure(source: StartTarget, work: StartTarget, progress: Progress) -> 
     return next((failure for failure in after.failures if (failure.stage, failure.plugin) not in before), None)
 
 
+def add_package(plugin: Plugin, profile: StartTarget, progress: Progress) -> None:
+    local_path = Path(plugin.spec.removeprefix("file:"))
+    if plugin.digest and digest_of(local_path) != plugin.digest:
+        raise Refused(msg("{path} has changed since you confirmed it", path=local_path))
+    progress.say(msg("Installing {name}, with install scripts off…", name=plugin.name))
+    run_plugin_command(profile, progress.cancel, "add", plugin.spec, "--ignore-scripts", "--save-exact", is_trial=True)
+
+
 def install(plugin: Plugin, source: StartTarget, work: StartTarget, progress: Progress) -> None:
     """Copies `source` to `work`, installs the plugin there, and makes sure that DSH starts with it.
 
     Raises Refused with the reason if any of that fails.
     """
-    local_path = Path(plugin.spec.removeprefix("file:"))
-    if plugin.digest and digest_of(local_path) != plugin.digest:
-        raise Refused(msg("{path} has changed since you confirmed it", path=local_path))
     tolerated = {
         (fault.kind, fault.plugin) for fault in examine(source).faults if fault.outcome is StartOutcome.DEGRADED
     }
     progress.say(msg("Copying the profile…"))
     copy_profile(source.dir, work.dir)
-    progress.say(msg("Installing {name}, with install scripts off…", name=plugin.name))
-    run_plugin_command(work, progress.cancel, "add", plugin.spec, "--ignore-scripts", "--save-exact", is_trial=True)
+    add_package(plugin, work, progress)
     examination = examine(work)
     for fault in examination.faults:
         if (fault.kind, fault.plugin) not in tolerated:
-            raise _refusal(plugin, msg("{what}: {cause}", what=fault.file.name, cause=fault.cause))
+            raise refusal(plugin, msg("{what}: {cause}", what=fault.file.name, cause=fault.cause))
     installed_version = dig(read_object(work.dir / "node_modules" / plugin.name / "package.json"), "version")
     if plugin.name not in examination.bundles or installed_version != plugin.version:
-        raise _refusal(plugin, msg("it is not a DSH bundle of the version that you confirmed"))
+        raise refusal(plugin, msg("it is not a DSH bundle of the version that you confirmed"))
     failure = _new_failure(source, work, progress)
     if failure:
-        raise _refusal(plugin, startup.explain_failure(failure))
+        raise refusal(plugin, startup.explain_failure(failure))

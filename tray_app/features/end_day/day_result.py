@@ -1,6 +1,6 @@
 """Sums up End the day: one row for each workspace, one for each other thing that is not done, and a true headline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from tray_app.features import saving
 from tray_app.model.actions import Outcome, Plan, Result
@@ -34,7 +34,7 @@ def _rows(parts: Sequence[Result], remaining: Sequence[Finding]) -> Iterator[Res
 
 
 def _what_is_not_done(
-    ran: Sequence[tuple[Plan, Result]], remaining: Sequence[Finding], dsh_runs: bool
+    ran: Sequence[tuple[Plan, Result]], push_ids: Container[str], remaining: Sequence[Finding], dsh_runs: bool
 ) -> Iterator[Message]:
     """Yields the gravest first."""
     failed = [step for step, result in ran if not result.outcome.succeeded]
@@ -43,7 +43,7 @@ def _what_is_not_done(
         yield msg("Not everything is saved")
     if any(finding.group is Group.MUST for finding in remaining):
         yield msg("Saved, but DSH would not start again")
-    if any(step.id.startswith(("push ", "not pushed ")) for step in failed):
+    if any(step.id in push_ids for step in failed):
         yield msg("Saved, but not pushed")
     if left:
         yield plural("Saved, but {n} thing is still running", "Saved, but {n} things are still running", len(left))
@@ -55,10 +55,12 @@ def _what_is_not_done(
         yield msg("Saved, but DSH is still running")
 
 
-def sum_up(ran: Sequence[tuple[Plan, Result]], remaining: Sequence[Finding], dsh_runs: bool) -> Result:
+def sum_up(
+    ran: Sequence[tuple[Plan, Result]], push_ids: Container[str], remaining: Sequence[Finding], dsh_runs: bool
+) -> Result:
     """`remaining` is what a last look has found to be unsaved, still running, broken or unread."""
     parts = tuple(part for _, result in ran for part in result.parts or [result])
-    not_done = next(_what_is_not_done(ran, remaining, dsh_runs), None)
+    not_done = next(_what_is_not_done(ran, push_ids, remaining, dsh_runs), None)
     return Result(
         Outcome.FAILED if not_done else Outcome.DONE,
         not_done or msg("Everything is saved"),

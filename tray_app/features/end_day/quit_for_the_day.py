@@ -10,9 +10,8 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.sessions import Session
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import step
-from tray_app.features import hosts, leftovers, startup
-from tray_app.features.quit import left_off
-from tray_app.features.quit.actions import QuitKnowingly
+from tray_app.features import hosts, left_off, leftovers, startup
+from tray_app.features.quit import QuitKnowingly
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.findings import Finding, Group
 from tray_app.model.problems import Refused

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
-from tray_app.features import saving, work
-from tray_app.features.quit import left_off
+from tray_app.features import left_off, saving, work
 from tray_app.model.findings import Finding
 from tray_app.model.options import typed_path
 from tray_app.system.files import canonical

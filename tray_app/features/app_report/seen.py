@@ -1,22 +1,20 @@
 """What the user has dismissed, been told, or been asked, kept across restarts."""
 
-import contextlib
 import threading
 from collections.abc import Container, Iterable
 
 from msgspec.structs import replace
 
 from tray_app.engine import stored
-from tray_app.system import folders
 
 _KEPT = 500
 
 
-class _Stored(stored.Versioned, frozen=True):
+class _Stored(stored.Document):
+    file = stored.OwnFile.SEEN
     seen: tuple[str, ...] = ()
     announced: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()  # questions that are asked once
-    looked_at: float = 0  # Nothing reads it any more. It is part of version 1.
 
 
 def _changed(before: tuple[str, ...], add: Iterable[str], remove: Container[str] = ()) -> tuple[str, ...]:
@@ -26,9 +24,8 @@ def _changed(before: tuple[str, ...], add: Iterable[str], remove: Container[str]
 
 class Seen:
     def __init__(self) -> None:
-        self._path = folders.data() / "seen.json"
         self._lock = threading.Lock()
-        self._stored = stored.load_or_none(self._path, _Stored) or _Stored()
+        self._stored = _Stored.read()
 
     @property
     def dismissed(self) -> frozenset[str]:
@@ -41,8 +38,7 @@ class Seen:
     def _save(self, changed: _Stored) -> None:
         if changed != self._stored:
             self._stored = changed
-            with contextlib.suppress(OSError):  # On a full disk, the change still applies until Closeout exits.
-                stored.save(self._path, changed)
+            changed.save_if_possible()  # On a full disk, the change still applies until Closeout exits.
 
     def dismiss(self, signature: str, is_dismissed: bool) -> None:
         with self._lock:

@@ -7,16 +7,14 @@ from tray_app.engine.checks import guarded, run_all
 from tray_app.engine.jobs import attempt
 from tray_app.engine.steps import step
 from tray_app.features import agent_windows, leftovers, startup, work
-from tray_app.features.quit import processes
-from tray_app.features.quit.seen import Seen
-from tray_app.features.quit.unsaved import unsaved_findings
+from tray_app.features.app_report import PROCESSES_CHECK, Seen, unsaved_findings
 from tray_app.model.actions import Plan, Progress
 from tray_app.model.findings import Finding, Group, Topic
 from tray_app.model.reports import Report
 from tray_app.model.text import Message, msg
 
 _CHECKS = (
-    processes.CHECK,
+    PROCESSES_CHECK,
     startup.CHECK,
     agent_windows.CHECK,
     leftovers.CHECK,

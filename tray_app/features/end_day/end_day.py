@@ -10,21 +10,17 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.steps import NOTHING_TO_DO, run_in_order, step
-from tray_app.features import handoffs, hosts, leftovers, saving, sessions, startup, work
-from tray_app.features.quit import day_work, last_look, left_off
-from tray_app.features.quit.day_result import sum_up
-from tray_app.features.quit.quit_for_the_day import QuitForTheDay
-from tray_app.features.quit.report import CHECKS
-from tray_app.features.quit.seen import Seen
-from tray_app.features.quit.unsaved import covered_workspaces
+from tray_app.features import handoffs, hosts, left_off, leftovers, saving, sessions, startup, work
+from tray_app.features.app_report import CHECKS, Seen, covered_workspaces
+from tray_app.features.end_day import day_work, last_look
+from tray_app.features.end_day.day_result import sum_up
+from tray_app.features.end_day.quit_for_the_day import QuitForTheDay
 from tray_app.model.actions import Action, Consent, Plan, Progress, Result, under
 from tray_app.model.findings import Finding, Group, Topic, Weight, bulk_actions
 from tray_app.model.options import DocumentOptions, SaveChoices
 from tray_app.model.state import END_DAY_KEY
 from tray_app.model.text import Message, msg
 
-_FIRST = msg("First")
-_SAVE = msg("Save on this computer")
 _THEN = msg("Then")
 _FEW = 3  # steps on the last card; the dialog folds a card with more, and the quit must stay in sight
 
@@ -59,7 +55,12 @@ def _stopped_ports(ran: Sequence[tuple[Plan, Result]]) -> dict[str | None, tuple
     return ports
 
 
-class EndDay(Action[Plan], frozen=True):
+class DayPlan(Plan, frozen=True, kw_only=True):
+    save_ids: frozenset[str]
+    push_ids: frozenset[str]
+
+
+class EndDay(Action[DayPlan], frozen=True):
     dsh: DshFacts
     choices: SaveChoices
     waits: bool
@@ -100,7 +101,7 @@ class EndDay(Action[Plan], frozen=True):
             quitting = QuitForTheDay(self.dsh, blockers, turns, self.confirmed_quit_pids, self.waits)
             yield step(quitting, selected=not blockers)
 
-    def plan(self) -> Plan:
+    def plan(self) -> DayPlan:
         dsh = self.dsh.fresh()
         checking = Job("check", lambda: run_all(CHECKS, dsh))
         workspaces = covered_workspaces(dsh)
@@ -112,9 +113,10 @@ class EndDay(Action[Plan], frozen=True):
         stops = list(self._stop_steps(findings))
         last_steps = list(self._last_steps(findings, dsh))
         are_few = len(clean_ups) + len(stops) + len(last_steps) <= _FEW
+        preparations = [replace(item, is_preparation=True) for item in (*waits, *self._handoff_steps(dsh))]
         steps = [
-            *under(_FIRST, [*waits, *self._handoff_steps(dsh)]),
-            *under(_SAVE, saves),
+            *under(msg("First"), preparations),
+            *under(msg("Save on this computer"), saves),
             *under(msg("Push"), pushes),
             *under(_THEN if are_few else msg("Clean up"), [*clean_ups, *stops]),
             *under(_THEN, last_steps),
@@ -123,12 +125,14 @@ class EndDay(Action[Plan], frozen=True):
         lines += [
             msg("Not checked: {cause}", cause=finding.text) for finding in findings if finding.weight is Weight.FAULT
         ]
-        plan = Plan(
+        plan = DayPlan(
             title=msg("End the day"),
             lines=tuple(lines),
             consent=Consent.ASK if steps else Consent.NONE,
             verb=msg("&End the day"),
             steps=tuple(steps),
+            save_ids=frozenset(save.id for save in saves),
+            push_ids=frozenset(push.id for push in pushes),
         )
         return plan.with_selection_of(self.earlier) if self.earlier else plan
 
@@ -160,20 +164,20 @@ class EndDay(Action[Plan], frozen=True):
         gone = [finding.subject for finding in remaining if finding.kind is work.WORKSPACE_GONE]
         left_off.save(replace(record, gone_folders=(*record.gone_folders, *gone)[-100:]))
 
-    def run(self, plan: Plan, progress: Progress) -> Result:
+    def run(self, plan: DayPlan, progress: Progress) -> Result:
         saving.remember_ticks(plan)
         steps = plan.selected_steps
         quitting = next((item for item in steps if isinstance(item.action, QuitForTheDay)), None)
         phases = _Phases(progress, len(steps))
-        phases.run([item for item in steps if item.appearance.heading == _FIRST])
+        phases.run([item for item in steps if item.is_preparation])
         progress.stop_if_cancelled()
         self._save(plan, phases)
-        phases.run([it for it in steps if it.appearance.heading not in (_FIRST, _SAVE) and it is not quitting])
+        phases.run([it for it in steps if not (it.is_preparation or it.id in plan.save_ids or it is quitting)])
         if quitting and phases.have_succeeded:
             self._quit(quitting, plan, phases, progress)
         dsh = self.dsh.fresh()
         remaining = last_look.remaining(dsh)
         attempt(lambda: self._note_the_end(phases, remaining), None)
-        result = sum_up(phases.ran, remaining, dsh_runs=bool(attempt(lambda: dsh.hosts, [])))
+        result = sum_up(phases.ran, plan.push_ids, remaining, dsh_runs=bool(attempt(lambda: dsh.hosts, [])))
         result = replace(result, lines=(*result.lines, *last_look.left_alone(dsh)))
         return result if result.outcome.succeeded else replace(result, retry=replace(self, earlier=plan))

@@ -75,7 +75,7 @@ def _explain(dsh: DshFacts) -> Message:
     )
 
 
-CHECK = Check(unchecked("processes", msg("DSH's processes")), _rule, _explain)
+PROCESSES_CHECK = Check(unchecked("processes", msg("DSH's processes")), _rule, _explain)
 
 
 def details(dsh: DshFacts) -> list[ProcessDetails]:

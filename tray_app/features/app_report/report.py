@@ -7,10 +7,22 @@ from pathlib import Path
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
 from tray_app.engine.jobs import Job, attempt
-from tray_app.features import agent_windows, gates, hosts, leftovers, recording, sessions, setup, startup, trials, work
-from tray_app.features.quit import left_off, processes
-from tray_app.features.quit.seen import Seen
-from tray_app.features.quit.unsaved import unsaved_findings
+from tray_app.features import (
+    agent_windows,
+    gates,
+    hosts,
+    left_off,
+    leftovers,
+    recording,
+    sessions,
+    setup,
+    startup,
+    trials,
+    work,
+)
+from tray_app.features.app_report import processes
+from tray_app.features.app_report.seen import Seen
+from tray_app.features.app_report.unsaved import unsaved_findings
 from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
 from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
@@ -18,7 +30,7 @@ from tray_app.model.text import Message, msg
 
 CHECKS = (
     setup.CHECK,
-    processes.CHECK,
+    processes.PROCESSES_CHECK,
     startup.CHECK,
     startup.TURNS_CHECK,
     startup.LAST_RESTART_CHECK,

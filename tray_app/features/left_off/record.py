@@ -1,6 +1,5 @@
 """Where the user left off: the sessions of the last working day, each until it goes on. It outlasts a reboot."""
 
-import contextlib
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -13,12 +12,11 @@ from tray_app.dsh.session_facts import logs_by_id
 from tray_app.dsh.sessions import Session
 from tray_app.engine import stored
 from tray_app.engine.checks import Check
-from tray_app.engine.facts import Files, fact
+from tray_app.engine.facts import fact
 from tray_app.engine.jobs import attempt
 from tray_app.features import hosts
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, check_step, unchecked
 from tray_app.model.text import msg, verbatim
-from tray_app.system import folders
 
 _WORKING_DAY_MS = 16 * 3_600_000
 _MAX_FINISHED = 12  # Every interrupted session is listed, and this many others.
@@ -42,22 +40,18 @@ class LeftOff(Struct, frozen=True):
     gone_folders: tuple[str, ...] = ()  # End the day has named these, and does not name them again.
 
 
-class _Stored(stored.Versioned, frozen=True):
+class _Stored(stored.Document):
+    file = stored.OwnFile.LEFT_OFF
     left_off: LeftOff = LeftOff()
 
 
-def _file() -> Path:
-    return folders.data() / "left-off.json"
-
-
 def save(left_off: LeftOff) -> None:
-    with contextlib.suppress(OSError):  # The work itself is saved either way.
-        stored.save(_file(), _Stored(left_off))
+    _Stored(left_off).save_if_possible()  # The work itself is saved either way.
 
 
-@fact(files=lambda _: [Files(_file().parent, (_file().name,))])
+@fact(files=_Stored.watched)
 def recorded(_: DshFacts) -> LeftOff:
-    return (stored.load_or_none(_file(), _Stored) or _Stored()).left_off
+    return _Stored.read().left_off
 
 
 @fact()

@@ -14,13 +14,10 @@ from tray_app.engine.checks import guarded
 from tray_app.engine.facts import TICK
 from tray_app.engine.jobs import Job, attempt
 from tray_app.engine.monitor import Look, Monitor
-from tray_app.features import recording, sessions, startup, work
-from tray_app.features.quit import left_off
-from tray_app.features.quit.guards import Guards
-from tray_app.features.quit.notices import Notices, archive_notice
-from tray_app.features.quit.report import CHECKS, about
-from tray_app.features.quit.seen import Seen
-from tray_app.features.quit.unsaved import unsaved_findings
+from tray_app.features import left_off, recording, sessions, startup, work
+from tray_app.features.app_report import CHECKS, Seen, about, unsaved_findings
+from tray_app.features.guards import Guards, archive_notice
+from tray_app.features.watch.notices import Notices
 from tray_app.model.findings import Finding
 from tray_app.model.reports import Report
 from tray_app.model.settings import Settings

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import Job
-from tray_app.features.quit.guard import Guard
+from tray_app.features.guards.guard import Guard
 
 if TYPE_CHECKING:
     from tray_app.features.recording import Recorder

@@ -9,9 +9,9 @@ from tray_app.dsh.companion import HostMemory
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.jobs import Job, attempt
-from tray_app.features.quit.guard import Guard, HeldQuit
-from tray_app.features.quit.notices import archive_notice
-from tray_app.features.quit.tool_calls import ToolCalls
+from tray_app.features.guards.archiving import archive_notice
+from tray_app.features.guards.guard import Guard, HeldQuit
+from tray_app.features.guards.tool_calls import ToolCalls
 from tray_app.model.findings import Group, Topic, Weight
 from tray_app.model.reports import Report
 from tray_app.model.state import Listener, State

@@ -1,0 +1,3 @@
+from .end_day import EndDay
+
+__all__ = ["EndDay"]

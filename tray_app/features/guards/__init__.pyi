@@ -1,0 +1,4 @@
+from .archiving import archive_notice
+from .guards import Guards
+
+__all__ = ["Guards", "archive_notice"]

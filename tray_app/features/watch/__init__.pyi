@@ -1,0 +1,3 @@
+from .watch import Watch
+
+__all__ = ["Watch"]
