@@ -63,8 +63,9 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
 
     host.ctrl_c()
     until(lambda: "Quit DSH? " in screen.text() and screen.screen["active"] == POPUP)
-    assert "2 things need you" in screen.text()
-    until(lambda: "2 things need you" in host.output)
+    needs = "1 thing needs you" if sys.platform == "win32" else "2 things need you"  # There Ctrl+C ends the server.
+    assert needs in screen.text()
+    until(lambda: needs in host.output)
     until(lambda: screen.find("^Save: api"))
     screen.screenshot(f"day-held-{hand}")
     press("^End the day…")

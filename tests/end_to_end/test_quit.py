@@ -39,6 +39,7 @@ def busy(desktop, web, home):
 
 
 @pytest.mark.journey
+@pytest.mark.skipif(sys.platform == "win32", reason="there Ctrl+C ends the job itself; see test_windows.py")
 def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspace):
     screen, host = busy(any_release)
     host.ctrl_c()

@@ -117,7 +117,7 @@ def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, clos
 
 
 @places.linux_only
-def test_an_agents_container_is_stopped_and_not_removed(web, tmp_path, closeout, stack, monkeypatch):
+def test_an_agents_container_is_stopped_and_not_removed(web, workspace, closeout, stack, monkeypatch):
     def podman(*words):
         return subprocess.run(["podman", *words], capture_output=True, text=True, timeout=60)
 
@@ -131,6 +131,7 @@ def test_an_agents_container_is_stopped_and_not_removed(web, tmp_path, closeout,
     for name, content in files.items():
         (folder / name).write_text(content)
         monkeypatch.setenv(name, str(folder / name))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/none.sock")
     (folder / "root").mkdir()
     shutil.copy(shutil.which("busybox"), folder / "root")
     container = f"-d --stop-timeout 1 --rootfs {folder}/root /busybox sleep 200"
@@ -148,6 +149,14 @@ def test_an_agents_container_is_stopped_and_not_removed(web, tmp_path, closeout,
     assert answer.code == 0, answer
     assert podman("ps", "--format", "{{.Names}}").stdout.split() == ["users"]
     assert sorted(podman("ps", "--all", "--format", "{{.Names}}").stdout.split()) == ["agents", "users"]
+
+    (workspace / "Containerfile").touch()
+    (workspace / "up.sh").write_text(f"podman run --name scripted {container}")
+    host = web(PATH=os.environ["PATH"], **{name: str(folder / name) for name in files})
+    host.turn(shell("sh up.sh"), Reply("Started."))
+    answer = closeout("end-day", "--when-idle", "--yes")
+    assert answer.code == 1
+    assert "scripted (podman)" in closeout("app").one("leftover-managed")["text"]
 
 
 @places.linux_only
@@ -173,3 +182,5 @@ def test_an_agents_systemd_service_is_stopped_through_systemctl(home, workspace,
     Log(home, workspace).shell("systemd-run --user --unit=agents ./server", start_both).end()
     assert closeout("leftovers", "stop", "--all")["results"][0]["outcome"] == "stopped"
     assert sorted(os.listdir(tmp_path / "units")) == ["meanwhile.service", "users.service"]
+    systemctl.write_text("#!/bin/sh\necho Timed out >&2; exit 1")
+    assert "Timed out" in closeout("app").one("managers-unchecked")["text"]

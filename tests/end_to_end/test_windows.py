@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from tests.support import places, profile_states, repos
-from tests.support.commands import detached_server, shell
+from tests.support.commands import detached_server, is_served, job, server, shell
 from tests.support.mock_model import OTHERS, Reply, call
 from tests.support.places import until
 from tests.support.web_host import free_port
@@ -31,12 +31,12 @@ def dsh(web, home):
 
 def test_a_server_is_said_to_end_with_dsh_and_does(dsh, closeout):
     dsh.turn(shell(detached_server(free_port())), Reply("Serving."))
-    [server] = until(lambda: closeout("leftovers")["leftovers"])
+    [found] = until(lambda: closeout("leftovers")["leftovers"])
     assert {"leftover", "ends-with-dsh"} & set(closeout("app").ids()) == {"ends-with-dsh"}
-    assert closeout("leftovers", "keep", server["pid"]).code == 1
+    assert closeout("leftovers", "keep", found["pid"]).code == 1
     assert "ends with DSH" in "".join(closeout("end-day", "--dry-run")["plan"])
     assert closeout("end-day", "--when-idle", "--yes").code == 0
-    until(lambda: not psutil.pid_exists(server["pid"]))
+    until(lambda: not psutil.pid_exists(found["pid"]))
 
 
 def test_a_job_a_subagent_and_a_workflow_are_no_hosts(dsh, model, closeout):
@@ -85,3 +85,22 @@ def test_a_broken_start_names_its_plugin(home, closeout):
     profile_states.build("stock", home).install(body="process.exit(1)")
     answer = closeout("profile", "rehearse", "--dsh", places.dsh(), "--yes")
     assert (answer["profile"]["outcome"], answer["profile"]["culprits"]) == ("fails", ["dsh-demo"])
+
+
+def test_a_ctrl_c_on_node_is_held_for_a_turn_and_the_popup_says_that_it_has_ended_the_jobs(desktop, web, home):
+    companion_files.install(home)
+    screen = desktop()
+    host = web(for_ctrl_c=True)
+    screen.start_tray()
+    port = free_port()
+    host.turn(job(server(port)), Reply(hang=True))
+    until(lambda: "jobs-running" in screen.screen["findings"] and is_served(port))
+    host.ctrl_c()
+    until(lambda: "Quit DSH? " in screen.text() and "already ended DSH's running commands" in screen.text())
+    screen.screenshot("held")
+    until(lambda: not is_served(port))
+    screen.click("Not now")
+    until(lambda: not screen.text() and "this Ctrl+C was cancelled" in host.output)
+    host.ctrl_c()
+    screen.click("^Quit DSH$")
+    assert host.process.wait(30) == 130

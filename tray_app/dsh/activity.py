@@ -94,6 +94,12 @@ class Activity(Digest):
     def runs_a_long_command(self) -> bool:
         return any(call.ran_long for call in self.open.values())
 
+    def ran_a_command_at(self, moment: float) -> bool:
+        marks = b"".join([*self.foreground.runs.values(), *self.background.runs.values()])
+        if any(began <= moment <= ended for began, ended, _ in MARK.iter_unpack(marks)):
+            return True
+        return any(call.effects.places and call.started_at <= moment for call in self.open.values())
+
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)
         if not calls.may_write(call.name):

@@ -78,10 +78,16 @@ def read_stashes(git: GitReader, *selection: str, ref: str = "%S") -> list[Commi
     return stashed
 
 
+def _ordinary_remote_tips(git: GitReader, remote: str) -> set[str]:
+    prefix = f"refs/remotes/{remote}/" if remote else "refs/remotes/"
+    refs = (git.refs or {}).items()
+    return {tip for name, tip in refs if name.startswith(prefix) and f"/{BRANCH_PREFIX}" not in name}
+
+
 def fork_point(git: GitReader, head: str | None, remote: str = "") -> str | None:
     """Returns the newest commit below `head` that this remote has, or that any remote has."""
-    if head is None:
-        return None
+    if head is None or head in _ordinary_remote_tips(git, remote):
+        return head
     listed = git.output("rev_list", head, "--not", *ordinary_remote_branches(remote), "--", boundary=True).split()
     boundary = [line.removeprefix("-") for line in listed if line.startswith("-")]
     if len(boundary) > 1:

@@ -58,11 +58,10 @@ def programs_for(git: GitReader, filters: Iterable[str] = (), remote: str = "", 
     names = sorted(set(filters))
     keys = _FOR_FILES.format(filters="|".join(map(re.escape, names))) + (f"|{_FOR_REMOTES}" if remote else "")
     programs = [Program(f"filter {name}") for name in names]
-    for key, command in git.repository_settings():
-        if re.fullmatch(keys, key) and command:
-            scripts = (git.folder / word.strip("!'\"") for word in command.split()[:8])
-            own_scripts = (script for script in scripts if within(str(script), str(git.folder)))
-            programs.append(_program(f"{key} = {command}", f"{key} {command}", own_scripts))
+    for key, command in git.repository_settings(keys):
+        scripts = (git.folder / word.strip("!'\"") for word in command.split()[:8])
+        own_scripts = (script for script in scripts if within(str(script), str(git.folder)))
+        programs.append(_program(f"{key} = {command}", f"{key} {command}", own_scripts))
     return [*programs, *_hooks(git, git.remotes[remote])] if pushes else programs
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from tray_app.git.blobs import Blob
 from tray_app.git.commits import WHOLE_SECONDS, Commit, commits, ordinary_branches
 from tray_app.git.reader import GitReader
-from tray_app.git.saves import BRANCH_PREFIX, SaveMessage
+from tray_app.git.saves import BRANCH_PREFIX, SaveMessage, may_have_saves
 from tray_app.model.problems import Unreadable
 
 MAX_PUSHED = 3000  # the newest commits; content that only an older one holds counts as not pushed
@@ -22,7 +22,7 @@ class Pushed:
         self._merged: dict[str, dict[Blob, float]] = {}  # by path, when each content was last written
         ordinary = ordinary_branches(git)
         saves = f"--remotes=*/{BRANCH_PREFIX}*" if git.has_remotes else f"--branches={BRANCH_PREFIX}*"
-        for commit in commits(git, saves, "--not", *ordinary, limit=MAX_PUSHED):
+        for commit in commits(git, saves, "--not", *ordinary, limit=MAX_PUSHED) if may_have_saves(git) else ():
             self._add_save(commit)
         seconds = max(0, int(min(since / 1000, time.time())) - 1)
         try:

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from tray_app.git.folders import common_git_folder, git_folder
@@ -100,6 +101,15 @@ class GitReader:
     def has_stash(self) -> bool:
         return any(name == "logs/refs/stash" or name.startswith("reftable/") for name in self._private_dir.files)
 
+    @cached_property
+    def refs(self) -> dict[str, str] | None:
+        """The id of each ref, or None if they are kept in tables. They often answer what git would be started for."""
+        files = self._private_dir.files
+        if any(name.startswith("reftable/") for name in files):
+            return None
+        lines = os.fsdecode(files["packed-refs"]).split("\n")
+        return {name: object_id for object_id, _, name in (line.partition(" ") for line in lines if line)}
+
     def has_same_refs(self, other: "GitReader") -> bool:
         return self._private_dir.files == other._private_dir.files
 
@@ -109,10 +119,11 @@ class GitReader:
         names = (*map(dict(self._settings).get, keys), "origin", *self.remotes)
         return next((name for name in names if name in self.remotes), None)
 
-    def repository_settings(self) -> Settings:
-        """Returns the settings that the repository has added to the user's own."""
-        users = set(self._read_settings(Path(os.devnull)))
-        return [setting for setting in self._settings if setting not in users]
+    def repository_settings(self, keys: str) -> Settings:
+        """Returns the settings that the repository has added to the user's own, if their keys match this pattern."""
+        matching = [(key, value) for key, value in self._settings if value and re.fullmatch(keys, key)]
+        users = set(self._read_settings(Path(os.devnull))) if matching else set()
+        return [setting for setting in matching if setting not in users]
 
     def pushes_elsewhere(self, remote: str) -> bool:
         """Whether a push goes to another repository than the one that is fetched. Git does not know what that has."""

@@ -23,6 +23,10 @@ class SaveRef(Struct, frozen=True):
     branch: str
 
 
+def may_have_saves(git: GitReader) -> bool:
+    return git.refs is None or any(f"/{BRANCH_PREFIX}" in name for name in git.refs)
+
+
 def save_refs(git: GitReader) -> list[SaveRef]:
     patterns = (f"refs/heads/{BRANCH_PREFIX}", f"refs/remotes/**/{BRANCH_PREFIX}**")
     lines = git.output("for_each_ref", *patterns, format="%(objectname) %(refname)").split("\n")

@@ -13,9 +13,11 @@ from tray_app.git.commits import MAX_COMMITS, WHOLE_SECONDS, Commit, commits, st
 from tray_app.git.folders import common_folder, worktrees
 from tray_app.git.loose_commits import loose_tips
 from tray_app.git.pushed import Pushed
-from tray_app.git.saves import SaveRef, save_refs
+from tray_app.git.saves import SaveRef, may_have_saves, save_refs
 from tray_app.git.status import Status, read_status
 from tray_app.system.files import canonical, file_times
+
+_DAY_MS = 86_400_000
 
 
 class Version(Struct, frozen=True, eq=False):
@@ -58,13 +60,13 @@ class Unpushed:
 
     @cached_property
     def saves(self) -> list[SaveRef]:
-        return save_refs(self.git)
+        return save_refs(self.git) if may_have_saves(self.git) else []
 
     def pushed(self, since: float = math.inf) -> Pushed:
         """Returns at least what was pushed since that time. The sessions that are checked together share it."""
         with self._lock:
             if self._pushed is None or self._pushed[0] > since:
-                since = 0 if self._pushed else since  # Otherwise each older session would read it again.
+                since = 0 if self._pushed else since - _DAY_MS  # Otherwise each older session would read it again.
                 self._pushed = (since, Pushed(self.git, since))
             return self._pushed[1]
 

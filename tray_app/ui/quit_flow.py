@@ -115,6 +115,8 @@ class QuitFlow(QObject):
         text = tr("It quits in {seconds} s, unless you choose Not now or start a step here.", seconds=seconds)
         if all(hold.is_attended for hold in self._holds):
             text = tr("The countdown has stopped. Take as long as you need.")
+        if sys.platform == "win32":  # There, DSH's commands share its console.
+            text = tr("{text} Ctrl+C has already ended DSH's running commands and jobs.", text=text)
         state = self._state
         reason = state.report.activity[0] if state and state.report.activity and not state.report.count else None
         return tr("Quit DSH? {reason}", reason=reason or (state.headline if state else "")), text

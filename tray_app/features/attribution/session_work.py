@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tray_app.dsh.sessions import Session
 from tray_app.features.attribution.claims import Claim, Claims
@@ -29,7 +29,7 @@ class SessionWork(Struct, dict=True):
     index: RepositoryIndex
     tree: WorktreeIndex
     ownership: Ownership
-    decisions: Decisions = Decisions()
+    decisions: Decisions = field(default_factory=Decisions)
     claimed: dict[Version, Message] = {}  # what is at risk, each with the reason why it counts
     doubted: set[Version] = set()  # These may or may not be the session's.
     kept: set[Version] = set()  # The user keeps these on this computer only.

@@ -8,7 +8,9 @@ import msgspec
 
 from tray_app.dsh.events import dig
 from tray_app.dsh.facts import DshFacts
-from tray_app.features.leftovers.managed import Managed, claimed, launches
+from tray_app.engine.facts import fact
+from tray_app.features.leftovers import scripts
+from tray_app.features.leftovers.managed import Managed, claimed, guessed, launches
 from tray_app.model.problems import Unreadable
 from tray_app.model.secrets import mask
 from tray_app.model.text import msg, shortened
@@ -16,7 +18,8 @@ from tray_app.system import programs
 
 _TIME_LIMIT = 5
 _ENGINE_IS_OFF = re.compile(
-    r"daemon (is not )?running|connection refused|\.sock\b.*no such file|pipe.*cannot find the file", re.I
+    r"daemon (is not )?running|connection refused|permission denied|\.sock\b.*no such file|pipe.*cannot find the file",
+    re.I,
 )
 
 
@@ -28,16 +31,15 @@ def _ask(program: str, *words: str) -> str:
     return finished.output
 
 
-def running(dsh: DshFacts, manager: str) -> Iterator[Managed]:
-    calls = launches(dsh, manager)
-    program = programs.find(manager) if calls else None
+def _containers(manager: str) -> Iterator[Managed]:
+    program = programs.find(manager)
     ids = _ask(program, "ps", "--quiet").split() if program else []
     if not (program and ids):
         return
     for container in msgspec.json.decode(_ask(program, "container", "inspect", *ids) or "[]"):
         bindings = (dig(container, "NetworkSettings", "Ports") or {}).values()
         is_temporary = dig(container, "HostConfig", "AutoRemove")
-        found = Managed(
+        yield Managed(
             manager=manager,
             id=container["Id"][:12],
             name=container["Name"].removeprefix("/"),
@@ -46,4 +48,20 @@ def running(dsh: DshFacts, manager: str) -> Iterator[Managed]:
             ports=tuple(sorted({int(bound["HostPort"]) for binding in bindings for bound in binding or ()})),
             doubt=msg("It was started with --rm, so it is removed when it stops.") if is_temporary else None,
         )
-        yield from filter(None, [claimed(found, (found.id, found.name), calls)])
+
+
+@fact()
+def _after_turns(dsh: DshFacts) -> list[Managed]:
+    return [*_containers("docker"), *_containers("podman")] if scripts.turns_with_containers(dsh) else []
+
+
+def running(dsh: DshFacts) -> Iterator[Managed]:
+    """A container may come twice. Then the later one is known better."""
+    for found in _after_turns(dsh):
+        session = scripts.owner_of(found, dsh)
+        if session:
+            yield guessed(found, session)
+    for manager in ("docker", "podman"):
+        calls = launches(dsh, manager)
+        for found in _containers(manager) if calls else ():
+            yield from filter(None, [claimed(found, (found.id, found.name), calls)])

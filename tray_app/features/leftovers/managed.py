@@ -57,5 +57,9 @@ def claimed(found: Managed, names: Collection[str], launches: list[Launch]) -> M
     for launch in running:
         if any(map(launch.call.names, names)):
             return replace(found, session=launch.session.id)
+    return guessed(found, running[0].session.id) if running else None
+
+
+def guessed(found: Managed, session: str) -> Managed:
     doubt = msg("Only its start time ties it to the session. It may belong to another program.")
-    return replace(found, session=running[0].session.id, doubt=doubt) if running else None
+    return replace(found, session=session, doubt=found.doubt or doubt)

@@ -26,7 +26,7 @@ MANAGED = Kind(
 
 @fact(max_age=TICK)
 def running_managed(dsh: DshFacts) -> list[Managed]:
-    found = [*containers.running(dsh, "docker"), *containers.running(dsh, "podman"), *units.running(dsh)]
+    found = [*containers.running(dsh), *units.running(dsh)]
     found += (app for app in pm2.running(dsh) if app.session in logs_by_id(dsh))
     return list({(it.pm2_home, it.id): it for it in found}.values())  # `docker` may be another name for Podman.
 

@@ -1,13 +1,17 @@
 """Asks systemd which of its services an agent has started with `systemd-run`."""
 
+import re
 import time
 from collections.abc import Iterator
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.leftovers.managed import Managed, claimed, launches
+from tray_app.model.problems import Unreadable
+from tray_app.model.text import msg, shortened
 from tray_app.system import programs
 
 _PROPERTIES = "--property=Id,Transient,SubState,InactiveExitTimestampMonotonic"
+_NO_SYSTEMD = re.compile(r"not been booted with systemd|Failed to connect to .*bus")
 
 
 def running(dsh: DshFacts) -> Iterator[Managed]:
@@ -17,8 +21,10 @@ def running(dsh: DshFacts) -> Iterator[Managed]:
     clock_offset = time.time() - time.monotonic()
     for scope in ("--user", "--system") if program else ():
         assert program
-        shown = programs.run([program, scope, "show", _PROPERTIES, "*.service"], timeout=5).output
-        for block in shown.split("\n\n"):
+        shown = programs.run([program, scope, "show", _PROPERTIES, "*.service"], timeout=5, env={"LC_ALL": "C"})
+        if shown.code and not _NO_SYSTEMD.search(shown.errors):
+            raise Unreadable(msg("{what}: {cause}", what=program, cause=shortened(shown.errors.strip(), 200)))
+        for block in shown.output.split("\n\n"):
             unit = dict(line.partition("=")[::2] for line in block.splitlines())
             if unit.get("Transient") == "yes" and unit.get("SubState") == "running":
                 started_at = (clock_offset + int(unit["InactiveExitTimestampMonotonic"]) / 1e6) * 1000

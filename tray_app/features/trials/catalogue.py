@@ -56,6 +56,8 @@ def _npm(folder: Path, *arguments: str) -> Any:
         answer = json.loads(result.output)
     except ValueError:
         answer = None
+    if result.code == 0 and answer is None and result.output.strip():
+        raise Refused(msg("npm's answer could not be read"))
     if result.code == 0:
         return answer
     code = _error_code(answer, result.errors) or str(result.code)
