@@ -185,7 +185,7 @@ def lint() -> None:
         run(PYTHON, "-m", "mypy", "--platform", platform)
     run(VENV / BIN / "lint-imports")
     modules = TOOLS / "node_modules"
-    plugins = sorted(ROOT.glob("resources/*/*.mjs"))
+    plugins = sorted(ROOT.glob("resources/**/*.mjs"))
     run("node", modules / "@biomejs/biome/bin/biome", "lint", "--error-on-warnings", *plugins)
     checks = ("--noEmit", "--strict", "--checkJs", "--skipLibCheck", "--module", "nodenext", "--target", "es2024")
     run("node", modules / "typescript/bin/tsc", *checks, "--typeRoots", modules / "@types", *plugins)

@@ -121,6 +121,7 @@ async function tryToWork(ctx) {
   report('login', (await quietly(() => watchPage(ctx))) ?? '')
   await quietly(() => reportPresets(ctx))
   await converse(ctx)
+  await quietly(() => report('providers', ctx.get('llm').listProviders().map((/** @type {any} */ { id }) => String(id))))
   report('done', true)
 }
 

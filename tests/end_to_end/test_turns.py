@@ -142,7 +142,7 @@ def test_the_probe_survives_any_missing_part(part, throws, home, tmp_path, close
 
 
 @pytest.mark.parametrize("throws", [True, False])
-@pytest.mark.parametrize("part", sorted(parts_used_by(places.ROOT / "resources" / "companion" / "index.mjs")))
+@pytest.mark.parametrize("part", sorted(parts_used_by(*places.ROOT.glob("resources/companion/**/*.mjs"))))
 def test_dsh_starts_works_and_quits_whatever_the_companion_lacks(part, throws, home, workspace, web, watch, closeout):
     companion_files.install(home)
     tray = watch()
@@ -156,3 +156,23 @@ def test_dsh_starts_works_and_quits_whatever_the_companion_lacks(part, throws, h
     assert tray.state is not None
     assert closeout("quit", "--yes").code == 0
     assert DshFacts().hosts == []
+
+
+def test_dsh_starts_and_works_when_a_part_of_the_companion_is_deleted(release, home, web, closeout):
+    companion_files.install(home)
+    (home / "closeout" / "parts" / "memory.mjs").unlink()
+    web(release).turn(Reply("Done."))
+    assert "no-companion" in closeout("app").ids()
+    assert closeout("companion", "status")["current"] is False
+
+
+def test_a_session_whose_provider_is_gone_is_not_said_to_reopen(home, web, closeout):
+    case = profile_states.build("stock", home)
+    host = web()
+    host.turn(Reply("Done."))
+    until(lambda: "turn-running" not in closeout("app").ids())
+    closeout("profile", "rehearse")
+    assert [row["reopens"] for row in closeout("sessions")["sessions"]] == [True]
+    case.patch.write_text("- {id: llm-deepseek, disabled: true}\n")
+    closeout("profile", "rehearse")
+    assert [row["reopens"] for row in closeout("sessions")["sessions"]] == [None]

@@ -19,7 +19,8 @@ from tray_app.features.setup import companion_files
 from tray_app.features.store import Store
 from tray_app.system.processes import is_gone
 
-ACP_IN_THE_WHEEL = "file:///snapshot/node/node_modules/@deepseek-ai/dsh-subagent-acp/lib/index.js"
+WHEEL = "file:///C:/snapshot" if sys.platform == "win32" else "file:///snapshot"
+ACP_IN_THE_WHEEL = f"{WHEEL}/node/node_modules/@deepseek-ai/dsh-subagent-acp/lib/index.js"
 # An agent that speaks ACP. It works until the file `go` appears beside its folder.
 EXTERNAL_AGENT = """
 import json, os, sys, time
@@ -75,6 +76,9 @@ def test_what_a_plugin_leaves_is_stopped_and_its_last_write_is_saved(web, home, 
     host.turn(shell("echo 1 > first.txt"), Reply("Done."))
     helper = psutil.Process(int((tmp_path / "pid").read_text()))
     answer = closeout("end-day", "--when-idle", "--yes")
+    if sys.platform == "win32":  # There, a process without a console or a window cannot be asked to end.
+        assert (answer.code, answer["headline"]) == (1, "Saved, but 1 thing is still running")
+        answer = closeout("leftovers", "stop", "--all", "--force")
     assert (answer.code, is_gone(helper.pid, time.time() * 1000)) == (0, True), answer
     assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"first.txt", "last.txt"}
 

@@ -559,20 +559,47 @@ def cases():
             yield pytest.param(name, False, id=f"{name}, with every step deselected")
 
 
+def watch_starts(monkeypatch):
+    """Returns a list that gets the command line of each program that this process starts from now on."""
+
+    def start(self, command, *arguments, **options):
+        started.append(list(map(str, command)))
+        real_start(self, command, *arguments, **options)
+
+    started = []
+    real_start = subprocess.Popen.__init__
+    monkeypatch.setattr(subprocess.Popen, "__init__", start)
+    return started
+
+
+def kind_of(program):
+    name = os.path.basename(program)
+    return "dsh" if name.startswith("deepseek") else "browser" if name in ("chromium", "xdg-open") else name
+
+
+def unnamed_programs(started, named):
+    """Closeout's own git needs no mention. What that git runs in turn is tested in test_untrusted_workspace.py."""
+    return {kind_of(command[0]) for command in started} - {"git", *map(kind_of, named)}
+
+
 @pytest.mark.parametrize(("name", "is_selected"), list(cases()))
-def test_an_action_does_only_what_its_selected_steps_name(name, is_selected, request):
+def test_an_action_does_only_what_its_selected_steps_name(name, is_selected, request, monkeypatch):
     world = World(request)
     action = SCENES[name](world)
     files = world.settled_files()
     processes = world.processes()
 
+    started = watch_starts(monkeypatch)
     plan = action.plan()
+    assert unnamed_programs(started, ["npm", "dsh"]) == set()  # Only to ask the registry, and for `--version`.
     assert world.files() == files
     assert world.processes() == processes
     assert SCENES[name].class_names <= {type(it).__name__ for it in (action, *(it.action for it in all_steps(plan)))}
 
     plan = plan if is_selected else plan.with_selection(lambda step: False)
+    started.clear()
     result = world.service.run(action, plan, Progress())
+    assert unnamed_programs(started, [name for step in plan.walk() for name in step.touches.programs]) == set()
     parts = result.parts if result.rows is not None else [result]  # End the day also fails for what was not selected.
     assert all(part.outcome.succeeded for part in parts), [str(part.text) for part in result.parts or [result]]
 

@@ -90,6 +90,9 @@ class Desktop:
     def _point_at(self, name):
         """Returns the target's place if it stays there. The popup may resize as the pointer leaves a button."""
         place = until(lambda: self.find(name))
+        if any(place in window["cut_off"] for window in self.screen["windows"]):
+            self.rest_pointer()
+            return None
         self.move_to(*place)
         time.sleep(0.3)
         return place if self.find(name) == place else None

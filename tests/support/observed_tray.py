@@ -32,7 +32,9 @@ def describe(window):
             index = view.indexAt(QPoint(8, y))
             if index.isValid():
                 targets[f"item: {index.data()}"] = at(view.viewport(), view.visualRect(index).center())
-    return {"title": window.windowTitle(), "text": "\n".join(labels).replace("\u200b", ""), "targets": targets}
+    text = "\n".join(labels).replace("\u200b", "")
+    cut_off = [at(it, it.rect().center()) for it in shown if not it.visibleRegion().contains(it.rect().center())]
+    return {"title": window.windowTitle(), "text": text, "targets": targets, "cut_off": cut_off}
 
 
 class Observed(Controller):

@@ -78,13 +78,19 @@ def plugin_file(home: Path) -> Path:
     return home / "closeout" / "companion.mjs"
 
 
-def shipped() -> bytes:
-    """Returns the source of the companion that comes with this Closeout."""
-    return (RESOURCES / "companion" / "index.mjs").read_bytes()
+def parts_folder(home: Path) -> Path:
+    return plugin_file(home).with_name("parts")
+
+
+def shipped(home: Path) -> dict[Path, bytes]:
+    """Returns the files of the companion that comes with this Closeout. The one that loads the others is last."""
+    source = RESOURCES / "companion"
+    files = [*source.glob("parts/*.mjs"), source / "companion.mjs"]
+    return {plugin_file(home).parent / file.relative_to(source): file.read_bytes() for file in files}
 
 
 def is_current(home: Path) -> bool:
-    return read_bytes(plugin_file(home)) == shipped()
+    return all(read_bytes(file) == content for file, content in shipped(home).items())
 
 
 def endpoint_of(host: Host) -> Endpoint | None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from tray_app.system import folders
 
 # Raise it whenever a digest gains a field or reads an event differently.
-VERSION = 6
+VERSION = 7
 
 
 def path() -> Path:

@@ -89,7 +89,16 @@ class _Usage(Struct, rename="camel", gc=False):
         )
 
 
+class _Source(Struct, gc=False):
+    provider: object = None
+
+
+class _Message(Struct, gc=False):
+    source: _Source | None = None
+
+
 class _Reply(Struct, gc=False):
+    message: _Message | None = None
     usage: _Usage | None = None
 
 
@@ -143,6 +152,7 @@ class Summary(Digest):
     turn_open: bool = False
     last_turn_end: str | None = None
     last_error: str | None = None  # the code of the error with which the last turn ended
+    provider: str | None = None  # of the model that gave the last reply
     selected_preset: str | None = None  # It takes the place of the preset in the header.
     worktrees: list[str] = []  # those that DSH made for this session, and removes when it is archived
     first_turn_at: float | None = None
@@ -240,6 +250,9 @@ class Summary(Digest):
 
     def _count_replies(self, replies: list[_Reply]) -> None:
         self.replies += len(replies)
+        message = replies[-1].message if replies else None
+        if message and message.source and isinstance(message.source.provider, str):
+            self.provider = message.source.provider[:_MAX_TITLE]
         tokens = [reply.usage.total_tokens or reply.usage.summed() for reply in replies if reply.usage]
         if tokens:
             self.last_tokens = tokens[-1]

@@ -168,7 +168,6 @@ def test_a_clock_that_jumps_hides_no_running_turn(jump, home, host, monkeypatch)
     assert not report.faults
 
 
-@places.posix_only
 def test_a_profile_is_not_judged_while_pnpm_is_at_work_in_it(closeout, home, spawn, tmp_path):
     case = profile_states.build("manifest_truncated", home)
     (tmp_path / "pnpm.cjs").write_text("console.log('up'); setTimeout(() => {}, 60000)")

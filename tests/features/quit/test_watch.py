@@ -1,5 +1,6 @@
 import errno
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -7,7 +8,7 @@ import time
 import pytest
 from watchdog.observers.api import BaseObserver
 
-from tests.support import profile_states
+from tests.support import places, profile_states
 from tests.support.logs import Log, archive, unfinished
 from tests.support.places import until
 from tray_app.dsh.sessions import SessionStore
@@ -15,7 +16,7 @@ from tray_app.engine import monitor as monitor_module
 from tray_app.engine import settings
 from tray_app.features.app_report.seen import Seen
 from tray_app.model.findings import Group
-from tray_app.system import error_log, folders, log_file
+from tray_app.system import error_log, files, folders, log_file
 
 
 def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch, tmp_path):
@@ -148,3 +149,21 @@ def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host,
         watched.service.watch.check_now()
         titles.append([str(notice.title) for notice in watched.notices])
     assert titles == [[], ["DSH has quit"]]
+
+
+def test_the_tray_opens_no_file_of_a_profile_while_pnpm_is_at_work_in_it(watch, home, spawn, tmp_path, monkeypatch):
+    case = profile_states.build("stock", home)
+    watched = watch()
+    watched.finds("profile")
+    (tmp_path / "pnpm.cjs").write_text("console.log('up'); setTimeout(() => {}, 60000)")
+    pnpm = spawn(places.program("node"), tmp_path / "pnpm.cjs", "add", "x", cwd=case.dir, stdout=subprocess.PIPE)
+    pnpm.stdout.readline()
+    opened = []
+    real_open = files.open_shared
+    monkeypatch.setattr(files, "open_shared", lambda path: opened.append(path) or real_open(path))
+    case.manifest.write_text("{")
+    watched.finds("profile-installing")
+    watched.service.watch.check_now()
+    assert [path for path in opened if path.is_relative_to(case.dir)] == []
+    pnpm.kill()
+    watched.finds("profile-fails")

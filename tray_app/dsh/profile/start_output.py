@@ -105,6 +105,7 @@ class _Report(Struct):
     done: bool = False
     page: str | None = None
     presets: dict[str, str] | None = None
+    providers: tuple[str, ...] | None = None
     failed: FailedPart | None = None
 
 
@@ -116,6 +117,7 @@ class ProbeReports(Struct):
     is_done: bool = False
     page_error: str | None = None
     preset_errors: dict[str, str] | None = None
+    providers: tuple[str, ...] | None = None
     failed_parts: list[FailedPart] = []
 
     def add(self, report: _Report) -> None:
@@ -128,6 +130,8 @@ class ProbeReports(Struct):
             self.page_error = report.page
         if report.presets is not None:
             self.preset_errors = report.presets
+        if report.providers is not None:
+            self.providers = report.providers
         if report.failed:
             self.failed_parts.append(report.failed)
 

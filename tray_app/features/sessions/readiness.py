@@ -105,7 +105,7 @@ def reopens(session: Session, dsh: DshFacts) -> bool | None:
     """Whether a turn can run in this session, or None if Closeout cannot tell."""
     found = attempt(lambda: readiness(session, dsh), None)
     folder_exists = has_folder(session, dsh)
-    turns_work = attempt(lambda: startup.turns_work_in(session.home, dsh), None)
+    turns_work = attempt(lambda: startup.turns_work_in(session.home, session.summary.provider, dsh), None)
     if folder_exists is False or turns_work is False or (found and found.causes):
         return False
     # If its model is too small, or its provider is gone, it may still go on with another model.

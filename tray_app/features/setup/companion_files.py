@@ -3,14 +3,14 @@
 import contextlib
 from pathlib import Path
 
-from tray_app.dsh.companion import ROW_ID, plugin_file, shipped
+from tray_app.dsh.companion import ROW_ID, is_current, parts_folder, plugin_file, shipped
 from tray_app.dsh.crashes import crashes_folder
 from tray_app.dsh.hosts import endpoints_folder
 from tray_app.dsh.profile import patch_text
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
 from tray_app.model.views import PartStatus
-from tray_app.system.files import read_bytes, remove_matching, sweep_drafts, write_atomically
+from tray_app.system.files import remove_matching, sweep_drafts, write_atomically
 
 
 def _patch(home: Path) -> Path:
@@ -26,14 +26,13 @@ def _row(home: Path) -> str:
 
 
 def paths(home: Path) -> tuple[Path, ...]:
-    return _patch(home), plugin_file(home), endpoints_folder(home), crashes_folder(home)
+    return _patch(home), plugin_file(home), parts_folder(home), endpoints_folder(home), crashes_folder(home)
 
 
 def status(home: Path) -> PartStatus:
     text = patch_text.read(_patch(home))
-    content = read_bytes(plugin_file(home))
-    installed = content is not None and plugin_file(home).as_uri() in (text or "")
-    return PartStatus(installed, installed and content == shipped(), _patch(home))
+    installed = plugin_file(home).exists() and plugin_file(home).as_uri() in (text or "")
+    return PartStatus(installed, installed and is_current(home), _patch(home))
 
 
 def _refuse_unmarked_row(path: Path, text: str | None) -> None:
@@ -69,7 +68,8 @@ def install(home: Path) -> None:
     without_companion = patch_text.without_row(path, old, ROW_ID) if old else old
     _refuse_unmarked_row(path, without_companion)
     new = patch_text.with_row(path, without_companion, ROW_ID, _row(home))
-    write_atomically(plugin_file(home), shipped())
+    for file, content in shipped(home).items():
+        write_atomically(file, content)
     patch_text.replace(path, old, new)
 
 
@@ -82,6 +82,7 @@ def remove(home: Path) -> None:
     sweep_drafts(home)
     sweep_drafts(folder)
     plugin_file(home).unlink(missing_ok=True)
+    remove_matching(parts_folder(home), r"[\w-]+\.mjs")
     remove_matching(endpoints_folder(home), r"\d+\.json(\.tmp)?|proof-[0-9a-f]+")
     remove_matching(crashes_folder(home), r"\d+-\d+\.json")
     with contextlib.suppress(OSError):

@@ -27,7 +27,7 @@ SETTLE = 3.0  # seconds without a change before a rehearsal
 def save_started_states(dsh: DshFacts) -> None:
     from tray_app.features.startup import snapshots
 
-    for examination in profiles(dsh):
+    for examination in () if installs(dsh) else profiles(dsh):
         snapshots.save_if_started(examination, dsh.hosts)
         real_starts(examination, dsh.hosts)  # This notes that the host has stayed up.
 

@@ -81,10 +81,12 @@ def profiles(dsh: DshFacts) -> list[Examination]:
         return []
     from tray_app.dsh.profile.examine import examine  # With YAML, this import is a tenth of the start-up time.
 
-    # Reading these two facts makes this one depend on them. An install changes too many files to watch each.
-    installs(dsh)
-    attempt(lambda: _log_names(dsh), None)
-    return [examine(target, HeldByHosts.by(attempt(lambda: dsh.hosts, []), target.home)) for target in targets(dsh)]
+    attempt(lambda: _log_names(dsh), None)  # Reading this fact makes this one depend on it.
+    hosts = attempt(lambda: dsh.hosts, [])
+    # On Windows, pnpm fails if it replaces a file that is just being read. No check uses these answers meanwhile.
+    left_alone = {it.target: it for it in dsh.peek(profiles) or () if is_being_installed(dsh, it.target)}
+    installs(dsh)  # An install changes too many files to watch each.
+    return [left_alone.get(it) or examine(it, HeldByHosts.by(hosts, it.home)) for it in targets(dsh)]
 
 
 @fact(files=history.Rehearsals.watched)

@@ -44,8 +44,11 @@ def _failing(dsh: DshFacts) -> list[tuple[Examination, int]]:
     return [(examination, count) for examination, count in counted if count]
 
 
-def turns_work_in(home: Path, dsh: DshFacts) -> bool | None:
-    """False if a test start has shown that no session reopens. None if they may reopen, but turns fail."""
+def turns_work_in(home: Path, provider: str | None, dsh: DshFacts) -> bool | None:
+    """False if a test start has shown that no session reopens. None if they may reopen, but turns fail.
+
+    A session whose provider is gone can still go on with another model, so that gives None too.
+    """
     examined = [it for it in profiles(dsh) if canonical(it.target.home) == canonical(home)]
     rehearsals = [rehearsal_of(dsh, examination) for examination in examined]
     are_broken = [
@@ -54,6 +57,8 @@ def turns_work_in(home: Path, dsh: DshFacts) -> bool | None:
     if any(are_broken):
         return False if all(are_broken) else None
     if any(failure.stage == "turn" for it in rehearsals if it for failure in it.failures):
+        return None
+    if provider and any(it and it.providers is not None and provider not in it.providers for it in rehearsals):
         return None
     return None if any(examination in examined for examination, _ in _failing(dsh)) else True
 

@@ -45,6 +45,7 @@ class Rehearsal(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()  # what was not checked, and why
     presets: tuple[str, ...] | None = None  # those that DSH had, and that work
     surroundings: str = ""  # the state of the home's other files; empty if an earlier Closeout stored this
+    providers: tuple[str, ...] | None = None  # of models
 
     @property
     def outcome(self) -> StartOutcome:

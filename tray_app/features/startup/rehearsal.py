@@ -115,6 +115,7 @@ class _Rehearser:
             presets=None
             if preset_errors is None
             else tuple(name for name, error in preset_errors.items() if not error),
+            providers=seen.reports.providers,
             surroundings=examination.surroundings.state,
         )
 
