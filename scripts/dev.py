@@ -167,11 +167,15 @@ def windows(*arguments: str) -> None:
     once(folder / ".setup", None, *wine, "setup")
     once(folder / ".packages", (ROOT / "pyproject.toml").read_bytes(), *wine, "packages")
     once(folder / ".node", NODE_TOOLS, *wine, "node")
-    os.environ.setdefault("WINE_TIMEOUT", "3600")
+    os.environ.setdefault("WINE_TIMEOUT", "7200")
     # Wine cannot resolve a path of more than 260 characters, so the tests' folder is a short one.
     options = ("-m", "not slow", "-p", "no:cacheprovider", "--basetemp", r"C:\users\王 小明\t")
+    pytest = ("bash", "tests/support/desktop.sh", "xembed", *wine, "run", "python", "-m", "pytest", *options)
+    # Under Wine a program starts so slowly that recording keeps its time limits only on an idle machine.
+    selections = [arguments] if arguments else [("-n", "auto", "--ignore", "tests/end_to_end"), ("tests/end_to_end",)]
     try:
-        run("bash", "tests/support/desktop.sh", "xembed", *wine, "run", "python", "-m", "pytest", *options, *arguments)
+        for selection in selections:
+            run(*pytest, *selection)
     finally:
         run(*wine, "stop")
 

@@ -6,6 +6,17 @@ import pytest
 from tests.support import places
 from tests.support.desktop import Desktop, WindowsDesktop
 from tests.support.web_host import WebHost
+from tray_app.dsh.facts import DshFacts
+from tray_app.system.processes import kill
+
+
+@pytest.fixture(autouse=True)
+def no_dsh_is_left(isolated, tmp_path):
+    """Closeout may have started one. On Windows it can only quit that through the companion."""
+    yield
+    for host in DshFacts().all_hosts if sys.platform == "win32" else ():
+        if host.home.is_relative_to(tmp_path) and host.process():
+            kill([host.process()])
 
 
 @pytest.fixture

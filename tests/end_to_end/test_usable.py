@@ -130,7 +130,7 @@ def test_a_failed_start_names_its_plugin_and_safe_mode_has_the_same_sessions(
     before = places.tree(case.dir)
     assert "without dsh-demo" in closeout("start", "--safe", "--dsh", dsh, "--yes")["results"][0]["text"]
     assert (workspace / "sound").exists()
-    assert log.id in (home / "storages" / "workspace.json").read_text()
+    assert log.id in (home / "storages" / "workspace.json").read_text("utf-8")
     assert places.tree(case.dir) == before
     answer = closeout("app")
     assert "safe-mode" in answer.ids()

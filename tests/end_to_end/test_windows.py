@@ -47,7 +47,8 @@ def test_a_job_a_subagent_and_a_workflow_are_no_hosts(dsh, model, closeout):
     model.hanging.clear()
     dsh.turn(call("workflow", script="return await agent('Think')", meta={"name": "think", "description": "Think"}))
     until(model.hanging.is_set, 90)
-    assert [host.launch.profile for host in DshFacts().all_hosts] == ["web"]
+    family = {process.pid for process in psutil.Process(dsh.pid).children(recursive=True)}
+    assert [host.launch.profile for host in DshFacts().all_hosts if host.pid in family] == ["web"]
     assert closeout("app").ids("must") == []
 
 

@@ -72,7 +72,7 @@ class GitReader:
     """Runs git commands that only read. It sees the refs as they were when it was made."""
 
     def __init__(self, folder: Path, reuses_settings: bool = False) -> None:
-        """With `reuses_settings`, it may miss a change of the last minute in the user's own settings for git."""
+        """With `reuses_settings`, it may miss a change of the last ten minutes in the user's own settings."""
         from tray_app.git.command import GitCommand
 
         self._git = GitCommand(folder, TIME_LIMIT)
@@ -132,7 +132,7 @@ class GitReader:
 
     def _recent_settings(self) -> Settings:
         """This saves starting a program, which is slow on Windows."""
-        state = (modified_at(common_git_folder(self.folder) / "config"), time.monotonic() // 60)
+        state = (modified_at(common_git_folder(self.folder) / "config"), time.monotonic() // 600)
         known_state, settings = _last_settings.get(self.folder, (None, []))
         if known_state != state:
             settings = self._read_settings(git_folder(self.folder))

@@ -3,7 +3,6 @@
 If anything fails here, the call is left out of the record, and the check then infers what it did.
 """
 
-import importlib
 import os
 import threading
 import time
@@ -20,7 +19,7 @@ from tray_app.dsh.activity import LONG_COMMAND_MS
 from tray_app.dsh.process_table import Origin, ProcessTable
 from tray_app.dsh.tools import calls
 from tray_app.dsh.tools.effects import Effects
-from tray_app.engine.jobs import Job
+from tray_app.engine.jobs import Job, attempt
 from tray_app.features.recording import record_files
 from tray_app.features.recording.affected_repositories import PATIENCE, AffectedRepositories
 from tray_app.features.recording.records import Author, Edit, WorkRecord
@@ -79,7 +78,10 @@ class Recorder:
     """Records what tool calls change. `begin` is called before each call, and `end` or `drop` after it."""
 
     def __init__(self, table: ProcessTable) -> None:
-        importlib.import_module("tray_app.git.command")  # The first call must not wait for GitPython's import.
+        from tray_app.git.command import GitCommand
+
+        # The first call must not wait for GitPython's import, or for git's version.
+        attempt(lambda: GitCommand(Path.home(), PATIENCE * 5).require_supported_version(), None)
         self._table = table
         self._affected = AffectedRepositories()
         self._calls: dict[str, _Call] = {}
