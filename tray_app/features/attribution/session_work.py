@@ -157,7 +157,7 @@ class _Judge:
         if newest and all(self._pushed.is_merged(claim.path, version.blob, claim.first) for version in newest):
             return any(version.blob == ABSENT for version in newest)  # It was worked on further, and then squashed.
         exact = [version for version in versions if version.blob == claim.left][:1]
-        may_be_merged = not exact and self._pushed.has_changed(claim.path, claim.last - 1000)
+        may_be_merged = not exact and self._pushed.has_changed(claim.path, max(self._began_at, claim.last) - 1000)
         reason = None if may_be_merged and claim.left is None else claim.reason
         self._add([*newest, *exact] if exact else versions, claim.worktree, reason, claim.first)
         if not (versions or may_be_merged):  # It was discarded, or carried to another working tree.
