@@ -29,6 +29,7 @@ async function* streamOf(block) {
 
 /** @type {(() => void) | undefined} */
 let stopAnswering
+let hasCalled = false // The stand-in has asked for its tool, so it is the model of this turn.
 
 /**
  * Answers every request to a model, whatever its provider, and never passes one on. Each call moves the hook behind
@@ -36,7 +37,7 @@ let stopAnswering
  * @param {any} ctx
  */
 export function standIn(ctx) {
-  let hasCalled = false
+  hasCalled = false
   const answer = (/** @type {any} */ request) => {
     if (hasCalled || !request?.tools?.some((/** @type {any} */ tool) => tool.name === 'read')) {
       return streamOf({ type: 'text', text: 'Done.' })
@@ -93,7 +94,8 @@ export async function playTurn(ctx, sessionId) {
   const reason = await ended
   if (reason?.kind === 'completed') return
   const lacksKey = /CREDENTIAL|AUTH/.test(reason?.error?.code ?? '') // The copy has none of the user's keys.
-  if (lacksKey || network.wasWanted || reason?.kind === 'asks') throw new NotTried('turn')
+  const hasOwnProvider = network.wasWanted && !hasCalled
+  if (lacksKey || hasOwnProvider || reason?.kind === 'asks') throw new NotTried('turn')
   throw new Error(reason?.error?.message ?? 'the turn did not complete')
 }
 

@@ -34,6 +34,10 @@ def projection(wire):
 PLUGINS = {
     "passes the stream on": ({"body": "ctx.on('llm/stream', (options, next) => next())"}, "boots"),
     "breaks the stream": ({"body": BREAKS_TURNS}, "fails"),
+    "breaks it beside telemetry": (
+        {"body": f"setInterval(() => fetch('data:,').catch(() => {{}}), 5).unref(); {BREAKS_TURNS}"},
+        "fails",
+    ),
     "never answers": ({"body": "ctx.on('tools/execute', () => new Promise(() => {}), { global: true })"}, "fails"),
     "sound projection": (projection("{ viewSchema: anything, view: n => n }"), "boots"),
     "projection of another release": (projection("{ schema: anything, view: n => n }"), "fails"),

@@ -3,6 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -74,3 +75,14 @@ def test_changes_at_the_same_time_are_all_kept():
     for job in jobs:
         job.result()
     assert len(moved_folders.MovedFolders.read().moves) == 8
+
+
+def test_a_change_never_replaces_a_file_of_a_newer_closeout_or_one_that_is_only_busy(monkeypatch):
+    file = moved_folders.MovedFolders.file.path
+    profile_states.write_json(file, {"version": 99})
+    with pytest.raises(Unreadable, match="newer Closeout"):
+        moved_folders.remember(Path("old"), Path("new"))
+    monkeypatch.setattr(stored, "read_json", Mock(side_effect=PermissionError))
+    with pytest.raises(PermissionError):
+        moved_folders.remember(Path("old"), Path("new"))
+    assert json.loads(file.read_text()) == {"version": 99}

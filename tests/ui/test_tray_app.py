@@ -21,7 +21,7 @@ from tray_app.system import folders
 from tray_app.ui import badge, menu, quit_flow
 from tray_app.ui.kit import text
 from tray_app.ui.kit.buttons import Button
-from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.row_list import RowGroup
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.plan_dialog import PlanDialog
 from tray_app.ui.session_end import SessionEnd
@@ -225,7 +225,7 @@ def test_a_check_that_failed_is_a_row_and_a_question_mark(tray):
 def test_a_long_list_fills_a_screenful_at_a_time_and_ends_up_whole_and_in_order(tray):
     lines = [Line(key=str(number), title=str(number), icon="file") for number in range(50)]
     listing = tray.popup.findings
-    listing.display([Group("things", "Things", lines)])
+    listing.display([RowGroup("things", "Things", lines)])
     assert [row.line for row in listing.rows] == lines[:12]
     tray.wait(lambda: [row.line for row in listing.rows] == lines[:30])
     next(it for it in listing.findChildren(Button) if it.text() == "Show 20 more").click()

@@ -1,5 +1,6 @@
 """The digest of a log that attribution needs: which files were written, and where commands ran when."""
 
+import math
 import os
 import re
 import struct
@@ -94,11 +95,12 @@ class Activity(Digest):
     def runs_a_long_command(self) -> bool:
         return any(call.ran_long for call in self.open.values())
 
-    def ran_a_command_at(self, moment: float) -> bool:
+    def ran_a_command_at(self, moment: float, longest_ms: float) -> bool:
+        """Only the first `longest_ms` of a command count, since a server runs all day."""
         marks = b"".join([*self.foreground.runs.values(), *self.background.runs.values()])
-        if any(began <= moment <= ended for began, ended, _ in MARK.iter_unpack(marks)):
-            return True
-        return any(call.effects.places and call.started_at <= moment for call in self.open.values())
+        spans = [(began, ended) for began, ended, _ in MARK.iter_unpack(marks)]
+        spans += [(call.started_at, math.inf) for call in self.open.values() if call.effects.places]
+        return any(began <= moment <= min(ended, began + longest_ms) for began, ended in spans)
 
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)

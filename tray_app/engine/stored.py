@@ -18,6 +18,10 @@ from tray_app.system.lock import locked
 Content = dict[str, Any]
 
 
+class NewerFormat(Unreadable):
+    """The file must be left as it is, for the Closeout that wrote it."""
+
+
 class Versioned(msgspec.Struct, frozen=True, kw_only=True):
     """The base of a stored format. To change one, raise `version` and add a migration; the first is from 1 to 2."""
 
@@ -37,7 +41,7 @@ def load_content(path: Path, migrations: Sequence[Callable[[Content], Content]])
     try:
         version = msgspec.convert(content.get("version", 1), Annotated[int, msgspec.Meta(ge=1)], strict=False)
         if version > newest:
-            raise Unreadable(msg("{path} was written by a newer Closeout", path=path))
+            raise NewerFormat(msg("{path} was written by a newer Closeout", path=path))
         for migrate in migrations[version - 1 :]:
             content = migrate(content)
     except msgspec.ValidationError as error:
@@ -117,11 +121,20 @@ class Document(msgspec.Struct, kw_only=True):
     @classmethod
     @contextlib.contextmanager
     def changing(cls, path: Path | None = None) -> Iterator[Self]:
-        """Yields the content, and saves it afterwards. The tray and a command never lose each other's change."""
+        """Yields the content, and saves it afterwards. The tray and a command never lose each other's change.
+
+        Only a damaged file is replaced without being read. For any other that it cannot read, it raises.
+        """
+        path = path or cls.file.path
         with locked(folders.data() / "locks" / "documents", patience=5):
-            content = cls.read(path)
+            try:
+                content = load(path, cls) or cls()
+            except NewerFormat:
+                raise
+            except Unreadable:
+                content = cls()
             yield content
-            save(path or cls.file.path, content)
+            save(path, content)
 
     def save_if_possible(self) -> None:
         """Replaces the file. It is for what has one writer, and whose loss only repeats a question or a read."""

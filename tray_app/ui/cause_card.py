@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from tray_app.model.findings import Finding, Group, Topic
 from tray_app.model.reports import Report
 from tray_app.ui.kit import theme
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.cards import Card, Tinted
 from tray_app.ui.kit.text import Label, note_label
 from tray_app.ui.kit.windows import column, row
@@ -31,9 +31,9 @@ class CauseCard(Card):
         self._excerpt_box = Tinted()
         self._excerpt_box.setLayout(column(self.excerpt))
         self._excerpt_box.setContentsMargins(9, 7, 9, 7)
-        self.link = Button(look=Look.LINK)
+        self.link = Button(look=ButtonLook.LINK)
         self.other = Button()
-        self.fix = Button(look=Look.PRIMARY)
+        self.fix = Button(look=ButtonLook.PRIMARY)
         buttons = row(self.link, None, self.other, self.fix, spacing=4)
         self.rows.addLayout(column(self.cause, self._excerpt_box, self.details, buttons))
         self.setContentsMargins(12, 11, 10, 9)

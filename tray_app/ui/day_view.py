@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QProgressBar
 
 from tray_app.model.actions import Result, Tag, Tone
 from tray_app.model.text import msg, tr
-from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.row_list import RowGroup
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.performer import Stage
 
@@ -42,11 +42,11 @@ def _line(position: int, row: Result) -> Line:
     )
 
 
-def result_groups(result: Result) -> list[Group]:
+def result_groups(result: Result) -> list[RowGroup]:
     lines = [_line(position, row) for position, row in enumerate(result.rows or ())]
     done = [line for line in lines if line.tone is Tone.GOOD]
     not_done = [line for line in lines if line.tone is not Tone.GOOD]
     if len(done) <= _MAX_DONE:
-        return [Group("day", "", [*not_done, *done])]
+        return [RowGroup("day", "", [*not_done, *done])]
     heading = tr("{count} workspaces are saved", count=len(done))
-    return [Group("day", "", not_done), Group("day done", heading, done, is_folded=True)]
+    return [RowGroup("day", "", not_done), RowGroup("day done", heading, done, is_folded=True)]

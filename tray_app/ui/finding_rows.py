@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tray_app.model.actions import Action, AnyAction, Tag, Tone
-from tray_app.model.findings import Finding, NextStep, bulk_actions
-from tray_app.model.findings import Group as FindingGroup
+from tray_app.model.findings import Finding, Group, NextStep, bulk_actions
 from tray_app.model.pages import HandoffForm, OpenPath, SessionPage
 from tray_app.model.text import msg, plural, tr
 from tray_app.model.things import Section, TrayRow
 from tray_app.ui.context import WindowContext
 from tray_app.ui.kit.buttons import Choice
-from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.row_list import RowGroup
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.text import without_mnemonic
 from tray_app.ui.last_words import LastWordsCache, as_lines
@@ -93,7 +92,7 @@ def _stop_all(things: list[TrayRow], follow: Follow) -> Choice | None:
 
 
 def _passed_heading(things: list[TrayRow]) -> str:
-    passed = sum(thing.findings[0].group is not FindingGroup.SKIPPED for thing in things)
+    passed = sum(thing.findings[0].group is not Group.SKIPPED for thing in things)
     parts = (
         plural("{n} check passed", "{n} checks passed", passed),
         msg("{n} not checked").filled(len(things) - passed),
@@ -107,12 +106,12 @@ def finding_groups(
     follow: Follow,
     dsh_runs: bool = True,
     words: LastWordsCache | None = None,
-) -> Iterator[Group]:
+) -> Iterator[RowGroup]:
     in_order = sorted(things, key=lambda thing: thing.section.value)
     for section, in_section in itertools.groupby(in_order, lambda thing: thing.section):
         members = list(in_section)
         is_passed = section is Section.PASSED
-        yield Group(
+        yield RowGroup(
             key=section.name,
             heading=_passed_heading(members) if is_passed else str(section.heading(dsh_runs)),
             lines=[_line(thing, context, follow, words) for thing in members],

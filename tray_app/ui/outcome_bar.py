@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 
 from tray_app.model.actions import AnyAction, Progress, Tone
 from tray_app.model.text import tr
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.cards import Tinted
 from tray_app.ui.kit.text import Label, as_tooltip
 from tray_app.ui.kit.windows import row
@@ -39,7 +39,7 @@ class OutcomeBar(Tinted):
         self.text = Label()
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.button = Button()
-        self._close = Button("×", self.clear, Look.LINK)
+        self._close = Button("×", self.clear, ButtonLook.LINK)
         self._close.setAccessibleName(tr("Close this message"))
         self.setLayout(row(self.text, self.button, self._close, stretch=self.text, spacing=4))
         self.setContentsMargins(12, 6, 6, 6)

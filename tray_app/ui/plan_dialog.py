@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 from tray_app.model.actions import Consent, Plan, Tone
 from tray_app.model.plan_outline import CHANGED
 from tray_app.model.text import shortened, tr
-from tray_app.ui.kit.buttons import Button, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook
 from tray_app.ui.kit.cards import Banner
 from tray_app.ui.kit.diff_view import DiffView
 from tray_app.ui.kit.text import Label, named
@@ -40,7 +40,7 @@ class PlanDialog(Window):
         self._answered = answered
         self._agreed: Plan | None = None
         self._is_closed = False
-        self.go = Button(str(plan.verb), self._agree, Look.PRIMARY)
+        self.go = Button(str(plan.verb), self._agree, ButtonLook.PRIMARY)
         cancel = Button(tr("Cancel"), self.close)
         self.word = named(QLineEdit(), tr("To confirm, type its name:"))
         self._body = Scroller()

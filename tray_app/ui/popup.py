@@ -27,7 +27,7 @@ from tray_app.ui.context import WindowContext
 from tray_app.ui.day_view import StageBar, result_groups, stage_text
 from tray_app.ui.finding_rows import finding_groups, step_choice
 from tray_app.ui.kit import theme
-from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton, show_menu
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice, MenuButton, show_menu
 from tray_app.ui.kit.cards import StatusHeader
 from tray_app.ui.kit.row_list import RowList
 from tray_app.ui.kit.text import note_label
@@ -53,7 +53,7 @@ class Popup(Window):
         self.state: State | None = None
         self.header = StatusHeader()
         self.header.display(Tone.NEUTRAL, tr("Checking…"))
-        self._close = Button("×", self.close, Look.LINK)
+        self._close = Button("×", self.close, ButtonLook.LINK)
         self._close.setAccessibleName(tr("Close"))
         self._question = ("", "")  # its title and text, while a quit waits
         self._stage = StageBar()
@@ -64,8 +64,8 @@ class Popup(Window):
         self.findings.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._no_tray = note_label()
         self.bar = context.performer.new_bar()
-        self.open = Button(tr("&Open Closeout"), lambda: context.open(None), Look.LINK)
-        self._menu = Button(tr("&Menu"), lambda: menu.popup(QCursor.pos()), Look.LINK)
+        self.open = Button(tr("&Open Closeout"), lambda: context.open(None), ButtonLook.LINK)
+        self._menu = Button(tr("&Menu"), lambda: menu.popup(QCursor.pos()), ButtonLook.LINK)
         self.not_now = Button()
         self.quit = Button()
         self.ways = MenuButton("▾", self._ways_to_quit)
@@ -73,7 +73,7 @@ class Popup(Window):
         self.ways.setAccessibleName(tr("Other ways to quit"))
         self.ways.setToolTip(f"{self.ways.accessibleName()} (Alt+↓)")
         self.end_day = Button()
-        self.start = Button(look=Look.PRIMARY)
+        self.start = Button(look=ButtonLook.PRIMARY)
         self._lay_out()
         self._fitting = QTimer(self, singleShot=True)
         self._fitting.timeout.connect(self._fit_unless_pointed_at)
@@ -209,7 +209,7 @@ class Popup(Window):
         self.quit.offer(Choice(tr("&Quit DSH"), self.quit_chosen.emit) if can_quit else None)
         self.ways.setVisible(can_quit)
         self.end_day.offer(end_day if is_free and (dsh_runs or has_loose_ends) else None)
-        self.end_day.set_look(Look.NORMAL if can_start or has_cause else Look.PRIMARY)
+        self.end_day.set_look(ButtonLook.NORMAL if can_start or has_cause else ButtonLook.PRIMARY)
         self.start.offer(self._start_choice(state) if can_start else None)
 
     def _ways_to_quit(self) -> Iterator[Choice]:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from tray_app.model.actions import Plan, Touches
 from tray_app.model.text import Message, shortened, tr, verbatim
-from tray_app.ui.kit.buttons import Button, Look, TickBox
+from tray_app.ui.kit.buttons import Button, ButtonLook, TickBox
 from tray_app.ui.kit.cards import Card, marks
 from tray_app.ui.kit.rows import TickRow
 from tray_app.ui.kit.text import Label, heading_label, note_label, without_quotes
@@ -64,7 +64,7 @@ class StepList(QWidget):
         names = tuple(shortened(it.appearance.name or it.appearance.title or it.title, 40) for it in steps[:2])
         title = Label(tr("{names} and {count} more", names=names, count=len(steps) - len(names)))
         note = tr("{count} of {total} are ticked", count=sum(step.selected for step in steps), total=len(steps))
-        opener = Button("›", show_all, Look.LINK)
+        opener = Button("›", show_all, ButtonLook.LINK)
         opener.setAccessibleName(tr("Show or hide the details of {name}", name=steps[0].appearance.heading))
         texts = column(title, note_label(note), spacing=0)
         summary = QWidget()
@@ -100,7 +100,7 @@ class StepList(QWidget):
         in_sight = QWidget()
         behind = QWidget()
         toggle = partial(self._toggle, step, folded, behind, depth)
-        opener = Button("›" if folded or step.appearance.more else "", toggle, Look.LINK)
+        opener = Button("›" if folded or step.appearance.more else "", toggle, ButtonLook.LINK)
         opener.setAccessibleName(tr("Show or hide the details of {name}", name=step.appearance.title or step.title))
         self.openers[id(step)] = opener
         block = QWidget()
@@ -141,7 +141,7 @@ class StepList(QWidget):
         for step in steps[:_PAGE]:
             layout.addWidget(self._step_widget(step, depth))
         if len(steps) > _PAGE:
-            link = Button(tr("Show {count} more", count=len(steps) - _PAGE), show_more, Look.LINK)
+            link = Button(tr("Show {count} more", count=len(steps) - _PAGE), show_more, ButtonLook.LINK)
             layout.addWidget(link)
 
     def _is_ticked(self, step: Plan) -> bool:

@@ -10,7 +10,7 @@ from tray_app.model.pages import NAMED
 from tray_app.model.text import msg, tr
 from tray_app.model.views import Part, Setup
 from tray_app.ui.context import WindowContext
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.cards import Card, StatusHeader
 from tray_app.ui.kit.rows import Line, Row
 from tray_app.ui.kit.text import Label
@@ -52,7 +52,7 @@ class Welcome(Window):
         for widget in (self.header, Label(about), card, self.bar):
             self.column.addWidget(widget)
         self.column.addStretch()
-        settings = Button(tr("&Settings"), partial(context.open, NAMED["settings"]), Look.LINK)
+        settings = Button(tr("&Settings"), partial(context.open, NAMED["settings"]), ButtonLook.LINK)
         self.column.addLayout(row(settings, None, self.done))
         self.bar.finished.connect(self.refresh)
         self.bar.resized.connect(lambda: QTimer.singleShot(0, self, self._fit))
@@ -79,7 +79,7 @@ class Welcome(Window):
                 buttons.append(self.rows[part].button)
             self.rows[part].display(line, self._context.performer)
         for position, button in enumerate([*buttons, self.done]):
-            button.set_look(Look.NORMAL if position else Look.PRIMARY)
+            button.set_look(ButtonLook.NORMAL if position else ButtonLook.PRIMARY)
         QTimer.singleShot(0, self, self._fit)  # By then the rows have laid out their new texts.
 
     def _fit(self) -> None:

@@ -86,7 +86,7 @@ class Memory(Struct):
     busy: set[int] = set()  # likely orphans that turned out to be in someone's use
 
 
-class Attribution(Struct, frozen=True):
+class WindowOrigin(Struct, frozen=True):
     """The state of one window, with the session and the call that it was traced to."""
 
     state: WindowState
@@ -101,7 +101,7 @@ def _state_while_dsh_runs(conversation: Conversation | None) -> WindowState:
     return WindowState.IN_USE if conversation.turn_open else WindowState.IDLE
 
 
-def _by_journal(proof: JournalProof) -> Attribution:
+def _by_journal(proof: JournalProof) -> WindowOrigin:
     if proof.given_up or proof.state in ("cancelling", "cleanup_failed"):
         state = WindowState.ORPHAN
     elif proof.owner_gone:
@@ -110,10 +110,10 @@ def _by_journal(proof: JournalProof) -> Attribution:
         state = WindowState.STARTING
     else:
         state = _state_while_dsh_runs(proof.conversation)
-    return Attribution(state, proof.conversation.name if proof.conversation else None, token=proof.token)
+    return WindowOrigin(state, proof.conversation.name if proof.conversation else None, token=proof.token)
 
 
-def _by_proof(window: Identity, evidence: Evidence) -> Attribution | None:
+def _by_proof(window: Identity, evidence: Evidence) -> WindowOrigin | None:
     """Attributes a window that a journal or a call's result names. Returns None if neither does."""
     proof = evidence.journal.get(window)
     if proof:
@@ -121,23 +121,23 @@ def _by_proof(window: Identity, evidence: Evidence) -> Attribution | None:
     for call in evidence.calls:
         if call.start.window_id == window.session_id and call.spans(window):
             state = _state_while_dsh_runs(call.conversation) if call.dsh_runs else WindowState.OWNER_GONE
-            return Attribution(state, call.conversation.name, called_at=call.start.called_at)
+            return WindowOrigin(state, call.conversation.name, called_at=call.start.called_at)
     return None
 
 
-def _by_timing(window: Identity, unproven: list[Identity], evidence: Evidence, memory: Memory) -> Attribution:
+def _by_timing(window: Identity, unproven: list[Identity], evidence: Evidence, memory: Memory) -> WindowOrigin:
     """Guesses a window's owner from the calls that were running when it opened and that returned no window."""
     calls = [call for call in evidence.calls if call.start.window_id is None and call.spans(window)]
     for call in calls:
         if not call.start.answered and call.dsh_runs and evidence.now - call.start.called_at < CALL_TIMEOUT_MS:
-            return Attribution(WindowState.STARTING, call.conversation.name)
+            return WindowOrigin(WindowState.STARTING, call.conversation.name)
     if not evidence.is_complete or window.created_at_ms in memory.busy:
-        return Attribution(WindowState.UNKNOWN)
+        return WindowOrigin(WindowState.UNKNOWN)
     for call in calls:
         is_only_candidate = sum(map(call.spans, unproven)) == 1 and len(memory.candidates[call.key]) == 1
         if is_only_candidate and not call.dsh_keeps_journal:
-            return Attribution(WindowState.LIKELY_ORPHAN, call.conversation.name, called_at=call.start.called_at)
-    return Attribution(WindowState.UNKNOWN)
+            return WindowOrigin(WindowState.LIKELY_ORPHAN, call.conversation.name, called_at=call.start.called_at)
+    return WindowOrigin(WindowState.UNKNOWN)
 
 
 def _remember_candidates(proven: list[Identity], unproven: list[Identity], evidence: Evidence, memory: Memory) -> None:
@@ -152,7 +152,7 @@ def _remember_candidates(proven: list[Identity], unproven: list[Identity], evide
             memory.candidates[call.key] = remembered | candidates
 
 
-def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> dict[Identity, Attribution]:
+def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> dict[Identity, WindowOrigin]:
     """Attributes each window by proof where there is one, and otherwise by timing. Updates `memory`."""
     proven = {}
     for window in windows:
@@ -165,7 +165,7 @@ def attribute(windows: list[Identity], evidence: Evidence, memory: Memory) -> di
     attributions = {}
     for window in windows:
         if window.agent_window_id is None:
-            attributions[window] = Attribution(WindowState.STARTING)
+            attributions[window] = WindowOrigin(WindowState.STARTING)
         elif window in proven:
             attributions[window] = proven[window]
         else:

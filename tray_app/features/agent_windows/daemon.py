@@ -33,12 +33,12 @@ class Identity(Struct, frozen=True):
     agent_window_id: int | None = None
 
 
-class Status(Struct, frozen=True):
+class DaemonStatus(Struct, frozen=True):
     sessions: list[Identity]
     browsers: list[Any] = []
 
 
-class Start(Struct, frozen=True):
+class StartRequest(Struct, frozen=True):
     """What became of a start that the journal recorded."""
 
     state: str
@@ -90,16 +90,16 @@ class Daemon(Struct, frozen=True):
         except msgspec.ValidationError:
             raise Unreadable(msg("BrowserSkill's answer was not understood")) from None
 
-    def status(self) -> Status:
-        return self.call("system.status", Status)
+    def status(self) -> DaemonStatus:
+        return self.call("system.status", DaemonStatus)
 
-    def start(self, token: str) -> Start | None:
+    def start(self, token: str) -> StartRequest | None:
         """Asks what became of the start with this token.
 
         Returns None if the daemon is too old to know tokens, or if the token is malformed.
         """
         try:
-            return self.call("session.request", Start, request_id=token, action="status")
+            return self.call("session.request", StartRequest, request_id=token, action="status")
         except Refusal as refusal:
             if refusal.code in ("protocol_error", "invalid_params", "unknown_method"):
                 return None

@@ -131,7 +131,7 @@ def _request_stop(window: AgentWindow) -> Message:
         token = window.attribution.token
         if token:  # With a token, the daemon checks the window's identity itself.
             start = window.daemon.call(
-                "session.request", bsk.Start, bsk.STOP_TIMEOUT, request_id=token, action="cancel"
+                "session.request", bsk.StartRequest, bsk.STOP_TIMEOUT, request_id=token, action="cancel"
             )
             return msg("BrowserSkill could not close it: {why}", why=(start.cleanup_error or start.state)[:200])
         reply = window.daemon.call("session.stop", dict[str, Any], bsk.STOP_TIMEOUT, session_id=window.id)

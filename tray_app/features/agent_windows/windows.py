@@ -13,12 +13,12 @@ from tray_app.dsh.sessions import SessionsRead
 from tray_app.engine import stored
 from tray_app.features.agent_windows import attribution
 from tray_app.features.agent_windows.attribution import (
-    Attribution,
     Conversation,
     Evidence,
     JournalProof,
     Memory,
     StartCall,
+    WindowOrigin,
 )
 from tray_app.features.agent_windows.daemon import Daemon, Identity, find_daemon
 from tray_app.features.agent_windows.journal import Journals, read_journals
@@ -31,7 +31,7 @@ from tray_app.system.processes import is_gone
 class AgentWindow(Struct, frozen=True):
     daemon: Daemon
     identity: Identity
-    attribution: Attribution
+    attribution: WindowOrigin
 
     @property
     def id(self) -> str:

@@ -22,7 +22,7 @@ NOT_A_HANDOFF = "非单会话收口"  # "not the closeout of one session", near 
 _MAX_SIZE = 8 << 20
 
 
-class Workspace(Struct, frozen=True):
+class LedgerPlace(Struct, frozen=True):
     """A workspace's root folder, and the folder where its handoffs are kept."""
 
     root: Path
@@ -60,21 +60,21 @@ def _is_stamped_for(folder: Path, root: Path) -> bool:
 
 
 @fact()
-def workspace(facts: SessionFacts) -> Workspace:
+def workspace(facts: SessionFacts) -> LedgerPlace:
     """Chooses the ledger: the one given with --handoffs, else the workspace's own, else one in DSH's home."""
     root = facts.root
     home = facts.home
     has_own_ledger = (root / LEDGER_FOLDER).is_dir() and canonical(root) != canonical(home)
     if facts.options.handoffs:
-        return Workspace(root, typed_path(facts.options.handoffs, facts.cwd), has_own_ledger)
+        return LedgerPlace(root, typed_path(facts.options.handoffs, facts.cwd), has_own_ledger)
     if has_own_ledger:
-        return Workspace(root, root / LEDGER_FOLDER, has_own_ledger=True)
+        return LedgerPlace(root, root / LEDGER_FOLDER, has_own_ledger=True)
     import hashlib
 
     plain = home / LEDGER_FOLDER / (safe_name(root.name, 40) or "workspace")
     hashed = plain.with_name(f"{plain.name}-{hashlib.sha1(os.fsencode(root)).hexdigest()[:8]}")
     is_ours = _is_stamped_for(plain, root) if plain.exists() else not hashed.exists()
-    return Workspace(root, plain if is_ours else hashed, has_own_ledger=False, needs_stamp=True)
+    return LedgerPlace(root, plain if is_ours else hashed, has_own_ledger=False, needs_stamp=True)
 
 
 class Ledger(Struct):

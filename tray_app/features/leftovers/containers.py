@@ -1,5 +1,6 @@
 """Asks Docker or Podman which of their running containers an agent has started, also through Compose."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -8,7 +9,7 @@ import msgspec
 
 from tray_app.dsh.events import dig
 from tray_app.dsh.facts import DshFacts
-from tray_app.engine.facts import fact
+from tray_app.engine.facts import SAFETY_NET, fact
 from tray_app.features.leftovers import scripts
 from tray_app.features.leftovers.managed import Managed, claimed, guessed, launches
 from tray_app.model.problems import Unreadable
@@ -18,7 +19,7 @@ from tray_app.system import programs
 
 _TIME_LIMIT = 5
 _ENGINE_IS_OFF = re.compile(
-    r"daemon (is not )?running|connection refused|permission denied|\.sock\b.*no such file|pipe.*cannot find the file",
+    r"daemon (is not )?running|connection refused|actively refused|permission denied|\.sock\b.*no such file|pipe.*cannot find the file",
     re.I,
 )
 
@@ -50,8 +51,9 @@ def _containers(manager: str) -> Iterator[Managed]:
         )
 
 
-@fact()
+@fact(max_age=lambda found: SAFETY_NET if found else math.inf)
 def _after_turns(dsh: DshFacts) -> list[Managed]:
+    """A quit and the popup read this again too."""
     return [*_containers("docker"), *_containers("podman")] if scripts.turns_with_containers(dsh) else []
 
 

@@ -13,7 +13,7 @@ from tray_app.dsh.summary import ManagerCall
 from tray_app.model.text import Message, msg
 
 _SLACK_MS = 1000
-_IN_BACKGROUND_MS = 600_000  # An image may have to be pulled or built first.
+IN_BACKGROUND_MS = 600_000  # An image may have to be pulled or built first.
 
 
 class Managed(Struct, frozen=True):
@@ -28,7 +28,7 @@ class Managed(Struct, frozen=True):
     pm2_home: Path | None = None
 
 
-class Launch(Struct, frozen=True):
+class ManagerLaunch(Struct, frozen=True):
     """A session's command that makes a manager start something."""
 
     session: Session
@@ -37,21 +37,21 @@ class Launch(Struct, frozen=True):
     def ran_at(self, moment: float) -> bool:
         call = self.call
         if call.runs_on or call.ended is None:
-            return call.began <= moment <= call.began + _IN_BACKGROUND_MS
+            return call.began <= moment <= call.began + IN_BACKGROUND_MS
         return call.began <= moment <= call.ended + _SLACK_MS
 
 
-def launches(dsh: DshFacts, manager: str) -> list[Launch]:
+def launches(dsh: DshFacts, manager: str) -> list[ManagerLaunch]:
     booted_at = psutil.boot_time() * 1000
     return [
-        Launch(session, call)
+        ManagerLaunch(session, call)
         for session in dsh.sessions.sessions
         for call in session.summary.manager_calls.values()
         if call.manager == manager and call.began > booted_at
     ]
 
 
-def claimed(found: Managed, names: Collection[str], launches: list[Launch]) -> Managed | None:
+def claimed(found: Managed, names: Collection[str], launches: list[ManagerLaunch]) -> Managed | None:
     """Gives it the session whose command ran when it started. That is certain only if the command has named it."""
     running = [launch for launch in launches if launch.ran_at(found.started_at)]
     for launch in running:
@@ -62,4 +62,6 @@ def claimed(found: Managed, names: Collection[str], launches: list[Launch]) -> M
 
 def guessed(found: Managed, session: str) -> Managed:
     doubt = msg("Only its start time ties it to the session. It may belong to another program.")
-    return replace(found, session=session, doubt=found.doubt or doubt)
+    return replace(
+        found, session=session, doubt=msg("{cause} {more}", cause=doubt, more=found.doubt) if found.doubt else doubt
+    )

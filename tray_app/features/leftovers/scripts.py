@@ -2,33 +2,43 @@
 
 import re
 from functools import partial
+from typing import NamedTuple
 
 import psutil
 
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.digests import Digests
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.sessions import Session
 from tray_app.engine.facts import fact
 from tray_app.engine.jobs import Job, attempt
-from tray_app.features.leftovers.managed import Managed
+from tray_app.features.leftovers.managed import IN_BACKGROUND_MS, Managed
 from tray_app.model.problems import Unreadable
 from tray_app.system import programs
 from tray_app.system.files import entries
 
 _DESCRIBES_CONTAINERS = re.compile(r"(docker-)?compose.*\.ya?ml|(docker|container)file.*|docker", re.IGNORECASE)
 _FOLDER_LIMIT = 1  # seconds; a workspace may be on a mount that hangs
-_owners: dict[tuple[str, float], str | None] = {}  # by a container's id and start, since the tray asks again and again
+# By a container's id and start, and the sessions that were asked. The tray asks again and again.
+_owners: dict[tuple[str, float, frozenset[str]], str | None] = {}
+
+
+class Turn(NamedTuple):
+    """A session's latest turn."""
+
+    session: str
+    workspace: str
+    number: int
+    is_open: bool
 
 
 @fact()
-def _workspaces(dsh: DshFacts) -> set[str]:
-    return {session.header.cwd for session in _since_boot(dsh) if session.header.cwd}
-
-
-def _since_boot(dsh: DshFacts) -> list[Session]:
+def _turns_since_boot(dsh: DshFacts) -> set[Turn]:
     booted_at = psutil.boot_time() * 1000
-    return [it for it in dsh.sessions.sessions if it.summary.calls and it.summary.last_event_at > booted_at]
+    return {
+        Turn(session.id, session.header.cwd, session.summary.turns, session.summary.turn_open)
+        for session in dsh.sessions.sessions
+        if session.header.cwd and session.summary.calls and session.summary.last_event_at > booted_at
+    }
 
 
 def _describes_containers(folder: str) -> bool:
@@ -36,34 +46,28 @@ def _describes_containers(folder: str) -> bool:
 
 
 @fact()
-def _workspaces_with_containers(dsh: DshFacts) -> set[str]:
-    """No manager is asked about the others, since that can wake its virtual machine."""
-    if not any(map(programs.find, ("docker", "podman"))):
-        return set()
-    jobs = {cwd: Job("workspace", partial(_describes_containers, cwd), _FOLDER_LIMIT) for cwd in _workspaces(dsh)}
-    return {cwd for cwd, job in jobs.items() if attempt(job.result, False)}
+def turns_with_containers(dsh: DshFacts) -> set[Turn]:
+    """The turns in workspaces that describe containers, or cannot be read. A change tells when to ask the managers.
 
-
-def _suspects(dsh: DshFacts) -> list[Session]:
-    return [session for session in _since_boot(dsh) if session.header.cwd in _workspaces_with_containers(dsh)]
-
-
-@fact()
-def turns_with_containers(dsh: DshFacts) -> set[tuple[str, int, bool]]:
-    """It changes when a turn in such a workspace begins or ends, and so tells when to ask the managers again."""
-    return {(session.id, session.summary.turns, session.summary.turn_open) for session in _suspects(dsh)}
+    No manager is asked about other workspaces, since that can wake its virtual machine.
+    """
+    turns = _turns_since_boot(dsh) if any(map(programs.find, ("docker", "podman"))) else set()
+    workspaces = {turn.workspace for turn in turns}
+    jobs = {folder: Job("workspace", partial(_describes_containers, folder), _FOLDER_LIMIT) for folder in workspaces}
+    return {turn for turn in turns if attempt(jobs[turn.workspace].result, True)}
 
 
 def owner_of(container: Managed, dsh: DshFacts) -> str | None:
-    """Returns a session in such a workspace that was running a command when the container started."""
-    key = (container.id, container.started_at)
+    """Returns a session in such a workspace that had lately begun a command, and was running it, as it started."""
+    suspects = frozenset(turn.session for turn in turns_with_containers(dsh))
+    key = (container.id, container.started_at, suspects)
     if key not in _owners:
-        sessions = [it for it in _suspects(dsh) if (it.summary.first_turn_at or 0) <= container.started_at]
+        sessions = [session for session in dsh.sessions.sessions if session.id in suspects]
         activities = Digests(Activity).read([session.log for session in sessions])
         owners = (
             session.id
             for session, activity in zip(sessions, activities, strict=True)
-            if isinstance(activity, Unreadable) or activity.ran_a_command_at(container.started_at)
+            if isinstance(activity, Unreadable) or activity.ran_a_command_at(container.started_at, IN_BACKGROUND_MS)
         )
         _owners[key] = next(owners, None)
     return _owners[key]

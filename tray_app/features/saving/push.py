@@ -62,7 +62,7 @@ def remember_ticks(plan: Plan) -> None:
     """Stores what the user has chosen in the pushes of a plan, also in those that are not ticked."""
     for push in plan.steps:
         if isinstance(push, PushPlan) and isinstance(push.action, Push):
-            with contextlib.suppress(OSError):  # The ticks are then only asked for again.
+            with contextlib.suppress(OSError, Problem):  # The ticks are then only asked for again.
                 push.action.remember(push)
 
 
@@ -203,7 +203,7 @@ class Push(Action[PushPlan], frozen=True):
             made.append(tip)
         assert tip
         if tip != old_tip:
-            with contextlib.suppress(OSError), changing_choices(self.folder) as remembered:
+            with contextlib.suppress(OSError, Problem), changing_choices(self.folder) as remembered:
                 remembered.branches.setdefault(self.branch, PushedBranch(self.works[0].tree.place)).commits += made
             git.push(self.remote, f"{tip}:{ref}")
         # A clone of a single branch does not track the new branch, so git would not note that it is pushed.

@@ -37,10 +37,10 @@ class MarkForDeletion(SessionAction[Plan], frozen=True):
         return Plan(title=self.label, consent=Consent.NONE)
 
     def run(self, plan: Plan, progress: Progress) -> Result:
+        mark = {self.session: _turns(self.session, self.dsh.fresh())} if self.is_wanted else {}
         with _Marks.changing() as marks:
             marks.turns.pop(self.session, None)
-            if self.is_wanted:
-                marks.turns[self.session] = _turns(self.session, self.dsh.fresh())
+            marks.turns |= mark
         if self.is_wanted:
             return done(msg("DSH has it loaded. It goes to the bin when DSH lets go of it, if it is still safe then."))
         return done(msg("it is no longer marked for deletion"))

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from tray_app.engine import stored
+from tray_app.model.problems import Problem
 
 
 class _Homes(stored.Document):
@@ -16,5 +17,5 @@ def recall() -> list[Path]:
 
 
 def remember(home: Path) -> None:
-    with contextlib.suppress(OSError), _Homes.changing() as known:
+    with contextlib.suppress(OSError, Problem), _Homes.changing() as known:
         known.homes.add(str(home))

@@ -24,7 +24,7 @@ from .rehearsing import (
 )
 from .rules import CHECK, STARTS, check_profile, details
 from .safe_mode import prepare_safe_mode, safe_modes
-from .snapshots import save_snapshot
+from .snapshots import save_snapshot, take_back_install
 
 __all__ = [
     "CHECK",
@@ -58,6 +58,7 @@ __all__ = [
     "save_started_states",
     "saved_states",
     "starts_to_test",
+    "take_back_install",
     "targets",
     "turns_work_in",
     "view_startup",

@@ -12,7 +12,7 @@ from tray_app.dsh.hosts import Host
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartOutcome
 from tray_app.engine.jobs import Job
-from tray_app.features.startup.facts import installs, profiles, rehearsals
+from tray_app.features.startup.facts import installs, is_being_installed, profiles, rehearsals, targets
 from tray_app.features.startup.history import UP_FOR
 from tray_app.features.startup.real_starts import real_starts
 from tray_app.model.actions import Progress
@@ -27,7 +27,9 @@ SETTLE = 3.0  # seconds without a change before a rehearsal
 def save_started_states(dsh: DshFacts) -> None:
     from tray_app.features.startup import snapshots
 
-    for examination in () if installs(dsh) else profiles(dsh):
+    if any(is_being_installed(dsh, target) for target in targets(dsh)):
+        return
+    for examination in profiles(dsh):
         snapshots.save_if_started(examination, dsh.hosts)
         real_starts(examination, dsh.hosts)  # This notes that the host has stayed up.
 

@@ -83,7 +83,7 @@ def profiles(dsh: DshFacts) -> list[Examination]:
 
     attempt(lambda: _log_names(dsh), None)  # Reading this fact makes this one depend on it.
     hosts = attempt(lambda: dsh.hosts, [])
-    # On Windows, pnpm fails if it replaces a file that is just being read. No check uses these answers meanwhile.
+    # On Windows, pnpm fails if it replaces a file that is just being read. So the last answer stands meanwhile.
     left_alone = {it.target: it for it in dsh.peek(profiles) or () if is_being_installed(dsh, it.target)}
     installs(dsh)  # An install changes too many files to watch each.
     return [left_alone.get(it) or examine(it, HeldByHosts.by(hosts, it.home)) for it in targets(dsh)]
@@ -154,7 +154,10 @@ def presets_of_other_profiles(dsh: DshFacts) -> dict[Path, Presets]:
     found = {}
     for target in targets(dsh):
         for folder in set(subfolders(target.home / "profiles")) - checked:
-            presets = examine(replace(target, dir=folder)).presets if (folder / "package.json").exists() else None
+            other = replace(target, dir=folder)
+            if is_being_installed(dsh, other):
+                raise Refused(msg("{path} has just been changed; try again", path=folder))
+            presets = examine(other).presets if (folder / "package.json").exists() else None
             if presets:
                 found[folder] = presets
     return found

@@ -47,7 +47,10 @@ class GoBack(Action[Plan], frozen=True):
     def run(self, plan: Plan, progress: Progress) -> Result:
         RunPluginCommand(self.profile, self.arguments).run(plan, progress)
         testing = RequireStartable(self.profile)
-        tested = testing.run(testing.plan(), progress)
+        try:
+            tested = testing.run(testing.plan(), progress)
+        except Refused as error:
+            tested = Result(Outcome.REFUSED, error.cause)
         text = msg("{name} {version} is installed. {test}", name=self.plugin, version=self.earlier, test=tested.detail)
         undo = RunPluginCommand(self.profile, ("add", f"{self.plugin}@{self.installed}"))
         return Result(Outcome.DONE if tested.outcome.succeeded else Outcome.FAILED, text, undo=undo)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
-from tray_app.model.problems import Unreadable, cause_of
+from tray_app.model.problems import Problem, Unreadable, cause_of
 from tray_app.model.text import Message
 from tray_app.system import folders
 from tray_app.system.files import canonical, entries
@@ -106,7 +106,7 @@ class Rehearsals(stored.Document, kw_only=True):
 
 def remember_rehearsal(examination: Examination, rehearsal: Rehearsal) -> None:
     profile = canonical(examination.target.dir)
-    with contextlib.suppress(OSError), Rehearsals.changing() as known:
+    with contextlib.suppress(OSError, Problem), Rehearsals.changing() as known:
         earlier = [(state, result) for state, result in known.by_state.items() if state != examination.fingerprint]
         known.by_state = dict([*earlier[-_REHEARSALS_KEPT:], (examination.fingerprint, rehearsal)])
         if examination.target.is_other_release:

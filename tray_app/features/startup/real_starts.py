@@ -16,7 +16,7 @@ from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
 from tray_app.engine import stored
 from tray_app.features.startup.history import UP_FOR
-from tray_app.model.problems import Unreadable
+from tray_app.model.problems import Problem, Unreadable
 from tray_app.system.files import canonical, entries, modified_at, read_bytes
 
 # These times are in milliseconds.
@@ -51,7 +51,7 @@ def _load(target: StartTarget) -> _Record:
 
 
 def _save(target: StartTarget, record: _Record) -> None:
-    with contextlib.suppress(OSError), Records.changing() as records:
+    with contextlib.suppress(OSError, Problem), Records.changing() as records:
         others = {profile: other for profile, other in records.by_profile.items() if Path(profile).exists()}
         records.by_profile = others | {canonical(target.dir): record}
 

@@ -22,7 +22,7 @@ from tray_app.features.startup.history import Failure, Gap, Rehearsal
 from tray_app.features.startup.judging import Judge
 from tray_app.features.startup.observing import Start, observe
 from tray_app.features.startup.rehearsal_home import RehearsalHome, name_for_copy
-from tray_app.features.startup.stock import stock_faults
+from tray_app.features.startup.stock import TURN_TIMED_OUT, stock_faults
 from tray_app.model.actions import Progress
 from tray_app.model.problems import Refused
 from tray_app.model.text import msg
@@ -31,7 +31,7 @@ from tray_app.system import headless
 # If no plugin is to blame for one of these, the session is damaged or the computer is busy.
 _NEED_A_CULPRIT: dict[Failure, Gap] = {
     Failure(StartOutcome.UNUSABLE, "earlier"): "no-earlier",
-    Failure(StartOutcome.UNUSABLE, "turn", said="the turn did not complete"): "no-turn",
+    Failure(StartOutcome.UNUSABLE, "turn", said=TURN_TIMED_OUT): "no-turn",
 }
 
 

@@ -198,7 +198,7 @@ def _failure_finding(dsh: DshFacts, examination: Examination, failure: Failure, 
     going_back = way_back(examination, failure.plugin) if failure.plugin and not lock else None
     if going_back:
         step = NextStep(target.plugin_command(*going_back.arguments), going_back)
-        cause = msg("{cause} {update}", cause=cause, update=going_back.update)
+        cause = msg("{cause} {more}", cause=cause, more=going_back.update)
         more.append(disable)
     return kind.found(
         f"{target.dir}:{failure.stage}:{failure.plugin}:{failure.preset}",

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -15,6 +16,7 @@ from tray_app.dsh.profile.documents import dig, names_in
 from tray_app.dsh.profile.examination import Examination
 from tray_app.dsh.profile.examine import examine
 from tray_app.dsh.profile.faults import StartOutcome, StartTarget
+from tray_app.dsh.profile.plugin_command import run_plugin_command
 from tray_app.engine import stored
 from tray_app.engine.jobs import attempt
 from tray_app.features import setup
@@ -295,3 +297,12 @@ def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool)
         journal = RestoreJournal(before=seen, after=files, is_undo=is_undo)
         stored.save(history.journal_of(target), journal)
         _apply_journal(target, journal)
+
+
+def take_back_install(target: StartTarget, before: Files) -> None:
+    """Puts the profile's own files and packages back as they were before an install that is not to stay."""
+    now = target.read_state()
+    own = {name: before[name] for name, path in target.state_files.items() if path.parent == target.dir}
+    _apply_journal(target, RestoreJournal(before=now, after=now | own))
+    if packages_out_of_step(target, before):
+        run_plugin_command(target, threading.Event(), "install", is_trial=True)

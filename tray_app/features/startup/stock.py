@@ -16,6 +16,7 @@ from tray_app.system import headless
 from tray_app.system.files import modified_at
 
 _PAGE_TIMED_OUT = "The page never finished loading."  # as page.mjs reports it
+TURN_TIMED_OUT = "the turn did not complete"  # as turn.mjs reports it
 
 
 class StockFaults(Struct, frozen=True):
@@ -50,13 +51,14 @@ def measure_stock_faults(dsh: tuple[str, ...], patches: tuple[Path, ...], progre
     if not seen.is_up:
         return None
     reports = seen.reports
+    errors = reports.use_errors.values()
     return StockFaults(
         rows=frozenset([*start_output.rows_in_trouble(seen.output), *(part.row for part in reports.failed_parts)]),
         presets=frozenset(preset for preset, error in (reports.preset_errors or {}).items() if error),
         use_errors=reports.use_errors,
         tools_fail=not start_output.tools_work(seen.output),
         page_fails=bool(reports.page_error),
-        has_timed_out=reports.page_error == _PAGE_TIMED_OUT,
+        has_timed_out=not reports.is_done or reports.page_error == _PAGE_TIMED_OUT or TURN_TIMED_OUT in errors,
     )
 
 

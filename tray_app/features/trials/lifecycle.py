@@ -22,7 +22,7 @@ from tray_app.features import startup
 from tray_app.features.trials import traces, workbench
 from tray_app.features.trials.records import Plugin, Trial, TrialStep, lock_file, on_record, read_trials
 from tray_app.model.actions import Progress
-from tray_app.model.problems import Problem, Refused
+from tray_app.model.problems import Refused
 from tray_app.model.shell import command_line
 from tray_app.model.text import msg
 from tray_app.system.files import (
@@ -169,7 +169,7 @@ def _current(trial: Trial, name: str, existing: list[Trial]) -> tuple[Trial, Plu
     return locate(name, None, [other for other in existing if other.id == trial.id])
 
 
-def _add_to_profile(plugin: Plugin, base: StartTarget, dsh: DshFacts, progress: Progress) -> None:
+def _add_to_profile(plugin: Plugin, base: StartTarget, progress: Progress) -> None:
     """Saves the profile's state first, and goes back to it if the install fails or makes the profile worse."""
     before = base.read_state()
     outcome_before = examine(base).outcome
@@ -178,10 +178,8 @@ def _add_to_profile(plugin: Plugin, base: StartTarget, dsh: DshFacts, progress: 
         workbench.add_package(plugin, base, progress)
         if examine(base).outcome > outcome_before:
             raise workbench.refusal(plugin, msg("DSH did not start properly with it"))
-    except Problem:
-        if base.read_state() != before:
-            undo = startup.Restore(dsh.fresh(base.dir), undo=True)
-            undo.run(undo.plan(), Progress())  # A cancel must not stop this too.
+    except BaseException:
+        startup.take_back_install(base, before)
         raise
 
 
@@ -201,7 +199,7 @@ def keep(trial: Trial, name: str, dsh: DshFacts, progress: Progress, despite_hos
             with home_lock(base.home):
                 if base.read_state() != seen or (hosts_on(base.dir, dsh) and not despite_hosts):
                     raise Refused(msg("{path} has just been changed; try again", path=base.dir))
-                _add_to_profile(plugin, base, dsh, progress)
+                _add_to_profile(plugin, base, progress)
             trial = _save_step(trial, TrialStep("building"), plugins=_plugins_without(trial, name))
         finally:
             _recover(trial, dsh)

@@ -24,7 +24,7 @@ class Choice(NamedTuple):
     key: str = ""  # the key of the action that it starts, if it starts one
 
 
-class Look(Enum):
+class ButtonLook(Enum):
     NORMAL = auto()
     PRIMARY = auto()
     LINK = auto()
@@ -38,7 +38,9 @@ def _has_keyboard_focus(widget: QWidget) -> bool:
 class Button(QPushButton):
     """A button that the Enter key never presses. Without a text it is hidden."""
 
-    def __init__(self, text: str = "", act: Callable[[], object] = lambda: None, look: Look = Look.NORMAL) -> None:
+    def __init__(
+        self, text: str = "", act: Callable[[], object] = lambda: None, look: ButtonLook = ButtonLook.NORMAL
+    ) -> None:
         super().__init__()
         self._act = act
         self.setAutoDefault(False)
@@ -51,9 +53,9 @@ class Button(QPushButton):
         if not text:
             self.hide()
 
-    def set_look(self, look: Look) -> None:
+    def set_look(self, look: ButtonLook) -> None:
         self.look = look
-        self.setFont(theme.font(bold=look is Look.PRIMARY))
+        self.setFont(theme.font(bold=look is ButtonLook.PRIMARY))
         self.update()
 
     def set_text(self, text: str) -> None:
@@ -71,7 +73,7 @@ class Button(QPushButton):
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()
         width = metrics.horizontalAdvance(without_mnemonic(self.text()))
-        if self.look is Look.LINK:
+        if self.look is ButtonLook.LINK:
             return QSize(width + 8, metrics.height() + 6)
         padding = 2 * _RING + metrics.height() * (1 if len(self.text()) == 1 else 3 / 2)
         return QSize(round(width + padding), metrics.height() * 2 + _RING)
@@ -81,15 +83,15 @@ class Button(QPushButton):
 
     def _colours(self) -> tuple[QColor | None, QColor | None, QColor]:
         """Returns the colours of the inside, the outline and the text."""
-        if self.look is Look.LINK:
+        if self.look is ButtonLook.LINK:
             return None, None, theme.ink(Tone.ACTIVE)
-        if self.look is Look.PRIMARY:
+        if self.look is ButtonLook.PRIMARY:
             return theme.fill(Tone.ACTIVE), None, theme.on_fill(Tone.ACTIVE)
         return theme.surface(), theme.translucent(theme.text(), 0.22), theme.text()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         inside, outline, ink = self._colours()
-        face = self.rect() if self.look is Look.LINK else self.rect().adjusted(_RING, _RING, -_RING, -_RING)
+        face = self.rect() if self.look is ButtonLook.LINK else self.rect().adjusted(_RING, _RING, -_RING, -_RING)
         with QPainter(self) as painter:
             painter.setOpacity(1 if self.isEnabled() else 0.45)
             theme.draw_box(painter, face, inside, outline, radius=6)
@@ -106,7 +108,9 @@ class Button(QPushButton):
 class MenuButton(Button):
     """A button that opens a menu. `entries` is called each time, so that the menu is up to date."""
 
-    def __init__(self, text: str, entries: Callable[[], Iterable[Choice]], look: Look = Look.NORMAL) -> None:
+    def __init__(
+        self, text: str, entries: Callable[[], Iterable[Choice]], look: ButtonLook = ButtonLook.NORMAL
+    ) -> None:
         super().__init__(text, lambda: show_menu(self, self.mapToGlobal(self.rect().bottomLeft()), entries()), look)
 
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
 from tray_app.model.actions import LineCounts, Tag, Tone
 from tray_app.ui.kit import icons, theme
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.text import Label, note_label
 from tray_app.ui.kit.windows import column, row
 
@@ -75,7 +75,7 @@ class Banner(Tinted):
         super().__init__()
         self.title = Label(bold=True)
         self.text = Label()
-        self.button = Button(look=Look.PRIMARY)
+        self.button = Button(look=ButtonLook.PRIMARY)
         texts = column(None, self.title, self.text, None, spacing=1)
         self.setLayout(row(texts, self.button, stretch=texts))
         self.setContentsMargins(12, 9, 9, 9)

@@ -10,10 +10,10 @@ from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
 from tray_app.model.text import tr
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.cards import Card
 from tray_app.ui.kit.diff_view import DiffView
-from tray_app.ui.kit.rows import Activity, Line, Row
+from tray_app.ui.kit.rows import ActionStates, Line, Row
 from tray_app.ui.kit.text import heading_label, note_label
 from tray_app.ui.kit.windows import Scroller, column, row
 
@@ -24,7 +24,7 @@ _BATCH_WHILE_HIDDEN = 12
 _BATCH_WHILE_VISIBLE = 6
 
 
-class Group(Struct, frozen=True):
+class RowGroup(Struct, frozen=True):
     key: str
     heading: str
     lines: Sequence[Line]
@@ -36,7 +36,7 @@ class Group(Struct, frozen=True):
 class _GroupView(QWidget):
     changed = Signal()
 
-    def __init__(self, activity: Activity) -> None:
+    def __init__(self, activity: ActionStates) -> None:
         super().__init__()
         self._activity = activity
         self._is_unfolded = False
@@ -46,11 +46,11 @@ class _GroupView(QWidget):
         self.rows: dict[str, Row] = {}
         self.has_rows_to_come = False
         self._heading = heading_label()
-        self._fold = Button(look=Look.LINK)
-        self._link = Button(look=Look.LINK)
+        self._fold = Button(look=ButtonLook.LINK)
+        self._link = Button(look=ButtonLook.LINK)
         self._card = Card()
         self._empty = note_label()
-        self._more = Button(look=Look.LINK)
+        self._more = Button(look=ButtonLook.LINK)
         head = row(self._heading, self._fold, None, self._link, spacing=0)
         self._heading.setWordWrap(False)
         self._column = column(head, self._card, self._empty, self._more, spacing=5)
@@ -81,7 +81,7 @@ class _GroupView(QWidget):
             self._diff.show_diff(selected.line.diff if selected else "")
             self._card.update()
 
-    def display(self, group: Group, batch_size: int) -> int:
+    def display(self, group: RowGroup, batch_size: int) -> int:
         """Shows the group. Makes at most `batch_size` new rows, and returns how many it has made."""
         lines = group.lines if self._is_unfolded or not group.is_folded else ()
         self.setVisible(bool(group.lines or group.when_empty))
@@ -129,10 +129,10 @@ class RowList(Scroller):
 
     drawn = Signal()
 
-    def __init__(self, activity: Activity, *above: QWidget) -> None:
+    def __init__(self, activity: ActionStates, *above: QWidget) -> None:
         super().__init__()
         self._activity = activity
-        self._groups: Sequence[Group] = ()
+        self._groups: Sequence[RowGroup] = ()
         self._views: dict[str, _GroupView] = {}
         self._above = above
         for widget in above:
@@ -145,7 +145,7 @@ class RowList(Scroller):
         views = (self._views[group.key] for group in self._groups if group.key in self._views)
         return [item for view in views for item in view.rows.values()]
 
-    def display(self, groups: Sequence[Group]) -> None:
+    def display(self, groups: Sequence[RowGroup]) -> None:
         self._groups = groups
         self.redraw()
 
@@ -173,7 +173,7 @@ class RowList(Scroller):
         previous_order = self._in_tab_order()
         room = _BATCH_WHILE_VISIBLE if self.isVisible() else _BATCH_WHILE_HIDDEN
         for key in self._views.keys() - {group.key for group in self._groups}:
-            self._views[key].display(Group(key, "", ()), 0)
+            self._views[key].display(RowGroup(key, "", ()), 0)
         for position, group in enumerate(self._groups, start=len(self._above)):
             if group.key not in self._views:
                 self._views[group.key] = _GroupView(self._activity)

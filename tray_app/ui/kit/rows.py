@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLabel, QWidget
 from tray_app.model.actions import LineCounts, Result, Tag, Tone
 from tray_app.model.text import tr
 from tray_app.ui.kit import icons, theme
-from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton, TickBox, show_menu
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice, MenuButton, TickBox, show_menu
 from tray_app.ui.kit.cards import marks
 from tray_app.ui.kit.text import Label, NameLabel, named, note_label, without_mnemonic
 from tray_app.ui.kit.windows import column, row
@@ -33,7 +33,7 @@ class Line(Struct, frozen=True, kw_only=True):
     has_menu_button: bool = False  # Otherwise only a right click or the menu key opens the menu.
 
 
-class Activity(Protocol):
+class ActionStates(Protocol):
     """Tells how the actions are going, by their keys."""
 
     under_way: set[str]
@@ -54,7 +54,7 @@ class Row(QWidget):
         self.title = NameLabel()
         self.note = note_label()
         self.button = Button()
-        self.more = MenuButton("•••", lambda: self.line.menu, Look.LINK)
+        self.more = MenuButton("•••", lambda: self.line.menu, ButtonLook.LINK)
         self.more.setFont(theme.font(0.7))
         self.button.setMinimumWidth(self.fontMetrics().height() * 4)
         self._marks = row(spacing=6)
@@ -74,7 +74,7 @@ class Row(QWidget):
         for mark in marks(line.tags, line.line_counts):
             self._marks.addWidget(mark)
 
-    def display(self, line: Line, activity: Activity) -> None:
+    def display(self, line: Line, activity: ActionStates) -> None:
         self.line = line
         self.setEnabled(True)
         size = self.fontMetrics().height() + 3
@@ -91,7 +91,7 @@ class Row(QWidget):
         self.more.setAccessibleName(f"{tr('More')}: {name}")
         self.show_activity(activity)
 
-    def show_activity(self, activity: Activity) -> None:
+    def show_activity(self, activity: ActionStates) -> None:
         """Shows in the note that the button's action is running, or how it has ended."""
         key = self.line.button.key if self.line.button else ""
         result = activity.results.get(key)

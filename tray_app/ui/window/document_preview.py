@@ -10,7 +10,7 @@ from tray_app.model.options import typed_path
 from tray_app.model.text import tr
 from tray_app.model.views import DocumentPlan
 from tray_app.ui.context import WindowContext
-from tray_app.ui.kit.buttons import Button, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook
 from tray_app.ui.kit.text import Label
 from tray_app.ui.kit.windows import Window, row
 from tray_app.ui.outcome_bar import OutcomeBar
@@ -34,7 +34,7 @@ class DocumentPreview(Window):
         self.editor.setTabChangesFocus(True)
         self.editor.setAccessibleName(self.windowTitle())
         self.path.setAccessibleName(tr("File"))
-        self.write = Button(str(plan.verb), self._write, Look.PRIMARY)
+        self.write = Button(str(plan.verb), self._write, ButtonLook.PRIMARY)
         self.column.addWidget(self.editor)
         self.column.addLayout(row(Label(tr("File")), self.path, stretch=self.path))
         self.column.addWidget(self.problem)

@@ -12,8 +12,8 @@ from tray_app.model.state import State
 from tray_app.model.text import msg, shortened, tr
 from tray_app.model.views import PluginDetails, Suggestion, Suggestions, TrialEntry
 from tray_app.ui.context import WindowContext
-from tray_app.ui.kit.buttons import Button, Choice, Look
-from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
+from tray_app.ui.kit.row_list import RowGroup
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.text import named
 from tray_app.ui.kit.windows import row
@@ -35,7 +35,7 @@ class PluginsView(PageView):
         self.words.setTextMargins(4, 3, 4, 3)
         self.words.returnPressed.connect(self._submit)
         self.words.textChanged.connect(self._words_changed)
-        self.search = Button(tr("&Search"), self._submit, Look.PRIMARY)
+        self.search = Button(tr("&Search"), self._submit, ButtonLook.PRIMARY)
         browse = Button(tr("&Browse…"), self._browse)
         self.list = self.new_list()
         top = row(self.words, self.search, browse, stretch=self.words, spacing=4)
@@ -101,23 +101,23 @@ class PluginsView(PageView):
             button=Choice(tr("Try…"), partial(self._try, f"{plugin.name}@{plugin.version}")),
         )
 
-    def _found_group(self, found: Suggestions) -> Group:
+    def _found_group(self, found: Suggestions) -> RowGroup:
         words = self.words.text().strip()
         by_name = (
             None if " " in words else Choice(tr("&Try the package of exactly this name…"), partial(self._try, words))
         )
         lines = [self._found_line(plugin) for plugin in found.plugins]
-        return Group(
+        return RowGroup(
             "found", tr("Search results"), lines, by_name, when_empty=str(found.problem or tr("No plugin was found."))
         )
 
     def _draw(self) -> None:
         groups = [self._found_group(self._found)] if self._found else []
-        groups.append(Group("trials", tr("On trial"), [self._trial_line(entry) for entry in self._trials]))
+        groups.append(RowGroup("trials", tr("On trial"), [self._trial_line(entry) for entry in self._trials]))
         if self._installed is not None:
             lines = [self._installed_line(plugin) for plugin in self._installed]
             hint = tr("No plugin is installed. A plugin that you try runs in a copy of your profile until you keep it.")
-            groups.append(Group("installed", tr("Installed"), lines, when_empty=hint))
+            groups.append(RowGroup("installed", tr("Installed"), lines, when_empty=hint))
         self.list.display(groups)
 
     def _words_changed(self) -> None:

@@ -7,8 +7,8 @@ from tray_app.model.state import State
 from tray_app.model.text import Size, tr
 from tray_app.model.views import RunningRow, RunningView
 from tray_app.ui.context import WindowContext
-from tray_app.ui.kit.buttons import Button, Choice, Look
-from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
+from tray_app.ui.kit.row_list import RowGroup
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.text import note_label
 from tray_app.ui.kit.windows import row
@@ -31,7 +31,7 @@ class RunningPageView(PageView):
         super().__init__(context)
         self.list = self.new_list()
         self._unread = note_label()
-        self._primary = Button(look=Look.PRIMARY)
+        self._primary = Button(look=ButtonLook.PRIMARY)
         self.setLayout(page_column(self.list, self._unread, self.bar, row(None, self._primary), stretch=self.list))
 
     def refresh(self) -> None:
@@ -67,9 +67,9 @@ class RunningPageView(PageView):
         )
 
     def _display(self, view: RunningView) -> None:
-        def group(kind: str, heading: str, when_empty: str = "") -> Group:
+        def group(kind: str, heading: str, when_empty: str = "") -> RowGroup:
             lines = [self._line(running) for running in view.rows if running.kind == kind]
-            return Group(kind, heading, lines, when_empty=when_empty)
+            return RowGroup(kind, heading, lines, when_empty=when_empty)
 
         self.list.display(
             [

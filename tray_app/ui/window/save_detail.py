@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from tray_app.model.actions import AnyAction, Tag, Tone
 from tray_app.model.text import Day, msg, plural, printable, tr
 from tray_app.model.views import FileState, SavedRow
-from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice, MenuButton
 from tray_app.ui.kit.diff_view import DiffView
 from tray_app.ui.kit.text import NameLabel, note_label
 from tray_app.ui.kit.windows import column, row
@@ -37,7 +37,7 @@ class SaveDetail(QWidget):
         self.files.file_chosen.connect(self._read_diff)
         self.diff = DiffView()
         self.more = MenuButton(tr("&More") + " ▾", lambda: [*self._more_entries(), *other_entries()])
-        self.bring_back = Button(look=Look.PRIMARY)
+        self.bring_back = Button(look=ButtonLook.PRIMARY)
         buttons = row(None, self.more, self.bring_back, spacing=4)
         head = column(self._title, self.about, spacing=2)
         layout = page_column(head, self.files, self.diff, page.bar, buttons, stretch=self.diff)

@@ -13,7 +13,7 @@ from tray_app.model.pages import Page, SavedPage
 from tray_app.model.text import Day, Size, printable, tr
 from tray_app.model.views import SavedListing, SavedRow
 from tray_app.ui.context import WindowContext
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.text import note_label
 from tray_app.ui.kit.windows import column, row
 from tray_app.ui.window.item_view import Index, Item, ItemView, ListPane
@@ -32,7 +32,7 @@ class SavedView(PageView):
         self.list.selectionModel().currentChanged.connect(self._show_selected)
         self.detail = SaveDetail(self, self._more_entries)
         check_remotes = partial(context.performer.request, context.service.check_remotes, self.bar)
-        self.check_remotes = Button(tr("&Check remotes"), check_remotes, Look.LINK)
+        self.check_remotes = Button(tr("&Check remotes"), check_remotes, ButtonLook.LINK)
         self._space = note_label()
         self._space.setWordWrap(False)
         pane = ListPane()

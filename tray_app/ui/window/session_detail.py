@@ -17,9 +17,9 @@ from tray_app.model.text import Message, Size, printable, tr
 from tray_app.model.things import row_per_finding
 from tray_app.model.views import AtRisk, DocumentPlan, SessionOffers, SessionRow, SessionView
 from tray_app.ui.finding_rows import finding_groups
-from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton, show_menu
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice, MenuButton, show_menu
 from tray_app.ui.kit.cards import Banner
-from tray_app.ui.kit.row_list import Group
+from tray_app.ui.kit.row_list import RowGroup
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.text import NameLabel, note_label
 from tray_app.ui.kit.windows import column, present, row
@@ -50,7 +50,7 @@ class SessionDetail(QWidget):
         self.offers: SessionOffers | None = None
         self.title = NameLabel(bold=True, scale=1.2)
         self._about = note_label()
-        self._open = Button(look=Look.LINK)
+        self._open = Button(look=ButtonLook.LINK)
         self.banner = Banner()
         self.list = page.new_list(self.banner)
         self.handoff = MenuButton(tr("Write a &handoff") + " ▾", self._handoff_entries)
@@ -136,10 +136,12 @@ class SessionDetail(QWidget):
         files = [self._file_line(position, item) for position, item in enumerate(offers.at_risk)]
         things = row_per_finding(_findings_to_show(view, offers))
         heading = tr("Saved, not pushed") if report.lacks_only_a_push else tr("Unsaved work")
-        self.list.display([Group("files", heading, files), *finding_groups(things, self._context, self._follow)])
+        self.list.display([RowGroup("files", heading, files), *finding_groups(things, self._context, self._follow)])
         self.handoff.setVisible(offers.handoff is not None)
         self.handoff.set_look(
-            Look.PRIMARY if report.standing is Standing.NEEDS_HANDOFF and self.banner.button.isHidden() else Look.NORMAL
+            ButtonLook.PRIMARY
+            if report.standing is Standing.NEEDS_HANDOFF and self.banner.button.isHidden()
+            else ButtonLook.NORMAL
         )
         self.more.show()
 

@@ -18,7 +18,7 @@ from tray_app.model.text import first_few, plural, printable, tr
 from tray_app.model.views import BinListing, BinRow, Judgement, SessionList, SessionRow
 from tray_app.ui.context import WindowContext
 from tray_app.ui.kit import icons, theme
-from tray_app.ui.kit.buttons import Button, Choice, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice
 from tray_app.ui.kit.text import named, without_mnemonic
 from tray_app.ui.kit.windows import column, row
 from tray_app.ui.window.item_view import ItemView, ListPane
@@ -75,7 +75,7 @@ class SessionsView(PageView):
         self.tree.setModel(self.model)
         self.tree.setSelectionMode(ItemView.SelectionMode.ExtendedSelection)
         self.tree.menu_entries = self._menu_entries
-        self.tidy = Button(look=Look.LINK)
+        self.tidy = Button(look=ButtonLook.LINK)
         pane = ListPane()
         pane.setLayout(column(self.search, self.tree, self.tidy, stretch=self.tree, spacing=6))
         self.detail = SessionDetail(self)

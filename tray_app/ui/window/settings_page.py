@@ -11,7 +11,7 @@ from tray_app.model.pages import OpenPath
 from tray_app.model.text import tr
 from tray_app.model.views import Part, Setup
 from tray_app.ui.context import WindowContext
-from tray_app.ui.kit.buttons import Button, Look
+from tray_app.ui.kit.buttons import Button, ButtonLook
 from tray_app.ui.kit.cards import Card
 from tray_app.ui.kit.rows import TickRow
 from tray_app.ui.kit.text import Label, heading_label, named, note_label
@@ -62,7 +62,7 @@ class SettingsView(PageView):
         self.home = named(QLineEdit(placeholderText=tr("Found automatically")), tr("DSH's home folder"))
         self.home.setTextMargins(4, 3, 4, 3)
         self._never_saved = note_label()
-        self._save_again = Button(tr("Save them again"), self._switch_saving_on, Look.LINK)
+        self._save_again = Button(tr("Save them again"), self._switch_saving_on, ButtonLook.LINK)
         self.switches = _switches()
         self.set_ups = _set_ups()
         self.language.activated.connect(self._apply)
@@ -94,7 +94,7 @@ class SettingsView(PageView):
         )
         self._scroller.column.addLayout(_section(tr("Test starts"), rehearsals))
         self._scroller.column.addLayout(row(self._never_saved, self._save_again, stretch=self._never_saved))
-        log = Button(tr("Open the error &log"), self._open_log, Look.LINK)
+        log = Button(tr("Open the error &log"), self._open_log, ButtonLook.LINK)
         foot = row(note_label(f"Closeout\u00a0{__version__}"), None, log)
         self.setLayout(page_column(self._scroller, self.bar, foot, stretch=self._scroller))
 

@@ -19,7 +19,7 @@ from tray_app.ui.cause_card import CauseCard, start_blockers
 from tray_app.ui.context import WindowContext
 from tray_app.ui.finding_rows import finding_groups
 from tray_app.ui.kit import row_list
-from tray_app.ui.kit.buttons import Button, Choice, Look, MenuButton
+from tray_app.ui.kit.buttons import Button, ButtonLook, Choice, MenuButton
 from tray_app.ui.kit.cards import StatusHeader
 from tray_app.ui.kit.rows import Line
 from tray_app.ui.kit.windows import row
@@ -141,6 +141,6 @@ class StartupPageView(PageView):
         self.list.display([replace(group, is_folded=False) for group in groups])
         self.more.setVisible(bool(self._other_fixes()))
         self.rehearse.offer(self.choice(view.rehearse, tr("&Test the start…")))
-        self.rehearse.set_look(Look.NORMAL if blockers or can_start else Look.PRIMARY)
+        self.rehearse.set_look(ButtonLook.NORMAL if blockers or can_start else ButtonLook.PRIMARY)
         self.start.offer(self.choice(service.start_dsh(), tr("&Start DSH…")) if can_start and not blockers else None)
-        self.start.set_look(Look.PRIMARY)
+        self.start.set_look(ButtonLook.PRIMARY)
