@@ -137,7 +137,7 @@ class StartupPageView(PageView):
         if view.rehearse:
             hint = tr("There is none yet. Closeout saves the profile's state whenever DSH starts with changed files.")
             lines = [self._state_line(state) for state in view.states]
-            groups.append(row_list.Group("states", tr("Saved states of the profile"), lines, when_empty=hint))
+            groups.append(row_list.RowGroup("states", tr("Saved states of the profile"), lines, when_empty=hint))
         self.list.display([replace(group, is_folded=False) for group in groups])
         self.more.setVisible(bool(self._other_fixes()))
         self.rehearse.offer(self.choice(view.rehearse, tr("&Test the start…")))
