@@ -19,7 +19,8 @@ from tray_app.system import programs
 
 _TIME_LIMIT = 5
 _ENGINE_IS_OFF = re.compile(
-    r"daemon (is not )?running|connection refused|actively refused|permission denied|\.sock\b.*no such file|pipe.*cannot find the file",
+    r"daemon (is not )?running|connection refused|actively refused|permission denied"
+    r"|\.sock\b.*no such file|pipe.*cannot find the file",
     re.I,
 )
 
