@@ -50,7 +50,7 @@ def test_three_clicks_end_the_day_and_one_picks_it_up(hand, desktop, web, home, 
     orphan = bsk.journalled("abcd")
     bsk.seed(orphan)
     screen = desktop()
-    host = web(for_ctrl_c=True)
+    host = web(on_windows_node=True)
     screen.start_tray()
     until(lambda: "host-memory" in screen.screen["findings"])
     port = free_port()

@@ -28,7 +28,7 @@ def busy(desktop, web, home):
     def start(release=places.NEWEST, **options):
         companion.install(home)
         screen = desktop()
-        host = web(release, for_ctrl_c=True, **options)
+        host = web(release, on_windows_node=True, **options)
         screen.start_tray()
         host.port = free_port()
         host.session = host.turn(job(server(host.port)), Reply("Started."))
@@ -65,7 +65,7 @@ def test_ctrl_c_with_a_job_running_waits_for_the_user(any_release, busy, workspa
 def test_a_session_that_is_merely_recent_lets_dsh_go_in_silence(any_release, desktop, web, home):
     companion.install(home)
     screen = desktop()
-    host = web(any_release, for_ctrl_c=True)
+    host = web(any_release, on_windows_node=True)
     screen.start_tray()
     host.turn(Reply("Done."))
     until(lambda: {"session-finished", "host-memory"} <= set(screen.screen["findings"]))

@@ -114,7 +114,7 @@ def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the
     profile_states.build("stock", home).install(body=note)
     companion_files.install(home)
     screen = desktop()
-    host = web(release, for_ctrl_c=True)
+    host = web(release, on_windows_node=True)
     screen.start_tray()
     session = host.turn(shell("echo done"), Reply("first words"))
     until(lambda: "session-will-not-reopen" in screen.screen["findings"])

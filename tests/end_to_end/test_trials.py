@@ -284,7 +284,7 @@ def install_maps(version):
 @pytest.mark.journey
 def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, desktop, closeout, model):
     install_maps("1.2.0")
-    host = web()
+    host = web(on_windows_node=True)  # The wheel keeps the profile's files open there, so that pnpm fails.
     screen = desktop()
     screen.start_tray(HOME=os.environ["HOME"], XDG_DATA_HOME="", PATH=os.environ["PATH"])  # for the same pnpm store
     until(lambda: closeout("profile", "restore", "--list")["snapshots"])

@@ -115,6 +115,7 @@ def test_a_fix_is_confirmed_by_a_rehearsal_and_not_by_the_files(home, dsh, close
 
 
 @pytest.mark.journey
+@pytest.mark.timeout(600)
 def test_a_failed_start_names_its_plugin_and_safe_mode_has_the_same_sessions(
     home, closeout, quits_dsh, workspace, monkeypatch
 ):
@@ -124,6 +125,7 @@ def test_a_failed_start_names_its_plugin_and_safe_mode_has_the_same_sessions(
     case.install("dsh-sound", body=f"if (!process.env.CLOSEOUT_REHEARSAL) {mark}")
     case.install(body="process.exit(1)")
     pin_port(case)
+    companion_files.install(home)  # Windows has no other way to quit DSH.
     log = Log(home, workspace, isSeeded=False, delegationDepth=0).end()
     assert "dsh-demo" in closeout("start", "--dsh", dsh, "--yes")["results"][0]["text"]
     shutil.rmtree(workspace / "sound", ignore_errors=True)

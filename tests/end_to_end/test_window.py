@@ -64,7 +64,7 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
     orphan = bsk.journalled("abcd")
     bsk.seed(orphan)
     screen = desktop()
-    host = web(for_ctrl_c=True)
+    host = web(on_windows_node=True)
     screen.start_tray()
     user = hand(screen)
     saver = host.turn(write("new.txt"), Reply("Done."), prompt="Add tests")

@@ -91,7 +91,7 @@ def test_a_broken_start_names_its_plugin(home, closeout):
 def test_a_ctrl_c_on_node_is_held_for_a_turn_and_the_popup_says_that_it_has_ended_the_jobs(desktop, web, home):
     companion_files.install(home)
     screen = desktop()
-    host = web(for_ctrl_c=True)
+    host = web(on_windows_node=True)
     screen.start_tray()
     port = free_port()
     host.turn(job(server(port)), Reply(hang=True))

@@ -205,7 +205,9 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
         Path(folder).glob("prefix/drive_c/users/*/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Closeout.lnk")
     )
     assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
-    write(tmp_path / "closeout" / "config" / "settings.json", '{"version": 1, "notifications": false}')
+    write(
+        tmp_path / "closeout" / "config" / "settings.json", '{"version": 1, "notifications": false, "language": "en"}'
+    )
 
     tray = screen.start(*script, "start", installed / "closeout-tray.exe", "--login", **pipes)
     until(lambda: "#F5A623" in screen.icon_colours(), 60)
@@ -235,6 +237,13 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
     window_appears(screen, "^Closeout.*Sessions")
     time.sleep(3)
     screen.screenshot("wine")
+
+    wine(installed / "closeout-tray.exe", "--quit")
+    screen.env["CLOSEOUT_HOME"] = f"Z:{tmp_path / 'newcomer'}"
+    screen.start(*script, "start", installed / "closeout-tray.exe", **pipes)
+    window_appears(screen, "欢迎")
+    time.sleep(3)
+    screen.screenshot("wine-welcome")
 
     wine(installed / "Uninstall Closeout.exe", "/S")
     until(lambda: not installed.exists(), 90)

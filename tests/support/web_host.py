@@ -67,13 +67,23 @@ def end_marked(home):
 
 
 class WebHost:
-    """With `for_ctrl_c`, DSH runs on Node on Windows. There the wheel's launcher kills its host at a Ctrl+C."""
+    """`on_windows_node` takes DSH on Node on Windows, where the wheel's launcher kills its host at a Ctrl+C."""
 
     def __init__(
-        self, release, home, cwd, model, rows=(), for_ctrl_c=False, profile="web", port=None, program=None, **variables
+        self,
+        release,
+        home,
+        cwd,
+        model,
+        rows=(),
+        on_windows_node=False,
+        profile="web",
+        port=None,
+        program=None,
+        **variables,
     ):
         program = [program or places.dsh(release)]
-        if for_ctrl_c and sys.platform == "win32":
+        if on_windows_node and sys.platform == "win32":
             program = [places.node(), places.dsh_entry()]
         self.home = home
         self.cwd = cwd

@@ -12,6 +12,7 @@ from tray_app.system import programs
 
 TIME_LIMIT = 600
 _ERROR_CODE = re.compile(r"\bERR_PNPM_\w+|\bE[A-Z]{5,}\b")
+_FILE_IN_USE = re.compile(r"\b(EPERM|EBUSY)\b")
 _FOR_A_TRIAL = {"npm_config_ignore_scripts": "true", "npm_config_fetch_retries": "0"}
 
 
@@ -30,5 +31,7 @@ def run_plugin_command(target: StartTarget, cancel: threading.Event, *arguments:
     output = finished.output + finished.errors
     if "incompatible" in output:
         raise Refused(msg("DSH refused it, because it is made for another release"))
+    if _FILE_IN_USE.search(output):
+        raise Refused(msg("pnpm could not replace a file of the profile. If DSH is running, quit it and try again"))
     code = _ERROR_CODE.search(output)
     raise Refused(msg("pnpm failed ({code})", code=code[0] if code else finished.code))
