@@ -1,9 +1,9 @@
-import shutil
 import threading
 
 import pytest
 from watchdog.observers.api import BaseObserver
 
+from tests.support import places
 from tests.support.places import until
 from tray_app.engine.facts import Files
 from tray_app.engine.file_watcher import FileWatcher
@@ -48,8 +48,7 @@ def test_only_the_update_job_touches_the_watches_while_a_folder_comes_and_goes(w
     watcher._watches = Owned(watcher._watches)
     until(lambda: is_followed("first"))
     for number in range(5):
-        shutil.rmtree(home)
-        until(lambda: watcher.keep_up() or not home.exists())
+        until(lambda: places.is_removed(home) or watcher.keep_up())
         until(lambda: is_followed(f"{number}"))  # noqa: B023
     assert threads == {"file-watcher"}
     assert isinstance(watcher._watches, Owned)

@@ -29,7 +29,7 @@ from tray_app.service import Service
 def is_saved(folder):
     store = Store.of(folder)
     saved = {path: blob.id for path, blob in store.files(store.newest()).items()}
-    files = {name: id_of(content) for name, (content, _) in working_files(folder).items() if content != b"old\n"}
+    files = {name: id_of(content) for name, (content, _) in working_files(folder).items() if name != "main.py"}
     return files.items() <= saved.items()
 
 

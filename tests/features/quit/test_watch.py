@@ -25,9 +25,8 @@ def test_the_badge_follows_a_home_that_appears_is_deleted_and_is_replaced(watch,
     for _ in range(2):
         unfinished(home)
         watched.shows("number", 1)
-        shutil.rmtree(home)
+        until(lambda: places.is_removed(home))
         watched.shows("dimmed")
-        until(lambda: not home.exists(), 20)  # on Windows, once the watch has let go of it
     unfinished(tmp_path / "other"), unfinished(tmp_path / "other")
     (tmp_path / "other").rename(home)
     watched.shows("number", 2)
@@ -51,8 +50,8 @@ def test_the_badge_follows_the_profile_and_the_settings(watch, home):
 
 
 def test_a_finding_is_announced_once_and_seen_until_it_changes_also_after_a_restart(watch, home):
-    first = watch()
     log = unfinished(home)
+    first = watch()
     until(lambda: first.notices)
     first.dismiss_first()
     first.shows("dimmed")
@@ -141,14 +140,15 @@ def test_a_host_that_dies_young_is_not_blamed_for_what_another_left(watch, host,
     time.sleep(0.1)
     second = host()
     until(lambda: watched.service.refresh() or len(watched.state.hosts) == 2)
-    titles = []
     for dying, left in ((second, 1), (first, 0)):
         dying.kill()
         dying.wait()
         until(lambda: len(watched.state.hosts) == left)  # noqa: B023
         watched.service.watch.check_now()
-        titles.append([str(notice.title) for notice in watched.notices])
-    assert titles == [[], ["DSH has quit"]]
+        if left:
+            time.sleep(1)  # A notice about a quit first reads the unsaved work.
+            assert watched.notices == []
+    assert [str(notice.title) for notice in until(lambda: watched.notices)] == ["DSH has quit"]
 
 
 def test_the_tray_opens_no_file_of_a_profile_while_pnpm_is_at_work_in_it(watch, home, spawn, tmp_path, monkeypatch):

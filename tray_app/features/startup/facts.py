@@ -115,7 +115,8 @@ def _real_starts(dsh: DshFacts) -> dict[Path, real_starts.RealStarts]:
 
 
 def outlook(dsh: DshFacts, examination: Examination) -> Outlook:
-    starts = attempt(lambda: _real_starts(dsh)[examination.target.dir], real_starts.RealStarts())
+    # The profiles to check may have changed since this one was examined.
+    starts = attempt(lambda: _real_starts(dsh), {}).get(examination.target.dir, real_starts.RealStarts())
     has_failed_earlier = canonical(examination.target.dir) in attempt(lambda: rehearsals(dsh).failed_at, {})
     rehearsal = rehearsal_of(dsh, examination)
     if rehearsal and rehearsal.outcome < StartOutcome.NO_TOOLS and rehearsal.at < (starts.failed_before_change_at or 0):
