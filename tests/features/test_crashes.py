@@ -215,7 +215,8 @@ def test_emptying_that_is_cut_short_is_finished_by_the_next(each_crash, home, wo
 
 def test_the_folder_of_a_killed_save_goes_with_the_next(spawn):
     code = "from tray_app.system.private_folders import private_folder as f\nwith f('save') as it: input(f'{it}\\n')"
-    saving = spawn(sys.executable, "-uc", code, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    saving = spawn(sys.executable, "-uc", code, env={"PYTHONIOENCODING": "utf-8"}, encoding="utf-8", **pipes)
     folder = Path(saving.stdout.readline().strip())
     with private_folder("save"):
         assert folder.is_dir()
