@@ -122,6 +122,7 @@ def test_a_push_that_would_ask_for_a_password_fails(agent, workspace, save, stac
             self.send_header("WWW-Authenticate", "Basic")
             self.end_headers()
 
+    places.need(b"remote-http" in git(workspace, "--list-cmds=main"), "a git that speaks HTTP")
     server = stack.enter_context(http.server.HTTPServer(("127.0.0.1", 0), Locked))
     threading.Thread(target=server.serve_forever, daemon=True).start()
     stack.callback(server.shutdown)
