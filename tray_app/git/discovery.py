@@ -1,5 +1,6 @@
 """Finds the repositories around and below a folder."""
 
+import contextlib
 import os
 import posixpath
 from pathlib import Path
@@ -11,6 +12,7 @@ from tray_app.model.text import Message, msg
 from tray_app.system.files import entries, is_link
 
 MAX_FOLDERS = 100_000
+_MAX_OFFICE_LOCK = 512  # bytes
 _PACKAGES = frozenset(("node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".cache"))
 _GENERATED = ("node_modules", "__pycache__", "site-packages")
 _GENERATED_MARKS = ("CACHEDIR.TAG", "conda-meta/history")
@@ -29,6 +31,13 @@ def is_generated(folder: Path) -> bool:
         return True
     # After `python -m venv .`, the folder has the user's files too.
     return os.path.isfile(folder / "pyvenv.cfg") and all(entry.name.lower() in _IN_A_VENV for entry in entries(folder))
+
+
+def is_office_lock(file: Path) -> bool:
+    """Whether this is the tiny file by which Word, Excel or LibreOffice marks a document as open. It holds no work."""
+    with contextlib.suppress(OSError):
+        return file.name.startswith(("~$", ".~lock.")) and file.lstat().st_size <= _MAX_OFFICE_LOCK
+    return False
 
 
 class GeneratedFolders:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tray_app.git.blobs import ABSENT, Blob, Delta, KnownIds, parse_blob, working_blobs
 from tray_app.git.commits import deltas_between, fork_point
-from tray_app.git.discovery import GeneratedFolders
+from tray_app.git.discovery import GeneratedFolders, is_office_lock
 from tray_app.git.folders import git_folder
 from tray_app.git.reader import GitReader
 
@@ -110,6 +110,8 @@ def _add_tracked(status: Status, kind: str, record: str) -> None:
 def _add_untracked(status: Status, path: str, generated_folder: str | None) -> None:
     if generated_folder:
         status.generated.setdefault(generated_folder, []).append(path)
+    elif "~" in path and is_office_lock(status.dir / path):
+        status.ignored.append(path)
     elif not path.endswith("/"):  # That is a repository of its own.
         change = status.changes.setdefault(path, Change())
         change.untracked = True

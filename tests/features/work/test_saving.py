@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import time
 
 import pytest
 
@@ -257,3 +258,39 @@ def test_a_full_disk_is_no_success_and_spares_the_earlier_saves(size, plain, wor
     filler.unlink()
     assert plain().code == 0
     assert in_newest_save(workspace) == {"报告.md", "data.bin"}
+
+
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_the_lock_file_of_an_open_document_is_no_work(is_repository, home, workspace, closeout):
+    log = Log(home, repos.make(workspace) if is_repository else workspace).write(workspace / "预算.xlsx").end()
+    (workspace / "~$预算.xlsx").write_bytes(bytes(165))
+    (workspace / "~$ prices.txt").write_bytes(bytes(5000))
+    assert closeout("save", "--session", log.id, "--yes").code == 0
+    assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"预算.xlsx", "~$ prices.txt"}
+
+
+def test_a_rename_of_letter_case_comes_back_with_its_new_spelling(agent, workspace, save, closeout):
+    with agent.call():
+        git(workspace, "mv", "main.py", "between.py")
+        git(workspace, "mv", "between.py", "Main.py")
+        (workspace / "Main.py").write_bytes(b"new")
+    [saved] = save()["saved"]
+    git(workspace, "reset", "--hard")
+    assert closeout("saved", "bring-back", saved["id"], "--yes").code == 0
+    assert {name: content for name, (content, _) in repos.working_files(workspace).items()} == {"Main.py": b"new"}
+
+
+def test_a_file_that_only_an_older_save_has_is_pointed_to(agent, workspace, save, closeout):
+    agent.log.write(workspace / "draft.txt")
+    [older] = save()["saved"]
+    (workspace / "draft.txt").unlink()
+    agent.log.write(workspace / "final.txt")
+    [newer] = save()["saved"]
+    assert f"the save {older['id']} does" in closeout.text("saved", "bring-back", newer["id"], "draft.txt").out
+
+
+def test_a_deletion_is_not_pushed_only_because_its_folder_changed_during_a_call(agent, workspace, save):
+    (workspace / "main.py").unlink()
+    time.sleep(0.2)
+    agent.log.shell("./tool", lambda: (workspace / "new.txt").write_text("the agent's"))
+    assert save("--push")["saved"][-1]["files"] == ["new.txt"]

@@ -72,8 +72,8 @@ class SessionWork(Struct, dict=True):
     def wrote_last(self, path: str) -> bool:
         """Whether an unrecorded call of the session seems to have left the working file as it is."""
         place = self.place(path)
-        if not os.path.lexists(self.status.dir / path) and place in self._unrecorded_calls.named:
-            return True
+        if not os.path.lexists(self.status.dir / path):  # Its folder's time does not tell who deleted it.
+            return place in self._unrecorded_calls.named
         return path in self.left and self._unrecorded_calls.wrote_last(place, self.tree.times(path).modified_at)
 
     def place(self, path: str) -> str:

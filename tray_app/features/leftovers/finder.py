@@ -151,6 +151,8 @@ def _candidates(
         origin = record.inheritance()
         if not origin or record.pid in exempt or _MULTIPLEXERS.fullmatch(record.name):
             continue
+        if record.name.lower() == "conhost.exe":  # Windows' own host of a console ends with the console's last program.
+            continue
         if not wanted(origin) or _ends_with_its_host(record, records):
             continue
         if is_alive(record.process) and not any(ancestor.pid in tools for ancestor in ancestors(record, records)):

@@ -20,7 +20,7 @@ from tray_app.model.problems import Problem, Refused
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 from tray_app.model.views import FileState
 from tray_app.system import programs
-from tray_app.system.files import entries, is_draft, remove_tree
+from tray_app.system.files import entries, fold_case, is_draft, remove_tree
 
 _LISTED = 200
 
@@ -50,12 +50,21 @@ class BringBack(Action[BringBackPlan], frozen=True):
 
     def _chosen(self, files: SavedFiles) -> set[str]:
         chosen = set(self.named) & files.blobs.keys() if self.named else set(files.blobs)
-        for folder in set(self.named) - chosen:
-            inside = {path for path in files.blobs if folder == "." or path.startswith(f"{folder}/")}
+        for name in set(self.named) - chosen:
+            inside = {
+                path for path in files.blobs if name == "." or fold_case(f"{path}/").startswith(fold_case(f"{name}/"))
+            }
             if not inside:
-                raise Refused(msg("this save does not have {path}", path=folder))
+                raise Refused(self._not_in_this_save(name))
             chosen |= inside
         return chosen
+
+    def _not_in_this_save(self, path: str) -> Message:
+        store = Store.of(self.work.folder)
+        other = next((save for save in store.saves([]) if path in store.files(save)), None)
+        if other:
+            return msg("this save does not have {path}, but the save {id} does", path=path, id=other.id)
+        return msg("this save does not have {path}", path=path)
 
     def _start(self, files: SavedFiles) -> tuple[str | None, bool]:
         """Returns how a new folder gets the files that were not saved: a worktree at a commit, or a clone."""
@@ -82,6 +91,8 @@ class BringBack(Action[BringBackPlan], frozen=True):
         lines = [
             msg("These files are replaced:") if self.named else msg("The saved changes are merged into these files:")
         ]
+        if not (paths or is_new):
+            lines = [msg("The folder already has this work.")]
         if worktree_at:
             lines.insert(0, msg("It becomes a new worktree of {dir}.", dir=self.work.folder))
         elif clones and self.work.local:

@@ -94,7 +94,8 @@ class SavedFiles:
         earlier = {(delta.path, delta.new.id) for commit in history for delta in commit.deltas}
         pushed = self.at_commit(self.work.local.note.base) if self.work.local else {}
         earlier |= {(path, blob.id) for path, blob in (*self.bases.items(), *pushed.items())}
-        older = {path for path, blob in self.as_git_has_them(paths).items() if (path, blob.id) in earlier}
+        earlier = {(fold_case(path), blob_id) for path, blob_id in earlier}
+        older = {path for path, blob in self.as_git_has_them(paths).items() if (fold_case(path), blob.id) in earlier}
         for save in self._store.saves([]) if self.work.local else ():
             if self.work.local and save.note.at < self.work.local.note.at and len(older) < len(paths):
                 unchanged = self._store.unchanged(self.folder, set(paths) - older, self._store.files(save))

@@ -69,7 +69,7 @@ def _is_writable(file: Path) -> bool:
     if sys.platform == "win32":
         from tray_app.system import windows
 
-        if not windows.can_be_deleted(str(file)):
+        if not (os.access(file, os.W_OK) and windows.can_be_deleted(str(file))):
             return False
     try:
         os.close(os.open(file, os.O_WRONLY))

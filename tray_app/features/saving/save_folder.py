@@ -102,6 +102,8 @@ class SaveFolder(Action[SavePlan], frozen=True):
         contents = read_contents(self.workspace, self.dsh)
         listed = contents.note.listed
         count = plural("{n} file", "{n} files", len(listed))
+        if len(listed) < len(contents.sizes):
+            count = plural("{n} changed file", "{n} changed files", len(listed))
         size = sum(contents.sizes.get(path, 0) for path in contents.new)
         about = session_titles([session.title for session in self.sessions(contents)]) if contents.is_new else None
         note = verbatim(" · ".join(str(part) for part in (count, Size(size) if size >> 20 else None, about) if part))
