@@ -1,5 +1,6 @@
 // Plays one turn in a rehearsal, against a model that exists only here.
 
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -50,11 +51,11 @@ export function standIn(ctx) {
   stopAnswering = method(ctx, 'on')('llm/stream', answer, { global: true })
 }
 
-/** For a plugin that asks a provider by itself. */
+/** For a plugin that asks a provider by itself. A request that the turn did not cause, such as a timer's, is not one. */
 function closeNetwork() {
-  const state = { wasWanted: false }
+  const state = { wasWanted: false, inTurn: new AsyncLocalStorage() }
   globalThis.fetch = async () => {
-    state.wasWanted = true
+    if (state.inTurn.getStore()) state.wasWanted = true
     throw new TypeError('fetch failed')
   }
   return state
@@ -90,7 +91,8 @@ export async function playTurn(ctx, sessionId) {
   writeFileSync(join(process.cwd(), FILE), 'A test start reads this.\n')
   const ended = turnEnd(ctx, sessionId)
   const content = [{ type: 'text', text: `Read ${FILE}.` }]
-  await prompt({ sessionId, requestId: randomUUID(), mode: 'queue', content }, new AbortController().signal)
+  const request = { sessionId, requestId: randomUUID(), mode: 'queue', content }
+  await network.inTurn.run(true, () => prompt(request, new AbortController().signal))
   const reason = await ended
   if (reason?.kind === 'completed') return
   const lacksKey = /CREDENTIAL|AUTH/.test(reason?.error?.code ?? '') // The copy has none of the user's keys.
