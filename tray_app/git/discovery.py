@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from tray_app.model.text import Message, msg
 from tray_app.system.files import entries, is_link
 
 MAX_FOLDERS = 100_000
+_OFFICE_LOCK = re.compile(r"~\$(?P<office>.+)|\.~lock\.(?P<libre>.+)#")
 _MAX_OFFICE_LOCK = 512  # bytes
 _PACKAGES = frozenset(("node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".cache"))
 _GENERATED = ("node_modules", "__pycache__", "site-packages")
@@ -33,10 +35,18 @@ def is_generated(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg") and all(entry.name.lower() in _IN_A_VENV for entry in entries(folder))
 
 
-def is_office_lock(file: Path) -> bool:
-    """Whether this is the tiny file by which Word, Excel or LibreOffice marks a document as open. It holds no work."""
+def is_office_lock(folder: Path, path: str) -> bool:
+    """Whether this is the tiny file by which Word, Excel or LibreOffice marks the document beside it as open."""
+    match = _OFFICE_LOCK.fullmatch(posixpath.basename(path))
+    if match is None:
+        return False
+    file = folder / path
+    document = match["office"] or match["libre"]
     with contextlib.suppress(OSError):
-        return file.name.startswith(("~$", ".~lock.")) and file.lstat().st_size <= _MAX_OFFICE_LOCK
+        # Word writes its mark over the first one or two characters of a long name.
+        names = (entry.name for entry in entries(file.parent) if entry.name != file.name)
+        has_document = any(document in (name, name[1:], name[2:]) for name in names)
+        return has_document and file.is_file() and file.lstat().st_size <= _MAX_OFFICE_LOCK
     return False
 
 

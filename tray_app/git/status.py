@@ -110,7 +110,7 @@ def _add_tracked(status: Status, kind: str, record: str) -> None:
 def _add_untracked(status: Status, path: str, generated_folder: str | None) -> None:
     if generated_folder:
         status.generated.setdefault(generated_folder, []).append(path)
-    elif "~" in path and is_office_lock(status.dir / path):
+    elif is_office_lock(status.dir, path):
         status.ignored.append(path)
     elif not path.endswith("/"):  # That is a repository of its own.
         change = status.changes.setdefault(path, Change())

@@ -264,20 +264,33 @@ def test_a_full_disk_is_no_success_and_spares_the_earlier_saves(size, plain, wor
 def test_the_lock_file_of_an_open_document_is_no_work(is_repository, home, workspace, closeout):
     log = Log(home, repos.make(workspace) if is_repository else workspace).write(workspace / "预算.xlsx").end()
     (workspace / "~$预算.xlsx").write_bytes(bytes(165))
-    (workspace / "~$ prices.txt").write_bytes(bytes(5000))
+    (workspace / ".~lock.预算.xlsx#").write_bytes(bytes(80))
+    work = {"~$ prices.txt": 20, "a.txt": 1, "~$a.txt": 5000, "drafts": 1, "~$drafts/thesis.md": 20}
+    (workspace / "~$drafts").mkdir()
+    for name, size in work.items():
+        (workspace / name).write_bytes(bytes(size))
     assert closeout("save", "--session", log.id, "--yes").code == 0
-    assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"预算.xlsx", "~$ prices.txt"}
+    assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"预算.xlsx", *work}
 
 
-def test_a_rename_of_letter_case_comes_back_with_its_new_spelling(agent, workspace, save, closeout):
+def test_a_rename_of_letter_case_comes_back_and_can_be_undone(agent, workspace, save, closeout):
+    def files():
+        return {name: content for name, (content, _) in repos.working_files(workspace).items()}
+
     with agent.call():
         git(workspace, "mv", "main.py", "between.py")
         git(workspace, "mv", "between.py", "Main.py")
         (workspace / "Main.py").write_bytes(b"new")
     [saved] = save()["saved"]
+    assert "already has this work" in closeout.text("saved", "bring-back", saved["id"], "--yes").out
+    assert closeout("saved", "bring-back", saved["id"], "main.py", "--yes").code == 0
+    assert files() == {"Main.py": b"new"}
     git(workspace, "reset", "--hard")
+    committed = files()
     assert closeout("saved", "bring-back", saved["id"], "--yes").code == 0
-    assert {name: content for name, (content, _) in repos.working_files(workspace).items()} == {"Main.py": b"new"}
+    assert files() == {"Main.py": b"new"}
+    assert closeout("saved", "undo", saved["id"], "--yes").code == 0
+    assert files() == committed
 
 
 def test_a_file_that_only_an_older_save_has_is_pointed_to(agent, workspace, save, closeout):

@@ -1,7 +1,6 @@
 """Brings saved files back into a folder. It writes all of them or none, and saves what they replace first."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from tray_app.features.saved.listing import SavedWork
 from tray_app.features.saved.saved_files import SavedFiles
 from tray_app.features.saved.undoing import UndoBringBack, replace_with_undo
 from tray_app.features.saved.working_files import draft_folder
-from tray_app.features.store import Store, blob_of
+from tray_app.features.store import Store, blobs_in
 from tray_app.git.commits import deltas_between
 from tray_app.git.folders import common_git_folder
 from tray_app.git.programs_run import filters_of, program_lines, programs_for
@@ -20,7 +19,7 @@ from tray_app.model.problems import Problem, Refused
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
 from tray_app.model.views import FileState
 from tray_app.system import programs
-from tray_app.system.files import entries, fold_case, is_draft, remove_tree
+from tray_app.system.files import entries, fold_case, is_draft, is_within_any, remove_tree, within
 
 _LISTED = 200
 
@@ -49,14 +48,14 @@ class BringBack(Action[BringBackPlan], frozen=True):
         return self.to or self.work.folder
 
     def _chosen(self, files: SavedFiles) -> set[str]:
-        chosen = set(self.named) & files.blobs.keys() if self.named else set(files.blobs)
-        for name in set(self.named) - chosen:
-            inside = {
-                path for path in files.blobs if name == "." or fold_case(f"{path}/").startswith(fold_case(f"{name}/"))
-            }
-            if not inside:
+        if not self.named or "." in self.named:
+            return set(files.blobs)
+        # Both names of a file that was renamed by letter case are chosen, or the file would only be deleted.
+        named = set(map(fold_case, self.named))
+        chosen = {path for path in files.blobs if is_within_any(fold_case(path), named)}
+        for name in sorted(set(self.named) - chosen):
+            if not any(within(fold_case(path), fold_case(name)) for path in chosen):
                 raise Refused(self._not_in_this_save(name))
-            chosen |= inside
         return chosen
 
     def _not_in_this_save(self, path: str) -> Message:
@@ -145,7 +144,7 @@ class BringBack(Action[BringBackPlan], frozen=True):
         changed = (
             [] if self.named or is_new else [path for path, state in states.items() if state is not FileState.GONE]
         )
-        before = {path: blob_of(os.path.join(folder, path)) for path in states}
+        before = blobs_in(folder, states)
         is_pushed = self.work.local is None
         with (
             recording.recording_bring_back(folder) if is_pushed else contextlib.nullcontext(),

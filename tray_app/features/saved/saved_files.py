@@ -9,7 +9,7 @@ from pathlib import Path
 from tray_app.engine.jobs import attempt
 from tray_app.features.saved.listing import SavedWork
 from tray_app.features.saved.working_files import Drafts, drafts_from_store
-from tray_app.features.store import Store, stamp_at
+from tray_app.features.store import Store, other_spellings, stamp_at
 from tray_app.git.blobs import ABSENT, SUBMODULE, SYMLINK, Blob, blob_sizes, read_blobs, working_blobs
 from tray_app.git.commits import deltas_between
 from tray_app.git.discovery import is_repository
@@ -65,13 +65,11 @@ class SavedFiles:
 
     def states(self) -> dict[str, FileState]:
         there = {path for path in self.blobs if stamp_at(os.path.join(self.folder, path))}
+        there -= other_spellings(self.folder, there)
         if self.work.local:
             same = set(map(os.fsdecode, Store.of(self.folder).unchanged(self.folder, there, self.blobs)))
         else:
             same = {path for path, blob in self.as_git_has_them(there).items() if self._is_saved(path, blob)}
-        # Where letter case is ignored, deleting a file's old spelling deletes the file.
-        deleted = {fold_case(path) for path in there if not self.blobs[path].exists}
-        same = {path for path in same if fold_case(path) not in deleted}
 
         def state(path: str) -> FileState:
             if path in same or (path not in there and not self.blobs[path].exists):

@@ -1,18 +1,16 @@
 """A bring-back saves the files that it replaces. Its undo brings that save back."""
 
-import os
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.features.saved.listing import find_save
 from tray_app.features.saved.old_undo import OldUndo
 from tray_app.features.saved.working_files import Drafts, draft_folder, drafts_from_store, obstacle_to, replace_files
-from tray_app.features.store import Note, Save, Store, blob_of
+from tray_app.features.store import Note, Save, Store, blob_of, blobs_in
 from tray_app.git.blobs import ABSENT, Blob
 from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.problems import Problem, Refused, cause_of
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
-from tray_app.system.files import fold_case
 
 _LISTED = 200
 
@@ -29,8 +27,7 @@ def replace_with_undo(
 ) -> int:
     """Replaces the files, which must still be as in `before`, and returns how many. A failure changes them back."""
     after = {path: blob_of(draft) if draft else ABSENT for path, draft in drafts.items()}
-    deleted = {fold_case(path) for path, draft in drafts.items() if draft is None and before[path].exists}
-    drafts = {path: it for path, it in drafts.items() if after[path] != before[path] or fold_case(path) in deleted}
+    drafts = {path: draft for path, draft in drafts.items() if after[path] != before[path]}
     if not drafts:
         return 0
     _require_no_obstacle(folder, drafts)
@@ -102,7 +99,7 @@ class UndoBringBack(Action[UndoPlan], frozen=True):
         if save is None:
             raise Refused(msg("{id} has not been brought back here", id=self.save_id))
         held = store.files(save)
-        now = {path: blob_of(os.path.join(self.folder, path)) for path in save.note.written}
+        now = blobs_in(self.folder, save.note.written)
         files = {path: held.get(path, ABSENT) for path in now if now[path] != held.get(path, ABSENT)}
         edited = [verbatim(path) for path in files if now[path].id != save.note.written[path]]
         if edited:

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
 from tray_app.features import attribution
 from tray_app.features.saving.workspaces import Workspace
-from tray_app.features.store import MAX_FILE_SIZE, Note, Save, Store, stamp_at
+from tray_app.features.store import MAX_FILE_SIZE, Note, Save, Store, other_spellings, stamp_at
 from tray_app.git.discovery import is_generated, is_office_lock, is_repository
 from tray_app.git.status import Status, read_status
 from tray_app.model.options import SessionOptions
@@ -57,7 +56,7 @@ def _walk(workspace: Workspace, contents: Contents, dsh: DshFacts) -> Iterator[s
             contents.problems.append(cause_of(error))
             continue
         for entry in children:
-            if entry.name == ".git" or ("~" in entry.name and is_office_lock(Path(entry.path))):
+            if entry.name == ".git" or is_office_lock(workspace.folder, prefix + entry.name):
                 continue
             if not entry.is_dir(follow_symlinks=False):
                 yield prefix + entry.name
@@ -99,7 +98,7 @@ def _measure(paths: set[str], folder: Path, contents: Contents) -> list[str]:
     missing = []
     contents.sizes = {}
     below_a_file = {parent for parent in set(map(posixpath.dirname, paths)) if _is_below(parent, paths, folder)}
-    old_spellings = _old_spellings(paths, folder)
+    old_spellings = other_spellings(folder, paths)
     for path in sorted(paths):
         is_gone = posixpath.dirname(path) in below_a_file or path in old_spellings
         try:
@@ -114,15 +113,6 @@ def _measure(paths: set[str], folder: Path, contents: Contents) -> list[str]:
         elif not is_draft(path.partition("/")[0]):
             contents.sizes[path] = found.stamp.size
     return missing
-
-
-def _old_spellings(paths: set[str], folder: Path) -> set[str]:
-    """After a rename that changes only letter case, git lists both names, and on Windows both lead to the file."""
-    counts = Counter(map(fold_case, paths))
-    twins = (path for path in paths if counts[fold_case(path)] > 1)
-    return {
-        path for path in twins if posixpath.basename(path) not in (it.name for it in entries((folder / path).parent))
-    }
 
 
 def _is_below(parent: str, paths: set[str], folder: Path) -> bool:

@@ -7,7 +7,7 @@ import hashlib
 import os
 import stat
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from tray_app.git.blobs import ABSENT, SYMLINK, Blob, id_of, mode_of
 from tray_app.model.paths import for_system_call
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
-from tray_app.system.files import Stamp, draft_in, open_shared, remove_file, rename_with_retries, stamp_of
+from tray_app.system.files import Stamp, draft_in, fold_case, open_shared, remove_file, rename_with_retries, stamp_of
 
 MAX_FILE_SIZE = 1 << 30
 LARGE = 8 << 20
@@ -36,6 +36,33 @@ def stamp_at(file: str) -> Found | None:
         return None
     is_file = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
     return Found(mode_of(status), stamp_of(file, status), not status.st_mode & 0o044) if is_file else None
+
+
+def _is_spelled_so(folder: Path, path: str) -> bool:
+    for name in path.split("/"):
+        try:
+            if name not in os.listdir(for_system_call(folder)):
+                return False
+        except OSError:
+            return False
+        folder /= name
+    return True
+
+
+def other_spellings(folder: Path, paths: Iterable[str]) -> set[str]:
+    """Returns the paths that only lead to the file of another one among them, because the disk ignores letter case.
+
+    Git lists both names after a rename that changes only letter case. One of them must count as having no file.
+    """
+    by_place: dict[str, list[str]] = {}
+    for path in paths:
+        by_place.setdefault(fold_case(path), []).append(path)
+    others: set[str] = set()
+    for twins in by_place.values():
+        if len(twins) > 1:
+            real = [path for path in twins if _is_spelled_so(folder, path)] or [min(twins)]
+            others |= set(twins).difference(real)
+    return others
 
 
 def read_small(file: str, mode: str) -> bytes:
@@ -76,6 +103,11 @@ def blob_of(file: Path | str) -> Blob:
         return ABSENT
     mode = found.mode
     return Blob(mode, id_of(read_small(str(file), mode)) if mode == SYMLINK else _hash_in_pieces(str(file), len))
+
+
+def blobs_in(folder: Path, paths: Collection[str]) -> dict[str, Blob]:
+    absent = other_spellings(folder, paths)
+    return {path: ABSENT if path in absent else blob_of(os.path.join(folder, path)) for path in paths}
 
 
 def loose_path(objects: Path, blob_id: str) -> Path:
