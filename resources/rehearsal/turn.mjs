@@ -6,6 +6,7 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 
 const TURN_MS = 20_000
+const NO_NETWORK = 'fetch failed: a test start has no network'
 const FILE = 'closeout-test-start.txt'
 
 /** This DSH lacks something that the probe needs. That says nothing about the profile. */
@@ -56,7 +57,7 @@ function closeNetwork() {
   const state = { wasWanted: false, inTurn: new AsyncLocalStorage() }
   globalThis.fetch = async () => {
     if (state.inTurn.getStore()) state.wasWanted = true
-    throw new TypeError('fetch failed')
+    throw new TypeError(NO_NETWORK)
   }
   return state
 }
@@ -96,8 +97,9 @@ export async function playTurn(ctx, sessionId) {
   const reason = await ended
   if (reason?.kind === 'completed') return
   const lacksKey = /CREDENTIAL|AUTH/.test(reason?.error?.code ?? '') // The copy has none of the user's keys.
-  const hasOwnProvider = network.wasWanted && !hasCalled
-  if (lacksKey || hasOwnProvider || reason?.kind === 'asks') throw new NotTried('turn')
+  const lacksNetwork = String(reason?.error?.message).includes(NO_NETWORK)
+  const hasOwnProvider = network.wasWanted && !hasCalled // Such a plugin often gives the error in its own words.
+  if (lacksKey || lacksNetwork || hasOwnProvider || reason?.kind === 'asks') throw new NotTried('turn')
   throw new Error(reason?.error?.message ?? 'the turn did not complete')
 }
 

@@ -59,10 +59,10 @@ def test_a_plugin_that_fails_only_in_use_is_named(plugin, home, closeout):
     assert "a turn" not in str(answer["skipped"])
 
 
-def test_a_plugin_with_a_provider_of_its_own_reaches_nothing(home, closeout, model):
-    ask = (
-        f"ctx.on('llm/stream', async function* () {{ await fetch('{model.url}', {{ method: 'POST', body: '{{}}' }}) }})"
-    )
+@pytest.mark.parametrize("first", ["", "yield* next();"], ids=["as the provider", "after the answer"])
+def test_a_plugin_that_needs_the_network_reaches_nothing_and_is_not_blamed(first, home, closeout, model):
+    request = f"await fetch('{model.url}', {{ method: 'POST', body: '{{}}' }})"
+    ask = f"ctx.on('llm/stream', async function* (_, next) {{ {first} {request} }})"
     profile_states.build("stock", home).install(body=ask)
     answer = rehearse(closeout)
     assert (answer["profile"]["outcome"], model.last_request) == ("boots", {})
