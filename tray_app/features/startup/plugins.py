@@ -1,5 +1,6 @@
 """Lists a profile's installed plugins, and disables or enables them."""
 
+import contextlib
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
@@ -9,7 +10,7 @@ from tray_app.features.startup.facts import outlook, profiles, worst_profile
 from tray_app.features.startup.rehearsing import confirm_fix, confirming_steps
 from tray_app.model.actions import Action, Outcome, Plan, Progress, Result, Touches
 from tray_app.model.details import RestoreDetails
-from tray_app.model.problems import Refused
+from tray_app.model.problems import Problem, Refused
 from tray_app.model.text import Message, msg
 from tray_app.model.views import PluginDetails
 from tray_app.system.files import canonical
@@ -78,9 +79,11 @@ class SwitchPlugins(Action[SwitchPlan], frozen=True):
         from tray_app.features.startup import snapshots
 
         snapshots.restore_files(plan.target, plan.wanted, plan.seen, is_undo=False)
-        with _Disabled.changing() as known:
-            others = disabled_on_purpose(plan.target).difference(self.names)
-            known.by_profile[canonical(plan.target.dir)] = others if self.is_enabled else others.union(self.names)
+        # Without this note, the plugin is only reported as one that nothing loads.
+        with contextlib.suppress(OSError, Problem), _Disabled.changing() as known:
+            profile = canonical(plan.target.dir)
+            others = known.by_profile.get(profile, frozenset()).difference(self.names)
+            known.by_profile[profile] = others if self.is_enabled else others.union(self.names)
         text = (msg("Enabled {names}.") if self.is_enabled else msg("Disabled {names}.")).filled(names=self.names)
         return Result(
             Outcome.DONE,

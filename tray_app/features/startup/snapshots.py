@@ -254,7 +254,8 @@ def preview(target: StartTarget, snapshot: ProfileSnapshot, files: Files) -> lis
 
 
 def _apply_journal(target: StartTarget, journal: RestoreJournal) -> None:
-    """Writes the files that the journal changes, and then deletes it. A file that was edited since is left alone."""
+    """Stores the journal, writes the files that it changes, and deletes it. A file edited since is left alone."""
+    stored.save(history.journal_of(target), journal)
     for name, path in target.state_files.items():
         content = journal.after.get(name)
         if content != journal.before.get(name) and read_bytes(path) == journal.before.get(name):
@@ -281,7 +282,6 @@ def recover_interrupted(target: StartTarget, undo: bool) -> None:
             raise Refused(msg("{path} has just been changed; try again", path=history.journal_of(target)))
         if undo and not journal.is_undo:
             journal = RestoreJournal(before=journal.after, after=journal.before, is_undo=True)
-            stored.save(history.journal_of(target), journal)
         _apply_journal(target, journal)
 
 
@@ -294,9 +294,7 @@ def restore_files(target: StartTarget, files: Files, seen: Files, is_undo: bool)
         if target.read_state() != seen:
             raise Refused(msg("{path} has just been changed; try again", path=target.dir))
         save_snapshot(target, "undo", seen)
-        journal = RestoreJournal(before=seen, after=files, is_undo=is_undo)
-        stored.save(history.journal_of(target), journal)
-        _apply_journal(target, journal)
+        _apply_journal(target, RestoreJournal(before=seen, after=files, is_undo=is_undo))
 
 
 def take_back_install(target: StartTarget, before: Files) -> None:
