@@ -121,7 +121,7 @@ def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, clos
 
 
 @places.linux_only
-def test_an_agents_container_is_stopped_and_not_removed(web, workspace, closeout, stack, monkeypatch):
+def test_an_agents_container_is_stopped_and_not_removed(web, home, workspace, closeout, stack, monkeypatch):
     def podman(*words):
         return subprocess.run(["podman", *words], capture_output=True, text=True, timeout=60)
 
@@ -161,6 +161,21 @@ def test_an_agents_container_is_stopped_and_not_removed(web, workspace, closeout
     answer = closeout("end-day", "--when-idle", "--yes")
     assert answer.code == 1
     assert "scripted (podman)" in closeout("app").one("leftover-managed")["text"]
+    shutil.rmtree(home / "sessions")
+    assert "scripted (podman)" in closeout("app").one("leftover-managed")["text"]
+
+
+@places.posix_only
+@pytest.mark.parametrize(("command", "is_complete"), [("sudo docker run -d redis", False), ("make test", True)])
+def test_an_engine_that_may_not_be_asked_is_not_checked(command, is_complete, home, workspace, closeout, monkeypatch):
+    folder = workspace.with_name("bin")
+    for manager in ("docker", "podman"):
+        profile_states.write(folder / manager, "#!/bin/sh\necho permission denied >&2; exit 1")
+        (folder / manager).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    (workspace / "Dockerfile").touch()
+    Log(home, workspace).shell(command).end()
+    assert closeout("app")["complete"] is is_complete
 
 
 @places.linux_only

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from tray_app.model.text import Message, msg, verbatim
 
+_IN_USE = (32, 33)  # Windows' errors for a file that another program has open or has locked
+
 
 class Problem(Exception):
     """An expected failure. Its `cause` can be shown to the user."""
@@ -30,11 +32,17 @@ class Cancelled(Refused):
         super().__init__(msg("it was cancelled"))
 
 
+def _reason_of(error: OSError) -> Message:
+    if getattr(error, "winerror", None) in _IN_USE:
+        return msg("it is open in another program")
+    return msg("access was denied") if isinstance(error, PermissionError) else verbatim(error.strerror or error)
+
+
 def cause_of(error: BaseException) -> Message:
     if isinstance(error, Problem):
         return error.cause
     if isinstance(error, OSError):
-        reason = msg("access was denied") if isinstance(error, PermissionError) else verbatim(error.strerror or error)
+        reason = _reason_of(error)
         if isinstance(error.filename, str | Path):
             return msg("{path}: {reason}", path=Path(error.filename), reason=reason)
         return reason

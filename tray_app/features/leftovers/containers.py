@@ -1,14 +1,16 @@
 """Asks Docker or Podman which of their running containers an agent has started, also through Compose."""
 
+import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import msgspec
 
 from tray_app.dsh.events import dig
 from tray_app.dsh.facts import DshFacts
+from tray_app.engine import stored
 from tray_app.engine.facts import SAFETY_NET, fact
 from tray_app.features.leftovers import scripts
 from tray_app.features.leftovers.managed import Managed, claimed, guessed, launches
@@ -17,19 +19,25 @@ from tray_app.model.secrets import mask
 from tray_app.model.text import msg, shortened
 from tray_app.system import programs
 
+_MANAGERS = ("docker", "podman")
 _TIME_LIMIT = 5
 _ENGINE_IS_OFF = re.compile(
-    r"daemon (is not )?running|connection refused|actively refused|permission denied"
+    r"daemon (is not )?running|connection refused|actively refused"
     r"|\.sock\b.*no such file|pipe.*cannot find the file",
     re.I,
 )
+
+
+class _Denied(Unreadable):
+    """This user may not ask the engine. An agent may still have used it, with sudo."""
 
 
 def _ask(program: str, *words: str) -> str:
     finished = programs.run([program, *words], _TIME_LIMIT)
     is_answered = not finished.code or finished.output.startswith("[")  # A container may have gone meanwhile.
     if not (is_answered or _ENGINE_IS_OFF.search(finished.errors)):
-        raise Unreadable(msg("{what}: {cause}", what=program, cause=shortened(mask(finished.errors.strip()), 200)))
+        error = _Denied if "permission denied" in finished.errors.lower() else Unreadable
+        raise error(msg("{what}: {cause}", what=program, cause=shortened(mask(finished.errors.strip()), 200)))
     return finished.output
 
 
@@ -54,17 +62,41 @@ def _containers(manager: str) -> Iterator[Managed]:
 
 @fact(max_age=lambda found: SAFETY_NET if found else math.inf)
 def _after_turns(dsh: DshFacts) -> list[Managed]:
-    """A quit and the popup read this again too."""
-    return [*_containers("docker"), *_containers("podman")] if scripts.turns_with_containers(dsh) else []
+    """All running containers. The managers are asked when a turn begins or ends in a workspace that describes some."""
+    found: list[Managed] = []
+    for manager in _MANAGERS if scripts.turns_with_containers(dsh) else ():
+        with contextlib.suppress(_Denied):  # Then the user's scripts cannot use that manager either.
+            found += _containers(manager)
+    return found
 
 
-def running(dsh: DshFacts) -> Iterator[Managed]:
-    """A container may come twice. Then the later one is known better."""
-    for found in _after_turns(dsh):
-        session = scripts.owner_of(found, dsh)
+class _Owners(stored.Document):
+    """The session of each running container, so that it is still known once that session is deleted."""
+
+    file = stored.OwnFile.CONTAINERS
+    by_container: dict[str, str] = {}
+
+
+def _key(container: Managed) -> str:
+    return f"{container.manager} {container.id} {container.started_at}"
+
+
+def running(dsh: DshFacts) -> Iterable[Managed]:
+    known = _Owners.read().by_container
+    found = {}
+    for container in _after_turns(dsh):
+        session = scripts.owner_of(container, dsh)
         if session:
-            yield guessed(found, session)
-    for manager in ("docker", "podman"):
+            found[_key(container)] = guessed(container, session)
+    for manager in _MANAGERS:
         calls = launches(dsh, manager)
-        for found in _containers(manager) if calls else ():
-            yield from filter(None, [claimed(found, (found.id, found.name), calls)])
+        is_used = calls or any(key.startswith(manager) for key in known)
+        for container in _containers(manager) if is_used else ():
+            key = _key(container)
+            owned = claimed(container, (container.id, container.name), calls)
+            if owned or key in known:
+                found[key] = owned or guessed(container, known[key])
+    owners = {key: str(container.session) for key, container in found.items()}
+    if owners != known:
+        _Owners(owners).save_if_possible()
+    return found.values()

@@ -58,7 +58,7 @@ def turns_with_containers(dsh: DshFacts) -> set[Turn]:
 
 
 def owner_of(container: Managed, dsh: DshFacts) -> str | None:
-    """Returns a session in such a workspace that had lately begun a command, and was running it, as it started."""
+    """Returns a session of such a workspace that was running a command when the container started."""
     suspects = frozenset(turn.session for turn in turns_with_containers(dsh))
     key = (container.id, container.started_at, suspects)
     if key not in _owners:
