@@ -111,7 +111,7 @@ def options_of(arguments: argparse.Namespace, fallback_cwd: Path | None = None) 
     """Builds the service's options. Those that the subcommand does not have keep their defaults."""
     given = vars(arguments)
     patches = tuple(map(typed_path, given.get("patch", ())))
-    optional_names = ("app_name", "recent_minutes", "max_sessions", "min_calls", "explain")
+    optional_names = ("app_name", "recent_minutes", "max_sessions", "min_calls", "explain", "json")
     optional_values = {name: given[name] for name in optional_names if name in given}
     return Options(
         cwd=arguments.cwd,

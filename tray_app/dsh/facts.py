@@ -211,6 +211,10 @@ class DshFacts(Facts):
                 answers[host.pid] = error.cause
         return answers
 
+    @fact(files=lambda dsh: [Files(companion.plugin_file(home).parent) for home in dsh.homes])
+    def has_current_companion(self) -> dict[Path, bool]:
+        return {home: companion.is_current(home) for home in self.homes}
+
     def host_that_holds(self, log: LogFile, turn_started_at: float | None = None) -> Host | None:
         """Returns the host that has the session loaded. Where open files cannot be seen, the companion is asked."""
         for host in attempt(lambda: self.hosts, []):

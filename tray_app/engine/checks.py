@@ -9,12 +9,13 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from tray_app.engine.jobs import Job, attempt
+from tray_app.engine.facts import Facts
+from tray_app.engine.jobs import attempt
 from tray_app.model.findings import Finding, Group, Kind, Unchecked
 from tray_app.model.text import Message, msg
 from tray_app.system import error_log
 
-F = TypeVar("F")
+F = TypeVar("F", bound=Facts)
 
 
 def guarded(kind: Unchecked, findings: Iterable[Finding], subject: object = "", **values: object) -> Iterator[Finding]:
@@ -44,9 +45,6 @@ class Check(Struct, Generic[F], frozen=True):
 
         return list(guarded(self.unchecked, findings()))
 
-    def start(self, facts: F, then: Callable[[], object] | None = None) -> Job[list[Finding]]:
-        return Job(self.unchecked.id, lambda: self.run(facts), then=then)
-
     def explanation(self, facts: F) -> Message:
         sources = attempt(partial(self.explain, facts), None) if self.explain else None
         ids = tuple(dict.fromkeys(kind.id for kind in self.kinds))
@@ -62,5 +60,5 @@ def in_order(lists: Iterable[Iterable[Finding]]) -> tuple[Finding, ...]:
 
 def run_all(checks: Sequence[Check[F]], facts: F) -> tuple[Finding, ...]:
     """Runs the checks in parallel. Otherwise their time limits would add up on a mount that hangs."""
-    jobs = [check.start(facts) for check in checks]
+    jobs = [facts.job(check.unchecked.id, partial(check.run, facts)) for check in checks]
     return in_order(job.result() for job in jobs)

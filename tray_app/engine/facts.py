@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar, cast, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 from msgspec import Struct
 
@@ -117,17 +117,16 @@ class Facts:
 
     def __init__(self) -> None:
         self.is_watched = False  # A monitor keeps these facts current, so each must note the files that it depends on.
-        # If this is set, each fact is read once, on the thread that asks, and the caller enforces any time limit.
-        self.is_inline = False
-        self._inline: dict[AnyFact, Job[Any]] = {}
-        self._lock = threading.Lock()
+        self.is_inline = False  # Its jobs run on the thread that asks for them, and the caller enforces a time limit.
+        self._lock = threading.RLock()
         self._slots: dict[AnyFact, _Slot] = {}
         self._reading = threading.local()
 
+    def job(self, name: str, work: Callable[[], T], limit: float = math.inf) -> Job[T]:
+        return Job(name, work, limit, is_inline=self.is_inline)
+
     def start(self, *facts: Fact[Any, Any]) -> None:
         """Starts reading these facts in parallel, without waiting for them."""
-        if self.is_inline:
-            return
         for wanted in facts:
             self._begin(wanted)
 
@@ -141,17 +140,15 @@ class Facts:
             if slot.job is None or (slot.staleness and slot.job.is_done):
                 staleness = slot.staleness
                 slot.staleness = _Staleness.NONE
-                slot.job = Job(wanted.name, lambda: self._read_noting_inputs(wanted, slot, staleness), wanted.limit)
+                slot.job = self.job(
+                    wanted.name, lambda: self._read_noting_inputs(wanted, slot, staleness), wanted.limit
+                )
             if dependent:
                 slot.dependents.add(dependent)
             return slot.job, not slot.staleness
 
     def value_of(self, wanted: Fact[Any, T]) -> T:
         """Returns a fact's current value, and notes it as an input of the fact that this thread is reading."""
-        if self.is_inline:
-            if wanted not in self._inline:
-                self._inline[wanted] = Job(wanted.name, lambda: wanted.read(self), is_inline=True)
-            return cast(T, self._inline[wanted].result())
         dependent: _Slot | None = getattr(self._reading, "slot", None)
         value: Any = _FAILED
         try:
@@ -170,11 +167,12 @@ class Facts:
                 dependent.inputs.setdefault(wanted, value)
 
     def _read_noting_inputs(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
+        outer = getattr(self._reading, "slot", None)
         self._reading.slot = slot
         try:
             return self._read(wanted, slot, staleness)
         finally:
-            self._reading.slot = None  # The thread will be reused for other work.
+            self._reading.slot = outer  # The thread will be reused for other work.
 
     def _read(self, wanted: AnyFact, slot: _Slot, staleness: _Staleness) -> Any:
         """Reads a fact, unless it was only possibly stale and none of its inputs has changed."""
@@ -255,4 +253,3 @@ class Facts:
         """Drops all answers now. They refer back to these facts, and collecting many such cycles would stall the UI."""
         with self._lock:
             self._slots = {}
-            self._inline = {}

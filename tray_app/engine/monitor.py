@@ -62,7 +62,7 @@ class _WatchedCheck(Generic[F]):
         job = self._job
         if job is None or (job.is_done and (job.began_at < not_before or job.age > TICK)):
             self.is_late = False
-            self._job = self._check.start(self._facts, self._announce_if_late)
+            self._job = Job(self._check.unchecked.id, lambda: self._check.run(self._facts), then=self._announce_if_late)
 
     def _announce_if_late(self) -> None:
         if self.is_late:

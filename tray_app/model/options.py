@@ -36,6 +36,7 @@ class Options(Struct, frozen=True):
     min_calls: int = 50
     profile: ProfileChoice = ProfileChoice()
     explain: bool = False
+    json: bool = False  # Only the JSON lists the unsaved work of each session, which takes long to work out.
 
 
 class SessionOptions(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Where a call may write."""
 
+import functools
 import glob
 import os
 import re
@@ -39,6 +40,7 @@ def is_glob(path: str) -> bool:
     return "*" in path or "?" in path
 
 
+@functools.lru_cache(maxsize=1024)
 def without_secret(path: str, masked: Callable[[str], str] = mask) -> str:
     """The path, or the nearest folder above it that has no secret in its name."""
     while masked(path) != path and path != os.path.dirname(path):

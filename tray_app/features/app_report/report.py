@@ -1,12 +1,11 @@
 """Runs the checks that come before quitting DSH, and builds their report."""
 
 import time
-from functools import partial
 from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
-from tray_app.engine.jobs import Job, attempt
+from tray_app.engine.jobs import attempt
 from tray_app.features import (
     agent_windows,
     gates,
@@ -68,7 +67,6 @@ def _unsaved_by_session(dsh: DshFacts) -> list[UnsavedDetails]:
 
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
-    by_session = Job("unsaved", partial(_unsaved_by_session, dsh))
     unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, unsaved_findings(dsh)))
     attempt(lambda: recording.forget_deleted_records(dsh), None)
     details = AppDetails(
@@ -81,7 +79,7 @@ def check_app(dsh: DshFacts) -> AppReport:
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),
         leftovers=leftovers.details(dsh),
-        unsaved=attempt(by_session.result, []),
+        unsaved=attempt(lambda: _unsaved_by_session(dsh), []) if dsh.options.json else [],
         unsaved_unchecked=[finding.text for finding in unsaved if finding.group is Group.SKIPPED],
     )
     return AppReport(

@@ -4,6 +4,7 @@ Logs are read from the newest back, and only as far as a question needs. Session
 was read.
 """
 
+import functools
 import math
 import os
 import threading
@@ -21,6 +22,12 @@ from tray_app.system.files import fold_case
 
 _LOG_LAG_MS = 2000
 _MarksByPlace = dict[str, list[tuple[str, Marks]]]  # each with the id of its session
+
+
+@functools.lru_cache(maxsize=4096)
+def _spans_of(marks: bytes) -> Spans:
+    """Each session of a workspace asks about the same new files."""
+    return Spans([Marks(marks)])
 
 
 class _NewestFirst:
@@ -108,11 +115,11 @@ class OtherSessions(_NewestFirst):
         writers = self._written.get(fold_case(path))
         return bool(writers and Spans(marks for writer, marks in writers if writer not in except_ids).contains(time))
 
-    def created(self, place: str, since: float, except_ids: Set[str]) -> Spans | None:
+    def created(self, place: str, since: float, except_ids: Set[str]) -> Spans:
         """Returns when the file tool of such a session made that file anew. Logs are read back to `since`."""
         self._read_back_to(since)
-        creators = self._created.get(place)
-        return Spans(marks for creator, marks in creators if creator not in except_ids) if creators else None
+        calls = [marks for creator, marks in self._created.get(place, ()) if creator not in except_ids]
+        return _spans_of(b"".join(calls))
 
     def ran(self, time: float) -> bool:
         """Whether a command of any session ran in the foreground at that time."""

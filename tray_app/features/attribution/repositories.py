@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.facts import fact
-from tray_app.engine.jobs import Job, attempt
+from tray_app.engine.jobs import attempt
 from tray_app.features import handoffs
 from tray_app.features.attribution.decisions import UNKNOWN_FOLDER, Decisions, decisions_of
 from tray_app.features.attribution.facts import DISK_LIMIT, disk, other_repositories, own_repositories, ownership_of
@@ -84,7 +84,7 @@ def work_in(facts: SessionFacts, folder: Path) -> list[SessionWork]:
     if not is_repository(folder):
         raise Unreadable(msg("it is not a git repository"))
     index = disk(facts.dsh).repository(folder).result()
-    return Job("repository", lambda: _attribute(facts, index), DISK_LIMIT, is_inline=facts.is_inline).result()
+    return facts.job("repository", lambda: _attribute(facts, index), DISK_LIMIT).result()
 
 
 def _folders(facts: SessionFacts, attribution: Attribution) -> list[Path]:

@@ -17,6 +17,7 @@ from tray_app.git.unpushed import Unpushed, Version
 from tray_app.system.files import file_times, fold_case
 
 
+@functools.lru_cache(maxsize=4096)
 def place_in(worktree: str, path: str) -> str:
     return os.path.join(worktree, fold_case(os.path.normpath(path)))
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,7 +10,6 @@ from tray_app.dsh.companion import HostItem, HostMemory
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.hosts import Host
 from tray_app.engine.checks import Check
-from tray_app.engine.facts import Files, fact
 from tray_app.features.hosts.jobs import StopJob
 from tray_app.features.hosts.opening import OpenDsh
 from tray_app.features.setup import SetUp
@@ -146,11 +144,6 @@ def _check_host(dsh: DshFacts, host: Host, memory: HostMemory) -> Iterator[Findi
         yield NOTHING_OPEN.found(host.pid, text=msg("DSH has no open {sections}", sections=empty))
 
 
-@fact(files=lambda dsh: [Files(companion.plugin_file(home).parent) for home in dsh.homes])
-def _has_current_companion(dsh: DshFacts) -> dict[Path, bool]:
-    return {home: companion.is_current(home) for home in dsh.homes}
-
-
 def _install_companion(host: Host) -> NextStep:
     return NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, host.home))
 
@@ -171,7 +164,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             )
         else:
             yield from _check_host(dsh, host, memory)
-            if not _has_current_companion(dsh).get(host.home, True):
+            if not dsh.has_current_companion.get(host.home, True):
                 yield OUTDATED.found(host.pid, _install_companion(host))
             elif memory.revision < companion.REVISION:
                 yield OUTDATED.found(host.pid, text=msg("The updated companion takes over when DSH is next started"))

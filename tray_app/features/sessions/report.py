@@ -3,7 +3,7 @@
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.dsh.sessions import Session
-from tray_app.engine.checks import in_order, run_all
+from tray_app.engine.checks import run_all
 from tray_app.engine.jobs import attempt
 from tray_app.features import attribution, gates, handoffs, trials, work
 from tray_app.features.sessions import identity, reopening_rules
@@ -77,7 +77,7 @@ def _state(session: Session, dsh: DshFacts) -> SessionState:
 
 
 def check_session(facts: SessionFacts) -> SessionReport:
-    findings = in_order(check.run(facts) for check in CHECKS) if facts.is_inline else run_all(CHECKS, facts)
+    findings = run_all(CHECKS, facts)
     session = facts.readable_session
     workspace = attempt(lambda: handoffs.workspace(facts), None)
     details = SessionDetails(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tray_app.dsh import companion
 from tray_app.dsh.session_facts import SessionFacts
 from tray_app.engine.jobs import attempt
 from tray_app.features.attribution import (
@@ -56,7 +55,7 @@ def evidence_findings(facts: SessionFacts, session_works: list[SessionWork]) -> 
         yield IN_DOUBT.found("lost", NextStep(command, dismiss_lost_command(facts)), text=text, details=[hint])
     if ownership.actors and any(session_work.was_inferred for session_work in session_works):
         install = NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
-        if attempt(lambda: companion.is_current(facts.home), False):
+        if attempt(lambda: facts.dsh.has_current_companion[facts.home], False):
             yield INFERRED.found(details=[msg("Calls are recorded while the tray runs.")])
         else:
             yield INFERRED.found(step=install, details=[msg("With the companion, the tray records it.")])
