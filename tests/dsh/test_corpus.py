@@ -12,6 +12,7 @@ from tray_app.dsh.sessions import SessionStore
 from tray_app.features.attribution.ownership import Actor, Ownership
 from tray_app.system.files import canonical, within
 
+NOT_READ = {"nested_calls", "model_replies", "last_total_tokens", "open_todos", "torn_tail"}
 SCENARIOS = sorted(f"{path.parent.parent.name}/{path.parent.name}" for path in places.CORPUS.glob("*/*/expected.json"))
 
 
@@ -24,7 +25,7 @@ def test_a_recorded_home_reads_as_expected(scenario):
         sessions = store.read(store.listing([home / "sessions"]).logs).sessions
         assert {session.id for session in sessions} == set(expected)
         for session in sessions:
-            wanted = dict(expected[session.id])
+            wanted = {key: value for key, value in expected[session.id].items() if key not in NOT_READ}
             summary = session.summary
             [activity] = Digests(Activity).read([session.log])
             ownership = Ownership([Actor(activity)])
@@ -41,20 +42,15 @@ def test_a_recorded_home_reads_as_expected(scenario):
                 "parent": session.header.parent_session,
                 "delegation_depth": session.header.delegation_depth,
                 "tool_calls": summary.calls,
-                "nested_calls": summary.nested_calls,
-                "model_replies": summary.replies,
                 "turns": summary.turns,
                 "last_turn_end": summary.last_turn_end,
                 "turn_open": summary.turn_open,
                 "goal": summary.goal,
                 "max_total_tokens": summary.max_tokens,
-                "last_total_tokens": summary.last_tokens,
                 "open_approvals": len(summary.open_approvals),
                 "open_questions": len(summary.open_questions),
-                "open_todos": summary.open_todos,
                 "queued_prompts": sum(summary.queued.values()),
                 "active_schedules": len(summary.reminders),
-                "torn_tail": store.summaries.is_torn(session.log),
                 "archived": session.id in workspace_store(home).overall.archived_session_ids,
             }
             assert {key: found[key] for key in wanted} == wanted

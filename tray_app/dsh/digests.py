@@ -161,7 +161,3 @@ class Digests(Generic[D]):
             helper.result()
         self._digest_all(queue, fold, failures)  # Logs are left over if no helper was started.
         return failures
-
-    def is_torn(self, log: LogFile) -> bool:
-        """Whether the log ended in the middle of a frame or a line when it was last read."""
-        return self._known[log.path][0].cursor.torn

@@ -66,7 +66,6 @@ class Cursor(Struct):
 
     offset: int = 0
     fingerprint: int = 0
-    torn: bool = False
 
     def still_fits(self, file: BinaryIO) -> bool:
         """Whether the bytes just before the cursor are unchanged."""
@@ -242,5 +241,4 @@ def new_lines(file: BinaryIO, cursor: Cursor, compressed: bool) -> Iterator[memo
         raise Damaged(Damage.FRAME) from None
     if compressed and _hides_a_frame(whole.tail):
         raise Damaged(Damage.FRAME)
-    cursor.torn = bool(whole.tail)
     cursor.fingerprint = _fingerprint(file, cursor.offset)

@@ -108,9 +108,7 @@ class _ReplyEvent(Struct, gc=False):
 
 class _Part(Struct, gc=False):
     id: str = ""
-    kind: str = ""
     phase: str = ""
-    status: str = ""
 
 
 class _EventFields(Struct, rename="camel", gc=False):
@@ -122,7 +120,6 @@ class _EventFields(Struct, rename="camel", gc=False):
     operation: str = ""
     goal: _Part | None = None
     schedule: _Part | None = None
-    todos: list[_Part] = []
     target: str = ""
     removed_count: int = 0
     inserted: list[Raw] = []
@@ -146,8 +143,6 @@ _decode_turn_end = Decoder(_TurnEnd).decode
 class Summary(Digest):
     title: str | None = None
     calls: int = 0
-    nested_calls: int = 0
-    replies: int = 0
     turns: int = 0
     turn_open: bool = False
     last_turn_end: str | None = None
@@ -160,8 +155,6 @@ class Summary(Digest):
     last_event_at: float = 0
     goal: str | None = None
     max_tokens: int = 0
-    last_tokens: int = 0
-    open_todos: int = 0
     open_approvals: set[str] = set()
     open_questions: set[str] = set()
     reminders: set[str] = set()
@@ -222,7 +215,7 @@ class Summary(Digest):
             return lines
         self.skimmed = count - rest.count(b"\n")
         self.calls += len(calls)
-        self._count_replies([reply.data for reply in replies])
+        self._note_replies([reply.data for reply in replies])
         return rest
 
     def take(self, events: list[Event], types: list[str]) -> None:
@@ -248,25 +241,20 @@ class Summary(Digest):
         self.open_questions.clear()
         self.manager_calls_in_flight.clear()
 
-    def _count_replies(self, replies: list[_Reply]) -> None:
-        self.replies += len(replies)
+    def _note_replies(self, replies: list[_Reply]) -> None:
         message = replies[-1].message if replies else None
         if message and message.source and isinstance(message.source.provider, str):
             self.provider = message.source.provider[:_MAX_TITLE]
         tokens = [reply.usage.total_tokens or reply.usage.summed() for reply in replies if reply.usage]
-        if tokens:
-            self.last_tokens = tokens[-1]
-            self.max_tokens = max(self.max_tokens, *tokens)
+        self.max_tokens = max([self.max_tokens, *tokens])
 
     def _reply(self, event: Event) -> None:
-        self._count_replies([_decode_reply(event.data)])
+        self._note_replies([_decode_reply(event.data)])
 
     def _call(self, event: Event) -> None:
         call = log.decode_call(event.data)
         if event.type == "tool/call":
             self.calls += 1
-        else:
-            self.nested_calls += 1
         if call.name == "ask_user_question":
             self.open_questions.add(call.id)
         elif _starts_a_browser(call):
@@ -308,9 +296,6 @@ class Summary(Digest):
     def _goal(self, event: Event) -> None:
         goal = _decode(event.data).goal
         self.goal = goal.phase if goal else None
-
-    def _todos(self, event: Event) -> None:
-        self.open_todos = sum(todo.status != "completed" for todo in _decode(event.data).todos)
 
     def _approval_asked(self, event: Event) -> None:
         self.open_approvals.add(_decode(event.data).id)
@@ -357,7 +342,6 @@ class Summary(Digest):
         **dict.fromkeys(("tool/result", *log.NESTED_RESULTS), _result),
         "session/title": _title,
         "goal/change": _goal,
-        "todo/write": _todos,
         "approval/asked": _approval_asked,
         "approval/decided": _approval_decided,
         "agent/inbox/spliced": _inbox,

@@ -24,10 +24,6 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028\u2029\u20
 _catalog = gettext.NullTranslations()
 
 
-def is_chinese() -> bool:
-    return isinstance(_catalog, gettext.GNUTranslations)
-
-
 def use_language(language: Language) -> None:
     global _catalog
     if language == "zh":
