@@ -4,6 +4,7 @@ python scripts/dev.py tray           run the tray
 python scripts/dev.py demo           run it on a throw-away home, where real DSH has played a day
 python scripts/dev.py test [ARGS]    run the tests; ARGS go to pytest
 python scripts/dev.py test --quick   those that need no DSH or desktop
+python scripts/dev.py journeys       run the long end-to-end tests, such as a whole week
 python scripts/dev.py slow [ARGS]    run the other end-to-end tests, and those that build packages
 python scripts/dev.py windows [ARGS] run the tests as Windows programs, under Wine
 python scripts/dev.py lint           ruff, mypy for each system, import-linter, and the companion's checks
@@ -34,6 +35,7 @@ QT_LIBRARIES = """libegl1 libgl1 libglib2.0-0 libdbus-1-3 libfontconfig1 libxkbc
 TEST_DESKTOP = """xvfb xauth xdotool x11-utils openbox xfce4-panel trayer dunst imagemagick dbus-daemon dbus-bin
     libglib2.0-bin bubblewrap git-lfs openssh-client tmux chromium"""
 FOR_WINE = "bubblewrap make binutils gcc-mingw-w64-x86-64-win32 libz-mingw-w64-dev nsis"
+MARKS = {"test": "not slow and not long", "journeys": "long and not slow", "slow": "slow"}
 DSH_RELEASES = ("0.2.1rc2", "0.1.5rc1")
 DSH_FROM_NPM = "0.1.0-rc.8"
 NODE_TOOLS = (
@@ -209,13 +211,13 @@ def main(task: str = "", *arguments: str) -> None:
             debian_packages("nodejs")
         quick = ("-m", "not slow and not thorough", "--ignore", "tests/end_to_end")
         run(PYTHON, "-m", "pytest", "-n", "auto", *quick, *(word for word in arguments if word != "--quick"))
-    elif task in ("test", "slow"):
+    elif task in MARKS:
         test_tools()
         if task == "slow":
             project("build")
             debian_packages("binutils xfce4-session sway grim wtype podman runc busybox-static")
             dsh_from_npm()
-        selection = ("-m", "slow" if task == "slow" else "not slow")
+        selection = ("-m", MARKS[task])
         run(PYTHON, "-m", "pytest", "-n", "auto", "--dist", "loadgroup", "--durations=10", *selection, *arguments)
     elif task == "windows":
         windows(*arguments)

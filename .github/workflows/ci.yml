@@ -29,6 +29,7 @@ jobs:
       - if: runner.os == 'Linux'
         run: python scripts/dev.py lint
       - run: python scripts/dev.py test
+      - run: python scripts/dev.py journeys
       - run: python scripts/dev.py build
       - uses: actions/upload-artifact@v4
         with:

@@ -107,6 +107,7 @@ def test_what_cannot_be_repaired_is_refused_with_the_cause_and_left_as_it_is(hom
 
 
 @pytest.mark.journey
+@pytest.mark.long
 def test_a_plugins_own_event_holds_the_quit_and_the_session_carries_on_after_the_repair(
     release, desktop, web, home, model, closeout
 ):

@@ -61,6 +61,7 @@ def texts(answer, *groups):
 
 
 @pytest.mark.journey
+@pytest.mark.long
 def test_with_the_tray_every_step_of_the_skill_works(agent, spawn, workspace, closeout):
     spawn(sys.executable, "-m", "tray_app.ui", "--login", env={"QT_QPA_PLATFORM": "offscreen"})
     until((folders.data() / "relay.json").exists)

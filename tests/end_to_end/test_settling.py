@@ -48,6 +48,7 @@ def prompts(model, session):
 
 
 @pytest.mark.journey
+@pytest.mark.long
 def test_a_days_end(dsh, watch, workspace, tmp_path, model, closeout):
     for folder in (workspace, tmp_path.resolve() / "site"):
         git(repos.make(folder), "config", "user.name", "Test")

@@ -106,6 +106,7 @@ def case(registry, home, tmp_path, monkeypatch):
 
 
 @pytest.mark.journey
+@pytest.mark.long
 def test_find_try_use_discard_leaves_the_profiles_byte_for_byte(case, closeout, home, web, model, workspace):
     before = places.tree(home / "profiles")
     [found] = closeout("plugin", "find", "greet")["plugins"]
@@ -282,6 +283,7 @@ def install_maps(version):
 
 
 @pytest.mark.journey
+@pytest.mark.long
 def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, desktop, closeout, model):
     install_maps("1.2.0")
     host = web(on_windows_node=True)  # The wheel keeps the profile's files open there, so that pnpm fails.

@@ -46,6 +46,7 @@ PLUGINS = {
 
 @pytest.mark.journey(plugin="breaks the stream")
 @pytest.mark.parametrize("plugin", PLUGINS)
+@pytest.mark.long
 def test_a_plugin_that_fails_only_in_use_is_named(plugin, home, closeout):
     code, outcome = PLUGINS[plugin]
     case = profile_states.build("stock", home)

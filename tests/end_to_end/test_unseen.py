@@ -97,6 +97,7 @@ def test_without_the_wait_a_turn_stops_between_two_commands(web, home, workspace
 
 @pytest.mark.journey
 @pytest.mark.skipif(sys.platform == "win32", reason="there all homes of pm2 share one pipe, the user's too")
+@pytest.mark.long
 def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, closeout, stack, monkeypatch):
     def pm2(*words):
         return subprocess.run([places.node_tool("pm2"), *words], capture_output=True, timeout=60, check=True).stdout

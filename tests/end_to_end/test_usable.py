@@ -62,6 +62,7 @@ OBSERVED = {
 
 @pytest.mark.parametrize("state", OBSERVED)
 @pytest.mark.journey(state="browser_half_under_old_name")
+@pytest.mark.long
 def test_a_rehearsal_tells_whether_dsh_can_be_used(state, home, dsh, closeout):
     states.build(getattr(states, state), home)
     answer = closeout("profile", "rehearse", "--dsh", dsh)
@@ -116,6 +117,7 @@ def test_a_fix_is_confirmed_by_a_rehearsal_and_not_by_the_files(home, dsh, close
 
 @pytest.mark.journey
 @pytest.mark.timeout(600)
+@pytest.mark.long
 def test_a_failed_start_names_its_plugin_and_safe_mode_has_the_same_sessions(
     home, closeout, quits_dsh, workspace, monkeypatch
 ):

@@ -27,6 +27,7 @@ def workspace(tmp_path):
 
 @pytest.mark.journey
 @pytest.mark.timeout(900)
+@pytest.mark.long
 def test_a_week(desktop, web, home, workspace, tmp_path, closeout, monkeypatch):
     def end_the_day(*ticks):
         screen.clicks = 0

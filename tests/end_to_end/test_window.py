@@ -105,6 +105,7 @@ def test_from_a_held_quit_to_a_session_deleted_and_brought_back(hand, desktop, w
 
 
 @pytest.mark.journey
+@pytest.mark.long
 def test_two_workspaces_are_saved_destroyed_and_brought_back(desktop, web, home, workspace):
     api = repos.make(workspace.parent / "api").rename(workspace / "api")
     (workspace / "论文.docx").write_bytes(os.urandom(9 << 20))
