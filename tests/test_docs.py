@@ -47,3 +47,17 @@ def test_every_kind_of_finding_that_a_feature_declares_is_listed():
     names = [module.name for module in pkgutil.walk_packages(features.__path__, "tray_app.features.")]
     values = [value for name in names for value in vars(importlib.import_module(name)).values()]
     assert {value.id for value in values if isinstance(value, Kind)} <= {kind.id for kind in Service().kinds()}
+
+
+def test_each_link_in_the_manual_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (*places.ROOT.glob("*.md"), *places.ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, name, anchor))
+    assert broken == []

@@ -1,4 +1,4 @@
-"""One test for each row of the table in docs/agent-windows.md."""
+"""One test for each row of the table of Agent Windows in docs/leftovers.md."""
 
 import pytest
 
