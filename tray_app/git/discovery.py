@@ -13,7 +13,9 @@ from tray_app.model.text import Message, msg
 from tray_app.system.files import entries, is_link
 
 MAX_FOLDERS = 100_000
-_OFFICE_LOCK = re.compile(r"~\$(?P<office>.+)|\.~lock\.(?P<libre>.+)#")
+_OFFICE_LOCK = re.compile(
+    r"~\$(?P<office>.+\.(?:do[ct]|xl[ast]|pp[st]|pot|rtf|vsd|wps|et|dps)\w?)|\.~lock\.(?P<libre>.+)#", re.IGNORECASE
+)
 _MAX_OFFICE_LOCK = 512  # bytes
 _PACKAGES = frozenset(("node_modules", ".git", ".venv", "venv", "site-packages", "__pycache__", ".cache"))
 _GENERATED = ("node_modules", "__pycache__", "site-packages")
@@ -44,7 +46,7 @@ def is_office_lock(folder: Path, path: str) -> bool:
     document = match["office"] or match["libre"]
     with contextlib.suppress(OSError):
         # Word writes its mark over the first one or two characters of a long name.
-        names = (entry.name for entry in entries(file.parent) if entry.name != file.name)
+        names = (entry.name for entry in entries(file.parent) if entry.name != file.name and entry.is_file())
         has_document = any(document in (name, name[1:], name[2:]) for name in names)
         return has_document and file.is_file() and file.lstat().st_size <= _MAX_OFFICE_LOCK
     return False

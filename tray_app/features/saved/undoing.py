@@ -6,11 +6,12 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.features.saved.listing import find_save
 from tray_app.features.saved.old_undo import OldUndo
 from tray_app.features.saved.working_files import Drafts, draft_folder, drafts_from_store, obstacle_to, replace_files
-from tray_app.features.store import Note, Save, Store, blob_of, blobs_in
+from tray_app.features.store import Note, Save, Store, blob_of, blobs_in, stamp_at
 from tray_app.git.blobs import ABSENT, Blob
 from tray_app.model.actions import Action, AnyAction, Consent, Plan, Progress, Result, Touches, done
 from tray_app.model.problems import Problem, Refused, cause_of
 from tray_app.model.text import Message, first_few, msg, plural, verbatim
+from tray_app.system.files import fold_case
 
 _LISTED = 200
 
@@ -22,6 +23,14 @@ def _require_no_obstacle(folder: Path, drafts: Drafts) -> None:
         raise Refused(msg("Nothing was changed: {causes}", causes=first_few(obstacles, 6)))
 
 
+def _require_free_names(folder: Path, drafts: Drafts, before: dict[str, Blob]) -> None:
+    """Where letter case is ignored, a new file could replace one of another spelling, which the undo would lack."""
+    deleted = {fold_case(path) for path, draft in drafts.items() if draft is None}
+    for path in drafts:
+        if not before[path].exists and fold_case(path) not in deleted and stamp_at(str(folder / path)):
+            raise Refused(msg("Nothing was changed: {causes}", causes=msg("{path} is in the way", path=path)))
+
+
 def replace_with_undo(
     folder: Path, drafts: Drafts, before: dict[str, Blob], save_id: str, place: Path, progress: Progress
 ) -> int:
@@ -31,6 +40,7 @@ def replace_with_undo(
     if not drafts:
         return 0
     _require_no_obstacle(folder, drafts)
+    _require_free_names(folder, drafts, before)
     store = Store.of(folder)
     note = Note(
         folder=str(folder),
@@ -101,7 +111,9 @@ class UndoBringBack(Action[UndoPlan], frozen=True):
         held = store.files(save)
         now = blobs_in(self.folder, save.note.written)
         files = {path: held.get(path, ABSENT) for path in now if now[path] != held.get(path, ABSENT)}
-        edited = [verbatim(path) for path in files if now[path].id != save.note.written[path]]
+        # A file that came back into a folder of another letter case has taken that folder's spelling.
+        written = {(fold_case(path), blob_id) for path, blob_id in save.note.written.items()}
+        edited = [verbatim(path) for path in files if (fold_case(path), now[path].id) not in written]
         if edited:
             text = msg("Nothing was undone, because these files have changed since: {files}")
             raise Refused(text.filled(files=first_few(edited, _LISTED)))
