@@ -1,6 +1,7 @@
 """The actions that move sessions to the bin."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from tray_app.dsh.session_facts import named_log
 from tray_app.dsh.session_lock import refuse_if_loaded, unloaded
 from tray_app.dsh.sessions import short_name
 from tray_app.engine.steps import Composite, NoOp, refused_step, step
-from tray_app.features import attribution, recording
+from tray_app.features import attribution, recording, saving
 from tray_app.features.bin import Bin, BinEntry, RestoreFromBin, recovery_steps
 from tray_app.features.sessions.listing import check_logs, describe, top_level_logs
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches, done
@@ -30,6 +31,17 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
     if not findings and also_glances:
         findings = report.group(Group.GLANCE)
     return findings[0].text if findings else None
+
+
+def _last_saves(deleted: set[str], dsh: DshFacts) -> Iterator[Plan]:
+    """End the day finds a workspace by its sessions. So what these have left unsaved is saved before they go."""
+    logs = [log for log in saving.recent_logs(dsh) if log.id in deleted]
+    found = saving.find_workspaces(logs, dsh).found
+    never_saved = saving.never_saved(dsh)
+    wanted = saving.Workspaces({place: it for place, it in found.items() if place not in never_saved})
+    for save in saving.save_steps(wanted, dsh):
+        if isinstance(save, saving.SavePlan) and save.contents.new:
+            yield replace(save, is_preparation=True)
 
 
 class DeletePlan(Plan, frozen=True, kw_only=True):
@@ -168,6 +180,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
         deletes = [item for item in steps if not item.is_note]
         if self.names:
             refusals += [item for item in steps if item.is_note]
+        family_ids = {log.id for item in deletes if isinstance(item, DeletePlan) for log in item.family}
         title = plural("Move {n} session to the bin", "Move {n} sessions to the bin", len(deletes))
         return Plan(
             title=deletes[0].title if len(deletes) == 1 else title,
@@ -175,7 +188,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
             # Where Closeout has picked the sessions, the user sees the list first.
             consent=Consent.NONE if self.names or not deletes else Consent.ASK,
             verb=msg("&Delete"),
-            steps=(*recovery_steps(dsh), *refusals, *deletes),
+            steps=(*recovery_steps(dsh), *_last_saves(family_ids, dsh), *refusals, *deletes),
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:
