@@ -18,11 +18,14 @@ pytestmark = pytest.mark.own_namespace
 def impatient(monkeypatch):
     """Cuts the short limits further. The longer ones stay, so that a wait for one of them fails the test."""
     Service().kinds()  # which imports every fact
+    monkeypatch.setattr("tray_app.features.saving.workspaces._PATHS_LIMIT", 2)
     for fact in gc.get_objects():
         if type(fact) is Fact and fact.limit == 20:
             monkeypatch.setattr(fact, "limit", 2)
 
 
+@pytest.mark.journey
+@pytest.mark.long
 def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspace, closeout):
     repos.make(workspace)
     log = Log(home, workspace).write(workspace / "notes.txt").shell("make", workdir=str(workspace)).end()
@@ -33,7 +36,9 @@ def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspa
         assert "checks failed" in answer["verdictText"]
         assert "no answer" in answer.one("repositories-unchecked")["text"]
         assert not closeout("--cwd", workspace)["complete"]
-        assert closeout("app")["complete"]
+        answer = closeout("app")
+        assert answer["complete"]
+        assert "no answer" in str(answer["unsavedUnchecked"])
 
 
 def test_the_badge_keeps_following_dsh_while_its_workspace_hangs(impatient, web, watch, home, workspace):

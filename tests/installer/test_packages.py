@@ -51,6 +51,7 @@ def test_a_pip_install_outside_the_checkout_has_its_icons_and_translations(sourc
     assert "可以直接退出" in run(programs / "dsh-closeout", "app", "--zh", env=os.environ)
     assert json.loads(run(programs / "closeout", "autostart", "install", "--json", env=os.environ))["enabled"]
     assert str(programs / "closeout-tray") in Path.home().joinpath(".config/autostart/closeout.desktop").read_text()
+    (tmp_path / "dsh").mkdir()  # Without any DSH, a click opens the welcome.
     screen = Desktop("sni", tmp_path, stack)
     screen.start(programs / "closeout-tray", env={"LANGUAGE": "zh_CN"})
     until(lambda: "#8B9096" in screen.icon_colours())

@@ -118,7 +118,7 @@ class Facts:
     def __init__(self) -> None:
         self.is_watched = False  # A monitor keeps these facts current, so each must note the files that it depends on.
         self.is_inline = False  # Its jobs run on the thread that asks for them, and the caller enforces a time limit.
-        self._lock = threading.RLock()
+        self._lock = threading.RLock()  # An inline read holds it throughout, so only one thread may use such facts.
         self._slots: dict[AnyFact, _Slot] = {}
         self._reading = threading.local()
 

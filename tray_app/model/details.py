@@ -86,6 +86,11 @@ class UnsavedDetails(Details, frozen=True):
     commits: list[str]
 
 
+class UnsavedWorkspace(Details, frozen=True):
+    dir: str
+    count: int
+
+
 class AppDetails(Details, frozen=True, kw_only=True):
     scope: str = "app"
     cwd: Path
@@ -98,6 +103,7 @@ class AppDetails(Details, frozen=True, kw_only=True):
     trials: list[TrialDetails]
     leftovers: list[LeftoverDetails]
     unsaved: list[UnsavedDetails]
+    unsaved_workspaces: list[UnsavedWorkspace]
     unsaved_unchecked: list[Message]
 
 

@@ -11,10 +11,12 @@ import pytest
 from tests.support import namespace, places, profile_states, repos
 from tests.support.logs import Log
 from tests.support.repos import git, working_files
+from tray_app.features.saved.undoing import replace_with_undo
 from tray_app.features.saving import contents
-from tray_app.features.store import Store, files
+from tray_app.features.store import Store, blobs_in, files
 from tray_app.model.actions import Progress
 from tray_app.model.options import DocumentOptions, SaveChoices, SessionOptions
+from tray_app.model.problems import Refused
 from tray_app.service import Service
 
 pytestmark = pytest.mark.thorough
@@ -265,7 +267,15 @@ def test_the_lock_file_of_an_open_document_is_no_work(is_repository, home, works
     log = Log(home, repos.make(workspace) if is_repository else workspace).write(workspace / "预算.xlsx").end()
     (workspace / "~$预算.xlsx").write_bytes(bytes(165))
     (workspace / ".~lock.预算.xlsx#").write_bytes(bytes(80))
-    work = {"~$ prices.txt": 20, "a.txt": 1, "~$a.txt": 5000, "drafts": 1, "~$drafts/thesis.md": 20}
+    work = {
+        "~$ prices.txt": 20,
+        "a.doc": 1,
+        "~$a.doc": 5000,
+        "a.md": 1,
+        "~$a.md": 20,
+        "drafts": 1,
+        "~$drafts/thesis.md": 20,
+    }
     (workspace / "~$drafts").mkdir()
     for name, size in work.items():
         (workspace / name).write_bytes(bytes(size))
@@ -293,6 +303,34 @@ def test_a_rename_of_letter_case_comes_back_and_can_be_undone(agent, workspace, 
     assert files() == committed
 
 
+def test_a_folder_that_was_renamed_by_letter_case_comes_back_and_can_be_undone(agent, workspace, save, closeout):
+    (workspace / "docs").mkdir()
+    (workspace / "docs/a.txt").write_bytes(b"old")
+    git(workspace, "add", ".")
+    git(workspace, "commit", "-m", "Docs")
+    git(workspace, "push")
+    with agent.call():
+        git(workspace, "mv", "docs", "between")
+        git(workspace, "mv", "between", "Docs")
+        (workspace / "Docs/a.txt").write_bytes(b"new")
+    [saved] = save()["saved"]
+    git(workspace, "reset", "--hard")
+    assert closeout("saved", "bring-back", saved["id"], "--yes").code == 0
+    assert (workspace / "Docs/a.txt").read_bytes() == b"new"
+    assert closeout("saved", "undo", saved["id"], "--yes").code == 0
+    assert (workspace / "docs/a.txt").read_bytes() == b"old"
+
+
+@places.windows_only
+def test_a_saved_file_does_not_replace_one_of_another_spelling(workspace):
+    (workspace / "Notes").write_bytes(b"mine")
+    (workspace / "draft").write_bytes(b"saved")
+    before = blobs_in(workspace, ["Notes", "notes"])
+    with pytest.raises(Refused):
+        replace_with_undo(workspace, {"notes": workspace / "draft"}, before, "id", workspace, Progress())
+    assert (workspace / "Notes").read_bytes() == b"mine"
+
+
 def test_a_file_that_only_an_older_save_has_is_pointed_to(agent, workspace, save, closeout):
     agent.log.write(workspace / "draft.txt")
     [older] = save()["saved"]
@@ -307,3 +345,11 @@ def test_a_deletion_is_not_pushed_only_because_its_folder_changed_during_a_call(
     time.sleep(0.2)
     agent.log.shell("./tool", lambda: (workspace / "new.txt").write_text("the agent's"))
     assert save("--push")["saved"][-1]["files"] == ["new.txt"]
+
+
+def test_the_last_session_of_a_folder_is_not_deleted_with_its_files_unsaved(home, workspace, closeout):
+    log = Log(home, workspace).write(workspace / "chapter.md").end()
+    assert closeout("app")["unsavedWorkspaces"] == [{"dir": str(workspace), "count": 1}]
+    answer = closeout("sessions", "delete", log.id, "--yes")
+    assert [(result["id"], result["outcome"]) for result in answer["results"]] == [(log.id, "done")]
+    assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"chapter.md"}

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from tray_app.dsh.facts import DshFacts
 from tray_app.engine.checks import guarded, run_all
-from tray_app.engine.jobs import attempt
+from tray_app.engine.jobs import Job, attempt
 from tray_app.features import (
     agent_windows,
+    attribution,
     gates,
     hosts,
     left_off,
@@ -22,7 +23,7 @@ from tray_app.features import (
 from tray_app.features.app_report import processes
 from tray_app.features.app_report.seen import Seen
 from tray_app.features.app_report.unsaved import unsaved_findings
-from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails
+from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails, UnsavedWorkspace
 from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
 from tray_app.model.text import Message, msg
@@ -62,7 +63,8 @@ def about(dsh: DshFacts, home: Path) -> Message:
 
 def _unsaved_by_session(dsh: DshFacts) -> list[UnsavedDetails]:
     worked = (session for session in dsh.sessions.sessions if session.summary.calls and session.header.cwd)
-    return work.unsaved_by_session([session for session in worked if not session.header.is_child], dsh)
+    top_level = [session for session in worked if not session.header.is_child]
+    return Job("unsaved", lambda: work.unsaved_by_session(top_level, dsh), attribution.DISK_LIMIT).result()
 
 
 def check_app(dsh: DshFacts) -> AppReport:
@@ -80,6 +82,7 @@ def check_app(dsh: DshFacts) -> AppReport:
         trials=trials.details(dsh),
         leftovers=leftovers.details(dsh),
         unsaved=attempt(lambda: _unsaved_by_session(dsh), []) if dsh.options.json else [],
+        unsaved_workspaces=[UnsavedWorkspace(it.subject, it.text.count) for it in unsaved if it.kind is work.UNSAVED],
         unsaved_unchecked=[finding.text for finding in unsaved if finding.group is Group.SKIPPED],
     )
     return AppReport(

@@ -8,14 +8,12 @@ from tray_app.dsh.facts import DshFacts
 from tray_app.engine.jobs import attempt
 from tray_app.features import left_off, saving, work
 from tray_app.model.findings import Finding
-from tray_app.model.options import typed_path
-from tray_app.system.files import canonical
 
 
 def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
     """Returns where sessions have worked lately, without the folders that the user never saves or knows to be gone."""
     found = saving.find_workspaces(saving.recent_logs(dsh), dsh)
-    never_saved = {canonical(typed_path(folder)) for folder in dsh.settings.unsaved_folders if folder.strip()}
+    never_saved = saving.never_saved(dsh)
     known_gone = left_off.recorded(dsh).gone_folders
     return replace(
         found,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import msgspec
+import psutil
 
 from tray_app.dsh.events import dig
 from tray_app.dsh.facts import DshFacts
@@ -65,7 +66,7 @@ def _after_turns(dsh: DshFacts) -> list[Managed]:
     """All running containers. The managers are asked when a turn begins or ends in a workspace that describes some."""
     found: list[Managed] = []
     for manager in _MANAGERS if scripts.turns_with_containers(dsh) else ():
-        with contextlib.suppress(_Denied):  # Then the user's scripts cannot use that manager either.
+        with contextlib.suppress(_Denied):  # Otherwise each turn there would end with a check that has failed.
             found += _containers(manager)
     return found
 
@@ -74,6 +75,7 @@ class _Owners(stored.Document):
     """The session of each running container, so that it is still known once that session is deleted."""
 
     file = stored.OwnFile.CONTAINERS
+    booted_at: float = 0  # in seconds; no container outlives a restart
     by_container: dict[str, str] = {}
 
 
@@ -82,7 +84,8 @@ def _key(container: Managed) -> str:
 
 
 def running(dsh: DshFacts) -> Iterable[Managed]:
-    known = _Owners.read().by_container
+    stored_owners = _Owners.read()
+    known = stored_owners.by_container if abs(stored_owners.booted_at - psutil.boot_time()) < 60 else {}
     found = {}
     for container in _after_turns(dsh):
         session = scripts.owner_of(container, dsh)
@@ -96,7 +99,8 @@ def running(dsh: DshFacts) -> Iterable[Managed]:
             owned = claimed(container, (container.id, container.name), calls)
             if owned or key in known:
                 found[key] = owned or guessed(container, known[key])
-    owners = {key: str(container.session) for key, container in found.items()}
+    owners = {key: session for key, session in known.items() if not programs.find(key.split()[0])}  # not asked
+    owners |= {key: str(container.session) for key, container in found.items()}
     if owners != known:
-        _Owners(owners).save_if_possible()
+        _Owners(psutil.boot_time(), owners).save_if_possible()
     return found.values()

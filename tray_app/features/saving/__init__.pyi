@@ -6,7 +6,7 @@ from .push_choices import choices_for
 from .pushes import day_pushes
 from .save_folder import Saved, SaveDetails, SaveFolder, SavePlan, save_steps
 from .secret_detector import adds_secret, has_secret_name
-from .workspaces import Workspace, Workspaces, find_workspaces, is_gone, recent_logs
+from .workspaces import Workspace, Workspaces, find_workspaces, is_gone, never_saved, recent_logs
 
 __all__ = [
     "Contents",
@@ -28,6 +28,7 @@ __all__ = [
     "has_secret_name",
     "is_gone",
     "keep_places",
+    "never_saved",
     "read_contents",
     "recent_logs",
     "remember_ticks",

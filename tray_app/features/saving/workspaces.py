@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from tray_app.features import attribution
 from tray_app.features.attribution import Actor, Ownership
 from tray_app.features.store import Store
 from tray_app.git.discovery import repository_around
+from tray_app.model.options import typed_path
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system import error_log, folders, programs
@@ -24,6 +25,7 @@ from tray_app.system.files import canonical, is_within_any, within
 
 _RECENT_DAYS = 30
 _FOLDER_LIMIT = 5  # seconds; a workspace may be on a mount that hangs
+_PATHS_LIMIT = 20  # seconds to follow all the paths of one session
 _NO_HEADER = msg("it has no valid header")
 _BATCH = 50  # logs whose activity is in memory at once
 
@@ -51,9 +53,9 @@ class Workspaces(Struct):
 class _Reach(Struct, frozen=True):
     """Where one log says that its session wrote."""
 
-    repositories: set[str]
-    named: set[str]
-    written: set[str]
+    repositories: set[str] = set()
+    named: set[str] = set()
+    written: set[str] = set()
 
 
 _reaches: dict[str, tuple[object, _Reach | None]] = {}  # by log, since the tray asks again and again
@@ -62,22 +64,11 @@ _reaches: dict[str, tuple[object, _Reach | None]] = {}  # by log, since the tray
 def _reach_of(activity: Activity | Unreadable, dsh: DshFacts) -> _Reach | None:
     """Returns None for a session that has only read. One whose log cannot be read may have written."""
     if isinstance(activity, Unreadable):
-        return _Reach(set(), set(), set())
+        return _Reach()
     ownership = Ownership([Actor(activity)], moved=dsh.moved)
     if not (ownership.has_written or activity.numbers):
         return None
     return _Reach(ownership.repositories(), set(ownership.spelled.values()), ownership.written_by_file_tools)
-
-
-def _read_reaches(logs: Sequence[LogFile], dsh: DshFacts) -> None:
-    activities = attribution.disk(dsh).activities
-    states = {log.path: (log.size, log.written_at, dsh.moved) for log in logs}
-    stale = [log for log in logs if log.path not in _reaches or _reaches[log.path][0] != states[log.path]]
-    for start in range(0, len(stale), _BATCH):
-        batch = stale[start : start + _BATCH]
-        for log, activity in zip(batch, activities.read(batch), strict=True):
-            _reaches[log.path] = (states[log.path], _reach_of(activity, dsh))
-        activities.release()
 
 
 def _root_of(cwd: str, dsh: DshFacts) -> Path | None:
@@ -92,6 +83,10 @@ def is_gone(folder: Path) -> Message:
     return msg(
         "{path} is gone. Saved work can bring it back. If you moved it, run `closeout sessions moved`", path=folder
     )
+
+
+def never_saved(dsh: DshFacts) -> set[str]:
+    return {canonical(typed_path(folder)) for folder in dsh.settings.unsaved_folders if folder.strip()}
 
 
 def recent_logs(dsh: DshFacts) -> list[LogFile]:
@@ -117,6 +112,35 @@ class _Finder:
         self.workspaces = Workspaces(problems=list(dsh.listing.problems))
         self._around: dict[str, list[Workspace]] = {}
         self._never = {*map(canonical, dsh.homes), canonical(folders.data())}
+        self._hung: set[str] = set()  # the folders whose sessions lead to a mount that hangs
+
+    def note_failure(self, cwd: str, error: Exception) -> None:
+        cause = error_log.explain(error, "workspace")
+        self.workspaces.problems.append(msg("{what}: {cause}", what=Path(cwd), cause=cause))
+
+    def _in_time(self, cwd: str, follow_paths: Callable[[], object]) -> None:
+        """After one session's paths have hung, the other sessions of its folder are not waited for too."""
+        try:
+            if cwd not in self._hung:
+                Job("workspace", follow_paths, _PATHS_LIMIT).result()
+        except Unreadable as error:
+            self._hung.add(cwd)
+            self.note_failure(cwd, error)
+
+    def read_reaches(self, logs: Sequence[LogFile]) -> None:
+        def remember(log: LogFile, activity: Activity | Unreadable) -> None:
+            _reaches[log.path] = (states[log.path], _reach_of(activity, self._dsh))
+
+        activities = attribution.disk(self._dsh).activities
+        states = {log.path: (log.size, log.written_at, self._dsh.moved) for log in logs}
+        stale = [log for log in logs if log.path not in _reaches or _reaches[log.path][0] != states[log.path]]
+        for start in range(0, len(stale), _BATCH):
+            batch = stale[start : start + _BATCH]
+            for log, activity in zip(batch, activities.read(batch), strict=True):
+                header = self._dsh.readers.store.header(log)
+                _reaches[log.path] = (None, _Reach())  # If its paths hang, its own folder is still saved.
+                self._in_time((header and header.cwd) or log.path, partial(remember, log, activity))
+            activities.release()
 
     def _in_and_around(self, cwd: str) -> list[Workspace]:
         """Returns the workspace around a session's folder, followed by the repositories below that folder."""
@@ -150,6 +174,11 @@ class _Finder:
             self._around[cwd] = self._in_and_around(cwd)
             if not self._around[cwd]:
                 self.workspaces.gone[Path(cwd)] = session
+        for workspace in self._around[cwd]:
+            workspace.logs.setdefault(session, log)
+        self._in_time(cwd, partial(self._add_reach, log, cwd, session, reach))
+
+    def _add_reach(self, log: LogFile, cwd: str, session: str, reach: _Reach) -> None:
         others = (Path(os.path.realpath(folder)) for folder in sorted(reach.repositories) if os.path.isdir(folder))
         near = [*self._around[cwd], *map(self.workspaces.at, others)]
         by_folder: dict[str, Workspace | None] = {}
@@ -165,11 +194,11 @@ class _Finder:
 
 def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: bool = False) -> Workspaces:
     """Returns where these sessions have worked. The logs must be sorted with the newest first."""
-    _read_reaches(logs, dsh)
     finder = _Finder(dsh)
+    finder.read_reaches(logs)
     for log in logs:
         header = dsh.readers.store.header(log)
-        reach = _reaches[log.path][1] or (_Reach(set(), set(), set()) if even_if_unwritten else None)
+        reach = _reaches[log.path][1] or (_Reach() if even_if_unwritten else None)
         if header is None:
             finder.workspaces.problems.append(msg("{path}: {reason}", path=Path(log.path), reason=_NO_HEADER))
         elif reach and header.cwd:
@@ -177,6 +206,5 @@ def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: b
             try:
                 finder.add(log, header.cwd, session or log.id, reach)
             except (Unreadable, OSError) as error:
-                cause = error_log.explain(error, "workspace")
-                finder.workspaces.problems.append(msg("{what}: {cause}", what=Path(header.cwd), cause=cause))
+                finder.note_failure(header.cwd, error)
     return finder.workspaces

@@ -56,7 +56,9 @@ def evidence_findings(facts: SessionFacts, session_works: list[SessionWork]) -> 
     if ownership.actors and any(session_work.was_inferred for session_work in session_works):
         install = NextStep(("closeout", "companion", "install"), SetUp(Part.COMPANION, facts.home))
         if attempt(lambda: facts.dsh.has_current_companion[facts.home], False):
-            yield INFERRED.found(details=[msg("Calls are recorded while the tray runs.")])
+            yield INFERRED.found(
+                details=[msg("Calls are recorded while the tray runs. A background job is recorded when it ends.")]
+            )
         else:
             yield INFERRED.found(step=install, details=[msg("With the companion, the tray records it.")])
     elif any(actor.record.coverage for actor in ownership.actors):

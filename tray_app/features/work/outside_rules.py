@@ -17,7 +17,7 @@ from tray_app.system.files import canonical, fold_case, is_within_any
 OUTSIDE_GIT = Kind(
     "files-outside-git",
     Group.GLANCE,
-    plural("It wrote {n} file that is not tracked by git", "It wrote {n} files that are not tracked by git"),
+    plural("{n} file that git does not track may be its work", "{n} files that git does not track may be its work"),
 )
 LOST_BY_ARCHIVING = Kind(
     "files-lost-by-archiving",

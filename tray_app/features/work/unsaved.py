@@ -78,8 +78,8 @@ def unsaved_findings(workspaces: saving.Workspaces, dsh: DshFacts) -> Iterator[F
 def _details(session: Session, dsh: DshFacts) -> UnsavedDetails:
     options = options_for(session, dsh)
     works = judge_in_bulk(attribute_work, options, dsh).session_works
-    real_cwd = os.path.realpath(options.cwd)
     files = [str(work.status.dir / path) for work in works for path in work.unsaved_files]
+    real_cwd = os.path.realpath(options.cwd) if files else ""  # Without files, it may be on a mount that hangs.
     return UnsavedDetails(
         session=session.id,
         title=session.summary.title,
