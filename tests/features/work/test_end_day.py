@@ -57,6 +57,7 @@ def test_a_save_that_was_dropped_does_not_count(written, closeout):
     assert headline() != "Everything is saved"
 
 
+@places.posix_only  # On Windows, a host can only be quit through the companion, which this stand-in lacks.
 def test_a_file_that_cannot_be_saved_is_never_called_saved_and_does_not_keep_dsh_running(
     written, workspace, host, closeout, monkeypatch
 ):
