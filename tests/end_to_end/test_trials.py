@@ -284,25 +284,28 @@ def install_maps(version):
 
 @pytest.mark.journey
 @pytest.mark.long
-def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, web, desktop, closeout, model):
+@pytest.mark.timeout(900)
+def test_after_an_update_that_fails_every_turn_one_click_goes_back(case, home, web, desktop, closeout, model):
     install_maps("1.2.0")
     host = web(on_windows_node=True)  # The wheel keeps the profile's files open there, so that pnpm fails.
     screen = desktop()
     screen.start_tray(HOME=os.environ["HOME"], XDG_DATA_HOME="", PATH=os.environ["PATH"])  # for the same pnpm store
     until(lambda: closeout("profile", "restore", "--list")["snapshots"])
     install_maps("2.0.0")
+    if sys.platform == "win32":  # Wine tells of no change in a subfolder that is older than the watch.
+        (home / "changed").touch()
     until(lambda: any("A plugin was added or updated" in text for text in screen.notifications()))
     assert screen.screen["windows"] == []
     screen.click_icon()
     screen.click("^End the day…")
     screen.click("^End the day$")
-    until(lambda: screen.find("^Go back to 1.2.0"), 90)
+    until(lambda: screen.find("^Go back to 1.2.0"), 360)  # Several test starts, which are slow under Wine.
     screen.screenshot("go-back")
     assert host.is_running
     assert "dsh-maps makes every turn fail. It was updated from 1.2.0 to 2.0.0" in screen.text()
     assert "dsh-maps was updated from 1.2.0 to 2.0.0" in screen.text()
     screen.click("^Go back to 1.2.0")
-    assert "test start passed" in until(lambda: re.search("is installed.*|pnpm failed", screen.text()), 60)[0]
+    assert "test start passed" in until(lambda: re.search("is installed.*|pnpm failed", screen.text()), 240)[0]
     assert screen.find("^Undo")
     host.kill()
     web().turn(Reply("It works."))
