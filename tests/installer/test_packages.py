@@ -11,13 +11,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import places
+from tests.end_to_end.test_released import LAST_RELEASE, RECORD_A_CALL
+from tests.support import places, repos
 from tests.support.desktop import Desktop
 from tests.support.logs import Log
 from tests.support.mock_model import Reply
 from tests.support.places import ROOT, until
 from tests.support.profile_states import write
 from tests.support.web_host import WebHost
+from tray_app import __version__
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("packages"), places.linux_only]
 OUTSIDE = dict(os.environ)  # pip and the builds need the user's own settings
@@ -101,16 +103,12 @@ def is_clean(user, home):
     )
 
 
-def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
-    linux_packages, tmp_path, workspace, model, stack
-):
-    places.need(shutil.which("xfce4-session"), "xfce4-session")
+def private_system(user, tmp_path, stack):
+    """Returns the words that run a command on a copy-on-write system, so that the real one stays as it is."""
     if os.geteuid():
         pytest.skip("installing the .deb in a private mount namespace needs root")
-    user = tmp_path / "login"
     script = ""
-    user.mkdir()
-    for folder in ("usr", "etc", "opt", "var"):  # a copy-on-write system, so that the real one stays as it is
+    for folder in ("usr", "etc", "opt", "var"):
         upper = tmp_path / "upper" / folder
         work = tmp_path / "work" / folder
         layers = f"lowerdir=/{folder},upperdir={upper},workdir={work}"
@@ -121,7 +119,16 @@ def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
     )
     stack.callback(system.stdin.close)
     assert system.stdout.readline()
-    inside = ("nsenter", "--mount", "--target", system.pid)
+    return ("nsenter", "--mount", "--target", system.pid)
+
+
+def test_the_deb_starts_at_login_checks_a_real_dsh_and_leaves_nothing(
+    linux_packages, tmp_path, workspace, model, stack
+):
+    places.need(shutil.which("xfce4-session"), "xfce4-session")
+    user = tmp_path / "login"
+    user.mkdir()
+    inside = private_system(user, tmp_path, stack)
     run(*inside, "dpkg", "--install", next(linux_packages.glob("*.deb")))
     screen = Desktop("sni", tmp_path, stack)
     home = use_installed(screen, user, inside, "closeout", workspace, model, stack)
@@ -147,20 +154,12 @@ def test_the_tarball_does_the_same_for_one_user(linux_packages, tmp_path, worksp
     assert not (user / ".local/share/Closeout").exists()
 
 
-def windows_installer(source, wine_folder):
-    freeze = "run", "python", "-m", "installer", "freeze"
-    run("bash", ROOT / "tests/support/wine.sh", wine_folder, *freeze, cwd=source, env=OUTSIDE | {"WINE_TIMEOUT": "900"})
-    run(sys.executable, "-m", "installer", "windows", cwd=source)
-    return next((source / "dist").glob("*-setup.exe"))
-
-
-def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, stack):
-    folder = OUTSIDE.get("CLOSEOUT_WINE")
-    if not folder:
-        pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
-    released = tmp_path / "released"
-    run("git", "clone", ROOT, released)
-    run("git", "checkout", "1a0ee21", cwd=released)
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    """A checkout of the last release."""
+    source = tmp_path_factory.mktemp("released")
+    run("git", "clone", ROOT, source)
+    run("git", "checkout", LAST_RELEASE, cwd=source)
     run(
         sys.executable,
         "-m",
@@ -170,8 +169,74 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(tmp_path, st
         "closeout",
         "-d",
         "resources/locale",
-        cwd=released,
+        cwd=source,
     )
+    return source
+
+
+@pytest.fixture(scope="module")
+def released_linux_packages(released):
+    run(sys.executable, "-m", "installer", cwd=released, env=OUTSIDE | {"PYTHONPATH": str(released)})
+    return released / "dist"
+
+
+@pytest.mark.parametrize("kind", ["deb", "tar.gz"])
+def test_a_linux_package_upgrades_the_released_one(
+    kind, released, released_linux_packages, linux_packages, home, workspace, tmp_path, stack
+):
+    user = Path.home()
+    inside = private_system(user, tmp_path, stack) if kind == "deb" else ()
+    own = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+    def install(packages):
+        package = next(packages.glob(f"*.{kind}"))
+        if kind == "deb":
+            run(*inside, "dpkg", "--install", package)
+        else:
+            shutil.unpack_archive(package, tmp_path / package.name)
+            run(next((tmp_path / package.name).glob("*/install.sh")), env=own)
+
+    def closeout(*words):
+        program = "/usr/bin/closeout" if kind == "deb" else user / ".local/bin/closeout"
+        return json.loads(run(*inside, program, *words, "--cwd", workspace, "--json", env=own))
+
+    install(released_linux_packages)
+    assert __version__ not in str(closeout("diagnose"))
+    write(user / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
+    write(tmp_path / "closeout/config/settings.json", '{"version": 2, "notifications": false}')
+    record = RECORD_A_CALL.replace("features.work", "features.recording")
+    recorded = run(
+        sys.executable, "-c", record, home, repos.make(workspace), env=own | {"PYTHONPATH": str(released)}
+    ).strip()
+    saved = Log(home, workspace).write(workspace / "saved.txt", "work").end().id
+    deleted = Log(home, workspace).end().id
+    closeout("save", "--session", saved, "--yes")
+    closeout("sessions", "delete", deleted, "--yes")
+    closeout("companion", "install")
+    (workspace / "saved.txt").unlink()
+
+    install(linux_packages)
+    assert __version__ in str(closeout("diagnose"))
+    assert "notifications: False" in str(closeout("diagnose"))
+    assert "work-recorded" in str(closeout("--session", recorded)["findings"])
+    assert closeout("sessions", "restore", deleted, "--yes")["results"][0]["outcome"] == "done"
+    closeout("saved", "bring-back", saved, "--yes")
+    assert (workspace / "saved.txt").read_text() == "work"
+    assert closeout("companion", "status")["installed"]
+    assert closeout("companion", "install")["current"]
+
+
+def windows_installer(source, wine_folder):
+    freeze = "run", "python", "-m", "installer", "freeze"
+    run("bash", ROOT / "tests/support/wine.sh", wine_folder, *freeze, cwd=source, env=OUTSIDE | {"WINE_TIMEOUT": "900"})
+    run(sys.executable, "-m", "installer", "windows", cwd=source)
+    return next((source / "dist").glob("*-setup.exe"))
+
+
+def test_the_windows_installer_upgrades_the_released_one_under_wine(released, tmp_path, stack):
+    folder = OUTSIDE.get("CLOSEOUT_WINE")
+    if not folder:
+        pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
     released_setup, setup = (windows_installer(source, folder) for source in (released, ROOT))
     assert setup.stat().st_size <= 40e6
 
