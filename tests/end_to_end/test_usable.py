@@ -80,7 +80,8 @@ def test_the_page_of_an_early_release_is_checked_too(state, any_release, home, c
     states.build(getattr(states, state), home)
     answer = closeout("profile", "rehearse", "--dsh", places.dsh(any_release))
     assert (answer["profile"]["outcome"], answer["profile"]["culprits"]) == OBSERVED[state], answer
-    assert "rehearsal-partial" not in answer.ids()
+    assert "page" not in str(answer["skipped"])
+    assert "did not check a turn" in str(answer["skipped"])  # This release has no way to play one.
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.thorough
 def each_crash(request, tmp_path):
     """Yields after each run that was cut short, starting every time from the same files."""
 
-    def run(*words):
+    def run(*words, leaves_drafts=False):
         kept = [folder for folder in (tmp_path / name for name in ("dsh", "closeout", "ws")) if folder.exists()]
         for folder in kept:
             shutil.copytree(folder, tmp_path / "start" / folder.name)
@@ -37,7 +37,8 @@ def each_crash(request, tmp_path):
                 assert step > 1
                 return
             assert done.returncode in (0, KILLED) or b"No space" in done.stdout, done
-            assert sys.platform == "win32" or not [*tmp_path.glob("dsh/**/*.tmp"), *tmp_path.glob("ws/**/*.tmp")]
+            drafts = [*tmp_path.glob("dsh/**/*.tmp"), *tmp_path.glob("ws/**/*.tmp")]
+            assert sys.platform == "win32" or leaves_drafts or not drafts
             yield
             for name in ("dsh", "closeout", "ws"):
                 shutil.rmtree(tmp_path / name, ignore_errors=True)
@@ -168,10 +169,11 @@ def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspac
     after = {"a.txt": f"mine\n{lines}saved\n", "new.py": "old\n"}
     words = ("0123abcd", "--cwd", workspace, "--yes")
     monkeypatch.setenv("CRASH_IN", str(workspace))  # Git's private directories alone take hundreds of writes.
-    for _ in each_crash("saved", "bring-back", *words):
+    for _ in each_crash("saved", "bring-back", *words, leaves_drafts=True):
         assert files().items() <= before.items() | after.items()
         assert "a.txt" in files()
         assert (closeout("saved", "bring-back", *words).code, files()) == (0, after)
+        assert not list(workspace.glob("*.tmp"))
         assert (closeout("saved", "undo", *words).code, files()) == (0, before)
 
 

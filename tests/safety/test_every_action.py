@@ -138,6 +138,8 @@ class World:
 
     def files(self):
         tree = places.tree(self.root)
+        if self.has_real_dsh:  # It writes this cache on a timer of its own, many seconds after a turn.
+            tree = {name: body for name, body in tree.items() if "session_projcache" not in name}
         return {name: body for name, body in tree.items() if body is not False and not NOT_RECORDED.fullmatch(name)}
 
     def processes(self):
