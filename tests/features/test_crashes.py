@@ -174,7 +174,10 @@ def test_a_bring_back_that_is_cut_short_loses_nothing(each_crash, home, workspac
         assert "a.txt" in files()
         assert (closeout("saved", "bring-back", *words).code, files()) == (0, after)
         assert not list(workspace.glob("*.tmp"))
-        assert (closeout("saved", "undo", *words).code, files()) == (0, before)
+        assert closeout("saved", "undo", *words).code == 0
+        if files() != before:  # Each of the two runs has an undo of its own.
+            assert closeout("saved", "undo", *words).code == 0
+        assert files() == before
 
 
 @pytest.mark.slow
