@@ -46,7 +46,8 @@ def measure(folder, *_):
 
     def rehearsal():
         result = rehearse(target, Progress(), reopens=True)
-        assert (result.failures, result.gaps) == ((), ())
+        assert not result.failures
+        assert set(result.gaps) <= {"no-earlier"}  # DSH does not reopen the made-up sessions.
 
     plain, rehearsed = medians(plain_start, rehearsal)
     measured = f"{rehearsed:.2f} s, {rehearsed / plain:.2f}× a start of {plain:.2f} s"

@@ -246,7 +246,7 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
     until(lambda: "The trial is ready" in screen.text("Plugins"), 90)
     screen.screenshot("trials")
     assert closeout("plugin", "list")["trials"][0]["session"] == "session-1"
-    screen.run("xdotool", "mousemove", 0, 0)  # A list stays as it is while the pointer is on one of its buttons.
+    screen.rest_pointer()  # A list stays as it is while the pointer is on one of its buttons.
     screen.click("^More: dsh-greeter")
     screen.click("^Discard…")
     screen.click("^Discard$")
