@@ -15,6 +15,8 @@ from tests.support.commands import program, shell
 from tests.support.logs import Log
 from tests.support.mock_model import Reply, call
 from tests.support.places import until
+from tray_app.dsh.facts import DshFacts
+from tray_app.features import leftovers
 from tray_app.features.setup import companion_files
 from tray_app.features.store import Store
 from tray_app.system.processes import is_gone
@@ -98,7 +100,7 @@ def test_without_the_wait_a_turn_stops_between_two_commands(web, home, workspace
 @pytest.mark.journey
 @pytest.mark.skipif(sys.platform == "win32", reason="there all homes of pm2 share one pipe, the user's too")
 @pytest.mark.long
-def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, closeout, stack, monkeypatch):
+def test_an_agents_pm2_app_is_stopped_through_pm2(web, home, workspace, tmp_path, closeout, stack, monkeypatch):
     def pm2(*words):
         return subprocess.run([places.node_tool("pm2"), *words], capture_output=True, timeout=60, check=True).stdout
 
@@ -119,6 +121,12 @@ def test_an_agents_pm2_app_is_stopped_through_pm2(web, workspace, tmp_path, clos
     assert ("agents (pm2)" in answer.one("leftover-managed")["text"], answer["leftovers"]) == (True, [])
     assert closeout("end-day", "--when-idle", "--yes").code == 0
     assert states() == {"agents": "stopped", "users": "online"}
+
+    web(**settings).turn(shell(f"{program(places.node_tool('pm2'))} start app.js --name later"), Reply("Started."))
+    shutil.rmtree(home / "sessions")
+    assert "later (pm2)" in closeout("app").one("leftover-managed")["text"]
+    monkeypatch.setenv("DSH_HOME", str(tmp_path / "another"))
+    assert "leftover-managed" not in closeout("app").ids()
 
 
 @places.linux_only
@@ -179,9 +187,9 @@ def test_an_engine_that_may_not_be_asked_is_not_checked(command, is_complete, ho
     assert closeout("app")["complete"] is is_complete
 
 
-@places.linux_only
-def test_an_agents_systemd_service_is_stopped_through_systemctl(home, workspace, tmp_path, closeout, monkeypatch):
-    """A script stands in for systemctl, since the tests have no systemd."""
+@pytest.fixture
+def systemctl(home, workspace, tmp_path, monkeypatch):
+    """A script stands in for it, since the tests have no systemd. An agent has started one of its three services."""
 
     def start(name):
         since = int(time.monotonic() * 1e6)
@@ -193,14 +201,38 @@ def test_an_agents_systemd_service_is_stopped_through_systemctl(home, workspace,
         start("agents")
         start("meanwhile")
 
-    systemctl = tmp_path / "bin" / "systemctl"
-    profile_states.write(systemctl, f'#!/bin/sh\ncd {tmp_path}/units\ncase $2 in show) cat *;; *) rm "$5";; esac')
-    systemctl.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{systemctl.parent}{os.pathsep}{os.environ['PATH']}")
+    script = tmp_path / "bin" / "systemctl"
+    profile_states.write(script, f'#!/bin/sh\ncd {tmp_path}/units\ncase $2 in show) cat *;; *) rm "$5";; esac')
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
     start("users")
     time.sleep(0.1)
     Log(home, workspace).shell("systemd-run --user --unit=agents ./server", start_both).end()
+    return script
+
+
+@places.linux_only
+def test_an_agents_systemd_service_is_stopped_through_systemctl(systemctl, tmp_path, closeout):
     assert closeout("leftovers", "stop", "--all")["results"][0]["outcome"] == "stopped"
     assert sorted(os.listdir(tmp_path / "units")) == ["meanwhile.service", "users.service"]
     systemctl.write_text("#!/bin/sh\necho Timed out >&2; exit 1")
     assert "Timed out" in closeout("app").one("managers-unchecked")["text"]
+
+
+@pytest.mark.journey
+@places.linux_only
+def test_a_service_is_still_reported_once_its_session_is_deleted(systemctl, home, closeout):
+    closeout("app")
+    shutil.rmtree(home / "sessions")
+    assert closeout("app").ids().count("leftover-managed") == 2
+
+
+@pytest.mark.journey
+@places.linux_only
+def test_a_service_that_is_ignored_stays_ignored(systemctl):
+    def signatures():
+        return {finding.signature for finding in leftovers.MANAGERS_CHECK.run(DshFacts())}
+
+    first = signatures()
+    assert len(first) == 2
+    assert all(signatures() == first for _ in range(5))

@@ -90,7 +90,7 @@ class OwnFile(StrEnum):
     WINDOW = "data/window.json"
     AGENT_WINDOWS = "cache/agent-windows.json"
     ANCESTRY = "cache/ancestry.json"
-    CONTAINERS = "cache/containers.json"
+    OWNERS = "cache/owners.json"
     STOCK = "cache/stock.json"
     VERSIONS = "cache/versions.json"
 

@@ -1,20 +1,18 @@
-"""Asks Docker or Podman which of their running containers an agent has started, also through Compose."""
+"""Asks Docker or Podman for their running containers."""
 
 import contextlib
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
-import psutil
 
 from tray_app.dsh.events import dig
 from tray_app.dsh.facts import DshFacts
-from tray_app.engine import stored
 from tray_app.engine.facts import SAFETY_NET, fact
 from tray_app.features.leftovers import scripts
-from tray_app.features.leftovers.managed import Managed, claimed, guessed, launches
+from tray_app.features.leftovers.managed import Managed, guessed
 from tray_app.model.problems import Unreadable
 from tray_app.model.secrets import mask
 from tray_app.model.text import msg, shortened
@@ -42,7 +40,7 @@ def _ask(program: str, *words: str) -> str:
     return finished.output
 
 
-def _containers(manager: str) -> Iterator[Managed]:
+def running(manager: str) -> Iterator[Managed]:
     program = programs.find(manager)
     ids = _ask(program, "ps", "--quiet").split() if program else []
     if not (program and ids):
@@ -55,6 +53,7 @@ def _containers(manager: str) -> Iterator[Managed]:
             id=container["Id"][:12],
             name=container["Name"].removeprefix("/"),
             started_at=datetime.fromisoformat(container["State"]["StartedAt"]).timestamp() * 1000,
+            start_id=container["State"]["StartedAt"],
             stop_command=(manager, "stop", container["Id"][:12]),
             ports=tuple(sorted({int(bound["HostPort"]) for binding in bindings for bound in binding or ()})),
             doubt=msg("It was started with --rm, so it is removed when it stops.") if is_temporary else None,
@@ -67,40 +66,12 @@ def _after_turns(dsh: DshFacts) -> list[Managed]:
     found: list[Managed] = []
     for manager in _MANAGERS if scripts.turns_with_containers(dsh) else ():
         with contextlib.suppress(_Denied):  # Otherwise each turn there would end with a check that has failed.
-            found += _containers(manager)
+            found += running(manager)
     return found
 
 
-class _Owners(stored.Document):
-    """The session of each running container, so that it is still known once that session is deleted."""
-
-    file = stored.OwnFile.CONTAINERS
-    booted_at: float = 0  # in seconds; no container outlives a restart
-    by_container: dict[str, str] = {}
-
-
-def _key(container: Managed) -> str:
-    return f"{container.manager} {container.id} {container.started_at}"
-
-
-def running(dsh: DshFacts) -> Iterable[Managed]:
-    stored_owners = _Owners.read()
-    known = stored_owners.by_container if abs(stored_owners.booted_at - psutil.boot_time()) < 60 else {}
-    found = {}
+def started_by_scripts(dsh: DshFacts) -> Iterator[Managed]:
     for container in _after_turns(dsh):
         session = scripts.owner_of(container, dsh)
         if session:
-            found[_key(container)] = guessed(container, session)
-    for manager in _MANAGERS:
-        calls = launches(dsh, manager)
-        is_used = calls or any(key.startswith(manager) for key in known)
-        for container in _containers(manager) if is_used else ():
-            key = _key(container)
-            owned = claimed(container, (container.id, container.name), calls)
-            if owned or key in known:
-                found[key] = owned or guessed(container, known[key])
-    owners = {key: session for key, session in known.items() if not programs.find(key.split()[0])}  # not asked
-    owners |= {key: str(container.session) for key, container in found.items()}
-    if owners != known:
-        _Owners(psutil.boot_time(), owners).save_if_possible()
-    return found.values()
+            yield guessed(container, session)

@@ -7,23 +7,24 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 
 import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.home import chosen_home, default_home
 from tray_app.dsh.process_table import Origin, ProcessInfo, ancestors, memory_kb, parent_of
 from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.facts import LIVE, fact
 from tray_app.engine.jobs import attempt
 from tray_app.features import agent_windows
 from tray_app.features.leftovers import pm2, tmux_panes
+from tray_app.features.leftovers.origins import is_of_a_watched_home
 from tray_app.model.secrets import mask_prose
 from tray_app.model.text import Message, msg, plural, shortened
 from tray_app.system import desktop_programs
-from tray_app.system.files import canonical, fold_case
+from tray_app.system.files import fold_case
 from tray_app.system.processes import is_alive, is_in_job, listening_ports
 
 # A process with one of these names may be the user's own. A name alone never makes a process a leftover.
@@ -254,15 +255,7 @@ def records(dsh: DshFacts) -> dict[int, ProcessInfo]:
 @fact(max_age=LIVE)
 def all_leftovers(dsh: DshFacts) -> list[Leftover]:
     """The leftovers of the chosen DSH home, or of every home if none is chosen, however young."""
-    chosen = chosen_home(dsh.settings)
-
-    def wanted(origin: Origin) -> bool:
-        if not chosen:
-            return True
-        if origin.home or not origin.session:
-            return canonical(origin.home or default_home()) == canonical(chosen)
-        return any(log.id == origin.session for log in dsh.listing.logs)
-
+    wanted = partial(is_of_a_watched_home, dsh=dsh)
     daemon = attempt(lambda: agent_windows.running_daemon(dsh), None)
     spared = pm2.daemons(dsh) | ({daemon.pid} if daemon else set())
     return [_with_place(leftover, dsh) for leftover in find_leftovers(records(dsh), wanted, spared)]

@@ -1,6 +1,5 @@
 """What an agent has started through a manager, such as Docker or pm2. Only that manager may stop it."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 import psutil
@@ -21,6 +20,9 @@ class Managed(Struct, frozen=True):
     id: str
     name: str
     started_at: float
+    start_id: (
+        str  # It tells one start from the next. A service's `started_at` cannot, since that drifts with the clock.
+    )
     stop_command: tuple[str, ...]
     session: str | None = None
     ports: tuple[int, ...] = ()
@@ -51,8 +53,9 @@ def launches(dsh: DshFacts, manager: str) -> list[ManagerLaunch]:
     ]
 
 
-def claimed(found: Managed, names: Collection[str], launches: list[ManagerLaunch]) -> Managed | None:
+def claimed(found: Managed, launches: list[ManagerLaunch]) -> Managed | None:
     """Gives it the session whose command ran when it started. That is certain only if the command has named it."""
+    names = (found.id, found.name, found.name.removesuffix(".service"))
     running = [launch for launch in launches if launch.ran_at(found.started_at)]
     for launch in running:
         if any(map(launch.call.names, names)):

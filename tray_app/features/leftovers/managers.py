@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import psutil
 
 from tray_app.dsh.facts import DshFacts
-from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine.checks import Check
 from tray_app.engine.facts import TICK, fact
-from tray_app.features.leftovers import containers, pm2, units
+from tray_app.features.leftovers import owners, pm2
 from tray_app.features.leftovers.managed import Managed
 from tray_app.model.actions import Action, Consent, Outcome, Plan, Progress, Result, Target, Touches
 from tray_app.model.findings import Finding, Group, Kind, NextStep, Topic, Weight, unchecked
@@ -26,8 +25,7 @@ MANAGED = Kind(
 
 @fact(max_age=TICK)
 def running_managed(dsh: DshFacts) -> list[Managed]:
-    found = [*containers.running(dsh), *units.running(dsh)]
-    found += (app for app in pm2.running(dsh) if app.session in logs_by_id(dsh))
+    found = [*owners.owned(dsh), *pm2.running(dsh)]
     return list({(it.pm2_home, it.id): it for it in found}.values())  # `docker` may be another name for Podman.
 
 
@@ -98,7 +96,7 @@ def _rule(dsh: DshFacts) -> Iterator[Finding]:
             stop.key,
             NextStep(managed.stop_command, stop),
             label=stop.target.name,
-            state=(managed.name, managed.started_at),  # pm2 gives its ids out again.
+            state=(managed.name, managed.start_id),  # pm2 gives its ids out again.
             since=managed.started_at,
             owner=managed.session,
             note=msg(

@@ -15,7 +15,9 @@ import msgspec
 
 from tray_app.dsh.events import dig
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.process_table import Origin
 from tray_app.features.leftovers.managed import Managed
+from tray_app.features.leftovers.origins import is_of_a_watched_home
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg
 from tray_app.system.channel import Absent, Channel
@@ -56,14 +58,17 @@ def running(dsh: DshFacts) -> Iterator[Managed]:
         with contextlib.suppress(Absent):
             for app in _call(home, "getMonitorData", {}, _LIST_LIMIT):
                 about = app["pm2_env"]
-                if about.get("DSH_SESSION_ID") and about.get("DSH_SHELL") and about["status"] != "stopped":
+                origin = Origin(about.get("DSH_HOME"), about.get("DSH_SESSION_ID"))
+                is_agents = origin.session and about.get("DSH_SHELL")
+                if is_agents and about["status"] != "stopped" and is_of_a_watched_home(origin, dsh):
                     yield Managed(
                         manager="pm2",
                         id=str(app["pm_id"]),
                         name=app["name"],
                         started_at=about["pm_uptime"],
+                        start_id=str(about["pm_uptime"]),
                         stop_command=("pm2", "stop", str(app["pm_id"])),
-                        session=about["DSH_SESSION_ID"],
+                        session=origin.session,
                         doubt=restarted if about.get("restart_time") else None,
                         pm2_home=home,
                     )

@@ -1,11 +1,10 @@
-"""Asks systemd which of its services an agent has started with `systemd-run`."""
+"""Asks systemd for its running transient services, which is the kind that `systemd-run` starts."""
 
 import re
 import time
 from collections.abc import Iterator
 
-from tray_app.dsh.facts import DshFacts
-from tray_app.features.leftovers.managed import Managed, claimed, launches
+from tray_app.features.leftovers.managed import Managed
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import msg, shortened
 from tray_app.system import programs
@@ -14,10 +13,9 @@ _PROPERTIES = "--property=Id,Transient,SubState,InactiveExitTimestampMonotonic"
 _NO_SYSTEMD = re.compile(r"not been booted with systemd|Failed to connect to .*bus")
 
 
-def running(dsh: DshFacts) -> Iterator[Managed]:
+def running() -> Iterator[Managed]:
     """Where there is no systemd to answer, `systemd-run` cannot have started anything either."""
-    calls = launches(dsh, "systemd-run")
-    program = programs.find("systemctl") if calls else None
+    program = programs.find("systemctl")
     clock_offset = time.time() - time.monotonic()
     for scope in ("--user", "--system") if program else ():
         assert program
@@ -27,7 +25,12 @@ def running(dsh: DshFacts) -> Iterator[Managed]:
         for block in shown.output.split("\n\n"):
             unit = dict(line.partition("=")[::2] for line in block.splitlines())
             if unit.get("Transient") == "yes" and unit.get("SubState") == "running":
-                started_at = (clock_offset + int(unit["InactiveExitTimestampMonotonic"]) / 1e6) * 1000
-                stop = ("systemctl", scope, "--no-ask-password", "stop", "--", unit["Id"])
-                found = Managed("systemd", unit["Id"], unit["Id"], started_at, stop)
-                yield from filter(None, [claimed(found, (found.id, found.id.removesuffix(".service")), calls)])
+                since_boot = unit["InactiveExitTimestampMonotonic"]
+                yield Managed(
+                    manager="systemd",
+                    id=unit["Id"],
+                    name=unit["Id"],
+                    started_at=(clock_offset + int(since_boot) / 1e6) * 1000,
+                    start_id=since_boot,
+                    stop_command=("systemctl", scope, "--no-ask-password", "stop", "--", unit["Id"]),
+                )
