@@ -250,6 +250,11 @@ class Progress(Struct, frozen=True):
         if self.cancel.is_set():
             raise Cancelled
 
+    def pause(self, seconds: float = 0.2) -> None:
+        """Sleeps between two looks at something. Raises Cancelled as soon as the user cancels."""
+        if self.cancel.wait(seconds):
+            raise Cancelled
+
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
         self.set_waiting(True)

@@ -34,8 +34,7 @@ def quit_app(window: AppWindow, progress: Progress) -> None:
         while not window.is_gone:
             if time.monotonic() > deadline:
                 raise Refused(msg("the desktop app is still open. {how}", how=desktop_app.how_to_quit()))
-            progress.cancel.wait(0.2)
-            progress.stop_if_cancelled()
+            progress.pause()
 
 
 def quit_crashed_apps(dsh: DshFacts, progress: Progress) -> None:

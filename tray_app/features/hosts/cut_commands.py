@@ -39,8 +39,7 @@ class WaitForCommand(Action[Plan], frozen=True):
         progress.say(msg("Waiting for {sessions}…", sessions=self.command.label))
         with progress.waiting():
             while not is_gone(self.command.pid, self.command.started_at):
-                progress.cancel.wait(0.2)
-                progress.stop_if_cancelled()
+                progress.pause()
         return done(msg("has ended"))
 
 

@@ -112,5 +112,4 @@ def _wait_until_idle(dsh: DshFacts, progress: Progress) -> None:
         idle_polls = 0 if text else idle_polls + 1
         already_alerted = asking
         facts.release()
-        progress.cancel.wait(_POLL)
-        progress.stop_if_cancelled()
+        progress.pause(_POLL)

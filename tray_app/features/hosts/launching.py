@@ -73,8 +73,7 @@ def await_host(
             raise Unreadable(
                 msg("DSH was started, but its page did not answer within {seconds} s", seconds=round(PATIENCE))
             )
-        progress.cancel.wait(0.2)
-        progress.stop_if_cancelled()
+        progress.pause()
     raise EndedAtOnce
 
 

@@ -41,8 +41,7 @@ class OnceDshHasQuit(Action[Plan], frozen=True):
             if host is None:
                 return
             while not is_gone(host.pid, host.started_at):
-                progress.cancel.wait(0.2)
-                progress.stop_if_cancelled()
+                progress.pause()
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         progress.say(msg("Waiting for DSH to quit…"))
