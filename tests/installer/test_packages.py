@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.end_to_end.test_released import LAST_RELEASE, RECORD_A_CALL
-from tests.support import places, repos
+from tests.end_to_end.test_released import LAST_RELEASE
+from tests.support import places
 from tests.support.desktop import Desktop
 from tests.support.logs import Log
 from tests.support.mock_model import Reply
@@ -22,6 +22,7 @@ from tests.support.web_host import WebHost
 from tray_app import __version__
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500), pytest.mark.xdist_group("packages"), places.linux_only]
+WINE_SCRIPT = ROOT / "tests/support/wine.sh"
 OUTSIDE = dict(os.environ)  # pip and the builds need the user's own settings
 
 
@@ -180,6 +181,49 @@ def released_linux_packages(released):
     return released / "dist"
 
 
+# The release's own code plays three sessions, and prints their ids. It records a call of the first.
+THREE_SESSIONS = """
+import pathlib, sys
+released, home, workspace = map(pathlib.Path, sys.argv[1:])
+sys.path.insert(0, str(released))
+from tests.support import repos
+from tests.support.logs import Log
+from tests.support.recording import Recorded
+from tray_app.dsh.process_table import ProcessTable
+from tray_app.features.recording import Recorder
+repos.make(workspace)
+repos.git(workspace, "config", "user.name", "Test")
+repos.git(workspace, "config", "user.email", "test@example.invalid")
+session = Recorded(Recorder(ProcessTable()), home, workspace)
+with session.call():
+    (workspace / "new.txt").write_text("its work")
+print(session.log.end().id)
+print(Log(home, workspace).write(workspace / "saved.txt", "work").end().id)
+print(Log(home, workspace).end().id)
+"""
+
+
+def assert_all_survives(upgrade, closeout, sessions, workspace):
+    """Stores settings, a save, a bin entry and the companion with the release, and opens them after the upgrade."""
+    recorded, saved, deleted = sessions
+    assert __version__ not in str(closeout("diagnose"))
+    write(workspace.with_name("closeout") / "config/settings.json", '{"version": 2, "notifications": false}')
+    closeout("save", "--session", saved, "--yes")
+    closeout("sessions", "delete", deleted, "--yes")
+    closeout("companion", "install")
+    (workspace / "saved.txt").unlink()
+
+    upgrade()
+    assert __version__ in str(closeout("diagnose"))
+    assert "notifications: False" in str(closeout("diagnose"))
+    assert "work-recorded" in str(closeout("--session", recorded)["findings"])
+    assert closeout("sessions", "restore", deleted, "--yes")["results"][0]["outcome"] == "done"
+    closeout("saved", "bring-back", saved, "--yes")
+    assert (workspace / "saved.txt").read_text() == "work"
+    assert closeout("companion", "status")["installed"]
+    assert closeout("companion", "install")["current"]
+
+
 @pytest.mark.parametrize("kind", ["deb", "tar.gz"])
 def test_a_linux_package_upgrades_the_released_one(
     kind, released, released_linux_packages, linux_packages, home, workspace, tmp_path, stack
@@ -201,81 +245,105 @@ def test_a_linux_package_upgrades_the_released_one(
         return json.loads(run(*inside, program, *words, "--cwd", workspace, "--json", env=own))
 
     install(released_linux_packages)
-    assert __version__ not in str(closeout("diagnose"))
-    write(user / ".gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n")
-    write(tmp_path / "closeout/config/settings.json", '{"version": 2, "notifications": false}')
-    record = RECORD_A_CALL.replace("features.work", "features.recording")
-    recorded = run(
-        sys.executable, "-c", record, home, repos.make(workspace), env=own | {"PYTHONPATH": str(released)}
-    ).strip()
-    saved = Log(home, workspace).write(workspace / "saved.txt", "work").end().id
-    deleted = Log(home, workspace).end().id
-    closeout("save", "--session", saved, "--yes")
-    closeout("sessions", "delete", deleted, "--yes")
-    closeout("companion", "install")
-    (workspace / "saved.txt").unlink()
-
-    install(linux_packages)
-    assert __version__ in str(closeout("diagnose"))
-    assert "notifications: False" in str(closeout("diagnose"))
-    assert "work-recorded" in str(closeout("--session", recorded)["findings"])
-    assert closeout("sessions", "restore", deleted, "--yes")["results"][0]["outcome"] == "done"
-    closeout("saved", "bring-back", saved, "--yes")
-    assert (workspace / "saved.txt").read_text() == "work"
-    assert closeout("companion", "status")["installed"]
-    assert closeout("companion", "install")["current"]
+    sessions = run(sys.executable, "-c", THREE_SESSIONS, released, home, workspace, env=own).split()
+    assert_all_survives(lambda: install(linux_packages), closeout, sessions, workspace)
 
 
-def windows_installer(source, wine_folder):
-    freeze = "run", "python", "-m", "installer", "freeze"
-    run("bash", ROOT / "tests/support/wine.sh", wine_folder, *freeze, cwd=source, env=OUTSIDE | {"WINE_TIMEOUT": "900"})
-    run(sys.executable, "-m", "installer", "windows", cwd=source)
-    return next((source / "dist").glob("*-setup.exe"))
-
-
-def test_the_windows_installer_upgrades_the_released_one_under_wine(released, tmp_path, stack):
-    folder = OUTSIDE.get("CLOSEOUT_WINE")
-    if not folder:
+@pytest.fixture(scope="module")
+def wine_folder():
+    if not OUTSIDE.get("CLOSEOUT_WINE"):
         pytest.skip("$CLOSEOUT_WINE names no folder that tests/support/wine.sh has set up")
-    released_setup, setup = (windows_installer(source, folder) for source in (released, ROOT))
-    assert setup.stat().st_size <= 40e6
+    return Path(OUTSIDE["CLOSEOUT_WINE"])
 
-    screen = Desktop("xembed", tmp_path, stack)
-    shutil.copytree(places.corpus() / places.NEWEST / "error", home := tmp_path / "dsh")
-    screen.env["BARE"] = "1"  # no git or Python
-    script = ("bash", ROOT / "tests/support/wine.sh", folder)
-    screen.env |= {
-        name: f"Z:{tmp_path / place}"
-        for name, place in (("DSH_HOME", "dsh"), ("BSK_HOME", "bsk"), ("CLOSEOUT_HOME", "closeout"))
-    }
-    stack.callback(subprocess.run, [*script, "stop"], env=screen.env, timeout=30)
 
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+@pytest.fixture(scope="module")
+def windows_installers(wine_folder, released):
+    """That of the last release, and that of this checkout."""
 
-    def wine(*command):
-        """Python under Wine needs pipes, and Wine's services keep them open after the program has ended."""
-        child = screen.start(*script, "start", *command, **pipes)
+    def build(source):
+        freeze = "run", "python", "-m", "installer", "freeze"
+        run("bash", WINE_SCRIPT, wine_folder, *freeze, cwd=source, env=OUTSIDE | {"WINE_TIMEOUT": "900"})
+        run(sys.executable, "-m", "installer", "windows", cwd=source)
+        return next((source / "dist").glob("*-setup.exe"))
+
+    return build(released), build(ROOT)
+
+
+class Wine:
+    """Runs Windows programs on a desktop of their own, with the test's homes."""
+
+    def __init__(self, folder, tmp_path, stack):
+        self._folder = folder
+        self.screen = Desktop("xembed", tmp_path, stack)
+        for name, place in (("DSH_HOME", "dsh"), ("BSK_HOME", "bsk"), ("CLOSEOUT_HOME", "closeout")):
+            self.screen.env[name] = f"Z:{tmp_path / place}"
+        stack.callback(subprocess.run, ["bash", WINE_SCRIPT, folder, "stop"], env=self.screen.env, timeout=30)
+
+    def start(self, *command):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)  # Python under Wine needs them.
+        return self.screen.start("bash", WINE_SCRIPT, self._folder, "start", *command, **pipes)
+
+    def __call__(self, *command):
+        """Returns its output. Wine's services keep the pipes open after the program has ended."""
+        child = self.start(*command)
         child.wait(200)
         os.set_blocking(child.stdout.fileno(), False)
         return (child.stdout.read() or b"").decode(errors="replace")
 
+    def install(self, setup):
+        """Returns the program's folder."""
+        self(setup, "/S")
+        [installed] = self._folder.glob("prefix/drive_c/users/*/AppData/Local/Programs/Closeout")
+        return installed
+
+    def uninstall(self, installed):
+        self(installed / "Uninstall Closeout.exe", "/S")
+        until(lambda: not installed.exists(), 90)
+
+
+@pytest.fixture
+def wine(wine_folder, tmp_path, stack):
+    return Wine(wine_folder, tmp_path, stack)
+
+
+def test_the_windows_installer_upgrades_the_released_one(windows_installers, wine, released, home, workspace, stack):
+    def closeout(*words):
+        return json.loads(wine(installed / "closeout.exe", *words, "--cwd", f"Z:{workspace}", "--json"))
+
+    released_setup, setup = windows_installers
+    installed = wine.install(released_setup)
+    stack.callback(wine.uninstall, installed)
+    script = workspace.with_name("three_sessions.py")
+    script.write_text(THREE_SESSIONS)
+    sessions = wine(r"C:\python\python.exe", *(f"Z:{path}" for path in (script, released, home, workspace))).split()
+    assert_all_survives(lambda: wine.install(setup), closeout, sessions, workspace)
+
+
+def test_the_windows_installer_replaces_a_running_tray_and_needs_no_git(
+    windows_installers, wine, wine_folder, tmp_path
+):
     def registry(key):
         return wine("reg", "query", rf"HKCU\{key}")
 
+    released_setup, setup = windows_installers
+    assert setup.stat().st_size <= 40e6
+    screen = wine.screen
+    shutil.copytree(places.corpus() / places.NEWEST / "error", home := tmp_path / "dsh")
+    screen.env["BARE"] = "1"  # no git or Python
+
     run_key = r"Software\Microsoft\Windows\CurrentVersion\Run"
-    wine(released_setup, "/S")
-    [installed] = Path(folder).glob("prefix/drive_c/users/*/AppData/Local/Programs/Closeout")
+    installed = wine.install(released_setup)
     assert 'closeout-tray.exe" --login' in registry(run_key)
     assert r"Programs\Closeout" in registry("Environment")
     assert list(
-        Path(folder).glob("prefix/drive_c/users/*/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Closeout.lnk")
+        wine_folder.glob("prefix/drive_c/users/*/AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Closeout.lnk")
     )
     assert json.loads(wine(installed / "closeout.exe", "companion", "install", "--json"))["installed"]
     write(
         tmp_path / "closeout" / "config" / "settings.json", '{"version": 1, "notifications": false, "language": "en"}'
     )
 
-    tray = screen.start(*script, "start", installed / "closeout-tray.exe", "--login", **pipes)
+    tray = wine.start(installed / "closeout-tray.exe", "--login")
     until(lambda: "#F5A623" in screen.icon_colours(), 60)
     wine(setup, "/S")  # an upgrade over the running copy
     assert tray.wait(30) == 0
@@ -306,12 +374,11 @@ def test_the_windows_installer_upgrades_the_released_one_under_wine(released, tm
 
     wine(installed / "closeout-tray.exe", "--quit")
     screen.env["CLOSEOUT_HOME"] = f"Z:{tmp_path / 'newcomer'}"
-    screen.start(*script, "start", installed / "closeout-tray.exe", **pipes)
+    wine.start(installed / "closeout-tray.exe")
     window_appears(screen, "欢迎")
     time.sleep(3)
     screen.screenshot("wine-welcome")
 
-    wine(installed / "Uninstall Closeout.exe", "/S")
-    until(lambda: not installed.exists(), 90)
+    wine.uninstall(installed)
     assert "Closeout" not in registry(run_key) + registry("Environment")
     assert not (home / "cordis.patch.yml").exists()
