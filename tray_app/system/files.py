@@ -268,11 +268,15 @@ def is_racy(stamp: Stamp, read_at_ns: int) -> bool:
     return read_at_ns - stamp.changed_ns < _COARSEST_CLOCK_NS
 
 
-def file_times(path: Path) -> FileTimes:
+def file_times(path: Path | str) -> FileTimes:
     """Returns the times of a file. If it is gone, those of the nearest folder above it stand in."""
-    while not os.path.lexists(for_system_call(path)) and path != path.parent:
-        path = path.parent
-    return times_of(str(path), os.lstat(for_system_call(path)))
+    file = os.fspath(path)
+    try:
+        return times_of(file, os.lstat(for_system_call(file)))
+    except OSError:
+        if file == os.path.dirname(file):
+            raise
+        return file_times(os.path.dirname(file))
 
 
 def remove_tree(folder: Path) -> None:

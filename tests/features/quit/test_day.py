@@ -22,7 +22,9 @@ from tray_app.features.store import Store
 from tray_app.git.blobs import id_of
 from tray_app.model.actions import Progress, Tone
 from tray_app.model.options import SaveChoices
+from tray_app.model.problems import Unreadable
 from tray_app.model.state import State
+from tray_app.model.text import msg
 from tray_app.service import Service
 
 
@@ -90,6 +92,25 @@ def test_the_result_is_one_row_for_each_workspace(home, workspace, closeout):
     headline, row = printed.out.splitlines()[-2:]
     assert (printed.code, headline) == (1, "Saved, but not pushed")
     assert row.startswith("[failed] ws: 1 file saved · not pushed")
+
+
+def test_the_plan_the_result_and_the_list_count_the_same_files(home, workspace, closeout):
+    Log(home, workspace).write(workspace / "a.txt").write(workspace / "b.txt").end()
+    closeout("end-day", "--yes")
+    (workspace / "a.txt").write_text("by hand")
+    printed = closeout.text("end-day", "--yes").out
+    assert "on this computer: 1 changed file" in printed
+    assert "ws: 1 changed file saved" in printed
+    assert closeout("saved")["saved"][0]["files"] == ["a.txt"]
+
+
+def test_the_json_says_when_the_work_of_each_session_was_not_read(home, workspace, closeout, monkeypatch):
+    def hang(*_):
+        raise Unreadable(msg("no answer within {seconds} s", seconds=120))
+
+    Log(home, repos.make(workspace)).write(workspace / "a.txt").end()
+    monkeypatch.setattr("tray_app.features.work.unsaved._details", hang)
+    assert closeout("app")["unsavedUnchecked"] == ["Unsaved work: no answer within 120 s"]
 
 
 def test_a_workspace_that_is_gone_is_named_once(home, tmp_path, closeout):

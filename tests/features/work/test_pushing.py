@@ -33,6 +33,13 @@ def script(path, body):
     path.chmod(0o755)
 
 
+def test_a_push_with_nothing_new_says_so(agent, workspace, save):
+    with agent.call():
+        (workspace / "a.txt").write_text("its work")
+    assert save("--push")["results"][-1]["text"].startswith("1 file pushed to closeout/")
+    assert save("--push")["results"][-1]["text"].startswith("already pushed to closeout/")
+
+
 @places.posix_only
 def test_only_the_sessions_files_are_pushed_and_the_checkout_stays_as_it_is(agent, workspace, save, verdict):
     repos.commit(workspace, "users-commit.txt", hours_ago=1)

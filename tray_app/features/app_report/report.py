@@ -27,6 +27,7 @@ from tray_app.model.details import AppDetails, SessionCounts, UnsavedDetails, Un
 from tray_app.model.findings import Group
 from tray_app.model.reports import AppReport
 from tray_app.model.text import Message, msg
+from tray_app.system import error_log
 
 CHECKS = (
     setup.CHECK,
@@ -70,6 +71,11 @@ def _unsaved_by_session(dsh: DshFacts) -> list[UnsavedDetails]:
 def check_app(dsh: DshFacts) -> AppReport:
     findings = run_all(CHECKS, dsh)
     unsaved = tuple(guarded(work.UNSAVED_UNCHECKED, unsaved_findings(dsh)))
+    by_session = []
+    try:
+        by_session = _unsaved_by_session(dsh) if dsh.options.json else []
+    except Exception as error:
+        unsaved += (work.UNSAVED_UNCHECKED.failed(error_log.explain(error, "unsaved"), "by session"),)
     attempt(lambda: recording.forget_deleted_records(dsh), None)
     details = AppDetails(
         cwd=dsh.options.cwd or attempt(Path.cwd, Path()),
@@ -81,7 +87,7 @@ def check_app(dsh: DshFacts) -> AppReport:
         agent_windows=agent_windows.details(dsh),
         trials=trials.details(dsh),
         leftovers=leftovers.details(dsh),
-        unsaved=attempt(lambda: _unsaved_by_session(dsh), []) if dsh.options.json else [],
+        unsaved=by_session,
         unsaved_workspaces=[UnsavedWorkspace(it.subject, it.text.count) for it in unsaved if it.kind is work.UNSAVED],
         unsaved_unchecked=[finding.text for finding in unsaved if finding.group is Group.SKIPPED],
     )

@@ -12,14 +12,10 @@ from tray_app.model.findings import Finding
 
 def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
     """Returns where sessions have worked lately, without the folders that the user never saves or knows to be gone."""
-    found = saving.find_workspaces(saving.recent_logs(dsh), dsh)
-    never_saved = saving.never_saved(dsh)
+    workspaces = saving.workspaces_to_save(dsh.listing.logs, dsh)
     known_gone = left_off.recorded(dsh).gone_folders
-    return replace(
-        found,
-        found={place: it for place, it in found.found.items() if place not in never_saved},
-        gone={folder: session for folder, session in found.gone.items() if str(folder) not in known_gone},
-    )
+    gone = {folder: session for folder, session in workspaces.gone.items() if str(folder) not in known_gone}
+    return replace(workspaces, gone=gone)
 
 
 def unsaved_findings(dsh: DshFacts) -> Iterator[Finding]:

@@ -49,7 +49,8 @@ class Claims:
         for place, view in self.views.items():
             self._add_commits(index.worktrees[place], view)
             self._add_named_files(index.worktrees[place], view)
-            self._add_files_by_time(index.worktrees[place], view)
+            if view.runs or view.named:  # Otherwise the times of the files need not be read.
+                self._add_files_by_time(index.worktrees[place], view)
             if ownership.window:
                 recent = index.worktrees[place].arrivals.since(ownership.window.start)
                 self.on_versions |= dict.fromkeys(recent, (place, ownership.window.reason))

@@ -18,7 +18,7 @@ from tray_app.engine.jobs import Job, attempt
 from tray_app.features import recording
 from tray_app.features.attribution import scratch
 from tray_app.features.attribution.other_sessions import Families, OtherSessions
-from tray_app.features.attribution.ownership import Actor, Ownership, TimeWindow, hours_window
+from tray_app.features.attribution.ownership import Actor, Ownership, Paths, TimeWindow, hours_window
 from tray_app.features.attribution.repository_index import RepositoryIndex
 from tray_app.features.recording import WorkRecord
 from tray_app.git.discovery import FoundRepositories, discover, repository_around
@@ -43,6 +43,7 @@ class DiskCache:
     def __init__(self, dsh: DshFacts) -> None:
         self._dsh = dsh
         self.activities = Digests(Activity)  # too large for the tray to keep between checks
+        self.paths = Paths(dsh.moved)
         self._jobs: dict[tuple[str, object], Job[Any]] = {}
         self._scans: dict[tuple[Path, bool, frozenset[str]], _Scan] = {}
         self._lock = threading.Lock()
@@ -145,7 +146,7 @@ def _traced_ownership(facts: SessionFacts) -> Ownership:
     if members.problems or facts.session.is_newer_format:
         window = TimeWindow(facts.since, msg("changed since the session began, and not all of its logs could be read"))
     other_sessions = disk(facts.dsh).other_sessions(facts.session.header.cwd or "")
-    return Ownership(members.actors, other_sessions, members.ids, window, facts.dsh.moved)
+    return Ownership(members.actors, other_sessions, members.ids, window, disk(facts.dsh).paths)
 
 
 def _repository_or_folder(folder: Path) -> Path:
@@ -171,7 +172,7 @@ def own_repositories(facts: SessionFacts) -> FoundRepositories:
 def other_repositories(facts: SessionFacts) -> list[Path]:
     """Returns the repositories that the session worked in, also through a worktree that is gone."""
     if facts.options.hours:
-        ownership = attempt(lambda: Ownership(family(facts).actors), Ownership())
+        ownership = attempt(lambda: Ownership(family(facts).actors, paths=disk(facts.dsh).paths), Ownership())
     else:
         ownership = ownership_of(facts)
     folders = [Path(os.path.realpath(folder)) for folder in sorted(ownership.repositories())]

@@ -22,7 +22,14 @@ from tray_app.git.discovery import repository_around
 from tray_app.model.text import Message, msg
 from tray_app.system.files import canonical, fold_case, within
 
-_NOT_MOVED = MovedFolders()
+
+class Paths:
+    """Follows paths on the disk, each only once. The sessions that are checked together name the same folders."""
+
+    def __init__(self, moved: MovedFolders) -> None:
+        self.real = functools.cache(lambda path: os.path.realpath(moved.new_place(path)))
+        # This gives an empty string for a folder that is in no repository.
+        self.repository_of = functools.cache(lambda folder: str(repository_around(Path(folder)) or ""))
 
 
 class TimeWindow(Struct, frozen=True):
@@ -105,15 +112,15 @@ class Ownership:
         other_sessions: OtherSessions | None = None,
         ids: Set[str] = frozenset(),
         window: TimeWindow | None = None,
-        moved: MovedFolders = _NOT_MOVED,
+        paths: Paths | None = None,
     ) -> None:
         self.actors = actors
         self.other_sessions = other_sessions
         self.ids = ids
         self.window = window
-        self._real = functools.cache(lambda path: os.path.realpath(moved.new_place(path)))
-        # This gives an empty string for a folder that is in no repository.
-        self.repository_of = functools.cache(lambda folder: str(repository_around(Path(folder)) or ""))
+        paths = paths or Paths(MovedFolders())
+        self._real = paths.real
+        self.repository_of = paths.repository_of
         self.named = defaultdict[str, dict[_CallGroup, list[Marks]]](dict)  # by place
         self.runs = defaultdict[str, dict[_CallGroup, list[Marks]]](dict)
         self.spelled: dict[str, str] = {}  # each named place, in the letter case that the call gave it

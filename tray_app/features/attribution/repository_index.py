@@ -31,7 +31,7 @@ class WorktreeIndex:
         every = (version for versions in unpushed.versions.values() for version in versions)
         self._versions = [version for version in every if place in version.worktrees or not version.worktrees]
         self.paths = {place_in(place, version.path): version.path for version in self._versions}
-        self.times = functools.cache(lambda path: file_times(status.dir / path))
+        self.times = functools.cache(lambda path: file_times(os.path.join(status.dir, path)))
 
     @cached_property
     def files(self) -> Timeline[str]:

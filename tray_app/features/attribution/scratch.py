@@ -2,6 +2,7 @@
 
 import os
 import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Set
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +38,13 @@ class Scan(Struct, dict=True):
     @cached_property
     def timeline(self) -> Timeline[str]:
         return timeline_of(self.files.items())
+
+    @cached_property
+    def _last_changes(self) -> list[float]:
+        return sorted(map(max, self.files.values()))
+
+    def count_since(self, time: float) -> int:
+        return len(self._last_changes) - bisect_left(self._last_changes, time)
 
     def owned(self, view: FolderView) -> dict[str, Message]:
         """Returns the files that count as the session's, each with the reason."""

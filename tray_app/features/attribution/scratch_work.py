@@ -40,7 +40,7 @@ def find_scratch_work(facts: SessionFacts, folder: Path) -> ScratchWork:
     return ScratchWork(
         total=len(at_risk),
         kept=len(owned) - len(at_risk),
-        others=len(set(scan.timeline.since(since)) - owned.keys()),
+        others=scan.count_since(since) - sum(max(scan.files[path]) >= since for path in owned),
         reasons=set({id(reason): reason for reason in owned.values()}.values()),  # Hashing each would be slow.
         newest={path: scan.files[path] for path in heapq.nlargest(NEWEST, at_risk, key=scan.files.__getitem__)},
         problems=scan.problems,

@@ -6,7 +6,7 @@ from .push_choices import choices_for
 from .pushes import day_pushes
 from .save_folder import Saved, SaveDetails, SaveFolder, SavePlan, save_steps
 from .secret_detector import adds_secret, has_secret_name
-from .workspaces import Workspace, Workspaces, find_workspaces, is_gone, never_saved, recent_logs
+from .workspaces import Workspace, Workspaces, is_gone, workspaces_to_save
 
 __all__ = [
     "Contents",
@@ -24,13 +24,11 @@ __all__ = [
     "computer_name",
     "day_pushes",
     "dismiss_lost_command",
-    "find_workspaces",
     "has_secret_name",
     "is_gone",
     "keep_places",
-    "never_saved",
     "read_contents",
-    "recent_logs",
     "remember_ticks",
     "save_steps",
+    "workspaces_to_save",
 ]

@@ -186,7 +186,8 @@ class Push(Action[PushPlan], frozen=True):
         if any(step.id == push_steps.NEW_PROGRAMS and not step.selected for step in plan.steps):
             raise Refused(msg("git would run a program that is new or has changed. Tick it, or add --allow-programs"))
 
-    def _send(self, ticked: list[Offer], message: SaveMessage, committer: Committer) -> str:
+    def _send(self, ticked: list[Offer], message: SaveMessage, committer: Committer) -> tuple[str, bool]:
+        """Returns the branch's tip, and whether that is new."""
         git = committer.git
         ref = f"refs/heads/{self.branch}"
         tip = old_tip = self.silent.connect(git, self.remote, committer.reader.remotes[self.remote], ref).get(ref)
@@ -208,7 +209,7 @@ class Push(Action[PushPlan], frozen=True):
             git.push(self.remote, f"{tip}:{ref}")
         # A clone of a single branch does not track the new branch, so git would not note that it is pushed.
         git.run("update_ref", f"refs/remotes/{self.remote}/{self.branch}", tip)
-        return tip
+        return tip, tip != old_tip
 
     def _lines(self, plan: PushPlan, left_out: list[Offer], held_back: list[str]) -> Iterator[Message]:
         if left_out:
@@ -246,10 +247,12 @@ class Push(Action[PushPlan], frozen=True):
             )
             try:
                 self._require_as_planned(plan, reader, filters)
-                tip = self._send(ticked, message, committer)
+                tip, is_new = self._send(ticked, message, committer)
             except Problem as error:
                 return Result(Outcome.FAILED, msg("not pushed: {cause}", cause=error.cause))
         files = sorted({offer.delta.path for offer in ticked} - set(committer.held_back))
         text = plural("{n} file pushed to {branch}", "{n} files pushed to {branch}", len(files), branch=self.branch)
+        if not is_new:
+            text = msg("already pushed to {branch}", branch=self.branch)
         details = Saved(self.folder, message.save, tip, files, self.branch, pushed=True)
         return done(text, self._lines(plan, left_out, committer.held_back), details=details)

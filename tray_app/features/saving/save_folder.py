@@ -61,6 +61,14 @@ def _notes(contents: Contents) -> Iterator[Message]:
     yield from first_few([msg("Cannot be saved: {cause}", cause=cause) for cause in contents.problems], 12)
 
 
+def _file_count(contents: Contents) -> Message:
+    """Counts the files in the same way for the plan and for its result."""
+    changed = len(contents.note.listed)
+    if 0 < changed < len(contents.sizes):
+        return plural("{n} changed file", "{n} changed files", changed)
+    return plural("{n} file", "{n} files", changed or len(contents.sizes))
+
+
 class SavePlan(Plan, frozen=True, kw_only=True):
     contents: Contents
 
@@ -101,9 +109,7 @@ class SaveFolder(Action[SavePlan], frozen=True):
     def plan(self) -> SavePlan:
         contents = read_contents(self.workspace, self.dsh)
         listed = contents.note.listed
-        count = plural("{n} file", "{n} files", len(listed))
-        if len(listed) < len(contents.sizes):
-            count = plural("{n} changed file", "{n} changed files", len(listed))
+        count = _file_count(contents)
         size = sum(contents.sizes.get(path, 0) for path in contents.new)
         about = session_titles([session.title for session in self.sessions(contents)]) if contents.is_new else None
         note = verbatim(" · ".join(str(part) for part in (count, Size(size) if size >> 20 else None, about) if part))
@@ -138,7 +144,7 @@ class SaveFolder(Action[SavePlan], frozen=True):
             )
         if save is None:
             return NOTHING_TO_DO
-        text = plural("{n} file saved", "{n} files saved", len(contents.sizes) + len(save.note.deleted))
+        text = msg("{files} saved", files=_file_count(contents))
         lines = (msg("Only the files that sessions changed are saved here."),) if contents.is_partial else ()
         return Result(Outcome.DONE, text if contents.is_new else msg("already saved"), lines=lines, details=details)
 

@@ -27,7 +27,7 @@ _RECENT_DAYS = 30
 _FOLDER_LIMIT = 5  # seconds; a workspace may be on a mount that hangs
 _PATHS_LIMIT = 20  # seconds to follow all the paths of one session
 _NO_HEADER = msg("it has no valid header")
-_BATCH = 50  # logs whose activity is in memory at once
+_BATCH = 250  # logs whose activity is in memory at once
 
 
 class Workspace(Struct):
@@ -65,7 +65,7 @@ def _reach_of(activity: Activity | Unreadable, dsh: DshFacts) -> _Reach | None:
     """Returns None for a session that has only read. One whose log cannot be read may have written."""
     if isinstance(activity, Unreadable):
         return _Reach()
-    ownership = Ownership([Actor(activity)], moved=dsh.moved)
+    ownership = Ownership([Actor(activity)], paths=attribution.disk(dsh).paths)
     if not (ownership.has_written or activity.numbers):
         return None
     return _Reach(ownership.repositories(), set(ownership.spelled.values()), ownership.written_by_file_tools)
@@ -85,11 +85,7 @@ def is_gone(folder: Path) -> Message:
     )
 
 
-def never_saved(dsh: DshFacts) -> set[str]:
-    return {canonical(typed_path(folder)) for folder in dsh.settings.unsaved_folders if folder.strip()}
-
-
-def recent_logs(dsh: DshFacts) -> list[LogFile]:
+def _recent(logs: Sequence[LogFile], dsh: DshFacts) -> list[LogFile]:
     """Returns the logs of the last 30 days, and older ones that were written after their workspace's last save."""
     saved_at: dict[str, float] = {}
 
@@ -103,7 +99,7 @@ def recent_logs(dsh: DshFacts) -> list[LogFile]:
         return bool(cwd and log.written_at > saved_at[cwd])
 
     since = (time.time() - _RECENT_DAYS * 86_400) * 1000
-    return [log for log in dsh.listing.logs if log.written_at >= since or is_newer_than_its_save(log)]
+    return [log for log in logs if log.written_at >= since or is_newer_than_its_save(log)]
 
 
 class _Finder:
@@ -208,3 +204,12 @@ def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: b
             except (Unreadable, OSError) as error:
                 finder.note_failure(header.cwd, error)
     return finder.workspaces
+
+
+def workspaces_to_save(logs: Sequence[LogFile], dsh: DshFacts) -> Workspaces:
+    """Returns where these sessions have worked lately, without the folders that the user never saves."""
+    workspaces = find_workspaces(_recent(logs, dsh), dsh)
+    for folder in dsh.settings.unsaved_folders:
+        if folder.strip():
+            workspaces.found.pop(canonical(typed_path(folder)), None)
+    return workspaces

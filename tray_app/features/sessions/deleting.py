@@ -35,11 +35,8 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
 
 def _last_saves(deleted: set[str], dsh: DshFacts) -> Iterator[Plan]:
     """End the day finds a workspace by its sessions. So what these have left unsaved is saved before they go."""
-    logs = [log for log in saving.recent_logs(dsh) if log.id in deleted]
-    found = saving.find_workspaces(logs, dsh).found
-    never_saved = saving.never_saved(dsh)
-    wanted = saving.Workspaces({place: it for place, it in found.items() if place not in never_saved})
-    for save in saving.save_steps(wanted, dsh):
+    logs = [log for log in dsh.listing.logs if log.id in deleted]
+    for save in saving.save_steps(saving.workspaces_to_save(logs, dsh), dsh):
         if isinstance(save, saving.SavePlan) and save.contents.new:
             yield replace(save, is_preparation=True)
 
