@@ -221,9 +221,16 @@ def test_an_agents_systemd_service_is_stopped_through_systemctl(systemctl, tmp_p
 
 @pytest.mark.journey
 @places.linux_only
-def test_a_service_is_still_reported_once_its_session_is_deleted(systemctl, home, closeout):
+def test_a_service_is_still_reported_once_its_session_is_deleted(systemctl, home, tmp_path, closeout, monkeypatch):
     closeout("app")
     shutil.rmtree(home / "sessions")
+    with monkeypatch.context() as patch:
+        patch.setenv("DSH_HOME", str(tmp_path / "another"))
+        assert "leftover-managed" not in closeout("app").ids()
+    working = systemctl.read_text()
+    systemctl.write_text("#!/bin/sh\necho Failed to connect to bus: No medium found >&2; exit 1")
+    assert not closeout("app")["complete"]
+    systemctl.write_text(working)
     assert closeout("app").ids().count("leftover-managed") == 2
 
 

@@ -20,9 +20,8 @@ class Managed(Struct, frozen=True):
     id: str
     name: str
     started_at: float
-    start_id: (
-        str  # It tells one start from the next. A service's `started_at` cannot, since that drifts with the clock.
-    )
+    # It tells one start from the next. A service's `started_at` cannot, since that drifts with the clock.
+    start_id: str
     stop_command: tuple[str, ...]
     session: str | None = None
     ports: tuple[int, ...] = ()
@@ -63,7 +62,7 @@ def claimed(found: Managed, launches: list[ManagerLaunch]) -> Managed | None:
     return guessed(found, running[0].session.id) if running else None
 
 
-def guessed(found: Managed, session: str) -> Managed:
+def guessed(found: Managed, session: str | None) -> Managed:
     doubt = msg("Only its start time ties it to the session. It may belong to another program.")
     return replace(
         found, session=session, doubt=msg("{cause} {more}", cause=doubt, more=found.doubt) if found.doubt else doubt

@@ -1,20 +1,24 @@
 """Decides which session has started each running container and service."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 from tray_app.dsh.facts import DshFacts
+from tray_app.dsh.process_table import Origin
+from tray_app.dsh.session_facts import logs_by_id
 from tray_app.engine import stored
 from tray_app.features.leftovers import containers, units
 from tray_app.features.leftovers.managed import Managed, claimed, guessed, launches
+from tray_app.features.leftovers.origins import is_of_a_watched_home
 from tray_app.system import programs
 
 
 class _Manager(NamedTuple):
-    program: str  # what Closeout asks
+    command: str  # what each of its stop commands begins with
     launcher: str  # what an agent runs
     running: Callable[[], Iterable[Managed]]
 
@@ -22,7 +26,8 @@ class _Manager(NamedTuple):
 _MANAGERS = (
     _Manager("docker", "docker", partial(containers.running, "docker")),
     _Manager("podman", "podman", partial(containers.running, "podman")),
-    _Manager("systemctl", "systemd-run", units.running),
+    _Manager("systemctl --user", "systemd-run", partial(units.running, "--user")),
+    _Manager("systemctl --system", "systemd-run", partial(units.running, "--system")),
 )
 
 
@@ -31,28 +36,43 @@ class _Owners(stored.Document):
 
     file = stored.OwnFile.OWNERS
     booted_at: float = 0  # in seconds; none of them outlives a restart
-    sessions: dict[str, str] = {}
+    origins: dict[str, Origin] = {}
 
 
 def _key(managed: Managed) -> str:
-    return f"{managed.stop_command[0]} {managed.id} {managed.start_id}"
+    return " ".join([*managed.stop_command, managed.start_id])
+
+
+def _owned_in(manager: _Manager, known: dict[str, Origin], dsh: DshFacts) -> Iterator[Managed]:
+    """A manager is only asked if an agent has used it, or if something of an agent ran in it at the last look."""
+    calls = launches(dsh, manager.launcher)
+    was_running = any(key.startswith(manager.command) for key in known)
+    try:
+        for managed in manager.running() if calls or was_running else ():
+            with_session = claimed(managed, calls)
+            if with_session or _key(managed) in known:
+                yield with_session or guessed(managed, known[_key(managed)].session)
+    except units.NoBus:
+        if was_running:  # Otherwise `systemd-run` will have failed in the same way.
+            raise
+
+
+def _origin(session: str | None, dsh: DshFacts) -> Origin:
+    log = logs_by_id(dsh).get(session or "")
+    return Origin(str(Path(log.path).parents[3]) if log else None, session)
 
 
 def owned(dsh: DshFacts) -> Iterable[Managed]:
-    """A manager is only asked if an agent has used it, or if something of an agent ran in it at the last look."""
-    remembered = _Owners.read()
-    known = remembered.sessions if abs(remembered.booted_at - psutil.boot_time()) < 60 else {}
+    stored_owners = _Owners.read()
+    remembered = stored_owners.origins if abs(stored_owners.booted_at - psutil.boot_time()) < 60 else {}
+    known = {key: origin for key, origin in remembered.items() if is_of_a_watched_home(origin, dsh)}
     found = {_key(container): container for container in containers.started_by_scripts(dsh)}
     for manager in _MANAGERS:
-        calls = launches(dsh, manager.launcher)
-        is_used = calls or any(key.startswith(manager.program) for key in known)
-        for managed in manager.running() if is_used else ():
-            key = _key(managed)
-            with_session = claimed(managed, calls)
-            if with_session or key in known:
-                found[key] = with_session or guessed(managed, known[key])
-    sessions = {key: session for key, session in known.items() if not programs.find(key.split()[0])}  # not asked
-    sessions |= {key: str(managed.session) for key, managed in found.items()}
-    if sessions != known:
-        _Owners(psutil.boot_time(), sessions).save_if_possible()
+        found |= {_key(managed): managed for managed in _owned_in(manager, known, dsh)}
+
+    ended = {key for key in known.keys() - found.keys() if programs.find(key.split()[0])}  # Its manager has answered.
+    origins = {key: _origin(managed.session, dsh) for key, managed in found.items()}
+    origins |= {key: origin for key, origin in remembered.items() if key not in ended}
+    if origins != remembered:
+        _Owners(psutil.boot_time(), origins).save_if_possible()
     return found.values()
