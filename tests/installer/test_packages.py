@@ -203,11 +203,11 @@ print(Log(home, workspace).end().id)
 """
 
 
-def assert_all_survives(upgrade, closeout, sessions, workspace):
+def assert_all_survives(upgrade, closeout, sessions, workspace, config):
     """Stores settings, a save, a bin entry and the companion with the release, and opens them after the upgrade."""
     recorded, saved, deleted = sessions
     assert __version__ not in str(closeout("diagnose"))
-    write(workspace.with_name("closeout") / "config/settings.json", '{"version": 2, "notifications": false}')
+    write(config / "settings.json", '{"version": 2, "notifications": false}')
     closeout("save", "--session", saved, "--yes")
     closeout("sessions", "delete", deleted, "--yes")
     closeout("companion", "install")
@@ -230,7 +230,7 @@ def test_a_linux_package_upgrades_the_released_one(
 ):
     user = Path.home()
     inside = private_system(user, tmp_path, stack) if kind == "deb" else ()
-    own = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    own = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "CLOSEOUT_HOME")}
 
     def install(packages):
         package = next(packages.glob(f"*.{kind}"))
@@ -246,7 +246,7 @@ def test_a_linux_package_upgrades_the_released_one(
 
     install(released_linux_packages)
     sessions = run(sys.executable, "-c", THREE_SESSIONS, released, home, workspace, env=own).split()
-    assert_all_survives(lambda: install(linux_packages), closeout, sessions, workspace)
+    assert_all_survives(lambda: install(linux_packages), closeout, sessions, workspace, user / ".config/Closeout")
 
 
 @pytest.fixture(scope="module")
@@ -311,12 +311,15 @@ def test_the_windows_installer_upgrades_the_released_one(windows_installers, win
         return json.loads(wine(installed / "closeout.exe", *words, "--cwd", f"Z:{workspace}", "--json"))
 
     released_setup, setup = windows_installers
+    del wine.screen.env["CLOSEOUT_HOME"]  # An installer could only harm the usual folder, which is Wine's own here.
     installed = wine.install(released_setup)
+    own_folder = installed.parents[1] / "Closeout"
+    stack.callback(shutil.rmtree, own_folder, ignore_errors=True)
     stack.callback(wine.uninstall, installed)
     script = workspace.with_name("three_sessions.py")
     script.write_text(THREE_SESSIONS)
     sessions = wine(r"C:\python\python.exe", *(f"Z:{path}" for path in (script, released, home, workspace))).split()
-    assert_all_survives(lambda: wine.install(setup), closeout, sessions, workspace)
+    assert_all_survives(lambda: wine.install(setup), closeout, sessions, workspace, own_folder)
 
 
 def test_the_windows_installer_replaces_a_running_tray_and_needs_no_git(
