@@ -7,6 +7,7 @@ import pytest
 from tests.support import namespace, profile_states, repos
 from tests.support.logs import Log, unfinished
 from tests.support.places import until
+from tray_app.engine import settings
 from tray_app.engine.facts import Fact
 from tray_app.service import Service
 from tray_app.system import folders
@@ -39,6 +40,8 @@ def test_a_session_whose_workspace_hangs_is_not_checked(impatient, home, workspa
         answer = closeout("app")
         assert answer["complete"]
         assert "no answer" in str(answer["unsavedUnchecked"])
+        settings.change(unsaved_folders=(str(workspace),))
+        assert closeout("app")["complete"]
 
 
 def test_the_badge_keeps_following_dsh_while_its_workspace_hangs(impatient, web, watch, home, workspace):

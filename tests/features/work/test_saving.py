@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
+import threading
 import time
 
 import pytest
@@ -11,8 +12,9 @@ import pytest
 from tests.support import namespace, places, profile_states, repos
 from tests.support.logs import Log
 from tests.support.repos import git, working_files
+from tray_app.dsh.facts import DshFacts
 from tray_app.features.saved.undoing import replace_with_undo
-from tray_app.features.saving import contents
+from tray_app.features.saving import contents, workspaces
 from tray_app.features.store import Store, blobs_in, files
 from tray_app.model.actions import Progress
 from tray_app.model.options import DocumentOptions, SaveChoices, SessionOptions
@@ -353,3 +355,42 @@ def test_the_last_session_of_a_folder_is_not_deleted_with_its_files_unsaved(home
     answer = closeout("sessions", "delete", log.id, "--yes")
     assert [(result["id"], result["outcome"]) for result in answer["results"]] == [(log.id, "done")]
     assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"chapter.md"}
+
+
+@pytest.mark.parametrize("failing", ["store.Store.add", "saving.save_folder.read_contents"])
+def test_a_session_stays_if_its_folder_cannot_be_saved(failing, home, workspace, closeout, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    log = Log(home, workspace).write(workspace / "chapter.md").end()
+    monkeypatch.setattr(f"tray_app.features.{failing}", fail)
+    answer = closeout("sessions", "delete", log.id, "--yes")
+    assert (answer.code, log.path.exists()) == (1, True)
+    assert "No space left" in answer["results"][0]["text"]
+    assert closeout("sessions", "delete", log.id, "--yes", "--force").code == 0
+
+
+def test_a_delete_names_the_file_that_cannot_be_saved_and_asks(home, workspace, closeout, monkeypatch):
+    log = Log(home, workspace).write(workspace / "film.mov", 100 * "x").end()
+    monkeypatch.setattr("tray_app.features.saving.contents.MAX_FILE_SIZE", 10)
+    assert "Cannot be saved: film.mov" in closeout.text("sessions", "delete", log.id, typing=["n"]).out
+    assert log.path.exists()
+    assert closeout("sessions", "delete", log.id, "--yes").code == 0
+
+
+def test_a_folder_that_hangs_is_named_once_and_gets_no_more_threads(home, workspace, monkeypatch, stack):
+    def hang(*_):
+        calls.append(1)
+        back.wait(30)
+
+    calls = []
+    back = threading.Event()
+    stack.callback(back.set)
+    Log(home, workspace).write(workspace / "a.txt").end()
+    for name in ("_reach_of", "repository_around"):
+        monkeypatch.setattr(workspaces, name, hang)
+    for name in ("_PATHS_LIMIT", "_FOLDER_LIMIT"):
+        monkeypatch.setattr(workspaces, name, 0.5)
+    for dsh in (DshFacts(), DshFacts(), DshFacts()):
+        assert len(workspaces.workspaces_to_save(dsh.listing.logs, dsh).problems) == 1
+    assert len(calls) == 2

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from msgspec import Struct
 
@@ -22,6 +23,8 @@ from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system import error_log, folders, programs
 from tray_app.system.files import canonical, is_within_any, within
+
+T = TypeVar("T")
 
 _RECENT_DAYS = 30
 _FOLDER_LIMIT = 5  # seconds; a workspace may be on a mount that hangs
@@ -45,9 +48,19 @@ class Workspaces(Struct):
     problems: list[Message] = []
 
     def at(self, folder: Path) -> Workspace:
-        workspace = self.found.setdefault(canonical(folder), Workspace(folder))
-        workspace.is_partial = within(canonical(Path.home()), canonical(folder))
+        place = canonical(folder)
+        workspace = self.found.setdefault(place, Workspace(folder))
+        workspace.is_partial = within(canonical(Path.home()), place)
         return workspace
+
+    def merge(self, others: "Workspaces", session: str, log: LogFile) -> None:
+        """Adds the places where one session has written."""
+        for place, other in others.found.items():
+            workspace = self.found.setdefault(place, other)
+            workspace.is_partial &= other.is_partial
+            workspace.named |= other.named
+            workspace.written |= other.written
+            workspace.logs.setdefault(session, log)
 
 
 class _Reach(Struct, frozen=True):
@@ -59,6 +72,18 @@ class _Reach(Struct, frozen=True):
 
 
 _reaches: dict[str, tuple[object, _Reach | None]] = {}  # by log, since the tray asks again and again
+_hung: dict[tuple[str, str], Job[Any]] = {}
+
+
+def _in_time(name: str, cwd: str, follow_paths: Callable[[], T], limit: float) -> T:
+    """Raises Unreadable if the paths lead to a mount that hangs. Until that job ends, its folder gets no other."""
+    earlier = _hung.get((name, cwd))
+    if earlier:
+        earlier.finish()
+    job = Job(name, follow_paths, limit)
+    if not job.wait(limit):
+        _hung[name, cwd] = job
+    return job.result()
 
 
 def _reach_of(activity: Activity | Unreadable, dsh: DshFacts) -> _Reach | None:
@@ -73,8 +98,12 @@ def _reach_of(activity: Activity | Unreadable, dsh: DshFacts) -> _Reach | None:
 
 def _root_of(cwd: str, dsh: DshFacts) -> Path | None:
     """Returns the working tree around a session's folder, or else that folder. Returns None if it is gone."""
-    folder = Path(os.path.realpath(dsh.moved.new_place(cwd)))
-    return (repository_around(folder) or folder) if folder.is_dir() else None
+
+    def find_root() -> Path | None:
+        folder = Path(os.path.realpath(dsh.moved.new_place(cwd)))
+        return (repository_around(folder) or folder) if folder.is_dir() else None
+
+    return _in_time("workspace", cwd, find_root, _FOLDER_LIMIT)
 
 
 def is_gone(folder: Path) -> Message:
@@ -93,7 +122,7 @@ def _recent(logs: Sequence[LogFile], dsh: DshFacts) -> list[LogFile]:
         header = dsh.readers.store.header(log)
         cwd = header.cwd if header else None
         if cwd and cwd not in saved_at:
-            root = attempt(Job("workspace", partial(_root_of, cwd, dsh), _FOLDER_LIMIT).result, None)
+            root = attempt(lambda: _root_of(cwd, dsh), None)
             newest = Store.of(root).newest() if root else None
             saved_at[cwd] = newest.note.at if newest else time.time() * 1000
         return bool(cwd and log.written_at > saved_at[cwd])
@@ -108,39 +137,50 @@ class _Finder:
         self.workspaces = Workspaces(problems=list(dsh.listing.problems))
         self._around: dict[str, list[Workspace]] = {}
         self._never = {*map(canonical, dsh.homes), canonical(folders.data())}
-        self._hung: set[str] = set()  # the folders whose sessions lead to a mount that hangs
+        self._failed: set[str] = set()
 
     def note_failure(self, cwd: str, error: Exception) -> None:
-        cause = error_log.explain(error, "workspace")
-        self.workspaces.problems.append(msg("{what}: {cause}", what=Path(cwd), cause=cause))
+        """Names each folder once."""
+        if cwd not in self._failed:
+            self._failed.add(cwd)
+            cause = error_log.explain(error, "workspace")
+            self.workspaces.problems.append(msg("{what}: {cause}", what=Path(cwd), cause=cause))
 
-    def _in_time(self, cwd: str, follow_paths: Callable[[], object]) -> None:
-        """After one session's paths have hung, the other sessions of its folder are not waited for too."""
+    def _read_reach(self, log: LogFile, activity: Activity | Unreadable) -> _Reach | None:
+        def follow_paths() -> _Reach | None:
+            reach = _reach_of(activity, self._dsh)
+            _reaches[log.path] = (self._state(log), reach)  # An answer that comes too late serves the next look.
+            return reach
+
+        header = self._dsh.readers.store.header(log)
+        cwd = (header and header.cwd) or log.path
         try:
-            if cwd not in self._hung:
-                Job("workspace", follow_paths, _PATHS_LIMIT).result()
+            return _in_time("paths", cwd, follow_paths, _PATHS_LIMIT)
         except Unreadable as error:
-            self._hung.add(cwd)
             self.note_failure(cwd, error)
+            return _Reach()  # Its own folder is still saved.
 
-    def read_reaches(self, logs: Sequence[LogFile]) -> None:
-        def remember(log: LogFile, activity: Activity | Unreadable) -> None:
-            _reaches[log.path] = (states[log.path], _reach_of(activity, self._dsh))
+    def _state(self, log: LogFile) -> object:
+        return log.size, log.written_at, self._dsh.moved
 
+    def read_reaches(self, logs: Sequence[LogFile]) -> dict[str, _Reach | None]:
+        reaches = {}
+        for log in logs:
+            state, reach = _reaches.get(log.path, (None, None))
+            if state == self._state(log):
+                reaches[log.path] = reach
+        stale = [log for log in logs if log.path not in reaches]
         activities = attribution.disk(self._dsh).activities
-        states = {log.path: (log.size, log.written_at, self._dsh.moved) for log in logs}
-        stale = [log for log in logs if log.path not in _reaches or _reaches[log.path][0] != states[log.path]]
         for start in range(0, len(stale), _BATCH):
             batch = stale[start : start + _BATCH]
             for log, activity in zip(batch, activities.read(batch), strict=True):
-                header = self._dsh.readers.store.header(log)
-                _reaches[log.path] = (None, _Reach())  # If its paths hang, its own folder is still saved.
-                self._in_time((header and header.cwd) or log.path, partial(remember, log, activity))
+                reaches[log.path] = self._read_reach(log, activity)
             activities.release()
+        return reaches
 
     def _in_and_around(self, cwd: str) -> list[Workspace]:
         """Returns the workspace around a session's folder, followed by the repositories below that folder."""
-        root = Job("workspace", partial(_root_of, cwd, self._dsh), _FOLDER_LIMIT).result()
+        root = _root_of(cwd, self._dsh)
         if root is None:
             return []
         main = self.workspaces.at(root)
@@ -150,7 +190,7 @@ class _Finder:
             main.inner |= {*found.outer, *found.inner} - {root}
         return [main, *map(self.workspaces.at, sorted(main.inner))]
 
-    def _place_for(self, file: str, near: list[Workspace]) -> Workspace | None:
+    def _place_for(self, file: str, near: list[Workspace], places: Workspaces) -> Workspace | None:
         """Returns the workspace that saves a file. One in no workspace goes with the home folder, or its own folder."""
         place = canonical(os.path.dirname(file))
         holders = [workspace for workspace in near if within(place, canonical(workspace.folder))]
@@ -159,42 +199,45 @@ class _Finder:
         if is_within_any(place, self._never) or not os.path.isfile(file):
             return None
         if within(place, canonical(Path.home())):
-            return self.workspaces.at(Path.home().resolve())
+            return places.at(Path.home().resolve())
         if within(place, canonical(tempfile.gettempdir())):
             return None
-        return self.workspaces.found.setdefault(place, Workspace(Path(file).parent, is_partial=True))
+        return places.found.setdefault(place, Workspace(Path(file).parent, is_partial=True))
 
     def add(self, log: LogFile, cwd: str, session: str, reach: _Reach) -> None:
         if cwd not in self._around:
-            self._around[cwd] = []  # A folder that fails is named once.
+            self._around[cwd] = []  # A folder that fails is tried once.
             self._around[cwd] = self._in_and_around(cwd)
             if not self._around[cwd]:
                 self.workspaces.gone[Path(cwd)] = session
         for workspace in self._around[cwd]:
             workspace.logs.setdefault(session, log)
-        self._in_time(cwd, partial(self._add_reach, log, cwd, session, reach))
+        places = _in_time("paths", cwd, partial(self._places_written, cwd, reach), _PATHS_LIMIT)
+        self.workspaces.merge(places, session, log)
 
-    def _add_reach(self, log: LogFile, cwd: str, session: str, reach: _Reach) -> None:
+    def _places_written(self, cwd: str, reach: _Reach) -> Workspaces:
+        """It changes nothing that is shared, because it may be abandoned."""
+        places = Workspaces()
+        around = (workspace.folder for workspace in self._around[cwd])
         others = (Path(os.path.realpath(folder)) for folder in sorted(reach.repositories) if os.path.isdir(folder))
-        near = [*self._around[cwd], *map(self.workspaces.at, others)]
+        near = list(map(places.at, (*around, *others)))
         by_folder: dict[str, Workspace | None] = {}
         for file in reach.named:
             folder = os.path.dirname(file)
-            workspace = by_folder[folder] = by_folder.get(folder) or self._place_for(file, near)
+            workspace = by_folder[folder] = by_folder.get(folder) or self._place_for(file, near, places)
             if workspace:
                 workspace.named.add(file)
                 workspace.written.update({file} & reach.written)
-        for workspace in filter(None, (*near, *by_folder.values())):
-            workspace.logs.setdefault(session, log)
+        return places
 
 
 def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: bool = False) -> Workspaces:
     """Returns where these sessions have worked. The logs must be sorted with the newest first."""
     finder = _Finder(dsh)
-    finder.read_reaches(logs)
+    reaches = finder.read_reaches(logs)
     for log in logs:
         header = dsh.readers.store.header(log)
-        reach = _reaches[log.path][1] or (_Reach() if even_if_unwritten else None)
+        reach = reaches[log.path] or (_Reach() if even_if_unwritten else None)
         if header is None:
             finder.workspaces.problems.append(msg("{path}: {reason}", path=Path(log.path), reason=_NO_HEADER))
         elif reach and header.cwd:
@@ -211,5 +254,5 @@ def workspaces_to_save(logs: Sequence[LogFile], dsh: DshFacts) -> Workspaces:
     workspaces = find_workspaces(_recent(logs, dsh), dsh)
     for folder in dsh.settings.unsaved_folders:
         if folder.strip():
-            workspaces.found.pop(canonical(typed_path(folder)), None)
+            workspaces.found.pop(dsh.readers.resolve(str(typed_path(folder))), None)
     return workspaces

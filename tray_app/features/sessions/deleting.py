@@ -33,12 +33,17 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
     return findings[0].text if findings else None
 
 
-def _last_saves(deleted: set[str], dsh: DshFacts) -> Iterator[Plan]:
+def _last_saves(deleted: set[str], dsh: DshFacts, is_required: bool) -> Iterator[Plan]:
     """End the day finds a workspace by its sessions. So what these have left unsaved is saved before they go."""
     logs = [log for log in dsh.listing.logs if log.id in deleted]
-    for save in saving.save_steps(saving.workspaces_to_save(logs, dsh), dsh):
-        if isinstance(save, saving.SavePlan) and save.contents.new:
-            yield replace(save, is_preparation=True)
+    workspaces = replace(saving.workspaces_to_save(logs, dsh), gone={})
+    for save in saving.save_steps(workspaces, dsh):
+        save = replace(save, is_preparation=True, is_required=is_required)
+        if isinstance(save, saving.SavePlan) and save.contents.problems:
+            # Its plan names the files that cannot be saved, and the user decides.
+            yield replace(save, is_required=False, consent=Consent.ASK)
+        elif not isinstance(save, saving.SavePlan) or save.contents.new:
+            yield save
 
 
 class DeletePlan(Plan, frozen=True, kw_only=True):
@@ -185,7 +190,7 @@ class DeleteSessions(Composite[Plan], frozen=True):
             # Where Closeout has picked the sessions, the user sees the list first.
             consent=Consent.NONE if self.names or not deletes else Consent.ASK,
             verb=msg("&Delete"),
-            steps=(*recovery_steps(dsh), *_last_saves(family_ids, dsh), *refusals, *deletes),
+            steps=(*recovery_steps(dsh), *_last_saves(family_ids, dsh, not self.force), *refusals, *deletes),
         )
 
     def run(self, plan: Plan, progress: Progress) -> Result:

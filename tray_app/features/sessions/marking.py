@@ -61,4 +61,5 @@ def delete_marked(dsh: DshFacts) -> Iterator[Result]:
             from tray_app.features.sessions.deleting import DeleteSessions  # The idle tray does not need it.
 
             deleting = DeleteSessions(dsh, (session,))
-            yield from carry_out(deleting, deleting.plan(), Progress(), is_fresh=True).parts
+            result = carry_out(deleting, deleting.plan(), Progress(), is_fresh=True)
+            yield from result.parts or [result]
