@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from tray_app.cli import prompt
 from tray_app.cli.arguments import Parser, options_of
-from tray_app.model.options import NEWEST, SaveChoices, SessionOptions
+from tray_app.model.options import NEWEST, SaveChoices, SessionOptions, typed_path
 from tray_app.model.text import tr
 from tray_app.service import Service
 
 
 def add_push_options(parser: Parser) -> None:
-    parser.flag("--push", help=tr("also push the files that only agents have changed, never by force"))
+    parser.flag("--push", help=tr("also push the files that agents have changed, never by force"))
     parser.flag("--with-doubt", help=tr("also push the files that were, or may have been, changed by hand"))
     parser.flag("--allow-programs", help=tr("let git run hooks and other programs that are new or have changed"))
     path_options = {
@@ -53,6 +53,12 @@ def add_arguments(parser: Parser, name: str) -> None:
     parser.add_action_options()
 
 
+def _from_here(folder: str, cwd: Path | None) -> str:
+    """A relative path starts where the user is. If no folder is there, it starts at the session's folder."""
+    path = typed_path(folder, cwd)
+    return str(path) if path.is_dir() else folder
+
+
 def run(arguments: argparse.Namespace) -> int:
     service = Service(options_of(arguments))
     session = (arguments.session or os.environ.get("DSH_SESSION_ID", "")).strip()
@@ -60,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         cwd=arguments.cwd or Path.cwd(),
         session=session or NEWEST,
         cwd_from_session=not arguments.cwd,
-        repos=tuple(arguments.repo),
+        repos=tuple(_from_here(folder, arguments.cwd) for folder in arguments.repo),
     )
     choices = replace(
         push_choices(arguments), keep_local=tuple(arguments.keep_local), not_mine=tuple(arguments.not_mine)

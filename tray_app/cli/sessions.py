@@ -45,8 +45,7 @@ def _join_fields(fields: Sequence[object]) -> str:
 
 def _session_line(row: SessionRow) -> str:
     short_id = row.id.removeprefix("session-")[:8]
-    verdict = row.standing.text if row.standing else ""
-    fields = [short_id, shortened(row.title or "-"), verdict, Ago(row.last), Size(row.size)]
+    fields = [short_id, shortened(row.title or "-"), row.status, Ago(row.last), Size(row.size)]
     if row.archived:
         fields.append(msg("archived"))
     if row.reopens is False:

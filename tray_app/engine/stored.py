@@ -88,6 +88,7 @@ class OwnFile(StrEnum):
     SEEN = "data/seen.json"
     STARTS = "data/starts.json"
     WINDOW = "data/window.json"
+    WORKED_IN = "data/worked-in.json"
     AGENT_WINDOWS = "cache/agent-windows.json"
     ANCESTRY = "cache/ancestry.json"
     OWNERS = "cache/owners.json"

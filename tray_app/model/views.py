@@ -215,6 +215,7 @@ class SessionRow(Details, frozen=True, kw_only=True):
     archived: bool
     verdict: Verdict | None = None
     standing: Standing | None = None
+    status: Message | None = None  # the verdict in a word or two
     complete: bool = False
     reopens: bool | None  # None where its log cannot be read
 

@@ -113,6 +113,38 @@ def test_the_json_says_when_the_work_of_each_session_was_not_read(home, workspac
     assert closeout("app")["unsavedUnchecked"] == ["Unsaved work: no answer within 120 s"]
 
 
+@pytest.mark.parametrize("is_a_repository", [True, False])
+def test_a_workspace_stays_covered_when_its_last_session_is_deleted(is_a_repository, home, workspace, closeout):
+    if is_a_repository:
+        repos.make(workspace)
+    log = Log(home, workspace).shell("make").end()
+    assert closeout("sessions", "delete", log.id, "--yes").code == 0
+    (workspace / "late.md").write_text("by hand")
+    assert closeout("app")["unsavedWorkspaces"] == [{"dir": str(workspace), "count": 1}]
+    assert closeout("end-day", "--push", "--yes").code == 0
+    assert "late.md" in Store.of(workspace).files(Store.of(workspace).newest())
+
+
+def test_it_is_covered_for_a_month_and_only_for_its_own_home(home, workspace, tmp_path, closeout, monkeypatch):
+    log = Log(home, workspace).shell("make").end()
+    closeout("sessions", "delete", log.id, "--yes")
+    (workspace / "late.md").write_text("by hand")
+    assert closeout("app", "--sessions-dir", tmp_path / "others")["unsavedWorkspaces"] == []
+    later = time.time() + 32 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert closeout("app")["unsavedWorkspaces"] == []
+
+
+def test_a_save_of_a_plain_folder_lists_what_was_deleted(home, workspace, closeout):
+    Log(home, workspace).write(workspace / "a.txt").write(workspace / "b.txt").end()
+    closeout("end-day", "--yes")
+    (workspace / "a.txt").unlink()
+    closeout("end-day", "--yes")
+    newest = closeout("saved")["saved"][0]
+    assert newest["files"] == ["a.txt"]
+    assert "+++ /dev/null" in closeout("saved", "show", newest["id"])["diff"]
+
+
 def test_a_workspace_that_is_gone_is_named_once(home, tmp_path, closeout):
     Log(home, tmp_path / "gone").shell("make").end()
     assert [closeout("end-day", "--yes").code for _ in range(2)] == [1, 0]

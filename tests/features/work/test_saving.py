@@ -392,5 +392,28 @@ def test_a_folder_that_hangs_is_named_once_and_gets_no_more_threads(home, worksp
     for name in ("_PATHS_LIMIT", "_FOLDER_LIMIT"):
         monkeypatch.setattr(workspaces, name, 0.5)
     for dsh in (DshFacts(), DshFacts(), DshFacts()):
-        assert len(workspaces.workspaces_to_save(dsh.listing.logs, dsh).problems) == 1
+        assert len(workspaces.find_workspaces(dsh.listing.logs, dsh).problems) == 1
     assert len(calls) == 2
+
+
+def test_a_dot_names_the_folder_that_the_user_is_in(home, workspace, tmp_path, closeout, monkeypatch):
+    Log(home, workspace).write(workspace / "a.txt").end()
+    notes = tmp_path.resolve() / "notes"
+    profile_states.write(notes / "late.md", "by hand")
+    monkeypatch.chdir(notes)
+    assert [save["repo"] for save in closeout("save", "--repo", ".", "--yes")["saved"]] == [str(notes)]
+    assert closeout("saved")["saved"][0]["sessions"] == []
+
+
+def test_the_plan_says_that_other_branches_are_not_saved(home, workspace, closeout):
+    Log(home, repos.make(workspace)).write(workspace / "a.txt").end()
+    assert "other branches" not in closeout.text("save", "--dry-run").out
+    repos.git(workspace, "branch", "feature")
+    assert "other branches are not saved" in closeout.text("save", "--dry-run").out
+
+
+def test_the_list_of_sessions_tells_saved_work_from_unsaved_work(home, workspace, closeout):
+    Log(home, repos.make(workspace)).write(workspace / "a.txt").end()
+    assert "Unsaved work" in closeout.text("sessions").out
+    closeout("save", "--yes")
+    assert "Saved, not pushed" in closeout.text("sessions").out

@@ -12,7 +12,7 @@ from tray_app.model.findings import Finding
 
 def covered_workspaces(dsh: DshFacts) -> "saving.Workspaces":
     """Returns where sessions have worked lately, without the folders that the user never saves or knows to be gone."""
-    workspaces = saving.workspaces_to_save(dsh.listing.logs, dsh)
+    workspaces = saving.all_workspaces_to_save(dsh)
     known_gone = left_off.recorded(dsh).gone_folders
     gone = {folder: session for folder, session in workspaces.gone.items() if str(folder) not in known_gone}
     return replace(workspaces, gone=gone)

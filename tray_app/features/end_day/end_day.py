@@ -41,7 +41,8 @@ class _Phases:
         quiet = replace(self._progress, tell=lambda _: None)  # The result comes at the end, by workspace.
         for item in steps:
             self._progress.advance(min(len(self.ran) + 1, self._total), self._total)
-            self._progress.say(item.appearance.title or item.title)
+            if not item.appearance.title:  # A save or a push announces itself.
+                self._progress.say(item.title)
             self.ran += [(item, result) for result in run_in_order([item], quiet) if result != NOTHING_TO_DO]
 
 

@@ -36,7 +36,8 @@ def _workspaces(facts: SessionFacts) -> Workspaces:
         if not folder.is_dir():
             raise Refused(msg("the folder {path} does not exist", path=folder))
         workspace = workspaces.at(repository_around(folder) or folder)
-        workspace.logs.setdefault(facts.session.log.id, facts.session.log)
+        if not (facts.is_guessed and facts.options.repos):  # The newest session may be of another workspace.
+            workspace.logs.setdefault(facts.session.log.id, facts.session.log)
         named.append(canonical(workspace.folder))
     if facts.options.repos:
         found = workspaces.found.items()

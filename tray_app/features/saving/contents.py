@@ -37,7 +37,7 @@ class Contents(Struct):
     generated: list[str] = []  # the folders that are left out
     problems: list[Message] = []  # Each names a file that cannot be saved.
     is_partial: bool = False
-    has_stash: bool = False
+    has_stash_or_branches: bool = False  # The repository holds work that is not checked out.
 
 
 def _relative(path: str, folder: Path) -> str:
@@ -168,7 +168,9 @@ def read_contents(workspace: Workspace, dsh: DshFacts) -> Contents:
     contents.new = sorted((contents.sizes.keys() - unchanged) | (set(deleted) - set(earlier.deleted)))
     has_shrunk = len(saved) > len(contents.sizes) or len(earlier.deleted) > len(deleted)
     contents.is_new = bool(contents.new or (has_shrunk and (contents.sizes or deleted)))
-    contents.has_stash = bool(status and status.git.has_stash)
-    listed = sorted([*contents.sizes, *deleted]) if contents.note.base else contents.new
+    branches = [name for name in (status.git.refs or ()) if name.startswith("refs/heads/")] if status else []
+    contents.has_stash_or_branches = len(branches) > 1 or bool(status and status.git.has_stash)
+    since_last_save = {*contents.new, *(saved.keys() - contents.sizes.keys())}
+    listed = sorted([*contents.sizes, *deleted] if contents.note.base else since_last_save)
     contents.note = replace(contents.note, listed=listed)
     return contents

@@ -215,7 +215,10 @@ class Push(Action[PushPlan], frozen=True):
         if left_out:
             yield msg("Not pushed: {files}", files=_names([offer.delta.path for offer in left_out]))
         if left_out and self.choices.pushes and not self.takes_all:
-            yield msg("To settle them, add --with-doubt or --include PATH to push them, or --keep-local PATH.")
+            yield msg(
+                "To push one, add --include PATH. To keep it here, add --keep-local PATH. "
+                "If it is in doubt and is your own, add --not-mine PATH."
+            )
         if held_back:
             yield msg(
                 "Not pushed, because of what has changed in them since the plan was made: {files}",

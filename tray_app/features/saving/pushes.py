@@ -100,7 +100,7 @@ def day_pushes(
             index = cache.repository(workspace.folder).result()
             status = index.unpushed.statuses[canonical(workspace.folder)]
             remote = status.git.push_remote(status.branch)
-            if not (remote and index.unpushed.versions):
+            if not (remote and index.unpushed.versions and workspace.logs):
                 continue
             works = {}
             for session in workspace.logs:

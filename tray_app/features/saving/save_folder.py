@@ -52,8 +52,8 @@ def _notes(contents: Contents) -> Iterator[Message]:
             "home folder, and has at most {count} files and {size}."
         )
         yield text.filled(count=MAX_FILES, size=Size(MAX_SIZE))
-    if contents.has_stash:
-        yield msg("Stashes are not saved. They stay in the repository.")
+    if contents.has_stash_or_branches:
+        yield msg("Stashes and other branches are not saved. They stay in the repository.")
     if contents.generated:
         yield msg(
             "Generated folders are left out: {names}", names=first_few(list(map(verbatim, contents.generated)), 4)

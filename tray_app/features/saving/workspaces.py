@@ -2,8 +2,7 @@
 
 import os
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,20 +12,18 @@ from msgspec import Struct
 from tray_app.dsh.activity import Activity
 from tray_app.dsh.facts import DshFacts
 from tray_app.dsh.logs import LogFile
-from tray_app.engine.jobs import Job, attempt
+from tray_app.engine.jobs import Job
 from tray_app.features import attribution
 from tray_app.features.attribution import Actor, Ownership
 from tray_app.features.store import Store
 from tray_app.git.discovery import repository_around
-from tray_app.model.options import typed_path
 from tray_app.model.problems import Unreadable
 from tray_app.model.text import Message, msg
 from tray_app.system import error_log, folders, programs
-from tray_app.system.files import canonical, is_within_any, within
+from tray_app.system.files import canonical, fold_case, is_within_any, within
 
 T = TypeVar("T")
 
-_RECENT_DAYS = 30
 _FOLDER_LIMIT = 5  # seconds; a workspace may be on a mount that hangs
 _PATHS_LIMIT = 20  # seconds to follow all the paths of one session
 _NO_HEADER = msg("it has no valid header")
@@ -96,7 +93,7 @@ def _reach_of(activity: Activity | Unreadable, dsh: DshFacts) -> _Reach | None:
     return _Reach(ownership.repositories(), set(ownership.spelled.values()), ownership.written_by_file_tools)
 
 
-def _root_of(cwd: str, dsh: DshFacts) -> Path | None:
+def root_of(cwd: str, dsh: DshFacts) -> Path | None:
     """Returns the working tree around a session's folder, or else that folder. Returns None if it is gone."""
 
     def find_root() -> Path | None:
@@ -112,23 +109,6 @@ def is_gone(folder: Path) -> Message:
     return msg(
         "{path} is gone. Saved work can bring it back. If you moved it, run `closeout sessions moved`", path=folder
     )
-
-
-def _recent(logs: Sequence[LogFile], dsh: DshFacts) -> list[LogFile]:
-    """Returns the logs of the last 30 days, and older ones that were written after their workspace's last save."""
-    saved_at: dict[str, float] = {}
-
-    def is_newer_than_its_save(log: LogFile) -> bool:
-        header = dsh.readers.store.header(log)
-        cwd = header.cwd if header else None
-        if cwd and cwd not in saved_at:
-            root = attempt(lambda: _root_of(cwd, dsh), None)
-            newest = Store.of(root).newest() if root else None
-            saved_at[cwd] = newest.note.at if newest else time.time() * 1000
-        return bool(cwd and log.written_at > saved_at[cwd])
-
-    since = (time.time() - _RECENT_DAYS * 86_400) * 1000
-    return [log for log in logs if log.written_at >= since or is_newer_than_its_save(log)]
 
 
 class _Finder:
@@ -178,9 +158,9 @@ class _Finder:
             activities.release()
         return reaches
 
-    def _in_and_around(self, cwd: str) -> list[Workspace]:
+    def in_and_around(self, cwd: str) -> list[Workspace]:
         """Returns the workspace around a session's folder, followed by the repositories below that folder."""
-        root = _root_of(cwd, self._dsh)
+        root = root_of(cwd, self._dsh)
         if root is None:
             return []
         main = self.workspaces.at(root)
@@ -207,7 +187,7 @@ class _Finder:
     def add(self, log: LogFile, cwd: str, session: str, reach: _Reach) -> None:
         if cwd not in self._around:
             self._around[cwd] = []  # A folder that fails is tried once.
-            self._around[cwd] = self._in_and_around(cwd)
+            self._around[cwd] = self.in_and_around(cwd)
             if not self._around[cwd]:
                 self.workspaces.gone[Path(cwd)] = session
         for workspace in self._around[cwd]:
@@ -231,8 +211,13 @@ class _Finder:
         return places
 
 
-def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: bool = False) -> Workspaces:
-    """Returns where these sessions have worked. The logs must be sorted with the newest first."""
+def find_workspaces(
+    logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: bool = False, more_folders: Iterable[str] = ()
+) -> Workspaces:
+    """Returns where these sessions have worked, and those of `more_folders` that exist.
+
+    The logs must be sorted with the newest first.
+    """
     finder = _Finder(dsh)
     reaches = finder.read_reaches(logs)
     for log in logs:
@@ -246,13 +231,10 @@ def find_workspaces(logs: Sequence[LogFile], dsh: DshFacts, even_if_unwritten: b
                 finder.add(log, header.cwd, session or log.id, reach)
             except (Unreadable, OSError) as error:
                 finder.note_failure(header.cwd, error)
+    for folder in more_folders:
+        try:
+            if fold_case(folder) not in finder.workspaces.found:
+                finder.in_and_around(folder)
+        except (Unreadable, OSError) as error:
+            finder.note_failure(folder, error)
     return finder.workspaces
-
-
-def workspaces_to_save(logs: Sequence[LogFile], dsh: DshFacts) -> Workspaces:
-    """Returns where these sessions have worked lately, without the folders that the user never saves."""
-    workspaces = find_workspaces(_recent(logs, dsh), dsh)
-    for folder in dsh.settings.unsaved_folders:
-        if folder.strip():
-            workspaces.found.pop(dsh.readers.resolve(str(typed_path(folder))), None)
-    return workspaces

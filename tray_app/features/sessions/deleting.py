@@ -34,7 +34,7 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
 
 
 def _last_saves(deleted: set[str], dsh: DshFacts, is_required: bool) -> Iterator[Plan]:
-    """End the day finds a workspace by its sessions. So what these have left unsaved is saved before they go."""
+    """Only their logs tell of some files to save, such as ignored ones. So their workspaces are saved first."""
     logs = [log for log in dsh.listing.logs if log.id in deleted]
     workspaces = replace(saving.workspaces_to_save(logs, dsh), gone={})
     for save in saving.save_steps(workspaces, dsh):

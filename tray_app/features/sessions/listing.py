@@ -97,6 +97,10 @@ def list_sessions(dsh: DshFacts) -> SessionList:
     rows = {row.id: row for row in describe(logs, dsh)}
     for log, report in check_logs(logs[::-1], dsh):
         rows[log.id] = replace(
-            rows[log.id], verdict=report.verdict, standing=report.standing, complete=not report.faults
+            rows[log.id],
+            verdict=report.verdict,
+            standing=report.standing,
+            status=report.tag.text,
+            complete=not report.faults,
         )
     return SessionList(list(rows.values()), list(dsh.listing.problems))

@@ -44,7 +44,7 @@ def _with_saving(finding: Finding, status: Status, facts: SessionFacts) -> Findi
         return finding
     command = ["closeout", "save", "--session", session.id, "--cwd", str(facts.cwd)]
     if status.git.has_remotes:
-        command += ["--push", "--with-doubt"] if finding.kind is IN_DOUBT else ["--push"]
+        command += ["--push"]
     elif finding.kind in (UNPUSHED, STASHED):
         command += ["--keep-local", str(status.dir)]
     repos = (str(status.dir),) if facts.options.repos else ()

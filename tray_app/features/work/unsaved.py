@@ -47,9 +47,10 @@ def _findings(workspace: saving.Workspace, dsh: DshFacts) -> list[Finding]:
         count = plural("{n} file", "{n} files", len(contents.new))
         titles = session_titles([session.title for session in sessions])
         never_saved = (*dsh.settings.unsaved_folders, str(folder))
+        command = ("save", "--session", sessions[0].id, "--repo", str(folder)) if sessions else ("end-day",)
         unsaved = UNSAVED.found(
             folder,
-            NextStep(("closeout", "save", "--session", sessions[0].id, "--repo", str(folder)), save),
+            NextStep(("closeout", *command), save),
             n=len(contents.new),
             label=verbatim(folder.name),
             note=msg("{workspace} · {note}", workspace=count, note=titles) if titles else count,
