@@ -2,6 +2,7 @@
 
 import random
 import sys
+import tempfile
 import time
 
 import pytest
@@ -123,6 +124,15 @@ def test_a_workspace_stays_covered_when_its_last_session_is_deleted(is_a_reposit
     assert closeout("app")["unsavedWorkspaces"] == [{"dir": str(workspace), "count": 1}]
     assert closeout("end-day", "--push", "--yes").code == 0
     assert "late.md" in Store.of(workspace).files(Store.of(workspace).newest())
+
+
+def test_it_stays_whole_when_a_session_from_elsewhere_writes_there(home, workspace, tmp_path, closeout, monkeypatch):
+    monkeypatch.setattr(tempfile, "gettempdir", lambda: str(tmp_path / "user"))  # Files there are never saved.
+    log = Log(home, workspace).write(workspace / "a.txt").end()
+    closeout("sessions", "delete", log.id, "--yes")
+    Log(home, repos.make(tmp_path / "other")).write(workspace / "x.txt").end()
+    closeout("end-day", "--yes")
+    assert set(Store.of(workspace).files(Store.of(workspace).newest())) == {"a.txt", "x.txt"}
 
 
 def test_it_is_covered_for_a_month_and_only_for_its_own_home(home, workspace, tmp_path, closeout, monkeypatch):

@@ -358,24 +358,31 @@ def test_the_last_session_of_a_folder_is_not_deleted_with_its_files_unsaved(home
 
 
 @pytest.mark.parametrize("failing", ["store.Store.add", "saving.save_folder.read_contents"])
-def test_a_session_stays_if_its_folder_cannot_be_saved(failing, home, workspace, closeout, monkeypatch):
+def test_a_session_stays_if_its_ignored_file_cannot_be_saved(failing, home, workspace, closeout, monkeypatch):
     def fail(*_):
         raise OSError(28, "No space left on device")
 
-    log = Log(home, workspace).write(workspace / "chapter.md").end()
+    (repos.make(workspace) / ".git/info/exclude").write_text(".env")
+    log = Log(home, workspace).write(workspace / ".env").end()
     monkeypatch.setattr(f"tray_app.features.{failing}", fail)
     answer = closeout("sessions", "delete", log.id, "--yes")
     assert (answer.code, log.path.exists()) == (1, True)
+    assert answer["results"][0]["text"].startswith("Nothing was deleted")
     assert "No space left" in answer["results"][0]["text"]
     assert closeout("sessions", "delete", log.id, "--yes", "--force").code == 0
 
 
-def test_a_delete_names_the_file_that_cannot_be_saved_and_asks(home, workspace, closeout, monkeypatch):
+def test_any_other_file_that_cannot_be_saved_is_left_to_end_the_day(home, workspace, closeout, monkeypatch):
     log = Log(home, workspace).write(workspace / "film.mov", 100 * "x").end()
     monkeypatch.setattr("tray_app.features.saving.contents.MAX_FILE_SIZE", 10)
-    assert "Cannot be saved: film.mov" in closeout.text("sessions", "delete", log.id, typing=["n"]).out
-    assert log.path.exists()
     assert closeout("sessions", "delete", log.id, "--yes").code == 0
+    assert closeout("end-day", "--yes")["headline"] == "Not everything is saved"
+
+
+def test_a_folder_can_be_saved_without_any_session(home, workspace, closeout):
+    (workspace / "a.txt").write_text("by hand")
+    assert closeout("save", "--repo", workspace, "--yes")["saved"][0]["files"] == ["a.txt"]
+    assert "No sessions" in closeout.text("save", "--yes").out
 
 
 def test_a_folder_that_hangs_is_named_once_and_gets_no_more_threads(home, workspace, monkeypatch, stack):

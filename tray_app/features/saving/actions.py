@@ -28,7 +28,8 @@ from tray_app.system.files import canonical, within
 
 def _workspaces(facts: SessionFacts) -> Workspaces:
     """Returns the session's workspaces. With --repo, only the named ones and those inside them are saved."""
-    logs, _ = attribution.disk(facts.dsh).families().of(facts.session.log)
+    is_only_folders = facts.has_no_sessions_yet and facts.options.repos
+    logs = [] if is_only_folders else attribution.disk(facts.dsh).families().of(facts.session.log)[0]
     workspaces = find_workspaces(logs, facts.dsh, even_if_unwritten=True)
     named = []
     for text in facts.options.repos or ([] if facts.options.cwd_from_session else [str(facts.cwd)]):
@@ -152,8 +153,9 @@ class SaveWork(Composite[Plan], frozen=True):
         workspaces = _workspaces(facts)
         later = [] if self.choices == SaveChoices(pushes=False) else list(self._settling_steps(facts, workspaces))
         steps = (*under(msg("Save on this computer"), save_steps(workspaces, facts.dsh)), *later)
+        session = facts.readable_session
         return Plan(
-            title=msg("Save the work of {session}", session=facts.session.name),
+            title=msg("Save the work of {session}", session=session.name) if session else msg("Save on this computer"),
             lines=(FOLDERS_STAY if steps else NOTHING_TO_DO.detail,),
             consent=Consent.ASK if any(not item.is_note for item in steps) else Consent.NONE,
             verb=msg("&Save"),

@@ -170,7 +170,8 @@ def read_contents(workspace: Workspace, dsh: DshFacts) -> Contents:
     contents.is_new = bool(contents.new or (has_shrunk and (contents.sizes or deleted)))
     branches = [name for name in (status.git.refs or ()) if name.startswith("refs/heads/")] if status else []
     contents.has_stash_or_branches = len(branches) > 1 or bool(status and status.git.has_stash)
-    since_last_save = {*contents.new, *(saved.keys() - contents.sizes.keys())}
+    gone = (path for path in saved.keys() - contents.sizes.keys() if not os.path.isfile(folder / path))
+    since_last_save = {*contents.new, *gone}
     listed = sorted([*contents.sizes, *deleted] if contents.note.base else since_last_save)
     contents.note = replace(contents.note, listed=listed)
     return contents

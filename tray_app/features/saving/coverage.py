@@ -14,6 +14,7 @@ from tray_app.features.store import Store
 from tray_app.model.options import typed_path
 from tray_app.model.paths import without_long_prefix
 from tray_app.model.problems import Problem
+from tray_app.system.files import fold_case
 
 _RECENT_DAYS = 30
 _DAY_MS = 86_400_000
@@ -24,6 +25,9 @@ class _WorkedIn(stored.Document):
 
     file = stored.OwnFile.WORKED_IN
     times: dict[str, dict[str, float]] = {}
+
+    def lately(self, sessions: str) -> dict[str, float]:
+        return {folder: at for folder, at in self.times.get(sessions, {}).items() if at >= _recent_since()}
 
 
 def _recent_since() -> float:
@@ -54,30 +58,26 @@ def _remember(workspaces: Workspaces) -> None:
     for workspace in workspaces.found.values():
         for log in () if workspace.is_partial else list(workspace.logs.values())[:1]:
             sessions = str(Path(without_long_prefix(log.path)).parents[2])
-            if log.written_at > known.get(sessions, {}).get(str(workspace.folder), 0):
+            if log.written_at > known.get(sessions, {}).get(str(workspace.folder), _recent_since()):
                 news.append((sessions, str(workspace.folder), log.written_at + _DAY_MS))  # So it is written once a day.
     if news:
         with contextlib.suppress(OSError, Problem), _WorkedIn.changing() as worked_in:
             for sessions, folder, worked_at in news:
-                worked_in.times.setdefault(sessions, {})[folder] = worked_at
+                worked_in.times[sessions] = worked_in.lately(sessions) | {folder: worked_at}
 
 
 def workspaces_to_save(logs: Sequence[LogFile], dsh: DshFacts, more_folders: Iterable[str] = ()) -> Workspaces:
     """Returns where these sessions have worked lately, without the folders that the user never saves."""
+    never_saved = {dsh.readers.resolve(str(typed_path(it))) for it in dsh.settings.unsaved_folders if it.strip()}
+    more_folders = [folder for folder in more_folders if fold_case(folder) not in never_saved]
     workspaces = find_workspaces(_recent(logs, dsh), dsh, more_folders=more_folders)
     _remember(workspaces)
-    for folder in dsh.settings.unsaved_folders:
-        if folder.strip():
-            workspaces.found.pop(dsh.readers.resolve(str(typed_path(folder))), None)
+    for place in never_saved:
+        workspaces.found.pop(place, None)
     return workspaces
 
 
 def all_workspaces_to_save(dsh: DshFacts) -> Workspaces:
-    known = _WorkedIn.read().times
-    remembered = [
-        folder
-        for sessions in dsh.session_folders
-        for folder, worked_at in known.get(str(sessions), {}).items()
-        if worked_at >= _recent_since()
-    ]
+    worked_in = _WorkedIn.read()
+    remembered = [folder for sessions in dsh.session_folders for folder in worked_in.lately(str(sessions))]
     return workspaces_to_save(dsh.listing.logs, dsh, remembered)

@@ -63,10 +63,10 @@ def _notes(contents: Contents) -> Iterator[Message]:
 
 def _file_count(contents: Contents) -> Message:
     """Counts the files in the same way for the plan and for its result."""
-    changed = len(contents.note.listed)
-    if 0 < changed < len(contents.sizes):
-        return plural("{n} changed file", "{n} changed files", changed)
-    return plural("{n} file", "{n} files", changed or len(contents.sizes))
+    listed = contents.note.listed
+    if listed and set(listed) != contents.sizes.keys():
+        return plural("{n} changed file", "{n} changed files", len(listed))
+    return plural("{n} file", "{n} files", len(contents.sizes))
 
 
 class SavePlan(Plan, frozen=True, kw_only=True):

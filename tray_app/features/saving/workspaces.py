@@ -232,8 +232,9 @@ def find_workspaces(
             except (Unreadable, OSError) as error:
                 finder.note_failure(header.cwd, error)
     for folder in more_folders:
+        found = finder.workspaces.found.get(fold_case(folder))
         try:
-            if fold_case(folder) not in finder.workspaces.found:
+            if found is None or found.is_partial:
                 finder.in_and_around(folder)
         except (Unreadable, OSError) as error:
             finder.note_failure(folder, error)

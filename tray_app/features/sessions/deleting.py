@@ -33,17 +33,20 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
     return findings[0].text if findings else None
 
 
-def _last_saves(deleted: set[str], dsh: DshFacts, is_required: bool) -> Iterator[Plan]:
-    """Only their logs tell of some files to save, such as ignored ones. So their workspaces are saved first."""
+def _needs_the_logs(contents: "saving.Contents") -> bool:
+    """Whether only the logs tell of a file that is not saved, as of an ignored one. End the day finds all others."""
+    return contents.is_partial or not set(contents.new).isdisjoint(contents.note.beyond_git)
+
+
+def _last_saves(deleted: set[str], dsh: DshFacts, may_stop_the_delete: bool) -> Iterator[Plan]:
+    """Saves the workspaces of these sessions before they go."""
     logs = [log for log in dsh.listing.logs if log.id in deleted]
     workspaces = replace(saving.workspaces_to_save(logs, dsh), gone={})
     for save in saving.save_steps(workspaces, dsh):
-        save = replace(save, is_preparation=True, is_required=is_required)
-        if isinstance(save, saving.SavePlan) and save.contents.problems:
-            # Its plan names the files that cannot be saved, and the user decides.
-            yield replace(save, is_required=False, consent=Consent.ASK)
-        elif not isinstance(save, saving.SavePlan) or save.contents.new:
-            yield save
+        contents = save.contents if isinstance(save, saving.SavePlan) else None  # None if it could not be read
+        if contents is None or contents.new or contents.problems:
+            is_needed = contents is None or _needs_the_logs(contents)
+            yield replace(save, is_preparation=True, is_required=is_needed and may_stop_the_delete)
 
 
 class DeletePlan(Plan, frozen=True, kw_only=True):
@@ -195,5 +198,8 @@ class DeleteSessions(Composite[Plan], frozen=True):
 
     def run(self, plan: Plan, progress: Progress) -> Result:
         result = super().run(plan, progress)
+        if result.outcome is Outcome.FAILED and not result.parts:
+            text = msg("Nothing was deleted, because a workspace could not be saved. {cause}", cause=result.text)
+            return Result(Outcome.FAILED, text, lines=result.lines)
         deleted = tuple(str(part.target.id) for part in result.parts if part.target and part.outcome.succeeded)
         return replace(result, undo=RestoreFromBin(self.dsh, deleted)) if deleted else result

@@ -47,10 +47,10 @@ def _findings(workspace: saving.Workspace, dsh: DshFacts) -> list[Finding]:
         count = plural("{n} file", "{n} files", len(contents.new))
         titles = session_titles([session.title for session in sessions])
         never_saved = (*dsh.settings.unsaved_folders, str(folder))
-        command = ("save", "--session", sessions[0].id, "--repo", str(folder)) if sessions else ("end-day",)
+        session_option = ("--session", sessions[0].id) if sessions else ()
         unsaved = UNSAVED.found(
             folder,
-            NextStep(("closeout", *command), save),
+            NextStep(("closeout", "save", *session_option, "--repo", str(folder)), save),
             n=len(contents.new),
             label=verbatim(folder.name),
             note=msg("{workspace} · {note}", workspace=count, note=titles) if titles else count,
