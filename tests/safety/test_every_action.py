@@ -217,7 +217,7 @@ def mark_for_deletion(world):
 
 @scene("StopManaged")
 def stop_what_a_manager_no_longer_runs(world):
-    return StopManaged(DshFacts(), Managed("docker", "0123", "db", 0, ("docker", "stop", "0123")))
+    return StopManaged(DshFacts(), Managed("docker", "0123", "db", 0, "0", ("docker", "stop", "0123")))
 
 
 @scene("AskAgain")
