@@ -247,6 +247,7 @@ def test_an_agents_try_only_leaves_a_request_which_a_person_confirms_in_the_tray
     screen.screenshot("trials")
     assert closeout("plugin", "list")["trials"][0]["session"] == "session-1"
     screen.rest_pointer()  # A list stays as it is while the pointer is on one of its buttons.
+    until(lambda: screen.find("^Start DSH with it"))
     screen.click("^More: dsh-greeter")
     screen.click("^Discard…")
     screen.click("^Discard$")

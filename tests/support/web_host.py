@@ -4,6 +4,7 @@ import contextlib
 import http.cookiejar
 import json
 import os
+import random
 import re
 import select
 import shutil
@@ -53,8 +54,11 @@ def _presets(root):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """One below the range from which the system gives ports to connections, which could take it before DSH does."""
+    while True:
+        port = random.SystemRandom().randrange(20_000, 32_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def end_marked(home):
