@@ -290,6 +290,11 @@ class Wine:
         os.set_blocking(child.stdout.fileno(), False)
         return (child.stdout.read() or b"").decode(errors="replace")
 
+    def python(self, *paths):
+        """Runs a script with a console, which the programs that it starts need."""
+        arguments = (f"Z:{path}" for path in paths)
+        return run("bash", WINE_SCRIPT, self._folder, "run", "python", *arguments, env=self.screen.env)
+
     def install(self, setup):
         """Returns the program's folder."""
         self(setup, "/S")
@@ -318,7 +323,7 @@ def test_the_windows_installer_upgrades_the_released_one(windows_installers, win
     stack.callback(wine.uninstall, installed)
     script = workspace.with_name("three_sessions.py")
     script.write_text(THREE_SESSIONS)
-    sessions = wine(r"C:\python\python.exe", *(f"Z:{path}" for path in (script, released, home, workspace))).split()
+    sessions = wine.python(script, released, home, workspace).split()
     assert_all_survives(lambda: wine.install(setup), closeout, sessions, workspace, own_folder)
 
 

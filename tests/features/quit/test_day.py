@@ -1,6 +1,7 @@
 """End the day says no more than is true, and the morning picks the work up."""
 
 import random
+import shutil
 import sys
 import tempfile
 import time
@@ -56,6 +57,7 @@ def test_green_means_that_everything_is_saved_and_nothing_is_left(seed, home, tm
         elif kind == "damaged log":
             log = Log(home, folder).write(folder / "unlogged.txt")
             log.path.write_bytes(log.path.read_bytes() + b"damage" * 9)
+            damaged_logs.append(log)
         elif kind == "no remote":
             git(folder, "remote", "set-url", "origin", tmp_path / "nowhere", check=False)
         else:
@@ -66,6 +68,7 @@ def test_green_means_that_everything_is_saved_and_nothing_is_left(seed, home, tm
     monkeypatch.setattr(contents, "MAX_FILE_SIZE", 999)
     folders = [repos.make(tmp_path.resolve() / "api"), tmp_path.resolve() / "thesis"]
     servers = []
+    damaged_logs = []
     for folder in folders:
         Log(home, folder, minutes_ago=chance.choice([0, 5000])).write(folder / "a.txt").end()
     for _ in range(chance.randint(0, 2)):
@@ -77,7 +80,8 @@ def test_green_means_that_everything_is_saved_and_nothing_is_left(seed, home, tm
     is_all_done = all(map(is_saved, folders)) and all(server.poll() is not None for server in servers)
     state = State(check_app(DshFacts()), has_read_unsaved=True)
     has_failed = not all(part.outcome.succeeded for part in result.parts)
-    assert result.outcome.succeeded == (is_all_done and not has_failed), result.detail
+    may_hide_a_container = damaged_logs and any(map(shutil.which, ("docker", "podman", "systemd-run")))
+    assert result.outcome.succeeded == (is_all_done and not has_failed and not may_hide_a_container), result.detail
     assert is_all_done or state.tone is not Tone.GOOD
 
 
