@@ -291,7 +291,7 @@ class Wine:
         return (child.stdout.read() or b"").decode(errors="replace")
 
     def python(self, *paths):
-        """Runs a script with a console, which the programs that it starts need."""
+        """Runs a script, and fails with its error output."""
         arguments = (f"Z:{path}" for path in paths)
         return run("bash", WINE_SCRIPT, self._folder, "run", "python", *arguments, env=self.screen.env)
 
@@ -311,17 +311,21 @@ def wine(wine_folder, tmp_path, stack):
     return Wine(wine_folder, tmp_path, stack)
 
 
-def test_the_windows_installer_upgrades_the_released_one(windows_installers, wine, released, home, workspace, stack):
+def test_the_windows_installer_upgrades_the_released_one(windows_installers, wine, released, stack):
     def closeout(*words):
         return json.loads(wine(installed / "closeout.exe", *words, "--cwd", f"Z:{workspace}", "--json"))
 
     released_setup, setup = windows_installers
+    root = stack.enter_context(places.short_folder())  # Under Wine, git does not work in /dev/shm.
+    home = root / "dsh"
+    workspace = root / "ws"
+    wine.screen.env["DSH_HOME"] = f"Z:{home}"
     del wine.screen.env["CLOSEOUT_HOME"]  # An installer could only harm the usual folder, which is Wine's own here.
     installed = wine.install(released_setup)
     own_folder = installed.parents[1] / "Closeout"
     stack.callback(shutil.rmtree, own_folder, ignore_errors=True)
     stack.callback(wine.uninstall, installed)
-    script = workspace.with_name("three_sessions.py")
+    script = root / "three_sessions.py"
     script.write_text(THREE_SESSIONS)
     sessions = wine.python(script, released, home, workspace).split()
     assert_all_survives(lambda: wine.install(setup), closeout, sessions, workspace, own_folder)
