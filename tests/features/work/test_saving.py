@@ -372,6 +372,30 @@ def test_a_session_stays_if_its_ignored_file_cannot_be_saved(failing, home, work
     assert closeout("sessions", "delete", log.id, "--yes", "--force").code == 0
 
 
+def test_a_session_stays_if_its_ignored_file_is_too_large_to_save(home, workspace, closeout, monkeypatch):
+    (repos.make(workspace) / ".git/info/exclude").write_text("data.csv")
+    log = Log(home, workspace).write(workspace / "data.csv", 100 * "x").end()
+    monkeypatch.setattr("tray_app.features.saving.contents.MAX_FILE_SIZE", 10)
+    assert (closeout("sessions", "delete", log.id, "--yes").code, log.path.exists()) == (1, True)
+
+
+def test_a_session_stays_if_its_folder_is_neither_saved_nor_remembered(home, workspace, closeout, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    log = Log(home, workspace).write(workspace / "chapter.md").end()
+    monkeypatch.setattr("tray_app.features.store.Store.add", fail)
+    monkeypatch.setattr("tray_app.features.saving.coverage._WorkedIn.changing", fail)
+    assert (closeout("sessions", "delete", log.id, "--yes").code, log.path.exists()) == (1, True)
+
+
+def test_a_repository_in_a_named_folder_is_saved_by_itself(home, workspace, closeout):
+    (repos.make(workspace / "api", remote=False) / "a.txt").write_text("by hand")
+    (workspace / "notes.md").write_text("by hand")
+    saved = closeout("save", "--repo", workspace, "--yes")["saved"]
+    assert [save["files"] for save in saved] == [["notes.md"], ["a.txt", "main.py"]]
+
+
 def test_any_other_file_that_cannot_be_saved_is_left_to_end_the_day(home, workspace, closeout, monkeypatch):
     log = Log(home, workspace).write(workspace / "film.mov", 100 * "x").end()
     monkeypatch.setattr("tray_app.features.saving.contents.MAX_FILE_SIZE", 10)

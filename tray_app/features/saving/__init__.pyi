@@ -1,6 +1,6 @@
 from .actions import SaveWork
 from .contents import Contents, read_contents
-from .coverage import all_workspaces_to_save, workspaces_to_save
+from .coverage import all_workspaces_to_save, remembered_folders, workspaces_to_save
 from .deciding import dismiss_lost_command, keep_places
 from .push import Push, PushPlan, computer_name, remember_ticks
 from .push_choices import choices_for
@@ -31,6 +31,7 @@ __all__ = [
     "keep_places",
     "read_contents",
     "remember_ticks",
+    "remembered_folders",
     "save_steps",
     "workspaces_to_save",
 ]

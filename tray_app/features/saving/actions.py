@@ -30,10 +30,12 @@ def _workspaces(facts: SessionFacts) -> Workspaces:
     """Returns the session's workspaces. With --repo, only the named ones and those inside them are saved."""
     is_only_folders = facts.has_no_sessions_yet and facts.options.repos
     logs = [] if is_only_folders else attribution.disk(facts.dsh).families().of(facts.session.log)[0]
-    workspaces = find_workspaces(logs, facts.dsh, even_if_unwritten=True)
+    typed = facts.options.repos or ([] if facts.options.cwd_from_session else [str(facts.cwd)])
+    folders = [Path(os.path.realpath(typed_path(text, facts.cwd))) for text in typed]
+    to_search = map(str, folders) if facts.options.repos else ()
+    workspaces = find_workspaces(logs, facts.dsh, even_if_unwritten=True, more_folders=to_search)
     named = []
-    for text in facts.options.repos or ([] if facts.options.cwd_from_session else [str(facts.cwd)]):
-        folder = Path(os.path.realpath(typed_path(text, facts.cwd)))
+    for folder in folders:
         if not folder.is_dir():
             raise Refused(msg("the folder {path} does not exist", path=folder))
         workspace = workspaces.at(repository_around(folder) or folder)

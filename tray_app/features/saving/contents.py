@@ -37,6 +37,7 @@ class Contents(Struct):
     generated: list[str] = []  # the folders that are left out
     problems: list[Message] = []  # Each names a file that cannot be saved.
     is_partial: bool = False
+    lacks_an_ignored_file: bool = False  # A file tool wrote it, and it cannot be saved.
     has_stash_or_branches: bool = False  # The repository holds work that is not checked out.
 
 
@@ -135,6 +136,7 @@ def _list_everything(workspace: Workspace, status: Status | None, contents: Cont
     written = {*contents.note.beyond_git, *_inside(workspace.written, folder)}
     beyond_git = {path for path in written if is_within_any(path, unseen)}
     missing = _measure(paths | beyond_git, folder, contents)
+    contents.lacks_an_ignored_file = bool(beyond_git - contents.sizes.keys() - set(missing))
     deleted = [path for path in missing if status and path in paths and not is_repository(folder / path)]
     contents.is_partial |= sum(contents.sizes.values()) > MAX_SIZE
     contents.note = replace(contents.note, deleted=deleted, beyond_git=sorted(beyond_git & contents.sizes.keys()))

@@ -77,7 +77,10 @@ def workspaces_to_save(logs: Sequence[LogFile], dsh: DshFacts, more_folders: Ite
     return workspaces
 
 
-def all_workspaces_to_save(dsh: DshFacts) -> Workspaces:
+def remembered_folders(dsh: DshFacts) -> list[str]:
     worked_in = _WorkedIn.read()
-    remembered = [folder for sessions in dsh.session_folders for folder in worked_in.lately(str(sessions))]
-    return workspaces_to_save(dsh.listing.logs, dsh, remembered)
+    return [folder for sessions in dsh.session_folders for folder in worked_in.lately(str(sessions))]
+
+
+def all_workspaces_to_save(dsh: DshFacts) -> Workspaces:
+    return workspaces_to_save(dsh.listing.logs, dsh, remembered_folders(dsh))

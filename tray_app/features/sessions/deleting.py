@@ -33,9 +33,11 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
     return findings[0].text if findings else None
 
 
-def _needs_the_logs(contents: "saving.Contents") -> bool:
-    """Whether only the logs tell of a file that is not saved, as of an ignored one. End the day finds all others."""
-    return contents.is_partial or not set(contents.new).isdisjoint(contents.note.beyond_git)
+def _needs_the_logs(contents: "saving.Contents", dsh: DshFacts) -> bool:
+    """Whether only the logs tell of this folder, or of an unsaved file in it, such as an ignored one."""
+    if contents.is_partial or contents.note.folder not in saving.remembered_folders(dsh):
+        return True
+    return contents.lacks_an_ignored_file or not set(contents.new).isdisjoint(contents.note.beyond_git)
 
 
 def _last_saves(deleted: set[str], dsh: DshFacts, may_stop_the_delete: bool) -> Iterator[Plan]:
@@ -45,7 +47,7 @@ def _last_saves(deleted: set[str], dsh: DshFacts, may_stop_the_delete: bool) -> 
     for save in saving.save_steps(workspaces, dsh):
         contents = save.contents if isinstance(save, saving.SavePlan) else None  # None if it could not be read
         if contents is None or contents.new or contents.problems:
-            is_needed = contents is None or _needs_the_logs(contents)
+            is_needed = contents is None or _needs_the_logs(contents, dsh)
             yield replace(save, is_preparation=True, is_required=is_needed and may_stop_the_delete)
 
 
