@@ -172,8 +172,10 @@ def read_contents(workspace: Workspace, dsh: DshFacts) -> Contents:
     contents.is_new = bool(contents.new or (has_shrunk and (contents.sizes or deleted)))
     branches = [name for name in (status.git.refs or ()) if name.startswith("refs/heads/")] if status else []
     contents.has_stash_or_branches = len(branches) > 1 or bool(status and status.git.has_stash)
-    gone = (path for path in saved.keys() - contents.sizes.keys() if not os.path.isfile(folder / path))
-    since_last_save = {*contents.new, *gone}
-    listed = sorted([*contents.sizes, *deleted] if contents.note.base else since_last_save)
+    if contents.note.base:
+        listed = sorted([*contents.sizes, *deleted])
+    else:
+        gone = (path for path in saved.keys() - contents.sizes.keys() if not os.path.isfile(folder / path))
+        listed = sorted({*contents.new, *gone})
     contents.note = replace(contents.note, listed=listed)
     return contents

@@ -56,10 +56,12 @@ def _remember(workspaces: Workspaces) -> None:
     known = _WorkedIn.read().times
     news = []
     for workspace in workspaces.found.values():
-        for log in () if workspace.is_partial else list(workspace.logs.values())[:1]:
-            sessions = str(Path(without_long_prefix(log.path)).parents[2])
-            if log.written_at > known.get(sessions, {}).get(str(workspace.folder), _recent_since()):
-                news.append((sessions, str(workspace.folder), log.written_at + _DAY_MS))  # So it is written once a day.
+        log = next(iter(workspace.logs.values()), None)
+        if log is None or workspace.is_partial:
+            continue
+        sessions = str(Path(without_long_prefix(log.path)).parents[2])
+        if log.written_at > known.get(sessions, {}).get(str(workspace.folder), _recent_since()):
+            news.append((sessions, str(workspace.folder), log.written_at + _DAY_MS))  # So it is written once a day.
     if news:
         with contextlib.suppress(OSError, Problem), _WorkedIn.changing() as worked_in:
             for sessions, folder, worked_at in news:

@@ -33,9 +33,9 @@ def _obstacle(report: SessionReport, also_glances: bool) -> Message | None:
     return findings[0].text if findings else None
 
 
-def _needs_the_logs(contents: "saving.Contents", dsh: DshFacts) -> bool:
+def _needs_the_logs(contents: "saving.Contents", remembered: list[str]) -> bool:
     """Whether only the logs tell of this folder, or of an unsaved file in it, such as an ignored one."""
-    if contents.is_partial or contents.note.folder not in saving.remembered_folders(dsh):
+    if contents.is_partial or contents.note.folder not in remembered:
         return True
     return contents.lacks_an_ignored_file or not set(contents.new).isdisjoint(contents.note.beyond_git)
 
@@ -44,10 +44,11 @@ def _last_saves(deleted: set[str], dsh: DshFacts, may_stop_the_delete: bool) -> 
     """Saves the workspaces of these sessions before they go."""
     logs = [log for log in dsh.listing.logs if log.id in deleted]
     workspaces = replace(saving.workspaces_to_save(logs, dsh), gone={})
+    remembered = saving.remembered_folders(dsh)  # The line above has just added to them.
     for save in saving.save_steps(workspaces, dsh):
         contents = save.contents if isinstance(save, saving.SavePlan) else None  # None if it could not be read
         if contents is None or contents.new or contents.problems:
-            is_needed = contents is None or _needs_the_logs(contents, dsh)
+            is_needed = contents is None or _needs_the_logs(contents, remembered)
             yield replace(save, is_preparation=True, is_required=is_needed and may_stop_the_delete)
 
 
